@@ -1,0 +1,1 @@
+"""What a user means: pictures, selectors, prompts, the concept library and paste-back."""

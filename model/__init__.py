@@ -1,0 +1,1 @@
+"""Networks, the KV cache, decoding and the checkpoint format."""

@@ -1,0 +1,48 @@
+"""Building blocks that several networks share."""
+
+import math
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU(inplace=True))]
+    return nn.Sequential(*layers[:-1])
+
+
+class FeedForward(nn.Module):
+    """A pre-norm residual MLP."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, hidden), nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        change: Tensor = self.down(F.relu(self.up(self.norm(x))))
+        return x + change
+
+
+def position_table(*shape: int) -> nn.Parameter:
+    return nn.Parameter(0.02 * torch.randn(*shape))
+
+
+def to_patches(images: Tensor, patch: int) -> Tensor:
+    """(batch, channels, height, width) to (batch, tokens, channels * patch²), in raster order."""
+    return F.pixel_unshuffle(images, patch).flatten(2).mT
+
+
+def from_patches(patches: Tensor, patch: int) -> Tensor:
+    """The inverse of `to_patches`, for square pictures."""
+    batch, tokens, _ = patches.shape
+    side = math.isqrt(tokens)
+    tiles = patches.reshape(batch, side, side, -1, patch, patch)
+    return tiles.permute(0, 3, 1, 4, 2, 5).reshape(batch, -1, side * patch, side * patch)
+
+
+def cell_centres(side: int) -> Tensor:
+    """(side², 2): the (y, x) of each cell of a grid over [-1, 1]², in raster order."""
+    axis = (torch.arange(side) + 0.5) / side * 2 - 1
+    return torch.cartesian_prod(axis, axis)

@@ -1,0 +1,77 @@
+"""Tokens to pictures of any size.
+
+The painter chooses a palette for the whole picture, and a smooth map of logits for each of its colours.
+A pixel mixes the palette by the softmax of the interpolated logits. Flat areas therefore stay flat, shape
+is learned apart from colour, and an edge stays sharp however far the maps are enlarged.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.layers import FeedForward, from_patches, mlp, position_table
+from slotpaint.model.settings import Settings
+
+# Edges need large logits, which plain weights would take many steps to reach.
+LOGIT_GAIN = 3.0
+
+
+class Mixer(nn.Module):
+    """Mixes each token with its neighbours and with the whole picture, then mixes its channels."""
+
+    def __init__(self, side: int, width: int) -> None:
+        super().__init__()
+        self.side = side
+        self.norm = nn.LayerNorm(width)
+        self.across = nn.Parameter(torch.zeros(side**2, side**2))
+        self.near = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.mlp = FeedForward(width, 2 * width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.norm(x)
+        near = self.near(hidden.unflatten(1, (self.side, self.side)).permute(0, 3, 1, 2))
+        across = torch.bmm(self.across.expand(len(x), -1, -1), hidden)
+        mixed: Tensor = self.mlp(x + across + near.permute(0, 2, 3, 1).flatten(1, 2))
+        return mixed
+
+
+class Painter(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        width, colours = settings.painter_width, settings.colours
+        self.patch, self.middle = settings.painter_patch, (settings.levels - 1) / 2
+        self.lift = mlp(settings.digits, width, width)
+        self.position = position_table(settings.tokens, width)
+        mixers = (Mixer(settings.side, width) for _ in range(settings.painter_depth))
+        self.mixers = nn.Sequential(*mixers, nn.LayerNorm(width))
+        self.shapes = nn.Linear(width, colours * self.patch**2)
+        self.look = nn.Linear(width, colours)
+        self.look_position = position_table(settings.tokens, colours)
+        self.tint = mlp(width, width, 3)
+        self.base = nn.Parameter(torch.rand(colours, 3))
+        nn.init.normal_(self.shapes.weight, std=0.005)
+        nn.init.zeros_(self.shapes.bias)
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, tokens, digits) to a palette (batch, colours, 3) and logits (batch, colours, side, side)."""
+        hidden = self.mixers(self.lift(tokens - self.middle) + self.position)
+        looked_at = (self.look(hidden) + self.look_position).softmax(1).mT @ hidden
+        palette = self.base + self.tint(looked_at)
+        return palette, from_patches(self.shapes(hidden * LOGIT_GAIN), self.patch)
+
+    def paint(self, tokens: Tensor, size: int) -> Tensor:
+        """Whole pictures: (batch, 3, size, size) in [0, 1]."""
+        pictures = []
+        # One at a time, as enlarged logits are big enough to fall out of the processor's cache.
+        for palette, logits in zip(*self(tokens.float()), strict=True):
+            maps = logits[None].contiguous(memory_format=torch.channels_last)
+            weights = F.interpolate(maps, size, mode="bilinear")[0].permute(1, 2, 0).softmax(-1)
+            pictures.append((weights @ palette).permute(2, 0, 1))
+        return torch.stack(pictures).clamp(0, 1)
+
+    def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Colours (batch, 3, points) and palette weights (batch, colours, points) at x and y in [-1, 1]."""
+        palette, logits = self(tokens)
+        sampled = F.grid_sample(logits, points[:, None], padding_mode="border", align_corners=False)
+        weights = sampled[:, :, 0].softmax(1)
+        return palette.mT @ weights, weights

@@ -1,0 +1,121 @@
+"""The causal transformer that predicts each token from earlier tokens and a prompt of slots."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.cache import KVCache
+from slotpaint.model.layers import FeedForward, position_table
+from slotpaint.model.settings import Settings
+
+Remember = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All that decoding needs from a batch of prompts, computed once."""
+
+    slot_keys: Tensor
+    """(depth, batch, heads, slots, head_width)"""
+    slot_values: Tensor
+    present: Tensor
+    """(batch, slots): false for the padding of shorter prompts."""
+    offsets: Tensor
+    """(batch, tokens, width): added to the input at each position."""
+
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    """Causal where there is no mask."""
+    mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=mask is None)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.own_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
+        self.own_out = nn.Linear(width, width, bias=False)
+        self.cross_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.cross_out = nn.Linear(width, width, bias=False)
+        self.mlp = FeedForward(width, 3 * width)
+
+    def forward(
+        self,
+        x: Tensor,
+        slots: tuple[Tensor, Tensor, Tensor],
+        visible: Tensor | None = None,
+        remember: Remember | None = None,
+    ) -> Tensor:
+        """`slots` holds the prompt's keys, values and mask."""
+        queries, keys, values = _split_heads(self.own_in(x), 3 * self.heads).chunk(3, 1)
+        if remember is not None:
+            keys, values = remember(keys, values)
+        x = x + self.own_out(_attend(queries, keys, values, visible))
+        x = x + self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), *slots))
+        x = self.mlp(x)
+        return x
+
+
+class Transformer(nn.Module):
+    """The digit value `levels` is the blank: it starts a sequence, and hides a token in training."""
+
+    digit_starts: Tensor
+
+    def __init__(self, settings: Settings, prompt_width: int) -> None:
+        super().__init__()
+        self.settings = settings
+        width, choices = settings.width, settings.levels + 1
+        self.embed = position_table(settings.digits * choices, width)
+        self.position = position_table(settings.tokens, width)
+        self.slot_keys_values = nn.Linear(prompt_width, 2 * settings.depth * width, bias=False)
+        self.blocks = nn.ModuleList(Block(width, settings.heads) for _ in range(settings.depth))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, settings.digits * settings.levels))
+        self.register_buffer("digit_starts", torch.arange(settings.digits) * choices, persistent=False)
+
+    def condition(self, prompt: Tensor, present: Tensor, field: Tensor) -> Condition:
+        shape = (2, self.settings.depth, self.settings.heads, -1)
+        keys, values = self.slot_keys_values(prompt).unflatten(-1, shape).permute(2, 3, 0, 4, 1, 5)
+        return Condition(keys, values, present, field + self.position)
+
+    def new_cache(self, rows: int) -> KVCache:
+        s = self.settings
+        return KVCache(s.depth, rows, s.heads, s.tokens, s.width // s.heads, self.position)
+
+    def forward(self, condition: Condition, tokens: Tensor) -> Tensor:
+        """Logits (batch, length, digits, levels) for each of `tokens` given those before it, with no cache."""
+        previous = F.pad(tokens[:, :-1], (0, 0, 1, 0), value=self.settings.levels)
+        x = self._embed(previous) + condition.offsets[:, : tokens.shape[1]]
+        present = condition.present[:, None, None]
+        for block, keys, values in zip(self.blocks, condition.slot_keys, condition.slot_values, strict=True):
+            x = block(x, (keys, values, present))
+        return self._logits(x)
+
+    def extend(
+        self, condition: Condition, cache: KVCache, rows: Tensor, positions: Tensor, previous: Tensor
+    ) -> Tensor:
+        """Logits at `positions` (rows, window) of some rows, given the token before each and the cache."""
+        x = self._embed(previous) + condition.offsets[rows[:, None], positions]
+        length = int(positions.max()) + 1
+        visible = (torch.arange(length, device=x.device) <= positions[..., None])[:, None]
+        present = condition.present[rows, None, None]
+        for layer, block in enumerate(self.blocks):
+            slots = (condition.slot_keys[layer, rows], condition.slot_values[layer, rows], present)
+            x = block(x, slots, visible, partial(cache.update, layer, rows, positions, length))
+        return self._logits(x)
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
+        return summed.unflatten(0, tokens.shape[:2])
+
+    def _logits(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))
+        return logits

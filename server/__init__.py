@@ -1,0 +1,1 @@
+"""HTTP: routes, schemas, limits and the request scheduler."""
