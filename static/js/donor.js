@@ -1,0 +1,138 @@
+// A second picture, whose parts can be dragged across.
+
+import { api } from "./api.js";
+import { draggable, isDragging } from "./drag.js";
+import { byId, element } from "./elements.js";
+import { attempt, clearError } from "./notices.js";
+import { pngUrl, toBase64 } from "./pictures.js";
+import { indicesOf } from "./prompt.js";
+import { regionsOf } from "./regions.js";
+import { newId } from "./session.js";
+import { openedStep } from "./steps.js";
+import { loadDonor, saveDonor } from "./storage.js";
+
+export class Donor {
+  #session;
+  #shelf;
+  #parts;
+  #panel;
+  #controller = null;
+  /** {name, image}: all that is needed to read the donor again with another model. */
+  #file = null;
+  /** {step, regions}, as the current model reads the file. */
+  #read = null;
+  #lit = null;
+
+  constructor(session, shelf, parts, panel) {
+    this.#session = session;
+    this.#shelf = shelf;
+    this.#parts = parts;
+    this.#panel = panel;
+    loadDonor().then((file) => {
+      this.#file ??= file;
+      this.#catchUp();
+    });
+    panel.addEventListener("change", () => this.#catchUp());
+    session.addEventListener("step", () => this.#catchUp());
+    shelf.addEventListener("concepts", () => this.#render());
+    byId("remove-donor").addEventListener("click", () => {
+      this.#controller?.abort();
+      this.#set(null, null);
+      byId("open-donor").focus();
+    });
+
+    const picture = byId("donor-picture");
+    const conceptUnder = (event) => this.#read.step.prompt[this.#read.regions.under(event, picture)].concept;
+    picture.addEventListener("pointermove", (event) => isDragging() || this.#light(conceptUnder(event)));
+    picture.addEventListener("pointerleave", () => this.#light(null));
+    picture.addEventListener("click", (event) => parts.wear(this.#part(conceptUnder(event))));
+    draggable(picture, (event) => {
+      const concept = conceptUnder(event);
+      return parts.load(this.#part(concept), this.#cutOut(concept));
+    });
+  }
+
+  /** `read` gives the file as a Blob. */
+  open(name, read) {
+    this.#load(name, async () => toBase64(await read()));
+    this.#panel.show("donor");
+  }
+
+  #load(name, image) {
+    return attempt(`Could not open “${name}” as the donor`, async () => {
+      this.#controller?.abort();
+      const controller = (this.#controller = new AbortController());
+      try {
+        const model = this.#session.model.name;
+        const original = await image();
+        let reply = await api.open(model, original, controller.signal);
+        // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
+        if (reply.model !== model) reply = await api.open(model, reply.picture, controller.signal);
+        const step = openedStep(newId(), { name, original }, reply);
+        const regions = await regionsOf(step);
+        if (controller.signal.aborted) return;
+        clearError();
+        this.#set({ name, image: step.picture }, { step, regions });
+      } finally {
+        if (this.#controller === controller) this.#controller = null;
+      }
+      this.#catchUp();
+    });
+  }
+
+  /** Reads the file again, once it is in view, after a reload or a change of model. */
+  #catchUp() {
+    const model = this.#session.model?.name;
+    if (!this.#file || !model || this.#read?.step.source.model === model) return;
+    this.#read = null;
+    this.#render();
+    const { name, image } = this.#file;
+    if (this.#panel.view === "donor" && !this.#controller) this.#load(name, () => image);
+  }
+
+  #set(file, read) {
+    this.#file = file;
+    this.#read = read;
+    // The history's own saving tells the user if the browser stores nothing.
+    saveDonor(file).catch(() => {});
+    this.#render();
+  }
+
+  #part(concept) {
+    return { concept, slots: this.#read.step.prompt.filter((slot) => slot.concept === concept) };
+  }
+
+  #cutOut(concept) {
+    return this.#read.regions.cutOut(indicesOf(this.#read.step.prompt, concept));
+  }
+
+  #light(concept) {
+    if (concept === this.#lit) return;
+    this.#lit = concept;
+    const canvas = byId("donor-highlight");
+    canvas.hidden = concept === null;
+    if (concept !== null) this.#read.regions.light(indicesOf(this.#read.step.prompt, concept), canvas);
+  }
+
+  #render() {
+    this.#light(null);
+    byId("donor").hidden = !this.#read;
+    byId("donor-invitation").hidden = Boolean(this.#read);
+    if (!this.#read) return;
+    const { picture, prompt, source } = this.#read.step;
+    byId("donor-picture").src = pngUrl(picture);
+    byId("donor-picture").alt = `The donor: ${source.name}`;
+    byId("donor-warnings").textContent = source.warnings.join(" ").replaceAll("`", "");
+    const items = [...new Set(prompt.map((slot) => slot.concept))].map((concept) => {
+      const label = this.#shelf.label(concept);
+      const button = element(
+        "button",
+        { type: "button", "data-part": concept, "aria-label": `Take ${label} from the donor` },
+        element("span", { class: "cut-out" }, this.#cutOut(concept)),
+        element("span", { class: "card-name" }, label),
+      );
+      return element("li", {}, this.#parts.offer(button, this.#part(concept)));
+    });
+    byId("donor-parts").replaceChildren(...items);
+  }
+}

@@ -1,0 +1,52 @@
+// The ways a result leaves the editor: as a full-size PNG with its recipe, or as code.
+
+import { api } from "./api.js";
+import { showText } from "./dialogs.js";
+import { byId, element } from "./elements.js";
+import { attempt, notify } from "./notices.js";
+import { toBlob } from "./pictures.js";
+import { asCurl, asPython } from "./snippets.js";
+import { exportRequest, stemOf } from "./steps.js";
+
+// Terminals and editors choke on a paste of several megabytes.
+const LONGEST_PASTE = 1_000_000;
+const DOWNLOAD_MS = 60_000;
+
+export const exported = async (step) => (await api.compose(exportRequest(step))).image;
+
+export function mountExporting(session) {
+  const button = byId("download");
+  const download = async () => {
+    if (button.getAttribute("aria-busy") === "true") return;
+    button.setAttribute("aria-busy", true);
+    try {
+      const step = await session.settled();
+      if (!step) return;
+      const href = URL.createObjectURL(toBlob(await exported(step)));
+      element("a", { href, download: `${stemOf(step)}-slotpaint.png` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+    } finally {
+      button.setAttribute("aria-busy", false);
+    }
+  };
+  button.addEventListener("click", () => attempt("Could not export the picture", download));
+
+  async function copy(language, write) {
+    byId("more").hidePopover();
+    const step = await session.settled();
+    if (!step) return;
+    const { original, picture } = step.source;
+    const reduced = step.preserve && original.length > Math.max(LONGEST_PASTE, picture.length);
+    const text = write(`${location.origin}/compose`, exportRequest(step, reduced ? picture : original));
+    const note = reduced ? " Your file is large, so the request holds a reduced copy as base.image." : "";
+    try {
+      await navigator.clipboard.writeText(text);
+      notify(`Copied as ${language}. It writes slotpaint.png.${note}`);
+    } catch {
+      // Browsers keep the clipboard from pages that reach another machine over plain HTTP.
+      showText(`Copy as ${language}`, `Copy this text. It writes slotpaint.png.${note}`, text);
+    }
+  }
+  byId("copy-curl").addEventListener("click", () => copy("curl", asCurl));
+  byId("copy-python").addEventListener("click", () => copy("Python", asPython));
+}

@@ -1,0 +1,48 @@
+// Pictures travel as bare base64. These turn them into what a browser shows, draws and saves, and back.
+
+const SMALL = 320;
+
+export const pngUrl = (base64) => `data:image/png;base64,${base64}`;
+
+const payload = (dataUrl) => dataUrl.slice(dataUrl.lastIndexOf(",") + 1);
+
+export function toBase64(blob) {
+  if (blob.size === 0) return Promise.reject(new Error("The file is empty."));
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(payload(reader.result));
+    reader.onerror = () => reject(new Error("The browser could not read the file. Is it a folder?"));
+    reader.readAsDataURL(blob);
+  });
+}
+
+export function toBlob(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Blob([bytes], { type: "image/png" });
+}
+
+export const decode = (base64) => createImageBitmap(toBlob(base64));
+
+/** The size of a picture whose longer side is scaled to `side`. */
+export function fitted({ width, height }, side) {
+  const scale = side / Math.max(width, height);
+  return { width: Math.max(1, Math.round(width * scale)), height: Math.max(1, Math.round(height * scale)) };
+}
+
+/** A new canvas of that size with the image stretched over it. Returns its context. */
+export function drawn(image, { width, height }) {
+  const canvas = Object.assign(document.createElement("canvas"), { width, height });
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.imageSmoothingQuality = "high";
+  context.drawImage(image, 0, 0, width, height);
+  return context;
+}
+
+/** The copy that previews and variations are drawn on. */
+export async function smallCopy(base64) {
+  const image = await decode(base64);
+  if (Math.max(image.width, image.height) <= SMALL) return base64;
+  return payload(drawn(image, fitted(image, SMALL)).canvas.toDataURL("image/png"));
+}

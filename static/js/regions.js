@@ -1,0 +1,103 @@
+// Which slot owns which pixel of a picture: for pointing at a part, lighting it up and cutting it out.
+
+import { decode, drawn, fitted } from "./pictures.js";
+
+const SIDE = 384;
+const OUTLINE = 2;
+// Masks are small and soft. Comparing each with its strongest rival, over this many grey levels, gives a
+// smooth edge about one pixel wide.
+const SOFTNESS = 96;
+const LIGHT = [124, 92, 255];
+
+class Regions {
+  #picture;
+  #masks;
+  #size;
+
+  constructor(picture, masks) {
+    this.#picture = picture;
+    this.#size = fitted(picture, SIDE);
+    const { width, height } = this.#size;
+    this.#masks = masks.map((mask) => drawn(mask, this.#size).getImageData(0, 0, width, height).data);
+  }
+
+  /** The index of the slot under a pointer event, given the element that shows the picture. */
+  under(event, shown) {
+    const box = shown.getBoundingClientRect();
+    const { width, height } = this.#size;
+    const pixel = (fraction, count) => Math.min(count - 1, Math.max(0, Math.floor(fraction * count)));
+    const x = pixel((event.clientX - box.left) / box.width, width);
+    const y = pixel((event.clientY - box.top) / box.height, height);
+    const values = this.#masks.map((mask) => mask[4 * (y * width + x)]);
+    return values.indexOf(Math.max(...values));
+  }
+
+  /** A point well inside a slot, as fractions of the picture: the middle one of its strongest pixels. */
+  inside(index) {
+    const mask = this.#masks[index];
+    const { width, height } = this.#size;
+    let strongest = [0];
+    for (let p = 1; p < width * height; p++) {
+      if (mask[4 * p] > mask[4 * strongest[0]]) strongest = [p];
+      else if (mask[4 * p] === mask[4 * strongest[0]]) strongest.push(p);
+    }
+    const p = strongest[strongest.length >> 1];
+    return [((p % width) + 0.5) / width, (Math.floor(p / width) + 0.5) / height];
+  }
+
+  #coverage(indices) {
+    const own = this.#masks.filter((_, i) => indices.includes(i));
+    const rivals = this.#masks.filter((_, i) => !indices.includes(i));
+    const coverage = new Uint8ClampedArray(this.#size.width * this.#size.height);
+    for (let p = 0; p < coverage.length; p++) {
+      let mine = 0;
+      let theirs = 0;
+      for (let i = 0; i < own.length; i++) mine += own[i][4 * p];
+      for (let i = 0; i < rivals.length; i++) theirs = Math.max(theirs, rivals[i][4 * p]);
+      coverage[p] = mine && 128 + ((mine - theirs) * 255) / SOFTNESS;
+    }
+    return coverage;
+  }
+
+  /** A canvas with those slots' pixels alone. */
+  cutOut(indices) {
+    const context = drawn(this.#picture, this.#size);
+    const pixels = context.getImageData(0, 0, this.#size.width, this.#size.height);
+    const { data } = pixels;
+    const coverage = this.#coverage(indices);
+    for (let p = 0; p < coverage.length; p++) data[4 * p + 3] *= coverage[p] / 255;
+    context.putImageData(pixels, 0, 0);
+    return context.canvas;
+  }
+
+  /** Paints a tint over those slots, and a white line around them, on a canvas that lies over the picture. */
+  light(indices, canvas) {
+    const { width, height } = this.#size;
+    const coverage = this.#coverage(indices);
+    const pixels = new ImageData(width, height);
+    const { data } = pixels;
+    const at = (x, y) => coverage[Math.min(height - 1, Math.max(0, y)) * width + Math.min(width - 1, Math.max(0, x))];
+    for (let y = 0, p = 0; y < height; y++) {
+      for (let x = 0; x < width; x++, p++) {
+        if (!coverage[p]) continue;
+        const least = Math.min(at(x - OUTLINE, y), at(x + OUTLINE, y), at(x, y - OUTLINE), at(x, y + OUTLINE));
+        const edge = 1 - least / 255;
+        for (let c = 0; c < 3; c++) data[4 * p + c] = LIGHT[c] + (255 - LIGHT[c]) * edge;
+        data[4 * p + 3] = coverage[p] * (0.3 + 0.7 * edge);
+      }
+    }
+    Object.assign(canvas, this.#size).getContext("2d").putImageData(pixels, 0, 0);
+  }
+}
+
+// The stage and the tray ask for the same picture in turn. A whole history of decoded masks would be large.
+let latest = null;
+
+/** The regions of anything with a `picture` and its `masks`, such as a step. */
+export function regionsOf({ picture, masks }) {
+  if (latest?.masks !== masks) {
+    const images = Promise.all([picture, ...masks].map(decode));
+    latest = { masks, regions: images.then(([image, ...greys]) => new Regions(image, greys)) };
+  }
+  return latest.regions;
+}

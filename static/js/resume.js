@@ -1,0 +1,50 @@
+// Carries work across a reload, and across a change of the model's weights.
+
+import { api } from "./api.js";
+import { current, filtered, pushed } from "./history.js";
+import { notify } from "./notices.js";
+import { newId } from "./session.js";
+import { openedStep } from "./steps.js";
+import { loadHistory, saveHistory } from "./storage.js";
+
+const knows = (models, { model, fingerprint }) =>
+  models.some((known) => known.name === model && known.fingerprint === fingerprint);
+
+/** Puts the saved work back. Returns false if there is none. */
+export async function resume(session, models, fallback) {
+  const saved = await loadHistory();
+  if (!saved) return false;
+  let history = filtered(saved, (step) => knows(models, step.source));
+  const { source, picture } = current(saved);
+  const stale = !knows(models, source);
+  if (stale) {
+    // Old vectors would draw nonsense. The file, and what had been made of it, are read again.
+    const model = models.some(({ name }) => name === source.model) ? source.model : fallback;
+    for (const original of picture === source.picture ? [source.original] : [source.original, picture]) {
+      history = pushed(history, openedStep(newId(), { name: source.name, original }, await api.open(model, original)));
+    }
+  }
+  session.restore(history);
+  if (stale) notify("The model has changed since your last visit, so your picture’s slots were read again.");
+  return true;
+}
+
+export function keepSaving(session, models) {
+  let saved = null;
+  let warned = false;
+  session.addEventListener("change", () => {
+    if (!session.step || session.history === saved) return;
+    saved = session.history;
+    saveHistory(saved).catch(() => {
+      if (!warned) notify("This browser will not store your work, so download it before you reload.");
+      warned = true;
+    });
+  });
+
+  // The server may have been restarted with other weights while the user was in a terminal.
+  window.addEventListener("focus", async () => {
+    const now = await api.models().catch(() => models);
+    const changed = models.some(({ name, fingerprint }) => !knows(now, { model: name, fingerprint }));
+    if (changed && !warned) location.reload();
+  });
+}

@@ -1,0 +1,136 @@
+// The work in progress: a history, and the one request that may add to it. Fires "change" when either
+// changes, "step" first when another picture is to be shown, and "news" with a sentence for the user.
+
+import { api } from "./api.js";
+import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
+import { toBase64 } from "./pictures.js";
+import { withLockToggled, withPart } from "./prompt.js";
+import { composeRequest, composedStep, openedStep } from "./steps.js";
+
+// `crypto.randomUUID` is missing from pages that are served to another machine over plain HTTP.
+export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+
+export class Session extends EventTarget {
+  history = EMPTY;
+  #models;
+  #onFailure;
+  /** {controller, edits, done}. `edits` is null while a picture is being opened. */
+  #request = null;
+
+  /** `onFailure(what, error, retry)` hears of whatever could not be done. The history is then as it was. */
+  constructor(models, onFailure) {
+    super();
+    this.#models = models;
+    this.#onFailure = onFailure;
+  }
+
+  get step() {
+    return current(this.history);
+  }
+
+  get model() {
+    return this.#models.find((model) => model.name === this.step?.source.model);
+  }
+
+  get busy() {
+    return this.#request !== null;
+  }
+
+  /** The current step, once all that was asked for has arrived or failed. */
+  async settled() {
+    while (this.#request) await this.#request.done;
+    return this.step;
+  }
+
+  /** `read` gives the file as a Blob. It is called here so that a slow file cannot overtake a later one. */
+  open(name, read, model) {
+    const make = async (signal) => {
+      const original = await toBase64(await read());
+      const reply = await api.open(model, original, signal);
+      const step = openedStep(newId(), { name, original }, reply);
+      if (reply.restored) this.dispatchEvent(new CustomEvent("news", { detail: `${step.label}.` }));
+      return step;
+    };
+    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model));
+  }
+
+  /** `change` is a pure function from recipe to recipe. */
+  async edit(label, change) {
+    // An edit is meant for the picture that is on its way.
+    while (this.#request && !this.#request.edits) await this.#request.done;
+    // Edits that have not arrived yet are sent again with this one, so quick ones add up.
+    if (this.step) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
+  }
+
+  wear(part, label) {
+    return this.edit(label, (recipe) => withPart(recipe, part, this.model.max_slots));
+  }
+
+  toggleLock(key) {
+    this.#show(amended(this.history, withLockToggled(this.step, key)));
+  }
+
+  /** While a request is under way, that is what gets undone. */
+  undo() {
+    this.goTo(this.history.index - (this.busy ? 0 : 1));
+  }
+
+  redo() {
+    if (this.history.index + 1 in this.history.steps) this.goTo(this.history.index + 1);
+  }
+
+  goTo(index) {
+    this.restore(movedTo(this.history, index));
+  }
+
+  restore(history) {
+    this.#request?.controller.abort();
+    this.#request = null;
+    this.#show(history);
+  }
+
+  async #draw(edits) {
+    let recipe;
+    try {
+      recipe = edits.reduce((sofar, { change }) => change(sofar), this.step);
+    } catch (error) {
+      return this.#onFailure(null, error);
+    }
+    if (recipe === this.step) return;
+    const make = async (signal) => {
+      const reply = await api.compose({ ...composeRequest(recipe, recipe.source.picture), masks: true }, signal);
+      // A lock may have been set while the request was under way.
+      return composedStep(newId(), edits.at(-1).label, { ...recipe, locks: this.step.locks }, reply);
+    };
+    await this.#run(edits, make, "The picture was not changed", () => this.#draw(edits));
+  }
+
+  #run(edits, make, what, retry) {
+    this.#request?.controller.abort();
+    const request = { controller: new AbortController(), edits };
+    const finish = (history) => {
+      this.#request = null;
+      this.#show(history);
+    };
+    request.done = make(request.controller.signal).then(
+      (step) => {
+        if (this.#request === request) finish(pushed(this.history, step));
+      },
+      (error) => {
+        if (this.#request !== request) return;
+        finish(this.history);
+        this.#onFailure(what, error, retry);
+      },
+    );
+    this.#request = request;
+    this.#show(this.history);
+    return request.done;
+  }
+
+  #show(history) {
+    const before = this.step;
+    this.history = history;
+    if (this.step?.id !== before?.id) this.dispatchEvent(new Event("step"));
+    this.dispatchEvent(new Event("change"));
+  }
+}

@@ -1,0 +1,92 @@
+// The current picture with a dozen of the listed slots in turn.
+
+import { api } from "./api.js";
+import { byId, element, refill, thumbnail } from "./elements.js";
+import { attempt } from "./notices.js";
+import { pngUrl, smallCopy } from "./pictures.js";
+import { partOfTile } from "./prompt.js";
+
+const DOZEN = 12;
+
+export function mountVariations(session, shelf, parts, panel) {
+  const list = byId("variations");
+  let start = 0;
+  let shown = null;
+  let controller = null;
+
+  /** Trying one variation on changes none of the others, so the open concept is left out. */
+  function subject() {
+    const { source, prompt, seed, temperature } = session.step;
+    const others = prompt.filter((slot) => slot.concept !== shelf.concept).map((slot) => slot.key);
+    return JSON.stringify([source.id, others, temperature, temperature && seed, start]);
+  }
+
+  function markWorn() {
+    for (const button of list.querySelectorAll("button")) {
+      button.setAttribute("aria-current", session.step.prompt.some((slot) => slot.id === button.dataset.variation));
+    }
+  }
+
+  function itemOf(tile, image, index) {
+    const label = [`Variation ${index + 1}`, tile.colour].filter(Boolean).join(", ");
+    const attributes = { type: "button", class: "tile", "aria-label": label, "data-variation": tile.id };
+    const button = element("button", attributes, thumbnail(pngUrl(image)));
+    return element("li", {}, parts.offer(button, partOfTile(tile)));
+  }
+
+  async function draw(signal) {
+    const { listing, concept } = shelf;
+    const { source, picture, seed, temperature } = session.step;
+    const tiles = await listing.slice(start, start + DOZEN);
+    const request = {
+      model: source.model,
+      image: await smallCopy(picture),
+      target: { concept },
+      replacements: tiles.map(({ id }) => ({ id })),
+      seed,
+      temperature,
+    };
+    const { images } = tiles.length > 0 ? await api.variations(request, signal) : { images: [] };
+    if (signal.aborted) return;
+    refill(list, images.map((image, index) => itemOf(tiles[index], image, start + index)));
+    markWorn();
+    byId("variation-count").textContent =
+      tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${listing.total.toLocaleString("en")}` : "No slots match.";
+    byId("more-variations").disabled = listing.total <= DOZEN;
+  }
+
+  function update() {
+    if (panel.view !== "variations" || session.busy || !shelf.listing || shown === subject()) return;
+    shown = subject();
+    controller?.abort();
+    controller = new AbortController();
+    const { signal } = controller;
+    attempt("Could not draw the variations", async () => {
+      list.setAttribute("aria-busy", true);
+      try {
+        await draw(signal);
+      } catch (error) {
+        if (!signal.aborted) list.replaceChildren();
+        throw error;
+      } finally {
+        if (!signal.aborted) list.setAttribute("aria-busy", false);
+      }
+    });
+  }
+
+  const placeholders = () => Array.from({ length: DOZEN }, () => element("li", { class: "placeholder" }));
+  shelf.addEventListener("change", () => {
+    start = 0;
+    shown = null;
+    controller?.abort();
+    list.replaceChildren(...placeholders());
+    update();
+  });
+  session.addEventListener("step", markWorn);
+  session.addEventListener("change", update);
+  panel.addEventListener("change", update);
+  byId("more-variations").addEventListener("click", () => {
+    start = start + DOZEN < shelf.listing.total ? start + DOZEN : 0;
+    update();
+  });
+}
