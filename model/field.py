@@ -56,7 +56,7 @@ class Field(nn.Module):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
-    def forward(self, slots: Tensor, present: Tensor) -> Layers:
+    def forward(self, slots: Tensor, present: Tensor | None = None) -> Layers:
         """`slots` is (batch, slots, vector_size), and `present` (batch, slots) is false for padding."""
         code = self.code(slots)
         angles = ((self.grid - slots[..., None, -4:-2])[..., None] * self.frequencies).flatten(-2)
@@ -65,8 +65,10 @@ class Field(nn.Module):
         hidden = F.relu(hidden + self.everywhere(code)[:, :, None] + self.position)
         hidden = hidden + self.mlp(hidden)
 
-        padding = torch.where(present, 0.0, -1e4)[..., None, None]
-        log_alpha = torch.add(padding, self.alpha(hidden), alpha=ALPHA_GAIN).log_softmax(1)
+        claims = ALPHA_GAIN * self.alpha(hidden)
+        if present is not None:
+            claims = claims + torch.where(present, 0.0, -1e4)[..., None, None]
+        log_alpha = claims.log_softmax(1)
         # The floor keeps denormal numbers, which are very slow on a CPU, out of what follows.
         alpha = log_alpha.clamp_min(-30).exp()
         colour = self.colour(code)

@@ -1,17 +1,27 @@
 """What every family of SLATE models offers, and the compact family."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from slotpaint.model.field import CODE_WIDTH, Field
-from slotpaint.model.layers import from_patches
+from slotpaint.model.field import CODE_WIDTH, Field, Layers
+from slotpaint.model.layers import from_patches, to_patches
 from slotpaint.model.painter import Painter
 from slotpaint.model.settings import Settings
 from slotpaint.model.slot_attention import SlotEncoder
 from slotpaint.model.tokenizer import Tokenizer
 from slotpaint.model.transformer import Condition, Transformer
+
+
+class Decomposition(NamedTuple):
+    slots: Tensor
+    """(batch, slots, vector_size)"""
+    masks: Tensor
+    """(batch, slots, side, side), summing to 1 over the slots."""
+    misfit: Tensor
+    """(batch,): the mean squared error with which the slots explain each picture."""
 
 
 class Slate(nn.Module, ABC):
@@ -31,8 +41,11 @@ class Slate(nn.Module, ABC):
     def paint(self, tokens: Tensor, size: int) -> Tensor: ...
 
     @abstractmethod
-    def decompose(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Slots (batch, slots, vector_size), and masks (batch, slots, side, side) that sum to 1."""
+    def decompose(self, images: Tensor) -> Decomposition: ...
+
+    @abstractmethod
+    def masks(self, slots: Tensor) -> Tensor:
+        """Where each slot of a prompt shows in its picture: (batch, slots, side, side), summing to 1."""
 
     @abstractmethod
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
@@ -56,11 +69,18 @@ class CompactSlate(Slate):
     def paint(self, tokens: Tensor, size: int) -> Tensor:
         return self.painter.paint(tokens, size)
 
-    def decompose(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        # The field's masks have a value for each pixel; attention has only one for each patch.
+    def decompose(self, images: Tensor) -> Decomposition:
         slots, _ = self.encoder(images)
-        alpha = self.field(slots, slots.new_ones(slots.shape[:2], dtype=torch.bool)).log_alpha.exp()
-        return slots, from_patches(alpha.transpose(1, 2).flatten(2), self.settings.patch)
+        layers = self.field(slots)
+        misfit = (layers.sketch - to_patches(images - 0.5, self.settings.patch)).square().mean((1, 2))
+        return Decomposition(slots, self._masks(layers), misfit)
+
+    def masks(self, slots: Tensor) -> Tensor:
+        return self._masks(self.field(slots))
+
+    def _masks(self, layers: Layers) -> Tensor:
+        # The field has a value for each pixel, where attention has only one for each patch.
+        return from_patches(layers.log_alpha.exp().transpose(1, 2).flatten(2), self.settings.patch)
 
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         layers = self.field(slots, present)

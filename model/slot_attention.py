@@ -42,7 +42,9 @@ class SlotEncoder(nn.Module):
         self.iterations = settings.iterations
         stride = settings.patch // 2
         self.cnn = nn.Sequential(
-            nn.Conv2d(3, 32, 2 * stride, stride, stride // 2), nn.ReLU(), nn.Conv2d(32, FEATURE_WIDTH, 4, 2, 1)
+            nn.Conv2d(3, 32, 2 * stride, stride, stride // 2),
+            nn.ReLU(),
+            nn.Conv2d(32, FEATURE_WIDTH, 4, 2, 1),
         )
         self.position = position_table(settings.tokens, FEATURE_WIDTH)
         self.features = nn.Sequential(

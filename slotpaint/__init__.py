@@ -1,0 +1,66 @@
+"""Compositional image editing with slot models.
+
+    studio = slotpaint.load("avatars")
+    edit = studio.replace(Image.open("me.png"), "hair", slotpaint.FromConcept("hair"))
+    edit.save("new-hair.png")
+
+Names load on first use, so that `slotpaint.model` and the trainer need neither FastAPI nor FAISS.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from slotpaint.errors import InputError, NotFound, TooLarge
+
+if TYPE_CHECKING:
+    from slotpaint.editing.library import Tile
+    from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+    from slotpaint.editing.results import Concept, Result
+    from slotpaint.editing.studio import Studio
+    from slotpaint.training.run import train
+
+__all__ = [
+    "Concept",
+    "FromConcept",
+    "FromLibrary",
+    "FromPicture",
+    "InputError",
+    "NotFound",
+    "Reference",
+    "Result",
+    "Selector",
+    "Slot",
+    "Studio",
+    "Tile",
+    "TooLarge",
+    "load",
+    "train",
+]
+
+_HOMES = {
+    "editing.library": ("Tile",),
+    "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Reference", "Selector", "Slot"),
+    "editing.results": ("Concept", "Result"),
+    "editing.studio": ("Studio",),
+    "training.run": ("train",),
+}
+
+
+def load(
+    model: str = "avatars", *, data_dir: str | os.PathLike[str] | None = None, device: str = "auto"
+) -> "Studio":
+    """Load a shipped model, or one of yours from the data folder."""
+    from slotpaint.editing.catalogue import Catalogue
+    from slotpaint.folders import data_folder
+
+    return Catalogue(data_folder(data_dir), device).studio(model)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"slotpaint.{module}"), name)
+        raise AttributeError(f"module 'slotpaint' has no attribute {name!r}")

@@ -15,7 +15,7 @@ from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.lanes import Lane, PixelLane, Predictions, SlotLane
 
 ROUND_SECONDS = 3.0
-SAVE_SECONDS = 45.0
+SAVE_SECONDS = 60.0
 
 
 class Trainer:
@@ -58,15 +58,24 @@ class Trainer:
         saved_at = self.seconds
         with (
             ThreadPoolExecutor(len(self.lanes), initializer=prepare_thread) as pool,
-            tqdm(desc="Training", total=total_seconds, initial=min(self.seconds, total_seconds), bar_format=layout) as bar,
+            tqdm(
+                desc="Training",
+                total=total_seconds,
+                initial=min(self.seconds, total_seconds),
+                bar_format=layout,
+            ) as bar,
         ):
             while self.seconds < total_seconds:
                 start = time.monotonic()
                 until = start + min(ROUND_SECONDS, total_seconds / 50)
-                for job in [pool.submit(work, lane, self.seconds / total_seconds, until) for lane in self.lanes]:
+                for job in [
+                    pool.submit(work, lane, self.seconds / total_seconds, until) for lane in self.lanes
+                ]:
                     job.result()
                 self.seconds += time.monotonic() - start
-                bar.set_postfix({name: f"{loss:.3f}" for lane in self.lanes for name, loss in lane.recent.items()}, False)
+                bar.set_postfix(
+                    {name: f"{loss:.3f}" for lane in self.lanes for name, loss in lane.recent.items()}, False
+                )
                 bar.update(min(self.seconds, total_seconds) - bar.n)
                 if self.seconds >= min(saved_at + SAVE_SECONDS, total_seconds):
                     self.save()

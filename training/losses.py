@@ -20,7 +20,9 @@ def _edge_weighted_points(images: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """Rows and columns (batch, POINTS) in a picture of `size`, drawn mostly where `images` has edges."""
     batch, _, side, _ = images.shape
     down, across = (images.diff(dim=axis).abs().amax(1) for axis in (2, 3))
-    edges = F.pad(down, (0, 0, 1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(across, (1, 0)) + F.pad(across, (0, 1))
+    edges = (
+        F.pad(down, (0, 0, 1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(across, (1, 0)) + F.pad(across, (0, 1))
+    )
     cumulative = (edges.clamp_max(0.2) + 0.02).flatten(1).cumsum(1)
     strata = (torch.arange(POINTS) + torch.rand(batch, POINTS)) / POINTS
     cells = torch.searchsorted(cumulative, strata * cumulative[:, -1:]).clamp_max(side**2 - 1)
@@ -66,7 +68,9 @@ def roughen(images: Tensor) -> Tensor:
     around = padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]
     blur = around / 4 - images
     grey = blur.mean(1, keepdim=True)
-    change = each(-0.3, 0.5) * grey + each(-0.2, 0.9) * (blur - grey) + each(0, 0.025) * torch.randn_like(grey)
+    change = (
+        each(-0.3, 0.5) * grey + each(-0.2, 0.9) * (blur - grey) + each(0, 0.025) * torch.randn_like(grey)
+    )
     return images + each(-0.5, 1.5).clamp(0, 1) * change
 
 

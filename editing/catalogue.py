@@ -1,0 +1,81 @@
+"""The models that can be used, each loaded on first use."""
+
+import logging
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from slotpaint.editing.drawing import Decoder
+from slotpaint.editing.recipes import read_recipe
+from slotpaint.editing.results import Result
+from slotpaint.editing.studio import Studio
+from slotpaint.editing.work import Work
+from slotpaint.errors import InputError, NotFound
+from slotpaint.folders import CARD, SAMPLES, model_folders
+from slotpaint.model.checkpoint import Checkpoint, pick_device, read_checkpoint
+from slotpaint.model.decoding import decode
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    checkpoint: Checkpoint
+    card: str
+    samples: list[Path]
+
+
+class Catalogue:
+    """It looks at the folders on every call, so a model that has just been trained needs no restart."""
+
+    def __init__(self, data_dir: Path, device: str = "auto", decoder: Decoder = decode) -> None:
+        self.data_dir, self.device, self.work = data_dir, pick_device(device), Work(data_dir)
+        self._decoder, self._lock = decoder, threading.Lock()
+        self._loaded: dict[str, Studio] = {}
+
+    def _folder(self, name: str) -> Path:
+        folders = model_folders(self.data_dir)
+        if name not in folders:
+            raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(folders)}")
+        return folders[name]
+
+    def listing(self, name: str) -> Listing:
+        folder = self._folder(name)
+        card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
+        return Listing(name, read_checkpoint(folder), card, sorted((folder / SAMPLES).glob("*.png")))
+
+    def listings(self) -> list[Listing]:
+        """A damaged model is logged and left out."""
+        found = []
+        for name in model_folders(self.data_dir):
+            try:
+                found.append(self.listing(name))
+            except InputError as error:
+                logger.warning("%s", error)
+        return found
+
+    def studio(self, name: str) -> Studio:
+        folder = self._folder(name)
+        checkpoint = read_checkpoint(folder)
+        with self._lock:
+            if name not in self._loaded or self._loaded[name].checkpoint != checkpoint:
+                self._loaded[name] = Studio(folder, self.work, self.device, self._decoder)
+            return self._loaded[name]
+
+    def open(self, picture: Image.Image, model: str) -> tuple[Result, bool]:
+        """Open a picture with its recipe's model, else with `model`. Also says whether a recipe was used.
+
+        A recipe that cannot be used costs a warning, and never the picture.
+        """
+        try:
+            if recipe := read_recipe(picture):
+                return self.studio(recipe.model).open(picture, recipe), True
+            problems = []
+        except InputError as error:
+            problems = [f"The picture's recipe could not be used ({error}), so its slots were read afresh."]
+        result = self.studio(model).open(picture)
+        result.warnings.extend(problems)
+        return result, False

@@ -1,0 +1,79 @@
+"""`library.npz`: a model's concept library as it is stored."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slotpaint.errors import InputError, check_version
+
+VERSION = 1
+FILE = "library.npz"
+# An id is a source picture's key and a point of the part, in hundredths: `3fa9c01b22-50-12`.
+ID_GRID = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    concept: str
+    colour: str
+    picture: int
+    """The row of its source picture."""
+    slot: int
+    """Its value in that picture's `owners`."""
+    listed: bool
+    """False for a near-duplicate. It is kept only so that every point of a source picture has a slot."""
+
+
+@dataclass(frozen=True)
+class LibraryFile:
+    fingerprint: str
+    concepts: list[str]
+    keys: list[str]
+    """Of the source pictures."""
+    entries: list[Entry]
+    vectors: Tensor
+    """(entries, vector_size)"""
+    tokens: Tensor
+    """(pictures, tokens, digits)"""
+    owners: Tensor
+    """(pictures, side, side): the slot that shows at each pixel."""
+
+    def save(self, folder: Path) -> None:
+        entries = [asdict(entry) for entry in self.entries]
+        index = {
+            "fingerprint": self.fingerprint,
+            "concepts": self.concepts,
+            "keys": self.keys,
+            "entries": entries,
+        }
+        np.savez_compressed(
+            folder / FILE,
+            index=np.frombuffer(json.dumps({"version": VERSION} | index).encode(), np.uint8),
+            vectors=self.vectors.half().numpy(),
+            tokens=self.tokens.numpy().astype(np.min_scalar_type(int(self.tokens.max()))),
+            owners=self.owners.byte().numpy(),
+        )
+
+    @staticmethod
+    def load(folder: Path) -> "LibraryFile":
+        try:
+            with np.load(folder / FILE, allow_pickle=False) as stored:
+                index = json.loads(stored["index"].tobytes())
+                check_version("model", str(folder / FILE), index.pop("version"), VERSION)
+                return LibraryFile(
+                    **index | {"entries": [Entry(**entry) for entry in index["entries"]]},
+                    vectors=torch.from_numpy(stored["vectors"]).float(),
+                    tokens=torch.from_numpy(stored["tokens"].astype(np.int32)),
+                    owners=torch.from_numpy(stored["owners"]),
+                )
+        except InputError:
+            raise
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError("model", f"{folder / FILE} is damaged: {error}") from error

@@ -1,0 +1,121 @@
+"""Paste what an edit changed back into the user's own picture.
+
+The model draws the picture twice, before and after the edit. Its own errors are much the same in both, so
+their difference is the edit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from slotpaint.editing.pictures import to_image, to_tensor
+from slotpaint.editing.reading import Reading
+
+# Differences are in the channel that differs most, from 0 to 1. Lengths are pixels of the model's output.
+CHANGED = 0.035
+LEFT_OVER = 0.07
+LEFT_OVER_REACH = 4
+MARGIN, FEATHER = 1.5, 2.0
+# A change that touches no edited slot, such as a reflection, must add up to this share of the picture.
+DETACHED_CHANGE = 0.0015
+
+
+@dataclass(frozen=True)
+class Drawing:
+    image: Tensor
+    """(3, output_size, output_size)"""
+    masks: Tensor
+    """(slots, image_size, image_size)"""
+    edited: Tensor
+    """(slots,): true for the slots that the other drawing lacks."""
+
+    def edited_share(self) -> Tensor:
+        return self.masks[self.edited].sum(0, keepdim=True)
+
+
+def _resize(maps: Tensor, size: int) -> Tensor:
+    return F.interpolate(maps[None], size, mode="bilinear")[0]
+
+
+def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
+    return (a - b).abs().amax(0).numpy()
+
+
+def _changed_region(before: Drawing, after: Drawing) -> NDArray[np.bool_]:
+    """The edited slots' old and new places, and whatever else the model changed with them."""
+    gap = _gap(before.image, after.image)
+    edited = (_resize(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
+    # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
+    differs = ndimage.maximum_filter(ndimage.minimum_filter(gap > CHANGED, 3), 3)
+    pieces, count = ndimage.label(differs | edited)
+    wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > DETACHED_CHANGE * gap.size
+    wanted[pieces[edited]] = True
+    wanted[0] = False
+    region: NDArray[np.bool_] = wanted[pieces]
+    return region
+
+
+def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Tensor:
+    """(3, image_size, image_size): how the user's colours differ from the model's, slot by slot.
+
+    It is measured where a kept slot shows outside the edit, and carried into what the edit uncovers.
+    """
+    side = after.masks.shape[-1]
+    errors = F.adaptive_avg_pool2d(view - after.image, side)
+    touched = F.adaptive_max_pool2d(torch.from_numpy(region).float()[None], side)[0]
+    correction = torch.zeros_like(errors)
+    for mask in after.masks[~after.edited]:
+        clear = torch.from_numpy(ndimage.minimum_filter(((mask > 0.9) & (touched == 0)).numpy(), 3))
+        if not clear.any():
+            continue
+        usual = errors[:, clear].median(1).values[:, None, None]
+        trusted = clear & ((errors - usual).abs().amax(0) < LEFT_OVER)
+        samples = torch.cat([(errors - usual) * trusted, trusted[None]]).numpy()
+        nearby = torch.from_numpy(ndimage.gaussian_filter(samples, (0, side / 24, side / 24)))
+        correction += mask * (usual + nearby[:3] / (nearby[3] + 1e-3))
+    return correction
+
+
+def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing) -> Tensor:
+    """Give a painting on white an alpha band, in which the kept slots that were transparent still are."""
+    alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
+    kept = before.masks[~before.edited]
+    was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
+    clear = _resize(
+        torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1]
+    )
+    # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
+    reach = 2 * (painting.shape[-1] // before.masks.shape[-1]) + 1
+    ink = (1 - painting).amax(0, keepdim=True)
+    most_ink = torch.from_numpy(ndimage.maximum_filter(ink.numpy(), (1, reach, reach)))
+    by_ink = ((ink - 0.02) / (most_ink - 0.04).clamp_min(0.01)).clamp(0, 1)
+    by_mask = (2 - 3 * clear).clamp(0, 1)
+    covered = by_ink.where((most_ink > 0.08) & (clear > 0.1) & (clear < 0.98), by_mask)
+    return torch.cat([1 - (1 - painting) / covered.clamp_min(0.05), covered])
+
+
+def paste(reading: Reading, before: Drawing, after: Drawing, painting: Tensor) -> Image.Image:
+    """The read picture with the edit in it. `painting` is `after` at the size to paste.
+
+    The slots that both drawings have must come in the same order in each.
+    """
+    region = _changed_region(before, after)
+    if not region.any():
+        return reading.picture.copy()
+    correction = _colour_error(reading.view, after, region)
+    # Strands of the old part that the model never drew would be left behind as a ghost.
+    left_over = _gap(reading.view, after.image + _resize(correction, len(region))) > LEFT_OVER
+    region = ndimage.binary_dilation(region, iterations=LEFT_OVER_REACH, mask=left_over)
+    weight = torch.from_numpy((MARGIN + FEATHER - ndimage.distance_transform_edt(~region)) / FEATHER)
+
+    painting = (painting + _resize(correction, painting.shape[-1])).clamp(0, 1)
+    if reading.picture.mode == "RGBA":
+        painting = _cut_out(painting, reading, before, after)
+    restore = reading.frame.restore
+    return Image.composite(restore(to_image(painting)), reading.picture, restore(to_image(weight[None])))

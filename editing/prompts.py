@@ -1,0 +1,123 @@
+"""From what a user named to the slots that a model can draw."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.pictures import standardise
+from slotpaint.editing.reading import Reading, read
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+from slotpaint.editing.shelves import Shelves
+from slotpaint.errors import InputError, within
+from slotpaint.model.checkpoint import Checkpoint
+from slotpaint.model.decoding import Prompt
+from slotpaint.model.slate import Slate
+
+MAX_SEED = 2**63 - 1
+MAX_TEMPERATURE = 10.0
+MAX_COMPONENT = 1000.0
+
+
+def stack(slots: Sequence[Slot]) -> Tensor:
+    return torch.tensor([list(slot.vector) for slot in slots], dtype=torch.float32)
+
+
+class Prompter:
+    """Resolves one request's references, and gathers warnings about the pictures that it reads."""
+
+    def __init__(
+        self, model: Slate, checkpoint: Checkpoint, shelves: Shelves, seed: int = 0, temperature: float = 0.0
+    ) -> None:
+        if not 0 <= seed <= MAX_SEED:
+            raise InputError("seed", f"must be from 0 to {MAX_SEED}")
+        if not 0 <= temperature <= MAX_TEMPERATURE:
+            raise InputError("temperature", f"must be from 0 to {MAX_TEMPERATURE:g}")
+        self._model, self._checkpoint, self._shelves = model, checkpoint, shelves
+        self.seed, self.temperature = seed, temperature
+        self.warnings: list[str] = []
+        self._rng = random.Random(seed)
+
+    def read(self, image: Image.Image, role: str = "picture") -> Reading:
+        reading = read(self._model, standardise(image))
+        warning = (
+            f"This {role} is unlike those that the model was trained on, so edits may look wrong. "
+            f"{self._checkpoint.description} To edit other pictures, train a model with `slotpaint train FOLDER`."
+        )
+        if reading.misfit > self._checkpoint.misfit_limit and warning not in self.warnings:
+            self.warnings.append(warning)
+        return reading
+
+    def slots_of(self, reading: Reading) -> list[Slot]:
+        return [self._slot(vector) for vector in reading.vectors]
+
+    def _slot(self, vector: Tensor, id: str | None = None) -> Slot:
+        return Slot(
+            vector.tolist(), self._shelves.built_in.concept_of(vector), id, self._checkpoint.fingerprint
+        )
+
+    def select(self, reading: Reading, selector: Selector | str) -> list[int]:
+        """Indices into the reading's slots. A concept that the picture lacks gives none."""
+        if isinstance(selector, str):
+            selector = Selector(concept=selector)
+        if selector.at is not None:
+            return [reading.index_at(*selector.at)]
+        if selector.index is not None:
+            if not 0 <= selector.index < len(reading.vectors):
+                raise InputError(
+                    "index", f"this picture's slots are numbered 0 to {len(reading.vectors) - 1}"
+                )
+            return [selector.index]
+        self._shelves.built_in.check_concept(selector.concept or "")
+        return [
+            index for index, slot in enumerate(self.slots_of(reading)) if slot.concept == selector.concept
+        ]
+
+    def resolve(self, reference: Reference) -> list[Slot]:
+        match reference:
+            case FromLibrary(id):
+                return [self._shelves.slot(id)]
+            case FromConcept(concept):
+                return [self._shelves.slot(self._shelves.built_in.draw(concept, self._rng))]
+            case FromPicture(image, selector):
+                reading = self.read(image, "donor picture")
+                return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
+            case Slot():
+                return [replace(self._slot(self._checked_vector(reference)), id=reference.id)]
+        raise TypeError(
+            f"expected FromLibrary, FromConcept, FromPicture or Slot, not {type(reference).__name__}"
+        )
+
+    def resolve_all(self, field: str, references: Sequence[Reference]) -> list[Slot]:
+        self.check_length(field, len(references))
+        slots = []
+        for number, reference in enumerate(references):
+            with within(f"{field}[{number}]"):
+                slots += self.resolve(reference)
+        self.check_length(field, len(slots))
+        return slots
+
+    def _checked_vector(self, slot: Slot) -> Tensor:
+        size, fingerprint = self._checkpoint.settings.vector_size, self._checkpoint.fingerprint
+        if slot.fingerprint not in (None, fingerprint):
+            raise InputError(
+                "fingerprint", f"this vector is from other weights; the model's are {fingerprint}"
+            )
+        if len(slot.vector) != size:
+            raise InputError("vector", f"must have {size} numbers, not {len(slot.vector)}")
+        if not all(abs(number) <= MAX_COMPONENT for number in slot.vector):
+            raise InputError("vector", f"its numbers must be from -{MAX_COMPONENT:g} to {MAX_COMPONENT:g}")
+        return stack([slot])[0]
+
+    def check_length(self, field: str, length: int) -> None:
+        most = self._checkpoint.settings.max_slots
+        if length == 0:
+            raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
+        if length > most:
+            raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")
+
+    def prompt(self, slots: Sequence[Slot]) -> Prompt:
+        return Prompt(stack(slots), self.seed, self.temperature)

@@ -1,0 +1,62 @@
+"""How a user names slots. The routes, the command line and the Python API all speak these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from PIL import Image
+
+from slotpaint.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selector:
+    """Picks slots of a picture, in exactly one of three ways."""
+
+    index: int | None = None
+    at: tuple[float, float] | None = None
+    """x and y, as fractions of the upright picture."""
+    concept: str | None = None
+
+    def __post_init__(self) -> None:
+        if sum(way is not None for way in (self.index, self.at, self.concept)) != 1:
+            raise InputError("", "give exactly one of index, at and concept")
+        if self.at is not None and not all(0 <= fraction <= 1 for fraction in self.at):
+            raise InputError("at", "x and y are fractions of the picture, from 0 to 1")
+
+
+@dataclass(frozen=True)
+class FromLibrary:
+    """The library slot with this id."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class FromConcept:
+    """A library slot of this concept, drawn by the seed."""
+
+    concept: str
+
+
+@dataclass(frozen=True)
+class FromPicture:
+    """The slots that a selector, or a concept's name, picks in a picture."""
+
+    image: Image.Image
+    selector: Selector | str
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A resolved slot. As a reference only its vector counts, and its fingerprint if it has one."""
+
+    vector: Sequence[float] = field(repr=False)
+    concept: str | None = None
+    id: str | None = None
+    fingerprint: str | None = None
+    mask: Image.Image | None = field(default=None, repr=False, compare=False)
+    """Grey, in the picture's frame. A pixel's masks sum to 255."""
+    area: float | None = field(default=None, compare=False)
+
+
+Reference = FromLibrary | FromConcept | FromPicture | Slot

@@ -1,0 +1,55 @@
+"""What editing gives back."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from PIL import Image
+
+from slotpaint.editing.pictures import png_bytes
+from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
+from slotpaint.editing.references import Slot
+
+
+@dataclass(frozen=True)
+class Result:
+    """A picture, and the prompt that it shows."""
+
+    image: Image.Image
+    slots: list[Slot]
+    model: str
+    fingerprint: str
+    seed: int = 0
+    temperature: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+
+    def png(self, recipe: bool = True) -> bytes:
+        """With `recipe`, opening the PNG in the editor restores the prompt."""
+        if not recipe:
+            return png_bytes(self.image)
+        stored = Recipe(
+            model=self.model,
+            fingerprint=self.fingerprint,
+            seed=self.seed,
+            temperature=self.temperature,
+            slots=[RecipeSlot(vector=list(s.vector), concept=s.concept, id=s.id) for s in self.slots],
+        )
+        return png_bytes(self.image, {CHUNK: stored.model_dump_json()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """A `.png` carries its recipe; Pillow writes any other format."""
+        if Path(path).suffix.lower() == ".png":
+            Path(path).write_bytes(self.png())
+        else:
+            self.image.save(Path(path))
+
+
+@dataclass(frozen=True)
+class Concept:
+    name: str
+    """Fixed. Requests use it."""
+    label: str
+    """What the user has called it."""
+    size: int
+    colours: dict[str, int]
+    """How many of its slots have each colour."""

@@ -1,0 +1,116 @@
+"""`work.sqlite3` in the data folder: the slots that users keep, their concept labels and saved prompts.
+
+SQLite makes each write atomic, and lets several servers share the folder.
+"""
+
+import hashlib
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from slotpaint.errors import InputError, NotFound, check_version
+
+VERSION = 1
+FILE = "work.sqlite3"
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS kept (
+    model TEXT, id TEXT, fingerprint TEXT, concept TEXT, colour TEXT, x REAL, y REAL, vector TEXT, picture BLOB,
+    PRIMARY KEY (model, id)
+);
+CREATE TABLE IF NOT EXISTS labels (model TEXT, concept TEXT, label TEXT, PRIMARY KEY (model, concept));
+CREATE TABLE IF NOT EXISTS prompts (id TEXT PRIMARY KEY, name TEXT, model TEXT, picture BLOB);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class KeptSlot:
+    id: str
+    fingerprint: str
+    concept: str
+    colour: str
+    x: float
+    """With `y`, a point of the part in `picture`, from which other weights can read the slot again."""
+    y: float
+    vector: list[float]
+    picture: bytes
+
+
+@dataclass(frozen=True)
+class SavedPrompt:
+    id: str
+    name: str
+    model: str
+
+
+class Work:
+    """The file is made by the first write, so merely editing leaves nothing in the data folder."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self.path = data_dir / FILE
+
+    def _run(self, sql: str, *values: object) -> list[Any]:
+        reading = sql.startswith("SELECT")
+        if reading and not self.path.exists():
+            return []
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
+                if version := database.execute("PRAGMA user_version").fetchone()[0]:
+                    check_version("data folder", str(self.path), version, VERSION)
+                else:
+                    database.executescript(SCHEMA)
+                return database.execute(sql, values).fetchall()
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InputError("data folder", f"{self.path} cannot be used: {error}") from error
+
+    def kept_ids(self, model: str) -> list[str]:
+        """Newest first."""
+        return [id for (id,) in self._run("SELECT id FROM kept WHERE model = ? ORDER BY rowid DESC", model)]
+
+    def kept(self, model: str, id: str) -> KeptSlot | None:
+        for row in self._run("SELECT * FROM kept WHERE model = ? AND id = ?", model, id):
+            _, id, fingerprint, concept, colour, x, y, vector, picture = row
+            return KeptSlot(id, fingerprint, concept, colour, x, y, json.loads(vector), picture)
+        return None
+
+    def keep(self, model: str, slot: KeptSlot) -> None:
+        *plain, vector, picture = astuple(slot)
+        self._run(
+            "REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", model, *plain, json.dumps(vector), picture
+        )
+
+    def forget(self, model: str, id: str) -> None:
+        self._run("DELETE FROM kept WHERE model = ? AND id = ?", model, id)
+
+    def labels(self, model: str) -> dict[str, str]:
+        return dict(self._run("SELECT concept, label FROM labels WHERE model = ?", model))
+
+    def set_label(self, model: str, concept: str, label: str) -> None:
+        self._run("REPLACE INTO labels VALUES (?, ?, ?)", model, concept, label)
+
+    def prompts(self) -> list[SavedPrompt]:
+        """Newest first."""
+        return [
+            SavedPrompt(*row) for row in self._run("SELECT id, name, model FROM prompts ORDER BY rowid DESC")
+        ]
+
+    def save_prompt(self, name: str, model: str, picture: bytes) -> SavedPrompt:
+        """A name that is taken is replaced."""
+        saved = SavedPrompt(hashlib.sha256(name.encode()).hexdigest()[:16], name, model)
+        self._run("REPLACE INTO prompts VALUES (?, ?, ?, ?)", *astuple(saved), picture)
+        return saved
+
+    def prompt_picture(self, id: str) -> bytes:
+        for (picture,) in self._run("SELECT picture FROM prompts WHERE id = ?", id):
+            return bytes(picture)
+        raise NotFound("id", f"there is no saved prompt {id!r}")
+
+    def delete_prompt(self, id: str) -> None:
+        self.prompt_picture(id)
+        self._run("DELETE FROM prompts WHERE id = ?", id)

@@ -1,0 +1,93 @@
+"""The FastAPI application."""
+
+import mimetypes
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.staticfiles import StaticFiles
+from fastapi.templating import Jinja2Templates
+from fastapi_offline import FastAPIOffline
+from torch import Tensor
+
+from slotpaint import static, templates
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.references import FromConcept
+from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.slate import Slate
+from slotpaint.server.edit_routes import edit_routes
+from slotpaint.server.guard import Guard
+from slotpaint.server.library_routes import library_routes
+from slotpaint.server.problems import handle_problems
+from slotpaint.server.prompt_routes import prompt_routes
+from slotpaint.server.replies import Health, Problem
+from slotpaint.server.scheduler import Scheduler
+
+PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
+
+# The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
+mimetypes.add_type("text/javascript", ".js")
+
+
+def create_app(
+    data_dir: Path,
+    device: str = "auto",
+    allow_hosts: Collection[str] = (),
+    allow_origins: Collection[str] = (),
+) -> FastAPI:
+    """Loopback names are always allowed as hosts, and the page's own origin as an origin."""
+    scheduler: Scheduler[Slate, Prompt, Tensor] = Scheduler(
+        lambda model, prompts: decode(model, prompts).unbind()
+    )
+
+    def queued(model: Slate, prompts: Sequence[Prompt]) -> Tensor:
+        return torch.stack(list(scheduler.submit(model, prompts).result()))
+
+    catalogue = Catalogue(data_dir, device, queued)
+
+    def warm_up() -> None:
+        studio = catalogue.studio(DEFAULT_MODEL)
+        studio.open(studio.compose([FromConcept(name) for name in studio.library.built_in.concepts]).image)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await run_in_threadpool(warm_up)
+        yield
+        scheduler.close()
+
+    app = FastAPIOffline(
+        title="Slotpaint",
+        version=version("slotpaint"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        responses={"4XX": {"model": Problem, "description": "`detail` names the field and the cause."}},
+        lifespan=lifespan,
+    )
+    pages = Jinja2Templates(Path(templates.__file__).parent)
+
+    @app.get("/", include_in_schema=False)
+    def editor(request: Request) -> Response:
+        context = {"default_model": DEFAULT_MODEL, "version": app.version}
+        return pages.TemplateResponse(
+            request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY}
+        )
+
+    @app.get("/health", tags=["Service"])
+    async def health() -> Health:
+        return Health(status="ok", device=catalogue.device.type)
+
+    for router in (edit_routes(catalogue), library_routes(catalogue), prompt_routes(catalogue.work)):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(static.__file__).parent))
+    handle_problems(app)
+    origins = [origin.rstrip("/") for origin in allow_origins]
+    if origins:
+        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    app.add_middleware(Guard, hosts=allow_hosts, origins=origins)
+    return app

@@ -1,0 +1,109 @@
+"""The routes that read and draw pictures. They are plain functions, so they run off the event loop."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Response
+
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.pictures import shrink
+from slotpaint.editing.results import Result
+from slotpaint.errors import TooLarge, within
+from slotpaint.server import replies, requests
+from slotpaint.server.replies import encoded, slot_infos
+
+# For all the pictures of one reply together.
+MAX_VARIATION_PIXELS = 100_000_000
+OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
+Accept = Annotated[str, Header(description="`image/png` asks for the picture itself.")]
+
+
+def _drawn(result: Result, recipe: bool, accept: str) -> Response | replies.Drawn:
+    png = result.png(recipe)
+    if "image/png" in accept.lower():
+        return Response(png, media_type="image/png")
+    return replies.Drawn(
+        image=encoded(png), seed=result.seed, slots=slot_infos(result.slots), warnings=result.warnings
+    )
+
+
+def edit_routes(catalogue: Catalogue) -> APIRouter:
+    router = APIRouter(tags=["Editing"])
+
+    @router.post("/decompose")
+    def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
+        """Split a picture into slots, and redraw it from them alone."""
+        result = catalogue.studio(body.model).decompose(requests.picture(body.image))
+        slots = slot_infos(result.slots)
+        return replies.Decomposed(slots=slots, reconstruction=encoded(result.image), warnings=result.warnings)
+
+    @router.post("/open")
+    def open_picture(body: requests.OpenBody) -> replies.Opened:
+        """Get a small upright copy of a picture, and the prompt that it shows: its recipe, if it has one."""
+        result, restored = catalogue.open(requests.picture(body.image), body.model)
+        return replies.Opened(
+            model=result.model,
+            fingerprint=result.fingerprint,
+            picture=encoded(shrink(result.image, body.max_size)),
+            width=result.image.width,
+            height=result.image.height,
+            slots=slot_infos(result.slots),
+            seed=result.seed,
+            temperature=result.temperature,
+            restored=restored,
+            warnings=result.warnings,
+        )
+
+    @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
+    def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:
+        """Draw a picture from a prompt of slots."""
+        studio, base, base_slots = catalogue.studio(body.model), None, None
+        if body.base:
+            with within("base"):
+                base = requests.picture(body.base.image)
+                base_slots = requests.references("slots", body.base.slots) if body.base.slots else None
+        result = studio.compose(
+            requests.references("slots", body.slots),
+            seed=body.seed,
+            temperature=body.temperature,
+            base=base,
+            base_slots=base_slots,
+            masks=body.masks,
+        )
+        return _drawn(result, body.recipe, accept)
+
+    @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
+    def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
+        """Replace, add or remove a slot of a picture."""
+        result = catalogue.studio(body.model).replace(
+            requests.picture(body.image),
+            requests.selector("target", body.target) if body.target else None,
+            requests.reference("replacement", body.replacement) if body.replacement else None,
+            preserve=body.preserve,
+            seed=body.seed,
+            temperature=body.temperature,
+        )
+        return _drawn(result, body.recipe, accept)
+
+    @router.post("/variations")
+    def variations(body: requests.VariationsBody) -> replies.Variations:
+        """Make the same edit with each of several replacements, decoded as one batch."""
+        studio, picture = catalogue.studio(body.model), requests.picture(body.image)
+        if body.preserve and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
+            cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
+            raise TooLarge("replacements", cause)
+        results = studio.variations(
+            picture,
+            requests.selector("target", body.target) if body.target else None,
+            [r and requests.reference(f"replacements[{n}]", r) for n, r in enumerate(body.replacements)],
+            preserve=body.preserve,
+            seed=body.seed,
+            temperature=body.temperature,
+        )
+        return replies.Variations(
+            images=[encoded(result.png(body.recipe)) for result in results],
+            seed=body.seed,
+            slots=[slot_infos(result.slots) for result in results],
+            warnings=results[0].warnings,
+        )
+
+    return router

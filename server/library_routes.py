@@ -1,0 +1,78 @@
+"""The routes that list models, and browse and change their libraries."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse
+
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.pictures import png_bytes
+from slotpaint.errors import InputError, NotFound
+from slotpaint.server import replies, requests
+
+
+class PageQuery(requests.Body, strict=False):
+    offset: Annotated[int, Query(ge=0)] = 0
+    limit: Annotated[int, Query(ge=1, le=10 * requests.MAX_LISTED)] = 100
+    colour: str | None = None
+
+
+def library_routes(catalogue: Catalogue) -> APIRouter:
+    router = APIRouter(tags=["Models and libraries"])
+
+    @router.get("/models")
+    def models() -> replies.Models:
+        return replies.Models(models=[replies.ModelInfo.of(listing) for listing in catalogue.listings()])
+
+    @router.get("/models/{model}/samples/{name}", response_class=FileResponse)
+    def sample(model: str, name: str) -> FileResponse:
+        """A picture of the model's kind that it was not trained on."""
+        for path in catalogue.listing(model).samples:
+            if path.name == name:
+                return FileResponse(path, media_type="image/png", headers={"Cache-Control": "no-cache"})
+        raise NotFound("name", f"there is no sample {name!r}")
+
+    @router.get("/models/{model}/concepts")
+    def concepts(model: str) -> replies.Concepts:
+        found = catalogue.studio(model).library.concepts()
+        return replies.Concepts(concepts=[replies.ConceptInfo.of(concept) for concept in found])
+
+    @router.patch("/models/{model}/concepts/{name}")
+    def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:
+        """Change a concept's label. Requests go on using its name."""
+        return replies.ConceptInfo.of(catalogue.studio(model).library.rename(name, body.label))
+
+    @router.get("/models/{model}/concepts/{name}/slots")
+    def slots(model: str, name: str, page: Annotated[PageQuery, Query()]) -> replies.Page:
+        studio = catalogue.studio(model)
+        tiles = studio.library.tiles(name, page.colour)
+        shown = tiles[page.offset : page.offset + page.limit]
+        return replies.Page(slots=[replies.TileInfo.of(tile, studio) for tile in shown], total=len(tiles))
+
+    @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
+    def thumbnail(model: str, id: str) -> Response:
+        png = png_bytes(catalogue.studio(model).library.thumbnail(id))
+        return Response(png, media_type="image/png", headers={"Cache-Control": "private, max-age=604800"})
+
+    @router.post("/models/{model}/slots", status_code=201)
+    def keep_slot(model: str, body: requests.KeepBody) -> replies.TileInfo:
+        """Keep a slot of your own picture in the library."""
+        if body.model not in (None, model):
+            raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
+        studio = catalogue.studio(model)
+        tile = studio.keep(requests.picture(body.image), requests.selector("selector", body.selector))
+        return replies.TileInfo.of(tile, studio)
+
+    @router.delete("/models/{model}/slots/{id}", status_code=204)
+    def delete_slot(model: str, id: str) -> None:
+        """Delete a slot that you kept."""
+        catalogue.studio(model).library.kept.delete(id)
+
+    @router.post("/similar")
+    def similar(body: requests.SimilarBody) -> replies.Tiles:
+        """The library's slots that are most like this one, best first."""
+        studio = catalogue.studio(body.model)
+        tiles = studio.similar(requests.reference("slot", body.slot), body.k)
+        return replies.Tiles(slots=[replies.TileInfo.of(tile, studio) for tile in tiles])
+
+    return router

@@ -1,0 +1,41 @@
+"""Every refusal is JSON whose `detail` names the field and the cause. None echoes a request's body."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from slotpaint.errors import InputError, NotFound, TooLarge
+
+MOST_REPORTED = 5
+
+
+def problem(status: int, detail: str) -> Response:
+    # Escaping to ASCII, because a misspelt field's name may hold a lone surrogate.
+    return Response(json.dumps({"detail": detail[:2000]}), status, media_type="application/json")
+
+
+def _describe(error: dict[str, Any]) -> str:
+    if error["type"] == "json_invalid":
+        return f"body: this is not JSON ({error['ctx']['error']} at character {error['loc'][-1]})"
+    source, *path = error["loc"]
+    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+    cause = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
+    return f"{field or source}: {cause.removeprefix('Value error, ')}"
+
+
+def handle_problems(app: FastAPI) -> None:
+    @app.exception_handler(InputError)
+    async def refuse(_: Request, error: InputError) -> Response:
+        return problem({NotFound: 404, TooLarge: 413}.get(type(error), 422), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_shape(_: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return problem(415, "body: send JSON, with the header Content-Type: application/json")
+        return problem(422, "; ".join(map(_describe, error.errors()[:MOST_REPORTED])))
+
+    @app.exception_handler(400)
+    async def refuse_unparsed(*_: object) -> Response:
+        return problem(400, "body: this is not JSON in UTF-8, or it is nested too deeply")

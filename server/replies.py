@@ -1,0 +1,182 @@
+"""The bodies of replies."""
+
+import base64
+from collections.abc import Sequence
+from typing import Self
+from urllib.parse import quote
+
+from PIL import Image
+from pydantic import BaseModel
+
+from slotpaint.editing.catalogue import Listing
+from slotpaint.editing.colours import SWATCHES
+from slotpaint.editing.library import Tile
+from slotpaint.editing.pictures import png_bytes
+from slotpaint.editing.references import Slot
+from slotpaint.editing.results import Concept
+from slotpaint.editing.studio import Studio
+from slotpaint.editing.work import SavedPrompt
+
+
+def encoded(picture: Image.Image | bytes) -> str:
+    return base64.b64encode(picture if isinstance(picture, bytes) else png_bytes(picture)).decode()
+
+
+def _model_url(name: str) -> str:
+    return f"/models/{quote(name, safe='')}"
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Health(BaseModel):
+    status: str
+    device: str
+
+
+class ModelInfo(BaseModel):
+    name: str
+    fingerprint: str
+    image_size: int
+    output_size: int
+    max_slots: int
+    description: str
+    card: str
+    samples: list[str]
+
+    @classmethod
+    def of(cls, listing: Listing) -> Self:
+        checkpoint, settings = listing.checkpoint, listing.checkpoint.settings
+        return cls(
+            name=listing.name,
+            fingerprint=checkpoint.fingerprint,
+            image_size=settings.image_size,
+            output_size=settings.output_size,
+            max_slots=settings.max_slots,
+            description=checkpoint.description,
+            card=listing.card,
+            samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
+        )
+
+
+class Models(BaseModel):
+    models: list[ModelInfo]
+
+
+class Colour(BaseModel):
+    name: str
+    hex: str
+    size: int
+
+
+class ConceptInfo(BaseModel):
+    name: str
+    label: str
+    size: int
+    colours: list[Colour]
+
+    @classmethod
+    def of(cls, concept: Concept) -> Self:
+        colours = [Colour(name=name, hex=SWATCHES[name], size=size) for name, size in concept.colours.items()]
+        return cls(name=concept.name, label=concept.label, size=concept.size, colours=colours)
+
+
+class Concepts(BaseModel):
+    concepts: list[ConceptInfo]
+
+
+class TileInfo(BaseModel):
+    id: str
+    concept: str
+    thumbnail: str
+    colour: str
+    kept: bool
+    score: float | None = None
+
+    @classmethod
+    def of(cls, tile: Tile, studio: Studio) -> Self:
+        # The fingerprint in the address lets browsers cache a thumbnail until the weights change.
+        address = f"{_model_url(studio.name)}/slots/{tile.id}/thumbnail.png?v={studio.checkpoint.fingerprint}"
+        return cls(**vars(tile), thumbnail=address)
+
+
+class Tiles(BaseModel):
+    slots: list[TileInfo]
+
+
+class Page(Tiles):
+    total: int
+
+
+class SlotInfo(BaseModel):
+    index: int
+    concept: str | None
+    id: str | None
+    vector: list[float]
+    area: float | None = None
+    mask: str | None = None
+
+
+def slot_infos(slots: Sequence[Slot]) -> list[SlotInfo]:
+    return [
+        SlotInfo(
+            index=index,
+            concept=slot.concept,
+            id=slot.id,
+            vector=list(slot.vector),
+            area=slot.area,
+            mask=None if slot.mask is None else encoded(slot.mask),
+        )
+        for index, slot in enumerate(slots)
+    ]
+
+
+class Decomposed(BaseModel):
+    slots: list[SlotInfo]
+    reconstruction: str
+    warnings: list[str]
+
+
+class Drawn(BaseModel):
+    image: str
+    seed: int
+    slots: list[SlotInfo]
+    warnings: list[str]
+
+
+class Variations(BaseModel):
+    images: list[str]
+    seed: int
+    slots: list[list[SlotInfo]]
+    warnings: list[str]
+
+
+class Opened(BaseModel):
+    model: str
+    fingerprint: str
+    picture: str
+    width: int
+    height: int
+    slots: list[SlotInfo]
+    seed: int
+    temperature: float
+    restored: bool
+    warnings: list[str]
+
+
+class PromptInfo(BaseModel):
+    id: str
+    name: str
+    model: str
+    image: str
+    thumbnail: str
+
+    @classmethod
+    def of(cls, saved: SavedPrompt) -> Self:
+        address = f"/prompts/{saved.id}"
+        return cls(**vars(saved), image=f"{address}/image.png", thumbnail=f"{address}/thumbnail.png")
+
+
+class Prompts(BaseModel):
+    prompts: list[PromptInfo]

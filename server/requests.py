@@ -1,0 +1,188 @@
+"""The bodies of requests, and how they become editing's own types."""
+
+import base64
+import re
+from typing import Annotated, Self
+from urllib.parse import unquote
+
+from PIL import Image
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from slotpaint.editing.pictures import read_picture
+from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+from slotpaint.errors import InputError, within
+from slotpaint.folders import DEFAULT_MODEL
+
+MAX_VARIATIONS = 32
+MAX_LISTED = 500
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text.strip()
+
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Label = Annotated[Name, AfterValidator(_not_blank)]
+Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
+Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+
+
+def file_bytes(text: str) -> bytes:
+    """Base64 as people send it: in a data URL, in lines, URL-safe or unpadded."""
+    if text.lstrip().startswith("data:"):
+        header, _, text = text.partition(",")
+        if "svg" in header:
+            return b"<svg"
+        text = unquote(text)
+    bare = re.sub(r"\s+", "", text).rstrip("=")
+    try:
+        return base64.b64decode(bare + "=" * (-len(bare) % 4), b"-_", validate=True)
+    except ValueError as error:
+        raise InputError("image", f"this is not a file's bytes in base64 ({error})") from error
+
+
+def picture(text: str) -> Image.Image:
+    return read_picture(file_bytes(text))
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class SelectorBody(Body):
+    """Exactly one of the three."""
+
+    index: Annotated[int, Field(ge=0)] | None = None
+    at: Point | None = None
+    concept: Name | None = None
+
+    def selector(self) -> Selector:
+        return Selector(
+            index=self.index, at=(self.at[0], self.at[1]) if self.at else None, concept=self.concept
+        )
+
+
+class ReferenceBody(SelectorBody):
+    """A `vector`, an `id`, a `concept`, or an `image` with a selector. A slot from any reply is one as it is."""
+
+    vector: Annotated[list[float], Field(max_length=4096)] | None = None
+    id: Name | None = None
+    image: Picture | None = None
+    fingerprint: Name | None = None
+    # What replies say about a slot. It is accepted and ignored.
+    mask: str | None = None
+    area: float | None = None
+    thumbnail: str | None = None
+    colour: str | None = None
+    kept: bool | None = None
+    score: float | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if self.image is not None:
+            if self.vector is not None or self.id is not None:
+                raise ValueError("an image goes with a selector, not with a vector or an id")
+        elif self.at is not None or (self.index is not None and self.vector is None):
+            raise ValueError("at and index pick a slot of an image, so give the image too")
+        elif self.vector is None and self.id is None and self.concept is None:
+            raise ValueError("give a vector, an id, a concept, or an image with a selector")
+        return self
+
+    def reference(self) -> Reference:
+        if self.image is not None:
+            selector = self.selector()
+            return FromPicture(picture(self.image), selector)
+        if self.vector is not None:
+            return Slot(self.vector, id=self.id, fingerprint=self.fingerprint)
+        return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
+
+
+def reference(field: str, body: ReferenceBody) -> Reference:
+    with within(field):
+        return body.reference()
+
+
+def references(field: str, bodies: list[ReferenceBody]) -> list[Reference]:
+    return [reference(f"{field}[{number}]", body) for number, body in enumerate(bodies)]
+
+
+def selector(field: str, body: SelectorBody) -> Selector:
+    with within(field):
+        return body.selector()
+
+
+References = Annotated[list[ReferenceBody], Field(min_length=1, max_length=64)]
+
+
+class ModelBody(Body):
+    model: Name = DEFAULT_MODEL
+
+
+class DecomposeBody(ModelBody):
+    image: Picture
+
+
+class OpenBody(DecomposeBody):
+    max_size: Annotated[int, Field(ge=16, le=4096)] = 640
+
+
+class DrawBody(ModelBody):
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
+    temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] = 0.0
+    recipe: Annotated[bool, Field(description="Embed the prompt in the PNG.")] = False
+
+
+class BaseBody(Body):
+    """A picture to paste into, and the slots that it shows."""
+
+    image: Picture
+    slots: References | None = None
+
+
+class ComposeBody(DrawBody):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"slots": [{"concept": "face"}, {"concept": "hair"}]}]}
+    )
+
+    slots: References
+    base: BaseBody | None = None
+    masks: bool = False
+
+
+class EditBody(DrawBody):
+    image: Picture
+    target: SelectorBody | None
+    preserve: bool = True
+
+
+class ReplaceBody(EditBody):
+    replacement: ReferenceBody | None
+
+
+class VariationsBody(EditBody):
+    replacements: Annotated[list[ReferenceBody | None], Field(min_length=1, max_length=MAX_VARIATIONS)]
+
+
+class SimilarBody(ModelBody):
+    slot: ReferenceBody
+    k: Annotated[int, Field(ge=1, le=MAX_LISTED)] = 12
+
+
+class KeepBody(Body):
+    model: Annotated[Name | None, Field(description="Must be the path's model, if it is given.")] = None
+    image: Picture
+    selector: SelectorBody
+
+
+class RenameBody(Body):
+    label: Label
+
+
+class SavePromptBody(ModelBody):
+    name: Label
+    image: Annotated[
+        str, Field(description="A PNG that carries a recipe, as base64. The recipe names the model.")
+    ]

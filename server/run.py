@@ -1,0 +1,45 @@
+"""Serve the application with Uvicorn."""
+
+import socket
+import threading
+import webbrowser
+from collections.abc import Collection
+from pathlib import Path
+
+import torch
+import uvicorn
+
+from slotpaint.errors import InputError
+from slotpaint.server.app import create_app
+
+EVERY_ADDRESS = ("0.0.0.0", "::", "")
+
+
+def serve(
+    data_dir: Path,
+    device: str,
+    host: str,
+    port: int,
+    browser: bool,
+    allow_hosts: Collection[str] = (),
+    allow_origins: Collection[str] = (),
+) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError("--port", f"cannot listen on {host}:{port} ({error}); choose another") from error
+    # Without this, a reply's body waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Requests already run side by side, and these networks are too small to gain from being split.
+    torch.set_num_threads(1)
+    named = [] if host in EVERY_ADDRESS else [host]
+    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins)
+
+    shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
+    address = f"http://{shown}:{listener.getsockname()[1]}"
+    print(f"Slotpaint is at {address} (Ctrl-C stops it)", flush=True)
+    if browser:
+        # The socket already listens, so the page's request simply waits for the model.
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,77 @@
+"""Running a command over many files: where each result goes, and what one bad file does to the rest."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os.path import commonpath
+from pathlib import Path
+
+from tqdm import tqdm
+
+from slotpaint.editing.files import pictures_in
+from slotpaint.editing.pictures import SUFFIXES
+from slotpaint.errors import InputError
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    output: Path
+
+
+def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> list[Job]:
+    """A folder's layout is mirrored under `out`. Inputs that would share a name are numbered."""
+    found: dict[Path, Path] = {}
+    for given in inputs:
+        if not given.is_dir():
+            found[given] = Path(given.name)
+            continue
+        # Results of an earlier run, in a folder inside the input, are not inputs.
+        nested = given.resolve() in out.resolve().parents
+        files = [
+            file for file in pictures_in(given) if not (nested and out.resolve() in file.resolve().parents)
+        ]
+        if not files:
+            raise InputError(str(given), "there are no pictures in this folder")
+        found |= {file: file.relative_to(given) for file in files}
+
+    if suffix and out.suffix.lower() == suffix and not out.is_dir():
+        if len(found) > 1:
+            raise InputError("--out", f"there are {len(found)} pictures, so give a folder and not a file")
+        return [Job(source, out) for source in found]
+    if out.suffix.lower() in SUFFIXES and not out.is_dir():
+        raise InputError("--out", "give a folder" + (", or a name that ends in .png" if suffix else ""))
+    jobs: dict[str, Job] = {}
+    for source, relative in found.items():
+        output, copy = out / relative.with_name(relative.stem + suffix), 1
+        while str(output).casefold() in jobs:
+            copy += 1
+            output = output.with_name(f"{relative.stem}-{copy}{suffix}")
+        jobs[str(output).casefold()] = Job(source, output)
+    return list(jobs.values())
+
+
+def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
+    """Links, and other spellings of a path, have the identity of the file that they reach."""
+    return {(status.st_dev, status.st_ino) for status in (path.stat() for path in paths if path.exists())}
+
+
+def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs: Sequence[Path] = ()) -> int:
+    """`work` returns warnings. The result is the exit status: 1 if any job failed."""
+    inputs, failed = _identities([*(job.source for job in jobs), *other_inputs]), 0
+    for job in tqdm(jobs, unit=" pictures", disable=len(jobs) == 1):
+        try:
+            if inputs & _identities(list(job.output.iterdir()) if job.output.is_dir() else [job.output]):
+                raise InputError(
+                    "--out", f"writing {job.output} would overwrite an input; choose another place"
+                )
+            job.output.parent.mkdir(parents=True, exist_ok=True)
+            messages = work(job)
+        except (InputError, OSError) as error:
+            failed += 1
+            messages = [str(error).removeprefix(f"{job.source}: ")]
+        for message in messages:
+            tqdm.write(f"{job.source}: {message}", sys.stderr)
+    where = jobs[0].output if len(jobs) == 1 else commonpath([job.output for job in jobs])
+    print(f"Wrote {len(jobs) - failed} of {len(jobs)} to {where}".encode(errors="replace").decode())
+    return 1 if failed else 0

@@ -1,0 +1,118 @@
+"""`slotpaint replace`, `compose` and `decompose`: the routes' work, on files and folders."""
+
+import json
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import slotpaint
+from slotpaint.batch import Job, picture_jobs, run_jobs
+from slotpaint.editing.files import read_file
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector
+from slotpaint.editing.results import Result
+from slotpaint.editing.studio import Studio
+from slotpaint.errors import InputError, within
+
+
+def parse_selector(text: str) -> Selector:
+    if text.isdecimal():
+        return Selector(index=int(text))
+    if point := re.fullmatch(r"\s*(-?\d*\.?\d+)\s*,\s*(-?\d*\.?\d+)\s*", text):
+        return Selector(at=(float(point[1]), float(point[2])))
+    return Selector(concept=text)
+
+
+def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] | None:
+    """`PATH:SELECTOR`, or a path alone where there is a target to pick by."""
+    path, _, selector = text.rpartition(":")
+    if Path(text).is_file():
+        if target is None:
+            raise InputError(text, f"say which slot of this picture, as in {text}:hair")
+        return Path(text), target
+    return (Path(path), parse_selector(selector)) if path else None
+
+
+def parse_slot(studio: Studio, text: str, target: Selector | None = None) -> Reference:
+    if text in studio.library.built_in.concepts:
+        return FromConcept(text)
+    if donor := _donor(text, target):
+        return FromPicture(read_file(donor[0]), donor[1])
+    try:
+        return FromLibrary(studio.library.slot(text).id or text)
+    except InputError as error:
+        concepts = ", ".join(studio.library.built_in.concepts)
+        raise InputError(text, f"this is not a file, a library id or a concept ({concepts})") from error
+
+
+def _load(args: Namespace) -> Studio:
+    return slotpaint.load(args.model, data_dir=args.data_dir, device=args.device)
+
+
+def _donor_files(texts: Sequence[str], target: Selector | None = None) -> list[Path]:
+    return [donor[0] for text in texts if (donor := _donor(text, target))]
+
+
+def _saved(result: Result, job: Job) -> list[str]:
+    result.save(job.output)
+    return result.warnings
+
+
+def replace(args: Namespace) -> int:
+    studio = _load(args)
+    with within("--target"):
+        target = None if args.target is None else parse_selector(args.target)
+        if target and target.concept is not None:
+            studio.library.built_in.check_concept(target.concept)
+    replacement = None if args.remove else parse_slot(studio, args.replacement, target)
+
+    def work(job: Job) -> list[str]:
+        options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
+        return _saved(studio.replace(read_file(job.source), target, replacement, **options), job)
+
+    donors = _donor_files([args.replacement], target) if isinstance(replacement, FromPicture) else []
+    return run_jobs(picture_jobs(args.inputs, args.out), work, donors)
+
+
+def compose(args: Namespace) -> int:
+    studio = _load(args)
+    folders = {text: donor for text in args.slots if (donor := _donor(text)) and donor[0].is_dir()}
+    fixed = {text: parse_slot(studio, text) for text in args.slots if text not in folders}
+    inputs = list({folder for folder, _ in folders.values()})
+    if len(inputs) > 1 or args.count < 1 or (inputs and args.count > 1):
+        raise InputError("slots", "give either one folder or a --count of at least 1, not more")
+    seeds = {Path(f"seed-{seed}"): seed for seed in range(args.seed, args.seed + args.count)}
+
+    def work(job: Job) -> list[str]:
+        slots = [
+            fixed.get(text) or FromPicture(read_file(job.source), folders[text][1]) for text in args.slots
+        ]
+        return _saved(
+            studio.compose(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job
+        )
+
+    return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))
+
+
+def decompose(args: Namespace) -> int:
+    studio = _load(args)
+
+    def work(job: Job) -> list[str]:
+        result = studio.decompose(read_file(job.source))
+        job.output.mkdir(exist_ok=True)
+        result.save(job.output / "reconstruction.png")
+        slots = []
+        for index, slot in enumerate(result.slots):
+            if slot.mask is not None:
+                slot.mask.save(job.output / f"mask-{index}.png")
+            slots.append({"index": index, "concept": slot.concept, "area": slot.area, "vector": slot.vector})
+        about = {
+            "version": 1,
+            "model": result.model,
+            "fingerprint": result.fingerprint,
+            "warnings": result.warnings,
+        }
+        (job.output / "slots.json").write_text(json.dumps(about | {"slots": slots}) + "\n", "utf-8")
+        return result.warnings
+
+    return run_jobs(picture_jobs(args.inputs, args.out, suffix=""), work)

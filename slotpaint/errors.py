@@ -1,0 +1,40 @@
+"""The errors that a user can mend. Every layer raises them, so this module imports nothing of ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Names the field at fault, and the cause."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(field, cause)
+        self.field, self.cause = field, cause
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.cause}" if self.field else self.cause
+
+
+class NotFound(InputError):
+    """A name or an id that nothing has."""
+
+
+class TooLarge(InputError):
+    """Input past a stated limit."""
+
+
+@contextmanager
+def within(field: str) -> Iterator[None]:
+    """Report errors in the block as being inside `field`."""
+    try:
+        yield
+    except InputError as error:
+        error.field = f"{field}.{error.field}" if error.field else field
+        raise
+
+
+def check_version(field: str, what: str, found: object, known: int) -> None:
+    if found != known:
+        raise InputError(
+            field, f"{what} has format version {found!r}, and this Slotpaint reads {known}: upgrade it"
+        )

@@ -1,0 +1,89 @@
+"""How well a model redraws pictures that it was not trained on, in numbers and as a sheet."""
+
+import io
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.pictures import to_image, to_tensor
+from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.slate import Slate
+from slotpaint.training.datasets.store import Dataset
+
+SLOT_COLOURS = torch.tensor(
+    [
+        [1, 1, 1],
+        [0.9, 0.3, 0.2],
+        [0.2, 0.5, 0.9],
+        [1, 0.8, 0.2],
+        [0.3, 0.7, 0.4],
+        [0.6, 0.3, 0.8],
+        [0.2, 0.2, 0.2],
+    ]
+)
+# The warning on foreign pictures allows this multiple of the misfit that 99% of held-out pictures stay under.
+MISFIT_ALLOWANCE = 1.5
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Mean PSNR in dB, at the size that the model reads and at the size that it paints."""
+
+    pictures: int
+    from_tokens: tuple[float, float]
+    from_slots: tuple[float, float]
+
+
+def _redraw(model: Slate, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Pictures from their own tokens, their masks, and pictures from their slots alone."""
+    images, size = images.to(model.device), model.settings.output_size
+    found = model.decompose(images)
+    decoded = decode(model, [Prompt(slots) for slots in found.slots])
+    return (
+        model.paint(model.tokenize(images), size).cpu(),
+        found.masks.cpu(),
+        model.paint(decoded, size).cpu(),
+    )
+
+
+@torch.inference_mode()
+def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
+    """Rows: held-out pictures, the same from their tokens, their slots' masks, and the same from their slots."""
+    rows = data.held_out_rows()[:: data.family][:columns]
+    from_tokens, masks, from_slots = _redraw(model, data.images(rows))
+    colours = SLOT_COLOURS[torch.arange(masks.shape[1]) % len(SLOT_COLOURS)]
+    shown = F.interpolate(torch.einsum("bkyx,kc->bcyx", masks, colours), from_slots.shape[-1])
+    strips = (data.large[rows].permute(0, 3, 1, 2) / 255, from_tokens, shown, from_slots)
+    return to_image(torch.cat([torch.cat(list(strip), 2) for strip in strips], 1))
+
+
+@torch.inference_mode()
+def held_out_scores(model: Slate, data: Dataset) -> Scores:
+    errors = []
+    for rows in data.held_out_rows().split(16):
+        from_tokens, _, from_slots = _redraw(model, data.images(rows))
+        wrong = [drawn - data.large[rows].permute(0, 3, 1, 2) / 255 for drawn in (from_tokens, from_slots)]
+        sizes = (model.settings.image_size, model.settings.output_size)
+        errors.append(
+            torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes])
+        )
+    a, b, c, d = (-10 * torch.cat(errors, 1).clamp_min(1e-6).log10()).mean(1).tolist()
+    return Scores(data.held_out, (a, b), (c, d))
+
+
+@torch.inference_mode()
+def misfit_limit(model: Slate, data: Dataset) -> float:
+    """Calibrated on the held-out pictures, both clean and as JPEGs."""
+
+    def as_jpeg(picture: Tensor) -> Tensor:
+        buffer = io.BytesIO()
+        Image.fromarray(picture.numpy()).save(buffer, "JPEG", quality=60)
+        return F.adaptive_avg_pool2d(to_tensor(Image.open(buffer)), model.settings.image_size)
+
+    rows = data.held_out_rows()
+    images = torch.cat([data.images(rows), torch.stack([as_jpeg(data.large[row]) for row in rows])])
+    misfits = torch.cat([model.decompose(chunk.to(model.device)).misfit.cpu() for chunk in images.split(32)])
+    return round(MISFIT_ALLOWANCE * float(misfits.quantile(0.99)), 6)
