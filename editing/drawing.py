@@ -33,7 +33,7 @@ def draw_whole(model: Slate, decoder: Decoder, prompts: Sequence[Prompt]) -> lis
 
 def _drawing(model: Slate, image: Tensor, slots: Tensor, others: Tensor) -> Drawing:
     # Sorted, so that the slots which two prompts share come in the same order in both.
-    ordered = slots.unique(dim=0)
+    ordered = torch.tensor(sorted(set(map(tuple, slots.tolist()))))
     edited = ~(ordered[:, None] == others).all(-1).any(-1)
     return Drawing(image, prompt_masks(model, ordered), edited)
 

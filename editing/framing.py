@@ -31,9 +31,7 @@ class Frame:
     def candidates(width: int, height: int) -> list["Frame"]:
         """Padded evenly first; then padded on one side only, and the middle square."""
         long, short = max(width, height), min(width, height)
-        frames = [
-            Frame(width, height, (width - long) * k // 2, (height - long) * k // 2, long) for k in (1, 0, 2)
-        ]
+        frames = [Frame(width, height, (width - long) * k // 2, (height - long) * k // 2, long) for k in (1, 0, 2)]
         if long <= LONGEST_CROPPED * short:
             frames.append(Frame(width, height, (width - short) // 2, (height - short) // 2, short))
         return list(dict.fromkeys(frames))

@@ -35,9 +35,7 @@ class Library:
 
     def check_concept(self, name: str) -> None:
         if name not in self.concepts:
-            raise NotFound(
-                "concept", f"there is no concept {name!r}; this model has {', '.join(self.concepts)}"
-            )
+            raise NotFound("concept", f"there is no concept {name!r}; this model has {', '.join(self.concepts)}")
 
     def tiles(self, concept: str) -> list[Tile]:
         self.check_concept(concept)

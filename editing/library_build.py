@@ -50,7 +50,7 @@ def build_library(
     parts: Sequence[str] = (),
 ) -> LibraryFile:
     """`labels` (pictures, side, side) index `parts`. They name the clusters, and do not shape them."""
-    chunks = [chunk.to(model.device) for chunk in images.split(32)]
+    chunks = [chunk.to(model.device) for chunk in torch.split(images, 32)]
     tokens = torch.cat([model.tokenize(chunk).cpu() for chunk in chunks])
     read = [(found.slots.cpu(), found.masks.argmax(1).byte().cpu()) for found in map(model.decompose, chunks)]
     slots, owners = (torch.cat(column) for column in zip(*read, strict=True))
@@ -61,9 +61,7 @@ def build_library(
     if labels is None:
         concepts = _name_by_size(vectors, masks.float().mean((1, 2)), slots.shape[1])
     else:
-        counts = [
-            labels[p][mask].bincount(minlength=len(parts)) for p, mask in zip(pictures, masks, strict=True)
-        ]
+        counts = [labels[p][mask].bincount(minlength=len(parts)) for p, mask in zip(pictures, masks, strict=True)]
         concepts = _name_by_parts(vectors, F.normalize(torch.stack(counts).float(), 1), parts)
 
     colours = [main_colour(images[p], mask) for p, mask in zip(pictures, masks, strict=True)]
@@ -71,10 +69,6 @@ def build_library(
     entries = []
     for row, (picture, number) in enumerate(zip(pictures.tolist(), numbers.tolist(), strict=True)):
         x, y = (int(fraction * ID_GRID) for fraction in inmost_point(masks[row]))
-        entries.append(
-            Entry(f"{keys[picture]}-{x}-{y}", concepts[row], colours[row], picture, number, listed[row])
-        )
-    names = [part for part in parts if part in concepts] or sorted(
-        set(concepts), key=lambda name: (len(name), name)
-    )
+        entries.append(Entry(f"{keys[picture]}-{x}-{y}", concepts[row], colours[row], picture, number, listed[row]))
+    names = [part for part in parts if part in concepts] or sorted(set(concepts), key=lambda name: (len(name), name))
     return LibraryFile(fingerprint, names, list(keys), entries, vectors, tokens, owners)

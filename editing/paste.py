@@ -47,9 +47,19 @@ def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
     return (a - b).abs().amax(0).numpy()
 
 
+def _drift(before: Drawing, after: Drawing) -> Tensor:
+    """(3, image_size, image_size): the slight shift of a kept slot's whole colour, which is no part of the edit."""
+    shifts = F.adaptive_avg_pool2d(after.image - before.image, after.masks.shape[-1])
+    drift = torch.zeros_like(shifts)
+    for old, new in zip(before.masks[~before.edited], after.masks[~after.edited], strict=True):
+        if (in_both := (old > 0.9) & (new > 0.9)).any():
+            drift += new * shifts[:, in_both].median(1).values[:, None, None]
+    return drift
+
+
 def _changed_region(before: Drawing, after: Drawing) -> NDArray[np.bool_]:
     """The edited slots' old and new places, and whatever else the model changed with them."""
-    gap = _gap(before.image, after.image)
+    gap = _gap(before.image, after.image - _resize(_drift(before, after), after.image.shape[-1]))
     edited = (_resize(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
     differs = ndimage.maximum_filter(ndimage.minimum_filter(gap > CHANGED, 3), 3)
@@ -87,9 +97,7 @@ def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing
     alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
     kept = before.masks[~before.edited]
     was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
-    clear = _resize(
-        torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1]
-    )
+    clear = _resize(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
     # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
     reach = 2 * (painting.shape[-1] // before.masks.shape[-1]) + 1
     ink = (1 - painting).amax(0, keepdim=True)

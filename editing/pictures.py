@@ -86,9 +86,7 @@ def standardise(image: Image.Image) -> Image.Image:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     white = 1 if image.mode == "F" else 65535
-    grey = Image.fromarray(
-        (np.nan_to_num(values / np.float32(white)).clip(0, 1) * 255).round().astype(np.uint8)
-    )
+    grey = Image.fromarray((np.nan_to_num(values / np.float32(white)).clip(0, 1) * 255).round().astype(np.uint8))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
     return grey

@@ -55,9 +55,7 @@ class Prompter:
         return [self._slot(vector) for vector in reading.vectors]
 
     def _slot(self, vector: Tensor, id: str | None = None) -> Slot:
-        return Slot(
-            vector.tolist(), self._shelves.built_in.concept_of(vector), id, self._checkpoint.fingerprint
-        )
+        return Slot(vector.tolist(), self._shelves.built_in.concept_of(vector), id, self._checkpoint.fingerprint)
 
     def select(self, reading: Reading, selector: Selector | str) -> list[int]:
         """Indices into the reading's slots. A concept that the picture lacks gives none."""
@@ -67,14 +65,10 @@ class Prompter:
             return [reading.index_at(*selector.at)]
         if selector.index is not None:
             if not 0 <= selector.index < len(reading.vectors):
-                raise InputError(
-                    "index", f"this picture's slots are numbered 0 to {len(reading.vectors) - 1}"
-                )
+                raise InputError("index", f"this picture's slots are numbered 0 to {len(reading.vectors) - 1}")
             return [selector.index]
         self._shelves.built_in.check_concept(selector.concept or "")
-        return [
-            index for index, slot in enumerate(self.slots_of(reading)) if slot.concept == selector.concept
-        ]
+        return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept == selector.concept]
 
     def resolve(self, reference: Reference) -> list[Slot]:
         match reference:
@@ -87,9 +81,7 @@ class Prompter:
                 return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
             case Slot():
                 return [replace(self._slot(self._checked_vector(reference)), id=reference.id)]
-        raise TypeError(
-            f"expected FromLibrary, FromConcept, FromPicture or Slot, not {type(reference).__name__}"
-        )
+        raise TypeError(f"expected FromLibrary, FromConcept, FromPicture or Slot, not {type(reference).__name__}")
 
     def resolve_all(self, field: str, references: Sequence[Reference]) -> list[Slot]:
         self.check_length(field, len(references))
@@ -103,9 +95,7 @@ class Prompter:
     def _checked_vector(self, slot: Slot) -> Tensor:
         size, fingerprint = self._checkpoint.settings.vector_size, self._checkpoint.fingerprint
         if slot.fingerprint not in (None, fingerprint):
-            raise InputError(
-                "fingerprint", f"this vector is from other weights; the model's are {fingerprint}"
-            )
+            raise InputError("fingerprint", f"this vector is from other weights; the model's are {fingerprint}")
         if len(slot.vector) != size:
             raise InputError("vector", f"must have {size} numbers, not {len(slot.vector)}")
         if not all(abs(number) <= MAX_COMPONENT for number in slot.vector):

@@ -44,16 +44,12 @@ class Studio:
     def _result(self, image: Image.Image, slots: list[Slot], prompter: Prompter) -> Result:
         image.info = {}
         fingerprint = self.checkpoint.fingerprint
-        return Result(
-            image, slots, self.name, fingerprint, prompter.seed, prompter.temperature, prompter.warnings
-        )
+        return Result(image, slots, self.name, fingerprint, prompter.seed, prompter.temperature, prompter.warnings)
 
     def _with_masks(self, slots: list[Slot], frame: Frame, masks: Tensor | None = None) -> list[Slot]:
         masks = prompt_masks(self.model, stack(slots)) if masks is None else masks
         images = mask_images(masks, frame, self.checkpoint.settings.output_size)
-        areas = [
-            sum(level * n for level, n in enumerate(m.histogram())) / 255 / m.width / m.height for m in images
-        ]
+        areas = [sum(level * n for level, n in enumerate(m.histogram())) / 255 / m.width / m.height for m in images]
         return [replace(s, mask=m, area=a) for s, m, a in zip(slots, images, areas, strict=True)]
 
     @torch.inference_mode()
@@ -62,9 +58,7 @@ class Studio:
         prompter = self._prompter()
         reading = prompter.read(image)
         slots = self._with_masks(prompter.slots_of(reading), reading.frame, reading.masks)
-        return self._result(
-            draw_whole(self.model, self._decoder, [prompter.prompt(slots)])[0], slots, prompter
-        )
+        return self._result(draw_whole(self.model, self._decoder, [prompter.prompt(slots)])[0], slots, prompter)
 
     @torch.inference_mode()
     def open(self, image: Image.Image, recipe: Recipe | None = None) -> Result:
@@ -103,11 +97,7 @@ class Studio:
         else:
             with within("base"):
                 reading = prompter.read(base)
-                shown = (
-                    reading.vectors
-                    if base_slots is None
-                    else stack(prompter.resolve_all("slots", base_slots))
-                )
+                shown = reading.vectors if base_slots is None else stack(prompter.resolve_all("slots", base_slots))
             [image], frame = draw_into(self.model, self._decoder, reading, shown, prompts), reading.frame
         return self._result(image, self._with_masks(resolved, frame) if masks else resolved, prompter)
 
@@ -122,9 +112,7 @@ class Studio:
         temperature: float = 0.0,
     ) -> Result:
         """Put `replacement` in the place of `target`. No target adds, and no replacement removes."""
-        return self._edit(
-            image, target, {"replacement": replacement}, preserve, self._prompter(seed, temperature)
-        )[0]
+        return self._edit(image, target, {"replacement": replacement}, preserve, self._prompter(seed, temperature))[0]
 
     def variations(
         self,
@@ -164,9 +152,7 @@ class Studio:
             if target is None and reference is None:
                 raise InputError(field, "with no target there is nothing to remove; give a target or a slot")
             with within(field):
-                edits.append(
-                    kept[:place] + ([] if reference is None else prompter.resolve(reference)) + kept[place:]
-                )
+                edits.append(kept[:place] + ([] if reference is None else prompter.resolve(reference)) + kept[place:])
             prompter.check_length(field, len(edits[-1]))
         prompts = [prompter.prompt(slots) for slots in edits]
         if preserve:
@@ -193,6 +179,4 @@ class Studio:
             chosen = prompter.select(reading, selector)
             if not chosen:
                 raise InputError("concept", "the picture has no slot of this concept")
-        return self.library.kept.keep(
-            reading, max(chosen, key=lambda index: float(reading.masks[index].sum()))
-        )
+        return self.library.kept.keep(reading, max(chosen, key=lambda index: float(reading.masks[index].sum())))

@@ -81,9 +81,7 @@ class Work:
 
     def keep(self, model: str, slot: KeptSlot) -> None:
         *plain, vector, picture = astuple(slot)
-        self._run(
-            "REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", model, *plain, json.dumps(vector), picture
-        )
+        self._run("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", model, *plain, json.dumps(vector), picture)
 
     def forget(self, model: str, id: str) -> None:
         self._run("DELETE FROM kept WHERE model = ? AND id = ?", model, id)
@@ -96,9 +94,7 @@ class Work:
 
     def prompts(self) -> list[SavedPrompt]:
         """Newest first."""
-        return [
-            SavedPrompt(*row) for row in self._run("SELECT id, name, model FROM prompts ORDER BY rowid DESC")
-        ]
+        return [SavedPrompt(*row) for row in self._run("SELECT id, name, model FROM prompts ORDER BY rowid DESC")]
 
     def save_prompt(self, name: str, model: str, picture: bytes) -> SavedPrompt:
         """A name that is taken is replaced."""

@@ -51,9 +51,7 @@ def save_checkpoint(folder: Path, model: Slate, description: str, misfit_limit: 
     weights = _half_weights(model)
     checkpoint = Checkpoint(model.settings, _fingerprint(weights), description, misfit_limit)
     (folder / WEIGHTS).write_bytes(weights)
-    (folder / SETTINGS).write_text(
-        json.dumps({"version": VERSION} | asdict(checkpoint), indent=2) + "\n", "utf-8"
-    )
+    (folder / SETTINGS).write_text(json.dumps({"version": VERSION} | asdict(checkpoint), indent=2) + "\n", "utf-8")
     return checkpoint
 
 

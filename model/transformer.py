@@ -29,7 +29,7 @@ class Condition:
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
@@ -61,8 +61,8 @@ class Block(nn.Module):
             keys, values = remember(keys, values)
         x = x + self.own_out(_attend(queries, keys, values, visible))
         x = x + self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), *slots))
-        x = self.mlp(x)
-        return x
+        mixed: Tensor = self.mlp(x)
+        return mixed
 
 
 class Transformer(nn.Module):
@@ -99,9 +99,7 @@ class Transformer(nn.Module):
             x = block(x, (keys, values, present))
         return self._logits(x)
 
-    def extend(
-        self, condition: Condition, cache: KVCache, rows: Tensor, positions: Tensor, previous: Tensor
-    ) -> Tensor:
+    def extend(self, condition: Condition, cache: KVCache, rows: Tensor, positions: Tensor, previous: Tensor) -> Tensor:
         """Logits at `positions` (rows, window) of some rows, given the token before each and the cache."""
         x = self._embed(previous) + condition.offsets[rows[:, None], positions]
         length = int(positions.max()) + 1
@@ -114,7 +112,7 @@ class Transformer(nn.Module):
 
     def _embed(self, tokens: Tensor) -> Tensor:
         summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
-        return summed.unflatten(0, tokens.shape[:2])
+        return summed.view(*tokens.shape[:2], -1)
 
     def _logits(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))

@@ -42,9 +42,7 @@ def create_app(
     allow_origins: Collection[str] = (),
 ) -> FastAPI:
     """Loopback names are always allowed as hosts, and the page's own origin as an origin."""
-    scheduler: Scheduler[Slate, Prompt, Tensor] = Scheduler(
-        lambda model, prompts: decode(model, prompts).unbind()
-    )
+    scheduler: Scheduler[Slate, Prompt, Tensor] = Scheduler(lambda model, prompts: decode(model, prompts).unbind())
 
     def queued(model: Slate, prompts: Sequence[Prompt]) -> Tensor:
         return torch.stack(list(scheduler.submit(model, prompts).result()))
@@ -74,9 +72,7 @@ def create_app(
     @app.get("/", include_in_schema=False)
     def editor(request: Request) -> Response:
         context = {"default_model": DEFAULT_MODEL, "version": app.version}
-        return pages.TemplateResponse(
-            request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY}
-        )
+        return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY})
 
     @app.get("/health", tags=["Service"])
     async def health() -> Health:

@@ -21,9 +21,7 @@ def _drawn(result: Result, recipe: bool, accept: str) -> Response | replies.Draw
     png = result.png(recipe)
     if "image/png" in accept.lower():
         return Response(png, media_type="image/png")
-    return replies.Drawn(
-        image=encoded(png), seed=result.seed, slots=slot_infos(result.slots), warnings=result.warnings
-    )
+    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slot_infos(result.slots), warnings=result.warnings)
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
@@ -94,7 +92,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         results = studio.variations(
             picture,
             requests.selector("target", body.target) if body.target else None,
-            [r and requests.reference(f"replacements[{n}]", r) for n, r in enumerate(body.replacements)],
+            [requests.reference(f"replacements[{n}]", r) if r else None for n, r in enumerate(body.replacements)],
             preserve=body.preserve,
             seed=body.seed,
             temperature=body.temperature,

@@ -31,13 +31,9 @@ class Guard:
     def _refusal(self, headers: Headers) -> Response | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         if "*" not in self.hosts and hostname(host) not in self.hosts:
-            return problem(
-                403, f"Host: {host!r} is not allowed; start the server with --allow-host to allow it"
-            )
+            return problem(403, f"Host: {host!r} is not allowed; start the server with --allow-host to allow it")
         if origin is not None and not {"*", origin} & self.origins and origin.partition("://")[2] != host:
-            return problem(
-                403, f"Origin: {origin!r} is not allowed; start the server with --allow-origin to allow it"
-            )
+            return problem(403, f"Origin: {origin!r} is not allowed; start the server with --allow-origin to allow it")
         length = headers.get("content-length", "")
         return problem(413, TOO_LARGE) if length.isdecimal() and int(length) > MAX_BODY_BYTES else None
 

@@ -60,9 +60,7 @@ class SelectorBody(Body):
     concept: Name | None = None
 
     def selector(self) -> Selector:
-        return Selector(
-            index=self.index, at=(self.at[0], self.at[1]) if self.at else None, concept=self.concept
-        )
+        return Selector(index=self.index, at=(self.at[0], self.at[1]) if self.at else None, concept=self.concept)
 
 
 class ReferenceBody(SelectorBody):
@@ -143,9 +141,7 @@ class BaseBody(Body):
 
 
 class ComposeBody(DrawBody):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"slots": [{"concept": "face"}, {"concept": "hair"}]}]}
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [{"slots": [{"concept": "face"}, {"concept": "hair"}]}]})
 
     slots: References
     base: BaseBody | None = None
@@ -183,6 +179,4 @@ class RenameBody(Body):
 
 class SavePromptBody(ModelBody):
     name: Label
-    image: Annotated[
-        str, Field(description="A PNG that carries a recipe, as base64. The recipe names the model.")
-    ]
+    image: Annotated[str, Field(description="A PNG that carries a recipe, as base64. The recipe names the model.")]

@@ -25,9 +25,7 @@ class Scheduler(Generic[Key, Job, Output]):
     Only jobs with the same key share a batch, and one request's jobs are never split.
     """
 
-    def __init__(
-        self, run: Callable[[Key, Sequence[Job]], Sequence[Output]], largest_batch: int = 32
-    ) -> None:
+    def __init__(self, run: Callable[[Key, Sequence[Job]], Sequence[Output]], largest_batch: int = 32) -> None:
         self._run, self._largest_batch = run, largest_batch
         self._waiting: deque[_Request[Key, Job, Output]] = deque()
         self._changed, self._closed = threading.Condition(), False

@@ -47,9 +47,7 @@ _HOMES = {
 }
 
 
-def load(
-    model: str = "avatars", *, data_dir: str | os.PathLike[str] | None = None, device: str = "auto"
-) -> "Studio":
+def load(model: str = "avatars", *, data_dir: str | os.PathLike[str] | None = None, device: str = "auto") -> "Studio":
     """Load a shipped model, or one of yours from the data folder."""
     from slotpaint.editing.catalogue import Catalogue
     from slotpaint.folders import data_folder

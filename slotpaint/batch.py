@@ -28,9 +28,7 @@ def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> lis
             continue
         # Results of an earlier run, in a folder inside the input, are not inputs.
         nested = given.resolve() in out.resolve().parents
-        files = [
-            file for file in pictures_in(given) if not (nested and out.resolve() in file.resolve().parents)
-        ]
+        files = [file for file in pictures_in(given) if not (nested and out.resolve() in file.resolve().parents)]
         if not files:
             raise InputError(str(given), "there are no pictures in this folder")
         found |= {file: file.relative_to(given) for file in files}
@@ -62,9 +60,7 @@ def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs
     for job in tqdm(jobs, unit=" pictures", disable=len(jobs) == 1):
         try:
             if inputs & _identities(list(job.output.iterdir()) if job.output.is_dir() else [job.output]):
-                raise InputError(
-                    "--out", f"writing {job.output} would overwrite an input; choose another place"
-                )
+                raise InputError("--out", f"writing {job.output} would overwrite an input; choose another place")
             job.output.parent.mkdir(parents=True, exist_ok=True)
             messages = work(job)
         except (InputError, OSError) as error:

@@ -41,9 +41,7 @@ def _shared_options(default: bool) -> argparse.ArgumentParser:
     """These are taken before the subcommand or after it; only the first place may set defaults."""
     parser = argparse.ArgumentParser(add_help=False, argument_default=None if default else argparse.SUPPRESS)
     parser.add_argument("--data-dir", metavar="DIR", help="where your models and saved work live")
-    parser.add_argument(
-        "--device", choices=["auto", "cpu", "cuda", "mps"], help="auto is CUDA or else the CPU"
-    )
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda", "mps"], help="auto is CUDA or else the CPU")
     if default:
         parser.set_defaults(device="auto")
     return parser
@@ -59,20 +57,14 @@ def build_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return subparsers.add_parser(
-            name, help=summary, description=summary, parents=[_shared_options(False)]
-        )
+        return subparsers.add_parser(name, help=summary, description=summary, parents=[_shared_options(False)])
 
     serve = command("serve", "serve the editor and the API")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     serve.add_argument("--port", type=int, default=8000, help="default: %(default)s")
     serve.add_argument("--no-browser", action="store_true", help="do not open the editor")
-    serve.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name"
-    )
-    serve.add_argument(
-        "--allow-origin", action="append", default=[], metavar="URL", help="let this site call the API"
-    )
+    serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name")
+    serve.add_argument("--allow-origin", action="append", default=[], metavar="URL", help="let this site call the API")
     serve.set_defaults(run=_serve)
 
     train = command("train", "train a model and build its library; the same command resumes")
@@ -89,9 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     replace = command("replace", "replace, add or remove a slot in pictures")
     replace.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP}; leave it out to add")
     new = replace.add_mutually_exclusive_group(required=True)
-    new.add_argument(
-        "--with", "--replacement", dest="replacement", metavar="SLOT", help=f"{SLOT_HELP}; or a picture"
-    )
+    new.add_argument("--with", "--replacement", dest="replacement", metavar="SLOT", help=f"{SLOT_HELP}; or a picture")
     new.add_argument("--remove", action="store_true", help="remove the target")
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 
@@ -103,9 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     for reader in (replace, decompose):
-        reader.add_argument(
-            "inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them"
-        )
+        reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
     for drawer in (replace, compose):
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)

@@ -84,12 +84,8 @@ def compose(args: Namespace) -> int:
     seeds = {Path(f"seed-{seed}"): seed for seed in range(args.seed, args.seed + args.count)}
 
     def work(job: Job) -> list[str]:
-        slots = [
-            fixed.get(text) or FromPicture(read_file(job.source), folders[text][1]) for text in args.slots
-        ]
-        return _saved(
-            studio.compose(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job
-        )
+        slots = [fixed.get(text) or FromPicture(read_file(job.source), folders[text][1]) for text in args.slots]
+        return _saved(studio.compose(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
 
     return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))
 

@@ -35,6 +35,4 @@ def within(field: str) -> Iterator[None]:
 
 def check_version(field: str, what: str, found: object, known: int) -> None:
     if found != known:
-        raise InputError(
-            field, f"{what} has format version {found!r}, and this Slotpaint reads {known}: upgrade it"
-        )
+        raise InputError(field, f"{what} has format version {found!r}, and this Slotpaint reads {known}: upgrade it")

@@ -25,6 +25,4 @@ def models_in(parent: Path) -> dict[str, Path]:
 def model_folders(data_dir: Path) -> dict[str, Path]:
     """The shipped models, then the user's."""
     shipped = models_in(SHIPPED)
-    return shipped | {
-        name: path for name, path in models_in(data_dir / "models").items() if name not in shipped
-    }
+    return shipped | {name: path for name, path in models_in(data_dir / "models").items() if name not in shipped}

@@ -35,9 +35,7 @@ Predictions = deque[tuple[int, Tensor]]
 class Lane(ABC):
     peak_rate: float
 
-    def __init__(
-        self, model: CompactSlate, data: Dataset, predictions: Predictions, *parts: nn.Module
-    ) -> None:
+    def __init__(self, model: CompactSlate, data: Dataset, predictions: Predictions, *parts: nn.Module) -> None:
         self.model, self.data, self.predictions = model, data, predictions
         self.parameters = [parameter for part in parts for parameter in part.parameters()]
         self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
@@ -59,9 +57,7 @@ class Lane(ABC):
         torch.autograd.backward(list(terms.values()))
         if not nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
             shown = ", ".join(f"{name} {term.item():.3g}" for name, term in terms.items())
-            raise InputError(
-                "training", f"the loss diverged ({shown}); the same command resumes from the last save"
-            )
+            raise InputError("training", f"the loss diverged ({shown}); the same command resumes from the last save")
         self.optimiser.step()
         self.steps += 1
         self.recent = {k: 0.98 * self.recent.get(k, v.item()) + 0.02 * v.item() for k, v in terms.items()}
@@ -85,9 +81,7 @@ class PixelLane(Lane):
             rows = rows[len(predicted) :]
         with torch.set_grad_enabled(progress < TOKENS_SETTLE):
             digits = model.tokenizer(self.data.images(rows).to(model.device))
-        tokens = torch.cat(
-            [losses.noisy_tokens(digits, model.settings.levels), *(t[None] for _, t in predicted)]
-        )
+        tokens = torch.cat([losses.noisy_tokens(digits, model.settings.levels), *(t[None] for _, t in predicted)])
         rows = torch.cat([rows, torch.tensor([row for row, _ in predicted], dtype=torch.long)])
         return losses.paint_losses(model, self.data, rows, tokens, self.palette)
 
@@ -110,9 +104,7 @@ class SlotLane(Lane):
         layers = model.field(slots, present)
 
         if data.labels is not None:
-            terms = losses.guide_losses(
-                layers, attention, present, losses.small_labels(model, data.labels[rows])
-            )
+            terms = losses.guide_losses(layers, attention, present, losses.small_labels(model, data.labels[rows]))
         else:
             terms = {"flat": 30 * losses.flat_colour_loss(layers, attention, patches)}
             if progress < SLOTS_SPLIT:

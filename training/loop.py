@@ -68,9 +68,7 @@ class Trainer:
             while self.seconds < total_seconds:
                 start = time.monotonic()
                 until = start + min(ROUND_SECONDS, total_seconds / 50)
-                for job in [
-                    pool.submit(work, lane, self.seconds / total_seconds, until) for lane in self.lanes
-                ]:
+                for job in [pool.submit(work, lane, self.seconds / total_seconds, until) for lane in self.lanes]:
                     job.result()
                 self.seconds += time.monotonic() - start
                 bar.set_postfix(

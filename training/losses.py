@@ -20,9 +20,7 @@ def _edge_weighted_points(images: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """Rows and columns (batch, POINTS) in a picture of `size`, drawn mostly where `images` has edges."""
     batch, _, side, _ = images.shape
     down, across = (images.diff(dim=axis).abs().amax(1) for axis in (2, 3))
-    edges = (
-        F.pad(down, (0, 0, 1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(across, (1, 0)) + F.pad(across, (0, 1))
-    )
+    edges = F.pad(down, (0, 0, 1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(across, (1, 0)) + F.pad(across, (0, 1))
     cumulative = (edges.clamp_max(0.2) + 0.02).flatten(1).cumsum(1)
     strata = (torch.arange(POINTS) + torch.rand(batch, POINTS)) / POINTS
     cells = torch.searchsorted(cumulative, strata * cumulative[:, -1:]).clamp_max(side**2 - 1)
@@ -68,9 +66,7 @@ def roughen(images: Tensor) -> Tensor:
     around = padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]
     blur = around / 4 - images
     grey = blur.mean(1, keepdim=True)
-    change = (
-        each(-0.3, 0.5) * grey + each(-0.2, 0.9) * (blur - grey) + each(0, 0.025) * torch.randn_like(grey)
-    )
+    change = each(-0.3, 0.5) * grey + each(-0.2, 0.9) * (blur - grey) + each(0, 0.025) * torch.randn_like(grey)
     return images + each(-0.5, 1.5).clamp(0, 1) * change
 
 
@@ -103,14 +99,14 @@ def guide_losses(layers: Layers, attention: Tensor, present: Tensor, labels: Ten
 
 def flat_colour_loss(layers: Layers, attention: Tensor, patches: Tensor) -> Tensor:
     """Painting each slot in one colour is what makes slots divide a picture when there are no masks."""
-    by_colour = patches.unflatten(-1, (3, -1))
+    by_colour = torch.unflatten(patches, -1, (3, -1))
     through_alpha = torch.einsum("bkc,bknp->bncp", layers.colour, layers.log_alpha.clamp_min(-30).exp())
     return F.mse_loss(through_alpha, by_colour) + F.mse_loss(attention.mT @ layers.colour, by_colour.mean(-1))
 
 
 def detail_weights(patches: Tensor) -> Tensor:
     """(batch, tokens, 1), averaging 1: an eye's patch counts for more than an empty one."""
-    weights = patches.unflatten(-1, (3, -1)).std(-1).mean(-1, keepdim=True).clamp_max(0.08) + 0.015
+    weights = torch.unflatten(patches, -1, (3, -1)).std(-1).mean(-1, keepdim=True).clamp_max(0.08) + 0.015
     return weights / weights.mean()
 
 

@@ -30,9 +30,7 @@ class Provenance:
 
 def write_held_out(folder: Path, data: Dataset) -> None:
     names = {data.keys[row]: data.names[row] for row in data.held_out_rows()}
-    (folder / "held_out.json").write_text(
-        json.dumps({"version": 1, "pictures": names}, indent=1) + "\n", "utf-8"
-    )
+    (folder / "held_out.json").write_text(json.dumps({"version": 1, "pictures": names}, indent=1) + "\n", "utf-8")
 
 
 def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) -> int:
@@ -43,9 +41,7 @@ def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) 
     labels = None
     if data.labels is not None:
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
-    library = build_library(
-        model, fingerprint, [data.keys[row] for row in rows], data.images(rows), labels, data.parts
-    )
+    library = build_library(model, fingerprint, [data.keys[row] for row in rows], data.images(rows), labels, data.parts)
     library.save(folder)
     return sum(entry.listed for entry in library.entries)
 

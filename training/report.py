@@ -63,13 +63,11 @@ def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
 @torch.inference_mode()
 def held_out_scores(model: Slate, data: Dataset) -> Scores:
     errors = []
-    for rows in data.held_out_rows().split(16):
+    for rows in torch.split(data.held_out_rows(), 16):
         from_tokens, _, from_slots = _redraw(model, data.images(rows))
         wrong = [drawn - data.large[rows].permute(0, 3, 1, 2) / 255 for drawn in (from_tokens, from_slots)]
         sizes = (model.settings.image_size, model.settings.output_size)
-        errors.append(
-            torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes])
-        )
+        errors.append(torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes]))
     a, b, c, d = (-10 * torch.cat(errors, 1).clamp_min(1e-6).log10()).mean(1).tolist()
     return Scores(data.held_out, (a, b), (c, d))
 
@@ -85,5 +83,5 @@ def misfit_limit(model: Slate, data: Dataset) -> float:
 
     rows = data.held_out_rows()
     images = torch.cat([data.images(rows), torch.stack([as_jpeg(data.large[row]) for row in rows])])
-    misfits = torch.cat([model.decompose(chunk.to(model.device)).misfit.cpu() for chunk in images.split(32)])
+    misfits = torch.cat([model.decompose(chunk.to(model.device)).misfit.cpu() for chunk in torch.split(images, 32)])
     return round(MISFIT_ALLOWANCE * float(misfits.quantile(0.99)), 6)

@@ -33,9 +33,7 @@ def _checked_name(name: str | None, source: Source) -> str:
         name = re.sub(r"\W+", "-", source.name).strip("-")[:60] or "pictures"
         name = f"my-{name}" if name.lower() in RESERVED_NAMES else name
     if not re.fullmatch(r"\w([\w. -]{0,62}\w)?", name):
-        raise InputError(
-            "name", f"{name!r} must be up to 64 letters and digits, with only . - _ or spaces between"
-        )
+        raise InputError("name", f"{name!r} must be up to 64 letters and digits, with only . - _ or spaces between")
     if name.lower() in RESERVED_NAMES:
         raise InputError("name", f"{name!r} is the name of a shipped model; choose another")
     return name
@@ -80,9 +78,7 @@ def train(
         "pictures": pictures,
         "threads": threads,
     }
-    flags = [
-        word for flag, value in chosen.items() if value is not None for word in (f"--{flag}", str(value))
-    ]
+    flags = [word for flag, value in chosen.items() if value is not None for word in (f"--{flag}", str(value))]
     name, settings = _checked_name(name, found), Settings(slots=found.slots if slots is None else slots)
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
@@ -103,14 +99,10 @@ def train(
     except Timeout as error:
         raise InputError("name", f"{name!r} is being trained by another process") from error
     with lock:
-        _claim(
-            run, model_folder, {"source": found.identity, "pictures": pictures, "settings": asdict(settings)}
-        )
+        _claim(run, model_folder, {"source": found.identity, "pictures": pictures, "settings": asdict(settings)})
         if not (run / "data").exists():
             examples = found.examples(pictures or found.default_count(minutes), settings.output_size)
-            write_dataset(
-                run / "data", examples, settings.image_size, settings.output_size, found.parts, found.family
-            )
+            write_dataset(run / "data", examples, settings.image_size, settings.output_size, found.parts, found.family)
         data = Dataset(run / "data")
         write_held_out(run, data)
 
@@ -123,9 +115,7 @@ def train(
         print("Building the library.", file=sys.stderr)
         command = shlex.join(["slotpaint", "train", os.fspath(source), *flags])
         hardware = (
-            torch.cuda.get_device_name(where)
-            if where.type == "cuda"
-            else f"{threads} {where.type.upper()} threads"
+            torch.cuda.get_device_name(where) if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
         )
         publish(
             model_folder,

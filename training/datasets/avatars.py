@@ -55,9 +55,7 @@ def draw_part(part: str, rng: random.Random) -> Options:
     definition = _style()[0]
 
     def pick(variants: tuple[str, ...], colours: tuple[str, ...]) -> Options:
-        shapes = {
-            f"{v}Variant": rng.choice(sorted(definition["components"][v]["variants"])) for v in variants
-        }
+        shapes = {f"{v}Variant": rng.choice(sorted(definition["components"][v]["variants"])) for v in variants}
         return shapes | {f"{c}Color": rng.choice(definition["colors"][c]["values"]) for c in colours}
 
     if rng.random() < ABSENT_SHARE[part]:

@@ -49,9 +49,7 @@ class Source(ABC):
 
 class Avatars(Source):
     name, identity = "my-avatars", "avatars"
-    description = (
-        "It knows cartoon avatars in the Avataaars style: head and shoulders, centred, on a plain background."
-    )
+    description = "It knows cartoon avatars in the Avataaars style: head and shoulders, centred, on a plain background."
     credit = (
         "The pictures are DiceBear's `avataaars` style, a remix of [Avataaars](https://avataaars.com/) by Pablo "
         "Stanley, which is free for personal and commercial use."
@@ -71,9 +69,7 @@ class Avatars(Source):
         return min(max(round(300 * minutes), 400), MOST_AVATARS)
 
     def examples(self, count: int | None, size: int) -> Iterator[Example]:
-        for number in tqdm(
-            range((count or MOST_AVATARS) // self.family), "Rendering", unit_scale=self.family
-        ):
+        for number in tqdm(range((count or MOST_AVATARS) // self.family), "Rendering", unit_scale=self.family):
             yield from self._renderer.family(number, size)
 
     def sample(self, data: Dataset, row: int, size: int) -> Image.Image:
@@ -94,9 +90,7 @@ class Folder(Source):
         except InputError as error:
             return error
         square = Frame.candidates(*picture.size)[0].view(picture, size)
-        return Example(
-            hashlib.sha256(square.tobytes()).hexdigest()[:10], str(file.relative_to(self.path)), square
-        )
+        return Example(hashlib.sha256(square.tobytes()).hexdigest()[:10], str(file.relative_to(self.path)), square)
 
     def examples(self, count: int | None, size: int) -> Iterator[Example]:
         """Shuffled by name, so that those held out are a fair sample. Copies of a picture count once."""
@@ -123,7 +117,5 @@ def find_source(source: str | os.PathLike[str]) -> Source:
     if source == "avatars":
         return Avatars()
     if not Path(source).is_dir():
-        raise InputError(
-            "source", f"{os.fspath(source)!r} is neither a folder nor a built-in data set (avatars)"
-        )
+        raise InputError("source", f"{os.fspath(source)!r} is neither a folder nor a built-in data set (avatars)")
     return Folder(Path(source))

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+# For another build of torch: make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
+TORCH_INDEX ?=
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+SOURCES := editing model server training checkpoints static templates
+
+.PHONY: run test lint
+
+run: .venv/.installed
+	$(BIN)/slotpaint serve $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest $(ARGS)
+
+# Mypy does not follow setuptools' package-dir, so it checks a copy laid out as the wheel is.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed && cp -R slotpaint build/typed && cp -R $(SOURCES) build/typed/slotpaint
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache slotpaint
+
+.venv/.torch:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Slotpaint needs Python 3.11 or newer: set PYTHON")'
+	$(PYTHON) -m venv .venv
+	$(PIP) install torch==2.13.0 $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
+	touch $@
+
+.venv/.installed: .venv/.torch pyproject.toml
+	$(PIP) install -e .
+	touch $@
+
+.venv/.dev: .venv/.torch pyproject.toml
+	$(PIP) install -e '.[dev]'
+	command -v chromium || test -n "$$SLOTPAINT_CHROMIUM" || $(BIN)/playwright install chromium \
+		|| (test "$$(id -u)" = 0 && apt-get update && apt-get install -y chromium)
+	touch $@ .venv/.installed

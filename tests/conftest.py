@@ -1,0 +1,94 @@
+import base64
+import io
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from PIL import Image
+
+import slotpaint
+from slotpaint.training.datasets import avatars
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+PLAIN = {
+    "backgroundColor": "#b6e3f4",
+    "topVariant": "shortFlat",
+    "hairColor": "#2c1b18",
+    "hatColor": "#ff5c5c",
+    "clothesVariant": "shirtCrewNeck",
+    "clothesColor": "#25557c",
+    "eyesVariant": "default",
+    "eyebrowsVariant": "default",
+    "mouthVariant": "smile",
+    "skinColor": "#edb98a",
+    "accessoriesProbability": 0,
+    "facialHairProbability": 0,
+}
+
+
+class Kit:
+    """Pictures to test with, and ways to compare them."""
+
+    @staticmethod
+    def avatar(size=288, **options):
+        return avatars.render(PLAIN | options, size)
+
+    @staticmethod
+    def transparent_avatar(size=288, **options):
+        """Solved from the same avatar on black and on white."""
+        black, white = (np.asarray(Kit.avatar(size, **options, backgroundColor=c), float) for c in ("#000", "#fff"))
+        alpha = 255 - (white - black).mean(-1, keepdims=True)
+        return Image.fromarray(np.dstack([(black * 255 / alpha.clip(1)).clip(0, 255), alpha]).round().astype(np.uint8))
+
+    @staticmethod
+    def random_options(seed):
+        rng = random.Random(f"tests {seed}")
+        return {key: value for part in avatars.PARTS for key, value in avatars.draw_part(part, rng).items()}
+
+    @staticmethod
+    def psnr(a, b):
+        a, b = (np.asarray(i.convert("RGB").resize((96, 96), Image.Resampling.BOX), float) / 255 for i in (a, b))
+        return -10 * np.log10(max(((a - b) ** 2).mean(), 1e-10))
+
+    @staticmethod
+    def changed(a, b):
+        return (np.asarray(a) != np.asarray(b)).any(-1)
+
+    @staticmethod
+    def saved(image, format="PNG", **options):
+        buffer = io.BytesIO()
+        image.save(buffer, format, **options)
+        return buffer.getvalue()
+
+    @staticmethod
+    def base64(image, format="PNG", **options):
+        return base64.b64encode(Kit.saved(image, format, **options)).decode()
+
+    @staticmethod
+    def decoded(text):
+        return Image.open(io.BytesIO(base64.b64decode(text)))
+
+
+@pytest.fixture(scope="session")
+def kit():
+    return Kit
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory):
+    """The shipped model. Tests that store anything load their own."""
+    return slotpaint.load(data_dir=tmp_path_factory.mktemp("data"), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder

@@ -1,0 +1,55 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import slotpaint
+from slotpaint.folders import SHIPPED, models_in
+from slotpaint.model.checkpoint import pick_device
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / "copy")
+
+
+def test_shipped_models_are_within_the_size_limit():
+    sizes = [sum(f.stat().st_size for f in folder.rglob("*") if f.is_file()) for folder in models_in(SHIPPED).values()]
+    assert sizes
+    assert max(sizes) <= 8_000_000
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "settings.json", "library.npz"])
+def test_a_truncated_file_is_named(copy, tmp_path, name):
+    data = (copy / name).read_bytes()
+    (copy / name).write_bytes(data[: len(data) // 2])
+    with pytest.raises(slotpaint.InputError, match=f"{name} is damaged"):
+        slotpaint.load("copy", data_dir=tmp_path)
+
+
+def test_a_later_format_asks_for_an_upgrade(copy, tmp_path):
+    settings = json.loads((copy / "settings.json").read_text())
+    (copy / "settings.json").write_text(json.dumps(settings | {"version": 2}))
+    with pytest.raises(slotpaint.InputError, match=r"version 2.*upgrade"):
+        slotpaint.load("copy", data_dir=tmp_path)
+
+
+@pytest.mark.parametrize(("has_cuda", "expected"), [(True, "cuda"), (False, "cpu")])
+def test_auto_prefers_cuda(monkeypatch, has_cuda, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
+    assert pick_device("auto").type == expected
+
+
+def test_a_missing_device_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(slotpaint.InputError, match="'cuda' is not available"):
+        pick_device("cuda")
+
+
+def test_trainer_and_decoder_import_without_fastapi_or_faiss():
+    code = "import sys; sys.modules.update(faiss=None, fastapi=None, dicebear=None)\n"
+    code += "import slotpaint.training.run, slotpaint.model.decoding, slotpaint.cli"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,95 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slotpaint.model.decoding import Prompt, decode, prepare
+from slotpaint.model.settings import Settings
+from slotpaint.model.slate import CompactSlate
+
+SMALL = Settings(image_size=32, output_size=32, digits=3, width=32, field_width=16, painter_width=16)
+
+
+@pytest.fixture(scope="module")
+def untrained():
+    """Its large embeddings make every token depend strongly on those before, so guesses mostly fail."""
+    torch.manual_seed(0)
+    model = CompactSlate(SMALL).eval().requires_grad_(False)
+    model.transformer.embed.normal_()
+    return model
+
+
+@pytest.fixture(scope="module")
+def shipped_prompts(studio):
+    vectors = studio.library.built_in.stored.vectors
+    return [Prompt(vectors[:4]), Prompt(vectors[9:11], 5, 1.0), Prompt(vectors[20:27])]
+
+
+@st.composite
+def prompts(draw):
+    seed, length = draw(st.integers(0, 2**63 - 1)), draw(st.integers(1, 16))
+    slots = torch.randn(length, SMALL.vector_size, generator=torch.Generator().manual_seed(seed))
+    return Prompt(slots, seed, draw(st.sampled_from([0.0, 0.5, 2.0])))
+
+
+@torch.inference_mode()
+def uncached(model, prompt):
+    condition, noise = prepare(model, [prompt])
+    tokens = torch.zeros(1, model.settings.tokens, model.settings.digits, dtype=torch.long)
+    for at in range(model.settings.tokens):
+        tokens[:, at] = (model.transformer(condition, tokens[:, : at + 1])[:, at] + noise[:, at]).argmax(-1)
+    return tokens[0]
+
+
+@given(prompt=prompts(), window=st.integers(1, 20))
+def test_cached_equals_uncached(untrained, prompt, window):
+    assert torch.equal(decode(untrained, [prompt], window)[0], uncached(untrained, prompt))
+
+
+@given(batch=st.lists(prompts(), min_size=2, max_size=5), window=st.integers(1, 20))
+def test_batched_equals_alone(untrained, batch, window):
+    alone = torch.cat([decode(untrained, [prompt], 1) for prompt in batch])
+    assert torch.equal(decode(untrained, batch, window), alone)
+
+
+def test_shipped_model_decodes_alike_cached_batched_and_uncached(studio, shipped_prompts):
+    expected = torch.stack([uncached(studio.model, prompt) for prompt in shipped_prompts])
+    assert torch.equal(decode(studio.model, shipped_prompts), expected)
+    assert torch.equal(decode(studio.model, shipped_prompts, 1), expected)
+
+
+@given(order=st.permutations(range(5)))
+def test_order_of_slots_does_not_matter(studio, order):
+    model, slots = studio.model, studio.library.built_in.stored.vectors[:5]
+    tokens = decode(model, [Prompt(slots), Prompt(slots[order])])
+    assert torch.equal(tokens[0], tokens[1])
+    # `decode` sorts the slots, so check the networks themselves too.
+    condition = model.condition(torch.stack([slots, slots[order]]), torch.ones(2, 5, dtype=torch.bool))
+    logits = model.transformer(condition, tokens)
+    torch.testing.assert_close(logits[0], logits[1], atol=2e-3, rtol=1e-3)
+
+
+def test_a_seed_repeats_and_matters_only_when_sampling(studio, shipped_prompts):
+    slots = shipped_prompts[0].slots
+    a, b, c, d, e = decode(studio.model, [Prompt(slots, *how) for how in [(1, 1), (1, 1), (2, 1), (1, 0), (2, 0)]])
+    assert torch.equal(a, b)
+    assert not torch.equal(a, c)
+    assert torch.equal(d, e)
+
+
+def test_samples_follow_the_softmax_at_their_temperature(untrained):
+    slots = torch.ones(1, SMALL.vector_size)
+    first = decode(untrained, [Prompt(slots, seed, 0.5) for seed in range(1500)], 1)[:, 0, 0]
+    condition, _ = prepare(untrained, [Prompt(slots)])
+    logits = untrained.transformer(condition, torch.zeros(1, 1, SMALL.digits, dtype=torch.long))[0, 0, 0]
+    torch.testing.assert_close(first.bincount(minlength=4) / 1500, (logits / 0.5).softmax(0), atol=0.04, rtol=0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_cuda_is_chosen_and_draws_what_the_cpu_does(studio, kit, tmp_path):
+    import slotpaint
+
+    on_gpu = slotpaint.load(data_dir=tmp_path)
+    assert on_gpu.model.device.type == "cuda"
+    edits = [s.replace(kit.avatar(), "hair", slotpaint.FromConcept("hair")).image for s in (studio, on_gpu)]
+    assert kit.psnr(*edits) > 35

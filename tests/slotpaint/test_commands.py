@@ -1,0 +1,92 @@
+import json
+import socket
+
+import pytest
+from PIL import Image
+
+import slotpaint
+from slotpaint.cli import main
+
+BOB = {"topVariant": "bob", "hairColor": "#d6b370"}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, kit):
+    monkeypatch.chdir(tmp_path)
+    kit.avatar(320).save("me.png")
+    kit.avatar(**BOB).save("friend.jpg", quality=95)
+    return lambda *words: main([*words, "--data-dir", str(tmp_path / "data")])
+
+
+def written(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("donor", ["friend.jpg", "friend.jpg:hair", "friend.jpg:1", "friend.jpg:0.5,0.15"])
+def test_replace_one_file(run, kit, donor):
+    assert run("replace", "me.png", "--target", "hair", "--with", donor, "-o", "new.png") == 0
+    assert kit.psnr(Image.open("new.png"), kit.avatar(320, **BOB)) > 33
+
+
+def test_a_folder_is_mirrored_and_one_bad_file_spares_the_rest(run, kit, tmp_path, capsys):
+    (tmp_path / "in" / "深い").mkdir(parents=True)
+    for name in ("a.JPG", "a.png", "深い/фото 1.webp", ".hidden.png"):
+        kit.avatar(128).save(tmp_path / "in" / name)
+    (tmp_path / "in" / "broken.png").write_bytes(kit.saved(kit.avatar())[:500])
+    (tmp_path / "in" / "notes.txt").write_text("not a picture")
+    for _ in range(2):
+        assert run("replace", "in", "--target", "hair", "--remove", "-o", "in/out") == 1
+        assert written(tmp_path / "in" / "out") == ["a-2.png", "a.png", "深い/фото 1.png"]
+    assert "broken.png: the file is truncated" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("out", [".", "me.png", "link.png", "donor.png"])
+def test_inputs_are_never_overwritten(run, kit, tmp_path, capsys, out):
+    kit.avatar().save("donor.png")
+    (tmp_path / "link.png").symlink_to("me.png")
+    before = [(tmp_path / name).read_bytes() for name in ("me.png", "donor.png")]
+    assert run("replace", "me.png", "--target", "hair", "--with", "donor.png", "-o", out) == 1
+    assert "would overwrite an input" in capsys.readouterr().err
+    assert [(tmp_path / name).read_bytes() for name in ("me.png", "donor.png")] == before
+
+
+def test_compose_draws_a_picture_for_each_seed_or_each_file(run, kit, studio, tmp_path):
+    assert run("compose", "me.png:face", "hair", "--count", "2", "--seed", "5", "-o", "seeds") == 0
+    expected = studio.compose([slotpaint.FromPicture(kit.avatar(320), "face"), slotpaint.FromConcept("hair")], seed=6)
+    assert Image.open("seeds/seed-6.png").tobytes() == expected.image.tobytes()
+    assert run("compose", "seeds:hair", studio.library.tiles("face")[0].id, "-o", "each") == 0
+    assert written(tmp_path / "each") == written(tmp_path / "seeds") == ["seed-5.png", "seed-6.png"]
+
+
+def test_decompose_writes_slots_that_draw_its_reconstruction(run, studio, tmp_path):
+    assert run("decompose", "me.png", "-o", "out") == 0
+    slots = json.loads((tmp_path / "out" / "me" / "slots.json").read_text())["slots"]
+    drawn = studio.compose([slotpaint.Slot(slot["vector"]) for slot in slots]).image
+    assert Image.open("out/me/reconstruction.png").tobytes() == drawn.tobytes()
+    assert Image.open("out/me/mask-1.png").getpixel((144, 40)) > 200
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["replace", "gone.png", "--target", "hair", "--remove"], "gone.png: No such file"),
+        (["replace", "me.png", "--target", "hare", "--remove"], "no concept 'hare'"),
+        (["replace", "me.png", "--with", "gone.png"], "not a file, a library id or a concept"),
+        (["replace", "me.png", "--with", "hair", "-o", "new.jpg"], "ends in .png"),
+        (["compose", "me.png"], "say which slot"),
+        (["compose", "hair", "--model", "nope"], "no model 'nope'"),
+    ],
+)
+def test_mistakes_get_a_message(run, capsys, words, message):
+    assert run(*words) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_port_in_use_gets_a_message(run, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        assert run("serve", "--no-browser", "--port", str(ours.getsockname()[1])) == 1
+    assert "--port: cannot listen" in capsys.readouterr().err
+
+
+def test_every_public_name_loads():
+    assert all(getattr(slotpaint, name) is not None for name in slotpaint.__all__)

@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from PIL import Image
+
+import slotpaint
+from slotpaint.model.settings import Settings
+from slotpaint.model.slate import CompactSlate
+from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.loop import Trainer
+from slotpaint.training.soap import Soap
+
+SAVE_OFTEN = """
+import sys
+from slotpaint.cli import main
+from slotpaint.training import loop
+loop.SAVE_SECONDS, loop.ROUND_SECONDS = 0.1, 0.1
+main(sys.argv[1:])
+"""
+
+
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    """The data folder of `slotpaint train avatars`, killed soon after its first save."""
+    data_dir = tmp_path_factory.mktemp("data")
+    words = ["train", "avatars", "--pictures", "64", "--data-dir", str(data_dir)]
+    with subprocess.Popen([sys.executable, "-c", SAVE_OFTEN, *words]) as process:
+        try:
+            while not (data_dir / "runs" / "my-avatars" / "samples.png").exists():
+                assert process.poll() is None
+                time.sleep(0.1)
+        finally:
+            process.kill()
+    return data_dir
+
+
+def trainer_in(run):
+    return Trainer(CompactSlate(Settings()), Dataset(run / "data"), torch.arange(14) % 4, run / "state.pt")
+
+
+def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
+    run = killed / "runs" / "my-avatars"
+    before = trainer_in(run)
+    assert all(lane.steps and lane.optimiser.state for lane in before.lanes)
+    minutes = round((before.seconds + 2) / 60, 3)
+    folder = slotpaint.train("avatars", pictures=64, minutes=minutes, data_dir=killed)
+
+    after = trainer_in(run)
+    assert after.seconds >= 60 * minutes
+    for old, new in zip(before.lanes, after.lanes, strict=True):
+        assert new.steps > old.steps
+        assert max(state["count"] for state in new.optimiser.state.values()) == new.steps
+    assert f"slotpaint train avatars --minutes {minutes:g} --pictures 64" in (folder / "README.md").read_text()
+    assert len(json.loads((folder / "held_out.json").read_text())["pictures"]) == 4
+    studio = slotpaint.load("my-avatars", data_dir=killed)
+    assert studio.compose(studio.decompose(kit.avatar()).slots).image.size == (288, 288)
+
+
+def test_every_stage_lowers_its_losses(killed):
+    torch.manual_seed(0)
+    trainer = Trainer(
+        CompactSlate(Settings(painter_depth=1, depth=1)),
+        Dataset(killed / "runs" / "my-avatars" / "data"),
+        torch.arange(14) % 4,
+        killed / "unused.pt",
+    )
+    for lane in reversed(trainer.lanes):
+        lane.steps = 100
+        with torch.no_grad():
+            before = lane.losses(0.7)
+        for progress in [0.1, 0.5, 0.7] * 4:
+            lane.step(progress)
+        with torch.no_grad():
+            assert all(loss < before[name] for name, loss in lane.losses(0.7).items())
+
+
+def test_a_diverged_loss_stops_the_run_and_keeps_the_last_save(killed):
+    run = killed / "runs" / "my-avatars"
+    saved, trainer = (run / "state.pt").read_bytes(), trainer_in(run)
+    trainer.model.field.position.data.fill_(torch.nan)
+    with pytest.raises(slotpaint.InputError, match="diverged"):
+        trainer.run(trainer.seconds + 5, 2, lambda: None)
+    assert (run / "state.pt").read_bytes() == saved
+
+
+def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
+    folder = tmp_path / "Мои фото"
+    (folder / "nested").mkdir(parents=True)
+    for n in range(52):
+        picture = Image.new("RGB", (40 + n, 60), (4 * n, 90, 200))
+        picture.save(folder / ("nested" if n % 2 else "") / f"{n}.{['png', 'JPG', 'bmp'][n % 3]}")
+    (folder / "broken.png").write_bytes(b"\x89PNG")
+    slotpaint.train(folder, minutes=0.03, slots=3, data_dir=tmp_path)
+    assert "broken.png: the file is truncated" in capsys.readouterr().err
+    studio = slotpaint.load("Мои-фото", data_dir=tmp_path)
+    assert studio.library.concepts()[0].name == "part-1"
+    assert "No masks guided" in (tmp_path / "models" / "Мои-фото" / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("avatars", {"name": "Avatars"}, "name of a shipped model"),
+        ("avatars", {"name": "../out"}, "letters and digits"),
+        ("avatars", {"minutes": float("nan")}, "minutes: must be"),
+        ("avatars", {"slots": 7}, "one slot for each"),
+        ("avatars", {"pictures": 100}, "begun with another pictures"),
+        ("avatars", {"name": "taken"}, "already a model"),
+        ("no-such-folder", {}, "neither a folder nor"),
+    ],
+)
+def test_bad_plans_are_refused(killed, source, options, message):
+    (killed / "models" / "taken").mkdir(parents=True, exist_ok=True)
+    with pytest.raises(slotpaint.InputError, match=message):
+        slotpaint.train(source, data_dir=killed, **options)
+
+
+def test_too_few_pictures_are_counted(tmp_path, kit):
+    (tmp_path / "few").mkdir()
+    for name in ("a.png", "copy.png"):
+        kit.avatar(32).save(tmp_path / "few" / name)
+    with pytest.raises(slotpaint.InputError, match="has 1 different readable pictures, and training needs 50"):
+        slotpaint.train(tmp_path / "few", data_dir=tmp_path)
+
+
+def test_soap_beats_adam_on_an_ill_conditioned_problem():
+    def final_loss(make):
+        torch.manual_seed(0)
+        inputs = torch.randn(200, 20) * torch.logspace(0, -2, 20) @ torch.linalg.qr(torch.randn(20, 20)).Q
+        truth, weights = torch.randn(20, 10), torch.zeros(20, 10, requires_grad=True)
+        optimiser = make([weights])
+        for step in range(300):
+            optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 300)
+            loss = (inputs @ (weights - truth)).square().mean()
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        return loss.item()
+
+    assert final_loss(lambda p: Soap(p, weight_decay=0)) < final_loss(torch.optim.Adam) / 10
