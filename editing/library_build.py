@@ -13,8 +13,8 @@ from slotpaint.editing.library_file import ID_GRID, Entry, LibraryFile
 from slotpaint.editing.reading import MIN_AREA, inmost_point
 from slotpaint.model.slate import Slate
 
-CLUSTERS_PER_PART = 12
-DUPLICATE_COSINE = 0.97
+CLUSTERS_PER_PART = 100
+DUPLICATE_COSINE = 0.975
 
 
 def _name_by_parts(vectors: Tensor, overlaps: Tensor, parts: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.layers import FeedForward, cell_centres, mlp, position_table
+from slotpaint.model.layers import FeedForward, cell_centres, full_precision, mlp, position_table
 from slotpaint.model.settings import Settings
 
 CODE_WIDTH = 128
@@ -61,20 +61,22 @@ class Field(nn.Module):
         code = self.code(slots)
         angles = ((self.grid - slots[..., None, -4:-2])[..., None] * self.frequencies).flatten(-2)
         local = self.local(code).unflatten(-1, (len(self.grid), -1))
-        hidden = self.lift(torch.cat([local, angles.sin(), angles.cos()], -1))
-        hidden = F.relu(hidden + self.everywhere(code)[:, :, None] + self.position)
+        hidden = self.lift(torch.cat([local, angles.sin().type_as(local), angles.cos().type_as(local)], -1))
+        hidden = F.relu(hidden + self.everywhere(code)[:, :, None] + self.position.type_as(local))
         hidden = hidden + self.mlp(hidden)
 
-        claims = ALPHA_GAIN * self.alpha(hidden)
+        claims = ALPHA_GAIN * self.alpha(hidden).float()
         if present is not None:
             claims = claims + torch.where(present, 0.0, -1e4)[..., None, None]
         log_alpha = claims.log_softmax(1)
         # The floor keeps denormal numbers, which are very slow on a CPU, out of what follows.
         alpha = log_alpha.clamp_min(-30).exp()
-        colour = self.colour(code)
         # Shade scales a slot's colour, so that one eyebrow serves every skin. Texture adds other colours.
-        tinted = (colour + 0.5).mT @ (alpha * (1 + self.shade(hidden))).flatten(2)
-        texture = (self.texture(hidden).unflatten(-1, (3, -1)) * alpha[..., None, :]).sum(1)
+        shaded = torch.addcmul(alpha, alpha, self.shade(hidden).float())
+        with full_precision(code):
+            colour = self.colour(code.float())
+            tinted = (colour + 0.5).mT @ shaded.flatten(2)
+        texture = (self.texture(hidden).unflatten(-1, (3, -1)) * alpha.type_as(hidden)[..., None, :]).sum(1)
         sketch = (texture + tinted.unflatten(-1, alpha.shape[2:]).transpose(1, 2)).flatten(2) - 0.5
-        mixed = (hidden * alpha.mean(-1, keepdim=True)).sum(1)
+        mixed = (hidden * alpha.mean(-1, keepdim=True).type_as(hidden)).sum(1)
         return Layers(code, log_alpha, colour, sketch, self.summary(torch.cat([mixed, 4 * sketch], -1)))

@@ -29,6 +29,11 @@ class FeedForward(nn.Module):
         return x + change
 
 
+def full_precision(like: Tensor) -> torch.autocast:
+    """Suspends mixed precision, for colours and positions: bfloat16 has only 256 steps."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
 def position_table(*shape: int) -> nn.Parameter:
     return nn.Parameter(0.02 * torch.randn(*shape))
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.layers import FeedForward, from_patches, mlp, position_table
+from slotpaint.model.layers import FeedForward, from_patches, full_precision, mlp, position_table
 from slotpaint.model.settings import Settings
 
 # Edges need large logits, which plain weights would take many steps to reach.
@@ -56,7 +56,8 @@ class Painter(nn.Module):
         """(batch, tokens, digits) to a palette (batch, colours, 3) and logits (batch, colours, side, side)."""
         hidden = self.mixers(self.lift(tokens - self.middle) + self.position)
         looked_at = (self.look(hidden) + self.look_position).softmax(1).mT @ hidden
-        palette = self.base + self.tint(looked_at)
+        with full_precision(tokens):
+            palette = self.base + self.tint(looked_at.float())
         return palette, from_patches(self.shapes(hidden * LOGIT_GAIN), self.patch)
 
     def paint(self, tokens: Tensor, size: int) -> Tensor:
@@ -72,6 +73,7 @@ class Painter(nn.Module):
     def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Colours (batch, 3, points) and palette weights (batch, colours, points) at x and y in [-1, 1]."""
         palette, logits = self(tokens)
-        sampled = F.grid_sample(logits, points[:, None], padding_mode="border", align_corners=False)
-        weights = sampled[:, :, 0].softmax(1)
-        return palette.mT @ weights, weights
+        with full_precision(tokens):
+            sampled = F.grid_sample(logits.float(), points[:, None], padding_mode="border", align_corners=False)
+            weights = sampled[:, :, 0].softmax(1)
+            return palette.mT @ weights, weights

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.layers import FeedForward, cell_centres, position_table
+from slotpaint.model.layers import FeedForward, cell_centres, full_precision, position_table
 from slotpaint.model.settings import Settings
 
 FEATURE_WIDTH = 128
@@ -60,8 +60,12 @@ class SlotEncoder(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, 3, side, side) to slots (batch, slots, vector_size) and attention (batch, slots, tokens)."""
         hidden = self.cnn((images * 2 - 1).contiguous(memory_format=torch.channels_last))
-        keys, values = self.features(hidden.flatten(2).mT + self.position).chunk(2, -1)
-        slots = start = self.start.expand(len(images), -1, -1)
+        keys, values = self.features(hidden.flatten(2).mT + self.position).float().chunk(2, -1)
+        with full_precision(images):
+            return self._compete(keys, values)
+
+    def _compete(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        slots = start = self.start.expand(len(keys), -1, -1)
         # Only the last round is differentiated; its gradient passes straight to the learned queries.
         with torch.no_grad():
             for _ in range(self.iterations - 1):

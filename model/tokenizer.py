@@ -24,4 +24,4 @@ class Tokenizer(nn.Module):
         """(batch, 3, side, side) to (batch, tokens, digits) in [0, levels - 1], before rounding."""
         hidden = F.relu(self.embed(to_patches(images * 2 - 1, self.patch)) + self.position)
         code: Tensor = self.head(self.mlp(hidden))
-        return (code.tanh() + 1) * (self.levels - 1) / 2
+        return (code.float().tanh() + 1) * (self.levels - 1) / 2

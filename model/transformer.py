@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.cache import KVCache
-from slotpaint.model.layers import FeedForward, position_table
+from slotpaint.model.layers import FeedForward, full_precision, position_table
 from slotpaint.model.settings import Settings
 
 Remember = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -34,7 +34,11 @@ def _split_heads(x: Tensor, heads: int) -> Tensor:
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """Causal where there is no mask."""
-    mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=mask is None)
+    if queries.is_cpu:
+        # A processor's bfloat16 attention has a very slow backward pass.
+        queries, keys, values = queries.float(), keys.float(), values.float()
+    with full_precision(queries):
+        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=mask is None)
     return mixed.transpose(1, 2).flatten(2)
 
 
@@ -116,4 +120,4 @@ class Transformer(nn.Module):
 
     def _logits(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))
-        return logits
+        return logits.float()

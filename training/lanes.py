@@ -20,12 +20,14 @@ from slotpaint.model.slate import CompactSlate
 from slotpaint.training import losses
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.losses import Losses
+from slotpaint.training.precision import mixed_precision
 from slotpaint.training.soap import Soap
 
 BATCH = 16
 WARM_UP_STEPS = 40
 SLOTS_SPLIT = 0.04
 TOKENS_SETTLE = 0.35
+FAVOUR_HARD = 0.45
 PAINT_PREDICTIONS = 0.65
 
 Predictions = deque[tuple[int, Tensor]]
@@ -41,6 +43,18 @@ class Lane(ABC):
         self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
         self.steps = 0
         self.recent: dict[str, float] = {}
+        self.errors = torch.full((data.trained_on,), torch.nan)
+
+    def draw_rows(self, progress: float, relatives: bool = False) -> Tensor:
+        """Once the common cases are learned, pictures come up in proportion to their last error."""
+        if progress < FAVOUR_HARD:
+            return self.data.draw_rows(BATCH, relatives)
+        odds = (self.errors / self.errors.nanmean()).nan_to_num(1).clamp(0.3, 5)
+        return self.data.draw_rows(BATCH, relatives, odds)
+
+    def note_errors(self, rows: Tensor, errors: Tensor) -> None:
+        """Relative to their batch, so that old errors compare with new ones."""
+        self.errors[rows] = (errors / errors.mean()).detach().cpu()
 
     @abstractmethod
     def losses(self, progress: float) -> Losses: ...
@@ -52,7 +66,8 @@ class Lane(ABC):
     def step(self, progress: float) -> None:
         for group, share in zip(self.optimiser.param_groups, self.rates(progress), strict=True):
             group["lr"] = self.peak_rate * max(share, 0) * min(1, (self.steps + 1) / WARM_UP_STEPS)
-        terms = self.losses(progress)
+        with mixed_precision(self.model.device):
+            terms = self.losses(progress)
         self.optimiser.zero_grad()
         torch.autograd.backward(list(terms.values()))
         if not nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
@@ -74,7 +89,7 @@ class PixelLane(Lane):
         return [min(1, 1.5 * (1 - progress / TOKENS_SETTLE)), 1 - progress]
 
     def losses(self, progress: float) -> Losses:
-        model, rows = self.model, self.data.draw_rows(BATCH)
+        model, rows = self.model, self.draw_rows(progress)
         predicted = []
         if progress > PAINT_PREDICTIONS and len(self.predictions) >= BATCH:
             predicted = [random.choice(self.predictions) for _ in range(BATCH * 3 // 4)]
@@ -83,7 +98,12 @@ class PixelLane(Lane):
             digits = model.tokenizer(self.data.images(rows).to(model.device))
         tokens = torch.cat([losses.noisy_tokens(digits, model.settings.levels), *(t[None] for _, t in predicted)])
         rows = torch.cat([rows, torch.tensor([row for row, _ in predicted], dtype=torch.long)])
-        return losses.paint_losses(model, self.data, rows, tokens, self.palette)
+        terms, errors = losses.paint_losses(model, self.data, rows, tokens, self.palette)
+        self.note_errors(rows, errors)
+        if "palette" in terms and progress > FAVOUR_HARD:
+            # A part with more colours than its share, such as a crown of flowers, may now borrow others'.
+            terms["palette"] = 0.05 * terms["palette"]
+        return terms
 
 
 class SlotLane(Lane):
@@ -94,7 +114,7 @@ class SlotLane(Lane):
 
     def losses(self, progress: float) -> Losses:
         model, data = self.model, self.data
-        rows = data.draw_rows(BATCH, relatives=True)
+        rows = self.draw_rows(progress, relatives=True)
         images = data.images(rows).to(model.device)
         patches = to_patches(images - 0.5, model.settings.patch)
         slots, attention = model.encoder(losses.roughen(images))
@@ -110,7 +130,9 @@ class SlotLane(Lane):
             if progress < SLOTS_SPLIT:
                 return terms
         weights = losses.detail_weights(patches)
-        terms["sketch"] = 60 * (weights * (layers.sketch - patches).square()).mean()
+        errors = (weights * (layers.sketch - patches).square()).mean((1, 2))
+        self.note_errors(rows, errors)
+        terms["sketch"] = 60 * errors.mean()
         if progress < TOKENS_SETTLE:
             return terms
 

@@ -37,8 +37,10 @@ def noisy_tokens(digits: Tensor, levels: int) -> Tensor:
     return rounded.detach() + (digits - digits.detach())
 
 
-def paint_losses(model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tensor, palette: Tensor) -> Losses:
-    """The painter's error on a sample of the large picture's pixels.
+def paint_losses(
+    model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tensor, palette: Tensor
+) -> tuple[Losses, Tensor]:
+    """The painter's losses on a sample of the large pictures' pixels, and each picture's squared error.
 
     Where the data has masks, `palette` (colours,) names the part that each colour is for.
     """
@@ -53,7 +55,7 @@ def paint_losses(model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tenso
     if data.labels is not None:
         own = (data.labels[rows[:, None], y, x][:, None] == palette[:, None]).to(model.device)
         losses["palette"] = -0.5 * ((weights * own).sum(1) + 0.02).log().mean()
-    return losses
+    return losses, error.mean(1)
 
 
 def roughen(images: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ export class PromptError extends Error {}
 
 /** What the server needs to know of a slot. A bare concept asks it to draw one from the library. */
 export function reference({ vector, concept, id }) {
-  if (vector) return { vector, concept, id };
+  if (vector) return { concept, id, vector };
   return id ? { id } : { concept };
 }
 

@@ -3,11 +3,13 @@
 import { decode, drawn, fitted } from "./pictures.js";
 
 const SIDE = 384;
+const CUT_OUT = 192;
+const SMALLEST_CROP = 0.6;
 const OUTLINE = 2;
 // Masks are small and soft. Comparing each with its strongest rival, over this many grey levels, gives a
 // smooth edge about one pixel wide.
 const SOFTNESS = 96;
-const LIGHT = [124, 92, 255];
+const LINE = [108, 76, 245];
 
 class Regions {
   #picture;
@@ -59,18 +61,33 @@ class Regions {
     return coverage;
   }
 
-  /** A canvas with those slots' pixels alone. */
+  /** A square canvas with those slots' pixels alone, framed like a library tile. */
   cutOut(indices) {
-    const context = drawn(this.#picture, this.#size);
-    const pixels = context.getImageData(0, 0, this.#size.width, this.#size.height);
+    const { width, height } = this.#size;
+    const whole = drawn(this.#picture, this.#size);
+    const pixels = whole.getImageData(0, 0, width, height);
     const { data } = pixels;
     const coverage = this.#coverage(indices);
-    for (let p = 0; p < coverage.length; p++) data[4 * p + 3] *= coverage[p] / 255;
-    context.putImageData(pixels, 0, 0);
-    return context.canvas;
+    let [left, top, right, bottom] = [width, height, 0, 0];
+    for (let y = 0, p = 0; y < height; y++) {
+      for (let x = 0; x < width; x++, p++) {
+        data[4 * p + 3] *= coverage[p] / 255;
+        if (coverage[p] < 128) continue;
+        left = Math.min(left, x);
+        top = Math.min(top, y);
+        right = Math.max(right, x + 1);
+        bottom = Math.max(bottom, y + 1);
+      }
+    }
+    whole.putImageData(pixels, 0, 0);
+    const side = Math.min(SIDE, Math.max(1.08 * (right - left), 1.08 * (bottom - top), SMALLEST_CROP * SIDE));
+    const canvas = Object.assign(document.createElement("canvas"), { width: CUT_OUT, height: CUT_OUT });
+    const [x, y] = [(left + right - side) / 2, (top + bottom - side) / 2];
+    canvas.getContext("2d").drawImage(whole.canvas, x, y, side, side, 0, 0, CUT_OUT, CUT_OUT);
+    return canvas;
   }
 
-  /** Paints a tint over those slots, and a white line around them, on a canvas that lies over the picture. */
+  /** Lightens those slots and draws a line around them, on a canvas that lies over the picture. */
   light(indices, canvas) {
     const { width, height } = this.#size;
     const coverage = this.#coverage(indices);
@@ -82,8 +99,8 @@ class Regions {
         if (!coverage[p]) continue;
         const least = Math.min(at(x - OUTLINE, y), at(x + OUTLINE, y), at(x, y - OUTLINE), at(x, y + OUTLINE));
         const edge = 1 - least / 255;
-        for (let c = 0; c < 3; c++) data[4 * p + c] = LIGHT[c] + (255 - LIGHT[c]) * edge;
-        data[4 * p + 3] = coverage[p] * (0.3 + 0.7 * edge);
+        for (let c = 0; c < 3; c++) data[4 * p + c] = 255 + (LINE[c] - 255) * edge;
+        data[4 * p + 3] = coverage[p] * (0.22 + 0.78 * edge);
       }
     }
     Object.assign(canvas, this.#size).getContext("2d").putImageData(pixels, 0, 0);

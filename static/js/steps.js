@@ -31,7 +31,8 @@ export function openedStep(id, { name, original }, reply) {
 
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  const prompt = reply.slots.map((slot, index) => promptSlot(slot, recipe.prompt[index].key));
+  // A slot stays under the concept that it was taken from, even if its vector lies nearer to another.
+  const prompt = recipe.prompt.map(({ key, concept }, index) => promptSlot({ ...reply.slots[index], concept }, key));
   return {
     ...recipe,
     id,
@@ -46,8 +47,10 @@ export function composedStep(id, label, recipe, reply) {
 
 /** The request that draws a recipe on `image`: its source's picture at any size. */
 export function composeRequest({ source, prompt, seed, temperature, preserve }, image) {
-  const base = preserve ? { base: { slots: source.slots.map(reference), image } } : {};
-  return { model: source.model, seed, temperature, slots: prompt.map(reference), ...base };
+  // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
+  const signed = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
+  const base = preserve ? { base: { slots: source.slots.map(signed), image } } : {};
+  return { model: source.model, seed, temperature, slots: prompt.map(signed), ...base };
 }
 
 export const exportRequest = (step, image = step.source.original) => ({ recipe: true, ...composeRequest(step, image) });

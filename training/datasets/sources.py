@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from joblib import Parallel, delayed
 from PIL import Image
 from tqdm import tqdm
 
@@ -69,8 +70,10 @@ class Avatars(Source):
         return min(max(round(300 * minutes), 400), MOST_AVATARS)
 
     def examples(self, count: int | None, size: int) -> Iterator[Example]:
-        for number in tqdm(range((count or MOST_AVATARS) // self.family), "Rendering", unit_scale=self.family):
-            yield from self._renderer.family(number, size)
+        numbers = range((count or MOST_AVATARS) // self.family)
+        families = Parallel(-1, return_as="generator")(delayed(self._renderer.family)(n, size) for n in numbers)
+        for family in tqdm(families, "Rendering", len(numbers), unit_scale=self.family):
+            yield from family
 
     def sample(self, data: Dataset, row: int, size: int) -> Image.Image:
         return self._renderer.family(row // self.family, size)[row % self.family].picture

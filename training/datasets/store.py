@@ -58,9 +58,9 @@ class Dataset:
     def held_out_rows(self) -> Tensor:
         return torch.arange(self.trained_on, len(self.keys))
 
-    def draw_rows(self, count: int, relatives: bool = False) -> Tensor:
+    def draw_rows(self, count: int, relatives: bool = False, odds: Tensor | None = None) -> Tensor:
         """Random training rows. With `relatives`, they come in pairs from one family, if there are families."""
-        rows = torch.randint(self.trained_on, (count,))
+        rows = torch.randint(self.trained_on, (count,)) if odds is None else odds.multinomial(count, True)
         if relatives and self.family > 1:
             firsts, others = rows[::2], torch.randint(1, self.family, (count // 2,))
             rows[1::2] = firsts - firsts % self.family + (firsts + others) % self.family

@@ -1,0 +1,234 @@
+"""A real server and one Chromium for the whole suite, and a fresh browser profile for each test."""
+
+import base64
+import io
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from scipy.ndimage import distance_transform_edt
+
+PATIENCE_S = 30
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+    "--no-pings",
+]
+DESKTOP = {"viewport": {"width": 1280, "height": 720}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+
+SEND_FILE = """([target, type, name, base64]) => {
+    const data = new DataTransfer();
+    data.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));
+    const options = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+    const event = type === "paste" ? new ClipboardEvent(type, options) : new DragEvent(type, options);
+    document.querySelector(target).dispatchEvent(event);
+}"""
+
+
+class Editor:
+    """What a user can see and do on the page."""
+
+    def __init__(self, page, api):
+        self.page = page
+        self.api = api
+        self.picture = page.locator("#picture")
+        self.steps = page.locator("#history button")
+        self.error = page.get_by_role("alert")
+
+    def load(self):
+        self.page.goto("/")
+        expect(self.tiles().first).to_be_visible()
+        expect(self.page.locator("#prompt .card").first).to_be_visible()
+        return self
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def tiles(self, concept="hair"):
+        return self.page.locator(f"[data-slot-id][data-concept={concept}]")
+
+    def card(self, concept):
+        return self.page.locator(f"#prompt [data-part={concept}]")
+
+    def browse(self, concept):
+        self.page.locator(f"#concepts [data-control={concept}]").click()
+        expect(self.tiles(concept).first).to_be_visible()
+
+    def expect_steps(self, count):
+        expect(self.steps).to_have_count(count)
+        expect(self.page.locator("#frame")).to_have_attribute("aria-busy", "false")
+
+    def expect_wearing(self, concept, slot_id):
+        expect(self.card(concept)).to_have_attribute("data-library-id", slot_id)
+
+    @contextmanager
+    def new_step(self):
+        """Wait for what is done in the block to add one step to the history."""
+        count = self.steps.count()
+        yield
+        self.expect_steps(count + 1)
+
+    def wear(self, index, concept="hair"):
+        tile = self.tiles(concept).nth(index)
+        slot_id = tile.get_attribute("data-slot-id")
+        tile.click()
+        self.expect_wearing(concept, slot_id)
+        return slot_id
+
+    def shown(self, selector="#picture"):
+        """The PNG that an image element shows."""
+        return base64.b64decode(self.page.locator(selector).get_attribute("src").partition(",")[2])
+
+    @staticmethod
+    def pixels(png):
+        return np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).astype(int)
+
+    def changed_since(self, before):
+        """Which pixels of the picture differ visibly from an earlier PNG."""
+        return np.abs(self.pixels(self.shown()) - self.pixels(before)).max(axis=2) > 24
+
+    def region(self, png, concept):
+        """Which pixels of a picture the model gives to a concept."""
+        slots = self.api.post("/decompose", json={"image": base64.b64encode(png).decode()}).json()["slots"]
+        size = Image.open(io.BytesIO(png)).size
+        total = np.zeros(size[::-1])
+        for slot in slots:
+            if slot["concept"] == concept:
+                mask = Image.open(io.BytesIO(base64.b64decode(slot["mask"])))
+                total += np.asarray(mask.resize(size, Image.Resampling.BILINEAR))
+        return total > 127
+
+    def point_in(self, concept, selector="#picture"):
+        """Page coordinates deep inside a concept's part of a shown picture."""
+        region = self.region(self.shown(selector), concept)
+        depth = distance_transform_edt(np.pad(region, 20))[20:-20, 20:-20]
+        y, x = np.unravel_index(depth.argmax(), depth.shape)
+        box = self.page.locator(selector).bounding_box()
+        return box["x"] + box["width"] * x / depth.shape[1], box["y"] + box["height"] * y / depth.shape[0]
+
+    @staticmethod
+    def centre(locator):
+        box = locator.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def sample(self, index):
+        [model] = [model for model in self.api.get("/models").json()["models"] if model["name"] == "avatars"]
+        return self.api.get(model["samples"][index]).content
+
+    def choose_file(self, name, content, button="#open"):
+        with self.page.expect_file_chooser() as chooser:
+            self.page.locator(button).click()
+        chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+
+    def send_file(self, how, name, content, target="#picture"):
+        """Drop or paste a file."""
+        self.page.evaluate(SEND_FILE, [target, how, name, base64.b64encode(content).decode()])
+
+    def download(self):
+        with self.page.expect_download() as download:
+            self.button("Download").click()
+        return download.value.suggested_filename, download.value.path().read_bytes()
+
+    def answer(self, action, name=None):
+        dialog = self.page.get_by_role("dialog")
+        if name is not None:
+            dialog.get_by_label("Name").fill(name)
+        dialog.get_by_role("button", name=action).click()
+
+    def hold(self, path):
+        """Hold back the page's next request to a path. Its route will appear in the list."""
+        held = []
+        self.page.route(f"**{path}", lambda route: held.append(route), times=1)
+        return held
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert time.monotonic() < deadline, "the page never got there"
+            self.page.wait_for_timeout(25)
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """A client of a running `slotpaint serve`."""
+    folder = tmp_path_factory.mktemp("server")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "slotpaint", "serve", "--no-browser", "--port", str(port)]
+    log = folder / "log.txt"
+    with log.open("w") as output:
+        server = subprocess.Popen([*command, "--data-dir", folder / "data"], stdout=output, stderr=output)
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S, trust_env=False) as client:
+            deadline = time.monotonic() + 4 * PATIENCE_S
+            while not _is_ready(client):
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.1)
+            yield client
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _is_ready(client):
+    try:
+        return client.get("/health").is_success
+    except httpx.TransportError:
+        return False
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    path = os.environ.get("SLOTPAINT_CHROMIUM") or shutil.which("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def new_editor(chromium, api):
+    """Makes an editor that has not loaded yet. A script error, or a breach of the CSP, fails the test."""
+    contexts, faults = [], []
+
+    def make(phone=False, **options):
+        context = chromium.new_context(
+            base_url=str(api.base_url),
+            permissions=["clipboard-read", "clipboard-write"],
+            reduced_motion="reduce",
+            **(PHONE if phone else DESKTOP) | options,
+        )
+        contexts.append(context)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        return Editor(page, api)
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def editor(new_editor):
+    return new_editor().load()
+
+
+@pytest.fixture
+def phone(new_editor):
+    return new_editor(phone=True).load()

@@ -1,0 +1,145 @@
+"""Pictures in and out: files, warnings, exports, saved prompts, and edits copied as code."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+MARKUP = "<img src=x onerror=alert(1)> 髪"
+ORIENTATION, TURNED_LEFT = 0x0112, 6
+
+
+def encoded(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def sample_image(editor):
+    return Image.open(io.BytesIO(editor.sample(2))).convert("RGB")
+
+
+def test_pictures_arrive_by_button_drop_paste_and_sample(editor):
+    name = editor.page.locator("#file-name")
+    description = editor.api.get("/models").json()["models"][0]["description"]
+    expect(editor.page.locator("#open")).to_have_accessible_description(description)
+    pictures = {editor.shown()}
+    arrivals = {
+        f"{MARKUP}.tiff": lambda name: editor.choose_file(name, encoded(sample_image(editor), "TIFF")),
+        "dropped.png": lambda name: editor.send_file("drop", name, editor.sample(3)),
+        "pasted.png": lambda name: editor.send_file("paste", name, editor.sample(4)),
+        "Sample 2": lambda name: editor.button("Edit sample 2").click(),
+    }
+    for text, arrive in arrivals.items():
+        with editor.new_step():
+            arrive(text)
+        expect(name).to_have_text(text)
+        pictures.add(editor.shown())
+    assert len(pictures) == 5
+
+
+def test_an_unreadable_file_names_the_cause_and_leaves_the_work_alone(editor):
+    editor.wear(0)
+    picture = editor.shown()
+    for name, content, cause in [
+        ("drawing.png", b'<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
+        ("cut.png", editor.sample(0)[:2000], "truncated"),
+        ("nothing.png", b"", "empty"),
+    ]:
+        editor.choose_file(name, content)
+        expect(editor.error).to_contain_text(name)
+        expect(editor.error).to_contain_text(cause, ignore_case=True)
+        expect(editor.button("Try again")).to_have_count(0)
+    editor.expect_steps(2)
+    assert editor.shown() == picture
+
+
+def test_a_foreign_picture_gets_a_warning_while_it_is_shown(editor):
+    warnings = editor.page.locator("#warnings")
+    expect(warnings).to_be_empty()
+    blotches = np.random.default_rng(0).integers(0, 256, (30, 40, 3), dtype=np.uint8)
+    editor.choose_file("photo.jpg", encoded(Image.fromarray(blotches).resize((400, 300)), "JPEG"))
+    expect(warnings).to_contain_text("slotpaint train")
+    editor.button("Undo").click()
+    expect(warnings).to_be_empty()
+
+
+def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor):
+    upright = Image.new("RGB", (1000, 800), "white")
+    upright.paste(sample_image(editor).resize((800, 800)), (100, 0))
+    exif = Image.Exif()
+    exif[ORIENTATION] = TURNED_LEFT
+    with editor.new_step():
+        editor.choose_file("me.jpg", encoded(upright.rotate(90, expand=True), "JPEG", exif=exif, quality=95))
+    hair = editor.wear(3)
+    box = editor.picture.bounding_box()
+    assert box["width"] / box["height"] == pytest.approx(1.25, abs=0.01)
+    assert editor.pixels(editor.shown()).shape[1] < 1000
+
+    name, png = editor.download()
+    assert (name, editor.pixels(png).shape) == ("me-slotpaint.png", (800, 1000, 3))
+
+    with editor.new_step():
+        editor.button("Edit sample 2").click()
+    with editor.new_step():
+        editor.send_file("drop", name, png)
+    editor.expect_wearing("hair", hair)
+    expect(editor.page.locator("#news")).to_contain_text("Restored the prompt")
+
+
+def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):
+    saved = editor.page.locator("#saved .saved")
+    editor.wear(0)
+    editor.button("Save this prompt").click()
+    editor.answer("Save", MARKUP)
+    expect(saved).to_have_text([MARKUP])
+
+    hair = editor.wear(1)
+    editor.button("Save this prompt").click()
+    editor.answer("Save", MARKUP)
+    with editor.page.expect_response(
+        lambda reply: reply.status < 300 and "/prompts" in reply.url and reply.request.method == "POST"
+    ):
+        editor.answer("Replace")
+    editor.wear(2)
+
+    editor.load()
+    expect(saved).to_have_count(1)
+    with editor.new_step():
+        saved.click()
+    editor.expect_wearing("hair", hair)
+
+    editor.button(f"Delete “{MARKUP}”").click()
+    editor.answer("Delete")
+    expect(saved).to_have_count(0)
+    assert editor.api.get("/prompts").json()["prompts"] == []
+
+
+@pytest.mark.parametrize("language", ["curl", "Python"])
+def test_copied_code_draws_the_exported_picture(editor, tmp_path, language):
+    if language == "curl" and not (shutil.which("sh") and shutil.which("curl")):
+        pytest.skip("needs sh and curl")
+    # Uncompressed, so that the request is longer than a shell lets one argument be.
+    bitmap = encoded(sample_image(editor).resize((300, 300)), "BMP")
+    with editor.new_step():
+        editor.choose_file('it\'s "$mine".bmp', bitmap)
+    editor.wear(0)
+    editor.button("Settings and code").click()
+    editor.button(f"Copy as {language}").click()
+    expect(editor.page.locator("#news")).to_contain_text("Copied")
+    code = editor.page.evaluate("navigator.clipboard.readText()")
+    assert len(code) > 128 * 1024
+
+    interpreter = "sh" if language == "curl" else sys.executable
+    direct = os.environ | {"no_proxy": "127.0.0.1"}
+    subprocess.run([interpreter], input=code.encode(), cwd=tmp_path, env=direct, check=True)
+
+    drawn = editor.pixels((tmp_path / "slotpaint.png").read_bytes())
+    assert np.array_equal(drawn, editor.pixels(editor.download()[1]))
+    assert not np.array_equal(drawn, editor.pixels(bitmap))
