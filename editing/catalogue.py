@@ -2,12 +2,15 @@
 
 import logging
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 
 from slotpaint.editing.drawing import Decoder
+from slotpaint.editing.library_file import FILE
+from slotpaint.editing.library_rebuilt import rebuilt_folder
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
@@ -33,8 +36,9 @@ class Catalogue:
 
     def __init__(self, data_dir: Path, device: str = "auto", decoder: Decoder = decode) -> None:
         self.data_dir, self.device, self.work = data_dir, pick_device(device), Work(data_dir)
-        self._decoder, self._lock = decoder, threading.Lock()
-        self._loaded: dict[str, Studio] = {}
+        self._decoder = decoder
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._loaded: dict[str, tuple[object, Studio]] = {}
 
     def _folder(self, name: str) -> Path:
         folders = model_folders(self.data_dir)
@@ -59,11 +63,12 @@ class Catalogue:
 
     def studio(self, name: str) -> Studio:
         folder = self._folder(name)
-        checkpoint = read_checkpoint(folder)
-        with self._lock:
-            if name not in self._loaded or self._loaded[name].checkpoint != checkpoint:
-                self._loaded[name] = Studio(folder, self.work, self.device, self._decoder)
-            return self._loaded[name]
+        rebuilt = rebuilt_folder(self.data_dir, name) / FILE
+        edition = (read_checkpoint(folder), rebuilt.exists() and rebuilt.stat().st_mtime_ns)
+        with self._locks[name]:
+            if name not in self._loaded or self._loaded[name][0] != edition:
+                self._loaded[name] = edition, Studio(folder, self.work, self.device, self._decoder)
+            return self._loaded[name][1]
 
     def open(self, picture: Image.Image, model: str) -> tuple[Result, bool]:
         """Open a picture with its recipe's model, else with `model`. Also says whether a recipe was used.

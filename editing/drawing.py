@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -19,8 +20,10 @@ Decoder = Callable[[Slate, Sequence[Prompt]], Tensor]
 LARGEST_PAINTING = 1536
 
 
-def prompt_masks(model: Slate, slots: Tensor) -> Tensor:
-    return model.masks(slots[None].to(model.device))[0].cpu()
+def prompt_masks(model: Slate, slots: Tensor, image: Tensor) -> Tensor:
+    """`image` (3, side, side) shows the prompt, at any size."""
+    small = F.adaptive_avg_pool2d(image[None], model.settings.image_size)
+    return model.masks(slots[None].to(model.device), small.to(model.device))[0].cpu()
 
 
 def paint(model: Slate, tokens: Tensor, size: int | None = None) -> Tensor:
@@ -35,7 +38,7 @@ def _drawing(model: Slate, image: Tensor, slots: Tensor, others: Tensor) -> Draw
     # Sorted, so that the slots which two prompts share come in the same order in both.
     ordered = torch.tensor(sorted(set(map(tuple, slots.tolist()))))
     edited = ~(ordered[:, None] == others).all(-1).any(-1)
-    return Drawing(image, prompt_masks(model, ordered), edited)
+    return Drawing(image, prompt_masks(model, ordered, image), edited)
 
 
 def draw_into(
@@ -48,7 +51,7 @@ def draw_into(
     pictures = []
     for prompt, tokens in zip(prompts, new_tokens, strict=True):
         painting = paint(model, tokens, size)
-        new_image = torch.nn.functional.adaptive_avg_pool2d(painting, old_image.shape[-1])
+        new_image = F.adaptive_avg_pool2d(painting, old_image.shape[-1])
         before = _drawing(model, old_image, shown, prompt.slots)
         pictures.append(paste(reading, before, _drawing(model, new_image, prompt.slots, shown), painting))
     return pictures

@@ -1,5 +1,7 @@
 """All use of FAISS: nearest neighbours and K-means over slots, both by the cosine of their appearance."""
 
+import math
+
 import faiss
 import numpy as np
 import torch
@@ -7,41 +9,50 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+# Up to here an exact search takes a few milliseconds. Past it, only the nearest cells of a partition are searched.
+LARGEST_EXACT = 50_000
+PROBED_CELLS = 32
 
-def appearance(vectors: Tensor) -> Tensor:
-    """Unit vectors without the centre and the spread."""
-    return F.normalize(vectors[..., :-4].float().cpu(), dim=-1)
+
+def appearance(vectors: Tensor, width: int) -> Tensor:
+    """Unit vectors of the first `width` numbers, which leaves out a compact slot's centre and spread."""
+    return F.normalize(vectors[..., :width].float().cpu(), dim=-1)
 
 
-def _rows(vectors: Tensor) -> NDArray[np.float32]:
-    return np.ascontiguousarray(appearance(vectors).numpy())
+def _rows(vectors: Tensor, width: int) -> NDArray[np.float32]:
+    return np.ascontiguousarray(appearance(vectors, width).numpy())
 
 
 class SlotIndex:
     """Never changed once built, so threads can search it with no lock."""
 
-    def __init__(self, vectors: Tensor) -> None:
-        rows = _rows(vectors)
-        self._index = faiss.IndexFlatIP(rows.shape[1])
+    def __init__(self, vectors: Tensor, width: int) -> None:
+        rows, self._width = _rows(vectors, width), width
+        if len(rows) <= LARGEST_EXACT:
+            self._index = faiss.IndexFlatIP(width)
+        else:
+            self._index = faiss.index_factory(width, f"IVF{math.isqrt(len(rows))},Flat", faiss.METRIC_INNER_PRODUCT)
+            self._index.cp.max_points_per_centroid, self._index.nprobe = 64, PROBED_CELLS
+            self._index.train(rows)
         self._index.add(rows)
 
     def search(self, vector: Tensor, count: int) -> list[tuple[int, float]]:
         """Up to `count` rows and their scores, best first."""
-        scores, rows = self._index.search(_rows(vector[None]), count)
+        scores, rows = self._index.search(_rows(vector[None], self._width), count)
         return [(int(row), float(score)) for row, score in zip(rows[0], scores[0], strict=True) if row >= 0]
 
 
-def cluster(vectors: Tensor, count: int) -> Tensor:
-    """Each vector's cluster, of at most `count`."""
-    rows = _rows(vectors)
+def cluster(directions: Tensor, count: int, start: Tensor | None = None) -> Tensor:
+    """Each appearance's cluster, of at most `count`. `start` gives the rows that are the first centres."""
+    rows = _rows(directions, directions.shape[1])
     kmeans = faiss.Kmeans(
         rows.shape[1],
         min(count, len(rows)),
         niter=25,
-        nredo=3,
+        nredo=3 if start is None else 1,
         seed=0,
         spherical=True,
         min_points_per_centroid=1,
     )
-    kmeans.train(rows)
+    kmeans.train(rows, init_centroids=None if start is None else rows[start.numpy()])
     return torch.from_numpy(kmeans.index.search(rows, 1)[1][:, 0])

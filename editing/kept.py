@@ -38,7 +38,7 @@ class KeptSlots:
                 found = (self._slots.get(id) or self._load(id) for id in ids)
                 self._slots = {slot.id: slot for slot in found if slot}
                 vectors = [slot.vector for slot in self._slots.values()]
-                self._index = SlotIndex(torch.tensor(vectors)) if vectors else None
+                self._index = SlotIndex(torch.tensor(vectors), self._library.width) if vectors else None
             return self._slots, self._index
 
     def _load(self, id: str) -> KeptSlot | None:

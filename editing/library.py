@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from slotpaint.editing.index import SlotIndex
-from slotpaint.editing.library_file import ID_GRID, Entry, LibraryFile
+from slotpaint.editing.library_file import Entry, LibraryFile, slot_at
 from slotpaint.errors import NotFound
 
 
@@ -23,15 +23,15 @@ class Tile:
 
 
 class Library:
-    def __init__(self, stored: LibraryFile) -> None:
-        self.stored, self.concepts = stored, stored.concepts
+    def __init__(self, stored: LibraryFile, width: int) -> None:
+        self.stored, self.concepts, self.width = stored, stored.concepts, width
         self._rows = {entry.id: row for row, entry in enumerate(stored.entries)}
         self._pictures = {key: picture for picture, key in enumerate(stored.keys)}
         self._parts = {(entry.picture, entry.slot): row for row, entry in enumerate(stored.entries)}
         listed = [row for row, entry in enumerate(stored.entries) if entry.listed]
         self._tiles = [Tile(e.id, e.concept, e.colour) for e in (stored.entries[row] for row in listed)]
         self._by_concept = {name: [t for t in self._tiles if t.concept == name] for name in self.concepts}
-        self._index = SlotIndex(stored.vectors[listed])
+        self._index = SlotIndex(stored.vectors[listed], width)
 
     def check_concept(self, name: str) -> None:
         if name not in self.concepts:
@@ -44,12 +44,10 @@ class Library:
     def find(self, id: str) -> tuple[Entry, Tensor]:
         """An id from an earlier library finds the slot that now shows at its point of its picture."""
         row = self._rows.get(id)
-        if row is None and (match := re.fullmatch(r"([0-9a-f]+)-([0-9]{1,2})-([0-9]{1,2})", id)):
+        if row is None and (match := re.fullmatch(r"([0-9a-f]+)-[0-9]{1,2}-[0-9]{1,2}", id)):
             picture = self._pictures.get(match[1])
             if picture is not None:
-                owners = self.stored.owners[picture]
-                x, y = (int((int(part) + 0.5) / ID_GRID * len(owners)) for part in match.groups()[1:])
-                row = self._parts.get((picture, int(owners[y, x])))
+                row = self._parts.get((picture, slot_at(self.stored.owners[picture], id)))
         if row is None:
             raise NotFound("id", f"the library has no slot {id!r}")
         return self.stored.entries[row], self.stored.vectors[row]

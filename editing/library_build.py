@@ -1,74 +1,129 @@
-"""Build a concept library from training pictures."""
+"""Build a concept library from pictures."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.editing.colours import main_colour
+from slotpaint.editing.grouping import CELLS, Found, Grouping, group
 from slotpaint.editing.index import appearance, cluster
 from slotpaint.editing.library_file import ID_GRID, Entry, LibraryFile
 from slotpaint.editing.reading import MIN_AREA, inmost_point
 from slotpaint.model.slate import Slate
 
+CHUNK = 16
 CLUSTERS_PER_PART = 100
 DUPLICATE_COSINE = 0.975
+# A cluster inherits an earlier concept's name when each has this share of its slots in the other.
+SAME_CONCEPT = 0.8
 
 
-def _name_by_parts(vectors: Tensor, overlaps: Tensor, parts: Sequence[str]) -> list[str]:
+@dataclass(frozen=True)
+class Survey:
+    """Pictures as a model reads them."""
+
+    images: Tensor
+    """(pictures, side, side, 3) bytes"""
+    tokens: Tensor
+    slots: Tensor
+    owners: Tensor
+    """(pictures, side, side): the slot that shows at each pixel."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to make concepts. What is left out is chosen from the data."""
+
+    by: str | None = None
+    concepts: int | None = None
+    labels: Tensor | None = None
+    """(pictures, side, side), indexing `parts`. They name the clusters, and do not shape them."""
+    parts: Sequence[str] = ()
+    earlier: Callable[[Tensor], str] | None = None
+    """A slot's concept in the library that this one replaces."""
+
+
+@torch.inference_mode()
+def survey(model: Slate, images: Tensor, seconds: float = math.inf) -> Survey:
+    """Read as many of `images` as `seconds` allow, and at least a few."""
+    until, read = time.monotonic() + seconds, []
+    for chunk in torch.split(images, CHUNK):
+        pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
+        found = model.decompose(pixels)
+        read.append((chunk, model.tokenize(pixels).cpu(), found.slots.cpu(), found.masks.argmax(1).byte().cpu()))
+        if time.monotonic() > until:
+            break
+    return Survey(*(torch.cat(column) for column in zip(*read, strict=True)))
+
+
+def _name_by_parts(directions: Tensor, overlaps: Tensor, parts: Sequence[str]) -> list[str]:
     """Make many small clusters, and name each after the labelled part that its slots mostly cover."""
-    clusters = cluster(vectors, CLUSTERS_PER_PART * len(parts))
+    clusters = cluster(directions, CLUSTERS_PER_PART * len(parts))
     votes = torch.zeros(int(clusters.max()) + 1, len(parts)).index_add_(0, clusters, overlaps)
     return [parts[part] for part in votes.argmax(1)[clusters]]
 
 
-def _name_by_size(vectors: Tensor, areas: Tensor, count: int) -> list[str]:
-    """Without labels, `part-1` is the cluster that covers the most."""
-    clusters = cluster(vectors, count)
-    ranks = torch.bincount(clusters, areas).argsort(descending=True).argsort()
-    return [f"part-{rank + 1}" for rank in ranks[clusters].tolist()]
+def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> dict[int, str]:
+    """In the order that the library lists them: cells by row, and others by the area that they cover."""
+    clusters = grouping.clusters.tolist()
+    if grouping.kind == "grid":
+        side = math.isqrt(grouping.count)
+        return {cell: f"row-{cell // side + 1}-column-{cell % side + 1}" for cell in sorted(set(clusters))}
+    sizes, sizes_before = Counter(clusters), Counter(before)
+    inherited = {
+        number: name
+        for (number, name), shared in Counter(zip(clusters, before, strict=False)).items()
+        if shared >= SAME_CONCEPT * max(sizes[number], sizes_before[name])
+    }
+    unused = (name for n in itertools.count(1) if (name := f"part-{n}") not in sizes_before)
+    by_area = torch.bincount(grouping.clusters, areas).argsort(descending=True).tolist()
+    return {number: inherited.get(number) or next(unused) for number in by_area if sizes[number]}
 
 
-def _first_of_their_kind(vectors: Tensor, colours: Sequence[str]) -> list[bool]:
-    directions, names = appearance(vectors), np.array(colours)
-    alike = (directions @ directions.T > DUPLICATE_COSINE).numpy() & (names[:, None] == names)
-    listed = np.zeros(len(vectors), bool)
-    for row in range(len(vectors)):
-        listed[row] = not (alike[row] & listed).any()
-    return [bool(flag) for flag in listed]
+def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bool]:
+    listed: dict[object, list[int]] = defaultdict(list)
+    for row, kind in enumerate(kinds):
+        if not (directions[listed[kind]] @ directions[row] > DUPLICATE_COSINE).any():
+            listed[kind].append(row)
+    chosen = set(itertools.chain(*listed.values()))
+    return [row in chosen for row in range(len(kinds))]
 
 
-@torch.inference_mode()
 def build_library(
-    model: Slate,
-    fingerprint: str,
-    keys: Sequence[str],
-    images: Tensor,
-    labels: Tensor | None = None,
-    parts: Sequence[str] = (),
-) -> LibraryFile:
-    """`labels` (pictures, side, side) index `parts`. They name the clusters, and do not shape them."""
-    chunks = [chunk.to(model.device) for chunk in torch.split(images, 32)]
-    tokens = torch.cat([model.tokenize(chunk).cpu() for chunk in chunks])
-    read = [(found.slots.cpu(), found.masks.argmax(1).byte().cpu()) for found in map(model.decompose, chunks)]
-    slots, owners = (torch.cat(column) for column in zip(*read, strict=True))
-
-    shown = owners[:, None] == torch.arange(slots.shape[1])[:, None, None]
-    pictures, numbers = (shown.sum((2, 3)) >= MIN_AREA * owners[0].numel()).nonzero().T
-    vectors, masks = slots[pictures, numbers], shown[pictures, numbers]
-    if labels is None:
-        concepts = _name_by_size(vectors, masks.float().mean((1, 2)), slots.shape[1])
+    read: Survey, keys: Sequence[str], width: int, fingerprint: str, plan: Plan
+) -> tuple[LibraryFile, str]:
+    """The library, and a sentence on how its concepts were made. `width` is the model's `slot_width`."""
+    shown = read.owners[:, None] == torch.arange(read.slots.shape[1])[:, None, None]
+    pictures, numbers = (shown.sum((2, 3)) >= MIN_AREA * read.owners[0].numel()).nonzero().T
+    vectors, masks = read.slots[pictures, numbers], shown[pictures, numbers]
+    directions = appearance(vectors, width)
+    if plan.labels is None:
+        covers = torch.cat([F.adaptive_avg_pool2d(some.float(), CELLS) for some in torch.split(masks, 256)]).flatten(1)
+        grouping = group(Found(pictures, directions, covers), plan.by, plan.concepts)
+        named = _name_clusters(grouping, covers.mean(1), list(map(plan.earlier, vectors)) if plan.earlier else [])
+        names, concepts = list(named.values()), [named[number] for number in grouping.clusters.tolist()]
+        method = f"grouped by {grouping.kind}"
     else:
-        counts = [labels[p][mask].bincount(minlength=len(parts)) for p, mask in zip(pictures, masks, strict=True)]
-        concepts = _name_by_parts(vectors, F.normalize(torch.stack(counts).float(), 1), parts)
+        inside = (plan.labels[p][mask] for p, mask in zip(pictures, masks, strict=True))
+        counts = torch.stack([labels.bincount(minlength=len(plan.parts)) for labels in inside])
+        concepts = _name_by_parts(directions, F.normalize(counts.float(), 1), plan.parts)
+        names, method = (
+            [part for part in plan.parts if part in concepts],
+            "clustered by appearance and named by the masks",
+        )
 
-    colours = [main_colour(images[p], mask) for p, mask in zip(pictures, masks, strict=True)]
-    listed = _first_of_their_kind(vectors, [f"{a} {b}" for a, b in zip(concepts, colours, strict=True)])
+    colours = [main_colour(read.images[p].permute(2, 0, 1) / 255, m) for p, m in zip(pictures, masks, strict=True)]
+    listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))
     entries = []
     for row, (picture, number) in enumerate(zip(pictures.tolist(), numbers.tolist(), strict=True)):
         x, y = (int(fraction * ID_GRID) for fraction in inmost_point(masks[row]))
         entries.append(Entry(f"{keys[picture]}-{x}-{y}", concepts[row], colours[row], picture, number, listed[row]))
-    names = [part for part in parts if part in concepts] or sorted(set(concepts), key=lambda name: (len(name), name))
-    return LibraryFile(fingerprint, names, list(keys), entries, vectors, tokens, owners)
+    library = LibraryFile(fingerprint, names, list(keys[: len(shown)]), entries, vectors, read.tokens, read.owners)
+    return library, f"The library lists {sum(listed):,} slots in {len(names)} concepts, {method}."

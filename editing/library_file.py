@@ -11,11 +11,18 @@ import torch
 from torch import Tensor
 
 from slotpaint.errors import InputError, check_version
+from slotpaint.saving import whole_file
 
 VERSION = 1
 FILE = "library.npz"
 # An id is a source picture's key and a point of the part, in hundredths: `3fa9c01b22-50-12`.
 ID_GRID = 100
+
+
+def slot_at(owners: Tensor, id: str) -> int:
+    """The slot that shows at an id's point, given its picture's `owners`."""
+    x, y = (int((int(part) + 0.5) / ID_GRID * len(owners)) for part in id.split("-")[1:])
+    return int(owners[y, x])
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class LibraryFile:
     """(pictures, tokens, digits)"""
     owners: Tensor
     """(pictures, side, side): the slot that shows at each pixel."""
+    images: Tensor | None = None
+    """(pictures, side, side, 3) bytes. A rebuilt library keeps them, to be read again by later weights."""
 
     def save(self, folder: Path) -> None:
         entries = [asdict(entry) for entry in self.entries]
@@ -53,13 +62,16 @@ class LibraryFile:
             "keys": self.keys,
             "entries": entries,
         }
-        np.savez_compressed(
-            folder / FILE,
-            index=np.frombuffer(json.dumps({"version": VERSION} | index).encode(), np.uint8),
-            vectors=self.vectors.half().numpy(),
-            tokens=self.tokens.numpy().astype(np.min_scalar_type(int(self.tokens.max()))),
-            owners=self.owners.byte().numpy(),
-        )
+        arrays = {
+            "index": np.frombuffer(json.dumps({"version": VERSION} | index).encode(), np.uint8),
+            "vectors": self.vectors.half().numpy(),
+            "tokens": self.tokens.numpy().astype(np.min_scalar_type(int(self.tokens.max()))),
+            "owners": self.owners.byte().numpy(),
+        }
+        if self.images is not None:
+            arrays["images"] = self.images.numpy()
+        with whole_file(folder / FILE) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
 
     @staticmethod
     def load(folder: Path) -> "LibraryFile":
@@ -72,6 +84,7 @@ class LibraryFile:
                     vectors=torch.from_numpy(stored["vectors"]).float(),
                     tokens=torch.from_numpy(stored["tokens"].astype(np.int32)),
                     owners=torch.from_numpy(stored["owners"]),
+                    images=torch.from_numpy(stored["images"]) if "images" in stored else None,
                 )
         except InputError:
             raise

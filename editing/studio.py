@@ -10,8 +10,9 @@ from torch import Tensor
 
 from slotpaint.editing.drawing import Decoder, draw_into, draw_whole, prompt_masks
 from slotpaint.editing.framing import Frame
-from slotpaint.editing.library import Library, Tile
-from slotpaint.editing.library_file import LibraryFile
+from slotpaint.editing.library import Tile
+from slotpaint.editing.library_rebuilt import load_library
+from slotpaint.editing.pictures import on_white, to_tensor
 from slotpaint.editing.prompts import Prompter, stack
 from slotpaint.editing.reading import mask_images
 from slotpaint.editing.recipes import Recipe
@@ -33,10 +34,8 @@ class Studio:
     def __init__(self, folder: Path, work: Work, device: torch.device, decoder: Decoder = decode) -> None:
         self.name, self.checkpoint, self._decoder = folder.name, read_checkpoint(folder), decoder
         self.model = load_model(folder, self.checkpoint, device)
-        stored = LibraryFile.load(folder)
-        if stored.fingerprint != self.checkpoint.fingerprint:
-            raise InputError("model", f"the library in {folder} was built with other weights")
-        self.library = Shelves(self.name, self.model, Library(stored), work)
+        library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
+        self.library = Shelves(self.name, self.model, library, work)
 
     def _prompter(self, seed: int = 0, temperature: float = 0.0) -> Prompter:
         return Prompter(self.model, self.checkpoint, self.library, seed, temperature)
@@ -46,11 +45,14 @@ class Studio:
         fingerprint = self.checkpoint.fingerprint
         return Result(image, slots, self.name, fingerprint, prompter.seed, prompter.temperature, prompter.warnings)
 
-    def _with_masks(self, slots: list[Slot], frame: Frame, masks: Tensor | None = None) -> list[Slot]:
-        masks = prompt_masks(self.model, stack(slots)) if masks is None else masks
+    def _with_masks(self, slots: list[Slot], frame: Frame, masks: Tensor) -> list[Slot]:
         images = mask_images(masks, frame, self.checkpoint.settings.output_size)
         areas = [sum(level * n for level, n in enumerate(m.histogram())) / 255 / m.width / m.height for m in images]
         return [replace(s, mask=m, area=a) for s, m, a in zip(slots, images, areas, strict=True)]
+
+    def _located(self, slots: list[Slot], frame: Frame, picture: Image.Image) -> list[Slot]:
+        view = to_tensor(frame.view(on_white(picture), self.checkpoint.settings.image_size))
+        return self._with_masks(slots, frame, prompt_masks(self.model, stack(slots), view))
 
     @torch.inference_mode()
     def decompose(self, image: Image.Image) -> Result:
@@ -67,7 +69,7 @@ class Studio:
         reading = prompter.read(image)
         if recipe and recipe.fingerprint == self.checkpoint.fingerprint:
             stored = prompter.resolve_all("recipe", [Slot(slot.vector, id=slot.id) for slot in recipe.slots])
-            slots = self._with_masks(stored, reading.frame)
+            slots = self._located(stored, reading.frame, reading.picture)
         else:
             slots = self._with_masks(prompter.slots_of(reading), reading.frame, reading.masks)
         return self._result(reading.picture, slots, prompter)
@@ -99,7 +101,7 @@ class Studio:
                 reading = prompter.read(base)
                 shown = reading.vectors if base_slots is None else stack(prompter.resolve_all("slots", base_slots))
             [image], frame = draw_into(self.model, self._decoder, reading, shown, prompts), reading.frame
-        return self._result(image, self._with_masks(resolved, frame) if masks else resolved, prompter)
+        return self._result(image, self._located(resolved, frame, image) if masks else resolved, prompter)
 
     def replace(
         self,

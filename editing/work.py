@@ -52,6 +52,7 @@ class Work:
     """The file is made by the first write, so merely editing leaves nothing in the data folder."""
 
     def __init__(self, data_dir: Path) -> None:
+        self.data_dir = data_dir
         self.path = data_dir / FILE
 
     def _run(self, sql: str, *values: object) -> list[Any]:

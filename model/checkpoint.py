@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,11 +11,17 @@ import torch
 from safetensors import SafetensorError
 
 from slotpaint.errors import InputError, check_version
-from slotpaint.model.settings import Settings
-from slotpaint.model.slate import FAMILIES, Slate
+from slotpaint.model.compact import CompactSlate
+from slotpaint.model.paper import PaperSlate
+from slotpaint.model.settings import CompactSettings, PaperSettings, Settings
+from slotpaint.model.slate import Slate
 
 VERSION = 1
 WEIGHTS, SETTINGS = "weights.safetensors", "settings.json"
+FAMILIES: dict[str, tuple[type[Settings], Callable[..., Slate]]] = {
+    "compact": (CompactSettings, CompactSlate),
+    "paper": (PaperSettings, PaperSlate),
+}
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,14 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def _half_weights(model: Slate) -> bytes:
-    return safetensors.torch.save({k: v.to("cpu", torch.float16) for k, v in model.state_dict().items()})
+def new_model(settings: Settings) -> Slate:
+    return FAMILIES[settings.family][1](settings)
+
+
+def _weights(model: Slate) -> bytes:
+    """Half precision keeps a compact model small. The paper's is stored exactly, as an import must be."""
+    dtype = torch.float16 if isinstance(model, CompactSlate) else torch.float32
+    return safetensors.torch.save({k: v.to("cpu", dtype).contiguous() for k, v in model.state_dict().items()})
 
 
 def _fingerprint(weights: bytes) -> str:
@@ -48,7 +61,7 @@ def _fingerprint(weights: bytes) -> str:
 
 
 def save_checkpoint(folder: Path, model: Slate, description: str, misfit_limit: float) -> Checkpoint:
-    weights = _half_weights(model)
+    weights = _weights(model)
     checkpoint = Checkpoint(model.settings, _fingerprint(weights), description, misfit_limit)
     (folder / WEIGHTS).write_bytes(weights)
     (folder / SETTINGS).write_text(json.dumps({"version": VERSION} | asdict(checkpoint), indent=2) + "\n", "utf-8")
@@ -60,7 +73,12 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     try:
         stored = json.loads(path.read_bytes())
         check_version("model", str(path), stored.pop("version"), VERSION)
-        return Checkpoint(**stored | {"settings": Settings(**stored["settings"])})
+        if (family := stored["settings"]["family"]) not in FAMILIES:
+            raise InputError("model", f"{folder} is of the family {family!r}, which this Slotpaint does not know")
+        settings = FAMILIES[family][0](**stored["settings"])
+        if problem := settings.problem():
+            raise ValueError(problem)
+        return Checkpoint(**stored | {"settings": settings})
     except InputError:
         raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
@@ -69,14 +87,12 @@ def read_checkpoint(folder: Path) -> Checkpoint:
 
 def load_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> Slate:
     """The model in float32, ready for inference."""
-    path, family = folder / WEIGHTS, checkpoint.settings.family
-    if family not in FAMILIES:
-        raise InputError("model", f"{folder} is of the family {family!r}, which this Slotpaint does not know")
+    path = folder / WEIGHTS
     try:
         weights = path.read_bytes()
         if _fingerprint(weights) != checkpoint.fingerprint:
             raise InputError("model", f"{path} is damaged: it does not match the fingerprint in {SETTINGS}")
-        model = FAMILIES[family](checkpoint.settings)
+        model = new_model(checkpoint.settings)
         model.load_state_dict(safetensors.torch.load(weights))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise InputError("model", f"{path} cannot be loaded: {error}") from error

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, cell_centres, full_precision, mlp, position_table
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import CompactSettings
 
 CODE_WIDTH = 128
 OCTAVES = 4
@@ -32,7 +32,7 @@ class Field(nn.Module):
     grid: Tensor
     frequencies: Tensor
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         width, pixels = settings.field_width, settings.patch**2
         self.code = nn.Sequential(

@@ -16,8 +16,9 @@ def mlp(*widths: int) -> nn.Sequential:
 class FeedForward(nn.Module):
     """A pre-norm residual MLP."""
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout
         self.norm, self.up, self.down = (
             nn.LayerNorm(width),
             nn.Linear(width, hidden),
@@ -25,8 +26,7 @@ class FeedForward(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = self.down(F.relu(self.up(self.norm(x))))
-        return x + change
+        return x + F.dropout(self.down(F.relu(self.up(self.norm(x)))), self.dropout, self.training)
 
 
 def full_precision(like: Tensor) -> torch.autocast:

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, from_patches, full_precision, mlp, position_table
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import CompactSettings
 
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
@@ -36,7 +36,7 @@ class Mixer(nn.Module):
 
 
 class Painter(nn.Module):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         width, colours = settings.painter_width, settings.colours
         self.patch, self.middle = settings.painter_patch, (settings.levels - 1) / 2

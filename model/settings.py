@@ -5,29 +5,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    family: str = "compact"
-    image_size: int = 96
+    """What both families have."""
+
+    family: str
+    image_size: int
     """The side of the pictures that the model reads."""
-    output_size: int = 288
+    output_size: int
     """The side of the pictures that it was trained to paint."""
-    patch: int = 8
-    digits: int = 8
+    patch: int
+    digits: int
     """A token is this many digits, each one of `levels` values."""
-    levels: int = 4
-    painter_width: int = 160
-    painter_depth: int = 3
-    painter_patch: int = 10
-    """The side of the grid of colour weights that the painter gives each token."""
-    colours: int = 14
-    slots: int = 4
-    slot_width: int = 96
-    slot_heads: int = 4
-    iterations: int = 3
-    field_width: int = 96
-    field_rank: int = 24
-    width: int = 128
-    depth: int = 2
+    levels: int
+    slots: int
+    slot_width: int
+    slot_heads: int
+    width: int
+    depth: int
     heads: int = 4
+    iterations: int = 3
     max_slots: int = 16
 
     @property
@@ -41,5 +36,90 @@ class Settings:
 
     @property
     def vector_size(self) -> int:
+        """The first `slot_width` numbers of a slot's vector are its appearance."""
+        return self.slot_width
+
+    def problem(self) -> str | None:
+        """Why no model can have these settings."""
+        for name, value in vars(self).items():
+            if type(value) is int and value < 1:
+                return f"{name} must be at least 1"
+        for whole, part in (("image_size", "patch"), ("width", "heads"), ("slot_width", "slot_heads")):
+            if getattr(self, whole) % getattr(self, part):
+                return f"{part} ({getattr(self, part)}) must divide {whole} ({getattr(self, whole)})"
+        if self.slots > self.max_slots:
+            return f"slots must be at most max_slots ({self.max_slots})"
+        return None
+
+
+@dataclass(frozen=True)
+class CompactSettings(Settings):
+    family: str = "compact"
+    image_size: int = 96
+    output_size: int = 288
+    patch: int = 8
+    digits: int = 8
+    levels: int = 4
+    slots: int = 4
+    slot_width: int = 96
+    slot_heads: int = 4
+    width: int = 128
+    depth: int = 2
+    painter_width: int = 160
+    painter_depth: int = 3
+    painter_patch: int = 10
+    """The side of the grid of colour weights that the painter gives each token."""
+    colours: int = 14
+    field_width: int = 96
+    field_rank: int = 24
+
+    @property
+    def vector_size(self) -> int:
         """A slot's appearance, then its centre and its spread, each as (y, x)."""
         return self.slot_width + 4
+
+    def problem(self) -> str | None:
+        if self.patch % 4:
+            return "patch must be a multiple of 4"
+        if self.levels < 2:
+            return "levels must be at least 2"
+        if self.colours < self.slots:
+            return f"colours must be at least slots ({self.slots})"
+        return super().problem()
+
+
+@dataclass(frozen=True)
+class PaperSettings(Settings):
+    """The defaults are the paper's. The last three are where its official code differs."""
+
+    family: str = "paper"
+    image_size: int = 128
+    output_size: int = 128
+    patch: int = 4
+    digits: int = 1
+    levels: int = 4096
+    """The size of the vocabulary."""
+    slots: int = 4
+    slot_width: int = 192
+    slot_heads: int = 1
+    width: int = 192
+    depth: int = 8
+    heads: int = 8
+    slot_mlp_width: int = 192
+    token_cnn: bool = False
+    """A CNN between the token embeddings and slot attention, for textures."""
+    dropout: float = 0.1
+    """Of the embeddings and the attention weights."""
+    slot_output: bool = True
+    """A matrix that mixes the slot heads' updates."""
+    normalised_residual: bool = False
+    """The first block adds its self-attention to its normalised input."""
+    residual_dropout: float = 0.0
+    """Of what each layer of the transformer adds."""
+
+    def problem(self) -> str | None:
+        if (self.patch, self.digits, self.output_size) != (4, 1, self.image_size):
+            return "the paper's model has patch 4, digits 1, and output_size equal to image_size"
+        if not (0 <= self.dropout < 1 and 0 <= self.residual_dropout < 1):
+            return "dropout must be from 0 to below 1"
+        return super().problem()

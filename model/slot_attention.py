@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, cell_centres, full_precision, position_table
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import CompactSettings
 
 FEATURE_WIDTH = 128
 
@@ -13,12 +13,13 @@ FEATURE_WIDTH = 128
 class SlotAttention(nn.Module):
     """One round in which slots, and the heads within them, compete for the inputs."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, mlp_width: int, output: bool = False) -> None:
         super().__init__()
         self.heads = heads
         self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.output = nn.Linear(width, width, bias=False) if output else nn.Identity()
         self.gru = nn.GRUCell(width, width)
-        self.mlp = FeedForward(width, 2 * width)
+        self.mlp = FeedForward(width, mlp_width)
 
     def forward(self, slots: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """New slots (batch, slots, width), and attention (batch, slots, inputs) that sums to 1 over slots."""
@@ -28,7 +29,7 @@ class SlotAttention(nn.Module):
         logits = queries @ keys.mT * keys.shape[-1] ** -0.5
         by_head = logits.flatten(1, 2).softmax(1).view_as(logits)
         updates = (F.normalize(by_head + 1e-8, 1, -1) @ values).transpose(1, 2).flatten(2)
-        slots = self.gru(updates.flatten(0, 1), slots.flatten(0, 1)).view_as(slots)
+        slots = self.gru(self.output(updates).flatten(0, 1), slots.flatten(0, 1)).view_as(slots)
         return self.mlp(slots), by_head.sum(1)
 
 
@@ -37,7 +38,7 @@ class SlotEncoder(nn.Module):
 
     grid: Tensor
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         self.iterations = settings.iterations
         stride = settings.patch // 2
@@ -54,7 +55,7 @@ class SlotEncoder(nn.Module):
             nn.Linear(FEATURE_WIDTH, 2 * settings.slot_width, bias=False),
         )
         self.start = nn.Parameter(torch.randn(settings.slots, settings.slot_width))
-        self.attention = SlotAttention(settings.slot_width, settings.slot_heads)
+        self.attention = SlotAttention(settings.slot_width, settings.slot_heads, 2 * settings.slot_width)
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, position_table, to_patches
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import CompactSettings
 
 WIDTH = 128
 
@@ -12,7 +12,7 @@ WIDTH = 128
 class Tokenizer(nn.Module):
     """A token depends on its own patch alone, so a local edit changes only local tokens."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         self.patch, self.levels = settings.patch, settings.levels
         self.embed = nn.Linear(3 * settings.patch**2, WIDTH)

@@ -16,6 +16,19 @@ Remember = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Where the families' transformers differ. The defaults are the compact family's."""
+
+    mlp_ratio: int = 3
+    spare_positions: int = 0
+    """Rows of the position table past the last input, for others who share it."""
+    head_bias: bool = True
+    dropout: float = 0.0
+    residual_dropout: float = 0.0
+    normalised_residual: bool = False
+
+
+@dataclass(frozen=True)
 class Condition:
     """All that decoding needs from a batch of prompts, computed once."""
 
@@ -32,25 +45,25 @@ def _split_heads(x: Tensor, heads: int) -> Tensor:
     return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """Causal where there is no mask."""
     if queries.is_cpu:
         # A processor's bfloat16 attention has a very slow backward pass.
         queries, keys, values = queries.float(), keys.float(), values.float()
     with full_precision(queries):
-        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=mask is None)
+        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, dropout, is_causal=mask is None)
     return mixed.transpose(1, 2).flatten(2)
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, layout: Layout, first: bool) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.layout, self.normalised_residual = heads, layout, first and layout.normalised_residual
         self.own_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
         self.own_out = nn.Linear(width, width, bias=False)
         self.cross_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
         self.cross_out = nn.Linear(width, width, bias=False)
-        self.mlp = FeedForward(width, 3 * width)
+        self.mlp = FeedForward(width, layout.mlp_ratio * width, layout.residual_dropout)
 
     def forward(
         self,
@@ -60,12 +73,16 @@ class Block(nn.Module):
         remember: Remember | None = None,
     ) -> Tensor:
         """`slots` holds the prompt's keys, values and mask."""
-        queries, keys, values = _split_heads(self.own_in(x), 3 * self.heads).chunk(3, 1)
+        dropout, normalised = self.layout.dropout * self.training, self.own_in[0](x)
+        queries, keys, values = _split_heads(self.own_in[1](normalised), 3 * self.heads).chunk(3, 1)
         if remember is not None:
             keys, values = remember(keys, values)
-        x = x + self.own_out(_attend(queries, keys, values, visible))
-        x = x + self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), *slots))
-        mixed: Tensor = self.mlp(x)
+        change = self.own_out(_attend(queries, keys, values, visible, dropout))
+        x = (normalised if self.normalised_residual else x) + F.dropout(
+            change, self.layout.residual_dropout, self.training
+        )
+        change = self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), *slots, dropout))
+        mixed: Tensor = self.mlp(x + F.dropout(change, self.layout.residual_dropout, self.training))
         return mixed
 
 
@@ -74,21 +91,24 @@ class Transformer(nn.Module):
 
     digit_starts: Tensor
 
-    def __init__(self, settings: Settings, prompt_width: int) -> None:
+    def __init__(self, settings: Settings, prompt_width: int, layout: Layout) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.layout = settings, layout
         width, choices = settings.width, settings.levels + 1
         self.embed = position_table(settings.digits * choices, width)
-        self.position = position_table(settings.tokens, width)
+        self.position = position_table(settings.tokens + layout.spare_positions, width)
         self.slot_keys_values = nn.Linear(prompt_width, 2 * settings.depth * width, bias=False)
-        self.blocks = nn.ModuleList(Block(width, settings.heads) for _ in range(settings.depth))
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, settings.digits * settings.levels))
+        self.blocks = nn.ModuleList(Block(width, settings.heads, layout, n == 0) for n in range(settings.depth))
+        self.head = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, settings.digits * settings.levels, layout.head_bias)
+        )
         self.register_buffer("digit_starts", torch.arange(settings.digits) * choices, persistent=False)
 
-    def condition(self, prompt: Tensor, present: Tensor, field: Tensor) -> Condition:
+    def condition(self, prompt: Tensor, present: Tensor, field: Tensor | None = None) -> Condition:
         shape = (2, self.settings.depth, self.settings.heads, -1)
         keys, values = self.slot_keys_values(prompt).unflatten(-1, shape).permute(2, 3, 0, 4, 1, 5)
-        return Condition(keys, values, present, field + self.position)
+        offsets = self.position[: self.settings.tokens].expand(len(prompt), -1, -1)
+        return Condition(keys, values, present, offsets if field is None else field + offsets)
 
     def new_cache(self, rows: int) -> KVCache:
         s = self.settings
@@ -97,7 +117,8 @@ class Transformer(nn.Module):
     def forward(self, condition: Condition, tokens: Tensor) -> Tensor:
         """Logits (batch, length, digits, levels) for each of `tokens` given those before it, with no cache."""
         previous = F.pad(tokens[:, :-1], (0, 0, 1, 0), value=self.settings.levels)
-        x = self._embed(previous) + condition.offsets[:, : tokens.shape[1]]
+        x = self.embed_tokens(previous) + condition.offsets[:, : tokens.shape[1]]
+        x = F.dropout(x, self.layout.dropout, self.training)
         present = condition.present[:, None, None]
         for block, keys, values in zip(self.blocks, condition.slot_keys, condition.slot_values, strict=True):
             x = block(x, (keys, values, present))
@@ -105,7 +126,7 @@ class Transformer(nn.Module):
 
     def extend(self, condition: Condition, cache: KVCache, rows: Tensor, positions: Tensor, previous: Tensor) -> Tensor:
         """Logits at `positions` (rows, window) of some rows, given the token before each and the cache."""
-        x = self._embed(previous) + condition.offsets[rows[:, None], positions]
+        x = self.embed_tokens(previous) + condition.offsets[rows[:, None], positions]
         length = int(positions.max()) + 1
         visible = (torch.arange(length, device=x.device) <= positions[..., None])[:, None]
         present = condition.present[rows, None, None]
@@ -114,7 +135,7 @@ class Transformer(nn.Module):
             x = block(x, slots, visible, partial(cache.update, layer, rows, positions, length))
         return self._logits(x)
 
-    def _embed(self, tokens: Tensor) -> Tensor:
+    def embed_tokens(self, tokens: Tensor) -> Tensor:
         summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
         return summed.view(*tokens.shape[:2], -1)
 

@@ -37,7 +37,7 @@ Mean PSNR on the {scores.pictures} pictures in `held_out.json`, which neither tr
 | The picture's own tokens | {scores.from_tokens[0]:.1f} dB | {scores.from_tokens[1]:.1f} dB |
 | Its slots alone | {scores.from_slots[0]:.1f} dB | {scores.from_slots[1]:.1f} dB |
 
-The library lists {listed:,} slots.
+{library}
 
 ## Departures from the paper
 

@@ -15,8 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from slotpaint.errors import InputError
+from slotpaint.model.compact import CompactSlate
 from slotpaint.model.layers import to_patches
-from slotpaint.model.slate import CompactSlate
 from slotpaint.training import losses
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.losses import Losses

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from slotpaint.model.slate import CompactSlate
+from slotpaint.model.compact import CompactSlate
+from slotpaint.saving import whole_file
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.lanes import Lane, PixelLane, Predictions, SlotLane
 
@@ -37,10 +38,8 @@ class Trainer:
 
     def save(self) -> None:
         lanes = [(lane.steps, lane.optimiser.state_dict()) for lane in self.lanes]
-        partial = self.state_file.with_suffix(".partial")
-        with partial.open("wb") as file:
+        with whole_file(self.state_file) as file:
             torch.save({"model": self.model.state_dict(), "seconds": self.seconds, "lanes": lanes}, file)
-        partial.replace(self.state_file)
 
     def run(self, total_seconds: float, threads: int, on_save: Callable[[], None]) -> None:
         """Train until `total_seconds` have been spent, counting earlier runs. Each lane gets half the threads."""

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from slotpaint.model.compact import CompactSlate
 from slotpaint.model.field import Layers
 from slotpaint.model.layers import to_patches
-from slotpaint.model.slate import CompactSlate
 from slotpaint.training.datasets.store import Dataset
 
 Losses = dict[str, Tensor]

@@ -1,7 +1,6 @@
 """Turn a finished run into a model folder: weights, settings, library, samples and card."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import torch.nn.functional as F
 from slotpaint.folders import CARD, SAMPLES
 from slotpaint.model.checkpoint import load_model, save_checkpoint
 from slotpaint.model.slate import Slate
+from slotpaint.saving import whole_folder
 from slotpaint.training.card import model_card
 from slotpaint.training.datasets.sources import Source
 from slotpaint.training.datasets.store import Dataset
@@ -33,17 +33,20 @@ def write_held_out(folder: Path, data: Dataset) -> None:
     (folder / "held_out.json").write_text(json.dumps({"version": 1, "pictures": names}, indent=1) + "\n", "utf-8")
 
 
-def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) -> int:
+def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) -> str:
     # Imported here, so that training itself runs where FAISS is not installed.
-    from slotpaint.editing.library_build import build_library
+    from slotpaint.editing.library_build import Plan, build_library, survey
 
     rows = torch.arange(0, data.trained_on, data.family)[:LIBRARY_PICTURES]
     labels = None
     if data.labels is not None:
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
-    library = build_library(model, fingerprint, [data.keys[row] for row in rows], data.images(rows), labels, data.parts)
+    keys, plan = [data.keys[row] for row in rows], Plan(labels=labels, parts=data.parts)
+    library, summary = build_library(
+        survey(model, data.small[rows]), keys, model.settings.slot_width, fingerprint, plan
+    )
     library.save(folder)
-    return sum(entry.listed for entry in library.entries)
+    return summary
 
 
 def _write_samples(folder: Path, source: Source, data: Dataset) -> None:
@@ -55,27 +58,20 @@ def _write_samples(folder: Path, source: Source, data: Dataset) -> None:
 
 def publish(folder: Path, trained: Slate, source: Source, data: Dataset, provenance: Provenance) -> None:
     """The folder appears whole, or not at all."""
-    partial, previous = (folder.with_name(f".{folder.name}.{stage}") for stage in ("partial", "previous"))
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    checkpoint = save_checkpoint(partial, trained, source.description, misfit_limit(trained, data))
-    # The library and the figures come from the weights as they were stored, in half precision.
-    model = load_model(partial, checkpoint, trained.device)
-    listed = _write_library(partial, model, checkpoint.fingerprint, data)
-    _write_samples(partial, source, data)
-    write_held_out(partial, data)
-    card = model_card(
-        source,
-        held_out_scores(model, data),
-        trained_on=data.trained_on,
-        listed=listed,
-        image_size=model.settings.image_size,
-        output_size=model.settings.output_size,
-        **vars(provenance),
-    )
-    (partial / CARD).write_text(card, "utf-8", "backslashreplace")
-    if folder.exists():
-        shutil.rmtree(previous, ignore_errors=True)
-        folder.rename(previous)
-    partial.rename(folder)
-    shutil.rmtree(previous, ignore_errors=True)
+    with whole_folder(folder) as partial:
+        checkpoint = save_checkpoint(partial, trained, source.description, misfit_limit(trained, data))
+        # The library and the figures come from the weights as they were stored, in half precision.
+        model = load_model(partial, checkpoint, trained.device)
+        library = _write_library(partial, model, checkpoint.fingerprint, data)
+        _write_samples(partial, source, data)
+        write_held_out(partial, data)
+        card = model_card(
+            source,
+            held_out_scores(model, data),
+            trained_on=data.trained_on,
+            library=library,
+            image_size=model.settings.image_size,
+            output_size=model.settings.output_size,
+            **vars(provenance),
+        )
+        (partial / CARD).write_text(card, "utf-8", "backslashreplace")

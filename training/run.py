@@ -15,8 +15,8 @@ from filelock import FileLock, Timeout
 from slotpaint.errors import InputError, check_version
 from slotpaint.folders import SHIPPED, data_folder, models_in
 from slotpaint.model.checkpoint import pick_device
-from slotpaint.model.settings import Settings
-from slotpaint.model.slate import CompactSlate
+from slotpaint.model.compact import CompactSlate
+from slotpaint.model.settings import CompactSettings
 from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source, find_source
 from slotpaint.training.datasets.store import Dataset, write_dataset
 from slotpaint.training.loop import Trainer
@@ -79,7 +79,7 @@ def train(
         "threads": threads,
     }
     flags = [word for flag, value in chosen.items() if value is not None for word in (f"--{flag}", str(value))]
-    name, settings = _checked_name(name, found), Settings(slots=found.slots if slots is None else slots)
+    name, settings = _checked_name(name, found), CompactSettings(slots=found.slots if slots is None else slots)
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
     if not 2 <= settings.slots <= settings.max_slots:

@@ -18,9 +18,7 @@ def test_the_library_is_filtered_by_colour(editor):
     editor.button(f"Only {colour['name']}").click()
     expect(count).to_contain_text(f"{colour['size']} {colour['name']} slot")
     expect(editor.tiles().first).to_be_visible()
-    assert {tile.get_attribute("aria-label").split(", ")[1] for tile in editor.tiles().all()} == {
-        colour["name"]
-    }
+    assert {tile.get_attribute("aria-label").split(", ")[1] for tile in editor.tiles().all()} == {colour["name"]}
 
     editor.button(f"Only {colour['name']}").click()
     expect(count).to_have_text(f"{hair['size']:,} slots")
@@ -132,9 +130,7 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
             body = request.post_data and translated(request.post_data, back)
             reply = route.fetch(url=translated(request.url, back), post_data=body)
             route.fulfill(
-                json=json.loads(translated(reply.text(), names))
-                if "json" in reply.headers["content-type"]
-                else None,
+                json=json.loads(translated(reply.text(), names)) if "json" in reply.headers["content-type"] else None,
                 response=reply,
             )
         else:

@@ -32,7 +32,7 @@ def test_every_slot_is_in_its_own_parts_concept(studio):
 
 def test_near_duplicates_are_left_out(studio):
     slots = [studio.library.slot(tile.id) for tile in studio.library.tiles("hair", "red")]
-    directions = appearance(torch.tensor([slot.vector for slot in slots]))
+    directions = appearance(torch.tensor([slot.vector for slot in slots]), studio.model.settings.slot_width)
     assert (directions @ directions.T).triu(1).max() <= DUPLICATE_COSINE + 1e-3
 
 

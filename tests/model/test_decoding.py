@@ -3,11 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slotpaint.model.compact import CompactSlate
 from slotpaint.model.decoding import Prompt, decode, prepare
-from slotpaint.model.settings import Settings
-from slotpaint.model.slate import CompactSlate
+from slotpaint.model.settings import CompactSettings
 
-SMALL = Settings(image_size=32, output_size=32, digits=3, width=32, field_width=16, painter_width=16)
+SMALL = CompactSettings(image_size=32, output_size=32, digits=3, width=32, field_width=16, painter_width=16)
 
 
 @pytest.fixture(scope="module")

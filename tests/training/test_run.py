@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 
 import slotpaint
-from slotpaint.model.settings import Settings
-from slotpaint.model.slate import CompactSlate
+from slotpaint.model.compact import CompactSlate
+from slotpaint.model.settings import CompactSettings
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.loop import Trainer
 from slotpaint.training.soap import Soap
@@ -39,7 +39,7 @@ def killed(tmp_path_factory):
 
 
 def trainer_in(run):
-    return Trainer(CompactSlate(Settings()), Dataset(run / "data"), torch.arange(14) % 4, run / "state.pt")
+    return Trainer(CompactSlate(CompactSettings()), Dataset(run / "data"), torch.arange(14) % 4, run / "state.pt")
 
 
 def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
@@ -63,7 +63,7 @@ def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
 def test_every_stage_lowers_its_losses(killed):
     torch.manual_seed(0)
     trainer = Trainer(
-        CompactSlate(Settings(painter_depth=1, depth=1)),
+        CompactSlate(CompactSettings(painter_depth=1, depth=1)),
         Dataset(killed / "runs" / "my-avatars" / "data"),
         torch.arange(14) % 4,
         killed / "unused.pt",
