@@ -36,13 +36,13 @@ class Frame:
             frames.append(Frame(width, height, (width - short) // 2, (height - short) // 2, short))
         return list(dict.fromkeys(frames))
 
-    def view(self, picture: Image.Image, size: int) -> Image.Image:
+    def view(self, picture: Image.Image, size: int, resample: Image.Resampling = Image.Resampling.BOX) -> Image.Image:
         """The square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
         x0, y0 = max(self.left, 0), max(self.top, 0)
         x1, y1 = min(self.left + self.side, self.width), min(self.top + self.side, self.height)
         scale = size / self.side
         width, height = (max(1, round(length * scale)) for length in (x1 - x0, y1 - y0))
-        inside = picture.resize((width, height), Image.Resampling.BOX, (x0, y0, x1, y1))
+        inside = picture.resize((width, height), resample, (x0, y0, x1, y1))
         left = min(round((x0 - self.left) * scale), size - width)
         top = min(round((y0 - self.top) * scale), size - height)
         return _pad(inside, left, top, size - width - left, size - height - top)

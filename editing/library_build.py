@@ -18,7 +18,6 @@ from slotpaint.editing.library_file import ID_GRID, Entry, LibraryFile
 from slotpaint.editing.reading import MIN_AREA, inmost_point
 from slotpaint.model.slate import Slate
 
-CHUNK = 16
 CLUSTERS_PER_PART = 100
 DUPLICATE_COSINE = 0.975
 # A cluster inherits an earlier concept's name when each has this share of its slots in the other.
@@ -54,7 +53,7 @@ class Plan:
 def survey(model: Slate, images: Tensor, seconds: float = math.inf) -> Survey:
     """Read as many of `images` as `seconds` allow, and at least a few."""
     until, read = time.monotonic() + seconds, []
-    for chunk in torch.split(images, CHUNK):
+    for chunk in torch.split(images, model.settings.chunk):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
         found = model.decompose(pixels)
         read.append((chunk, model.tokenize(pixels).cpu(), found.slots.cpu(), found.masks.argmax(1).byte().cpu()))

@@ -16,6 +16,7 @@ class CompactSlate(Slate):
     """Small enough to train on one processor core."""
 
     settings: CompactSettings
+    window = 48
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()

@@ -10,8 +10,6 @@ from torch.nn.utils.rnn import pad_sequence
 from slotpaint.model.slate import Slate
 from slotpaint.model.transformer import Condition
 
-WINDOW = 48
-
 
 @dataclass(frozen=True)
 class Prompt:
@@ -28,7 +26,8 @@ def prepare(model: Slate, prompts: Sequence[Prompt]) -> tuple[Condition, Tensor]
     in advance, so neither its neighbours in the batch nor the number of passes can change it.
     """
     settings = model.settings
-    noise = torch.zeros(len(prompts), settings.tokens, settings.digits, settings.levels)
+    sampled = any(prompt.temperature > 0 for prompt in prompts)
+    noise = torch.zeros(len(prompts), settings.tokens, settings.digits, settings.levels if sampled else 1)
     for row, prompt in zip(noise, prompts, strict=True):
         if prompt.temperature > 0:
             row.exponential_(generator=torch.Generator().manual_seed(prompt.seed))
@@ -41,14 +40,14 @@ def prepare(model: Slate, prompts: Sequence[Prompt]) -> tuple[Condition, Tensor]
 
 
 @torch.inference_mode()
-def decode(model: Slate, prompts: Sequence[Prompt], window: int = WINDOW) -> Tensor:
+def decode(model: Slate, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
     """Tokens (batch, tokens, digits), the same for every `window`.
 
     Each pass runs `window` positions of each unfinished row, feeding them the last pass's outputs as
     guesses. The outputs up to the first wrong guess are what step-by-step decoding would give, so the row
     advances that far. A window of 1 is plain cached decoding.
     """
-    settings, device = model.settings, model.device
+    settings, device, window = model.settings, model.device, window or model.window
     condition, noise = prepare(model, prompts)
     cache = model.transformer.new_cache(len(prompts))
     # Column 0 is the start token, so column p is the input at position p.

@@ -35,6 +35,11 @@ class Settings:
         return self.side**2
 
     @property
+    def chunk(self) -> int:
+        """How many pictures to read at once, to keep memory small and a processor busy."""
+        return min(16, max(1, 2304 // self.tokens))
+
+    @property
     def vector_size(self) -> int:
         """The first `slot_width` numbers of a slot's vector are its appearance."""
         return self.slot_width

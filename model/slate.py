@@ -24,6 +24,8 @@ class Slate(nn.Module, ABC):
 
     settings: Settings
     transformer: Transformer
+    window = 1
+    """How many tokens `decode` guesses at once. Guessing pays only where a token depends little on the last."""
 
     @property
     def device(self) -> torch.device:

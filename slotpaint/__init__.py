@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
     from slotpaint.editing.results import Concept, Result
     from slotpaint.editing.studio import Studio
+    from slotpaint.training.importing import import_checkpoint
+    from slotpaint.training.rebuilding import rebuild_library
     from slotpaint.training.run import train
 
 __all__ = [
@@ -34,7 +36,9 @@ __all__ = [
     "Studio",
     "Tile",
     "TooLarge",
+    "import_checkpoint",
     "load",
+    "rebuild_library",
     "train",
 ]
 
@@ -43,6 +47,8 @@ _HOMES = {
     "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Reference", "Selector", "Slot"),
     "editing.results": ("Concept", "Result"),
     "editing.studio": ("Studio",),
+    "training.importing": ("import_checkpoint",),
+    "training.rebuilding": ("rebuild_library",),
     "training.run": ("train",),
 }
 

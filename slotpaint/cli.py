@@ -1,14 +1,20 @@
 """The `slotpaint` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import argparse
+import json
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+import slotpaint
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
 
+SOURCE_HELP = "a folder of pictures, an HDF5 file like 3dshapes.h5, or the built-in data set `avatars`"
+PAPER_PRESETS = "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
 SELECTOR_HELP = "a concept such as hair, a slot's index, or a point as X,Y in fractions"
 SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair"
 
@@ -21,13 +27,47 @@ def _serve(args: argparse.Namespace) -> int:
     return 0
 
 
-def _train(args: argparse.Namespace) -> int:
-    from slotpaint.training.run import train
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    """A subcommand's flags have the names of its function's arguments."""
+    return {name: value for name, value in vars(args).items() if name not in ("command", "run")}
 
-    options = ("name", "minutes", "slots", "pictures", "threads", "data_dir", "device")
-    folder = train(args.source, **{option: getattr(args, option) for option in options})
-    print(f"The model is in {folder}. `slotpaint serve` lists it as {folder.name}.")
+
+def _announce(folder: Path) -> int:
+    if os.environ.get("RANK", "0") == "0":
+        print(f"The model is in {folder}. `slotpaint serve` lists it as {folder.name}.")
     return 0
+
+
+def _train(args: argparse.Namespace) -> int:
+    try:
+        return _announce(slotpaint.train(**_options(args) | {"settings": dict(args.settings)}))
+    except (KeyboardInterrupt, OSError):
+        print("Stopped. The same command resumes from the last save.", file=sys.stderr)
+        raise
+
+
+def _import(args: argparse.Namespace) -> int:
+    return _announce(slotpaint.import_checkpoint(**_options(args)))
+
+
+def _library(args: argparse.Namespace) -> int:
+    print(slotpaint.rebuild_library(**_options(args) | {"rename": dict(args.rename)}))
+    return 0
+
+
+def _pair(text: str) -> tuple[str, str]:
+    left, equals, right = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} has no =")
+    return left, right
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, value = _pair(text)
+    try:
+        return key, json.loads(value.lower())
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a number, true or false") from error
 
 
 def _edit_files(args: argparse.Namespace) -> int:
@@ -68,15 +108,50 @@ def build_parser() -> argparse.ArgumentParser:
     serve.set_defaults(run=_serve)
 
     train = command("train", "train a model and build its library; the same command resumes")
-    train.add_argument("source", help="a folder of pictures, or the built-in data set `avatars`")
-    train.add_argument("--name", help="default: the folder's name, or my-avatars")
-    train.add_argument("--minutes", type=float, default=15, help="of training in all (default: %(default)s)")
-    train.add_argument("--slots", type=int, help="slots a picture (default: 4 for avatars, else 5)")
+    train.add_argument("source", help=SOURCE_HELP)
+    train.add_argument("--name", help="default: the source's name, or my-avatars")
+    train.add_argument("--minutes", type=float, default=15, help="in all (default: %(default)s)")
+    train.add_argument("--preset", default="compact", help=f"compact (the default), or the paper's: {PAPER_PRESETS}")
+    train.add_argument("--slots", type=int, help="slots a picture (default: the preset's, or found from the pictures)")
+    masks = train.add_mutually_exclusive_group()
+    masks.add_argument("--masks", default=True, metavar="DIR", help="label images, named as their pictures are")
+    masks.add_argument("--no-masks", dest="masks", action="store_false", help="do without a built-in data set's masks")
     train.add_argument(
-        "--pictures", type=int, help="how many to render or read (default: 300 avatars a minute, or all)"
+        "--pictures", type=int, help="read this many, before the minutes start (default: as time allows)"
+    )
+    train.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="KEY=VALUE",
+        help="change a setting",
     )
     train.add_argument("--threads", type=int, help="default: one a core")
     train.set_defaults(run=_train)
+
+    importing = command("import", "convert a checkpoint of the paper's official code, and build its library")
+    importing.add_argument("file", help="best_model.pt or checkpoint.pt.tar")
+    importing.add_argument("--name", required=True)
+    importing.add_argument("--images", required=True, metavar="SOURCE", help=f"for its library: {SOURCE_HELP}")
+    for flag, usual in (("--slots", 3), ("--iterations", 3), ("--heads", 4), ("--slot-heads", 1)):
+        importing.add_argument(
+            flag, type=int, required=True, help=f"as it was trained (that code's default is {usual})"
+        )
+    importing.add_argument("--minutes", type=float, default=2, help="for its library (default: %(default)s)")
+    importing.set_defaults(run=_import)
+
+    library = command("library", "rebuild a model's concept library")
+    library.add_argument("name", help="the model")
+    library.add_argument("source", help=SOURCE_HELP)
+    library.add_argument("--by", choices=["appearance", "region", "grid"], help="default: chosen from the data")
+    library.add_argument("--concepts", type=int, help="how many (default: chosen from the data)")
+    library.add_argument("--pictures", type=int, default=argparse.SUPPRESS, help="how many to read (default: 1300)")
+    library.add_argument(
+        "--rename", action="append", default=[], type=_pair, metavar="OLD=NEW", help="name a concept, as in part-2=hair"
+    )
+    library.set_defaults(run=_library)
 
     replace = command("replace", "replace, add or remove a slot in pictures")
     replace.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP}; leave it out to add")

@@ -1,38 +1,43 @@
 """The model card."""
 
+from dataclasses import dataclass, fields
+
+from slotpaint.model.settings import PaperSettings, Settings
 from slotpaint.training.datasets.sources import Source
+from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.report import Scores
 
-GUIDED = """\
-**Masks guided this model.** The renderer's masks of the {parts} set which slot attends to and
-owns each pixel, and which of the painter's colours belong to each part. They also name the library's clusters.
-It was trained on swaps too: a prompt borrows slots from another picture that has the same part. The paper uses
-no labels of any kind. Editing needs none."""
-UNGUIDED = """\
-**No masks guided this model.** A loss that paints each slot in one flat colour makes the slots divide a picture,
-so they tend to follow colour. The library's concepts are clusters, numbered by the area that they cover."""
+
+@dataclass(frozen=True)
+class Training:
+    command: str
+    hardware: str
+    work: str
+
+
+@dataclass(frozen=True)
+class Imported:
+    file_name: str
+
+
 CARD = """\
 # Model card
 
-A compact SLATE model. {source.description}
+{kind} {source.description}
 
 ## Training
 
-```
-{command}
-```
+{origin}
 
-That ran on {hardware}: {steps[0]:,} steps of the tokenizer and painter beside {steps[1]:,} of the slots and
-transformer, on {trained_on:,} pictures. Training runs against the clock, so a rerun gives other weights.
 {source.credit}
 
 {guidance}
 
 ## Reconstruction
 
-Mean PSNR on the {scores.pictures} pictures in `held_out.json`, which neither training nor the library saw.
+Mean PSNR on {scores.pictures} {scored}.
 
-| Drawn from | At {image_size} px | At {output_size} px |
+| Drawn from | At the {settings.image_size} px that it reads | At the {settings.output_size} px that it paints |
 |---|---|---|
 | The picture's own tokens | {scores.from_tokens[0]:.1f} dB | {scores.from_tokens[1]:.1f} dB |
 | Its slots alone | {scores.from_slots[0]:.1f} dB | {scores.from_slots[1]:.1f} dB |
@@ -41,6 +46,32 @@ Mean PSNR on the {scores.pictures} pictures in `held_out.json`, which neither tr
 
 ## Departures from the paper
 
+{departures}
+"""
+TRAINING = """\
+```
+{origin.command}
+```
+
+That ran on {origin.hardware}, with {pictures:,} pictures:
+{origin.work}.
+Training runs against the clock, so a rerun gives other weights."""
+IMPORTED = """\
+Converted from `{origin.file_name}`, a checkpoint of the paper's official code. Whoever imported it stated that it has
+{settings.slots} slots, {settings.iterations} iterations, {settings.heads} decoder heads and \
+{settings.slot_heads} slot heads, which the file does not record."""
+GUIDED = """\
+**Masks guided this model.** Masks of its parts ({parts}) set which slot attends to and
+owns each pixel, and which of the painter's colours belong to each part. They also name the library's clusters.
+It was trained on swaps too: {swaps}. The paper uses no labels of any kind. Editing needs none."""
+AMONG_KIN = "a prompt borrows slots from other pictures that have the very same part"
+COLLAGES = "a prompt takes one slot from another picture, and should draw a collage of the two"
+UNGUIDED = f"""\
+**No masks guided this model.** Before training, regions of one colour were clustered by their place and colour into
+the parts that the pictures have in common. Those model-labelled parts stand in for masks, and set which slot owns
+each pixel. In the paper, slots divide a picture with no such step. It was trained on swaps too:
+{COLLAGES}."""
+COMPACT_DEPARTURES = """\
 - Tokens come from finite scalar quantisation, not from a Gumbel-softmax dVAE. A token is several digits, which
   the transformer predicts together.
 - The painter mixes a palette by smooth weight maps, and also trains on the transformer's own tokens.
@@ -48,11 +79,36 @@ Mean PSNR on the {scores.pictures} pictures in `held_out.json`, which neither tr
   only their last iteration is differentiated.
 - A per-slot field with a pixel loss adds a sketch to the transformer's input. Masks are that field's, not
   attention maps.
-- Most input tokens are hidden in training, and the optimiser is SOAP.
-"""
+- Most input tokens are hidden in training, and pictures that are drawn badly come up more often.
+- The optimiser is SOAP, with bfloat16 where the hardware has it."""
+PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fixed draw, so that they are repeatable."
+AS_OFFICIAL = {
+    "slot_output": "No matrix mixes the slot heads' updates",
+    "normalised_residual": "The first block's residual is its normalised input",
+    "residual_dropout": "Dropout also falls on what each layer adds",
+}
 
 
-def model_card(source: Source, scores: Scores, **facts: object) -> str:
-    parts = ", ".join(source.parts[:-1]) + " and " + "".join(source.parts[-1:])
-    guidance = GUIDED.format(parts=parts) if source.parts else UNGUIDED
-    return CARD.format(source=source, scores=scores, guidance=guidance, **facts)
+def _paper_departures(settings: PaperSettings) -> str:
+    changed = [f.name for f in fields(settings) if f.name in AS_OFFICIAL and getattr(settings, f.name) != f.default]
+    return "\n".join([PAPER_DEPARTURES, *(f"- {AS_OFFICIAL[name]}, as in the official code." for name in changed)])
+
+
+def model_card(
+    settings: Settings, source: Source, data: Dataset, origin: Training | Imported, scores: Scores, library: str
+) -> str:
+    if isinstance(settings, PaperSettings):
+        kind, departures = "A SLATE model of the paper's design.", _paper_departures(settings)
+        guidance = "**No masks guided this model.**"
+    else:
+        kind, departures = "A compact SLATE model.", COMPACT_DEPARTURES
+        swaps = AMONG_KIN if data.has_kin else COLLAGES
+        guidance = GUIDED.format(parts=", ".join(data.parts), swaps=swaps) if data.parts else UNGUIDED
+    if isinstance(origin, Training):
+        story = TRAINING.format(origin=origin, pictures=data.trained_on)
+        scored = "pictures of `held_out.json`, which neither training nor the library saw"
+    else:
+        story, guidance = IMPORTED.format(origin=origin, settings=settings), "The official code takes no masks."
+        scored = "pictures that the library did not see. The weights may have been trained on them"
+    facts = {"settings": settings, "source": source, "scores": scores, "library": library, "scored": scored}
+    return CARD.format(kind=kind, origin=story, guidance=guidance, departures=departures, **facts)

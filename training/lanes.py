@@ -14,18 +14,19 @@ from collections import deque
 import torch
 from torch import Tensor, nn
 
-from slotpaint.errors import InputError
 from slotpaint.model.compact import CompactSlate
 from slotpaint.model.layers import to_patches
 from slotpaint.training import losses
 from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.guide import Guide
+from slotpaint.training.loop import clip_or_stop
 from slotpaint.training.losses import Losses
 from slotpaint.training.precision import mixed_precision
 from slotpaint.training.soap import Soap
+from slotpaint.training.swaps import among_kin, as_collages
 
 BATCH = 16
 WARM_UP_STEPS = 40
-SLOTS_SPLIT = 0.04
 TOKENS_SETTLE = 0.35
 FAVOUR_HARD = 0.45
 PAINT_PREDICTIONS = 0.65
@@ -37,8 +38,10 @@ Predictions = deque[tuple[int, Tensor]]
 class Lane(ABC):
     peak_rate: float
 
-    def __init__(self, model: CompactSlate, data: Dataset, predictions: Predictions, *parts: nn.Module) -> None:
-        self.model, self.data, self.predictions = model, data, predictions
+    def __init__(
+        self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions, *parts: nn.Module
+    ) -> None:
+        self.model, self.data, self.guide, self.predictions = model, data, guide, predictions
         self.parameters = [parameter for part in parts for parameter in part.parameters()]
         self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
         self.steps = 0
@@ -70,9 +73,7 @@ class Lane(ABC):
             terms = self.losses(progress)
         self.optimiser.zero_grad()
         torch.autograd.backward(list(terms.values()))
-        if not nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
-            shown = ", ".join(f"{name} {term.item():.3g}" for name, term in terms.items())
-            raise InputError("training", f"the loss diverged ({shown}); the same command resumes from the last save")
+        clip_or_stop(self.parameters, terms)
         self.optimiser.step()
         self.steps += 1
         self.recent = {k: 0.98 * self.recent.get(k, v.item()) + 0.02 * v.item() for k, v in terms.items()}
@@ -81,9 +82,8 @@ class Lane(ABC):
 class PixelLane(Lane):
     peak_rate = 4e-3
 
-    def __init__(self, model: CompactSlate, data: Dataset, predictions: Predictions, palette: Tensor) -> None:
-        super().__init__(model, data, predictions, model.tokenizer, model.painter)
-        self.palette = palette
+    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions) -> None:
+        super().__init__(model, data, guide, predictions, model.tokenizer, model.painter)
 
     def rates(self, progress: float) -> list[float]:
         return [min(1, 1.5 * (1 - progress / TOKENS_SETTLE)), 1 - progress]
@@ -98,9 +98,9 @@ class PixelLane(Lane):
             digits = model.tokenizer(self.data.images(rows).to(model.device))
         tokens = torch.cat([losses.noisy_tokens(digits, model.settings.levels), *(t[None] for _, t in predicted)])
         rows = torch.cat([rows, torch.tensor([row for row, _ in predicted], dtype=torch.long)])
-        terms, errors = losses.paint_losses(model, self.data, rows, tokens, self.palette)
+        terms, errors = losses.paint_losses(model, self.data, rows, tokens, self.guide)
         self.note_errors(rows, errors)
-        if "palette" in terms and progress > FAVOUR_HARD:
+        if progress > FAVOUR_HARD:
             # A part with more colours than its share, such as a crown of flowers, may now borrow others'.
             terms["palette"] = 0.05 * terms["palette"]
         return terms
@@ -109,36 +109,35 @@ class PixelLane(Lane):
 class SlotLane(Lane):
     peak_rate = 3e-3
 
-    def __init__(self, model: CompactSlate, data: Dataset, predictions: Predictions) -> None:
-        super().__init__(model, data, predictions, model.encoder, model.field, model.transformer)
+    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions) -> None:
+        super().__init__(model, data, guide, predictions, model.encoder, model.field, model.transformer)
 
     def losses(self, progress: float) -> Losses:
-        model, data = self.model, self.data
+        model, data, device, patch = self.model, self.data, self.model.device, self.model.settings.patch
         rows = self.draw_rows(progress, relatives=True)
-        images = data.images(rows).to(model.device)
-        patches = to_patches(images - 0.5, model.settings.patch)
+        images, labels = data.images(rows), self.guide.small(rows, model.settings.image_size)
+        swaps = (
+            among_kin(data, rows, images, labels) if data.has_kin else as_collages(images, labels, self.guide.nearness)
+        )
+        images, present, exact = images.to(device), swaps.present.to(device), swaps.exact
         slots, attention = model.encoder(losses.roughen(images))
-        present = slots.new_ones(slots.shape[:2], dtype=torch.bool)
-        if data.family > 1:
-            slots, present = losses.borrow_from_kin(slots, data, rows)
-        layers = model.field(slots, present)
+        layers = model.field(slots[swaps.lenders, torch.arange(slots.shape[1])], present)
 
-        if data.labels is not None:
-            terms = losses.guide_losses(layers, attention, present, losses.small_labels(model, data.labels[rows]))
-        else:
-            terms = {"flat": 30 * losses.flat_colour_loss(layers, attention, patches)}
-            if progress < SLOTS_SPLIT:
-                return terms
+        patches, known = (to_patches(maps.to(device), patch) for maps in (swaps.images - 0.5, swaps.known))
         weights = losses.detail_weights(patches)
-        errors = (weights * (layers.sketch - patches).square()).mean((1, 2))
-        self.note_errors(rows, errors)
-        terms["sketch"] = 60 * errors.mean()
+        errors = (weights * known.repeat(1, 1, 3) * (layers.sketch - patches).square()).mean((1, 2))
+        self.note_errors(rows[:exact], errors[:exact])
+        terms = {
+            "attention": 0.3 * losses.attention_loss(attention, labels.to(device), patch),
+            "masks": losses.mask_loss(layers, swaps.allowed.to(device), present, patch),
+            "sketch": 60 * errors.mean(),
+        }
         if progress < TOKENS_SETTLE:
             return terms
 
         with torch.no_grad():
-            digits = model.tokenizer(images)
-        condition = model.transformer.condition(layers.code, present, layers.summary)
+            digits = model.tokenizer(images[:exact])
+        condition = model.transformer.condition(layers.code[:exact], present[:exact], layers.summary[:exact])
         logits = model.transformer(condition, losses.hide_some(digits, model.settings.levels))
-        self.predictions.extend(zip(rows.tolist(), logits.argmax(-1).float(), strict=True))
-        return terms | {"tokens": 2 * losses.token_loss(logits, digits, weights)}
+        self.predictions.extend(zip(rows[:exact].tolist(), logits.argmax(-1).float(), strict=True))
+        return terms | {"tokens": 2 * losses.token_loss(logits, digits, weights[:exact])}

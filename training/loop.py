@@ -1,80 +1,90 @@
-"""Run the lanes against the clock, and save often enough that a kill loses little."""
+"""Train against the clock, and save often enough that a kill loses little."""
 
+import io
+import pickle
 import time
-from collections import deque
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
-from slotpaint.model.compact import CompactSlate
+from slotpaint.errors import InputError
+from slotpaint.model.slate import Slate
 from slotpaint.saving import whole_file
-from slotpaint.training.datasets.store import Dataset
-from slotpaint.training.lanes import Lane, PixelLane, Predictions, SlotLane
+from slotpaint.training.team import ALONE, Team
 
 ROUND_SECONDS = 3.0
 SAVE_SECONDS = 60.0
+LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 
 
-class Trainer:
-    """A model, its optimisers and the time spent on them. All of it is read from `state_file` if that exists."""
+def clip_or_stop(parameters: list[nn.Parameter], losses: dict[str, Tensor], limit: float = 1.0) -> None:
+    if not nn.utils.clip_grad_norm_(parameters, limit).isfinite():
+        shown = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
+        raise InputError("training", f"the loss diverged ({shown}); the same command resumes from the last save")
 
-    def __init__(self, model: CompactSlate, data: Dataset, palette: Tensor, state_file: Path) -> None:
-        predictions: Predictions = deque(maxlen=512)
-        self.model, self.state_file, self.seconds = model, state_file, 0.0
-        self.lanes = [PixelLane(model, data, predictions, palette), SlotLane(model, data, predictions)]
-        if state_file.exists():
-            state = torch.load(state_file, model.device, weights_only=True)
-            model.load_state_dict(state["model"])
+
+class Trainer(ABC):
+    """A model, its optimisers and the time spent on them."""
+
+    model: Slate
+    team: Team = ALONE
+    seconds = 0.0
+
+    @abstractmethod
+    def advance(self, progress: float, until: float) -> dict[str, float]:
+        """Take steps until about that time, and at least one. The result is the recent losses."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """All that resuming needs, besides the weights and the time."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def work_done(self) -> str:
+        """For the model card."""
+
+    def resume(self, file: Path) -> None:
+        if file.exists():
+            try:
+                state = torch.load(file, "cpu", weights_only=True)
+            except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+                raise InputError("name", f"{file} is damaged; delete it to train from the start") from error
+            self.model.load_state_dict(state["model"])
             self.seconds = state["seconds"]
-            for lane, (steps, optimiser) in zip(self.lanes, state["lanes"], strict=True):
-                lane.steps = steps
-                lane.optimiser.load_state_dict(optimiser)
-        # A resumed run must not see the same batches again.
-        torch.manual_seed(self.lanes[0].steps)
+            self.restore(state)
 
-    def save(self) -> None:
-        lanes = [(lane.steps, lane.optimiser.state_dict()) for lane in self.lanes]
-        with whole_file(self.state_file) as file:
-            torch.save({"model": self.model.state_dict(), "seconds": self.seconds, "lanes": lanes}, file)
+    def save(self, file: Path) -> None:
+        buffer = io.BytesIO()
+        # Through memory, as torch reports a full disk only as an "unexpected pos".
+        torch.save({"model": self.model.state_dict(), "seconds": self.seconds} | self.state(), buffer)
+        with whole_file(file) as stored:
+            stored.write(buffer.getbuffer())
 
-    def run(self, total_seconds: float, threads: int, on_save: Callable[[], None]) -> None:
-        """Train until `total_seconds` have been spent, counting earlier runs. Each lane gets half the threads."""
-
-        def prepare_thread() -> None:
-            torch.set_num_threads(max(1, threads // len(self.lanes)))
-            torch.set_flush_denormal(True)
-
-        def work(lane: Lane, progress: float, until: float) -> None:
-            lane.step(progress)
-            while time.monotonic() < until:
-                lane.step(progress)
-
-        layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        saved_at = self.seconds
-        with (
-            ThreadPoolExecutor(len(self.lanes), initializer=prepare_thread) as pool,
-            tqdm(
-                desc="Training",
-                total=total_seconds,
-                initial=min(self.seconds, total_seconds),
-                bar_format=layout,
-            ) as bar,
-        ):
-            while self.seconds < total_seconds:
-                start = time.monotonic()
-                until = start + min(ROUND_SECONDS, total_seconds / 50)
-                for job in [pool.submit(work, lane, self.seconds / total_seconds, until) for lane in self.lanes]:
-                    job.result()
-                self.seconds += time.monotonic() - start
-                bar.set_postfix(
-                    {name: f"{loss:.3f}" for lane in self.lanes for name, loss in lane.recent.items()}, False
-                )
-                bar.update(min(self.seconds, total_seconds) - bar.n)
-                if self.seconds >= min(saved_at + SAVE_SECONDS, total_seconds):
-                    self.save()
-                    saved_at = self.seconds
-                    on_save()
+    def run(
+        self, total: float, file: Path, on_round: Callable[[dict[str, float]], None], on_save: Callable[[], None]
+    ) -> None:
+        """Train until `total` seconds have been spent, counting earlier runs. Only the leader saves and reports."""
+        zero, next_save = time.monotonic() - self.seconds, self.seconds + min(SAVE_SECONDS, total / 4)
+        shown = min(self.seconds, total)
+        with tqdm(None, "Training", total, initial=shown, bar_format=LAYOUT, disable=not self.team.leads) as bar:
+            while self.seconds < total:
+                losses = self.advance(self.seconds / total, time.monotonic() + min(ROUND_SECONDS, total / 50))
+                self.seconds = self.team.from_leader(time.monotonic() - zero)
+                if not self.team.leads:
+                    continue
+                on_round(losses)
+                bar.set_postfix({name: f"{loss:.3f}" for name, loss in losses.items()}, False)
+                bar.update(min(self.seconds, total) - bar.n)
+                if self.seconds >= min(next_save, total):
+                    self.save(file)
+                    if self.seconds < total:
+                        on_save()
+                    # Drawing samples can be slow, and must stay a small share of the time.
+                    next_save = self.seconds + max(SAVE_SECONDS, 20 * (time.monotonic() - zero - self.seconds))

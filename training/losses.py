@@ -1,5 +1,8 @@
 """What the compact family learns from a batch."""
 
+from functools import reduce
+from itertools import product
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,6 +11,7 @@ from slotpaint.model.compact import CompactSlate
 from slotpaint.model.field import Layers
 from slotpaint.model.layers import to_patches
 from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.guide import Guide
 
 Losses = dict[str, Tensor]
 
@@ -37,13 +41,18 @@ def noisy_tokens(digits: Tensor, levels: int) -> Tensor:
     return rounded.detach() + (digits - digits.detach())
 
 
-def paint_losses(
-    model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tensor, palette: Tensor
-) -> tuple[Losses, Tensor]:
-    """The painter's losses on a sample of the large pictures' pixels, and each picture's squared error.
+def _parts_near(labels: Tensor, y: Tensor, x: Tensor, size: int) -> Tensor:
+    """At points of a picture of `size`, a bit for each part that may be there. Coarser labels leave more doubt."""
+    side, pictures = labels.shape[-1], torch.arange(len(labels))[:, None]
+    reach = 0 if side == size else size // side
+    corners = ([((at + step) * side // size).clamp(0, side - 1) for step in {-reach, reach}] for at in (y, x))
+    return reduce(torch.bitwise_or, (1 << labels[pictures, row, column].long() for row, column in product(*corners)))
 
-    Where the data has masks, `palette` (colours,) names the part that each colour is for.
-    """
+
+def paint_losses(
+    model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tensor, guide: Guide
+) -> tuple[Losses, Tensor]:
+    """The painter's losses on a sample of the large pictures' pixels, and each picture's squared error."""
     size = data.large.shape[1]
     y, x = _edge_weighted_points(data.images(rows), size)
     truth = data.large[rows[:, None], y, x].to(model.device) / 255
@@ -52,10 +61,8 @@ def paint_losses(
     error = (colours - truth.mT).square().mean(1)
     # The root term keeps working on the faint tints and halos that a squared error ignores.
     losses = {"pixels": 20 * error.mean() + 4 * (error + 3e-5).sqrt().mean()}
-    if data.labels is not None:
-        own = (data.labels[rows[:, None], y, x][:, None] == palette[:, None]).to(model.device)
-        losses["palette"] = -0.5 * ((weights * own).sum(1) + 0.02).log().mean()
-    return losses, error.mean(1)
+    own = (_parts_near(guide.labels[rows], y, x, size)[:, None] >> guide.palette[:, None] & 1).to(model.device)
+    return losses | {"palette": -0.5 * ((weights * own).sum(1) + 0.02).log().mean()}, error.mean(1)
 
 
 def roughen(images: Tensor) -> Tensor:
@@ -72,38 +79,23 @@ def roughen(images: Tensor) -> Tensor:
     return images + each(-0.5, 1.5).clamp(0, 1) * change
 
 
-def borrow_from_kin(slots: Tensor, data: Dataset, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Prompts for `rows` that take slots from relatives in the batch, and leave some absent parts out.
-
-    A borrowed slot has seen the same part in other company, so it gains nothing by describing its
-    neighbours. That is what keeps old hair from haunting a swap.
-    """
-    found, lenders = (data.kin[rows, :, None] == rows).max(-1)
-    lenders = lenders.where(found & (torch.rand(found.shape) < 0.85), torch.arange(len(rows))[:, None])
-    left_out = data.absent[rows] & (torch.rand(found.shape) < 0.6)
-    present = ~left_out | left_out.all(1, keepdim=True)
-    return slots[lenders, torch.arange(slots.shape[1])], present.to(slots.device)
-
-
 def _divergence(shares: Tensor, log_predicted: Tensor, dim: int) -> Tensor:
     return (torch.xlogy(shares, shares) - shares * log_predicted).sum(dim)
 
 
-def guide_losses(layers: Layers, attention: Tensor, present: Tensor, labels: Tensor) -> Losses:
-    """Make slot k attend to, and own, the pixels whose `labels` (batch, tokens, patch²) are k."""
-    truth = torch.zeros_like(layers.log_alpha).scatter_(1, labels[:, None], 1.0)
-    return {
-        "attention": 0.3 * _divergence(truth.mean(-1), (attention + 1e-6).log(), 1).mean(),
-        # A slot that was left out cannot own its pixels: the white ground, or the mannequin.
-        "masks": -(truth * layers.log_alpha * present[..., None, None]).sum(1).mean(),
-    }
+def attention_loss(attention: Tensor, labels: Tensor, patch: int) -> Tensor:
+    """Make slot k attend to the pixels whose `labels` (batch, side, side) are k."""
+    owned = labels[:, None] == torch.arange(attention.shape[1], device=labels.device)[:, None, None]
+    return _divergence(F.avg_pool2d(owned.float(), patch).flatten(2), (attention + 1e-6).log(), 1).mean()
 
 
-def flat_colour_loss(layers: Layers, attention: Tensor, patches: Tensor) -> Tensor:
-    """Painting each slot in one colour is what makes slots divide a picture when there are no masks."""
-    by_colour = torch.unflatten(patches, -1, (3, -1))
-    through_alpha = torch.einsum("bkc,bknp->bncp", layers.colour, layers.log_alpha.clamp_min(-30).exp())
-    return F.mse_loss(through_alpha, by_colour) + F.mse_loss(attention.mT @ layers.colour, by_colour.mean(-1))
+def mask_loss(layers: Layers, allowed: Tensor, present: Tensor, patch: int) -> Tensor:
+    """Make each pixel belong to a slot that is `allowed` (batch, slots, side, side) to own it."""
+    # A slot that was left out cannot own its pixels: the white ground, or the mannequin.
+    allowed = allowed * present[..., None, None]
+    by_patch = to_patches(allowed, patch).unflatten(-1, (allowed.shape[1], -1)).transpose(1, 2)
+    best = (layers.log_alpha - 1e4 * (1 - by_patch)).amax(1)
+    return -(best * by_patch.amax(1)).mean()
 
 
 def detail_weights(patches: Tensor) -> Tensor:
@@ -123,9 +115,3 @@ def hide_some(digits: Tensor, levels: int) -> Tensor:
     """Tokens as the transformer sees them in training: noisy and mostly hidden, so it must read the slots."""
     share = torch.rand_like(digits[:, :1, :1]).sqrt()
     return noisy_tokens(digits, levels).long().masked_fill(torch.rand_like(digits[..., :1]) < share, levels)
-
-
-def small_labels(model: CompactSlate, labels: Tensor) -> Tensor:
-    """(batch, large side, large side) to (batch, tokens, patch²)."""
-    small = F.interpolate(labels[:, None], model.settings.image_size, mode="nearest-exact")
-    return to_patches(small, model.settings.patch).long().to(model.device)

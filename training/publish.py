@@ -1,7 +1,6 @@
-"""Turn a finished run into a model folder: weights, settings, library, samples and card."""
+"""Turn trained weights into a model folder: weights, settings, library, samples and card."""
 
-import json
-from dataclasses import dataclass
+import sys
 from pathlib import Path
 
 import torch
@@ -11,7 +10,7 @@ from slotpaint.folders import CARD, SAMPLES
 from slotpaint.model.checkpoint import load_model, save_checkpoint
 from slotpaint.model.slate import Slate
 from slotpaint.saving import whole_folder
-from slotpaint.training.card import model_card
+from slotpaint.training.card import Imported, Training, model_card
 from slotpaint.training.datasets.sources import Source
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.report import held_out_scores, misfit_limit
@@ -21,19 +20,7 @@ LIBRARY_PICTURES = 1300
 SAMPLE_COUNT, SAMPLE_SIZE = 8, 576
 
 
-@dataclass(frozen=True)
-class Provenance:
-    command: str
-    hardware: str
-    steps: tuple[int, ...]
-
-
-def write_held_out(folder: Path, data: Dataset) -> None:
-    names = {data.keys[row]: data.names[row] for row in data.held_out_rows()}
-    (folder / "held_out.json").write_text(json.dumps({"version": 1, "pictures": names}, indent=1) + "\n", "utf-8")
-
-
-def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) -> str:
+def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset, seconds: float) -> str:
     # Imported here, so that training itself runs where FAISS is not installed.
     from slotpaint.editing.library_build import Plan, build_library, survey
 
@@ -41,11 +28,11 @@ def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset) 
     labels = None
     if data.labels is not None:
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
-    keys, plan = [data.keys[row] for row in rows], Plan(labels=labels, parts=data.parts)
-    library, summary = build_library(
-        survey(model, data.small[rows]), keys, model.settings.slot_width, fingerprint, plan
-    )
+    read, keys = survey(model, data.small[rows], seconds), [data.keys[row] for row in rows]
+    plan = Plan(labels=labels, parts=data.parts)
+    library, summary = build_library(read, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
+    print(summary, file=sys.stderr)
     return summary
 
 
@@ -53,25 +40,21 @@ def _write_samples(folder: Path, source: Source, data: Dataset) -> None:
     (folder / SAMPLES).mkdir()
     whole = [int(row) for row in data.held_out_rows()[:: data.family] if not data.absent[row, 1:].any()]
     for number, row in enumerate(whole[:SAMPLE_COUNT], 1):
-        source.sample(data, row, SAMPLE_SIZE).save(folder / SAMPLES / f"{number}.png", optimize=True)
+        source.sample(data, row, SAMPLE_SIZE).save(folder / SAMPLES / f"{number}.png")
 
 
-def publish(folder: Path, trained: Slate, source: Source, data: Dataset, provenance: Provenance) -> None:
-    """The folder appears whole, or not at all."""
+def publish(
+    folder: Path, trained: Slate, source: Source, data: Dataset, origin: Training | Imported, seconds: float
+) -> None:
+    """The folder appears whole, or not at all. A slow model reads fewer pictures, to keep near to `seconds`."""
     with whole_folder(folder) as partial:
-        checkpoint = save_checkpoint(partial, trained, source.description, misfit_limit(trained, data))
-        # The library and the figures come from the weights as they were stored, in half precision.
+        limit = misfit_limit(trained, data, 0.15 * seconds)
+        checkpoint = save_checkpoint(partial, trained, source.description, limit)
+        # The library and the figures come from the weights as they were stored.
         model = load_model(partial, checkpoint, trained.device)
-        library = _write_library(partial, model, checkpoint.fingerprint, data)
+        library = _write_library(partial, model, checkpoint.fingerprint, data, 0.45 * seconds)
         _write_samples(partial, source, data)
-        write_held_out(partial, data)
-        card = model_card(
-            source,
-            held_out_scores(model, data),
-            trained_on=data.trained_on,
-            library=library,
-            image_size=model.settings.image_size,
-            output_size=model.settings.output_size,
-            **vars(provenance),
-        )
+        if isinstance(origin, Training):
+            data.write_held_out(partial)
+        card = model_card(model.settings, source, data, origin, held_out_scores(model, data, 0.3 * seconds), library)
         (partial / CARD).write_text(card, "utf-8", "backslashreplace")

@@ -1,6 +1,8 @@
 """How well a model redraws pictures that it was not trained on, in numbers and as a sheet."""
 
 import io
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -37,6 +39,15 @@ class Scores:
     from_slots: tuple[float, float]
 
 
+def _while_time_lasts(model: Slate, data: Dataset, seconds: float) -> Iterator[Tensor]:
+    """The held-out rows, a few at a time."""
+    until = time.monotonic() + seconds
+    for rows in torch.split(data.held_out_rows(), model.settings.chunk):
+        yield rows
+        if time.monotonic() > until:
+            return
+
+
 def _redraw(model: Slate, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Pictures from their own tokens, their masks, and pictures from their slots alone."""
     images, size = images.to(model.device), model.settings.output_size
@@ -52,7 +63,7 @@ def _redraw(model: Slate, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 @torch.inference_mode()
 def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
     """Rows: held-out pictures, the same from their tokens, their slots' masks, and the same from their slots."""
-    rows = data.held_out_rows()[:: data.family][:columns]
+    rows = data.held_out_rows()[:: data.family][: min(columns, model.settings.chunk)]
     from_tokens, masks, from_slots = _redraw(model, data.images(rows))
     colours = SLOT_COLOURS[torch.arange(masks.shape[1]) % len(SLOT_COLOURS)]
     shown = F.interpolate(torch.einsum("bkyx,kc->bcyx", masks, colours), from_slots.shape[-1])
@@ -61,19 +72,19 @@ def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
 
 
 @torch.inference_mode()
-def held_out_scores(model: Slate, data: Dataset) -> Scores:
+def held_out_scores(model: Slate, data: Dataset, seconds: float) -> Scores:
     errors = []
-    for rows in torch.split(data.held_out_rows(), 16):
+    for rows in _while_time_lasts(model, data, seconds):
         from_tokens, _, from_slots = _redraw(model, data.images(rows))
         wrong = [drawn - data.large[rows].permute(0, 3, 1, 2) / 255 for drawn in (from_tokens, from_slots)]
         sizes = (model.settings.image_size, model.settings.output_size)
         errors.append(torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes]))
     a, b, c, d = (-10 * torch.cat(errors, 1).clamp_min(1e-6).log10()).mean(1).tolist()
-    return Scores(data.held_out, (a, b), (c, d))
+    return Scores(sum(some.shape[1] for some in errors), (a, b), (c, d))
 
 
 @torch.inference_mode()
-def misfit_limit(model: Slate, data: Dataset) -> float:
+def misfit_limit(model: Slate, data: Dataset, seconds: float) -> float:
     """Calibrated on the held-out pictures, both clean and as JPEGs."""
 
     def as_jpeg(picture: Tensor) -> Tensor:
@@ -81,7 +92,8 @@ def misfit_limit(model: Slate, data: Dataset) -> float:
         Image.fromarray(picture.numpy()).save(buffer, "JPEG", quality=60)
         return F.adaptive_avg_pool2d(to_tensor(Image.open(buffer)), model.settings.image_size)
 
-    rows = data.held_out_rows()
-    images = torch.cat([data.images(rows), torch.stack([as_jpeg(data.large[row]) for row in rows])])
-    misfits = torch.cat([model.decompose(chunk.to(model.device)).misfit.cpu() for chunk in torch.split(images, 32)])
-    return round(MISFIT_ALLOWANCE * float(misfits.quantile(0.99)), 6)
+    misfits = []
+    for rows in _while_time_lasts(model, data, seconds):
+        images = torch.cat([data.images(rows), torch.stack([as_jpeg(data.large[row]) for row in rows])])
+        misfits.append(model.decompose(images.to(model.device)).misfit.cpu())
+    return round(MISFIT_ALLOWANCE * float(torch.cat(misfits).quantile(0.99)), 6)

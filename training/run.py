@@ -3,56 +3,75 @@
 import json
 import math
 import os
-import re
 import shlex
 import sys
-from dataclasses import asdict
+from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
-from slotpaint.errors import InputError, check_version
-from slotpaint.folders import SHIPPED, data_folder, models_in
+from slotpaint.errors import InputError
+from slotpaint.folders import data_folder
 from slotpaint.model.checkpoint import pick_device
 from slotpaint.model.compact import CompactSlate
-from slotpaint.model.settings import CompactSettings
-from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source, find_source
-from slotpaint.training.datasets.store import Dataset, write_dataset
+from slotpaint.model.paper import PaperSlate
+from slotpaint.model.settings import CompactSettings, Settings
+from slotpaint.training.card import Training
+from slotpaint.training.compact import CompactTrainer
+from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source
+from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.guide import load_guide
 from slotpaint.training.loop import Trainer
-from slotpaint.training.publish import Provenance, publish, write_held_out
-from slotpaint.training.report import sample_sheet
+from slotpaint.training.monitor import Monitor
+from slotpaint.training.names import checked_name, default_name, sole_writer
+from slotpaint.training.paper import PaperTrainer
+from slotpaint.training.preparing import Plan, prepare, read_record
+from slotpaint.training.presets import COMPACT, compact_plan, paper_plan
+from slotpaint.training.publish import publish
+from slotpaint.training.team import Team, join_team, launched_together
 
-VERSION = 1
-# Of shipped models, today's and those planned, so that no release comes to shadow a user's model.
-RESERVED_NAMES = frozenset({"avatars", "scenes", "shapes", "stacks", "digits", *models_in(SHIPPED)})
-
-
-def _checked_name(name: str | None, source: Source) -> str:
-    if name is None:
-        name = re.sub(r"\W+", "-", source.name).strip("-")[:60] or "pictures"
-        name = f"my-{name}" if name.lower() in RESERVED_NAMES else name
-    if not re.fullmatch(r"\w([\w. -]{0,62}\w)?", name):
-        raise InputError("name", f"{name!r} must be up to 64 letters and digits, with only . - _ or spaces between")
-    if name.lower() in RESERVED_NAMES:
-        raise InputError("name", f"{name!r} is the name of a shipped model; choose another")
-    return name
+# The end of a run is kept for its scores and its library.
+FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 45, 600
 
 
-def _claim(run: Path, model_folder: Path, plan: dict[str, object]) -> None:
-    """Record what this run is, or check that it is the one which was begun under this name."""
-    record = run / "run.json"
-    if (run / "data").exists():
-        begun = json.loads(record.read_bytes())
-        check_version("name", str(record), begun.pop("version"), VERSION)
-        if differing := [key for key in plan if begun[key] != plan[key]]:
-            raise InputError(
-                "name", f"{run.name!r} was begun with another {' and '.join(differing)}; choose another name"
-            )
-    elif model_folder.exists():
-        raise InputError("name", f"there is already a model in {model_folder}; choose another name")
+def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settings: Mapping[str, object]) -> str:
+    """Only the last part of a path goes on a card, which may be shared."""
+    words = ["slotpaint", "train", source if source == "avatars" else f"./{Path(source).resolve().name}"]
+    for flag, value in flags.items():
+        words += [] if value is None else [f"--{flag}"] if value is True else [f"--{flag}", value]
+    words += [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
+    return shlex.join(map(str, words))
+
+
+def _check(plan: Plan, minutes: float, threads: int | None) -> None:
+    if not 0 < minutes < math.inf:
+        raise InputError("minutes", "must be a number above 0")
+    if plan.pictures is not None and plan.pictures < FEWEST_PICTURES:
+        raise InputError("pictures", f"training needs at least {FEWEST_PICTURES}")
+    if threads is not None and threads < 1:
+        raise InputError("threads", "must be at least 1")
+    if plan.preset != COMPACT:
+        paper_plan(plan.preset, plan.settings)
+        if isinstance(plan.masks, str):
+            raise InputError("masks", "the paper's model takes no masks")
+    elif launched_together():
+        raise InputError("preset", "the compact model trains in one process; torchrun is for the paper's presets")
     else:
-        record.write_text(json.dumps({"version": VERSION} | plan, indent=2), "utf-8")
+        compact_plan(96, plan.settings)
+
+
+def _trainer(run: Path, settings: Settings, source: Source, device: torch.device, team: Team, threads: int) -> Trainer:
+    plan, data = read_record(run)[0], Dataset(run / "data")
+    torch.manual_seed(0)
+    if isinstance(settings, CompactSettings):
+        palette = source.palette if len(source.palette) == settings.colours else ()
+        guide = load_guide(run, data, settings.slots, settings.colours, palette)
+        return CompactTrainer(CompactSlate(settings).to(device), data, guide, threads)
+    torch.set_num_threads(threads)
+    sizes, schedule = paper_plan(plan.preset, plan.settings)
+    return PaperTrainer(PaperSlate(sizes).to(device).eval(), data, schedule, team)
 
 
 def train(
@@ -60,68 +79,52 @@ def train(
     *,
     name: str | None = None,
     minutes: float = 15,
+    preset: str = COMPACT,
     slots: int | None = None,
+    masks: str | os.PathLike[str] | bool = True,
     pictures: int | None = None,
+    settings: Mapping[str, bool | int | float] | None = None,
     threads: int | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     device: str = "auto",
 ) -> Path:
-    """Train a model on a folder of pictures or on `avatars`, and return its folder.
+    """Train a model on a folder of pictures, an HDF5 file or `avatars`, and return the model's folder.
 
-    The same call resumes a run that was stopped. `minutes` is the training time in all.
+    The same call resumes a run that was stopped, and `minutes` is its time in all. `masks` is a folder of label
+    images, or whether to use a built-in data set's own. `settings` changes the preset's.
     """
-    found, where = find_source(source), pick_device(device)
-    chosen = {
+    found = find_source(source, preset == COMPACT if masks is True else masks)
+    labelled = bool(found.parts) if isinstance(masks, bool) else str(Path(masks).expanduser().resolve())
+    changes = dict(settings or {}) | ({} if slots is None else {"slots": slots})
+    plan, where = Plan(found.identity, labelled, pictures, preset, changes), pick_device(device)
+    _check(plan, minutes, threads)
+    flags = {
         "name": name,
         "minutes": f"{minutes:g}",
+        "preset": None if preset == COMPACT else preset,
         "slots": slots,
+        "masks": f"./{Path(labelled).name}" if isinstance(labelled, str) else None,
+        "no-masks": masks is False or None,
         "pictures": pictures,
         "threads": threads,
     }
-    flags = [word for flag, value in chosen.items() if value is not None for word in (f"--{flag}", str(value))]
-    name, settings = _checked_name(name, found), CompactSettings(slots=found.slots if slots is None else slots)
-    if not 0 < minutes < math.inf:
-        raise InputError("minutes", "must be a number above 0")
-    if not 2 <= settings.slots <= settings.max_slots:
-        raise InputError("slots", f"must be from 2 to {settings.max_slots}")
-    if found.parts and settings.slots != len(found.parts):
-        raise InputError("slots", f"this data set has one slot for each of its {len(found.parts)} parts")
-    if pictures is not None and pictures < FEWEST_PICTURES:
-        raise InputError("pictures", f"training needs at least {FEWEST_PICTURES}")
-    if threads is not None and threads < 1:
-        raise InputError("threads", "must be at least 1")
-    threads = threads or torch.get_num_threads()
-
+    name, threads = checked_name(default_name(found.name) if name is None else name), threads or torch.get_num_threads()
     run, model_folder = (data_folder(data_dir) / kind / name for kind in ("runs", "models"))
-    run.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(run / "lock", timeout=0).acquire()
-    except Timeout as error:
-        raise InputError("name", f"{name!r} is being trained by another process") from error
-    with lock:
-        _claim(run, model_folder, {"source": found.identity, "pictures": pictures, "settings": asdict(settings)})
-        if not (run / "data").exists():
-            examples = found.examples(pictures or found.default_count(minutes), settings.output_size)
-            write_dataset(run / "data", examples, settings.image_size, settings.output_size, found.parts, found.family)
-        data = Dataset(run / "data")
-        write_held_out(run, data)
 
-        torch.manual_seed(0)
-        model = CompactSlate(settings).to(where)
-        trainer = Trainer(model, data, torch.tensor(found.palette), run / "state.pt")
-        print(f"Sample pictures are in {run / 'samples.png'}, and are redrawn as it learns.", file=sys.stderr)
-        trainer.run(60 * minutes, threads, lambda: sample_sheet(model, data).save(run / "samples.png"))
-
-        print("Building the library.", file=sys.stderr)
-        command = shlex.join(["slotpaint", "train", os.fspath(source), *flags])
-        hardware = (
-            torch.cuda.get_device_name(where) if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
-        )
-        publish(
-            model_folder,
-            model,
-            found,
-            data,
-            Provenance(command, hardware, tuple(lane.steps for lane in trainer.lanes)),
-        )
+    with join_team(where) as team, sole_writer(run) if team.leads else nullcontext():
+        prepared = team.from_leader(prepare(run, model_folder, found, plan, minutes) if team.leads else None)
+        assert prepared is not None
+        trainer, data = _trainer(run, prepared.settings, found, where, team, threads), Dataset(run / "data")
+        trainer.resume(run / "state.pt")
+        finishing = min(FINISHING_SHARE * 60 * minutes, max(LEAST_FINISHING_SECONDS, minutes), FINISHING_SECONDS)
+        # However long preparing took, there is a step to take.
+        seconds = max(60 * minutes - prepared.seconds - finishing, 0.1)
+        with Monitor(run, trainer, data) as monitor:
+            trainer.run(seconds, run / "state.pt", monitor.log_losses, monitor.draw_samples)
+        if team.leads:
+            print("Building the library.", file=sys.stderr)
+            each = torch.cuda.get_device_name() if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
+            hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
+            origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())
+            publish(model_folder, trainer.model, found, data, origin, 0.7 * finishing)
     return model_folder

@@ -109,8 +109,11 @@ def render_labels(options: Options, size: int) -> NDArray[np.uint8]:
     return labels.astype(np.uint8)
 
 
-def family(number: int, size: int) -> list[Example]:
-    """Render one family. The same number always gives the same four avatars."""
+def family(number: int, size: int, masks: bool = True) -> list[Example]:
+    """Render one family. The same number always gives the same four avatars.
+
+    Without `masks`, the examples say nothing of their parts.
+    """
     rng = random.Random(f"slotpaint avatars {number}")
     while True:
         # Members m and m ^ pairing share a part; the three foreground parts each pair them differently.
@@ -128,9 +131,11 @@ def family(number: int, size: int) -> list[Example]:
             key=hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:10],
             name=f"family {number}, member {member}",
             picture=render(options, size),
-            labels=render_labels(options, size),
-            kin=[(member ^ pairing) - member for pairing in pairings],
-            absent=[version == ABSENT[part] for part, version in zip(PARTS, worn[member], strict=True)],
+            labels=render_labels(options, size) if masks else None,
+            kin=[(member ^ pairing) - member for pairing in pairings] if masks else (),
+            absent=[version == ABSENT[part] for part, version in zip(PARTS, worn[member], strict=True)]
+            if masks
+            else (),
         )
         for member, options in enumerate(members)
     ]

@@ -1,0 +1,26 @@
+"""From what a user typed to a source of pictures."""
+
+import os
+from pathlib import Path
+
+from slotpaint.errors import InputError
+from slotpaint.training.datasets.built_in import Avatars
+from slotpaint.training.datasets.folder import Folder
+from slotpaint.training.datasets.hdf5 import Hdf5
+from slotpaint.training.datasets.sources import Source
+
+
+def find_source(source: str | os.PathLike[str], masks: str | os.PathLike[str] | bool = False) -> Source:
+    """`masks` is a folder of them, or whether to use those that a built-in data set has.
+
+    The name of a built-in data set wins over a folder of that name; `./avatars` is the folder.
+    """
+    path, folder = Path(source).expanduser(), None if isinstance(masks, bool) else Path(masks).expanduser()
+    if source != "avatars" and path.is_dir():
+        return Folder(path, folder)
+    if source != "avatars" and not path.exists():
+        cause = f"{os.fspath(source)!r} is neither a folder nor an HDF5 file nor a built-in data set (avatars)"
+        raise InputError("source", cause)
+    if folder:
+        raise InputError("masks", "a folder of masks goes with a folder of pictures")
+    return Avatars(bool(masks)) if source == "avatars" else Hdf5(path)

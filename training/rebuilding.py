@@ -1,0 +1,80 @@
+"""`slotpaint library`: give a model another concept library."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.editing.grouping import check_plan
+from slotpaint.editing.library_build import Plan, build_library, survey
+from slotpaint.editing.library_file import LibraryFile
+from slotpaint.editing.library_rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
+from slotpaint.errors import InputError, NotFound
+from slotpaint.folders import data_folder, model_folders
+from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
+from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.sources import Wanted
+from slotpaint.training.datasets.store import held_out_keys
+from slotpaint.training.names import sole_writer
+from slotpaint.training.publish import LIBRARY_PICTURES
+
+
+def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
+    """Concepts that get the same name merge."""
+    for old, new in names.items():
+        if old not in library.concepts:
+            raise NotFound("rename", f"there is no concept {old!r}; this library has {', '.join(library.concepts)}")
+        if not re.fullmatch(r"\w[\w-]{0,63}", new) or new.isdecimal():
+            raise InputError("rename", f"{new!r} must be up to 64 letters, digits, - and _, and not a number")
+    return replace(
+        library,
+        concepts=list(dict.fromkeys(names.get(name, name) for name in library.concepts)),
+        entries=[replace(entry, concept=names.get(entry.concept, entry.concept)) for entry in library.entries],
+    )
+
+
+def rebuild_library(
+    name: str,
+    source: str | os.PathLike[str],
+    *,
+    by: str | None = None,
+    concepts: int | None = None,
+    pictures: int = LIBRARY_PICTURES,
+    rename: Mapping[str, str] | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+) -> str:
+    """Build a library for the model `name` from `source`, and say how its concepts were made.
+
+    `by` is "appearance", "region" or "grid"; it and the number of `concepts` are otherwise chosen from the data.
+    A concept that stays much the same keeps its name, and every earlier id still finds its slot.
+    """
+    check_plan(by, concepts)
+    if pictures < 1:
+        raise InputError("pictures", "must be at least 1")
+    home, found = data_folder(data_dir), find_source(source)
+    if (folder := model_folders(home).get(name)) is None:
+        raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(model_folders(home))}")
+    checkpoint, rebuilt, held_out = read_checkpoint(folder), rebuilt_folder(home, name), held_out_keys(folder)
+    model, settings = load_model(folder, checkpoint, pick_device(device)), checkpoint.settings
+    with sole_writer(rebuilt):
+        wanted = Wanted(settings.output_size, pictures * found.family + len(held_out), rebuilt, fewest=1)
+        keys, images = [], []
+        usable = (each for each in islice(found.examples(wanted), 0, None, found.family) if each.key not in held_out)
+        for example in islice(usable, pictures):
+            keys.append(example.key)
+            images.append(np.asarray(example.picture.resize((settings.image_size,) * 2, Image.Resampling.BOX)))
+        if not keys:
+            raise InputError("source", "all of its pictures are held out from this model, and stay out of its library")
+        read = survey(model, torch.from_numpy(np.stack(images)))
+        plan = Plan(by, concepts, earlier=load_library(folder, home, model, checkpoint.fingerprint).concept_of)
+        library, summary = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
+        library = _renamed(replace(library, images=read.images), rename or {})
+        earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
+        (library if earlier is None else with_unlisted(library, earlier, settings.slot_width)).save(rebuilt)
+    return f"{summary} They are {', '.join(library.concepts)}."
