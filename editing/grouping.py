@@ -58,7 +58,7 @@ def _by_region(covers: Tensor, start: Tensor) -> Tensor:
     shapes = covers[start]
     for _ in range(20):
         clusters = _best_overlap(covers, shapes)
-        shapes = shapes.index_reduce(0, clusters, covers, "mean", include_self=False)
+        shapes = shapes.scatter_reduce(0, clusters[:, None].expand_as(covers), covers, "mean", include_self=False)
     return clusters
 
 

@@ -85,7 +85,7 @@ def test_after_a_change_of_weights_the_picture_is_read_again(editor):
 def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
     editor = new_editor()
     # With cancelling switched off, the late reply really arrives.
-    editor.page.add_init_script("AbortController.prototype.abort = () => {}")
+    editor.page.add_init_script("{ const real = fetch; fetch = (url, init) => real(url, { ...init, signal: null }); }")
     editor.load()
     held = editor.hold("/compose")
     editor.tiles().first.dispatch_event("click")

@@ -138,7 +138,7 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
 
     page.route(re.compile(r"/(models|models/mine/.*|open|compose)$"), as_another_model)
     editor.load()
-    page.get_by_label("Model", exact=True).select_option("mine")
+    page.get_by_role("combobox", name="Model").select_option("mine")
 
     expect(page.locator("#description")).to_have_text("My own.")
     expect(page.locator("#concepts button").first).to_contain_text("Part-")

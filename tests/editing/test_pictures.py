@@ -85,7 +85,7 @@ def test_sixteen_bit_grey_is_scaled_and_not_clipped(kit, format):
 
 
 @pytest.mark.parametrize(
-    ("mode", "format"), [("P", "PNG"), ("P", "GIF"), ("LA", "PNG"), ("RGBA", "WEBP"), ("RGBA", "TIFF")]
+    ("mode", "format"), [("P", "PNG"), ("RGBA", "GIF"), ("LA", "PNG"), ("RGBA", "WEBP"), ("RGBA", "TIFF")]
 )
 def test_transparency_is_kept_and_counts_as_white(kit, mode, format):
     cut_out = kit.transparent_avatar(96)

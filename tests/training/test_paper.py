@@ -67,15 +67,23 @@ def test_each_preset_takes_a_step(figure, tmp_path, preset):
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
 )
-def test_a_small_model_overfits_a_few_pictures(figure, tmp_path, device):
-    changes = SMALL | {"batch": 4, "micro_batch": 4, "rate": 3e-3, "dvae_rate": 3e-3, "tau_steps": 150, "patience": 999}
-    trainer = trainer_for(figure, tmp_path, "3dshapes", changes, 6, device)
-    for _ in range(300):
+def test_a_small_model_overfits_a_few_pictures(tmp_path, device):
+    def flag(number):
+        colours = ["red", "blue", "yellow", "black", "white", "green"]
+        picture = Image.new("RGB", (8, 8), colours[number])
+        picture.paste(colours[number - 2], (0, 4, 8, 8))
+        return [picture]
+
+    changes = {"image_size": 8, "levels": 8, "batch": 8, "micro_batch": 8, "dvae_rate": 1e-3, "patience": 999}
+    trainer = trainer_for(
+        flag, tmp_path, "3dshapes", SMALL | changes | {"tau_steps": 150, "warm_up_steps": 30}, 6, device
+    )
+    for _ in range(400):
         trainer.step()
     model, images = trainer.model, trainer.data.images(torch.arange(4)).to(device)
     with torch.inference_mode():
-        drawn = model.paint(decode(model, [*map(Prompt, model.decompose(images).slots)]), 16)
-    assert (drawn - images).square().mean() < (images.mean(0) - images).square().mean() / 3
+        drawn = model.paint(decode(model, [*map(Prompt, model.decompose(images).slots)]), 8)
+    assert (drawn - images).square().mean() < (images.mean(0) - images).square().mean() / 20
 
 
 def test_the_schedules(figure, tmp_path):

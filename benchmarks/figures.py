@@ -1,0 +1,42 @@
+"""Redraw the pictures in docs/images with the shipped model: python benchmarks/figures.py"""
+
+import random
+from pathlib import Path
+
+import numpy as np
+from edits import rendered, whole_avatar
+from PIL import Image
+from serving import drag_onto_picture, editor, server
+
+import slotpaint
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def swap(studio, rng, size, preserve):
+    picture, donor = (rendered(whole_avatar(rng), size) for _ in range(2))
+    return (
+        picture,
+        donor,
+        studio.replace(picture, "hair", slotpaint.FromPicture(donor, "hair"), preserve=preserve).image,
+    )
+
+
+def main():
+    IMAGES.mkdir(exist_ok=True)
+    studio, rng = slotpaint.load(), random.Random("figures")
+    sheet = Image.fromarray(np.hstack([np.vstack(swap(studio, rng, 288, False)) for _ in range(12)]))
+    sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
+    before, _, after = swap(studio, rng, 512, True)
+    Image.fromarray(np.hstack([before, after])).save(IMAGES / "before-after.png", optimize=True)
+    with server() as (url, *_), editor(url) as page:
+        for tile in (2, 5):
+            drag_onto_picture(page, tile)
+            page.wait_for_timeout(1500)
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(500)
+        page.screenshot(path=IMAGES / "editor.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Each zip is a data folder as a release wrote it, with a tiny model of each family. Never rewrite one.
+
+Beside the folder's own files are an exported picture of each model, and `expected.json`. The tensors in the runs'
+`state.pt` are zeroed, to keep the zip small.
+"""
+
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import slotpaint
+from slotpaint import FromLibrary
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.files import read_file
+from slotpaint.training.datasets.folder import Folder
+from slotpaint.training.datasets.store import held_out_keys
+from slotpaint.training.preparing import read_record
+from slotpaint.training.run import _trainer
+from slotpaint.training.team import ALONE
+
+each_family = pytest.mark.parametrize("name", ["compact", "paper"])
+
+
+@pytest.fixture(params=["version-1.zip"])
+def stored(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(request.param), tmp_path)
+    return tmp_path
+
+
+def expected(stored, name):
+    return json.loads((stored / "expected.json").read_text())[name]
+
+
+@each_family
+def test_a_model_its_library_and_a_kept_slot_draw_what_they_drew(stored, name):
+    studio, then = slotpaint.load(name, data_dir=stored), expected(stored, name)
+    concepts = studio.library.concepts()
+    assert [concept.name for concept in concepts] == then["concepts"] and concepts[0].label == "Первый"
+    ids = {tile.id for concept in concepts for tile in studio.library.tiles(concept.name)}
+    assert ids == {*then["listed"], then["kept"]}
+    drawn = studio.compose([FromLibrary(then["kept"]), FromLibrary(then["listed"][-1])]).image
+    assert np.abs(np.asarray(drawn, int) - np.asarray(read_file(stored / f"{name}.png"))).max() <= 2
+    assert len(held_out_keys(stored / "models" / name)) == 5
+
+
+@each_family
+def test_a_recipe_and_a_saved_prompt_open(stored, name):
+    catalogue, then = Catalogue(stored, "cpu"), expected(stored, name)
+    [prompt] = [prompt for prompt in catalogue.work.prompts() if prompt.name == f"my {name}"]
+    assert catalogue.work.prompt_picture(prompt.id) == (stored / f"{name}.png").read_bytes()
+    opened, restored = catalogue.open(read_file(stored / f"{name}.png"), "avatars")
+    assert restored and opened.model == name
+    assert [slot.id for slot in opened.slots] == [then["kept"], then["listed"][-1]]
+
+
+@each_family
+def test_a_run_resumes(stored, name):
+    run = stored / "runs" / name
+    trainer = _trainer(run, read_record(run)[1].settings, Folder(stored), torch.device("cpu"), ALONE, 1)
+    trainer.resume(run / "state.pt")
+    assert trainer.seconds == expected(stored, name)["seconds"]
+    assert not trainer.work_done().startswith("0 ")
+
+
+def test_newer_formats_are_refused_by_name(stored):
+    for file in (stored / "models" / "paper" / "settings.json", stored / "runs" / "paper" / "run.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 99}))
+    sqlite3.connect(stored / "work.sqlite3").execute("PRAGMA user_version = 99").connection.close()
+    for opening in (
+        lambda: slotpaint.load("paper", data_dir=stored),
+        lambda: read_record(stored / "runs" / "paper"),
+        Catalogue(stored, "cpu").work.prompts,
+    ):
+        with pytest.raises(slotpaint.InputError, match="format version 99"):
+            opening()
