@@ -28,12 +28,16 @@ class SlotIndex:
 
     def __init__(self, vectors: Tensor, width: int) -> None:
         rows, self._width = _rows(vectors, width), width
+        self._index: faiss.Index
         if len(rows) <= LARGEST_EXACT:
             self._index = faiss.IndexFlatIP(width)
         else:
-            self._index = faiss.index_factory(width, f"IVF{math.isqrt(len(rows))},Flat", faiss.METRIC_INNER_PRODUCT)
-            self._index.cp.max_points_per_centroid, self._index.nprobe = 64, PROBED_CELLS
-            self._index.train(rows)
+            cells = faiss.IndexIVFFlat(
+                faiss.IndexFlatIP(width), width, math.isqrt(len(rows)), faiss.METRIC_INNER_PRODUCT
+            )
+            cells.cp.max_points_per_centroid, cells.nprobe = 64, PROBED_CELLS
+            cells.train(rows)
+            self._index = cells
         self._index.add(rows)
 
     def search(self, vector: Tensor, count: int) -> list[tuple[int, float]]:

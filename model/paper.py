@@ -75,7 +75,7 @@ class PaperSlate(Slate):
 
     def embed(self, tokens: Tensor) -> Tensor:
         """The slot encoder's input. It shares its tables with the transformer, where position 0 is the start."""
-        grid = self.transformer.embed_tokens(tokens).mT.unflatten(-1, (self.settings.side, -1))
+        grid = torch.unflatten(self.transformer.embed_tokens(tokens).mT, -1, (self.settings.side, -1))
         embedded = self.cnn(grid).flatten(2).mT + self.transformer.position[1:]
         return F.dropout(embedded, self.settings.dropout, self.training)
 

@@ -27,9 +27,9 @@ def _serve(args: argparse.Namespace) -> int:
     return 0
 
 
-def _options(args: argparse.Namespace) -> dict[str, Any]:
+def _options(args: argparse.Namespace, **converted: object) -> dict[str, Any]:
     """A subcommand's flags have the names of its function's arguments."""
-    return {name: value for name, value in vars(args).items() if name not in ("command", "run")}
+    return {name: value for name, value in vars(args).items() if name not in ("command", "run")} | converted
 
 
 def _announce(folder: Path) -> int:
@@ -40,7 +40,7 @@ def _announce(folder: Path) -> int:
 
 def _train(args: argparse.Namespace) -> int:
     try:
-        return _announce(slotpaint.train(**_options(args) | {"settings": dict(args.settings)}))
+        return _announce(slotpaint.train(**_options(args, settings=dict(args.settings))))
     except (KeyboardInterrupt, OSError):
         print("Stopped. The same command resumes from the last save.", file=sys.stderr)
         raise
@@ -51,7 +51,7 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _library(args: argparse.Namespace) -> int:
-    print(slotpaint.rebuild_library(**_options(args) | {"rename": dict(args.rename)}))
+    print(slotpaint.rebuild_library(**_options(args, rename=dict(args.rename))))
     return 0
 
 

@@ -1,6 +1,7 @@
 """What tells the compact family's slots which pixels are theirs: masks, or parts that were found without any."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,9 +41,18 @@ def _fitted_rows(data: Dataset) -> Tensor:
 def write_found_parts(folder: Path, data: Dataset, count: int | None) -> int:
     """Label the training pictures with the parts that they have in common, and say how many those are."""
     parts = find_parts(find_regions(data.images(_fitted_rows(data))), count or FEWEST_PARTS, count or MOST_PARTS)
-    with whole_file(folder / FOUND) as file:
-        for rows in tqdm(torch.arange(data.trained_on).split(100), "Finding parts", unit_scale=100):
-            file.write(label(find_regions(data.images(rows)), parts).numpy().tobytes())
+
+    def labelled(rows: Tensor) -> bytes:
+        return label(find_regions(data.images(rows)), parts).numpy().tobytes()
+
+    pieces = torch.split(torch.arange(data.trained_on), 50)
+    # The steps are too small to share out between cores, so each core takes pictures of its own.
+    pool = ThreadPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with whole_file(folder / FOUND) as file:
+            file.writelines(tqdm(pool.map(labelled, pieces), "Finding parts", len(pieces), unit_scale=50))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return len(parts.places)
 
 

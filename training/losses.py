@@ -93,7 +93,7 @@ def mask_loss(layers: Layers, allowed: Tensor, present: Tensor, patch: int) -> T
     """Make each pixel belong to a slot that is `allowed` (batch, slots, side, side) to own it."""
     # A slot that was left out cannot own its pixels: the white ground, or the mannequin.
     allowed = allowed * present[..., None, None]
-    by_patch = to_patches(allowed, patch).unflatten(-1, (allowed.shape[1], -1)).transpose(1, 2)
+    by_patch = torch.unflatten(to_patches(allowed, patch), -1, (allowed.shape[1], -1)).transpose(1, 2)
     best = (layers.log_alpha - 1e4 * (1 - by_patch)).amax(1)
     return -(best * by_patch.amax(1)).mean()
 

@@ -58,7 +58,7 @@ class PaperTrainer(Trainer):
         self.objective = Objective(model)
         self.shared = DistributedDataParallel(self.objective) if team.size > 1 else None
         rest = [parameter for name, parameter in model.named_parameters() if not name.startswith("dvae.")]
-        self.optimiser = torch.optim.Adam([{"params": model.dvae.parameters()}, {"params": rest}])
+        self.optimiser = torch.optim.Adam([{"params": list(model.dvae.parameters())}, {"params": rest}])
         # Validation has pictures of its own, so that nothing at all is learned from the held-out ones.
         self.taught = data.trained_on - data.held_out
         self.epoch_steps = max(1, self.taught // schedule.batch)

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.training.regions import CELLS, MOST_REGIONS, Regions
+from slotpaint.training.regions import CELLS, MOST_REGIONS, SAME_COLOUR, Regions
 
 # A further part must explain this share of the average picture.
 SMALLEST_PART = 0.035
@@ -67,7 +67,10 @@ def _main_regions(regions: Regions, owners: Tensor, places: Tensor) -> tuple[Ten
     Both results are (pictures, regions, parts): whether that region's colour bears on this one, and how far
     it is. A main region is drawn only to a steadier part, so a bald scalp joins the face and not the reverse.
     """
-    claims, main = (F.one_hot(owners, len(places)) * (regions.cover @ places.T**4)).max(1)
+    own = F.one_hot(owners, len(places)) * (regions.cover @ places.T**4)
+    # Pieces of one colour back each other up, as wide hair can cut a background in two.
+    alike = (torch.cdist(regions.colours, regions.colours) < SAME_COLOUR).float()
+    claims, main = (own + (own > 0) * 10 * (alike @ own)).max(1)
     is_main = (main[:, None] == torch.arange(MOST_REGIONS)[:, None]) & (claims[:, None] > 0)
     steadier = steadiness(places) > steadiness(places)[owners, None]
     bears = (claims[:, None] > 0) & (steadier | ~is_main.any(-1, keepdim=True))

@@ -87,6 +87,7 @@ def prepare(run: Path, model_folder: Path, source: Source, plan: Plan, minutes: 
     if model_folder.exists():
         raise name_taken(model_folder)
     start, compact = time.monotonic(), plan.preset == COMPACT
+    settings: Settings
     settings = (
         compact_plan(source.usual_side(), plan.settings) if compact else paper_plan(plan.preset, plan.settings)[0]
     )

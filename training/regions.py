@@ -79,7 +79,7 @@ def _cut(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     cover.scatter_add_(1, flat * CELLS**2 + cells, (1 / cells.bincount().clamp_min(1)[cells]).expand_as(flat))
     inner = torch.cat([pixels, torch.ones_like(pixels[..., :1])], -1) * core.flatten(1)[..., None]
     sums = torch.zeros(len(images), MOST_REGIONS, 4).scatter_add_(1, flat[..., None].expand_as(inner), inner)
-    return owners, cover.unflatten(1, (MOST_REGIONS, -1)), sums[..., :3] / sums[..., 3:].clamp_min(1)
+    return owners, cover.view(len(cover), MOST_REGIONS, -1), sums[..., :3] / sums[..., 3:].clamp_min(1)
 
 
 def find_regions(images: Tensor) -> Regions:

@@ -40,7 +40,7 @@ def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settin
     """Only the last part of a path goes on a card, which may be shared."""
     words = ["slotpaint", "train", source if source == "avatars" else f"./{Path(source).resolve().name}"]
     for flag, value in flags.items():
-        words += [] if value is None else [f"--{flag}"] if value is True else [f"--{flag}", value]
+        words += [] if value is None else [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
     words += [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
     return shlex.join(map(str, words))
 
