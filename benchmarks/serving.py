@@ -1,6 +1,7 @@
 """A real server and a real browser, for the scripts that need them."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,18 +9,19 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 from playwright.sync_api import sync_playwright
 
 
 @contextmanager
-def server():
+def server(*flags):
     """Gives its URL, its process, and the seconds until `/health` answered."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as data_dir, httpx.Client() as client:
-        words = ["serve", "--port", str(port), "--no-browser", "--data-dir", data_dir]
+        words = ["serve", "--port", str(port), "--no-browser", "--data-dir", data_dir, *flags]
         start, url = time.monotonic(), f"http://127.0.0.1:{port}"
         with subprocess.Popen([sys.executable, "-m", "slotpaint", *words], stdout=subprocess.DEVNULL) as process:
             try:
@@ -31,6 +33,11 @@ def server():
                 yield url, process, time.monotonic() - start
             finally:
                 process.terminate()
+
+
+def megabytes(process="self", kind="VmHWM"):
+    """VmHWM is the peak of resident memory, and VmRSS is its size now. Linux only."""
+    return int(re.search(rf"{kind}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Prompts to pictures, either whole or pasted into the picture that was edited."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -46,7 +47,8 @@ def draw_into(
 ) -> list[Image.Image]:
     """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
     size = min(max(reading.frame.side, model.settings.output_size), LARGEST_PAINTING)
-    old_tokens, *new_tokens = decoder(model, [Prompt(shown), *prompts])
+    guess = model.first_guess(F.adaptive_avg_pool2d(reading.view, model.settings.image_size))
+    old_tokens, *new_tokens = decoder(model, [replace(prompt, guess=guess) for prompt in (Prompt(shown), *prompts)])
     old_image = paint(model, old_tokens)
     pictures = []
     for prompt, tokens in zip(prompts, new_tokens, strict=True):

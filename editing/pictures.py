@@ -3,6 +3,8 @@
 import io
 import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -43,11 +45,18 @@ def _why_unreadable(data: bytes) -> str:
 
 def read_picture(data: bytes) -> Image.Image:
     """Decode a file's bytes. An animation gives its first frame."""
+    with opened(data) as image:
+        image.load()
+        return standardise(image)
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """Reads only the header. Whatever is wrong with the file, then or in the block, becomes an `InputError`."""
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         _check_size(image)
-        image.load()
-        return standardise(image)
+        yield image
     except InputError:
         raise
     except UnidentifiedImageError as error:

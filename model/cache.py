@@ -7,20 +7,15 @@ from torch import Tensor
 class KVCache:
     """Allocated once, at full length. Each row writes at its own positions."""
 
-    def __init__(self, depth: int, rows: int, heads: int, tokens: int, head_width: int, like: Tensor) -> None:
-        # Zeros, because a masked NaN would still spread through attention.
-        self.keys = like.new_zeros(depth, rows, heads, tokens, head_width)
-        self.values = torch.zeros_like(self.keys)
+    def __init__(self, keys_values: Tensor) -> None:
+        """`keys_values` is (rows, depth, 2, heads, tokens, head_width). A masked NaN in it would still spread."""
+        self._store, self._rows = keys_values, torch.arange(len(keys_values), device=keys_values.device)[:, None]
 
-    def update(
-        self, layer: int, rows: Tensor, positions: Tensor, length: int, keys: Tensor, values: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Store new keys and values, and return the first `length` of each row.
+    def update(self, layer: int, positions: Tensor, length: int, new: Tensor) -> Tensor:
+        """Store keys and values (rows, 2, heads, window, head_width) at `positions` (rows, window) of the first rows.
 
-        `positions` is (rows, window), and the new tensors are (rows, heads, window, head_width).
+        The result is the first `length` of each of those rows, in the same layout.
         """
-        kept = []
-        for store, new in ((self.keys[layer], keys), (self.values[layer], values)):
-            store[rows[:, None], :, positions] = new.transpose(1, 2)
-            kept.append(store[:, :, :length] if len(rows) == len(store) else store[rows, :, :length])
-        return kept[0], kept[1]
+        store = self._store[: len(new), layer]
+        store[self._rows[: len(new)], :, :, positions] = new.permute(0, 3, 1, 2, 4).type_as(store)
+        return store[:, :, :, :length]

@@ -1,5 +1,7 @@
 """The compact family."""
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.field import CODE_WIDTH, Field, Layers
@@ -16,7 +18,11 @@ class CompactSlate(Slate):
     """Small enough to train on one processor core."""
 
     settings: CompactSettings
-    window = 48
+    expected_reach = 24.0
+    part_weights: Tensor
+    """(slots, vector_size): a linear classifier that tells which part a slot is."""
+    blanks: Tensor
+    """(slots, vector_size): what stands in for a part that a prompt lacks, or zeros where nothing does."""
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
@@ -24,6 +30,11 @@ class CompactSlate(Slate):
         self.tokenizer, self.painter = Tokenizer(settings), Painter(settings)
         self.encoder, self.field = SlotEncoder(settings), Field(settings)
         self.transformer = Transformer(settings, CODE_WIDTH, Layout())
+        for name in ("part_weights", "blanks"):
+            self.register_buffer(name, torch.zeros(settings.slots, settings.vector_size))
+
+    def first_guess(self, image: Tensor) -> None:
+        """With blank tokens a pass reads the slot field alone, which guesses better than the picture does."""
 
     def tokenize(self, images: Tensor) -> Tensor:
         digits: Tensor = self.tokenizer(images)
@@ -45,6 +56,15 @@ class CompactSlate(Slate):
         # The field has a value for each pixel, where attention has only one for each patch.
         return from_patches(layers.log_alpha.exp().transpose(1, 2).flatten(2), self.settings.patch)
 
+    def _with_blanks(self, slots: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """Training seldom leaves out several parts at once, but it has seen each one's blank in all company."""
+        parts = (slots @ self.part_weights.T).argmax(-1)
+        lacking = ~(F.one_hot(parts, len(self.blanks)) * present[..., None]).any(1) & self.blanks.any(1)
+        used = lacking.any(0)
+        blanks = self.blanks[used].expand(len(slots), -1, -1)
+        return torch.cat([slots, blanks], 1), torch.cat([present, lacking[:, used]], 1)
+
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
+        slots, present = self._with_blanks(slots, present)
         layers = self.field(slots, present)
         return self.transformer.condition(layers.code, present, layers.summary)

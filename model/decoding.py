@@ -1,14 +1,25 @@
-"""Batched, KV-cached decoding of prompts into tokens."""
+"""Batched, KV-cached decoding of prompts into tokens.
+
+Each pass runs a window of positions in every row, and feeds them guesses: the last pass's outputs. The outputs up
+to the first wrong guess are what step-by-step decoding would give, so the row advances that far.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from slotpaint.model.cache import KVCache
 from slotpaint.model.slate import Slate
 from slotpaint.model.transformer import Condition
+from slotpaint.model.window import Window
+
+Label = TypeVar("Label")
+# More prompts than this, conditioned at once, fall out of a processor's cache.
+CONDITIONED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -17,48 +28,127 @@ class Prompt:
     """(slots, vector_size), in any order."""
     seed: int = 0
     temperature: float = 0.0
+    guess: Tensor | None = None
+    """(tokens, digits) of a like picture. It changes only the speed."""
 
 
-def prepare(model: Slate, prompts: Sequence[Prompt]) -> tuple[Condition, Tensor]:
-    """The padded prompts' condition, and the noise (batch, tokens, digits, levels) to add to their logits.
-
-    An arg-max over logits plus Gumbel noise is a sample. Each prompt draws its noise from its own seed and
-    in advance, so neither its neighbours in the batch nor the number of passes can change it.
-    """
-    settings = model.settings
-    sampled = any(prompt.temperature > 0 for prompt in prompts)
-    noise = torch.zeros(len(prompts), settings.tokens, settings.digits, settings.levels if sampled else 1)
-    for row, prompt in zip(noise, prompts, strict=True):
-        if prompt.temperature > 0:
-            row.exponential_(generator=torch.Generator().manual_seed(prompt.seed))
-            row.clamp_min_(1e-20).log_().mul_(-prompt.temperature)
+def condition_on(model: Slate, prompts: Sequence[Prompt]) -> Condition:
     # The networks ignore the order of slots; sorting makes their rounding errors ignore it too.
     slots = [torch.tensor(sorted(prompt.slots.tolist())) for prompt in prompts]
     present = pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in slots], batch_first=True)
-    padded = pad_sequence(slots, batch_first=True)
-    return model.condition(padded.to(model.device), present.to(model.device)), noise.to(model.device)
+    return model.condition(pad_sequence(slots, batch_first=True).to(model.device), present.to(model.device))
 
 
-@torch.inference_mode()
-def decode(model: Slate, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
-    """Tokens (batch, tokens, digits), the same for every `window`.
+def noise_for(model: Slate, prompt: Prompt) -> Tensor:
+    """(tokens, digits, levels) to add to the logits: an arg-max over logits plus Gumbel noise is a sample.
 
-    Each pass runs `window` positions of each unfinished row, feeding them the last pass's outputs as
-    guesses. The outputs up to the first wrong guess are what step-by-step decoding would give, so the row
-    advances that far. A window of 1 is plain cached decoding.
+    It is drawn in advance from the prompt's own seed, so neither the batch nor the window can change a picture.
     """
-    settings, device, window = model.settings, model.device, window or model.window
-    condition, noise = prepare(model, prompts)
-    cache = model.transformer.new_cache(len(prompts))
-    # Column 0 is the start token, so column p is the input at position p.
-    tokens = torch.full((len(prompts), settings.tokens + 1, settings.digits), settings.levels, device=device)
-    done = torch.zeros(len(prompts), dtype=torch.long, device=device)
-    while len(rows := (done < settings.tokens).nonzero()[:, 0]):
-        width = min(window, settings.tokens - int(done.min()))
-        positions = (done[rows, None] + torch.arange(width, device=device)).clamp_max(settings.tokens - 1)
-        logits = model.transformer.extend(condition, cache, rows, positions, tokens[rows[:, None], positions])
-        chosen = (logits + noise[rows[:, None], positions]).argmax(-1)
-        guessed_right = (chosen == tokens[rows[:, None], positions + 1]).all(-1)
-        tokens[rows[:, None], positions + 1] = chosen
-        done[rows] += 1 + guessed_right[:, :-1].cumprod(1).sum(1)
-    return tokens[:, 1:]
+    noise = torch.empty(model.settings.tokens, model.settings.digits, model.settings.levels)
+    noise.exponential_(generator=torch.Generator().manual_seed(prompt.seed))
+    return noise.clamp_min_(1e-20).log_().mul_(-prompt.temperature)
+
+
+class Batch(Generic[Label]):
+    """Rows join between passes, and leave when they are done. The live ones are always the first."""
+
+    @torch.inference_mode()
+    def __init__(
+        self, model: Slate, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
+    ) -> None:
+        """`window` fixes the width of every pass; 1 is plain cached decoding."""
+        self.model, self.capacity, self._fixed, self._dtype, s = model, capacity, window, dtype, model.settings
+        self.labels: list[Label] = []
+        self._window, self._progress, self._sampled = Window(model.expected_reach), list[int](), False
+
+        # Left unset until a row joins, so that memory is taken only for the rows in use.
+        def rows(*shape: int, dtype: torch.dtype = dtype) -> Tensor:
+            return torch.empty(capacity, *shape, dtype=dtype, device=model.device)
+
+        self._longest, most_slots = 0, s.max_slots + s.slots
+        self._cache, self._slots = (rows(s.depth, 2, s.heads, n, s.width // s.heads) for n in (s.tokens, most_slots))
+        self._present, self._done = rows(most_slots, dtype=torch.bool), rows(dtype=torch.long)
+        self._offsets = rows(s.tokens, s.width, dtype=torch.float32)
+        self._noise = rows(s.tokens, s.digits, s.levels, dtype=torch.float32)
+        # Column 0 is the start token, so column p is the input at position p.
+        self._tokens = rows(s.tokens + 1, s.digits, dtype=torch.long)
+
+    def _tables(self) -> list[Tensor]:
+        tables = [self._cache, self._slots, self._present, self._done, self._offsets, self._tokens]
+        return tables + [self._noise] * self._sampled
+
+    @torch.inference_mode()
+    def add(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> None:
+        """If this fails, none of them has joined."""
+        if not self._sampled and any(prompt.temperature > 0 for prompt in prompts):
+            self._noise[: len(self.labels)], self._sampled = 0, True
+        for start in range(0, len(prompts), CONDITIONED_AT_ONCE):
+            self._fill(len(self.labels) + start, prompts[start : start + CONDITIONED_AT_ONCE])
+        self.labels += labels
+        self._progress += [0] * len(labels)
+
+    def _fill(self, first: int, prompts: Sequence[Prompt]) -> None:
+        condition, rows = condition_on(self.model, prompts), slice(first, first + len(prompts))
+        for table in self._tables():
+            table[rows] = 0
+        length = condition.present.shape[1]
+        self._longest = max(self._longest, length)
+        self._slots[rows, ..., :length, :], self._present[rows, :length] = condition.slots, condition.present
+        self._offsets[rows], self._tokens[rows] = condition.offsets, self.model.settings.levels
+        for row, prompt in enumerate(prompts, first):
+            if prompt.temperature > 0:
+                self._noise[row] = noise_for(self.model, prompt)
+            if prompt.guess is not None:
+                self._tokens[row, 1:] = prompt.guess
+
+    @torch.inference_mode()
+    def remove(self, row: int) -> tuple[Label, Tensor]:
+        """The last row takes its place."""
+        removed, last = (self.labels[row], self._tokens[row, 1:].clone()), len(self.labels) - 1
+        for table in self._tables() if row != last else []:
+            table[row] = table[last]
+        self.labels[row], self._progress[row] = self.labels[last], self._progress[last]
+        del self.labels[last], self._progress[last]
+        return removed
+
+    def _pass(self, rows: int, width: int, length: int, longest: int) -> None:
+        """It changes tensors in place and reads none back, so that CUDA can record it as a graph."""
+        model, tokens, done = self.model, self._tokens[:rows], self._done[:rows]
+        each = torch.arange(rows, device=model.device)[:, None]
+        positions = (done[:, None] + torch.arange(width, device=model.device)).clamp_max(model.settings.tokens - 1)
+        slots, present = self._slots[:rows, ..., :longest, :], self._present[:rows, :longest]
+        condition = Condition(slots, present, self._offsets[each, positions])
+        with torch.autocast(model.device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
+            logits = model.transformer.extend(
+                condition, KVCache(self._cache), positions, tokens[each, positions], length
+            )
+        chosen = (logits + self._noise[each, positions] if self._sampled else logits).argmax(-1)
+        held = (chosen == tokens[each, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
+        tokens[each, positions + 1] = chosen
+        done += 1 + held
+
+    def _run(self, width: int) -> None:
+        length = min(max(self._progress) + width, self.model.settings.tokens)
+        self._pass(len(self.labels), width, length, self._longest)
+
+    @torch.inference_mode()
+    def step(self) -> list[tuple[Label, Tensor]]:
+        """One pass. The result is the rows that it finished, with their tokens (tokens, digits)."""
+        rows, total, before = len(self.labels), self.model.settings.tokens, sum(self._progress)
+        width = min(self._fixed or self._window.width(rows), total - min(self._progress))
+        self._run(width)
+        self._progress = self._done[:rows].tolist()
+        self._window.note(width, (sum(self._progress) - before) / rows - 1)
+        return [self.remove(row) for row in reversed(range(rows)) if self._progress[row] >= total]
+
+    def decode(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> Tensor:
+        self.add(prompts, labels)
+        finished: dict[Label, Tensor] = {}
+        while self.labels:
+            finished.update(self.step())
+        return torch.stack([finished[label] for label in labels])
+
+
+def decode(model: Slate, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
+    """Tokens (batch, tokens, digits), the same for every `window`. By default it adapts."""
+    return Batch[int](model, len(prompts), window).decode(prompts, range(len(prompts)))

@@ -14,6 +14,7 @@ from slotpaint.model.settings import CompactSettings
 
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
+STRIP = 32
 
 
 class Mixer(nn.Module):
@@ -62,12 +63,22 @@ class Painter(nn.Module):
 
     def paint(self, tokens: Tensor, size: int) -> Tensor:
         """Whole pictures: (batch, 3, size, size) in [0, 1]."""
+        palettes, logits = self(tokens.float())
+        enlarge = F.interpolate(torch.eye(logits.shape[-1])[None], size, mode="linear")[0]
+        # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the cache.
+        bands = []
+        for band in torch.split(enlarge.T, STRIP):
+            first, last = band.any(0).nonzero()[[0, -1], 0].tolist()
+            bands.append((band[:, first : last + 1].to(logits.device), slice(first, last + 1)))
         pictures = []
-        # One at a time, as enlarged logits are big enough to fall out of the processor's cache.
-        for palette, logits in zip(*self(tokens.float()), strict=True):
-            maps = logits[None].contiguous(memory_format=torch.channels_last)
-            weights = F.interpolate(maps, size, mode="bilinear")[0].permute(1, 2, 0).softmax(-1)
-            pictures.append((weights @ palette).permute(2, 0, 1))
+        for palette, maps in zip(palettes, logits, strict=True):
+            wide, strips = maps.transpose(0, 1).contiguous() @ enlarge.to(logits.device), []
+            for band, rows in bands:
+                strip = (band @ wide[rows].flatten(1)).view(len(band), -1, size)
+                # A softmax with a floor, which keeps out denormal numbers.
+                weights = (strip - strip.amax(1, keepdim=True)).clamp_min_(-30).exp_()
+                strips.append(palette.T @ weights / weights.sum(1, keepdim=True))
+            pictures.append(torch.cat(strips).transpose(0, 1))
         return torch.stack(pictures).clamp(0, 1)
 
     def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:

@@ -24,12 +24,16 @@ class Slate(nn.Module, ABC):
 
     settings: Settings
     transformer: Transformer
-    window = 1
-    """How many tokens `decode` guesses at once. Guessing pays only where a token depends little on the last."""
+    expected_reach = 1.0
+    """How many guessed tokens in a row hold, until decoding has measured it."""
 
     @property
     def device(self) -> torch.device:
         return self.transformer.position.device
+
+    def first_guess(self, image: Tensor) -> Tensor | None:
+        """Tokens to start from in decoding an edit of `image` (3, side, side)."""
+        return self.tokenize(image[None].to(self.device))[0]
 
     @abstractmethod
     def tokenize(self, images: Tensor) -> Tensor: ...

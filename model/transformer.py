@@ -12,7 +12,7 @@ from slotpaint.model.cache import KVCache
 from slotpaint.model.layers import FeedForward, full_precision, position_table
 from slotpaint.model.settings import Settings
 
-Remember = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+Remember = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ class Layout:
 class Condition:
     """All that decoding needs from a batch of prompts, computed once."""
 
-    slot_keys: Tensor
-    """(depth, batch, heads, slots, head_width)"""
-    slot_values: Tensor
+    slots: Tensor
+    """(batch, depth, 2, heads, slots, head_width): their keys and values."""
     present: Tensor
     """(batch, slots): false for the padding of shorter prompts."""
     offsets: Tensor
@@ -45,8 +44,9 @@ def _split_heads(x: Tensor, heads: int) -> Tensor:
     return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
+def _attend(queries: Tensor, keys_values: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """Causal where there is no mask."""
+    keys, values = keys_values.unbind(1)
     if queries.is_cpu:
         # A processor's bfloat16 attention has a very slow backward pass.
         queries, keys, values = queries.float(), keys.float(), values.float()
@@ -68,20 +68,19 @@ class Block(nn.Module):
     def forward(
         self,
         x: Tensor,
-        slots: tuple[Tensor, Tensor, Tensor],
+        slots: Tensor,
+        present: Tensor,
         visible: Tensor | None = None,
         remember: Remember | None = None,
     ) -> Tensor:
-        """`slots` holds the prompt's keys, values and mask."""
+        """`slots` holds the prompt's keys and values."""
         dropout, normalised = self.layout.dropout * self.training, self.own_in[0](x)
-        queries, keys, values = _split_heads(self.own_in[1](normalised), 3 * self.heads).chunk(3, 1)
-        if remember is not None:
-            keys, values = remember(keys, values)
-        change = self.own_out(_attend(queries, keys, values, visible, dropout))
+        own = self.own_in[1](normalised).unflatten(-1, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
+        change = self.own_out(_attend(own[:, 0], remember(own[:, 1:]) if remember else own[:, 1:], visible, dropout))
         x = (normalised if self.normalised_residual else x) + F.dropout(
             change, self.layout.residual_dropout, self.training
         )
-        change = self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), *slots, dropout))
+        change = self.cross_out(_attend(_split_heads(self.cross_in(x), self.heads), slots, present, dropout))
         mixed: Tensor = self.mlp(x + F.dropout(change, self.layout.residual_dropout, self.training))
         return mixed
 
@@ -106,33 +105,29 @@ class Transformer(nn.Module):
 
     def condition(self, prompt: Tensor, present: Tensor, field: Tensor | None = None) -> Condition:
         shape = (2, self.settings.depth, self.settings.heads, -1)
-        keys, values = self.slot_keys_values(prompt).unflatten(-1, shape).permute(2, 3, 0, 4, 1, 5)
+        slots = self.slot_keys_values(prompt).unflatten(-1, shape).permute(0, 3, 2, 4, 1, 5)
         offsets = self.position[: self.settings.tokens].expand(len(prompt), -1, -1)
-        return Condition(keys, values, present, offsets if field is None else field + offsets)
-
-    def new_cache(self, rows: int) -> KVCache:
-        s = self.settings
-        return KVCache(s.depth, rows, s.heads, s.tokens, s.width // s.heads, self.position)
+        return Condition(slots, present, offsets if field is None else field + offsets)
 
     def forward(self, condition: Condition, tokens: Tensor) -> Tensor:
         """Logits (batch, length, digits, levels) for each of `tokens` given those before it, with no cache."""
         previous = F.pad(tokens[:, :-1], (0, 0, 1, 0), value=self.settings.levels)
         x = self.embed_tokens(previous) + condition.offsets[:, : tokens.shape[1]]
         x = F.dropout(x, self.layout.dropout, self.training)
-        present = condition.present[:, None, None]
-        for block, keys, values in zip(self.blocks, condition.slot_keys, condition.slot_values, strict=True):
-            x = block(x, (keys, values, present))
+        for block, slots in zip(self.blocks, condition.slots.unbind(1), strict=True):
+            x = block(x, slots, condition.present[:, None, None])
         return self._logits(x)
 
-    def extend(self, condition: Condition, cache: KVCache, rows: Tensor, positions: Tensor, previous: Tensor) -> Tensor:
-        """Logits at `positions` (rows, window) of some rows, given the token before each and the cache."""
-        x = self.embed_tokens(previous) + condition.offsets[rows[:, None], positions]
-        length = int(positions.max()) + 1
+    def extend(self, condition: Condition, cache: KVCache, positions: Tensor, previous: Tensor, length: int) -> Tensor:
+        """Logits at `positions` (rows, window), all below `length`, given the token before each and the cache.
+
+        The condition's offsets are those of these positions.
+        """
+        x = self.embed_tokens(previous) + condition.offsets
         visible = (torch.arange(length, device=x.device) <= positions[..., None])[:, None]
-        present = condition.present[rows, None, None]
         for layer, block in enumerate(self.blocks):
-            slots = (condition.slot_keys[layer, rows], condition.slot_values[layer, rows], present)
-            x = block(x, slots, visible, partial(cache.update, layer, rows, positions, length))
+            remember = partial(cache.update, layer, positions, length)
+            x = block(x, condition.slots[:, layer], condition.present[:, None, None], visible, remember)
         return self._logits(x)
 
     def embed_tokens(self, tokens: Tensor) -> Tensor:

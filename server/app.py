@@ -6,24 +6,27 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import torch
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from torch import Tensor
 
 from slotpaint import static, templates
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.references import FromConcept
 from slotpaint.folders import DEFAULT_MODEL
-from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.decoding import Prompt
 from slotpaint.model.slate import Slate
+from slotpaint.server.access import Access, Gate
+from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.library_routes import library_routes
+from slotpaint.server.metrics import Measured, Metrics
 from slotpaint.server.problems import handle_problems
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
@@ -40,12 +43,14 @@ def create_app(
     device: str = "auto",
     allow_hosts: Collection[str] = (),
     allow_origins: Collection[str] = (),
+    access: Access | None = None,
 ) -> FastAPI:
     """Loopback names are always allowed as hosts, and the page's own origin as an origin."""
-    scheduler: Scheduler[Slate, Prompt, Tensor] = Scheduler(lambda model, prompts: decode(model, prompts).unbind())
+    metrics = Metrics()
+    scheduler = Scheduler(metrics.batches.observe)
 
     def queued(model: Slate, prompts: Sequence[Prompt]) -> Tensor:
-        return torch.stack(list(scheduler.submit(model, prompts).result()))
+        return scheduler.submit(model, prompts, client_gone.get()).result()
 
     catalogue = Catalogue(data_dir, device, queued)
 
@@ -78,12 +83,20 @@ def create_app(
     async def health() -> Health:
         return Health(status="ok", device=catalogue.device.type)
 
+    @app.get("/metrics", tags=["Service"], response_class=Response)
+    def prometheus_metrics() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
     for router in (edit_routes(catalogue), library_routes(catalogue), prompt_routes(catalogue.work)):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
+    # A request meets these from the last to the first.
+    app.add_middleware(Admission)
+    app.add_middleware(Gate, access=access or Access())
     origins = [origin.rstrip("/") for origin in allow_origins]
     if origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     app.add_middleware(Guard, hosts=allow_hosts, origins=origins)
+    app.add_middleware(Measured, metrics=metrics)
     return app

@@ -85,6 +85,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:
         """Make the same edit with each of several replacements, decoded as one batch."""
+        requests.check_pixels("replacements", body.replacements)
         studio, picture = catalogue.studio(body.model), requests.picture(body.image)
         if body.preserve and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"

@@ -1,17 +1,15 @@
-"""What a request must pass before any route sees it: its host, its origin and its size."""
+"""What a request must pass before any route sees it: its host and its origin."""
 
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException, Response
+from fastapi import Response
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from slotpaint.server.problems import problem
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-MAX_BODY_BYTES = 96 * 2**20
-TOO_LARGE = f"body: it is larger than {MAX_BODY_BYTES // 2**20} MiB"
 
 
 def hostname(authority: str) -> str | None:
@@ -34,19 +32,8 @@ class Guard:
             return problem(403, f"Host: {host!r} is not allowed; start the server with --allow-host to allow it")
         if origin is not None and not {"*", origin} & self.origins and origin.partition("://")[2] != host:
             return problem(403, f"Origin: {origin!r} is not allowed; start the server with --allow-origin to allow it")
-        length = headers.get("content-length", "")
-        return problem(413, TOO_LARGE) if length.isdecimal() and int(length) > MAX_BODY_BYTES else None
+        return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
-
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
-                raise HTTPException(413, TOO_LARGE)
-            return message
-
         refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refusal or self.app)(scope, counted, send)
+        await (refusal or self.app)(scope, receive, send)

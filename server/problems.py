@@ -1,8 +1,10 @@
 """Every refusal is JSON whose `detail` names the field and the cause. None echoes a request's body."""
 
 import json
+from concurrent.futures import CancelledError
 from typing import Any
 
+import torch
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
@@ -11,9 +13,9 @@ from slotpaint.errors import InputError, NotFound, TooLarge
 MOST_REPORTED = 5
 
 
-def problem(status: int, detail: str) -> Response:
+def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     # Escaping to ASCII, because a misspelt field's name may hold a lone surrogate.
-    return Response(json.dumps({"detail": detail[:2000]}), status, media_type="application/json")
+    return Response(json.dumps({"detail": detail[:2000]}), status, headers, media_type="application/json")
 
 
 def _describe(error: dict[str, Any]) -> str:
@@ -35,6 +37,15 @@ def handle_problems(app: FastAPI) -> None:
         if isinstance(error.body, bytes):
             return problem(415, "body: send JSON, with the header Content-Type: application/json")
         return problem(422, "; ".join(map(_describe, error.errors()[:MOST_REPORTED])))
+
+    @app.exception_handler(MemoryError)
+    @app.exception_handler(torch.OutOfMemoryError)
+    async def refuse_for_now(*_: object) -> Response:
+        return problem(503, "server: it ran out of memory; try again, or ask for less", {"Retry-After": "5"})
+
+    @app.exception_handler(CancelledError)
+    async def give_up(*_: object) -> Response:
+        return problem(499, "client: it left before the reply")
 
     @app.exception_handler(400)
     async def refuse_unparsed(*_: object) -> Response:

@@ -2,20 +2,22 @@
 
 import base64
 import re
+from collections.abc import Sequence
 from typing import Annotated, Self
 from urllib.parse import unquote
 
 from PIL import Image
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from slotpaint.editing.pictures import read_picture
+from slotpaint.editing.pictures import opened, read_picture
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
-from slotpaint.errors import InputError, within
+from slotpaint.errors import InputError, TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
 
 MAX_VARIATIONS = 32
 MAX_LISTED = 500
+MAX_DONOR_PIXELS = 200_000_000
 
 
 def _not_blank(text: str) -> str:
@@ -103,7 +105,19 @@ def reference(field: str, body: ReferenceBody) -> Reference:
         return body.reference()
 
 
+def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
+    """Small files can hold huge pictures, so a list's headers are added up before any is decoded."""
+    pixels = 0
+    for number, body in enumerate(bodies):
+        if body and body.image is not None:
+            with within(f"{field}[{number}]"), opened(file_bytes(body.image)) as image:
+                pixels += image.width * image.height
+    if pixels > MAX_DONOR_PIXELS:
+        raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
+
+
 def references(field: str, bodies: list[ReferenceBody]) -> list[Reference]:
+    check_pixels(field, bodies)
     return [reference(f"{field}[{number}]", body) for number, body in enumerate(bodies)]
 
 

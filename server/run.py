@@ -10,6 +10,7 @@ import torch
 import uvicorn
 
 from slotpaint.errors import InputError
+from slotpaint.server.access import Access
 from slotpaint.server.app import create_app
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")
@@ -21,8 +22,9 @@ def serve(
     host: str,
     port: int,
     browser: bool,
-    allow_hosts: Collection[str] = (),
-    allow_origins: Collection[str] = (),
+    allow_hosts: Collection[str],
+    allow_origins: Collection[str],
+    access: Access,
 ) -> None:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -34,12 +36,13 @@ def serve(
     # Requests already run side by side, and these networks are too small to gain from being split.
     torch.set_num_threads(1)
     named = [] if host in EVERY_ADDRESS else [host]
-    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins)
+    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, access)
 
     shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
     address = f"http://{shown}:{listener.getsockname()[1]}"
     print(f"Slotpaint is at {address} (Ctrl-C stops it)", flush=True)
     if browser:
         # The socket already listens, so the page's request simply waits for the model.
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        page = address if access.token is None else f"{address}/?token={access.token}"
+        threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

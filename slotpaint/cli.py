@@ -20,10 +20,12 @@ SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR su
 
 
 def _serve(args: argparse.Namespace) -> int:
+    from slotpaint.server.access import Access
     from slotpaint.server.run import serve
 
     folder = data_folder(args.data_dir)
-    serve(folder, args.device, args.host, args.port, not args.no_browser, args.allow_host, args.allow_origin)
+    access = Access(os.environ.get("SLOTPAINT_TOKEN") if args.token is None else args.token, args.read_only)
+    serve(folder, args.device, args.host, args.port, not args.no_browser, args.allow_host, args.allow_origin, access)
     return 0
 
 
@@ -105,6 +107,8 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--no-browser", action="store_true", help="do not open the editor")
     serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name")
     serve.add_argument("--allow-origin", action="append", default=[], metavar="URL", help="let this site call the API")
+    serve.add_argument("--token", help="serve only those who give this secret (default: $SLOTPAINT_TOKEN, or anyone)")
+    serve.add_argument("--read-only", action="store_true", help="refuse to keep, save, rename or delete anything")
     serve.set_defaults(run=_serve)
 
     train = command("train", "train a model and build its library; the same command resumes")

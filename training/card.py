@@ -64,7 +64,9 @@ GUIDED = """\
 **Masks guided this model.** Masks of its parts ({parts}) set which slot attends to and
 owns each pixel, and which of the painter's colours belong to each part. They also name the library's clusters.
 It was trained on swaps too: {swaps}. The paper uses no labels of any kind. Editing needs none."""
-AMONG_KIN = "a prompt borrows slots from other pictures that have the very same part"
+AMONG_KIN = """\
+a prompt borrows slots from other pictures that have the very same part. Where a
+prompt lacks a part, the slot of a picture without that part stands in, such as a bald head or a blank face"""
 COLLAGES = "a prompt takes one slot from another picture, and should draw a collage of the two"
 UNGUIDED = f"""\
 **No masks guided this model.** Before training, regions of one colour were clustered by their place and colour into

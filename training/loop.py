@@ -50,6 +50,9 @@ class Trainer(ABC):
     def work_done(self) -> str:
         """For the model card."""
 
+    def finish(self) -> None:  # noqa: B027
+        """Make the model ready to be published."""
+
     def resume(self, file: Path) -> None:
         if file.exists():
             try:

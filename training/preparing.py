@@ -5,6 +5,7 @@ import math
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -67,16 +68,19 @@ def _resumed(run: Path, model_folder: Path, plan: Plan) -> Prepared:
     return prepared
 
 
+def _check_slots(parts: Sequence[str], plan: Plan) -> None:
+    if parts and plan.settings.get("slots", len(parts)) != len(parts):
+        raise InputError("slots", f"with masks there is one slot for each of their {len(parts)} parts")
+
+
 def _with_parts(run: Path, data: Dataset, source: Source, plan: Plan) -> Settings:
     """A compact model has one slot for each part."""
-    asked = plan.settings.get("slots")
+    _check_slots(data.parts, plan)
     if not data.parts:
-        count = write_found_parts(run, data, asked)
+        count = write_found_parts(run, data, plan.settings.get("slots"))
         print(f"Found {count} parts that the pictures have in common.", file=sys.stderr)
     elif (count := len(data.parts)) < 2:
         raise InputError("masks", "they have only one label, and at least 2 are needed")
-    elif asked not in (None, count):
-        raise InputError("slots", f"with masks there is one slot for each of their {count} parts")
     return compact_plan(source.usual_side(), plan.settings | {"slots": count})
 
 
@@ -86,6 +90,7 @@ def prepare(run: Path, model_folder: Path, source: Source, plan: Plan, minutes: 
         return _resumed(run, model_folder, plan)
     if model_folder.exists():
         raise name_taken(model_folder)
+    _check_slots(source.parts, plan)
     start, compact = time.monotonic(), plan.preset == COMPACT
     settings: Settings
     settings = (

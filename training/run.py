@@ -123,6 +123,7 @@ def train(
             trainer.run(seconds, run / "state.pt", monitor.log_losses, monitor.draw_samples)
         if team.leads:
             print("Building the library.", file=sys.stderr)
+            trainer.finish()
             each = torch.cuda.get_device_name() if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
             hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
             origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())

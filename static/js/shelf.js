@@ -40,7 +40,8 @@ export class Shelf extends EventTarget {
     this.concepts = concepts;
     this.dispatchEvent(new Event("concepts"));
     const names = concepts.map(({ name }) => name);
-    if (!names.includes(this.concept)) this.open(names.includes("hair") ? "hair" : names[0]);
+    const richest = concepts.toSorted((a, b) => b.size - a.size)[0];
+    if (!names.includes(this.concept)) this.open(names.includes("hair") ? "hair" : richest.name);
   }
 
   open(concept) {

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import slotpaint
+from slotpaint.editing.pictures import to_tensor
 from slotpaint.folders import SHIPPED, models_in
 from slotpaint.model.checkpoint import pick_device
 
@@ -53,3 +54,12 @@ def test_trainer_and_decoder_import_without_fastapi_or_faiss():
     code = "import sys; sys.modules.update(faiss=None, fastapi=None, dicebear=None)\n"
     code += "import slotpaint.training.run, slotpaint.model.decoding, slotpaint.cli"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("size", [1, 50, 120, 333])
+def test_a_whole_painting_is_the_points_that_training_paints(studio, kit, size):
+    model = studio.model
+    tokens = model.tokenize(to_tensor(kit.avatar(96))[None])
+    centres = (torch.arange(size) + 0.5) / size * 2 - 1
+    colours, _ = model.painter.paint_points(tokens.float(), torch.cartesian_prod(centres, centres).flip(1)[None])
+    torch.testing.assert_close(model.paint(tokens, size).flatten(2), colours.clamp(0, 1), atol=1e-3, rtol=0)

@@ -1,20 +1,32 @@
+import copy
+import itertools
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from slotpaint.model.compact import CompactSlate
-from slotpaint.model.decoding import Prompt, decode, prepare
-from slotpaint.model.settings import CompactSettings
+from slotpaint.model.decoding import Batch, Prompt, condition_on, decode, noise_for
+from slotpaint.model.graphs import GraphedBatch
+from slotpaint.model.paper import PaperSlate
+from slotpaint.model.settings import CompactSettings, PaperSettings
+from slotpaint.model.window import Window
 
 SMALL = CompactSettings(image_size=32, output_size=32, digits=3, width=32, field_width=16, painter_width=16)
+PAPER = PaperSettings(
+    image_size=16, output_size=16, levels=4, width=32, slot_width=100, depth=2, normalised_residual=True
+)
+WINDOWS = st.none() | st.integers(1, 20)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-@pytest.fixture(scope="module")
-def untrained():
+@pytest.fixture(scope="module", params=["compact", "paper"])
+def untrained(request):
     """Its large embeddings make every token depend strongly on those before, so guesses mostly fail."""
     torch.manual_seed(0)
-    model = CompactSlate(SMALL).eval().requires_grad_(False)
+    model = (CompactSlate(SMALL) if request.param == "compact" else PaperSlate(PAPER)).eval().requires_grad_(False)
     model.transformer.embed.normal_()
     return model
 
@@ -34,19 +46,19 @@ def prompts(draw):
 
 @torch.inference_mode()
 def uncached(model, prompt):
-    condition, noise = prepare(model, [prompt])
+    condition, noise = condition_on(model, [prompt]), noise_for(model, prompt)[None]
     tokens = torch.zeros(1, model.settings.tokens, model.settings.digits, dtype=torch.long)
     for at in range(model.settings.tokens):
         tokens[:, at] = (model.transformer(condition, tokens[:, : at + 1])[:, at] + noise[:, at]).argmax(-1)
     return tokens[0]
 
 
-@given(prompt=prompts(), window=st.integers(1, 20))
+@given(prompt=prompts(), window=WINDOWS)
 def test_cached_equals_uncached(untrained, prompt, window):
     assert torch.equal(decode(untrained, [prompt], window)[0], uncached(untrained, prompt))
 
 
-@given(batch=st.lists(prompts(), min_size=2, max_size=5), window=st.integers(1, 20))
+@given(batch=st.lists(prompts(), min_size=2, max_size=5), window=WINDOWS)
 def test_batched_equals_alone(untrained, batch, window):
     alone = torch.cat([decode(untrained, [prompt], 1) for prompt in batch])
     assert torch.equal(decode(untrained, batch, window), alone)
@@ -80,12 +92,54 @@ def test_a_seed_repeats_and_matters_only_when_sampling(studio, shipped_prompts):
 def test_samples_follow_the_softmax_at_their_temperature(untrained):
     slots = torch.ones(1, SMALL.vector_size)
     first = decode(untrained, [Prompt(slots, seed, 0.5) for seed in range(1500)], 1)[:, 0, 0]
-    condition, _ = prepare(untrained, [Prompt(slots)])
-    logits = untrained.transformer(condition, torch.zeros(1, 1, SMALL.digits, dtype=torch.long))[0, 0, 0]
+    condition = condition_on(untrained, [Prompt(slots)])
+    logits = untrained.transformer(condition, torch.zeros(1, 1, untrained.settings.digits, dtype=torch.long))[0, 0, 0]
     torch.testing.assert_close(first.bincount(minlength=4) / 1500, (logits / 0.5).softmax(0), atol=0.04, rtol=0)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def passes(batch, prompt):
+    batch.add([prompt], [0])
+    return next(count for count in itertools.count(1) if batch.step())
+
+
+@given(prompt=prompts(), seed=st.integers(0, 99))
+def test_a_guess_changes_only_the_number_of_passes(untrained, prompt, seed):
+    [truth] = decode(untrained, [prompt], 1)
+    wrong = torch.randint(4, truth.shape, generator=torch.Generator().manual_seed(seed))
+    assert torch.equal(decode(untrained, [replace(prompt, guess=wrong)])[0], truth)
+    assert passes(Batch(untrained, 1, 16), replace(prompt, guess=truth)) == 1
+
+
+def test_the_shipped_model_needs_few_passes(studio, shipped_prompts):
+    assert passes(Batch(studio.model, 1), shipped_prompts[0]) < 20
+
+
+def test_the_window_narrows_with_the_batch_closes_when_guesses_fail_and_opens_again():
+    window, widths = Window(24), []
+    assert window.width(1) > 3 * window.width(32) > 3
+    for holding in [False] * 200 + [True] * 100:
+        widths.append(window.width(1))
+        window.note(widths[-1], holding * (widths[-1] - 1) / 2)
+    assert sum(widths[100:200]) < 110 and widths[-1] == widths[0]
+
+
+@given(batch=st.lists(prompts(), min_size=1, max_size=5))
+def test_passes_of_fixed_shapes_give_the_same_tokens(untrained, batch):
+    """What CUDA records, run eagerly. The second round finds the first's rows left over."""
+    fixed = GraphedBatch(untrained, 6, torch.float32, record=lambda work: (work(), work)[1])
+    for some in (batch, batch[::-2]):
+        assert torch.equal(fixed.decode(some, range(len(some))), decode(untrained, some, 1))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize(("dtype", "agreement"), [(torch.float32, 0.999), (torch.bfloat16, 0.97)])
+def test_graphs_and_bfloat16_agree_with_eager_decoding(studio, shipped_prompts, device, dtype, agreement):
+    model = copy.deepcopy(studio.model).to(device)
+    batch = GraphedBatch(model, 4, dtype) if device == "cuda" else GraphedBatch(model, 4, dtype, lambda work: work)
+    assert (batch.decode(shipped_prompts, range(3)) == decode(model, shipped_prompts)).float().mean() >= agreement
+
+
+@needs_cuda
 def test_cuda_is_chosen_and_draws_what_the_cpu_does(studio, kit, tmp_path):
     import slotpaint
 

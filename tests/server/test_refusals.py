@@ -3,8 +3,9 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
-from slotpaint.server import guard
+from slotpaint.server import admission
 
 HAIR = {"concept": "hair"}
 PICTURE = "<picture>"
@@ -102,7 +103,7 @@ def test_no_value_of_any_field_is_a_server_error(send, field, value):
 
 
 def test_a_large_body_is_refused_with_or_without_a_length(client, monkeypatch):
-    monkeypatch.setattr(guard, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(admission, "MAX_BODY_BYTES", 1000)
     for content in (b" " * 2000, iter([b" " * 600] * 3)):
         reply = client.post("/compose", content=content, headers={"Content-Type": "application/json"})
         assert (reply.status_code, reply.json()["detail"][:5]) == (413, "body:")
@@ -130,3 +131,20 @@ def test_flags_allow_a_host_and_an_origin(start, tmp_path):
         reply = client.get("/health", headers={"Host": "studio.test:8000", "Origin": "https://page.test"})
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (200, "https://page.test")
         assert client.get("/health", headers={"Origin": "https://other.test"}).status_code == 403
+
+
+def test_many_small_values_are_refused_before_they_are_parsed(client):
+    reply = client.post("/compose", json={"slots": [[]] * 200_000})
+    assert reply.status_code == 413 and "JSON values" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("depth", [20, 500, 100_000])
+def test_deep_nesting_is_refused(client, depth):
+    body = '{"slots": ' + "[" * depth + "]" * depth + "}"
+    assert client.post("/compose", content=body, headers={"Content-Type": "application/json"}).is_client_error
+
+
+def test_donors_that_are_huge_between_them_are_refused_by_their_headers(client, kit):
+    cut_short = kit.base64(Image.new("1", (7000, 7000)))[:200]
+    reply = client.post("/compose", json={"slots": [{"image": cut_short, "concept": "hair"}] * 5})
+    assert reply.status_code == 413 and "between them" in reply.json()["detail"]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from slotpaint.editing.pictures import png_bytes
 from slotpaint.folders import SHIPPED
-from slotpaint.model.decoding import decode
+from slotpaint.model.decoding import Batch
 from slotpaint.server.scheduler import Scheduler
 
 HAIR = {"concept": "hair"}
@@ -164,17 +164,17 @@ def test_requests_that_arrive_together_share_a_batch_and_leave_the_loop_free(cli
     alone = [post("/compose", slots=WHOLE, seed=seed) for seed in range(6)]
     batches, queued, release, submit = [], threading.Semaphore(0), threading.Event(), Scheduler.submit
 
-    def held(model, prompts):
-        batches.append(len(prompts))
+    def held(batch, step=Batch.step):
+        batches.append(len(batch.labels))
         release.wait(60)
-        return decode(model, prompts)
+        return step(batch)
 
     def counted(*arguments):
         future = submit(*arguments)
         queued.release()
         return future
 
-    monkeypatch.setattr("slotpaint.server.app.decode", held)
+    monkeypatch.setattr(Batch, "step", held)
     monkeypatch.setattr(Scheduler, "submit", counted)
     with ThreadPoolExecutor(6) as pool:
         together = pool.map(lambda seed: post("/compose", slots=WHOLE, seed=seed), range(6))
@@ -182,4 +182,4 @@ def test_requests_that_arrive_together_share_a_batch_and_leave_the_loop_free(cli
         assert client.get("/health").status_code == 200
         release.set()
         assert list(together) == alone
-    assert len(batches) <= 2
+    assert max(batches[:2]) == 6

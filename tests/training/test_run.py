@@ -143,7 +143,7 @@ def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
         ("avatars", {"name": "Avatars"}, "name of a shipped model"),
         ("avatars", {"name": "../out"}, "letters and digits"),
         ("avatars", {"minutes": float("nan")}, "minutes: must be"),
-        ("avatars", {"slots": 7, "name": "seven", "pictures": 52}, "one slot for each"),
+        ("avatars", {"slots": 7, "name": "seven"}, "one slot for each"),
         ("avatars", {"pictures": 100}, "begun with different pictures"),
         ("avatars", {"name": "taken"}, "already a model"),
         ("avatars", {"preset": "big"}, "choose from compact, 3dshapes"),

@@ -1,0 +1,27 @@
+"""How many positions a decoding pass should run."""
+
+import math
+
+# A pass costs about as much as running this many more positions, so a lone row can afford a window of this size.
+WIDEST = 56
+PROBE_EVERY = 48
+
+
+class Window:
+    """It narrows as the batch grows and as guesses fail. At 1, it tries guessing again now and then."""
+
+    def __init__(self, reach: float) -> None:
+        self.reach = reach
+        """How many guesses held in a recent pass of a row."""
+        self._plain_passes = 0
+
+    def width(self, rows: int) -> int:
+        if self._plain_passes >= PROBE_EVERY:
+            self.reach, self._plain_passes = 0.3, 0
+        return 1 + min(round(4 * self.reach), round(WIDEST / math.sqrt(rows)))
+
+    def note(self, width: int, held: float) -> None:
+        if width == 1:
+            self._plain_passes += 1
+        else:
+            self.reach += 0.25 * (held - self.reach)

@@ -1,0 +1,84 @@
+"""A bounded queue in front of the routes that take a body, so that a crowd cannot exhaust the server."""
+
+import asyncio
+import threading
+from contextvars import ContextVar
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from slotpaint.server.problems import problem
+
+MAX_BODY_BYTES = 96 * 2**20
+TOO_LARGE = f"body: it is larger than {MAX_BODY_BYTES // 2**20} MiB"
+# Parsed, small values take many times their bytes.
+MAX_VALUES = 300_000
+# Enough at once to fill a batch, and fewer than the threads that also serve the library's pages.
+WORKING = 16
+WAITING = 128
+HELD_BYTES = 4 * MAX_BODY_BYTES
+
+client_gone: ContextVar[threading.Event | None] = ContextVar("client_gone", default=None)
+"""Set once the client of the request that is being served has left."""
+
+
+class Admission:
+    """A body arrives before its request takes a turn, so a slow upload holds up no one."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app, self._turns = app, asyncio.Semaphore(WORKING)
+        self._requests = self._bytes = 0
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send, body: bytearray) -> None:
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+        gone = threading.Event()
+
+        async def watch() -> Message:
+            """After the body, the only message that can come is that the client has left."""
+            message = await receive()
+            gone.set()
+            return message
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await asyncio.shield(watcher)
+
+        watcher, before = asyncio.create_task(watch()), client_gone.set(gone)
+        try:
+            async with self._turns:
+                if not gone.is_set():
+                    await self.app(scope, replay, send)
+        finally:
+            watcher.cancel()
+            client_gone.reset(before)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS"):
+            return await self.app(scope, receive, send)
+        request, body = Request(scope, receive), bytearray()
+        length = request.headers.get("content-length", "")
+        declared = int(length) if length.isdecimal() else 0
+
+        def refusal() -> ASGIApp | None:
+            if max(declared, len(body)) > MAX_BODY_BYTES:
+                return problem(413, TOO_LARGE)
+            if self._requests > WORKING + WAITING or self._bytes > HELD_BYTES:
+                return problem(503, "server: its queue is full; try again shortly", {"Retry-After": "1"})
+            return None
+
+        self._requests += 1
+        try:
+            chunks = request.stream()
+            while not (refused := refusal()) and (chunk := await anext(chunks, None)) is not None:
+                body += chunk
+                self._bytes += len(chunk)
+            if refused:
+                return await refused(scope, receive, send)
+            if sum(map(body.count, b",[{")) > MAX_VALUES:
+                return await problem(413, f"body: it has more than {MAX_VALUES:,} JSON values")(scope, receive, send)
+            await self._serve(scope, receive, send, body)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._requests -= 1
+            self._bytes -= len(body)

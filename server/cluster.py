@@ -1,0 +1,41 @@
+"""The same application on Ray Serve, for several replicas or machines: `serve run slotpaint.server.cluster:build`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI
+from ray import serve
+
+from slotpaint.errors import InputError
+from slotpaint.folders import data_folder
+
+DEFAULTS = {"replicas": "2", "gpus": "0", "data_dir": "", "allow_hosts": "", "allow_origins": "", "read_only": "false"}
+
+
+def build(arguments: Mapping[str, str]) -> Any:
+    """Every machine must have the data folder at the same path. `gpus` is each replica's share."""
+    if unknown := set(arguments) - set(DEFAULTS):
+        raise InputError(min(unknown), f"there is no such argument; there are {', '.join(DEFAULTS)}")
+    chosen, token = DEFAULTS | {key: str(value) for key, value in arguments.items()}, os.environ.get("SLOTPAINT_TOKEN")
+    if (read_only := chosen["read_only"].lower()) not in ("true", "false"):
+        raise InputError("read_only", "must be true or false")
+    folder = data_folder(chosen["data_dir"]).resolve()
+
+    def application() -> FastAPI:
+        import torch
+
+        from slotpaint.server.access import Access
+        from slotpaint.server.app import create_app
+
+        torch.set_num_threads(1)
+        hosts, origins = (list(filter(None, chosen[key].split(","))) for key in ("allow_hosts", "allow_origins"))
+        return create_app(folder, "auto", hosts, origins, Access(token, read_only == "true"))
+
+    deployment = serve.deployment(
+        num_replicas=int(chosen["replicas"]),
+        max_ongoing_requests=64,
+        max_queued_requests=128,
+        ray_actor_options={"num_gpus": float(chosen["gpus"])},
+    )
+    return deployment(serve.ingress(application)(type("Slotpaint", (), {}))).bind()

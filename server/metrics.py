@@ -1,0 +1,44 @@
+"""`/metrics`, for Prometheus."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.seconds = Histogram("slotpaint_request_seconds", "Time to answer", ["route", "status"], registry=registry)
+        self.open = Gauge("slotpaint_open_requests", "Requests that are waiting or being served", registry=registry)
+        self.batches = Histogram(
+            "slotpaint_batch_prompts", "Prompts in each decoding pass", buckets=[1, 2, 4, 8, 16, 32], registry=registry
+        )
+
+
+class Measured:
+    """Routes are labelled by their patterns, so users' names never become labels."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self.app, self.metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        start, status = time.monotonic(), "gone"
+
+        async def noted(message: Message) -> None:
+            nonlocal status
+            status = str(message.get("status", status))
+            await send(message)
+
+        try:
+            with self.metrics.open.track_inprogress():
+                await self.app(scope, receive, noted)
+        except Exception:
+            status = "500"
+            raise
+        finally:
+            route = getattr(scope.get("route"), "path", "other")
+            self.metrics.seconds.labels(route, status).observe(time.monotonic() - start)
