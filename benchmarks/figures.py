@@ -27,10 +27,10 @@ def main():
     studio, rng = slotpaint.load(), random.Random("figures")
     sheet = Image.fromarray(np.hstack([np.vstack(swap(studio, rng, 288, False)) for _ in range(12)]))
     sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
-    before, _, after = swap(studio, rng, 512, True)
+    before, _, after = swap(studio, random.Random("before and after"), 512, True)
     Image.fromarray(np.hstack([before, after])).save(IMAGES / "before-after.png", optimize=True)
     with server() as (url, *_), editor(url) as page:
-        for tile in (2, 5):
+        for tile in (14, 7):
             drag_onto_picture(page, tile)
             page.wait_for_timeout(1500)
         page.mouse.move(0, 0)

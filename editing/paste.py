@@ -5,6 +5,7 @@ their difference is the edit.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -16,12 +17,19 @@ from torch import Tensor
 
 from slotpaint.editing.pictures import to_image, to_tensor
 from slotpaint.editing.reading import Reading
+from slotpaint.model.resizing import Box, enlarged, shrunk
+from slotpaint.model.slate import Canvas
 
 # Differences are in the channel that differs most, from 0 to 1. Lengths are pixels of the model's output.
 CHANGED = 0.035
 LEFT_OVER = 0.07
 LEFT_OVER_REACH = 4
 MARGIN, FEATHER = 1.5, 2.0
+# Past the feather, and past what resampling spreads it by.
+PAINTED_MARGIN = 10
+# Larger pictures get a painting of this size, enlarged.
+LARGEST_PAINTING = 1536
+SHARPENING = 1.0
 # A change that touches no edited slot, such as a reflection, must add up to this share of the picture.
 DETACHED_CHANGE = 0.0015
 
@@ -39,17 +47,13 @@ class Drawing:
         return self.masks[self.edited].sum(0, keepdim=True)
 
 
-def _resize(maps: Tensor, size: int) -> Tensor:
-    return F.interpolate(maps[None], size, mode="bilinear")[0]
-
-
 def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
     return (a - b).abs().amax(0).numpy()
 
 
 def _drift(before: Drawing, after: Drawing) -> Tensor:
     """(3, image_size, image_size): the slight shift of a kept slot's whole colour, which is no part of the edit."""
-    shifts = F.adaptive_avg_pool2d(after.image - before.image, after.masks.shape[-1])
+    shifts = shrunk(after.image - before.image, after.masks.shape[-1])
     drift = torch.zeros_like(shifts)
     for old, new in zip(before.masks[~before.edited], after.masks[~after.edited], strict=True):
         if (in_both := (old > 0.9) & (new > 0.9)).any():
@@ -59,8 +63,8 @@ def _drift(before: Drawing, after: Drawing) -> Tensor:
 
 def _changed_region(before: Drawing, after: Drawing) -> NDArray[np.bool_]:
     """The edited slots' old and new places, and whatever else the model changed with them."""
-    gap = _gap(before.image, after.image - _resize(_drift(before, after), after.image.shape[-1]))
-    edited = (_resize(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
+    gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
+    edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
     differs = ndimage.maximum_filter(ndimage.minimum_filter(gap > CHANGED, 3), 3)
     pieces, count = ndimage.label(differs | edited)
@@ -77,7 +81,7 @@ def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Te
     It is measured where a kept slot shows outside the edit, and carried into what the edit uncovers.
     """
     side = after.masks.shape[-1]
-    errors = F.adaptive_avg_pool2d(view - after.image, side)
+    errors = shrunk(view - after.image, side)
     touched = F.adaptive_max_pool2d(torch.from_numpy(region).float()[None], side)[0]
     correction = torch.zeros_like(errors)
     for mask in after.masks[~after.edited]:
@@ -97,7 +101,7 @@ def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing
     alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
     kept = before.masks[~before.edited]
     was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
-    clear = _resize(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
+    clear = enlarged(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
     # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
     reach = 2 * (painting.shape[-1] // before.masks.shape[-1]) + 1
     ink = (1 - painting).amax(0, keepdim=True)
@@ -105,11 +109,38 @@ def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing
     by_ink = ((ink - 0.02) / (most_ink - 0.04).clamp_min(0.01)).clamp(0, 1)
     by_mask = (2 - 3 * clear).clamp(0, 1)
     covered = by_ink.where((most_ink > 0.08) & (clear > 0.1) & (clear < 0.98), by_mask)
+    # A faint speck of the painting would become a solid one.
+    pieces, _ = ndimage.label(covered.numpy() > 0)
+    covered *= torch.from_numpy((np.bincount(pieces.ravel()) > reach**2)[pieces])
     return torch.cat([1 - (1 - painting) / covered.clamp_min(0.05), covered])
 
 
-def paste(reading: Reading, before: Drawing, after: Drawing, painting: Tensor) -> Image.Image:
-    """The read picture with the edit in it. `painting` is `after` at the size to paste.
+def _sharpened(painting: Tensor, zoom: float) -> Tensor:
+    """Edges were learned at the output size, so above it they are steepened. No pixel passes its neighbours' range."""
+    if zoom <= 1:
+        return painting
+    step = max(1, round(zoom / 2))
+    padded, (_, height, width) = F.pad(painting, (step,) * 4, "replicate"), painting.shape
+    starts = ((0, step), (2 * step, step), (step, 0), (step, 2 * step))
+    around = [padded[:, y : y + height, x : x + width] for y, x in starts]
+    steeper = torch.lerp(reduce(torch.add, around) / 4, painting, 1 + SHARPENING * min(zoom - 1, 1))
+    return steeper.clamp_(reduce(torch.minimum, around, painting), reduce(torch.maximum, around, painting))
+
+
+def _box_around(region: NDArray[np.bool_], margin: int, size: int) -> Box:
+    """In the pixels of a square of `size`."""
+    rows, columns = (
+        slice(
+            max(int(held[0]) - margin, 0) * size // len(region),
+            min((held[-1] + 1 + margin) * size // len(region), size),
+        )
+        for held in (np.flatnonzero(region.any(axis)) for axis in (1, 0))
+    )
+    return rows, columns
+
+
+def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas) -> Image.Image:
+    """The read picture with the edit in it. `canvas` paints `after`.
 
     The slots that both drawings have must come in the same order in each.
     """
@@ -118,12 +149,16 @@ def paste(reading: Reading, before: Drawing, after: Drawing, painting: Tensor) -
         return reading.picture.copy()
     correction = _colour_error(reading.view, after, region)
     # Strands of the old part that the model never drew would be left behind as a ghost.
-    left_over = _gap(reading.view, after.image + _resize(correction, len(region))) > LEFT_OVER
+    left_over = _gap(reading.view, after.image + enlarged(correction, len(region))) > LEFT_OVER
     region = ndimage.binary_dilation(region, iterations=LEFT_OVER_REACH, mask=left_over)
-    weight = torch.from_numpy((MARGIN + FEATHER - ndimage.distance_transform_edt(~region)) / FEATHER)
+    weight, near = np.zeros(region.shape, np.float32), _box_around(region, PAINTED_MARGIN, len(region))
+    weight[near] = (MARGIN + FEATHER - ndimage.distance_transform_edt(~region[near])) / FEATHER
 
-    painting = (painting + _resize(correction, painting.shape[-1])).clamp(0, 1)
-    if reading.picture.mode == "RGBA":
-        painting = _cut_out(painting, reading, before, after)
-    restore = reading.frame.restore
-    return Image.composite(restore(to_image(painting)), reading.picture, restore(to_image(weight[None])))
+    size, cut_out = min(max(reading.frame.side, len(region)), LARGEST_PAINTING), reading.picture.mode == "RGBA"
+    box = _box_around(region, len(region) if cut_out else PAINTED_MARGIN, size)
+    painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
+    square, restore = Image.new(reading.picture.mode, (size, size)), reading.frame.restore
+    square.paste(
+        to_image(_cut_out(painting, reading, before, after) if cut_out else painting), (box[1].start, box[0].start)
+    )
+    return Image.composite(restore(square), reading.picture, restore(to_image(torch.from_numpy(weight)[None])))

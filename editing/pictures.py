@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -124,13 +125,13 @@ def on_white(image: Image.Image) -> Image.Image:
 
 def to_tensor(image: Image.Image) -> Tensor:
     """(bands, height, width) in [0, 1]."""
-    return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1) / 255
+    return torch.from_numpy(np.stack([np.asarray(band) for band in image.split()])) / 255
 
 
 def to_image(pixels: Tensor) -> Image.Image:
     """The inverse of `to_tensor`."""
     levels = (pixels.cpu() * 255).round_().clamp_(0, 255).byte()
-    return Image.fromarray(levels.permute(1, 2, 0).squeeze(2).contiguous().numpy())
+    return Image.merge({1: "L", 3: "RGB", 4: "RGBA"}[len(levels)], [Image.fromarray(band) for band in levels.numpy()])
 
 
 def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
@@ -138,7 +139,7 @@ def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
     for key, value in (text or {}).items():
         chunks.add_text(key, value, zip=True)
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1)
+    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

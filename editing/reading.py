@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from scipy import ndimage
 from torch import Tensor
 
 from slotpaint.editing.framing import Frame
 from slotpaint.editing.pictures import on_white, to_image, to_tensor
+from slotpaint.model.resizing import shrunk
 from slotpaint.model.slate import Slate
 
 # A slot with less of the picture than this is empty, such as the hair of a bald head.
@@ -36,26 +36,30 @@ class Reading:
         return int(self.masks[:, row, column].argmax())
 
 
+def _summing_to_one(masks: Tensor) -> Tensor:
+    return (masks + 1e-6) / (masks + 1e-6).sum(0)
+
+
 @torch.inference_mode()
 def read(model: Slate, picture: Image.Image) -> Reading:
     """Read a standardised picture, through the square that the model explains best."""
     settings, flat = model.settings, on_white(picture)
     frames = Frame.candidates(*picture.size)
     views = torch.stack([to_tensor(frame.view(flat, settings.output_size)) for frame in frames])
-    found = model.decompose(F.adaptive_avg_pool2d(views, settings.image_size).to(model.device))
+    found = model.decompose(shrunk(views, settings.image_size).to(model.device))
     best = int(found.misfit.argmin())
     if found.misfit[best] > REFRAME_GAIN * found.misfit[0]:
         best = 0
     vectors, masks = found.slots[best].cpu(), found.masks[best].cpu()
     shown = masks.argmax(0).flatten().bincount(minlength=len(masks)) >= MIN_AREA * masks[0].numel()
-    masks = F.normalize(masks[shown] + 1e-6, 1, 0)
+    masks = _summing_to_one(masks[shown])
     return Reading(picture, frames[best], views[best], vectors[shown], masks, float(found.misfit[best]))
 
 
 def mask_images(masks: Tensor, frame: Frame, longest: int) -> list[Image.Image]:
     """Grey masks in the picture's frame, which sum to exactly 255 at every pixel."""
     shares = torch.cat([to_tensor(frame.restore(to_image(mask[None]), longest)) for mask in masks])
-    running = (F.normalize(shares + 1e-6, 1, 0).cumsum(0) * 255).round()
+    running = (_summing_to_one(shares).cumsum(0) * 255).round()
     return [to_image(mask[None] / 255) for mask in running.diff(dim=0, prepend=torch.zeros_like(running[:1]))]
 
 

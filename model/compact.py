@@ -1,14 +1,16 @@
 """The compact family."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.field import CODE_WIDTH, Field, Layers
+from slotpaint.model.field import CODE_WIDTH, Field
 from slotpaint.model.layers import from_patches, to_patches
-from slotpaint.model.painter import Painter
+from slotpaint.model.painter import Painter, mix
 from slotpaint.model.settings import CompactSettings
-from slotpaint.model.slate import Decomposition, Slate
+from slotpaint.model.slate import Canvas, Decomposition, Slate
 from slotpaint.model.slot_attention import SlotEncoder
 from slotpaint.model.tokenizer import Tokenizer
 from slotpaint.model.transformer import Condition, Layout, Transformer
@@ -40,21 +42,21 @@ class CompactSlate(Slate):
         digits: Tensor = self.tokenizer(images)
         return digits.round().long()
 
-    def paint(self, tokens: Tensor, size: int) -> Tensor:
-        return self.painter.paint(tokens, size)
+    def canvases(self, tokens: Tensor) -> list[Canvas]:
+        return [partial(mix, *picture) for picture in zip(*self.painter(tokens.float()), strict=True)]
 
     def decompose(self, images: Tensor) -> Decomposition:
         slots, _ = self.encoder(images)
         layers = self.field(slots)
         misfit = (layers.sketch - to_patches(images - 0.5, self.settings.patch)).square().mean((1, 2))
-        return Decomposition(slots, self._masks(layers), misfit)
+        return Decomposition(slots, self._masks(layers.log_alpha), misfit)
 
     def masks(self, slots: Tensor, images: Tensor) -> Tensor:
-        return self._masks(self.field(slots))
+        return self._masks(self.field.log_alpha(slots))
 
-    def _masks(self, layers: Layers) -> Tensor:
+    def _masks(self, log_alpha: Tensor) -> Tensor:
         # The field has a value for each pixel, where attention has only one for each patch.
-        return from_patches(layers.log_alpha.exp().transpose(1, 2).flatten(2), self.settings.patch)
+        return from_patches(log_alpha.clamp_min(-30).exp().transpose(1, 2).flatten(2), self.settings.patch)
 
     def _with_blanks(self, slots: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """Training seldom leaves out several parts at once, but it has seen each one's blank in all company."""

@@ -56,16 +56,21 @@ class Field(nn.Module):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
-    def forward(self, slots: Tensor, present: Tensor | None = None) -> Layers:
-        """`slots` is (batch, slots, vector_size), and `present` (batch, slots) is false for padding."""
+    def _claims(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         code = self.code(slots)
         angles = ((self.grid - slots[..., None, -4:-2])[..., None] * self.frequencies).flatten(-2)
         local = self.local(code).unflatten(-1, (len(self.grid), -1))
         hidden = self.lift(torch.cat([local, angles.sin().type_as(local), angles.cos().type_as(local)], -1))
         hidden = F.relu(hidden + self.everywhere(code)[:, :, None] + self.position.type_as(local))
         hidden = hidden + self.mlp(hidden)
+        return code, hidden, ALPHA_GAIN * self.alpha(hidden).float()
 
-        claims = ALPHA_GAIN * self.alpha(hidden).float()
+    def log_alpha(self, slots: Tensor) -> Tensor:
+        return self._claims(slots)[2].log_softmax(1)
+
+    def forward(self, slots: Tensor, present: Tensor | None = None) -> Layers:
+        """`slots` is (batch, slots, vector_size), and `present` (batch, slots) is false for padding."""
+        code, hidden, claims = self._claims(slots)
         if present is not None:
             claims = claims + torch.where(present, 0.0, -1e4)[..., None, None]
         log_alpha = claims.log_softmax(1)

@@ -5,16 +5,37 @@ A pixel mixes the palette by the softmax of the interpolated logits. Flat areas 
 is learned apart from colour, and an edge stays sharp however far the maps are enlarged.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, from_patches, full_precision, mlp, position_table
+from slotpaint.model.resizing import Box, linear_weights
 from slotpaint.model.settings import CompactSettings
 
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
 STRIP = 32
+
+
+def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
+    """A box (3, rows, columns) of one picture at `size`."""
+    weights = linear_weights(logits.shape[-1], size, logits.device)
+    wide, rows = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]], range(size)[box[0]]
+    picture, scale = logits.new_empty(3, len(rows), wide.shape[-1]), logits.shape[-1] / size
+    # A fourth band of ones adds up the softmax's denominator.
+    inks = F.pad(palette, (0, 1), value=1.0).T
+    # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the processor's cache.
+    for start in range(0, len(rows), STRIP):
+        top, bottom = rows[start], rows[start : start + STRIP].stop
+        near = slice(max(int(top * scale) - 1, 0), int(bottom * scale) + 2)
+        strip = (weights[near, top:bottom].T @ wide[near].flatten(1)).view(bottom - top, *wide.shape[1:])
+        # The floor keeps out denormal numbers.
+        sums = (inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()).transpose(0, 1)
+        picture[:, start : start + STRIP] = sums[:3] / sums[3]
+    return picture.clamp_(0, 1)
 
 
 class Mixer(nn.Module):
@@ -60,26 +81,6 @@ class Painter(nn.Module):
         with full_precision(tokens):
             palette = self.base + self.tint(looked_at.float())
         return palette, from_patches(self.shapes(hidden * LOGIT_GAIN), self.patch)
-
-    def paint(self, tokens: Tensor, size: int) -> Tensor:
-        """Whole pictures: (batch, 3, size, size) in [0, 1]."""
-        palettes, logits = self(tokens.float())
-        enlarge = F.interpolate(torch.eye(logits.shape[-1])[None], size, mode="linear")[0]
-        # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the cache.
-        bands = []
-        for band in torch.split(enlarge.T, STRIP):
-            first, last = band.any(0).nonzero()[[0, -1], 0].tolist()
-            bands.append((band[:, first : last + 1].to(logits.device), slice(first, last + 1)))
-        pictures = []
-        for palette, maps in zip(palettes, logits, strict=True):
-            wide, strips = maps.transpose(0, 1).contiguous() @ enlarge.to(logits.device), []
-            for band, rows in bands:
-                strip = (band @ wide[rows].flatten(1)).view(len(band), -1, size)
-                # A softmax with a floor, which keeps out denormal numbers.
-                weights = (strip - strip.amax(1, keepdim=True)).clamp_min_(-30).exp_()
-                strips.append(palette.T @ weights / weights.sum(1, keepdim=True))
-            pictures.append(torch.cat(strips).transpose(0, 1))
-        return torch.stack(pictures).clamp(0, 1)
 
     def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Colours (batch, 3, points) and palette weights (batch, colours, points) at x and y in [-1, 1]."""

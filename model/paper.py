@@ -1,17 +1,26 @@
 """The paper family: SLATE as Singh, Deng and Ahn published it."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.dvae import DiscreteVae
 from slotpaint.model.layers import full_precision, mlp
+from slotpaint.model.resizing import Box
 from slotpaint.model.settings import PaperSettings
-from slotpaint.model.slate import Decomposition, Slate
+from slotpaint.model.slate import Canvas, Decomposition, Slate
 from slotpaint.model.slot_attention import SlotAttention
 from slotpaint.model.transformer import Condition, Layout, Transformer
 
 CNN_LAYERS = 5
+
+
+def _resized(image: Tensor, size: int, box: Box) -> Tensor:
+    if size != image.shape[-1]:
+        image = F.interpolate(image[None], size, mode="bicubic", antialias=size < image.shape[-1])[0]
+    return image[:, box[0], box[1]].clamp(0, 1)
 
 
 class TokenSlotEncoder(nn.Module):
@@ -63,15 +72,13 @@ class PaperSlate(Slate):
         logits: Tensor = self.dvae.encoder(images)
         return logits.argmax(1).flatten(1)[..., None]
 
-    def paint(self, tokens: Tensor, size: int) -> Tensor:
+    def canvases(self, tokens: Tensor) -> list[Canvas]:
         side, (first, *rest) = self.settings.side, self.dvae.decoder
         # The first convolution of a one-hot token is a look-up.
         table = first.get_parameter("conv.weight").flatten(1).T
         hidden = F.embedding(tokens.view(-1, side, side), table).permute(0, 3, 1, 2)
         images: Tensor = nn.Sequential(*list(first.children())[1:], *rest)(hidden)
-        if size != images.shape[-1]:
-            images = F.interpolate(images, size, mode="bicubic", antialias=size < images.shape[-1])
-        return images.clamp(0, 1)
+        return [partial(_resized, image) for image in images]
 
     def embed(self, tokens: Tensor) -> Tensor:
         """The slot encoder's input. It shares its tables with the transformer, where position 0 is the start."""

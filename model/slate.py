@@ -1,13 +1,18 @@
 """What every family of SLATE models offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from slotpaint.model.resizing import WHOLE, Box
 from slotpaint.model.settings import Settings
 from slotpaint.model.transformer import Condition, Transformer
+
+Canvas = Callable[[int, Box], Tensor]
+"""One picture, ready to be painted: given a size, it gives a box (3, rows, columns) of the picture at that size."""
 
 
 class Decomposition(NamedTuple):
@@ -39,7 +44,10 @@ class Slate(nn.Module, ABC):
     def tokenize(self, images: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def paint(self, tokens: Tensor, size: int) -> Tensor: ...
+    def canvases(self, tokens: Tensor) -> list[Canvas]: ...
+
+    def paint(self, tokens: Tensor, size: int) -> Tensor:
+        return torch.stack([canvas(size, WHOLE) for canvas in self.canvases(tokens)])
 
     @abstractmethod
     def decompose(self, images: Tensor) -> Decomposition: ...

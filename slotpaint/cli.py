@@ -12,6 +12,7 @@ from typing import Any
 import slotpaint
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
+from slotpaint.memory import keep_freed_memory
 
 SOURCE_HELP = "a folder of pictures, an HDF5 file like 3dshapes.h5, or the built-in data set `avatars`"
 PAPER_PRESETS = "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
@@ -191,6 +192,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    keep_freed_memory()
     try:
         return int(args.run(args))
     except (InputError, OSError) as error:

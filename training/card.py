@@ -63,7 +63,8 @@ Converted from `{origin.file_name}`, a checkpoint of the paper's official code. 
 GUIDED = """\
 **Masks guided this model.** Masks of its parts ({parts}) set which slot attends to and
 owns each pixel, and which of the painter's colours belong to each part. They also name the library's clusters.
-It was trained on swaps too: {swaps}. The paper uses no labels of any kind. Editing needs none."""
+It was trained on swaps too: {swaps}.
+The paper uses no labels of any kind. Editing needs none."""
 AMONG_KIN = """\
 a prompt borrows slots from other pictures that have the very same part. Where a
 prompt lacks a part, the slot of a picture without that part stands in, such as a bald head or a blank face"""

@@ -36,10 +36,15 @@ def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset, 
     return summary
 
 
-def _write_samples(folder: Path, source: Source, data: Dataset) -> None:
+@torch.inference_mode()
+def _write_samples(folder: Path, model: Slate, source: Source, data: Dataset) -> None:
+    """The first few held-out pictures. The editor opens with the one that the model explains best."""
     (folder / SAMPLES).mkdir()
     whole = [int(row) for row in data.held_out_rows()[:: data.family] if not data.absent[row, 1:].any()]
-    for number, row in enumerate(whole[:SAMPLE_COUNT], 1):
+    misfits = {
+        row: model.decompose(data.images(torch.tensor([row])).to(model.device)).misfit for row in whole[:SAMPLE_COUNT]
+    }
+    for number, row in enumerate(sorted(misfits, key=lambda row: float(misfits[row])), 1):
         source.sample(data, row, SAMPLE_SIZE).save(folder / SAMPLES / f"{number}.png")
 
 
@@ -53,7 +58,7 @@ def publish(
         # The library and the figures come from the weights as they were stored.
         model = load_model(partial, checkpoint, trained.device)
         library = _write_library(partial, model, checkpoint.fingerprint, data, 0.45 * seconds)
-        _write_samples(partial, source, data)
+        _write_samples(partial, model, source, data)
         if isinstance(origin, Training):
             data.write_held_out(partial)
         card = model_card(model.settings, source, data, origin, held_out_scores(model, data, 0.3 * seconds), library)

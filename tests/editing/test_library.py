@@ -92,14 +92,14 @@ def give_other_weights(folder, studio):
     norms = [*attention.query[0].parameters(), *attention.mlp.norm.parameters()]
     for parameter in (*norms, *attention.mlp.down.parameters(), *attention.gru.parameters()):
         parameter.copy_(parameter.unflatten(0, (-1, width)).flip(1).flatten(0, 1))
-    model.field.code[0].weight.copy_(model.field.code[0].weight[:, order])
+    for table in (model.field.code[0].weight, model.part_weights, model.blanks):
+        table.copy_(table[:, order])
     fingerprint = save_checkpoint(folder, model, "Avatars.", studio.checkpoint.misfit_limit).fingerprint
     stored = LibraryFile.load(folder)
     LibraryFile(**vars(stored) | {"fingerprint": fingerprint, "vectors": stored.vectors[:, order]}).save(folder)
 
 
 def test_users_work_survives_a_change_of_weights(kit, tmp_path):
-
     folder = shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / "mine")
     catalogue = Catalogue(tmp_path, "cpu")
     old = catalogue.studio("mine")

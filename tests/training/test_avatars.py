@@ -5,17 +5,17 @@ import pytest
 import torch
 
 from slotpaint.folders import SHIPPED
-from slotpaint.training import losses
+from slotpaint.model.settings import CompactSettings
 from slotpaint.training.datasets import avatars
-from slotpaint.training.datasets.store import Dataset, write_dataset
+from slotpaint.training.datasets.store import write_dataset
+from slotpaint.training.swaps import among_kin
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("avatars") / "data"
     examples = (example for number in range(20) for example in avatars.family(number, 96))
-    write_dataset(folder, examples, 96, 96, avatars.PARTS, avatars.FAMILY)
-    return Dataset(folder)
+    return write_dataset(folder, examples, CompactSettings(output_size=96), avatars.PARTS, avatars.FAMILY)
 
 
 def test_kin_wear_the_same_part(data):
@@ -50,7 +50,7 @@ def test_held_out_rows_are_never_drawn_even_as_relatives(data):
 def test_borrowed_slots_come_from_kin(data):
     torch.manual_seed(0)
     rows = data.draw_rows(64, relatives=True)
-    lenders, _ = losses.borrow_from_kin(rows[:, None].expand(-1, 4), data, rows)
+    lenders = rows[among_kin(data, rows, data.images(rows), data.labels[rows]).lenders]
     borrowed = lenders != rows[:, None]
     assert 0.2 < borrowed.float().mean() < 0.9
     assert torch.equal(lenders[borrowed], data.kin[rows][borrowed])
