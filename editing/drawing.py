@@ -16,6 +16,8 @@ from slotpaint.model.slate import Slate
 
 Decoder = Callable[[Slate, Sequence[Prompt]], Tensor]
 """`model.decoding.decode`, or a server's queue in front of it."""
+Slots = tuple[tuple[float, ...], ...]
+REMEMBERED = 8
 
 
 def prompt_masks(model: Slate, slots: Tensor, image: Tensor) -> Tensor:
@@ -32,24 +34,36 @@ def draw_whole(model: Slate, decoder: Decoder, prompts: Sequence[Prompt]) -> lis
     return [to_image(paint(model, tokens)) for tokens in decoder(model, prompts)]
 
 
-def _drawing(model: Slate, image: Tensor, slots: Tensor, others: Tensor) -> Drawing:
-    # Sorted, so that the slots which two prompts share come in the same order in both.
-    ordered = torch.tensor(sorted(set(map(tuple, slots.tolist()))))
-    edited = ~(ordered[:, None] == others).all(-1).any(-1)
-    return Drawing(image, prompt_masks(model, ordered, image), edited)
+def _sorted(slots: Tensor) -> Slots:
+    """So that the slots which two prompts share come in the same order in both."""
+    return tuple(sorted(set(map(tuple, slots.tolist()))))
 
 
-def draw_into(
-    model: Slate, decoder: Decoder, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]
-) -> list[Image.Image]:
-    """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
-    guess = model.first_guess(shrunk(reading.view, model.settings.image_size))
-    old_tokens, *new_tokens = decoder(model, [replace(prompt, guess=guess) for prompt in (Prompt(shown), *prompts)])
-    old_image = paint(model, old_tokens)
-    pictures = []
-    for prompt, tokens in zip(prompts, new_tokens, strict=True):
-        [canvas] = model.canvases(tokens[None])
-        before = _drawing(model, old_image, shown, prompt.slots)
-        after = _drawing(model, canvas(model.settings.output_size, WHOLE).cpu(), prompt.slots, shown)
-        pictures.append(paste(reading, before, after, canvas))
-    return pictures
+class Redrawer:
+    """Draws edits into pictures. People try many edits on one, so it remembers how it drew the last few unedited."""
+
+    def __init__(self, model: Slate, decoder: Decoder) -> None:
+        self._model, self._decoder = model, decoder
+        self._unedited: dict[Slots, tuple[Tensor, Tensor]] = {}
+
+    def _with_masks(self, image: Tensor, slots: Slots) -> tuple[Tensor, Tensor]:
+        return image, prompt_masks(self._model, torch.tensor(slots), image)
+
+    def draw_into(self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]) -> list[Image.Image]:
+        """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
+        model, old, key = self._model, _sorted(shown), tuple(map(tuple, shown.tolist()))
+        unedited, guess = self._unedited.get(key), model.first_guess(shrunk(reading.view, model.settings.image_size))
+        wanted = prompts if unedited else [*prompts, Prompt(shown)]
+        decoded = self._decoder(model, [replace(prompt, guess=guess) for prompt in wanted])
+        if unedited is None:
+            if len(self._unedited) >= REMEMBERED:
+                self._unedited.clear()
+            unedited = self._unedited[key] = self._with_masks(paint(model, decoded[-1]), old)
+        pictures = []
+        for prompt, tokens in zip(prompts, decoded, strict=False):
+            [canvas], new = model.canvases(tokens[None]), _sorted(prompt.slots)
+            edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
+            before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
+            after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
+            pictures.append(paste(reading, before, after, canvas))
+        return pictures

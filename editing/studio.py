@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.editing.drawing import Decoder, draw_into, draw_whole, prompt_masks
+from slotpaint.editing.drawing import Decoder, Redrawer, draw_whole, prompt_masks
 from slotpaint.editing.framing import Frame
 from slotpaint.editing.library import Tile
 from slotpaint.editing.library_rebuilt import load_library
@@ -34,6 +34,7 @@ class Studio:
     def __init__(self, folder: Path, work: Work, device: torch.device, decoder: Decoder = decode) -> None:
         self.name, self.checkpoint, self._decoder = folder.name, read_checkpoint(folder), decoder
         self.model = load_model(folder, self.checkpoint, device)
+        self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = Shelves(self.name, self.model, library, work)
 
@@ -100,7 +101,7 @@ class Studio:
             with within("base"):
                 reading = prompter.read(base)
                 shown = reading.vectors if base_slots is None else stack(prompter.resolve_all("slots", base_slots))
-            [image], frame = draw_into(self.model, self._decoder, reading, shown, prompts), reading.frame
+            [image], frame = self._redrawer.draw_into(reading, shown, prompts), reading.frame
         return self._result(image, self._located(resolved, frame, image) if masks else resolved, prompter)
 
     def replace(
@@ -158,7 +159,7 @@ class Studio:
             prompter.check_length(field, len(edits[-1]))
         prompts = [prompter.prompt(slots) for slots in edits]
         if preserve:
-            images = draw_into(self.model, self._decoder, reading, reading.vectors, prompts)
+            images = self._redrawer.draw_into(reading, reading.vectors, prompts)
         else:
             images = draw_whole(self.model, self._decoder, prompts)
         return [self._result(picture, slots, prompter) for picture, slots in zip(images, edits, strict=True)]
