@@ -8,7 +8,8 @@ from torch import Tensor
 
 from slotpaint.model.field import CODE_WIDTH, Field
 from slotpaint.model.layers import from_patches, to_patches
-from slotpaint.model.painter import Painter, mix
+from slotpaint.model.painter import Painter, mix, without_specks
+from slotpaint.model.resizing import Box
 from slotpaint.model.settings import CompactSettings
 from slotpaint.model.slate import Canvas, Decomposition, Slate
 from slotpaint.model.slot_attention import SlotEncoder
@@ -43,7 +44,11 @@ class CompactSlate(Slate):
         return digits.round().long()
 
     def canvases(self, tokens: Tensor) -> list[Canvas]:
-        return [partial(mix, *picture) for picture in zip(*self.painter(tokens.float()), strict=True)]
+        def canvas(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
+            larger = size > self.settings.output_size
+            return mix(palette, without_specks(palette, logits) if larger else logits, size, box)
+
+        return [partial(canvas, *picture) for picture in zip(*self.painter(tokens.float()), strict=True)]
 
     def decompose(self, images: Tensor) -> Decomposition:
         slots, _ = self.encoder(images)

@@ -6,6 +6,7 @@ is learned apart from colour, and an edge stays sharp however far the maps are e
 """
 
 import math
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,7 @@ from slotpaint.model.settings import CompactSettings
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
 STRIP = 32
+FLAT = 0.05
 
 
 def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
@@ -36,6 +38,21 @@ def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
         sums = (inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()).transpose(0, 1)
         picture[:, start : start + STRIP] = sums[:3] / sums[3]
     return picture.clamp_(0, 1)
+
+
+def without_specks(palette: Tensor, logits: Tensor) -> Tensor:
+    """Smooth the logits wherever the cells around have one colour.
+
+    Training samples the maps only at the output's pixels. A stray peak between those shows in a larger painting.
+    """
+    colours = (palette.T @ (logits - logits.amax(0)).clamp_min_(-30).softmax(0).flatten(1)).view(3, *logits.shape[1:])
+
+    def around(maps: Tensor) -> list[Tensor]:
+        padded, side = F.pad(maps, (1, 1, 1, 1), "replicate"), maps.shape[-1]
+        return [padded[:, y : y + side, x : x + side] for y, x in ((0, 1), (2, 1), (1, 0), (1, 2))]
+
+    spread = reduce(torch.maximum, around(colours)) - reduce(torch.minimum, around(colours))
+    return logits.where(spread.amax(0) > FLAT, reduce(torch.add, around(logits), logits) / 5)
 
 
 class Mixer(nn.Module):
