@@ -11,7 +11,7 @@ run: .venv/.installed
 	$(BIN)/slotpaint serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # Mypy does not follow setuptools' package-dir, so it checks a copy laid out as the wheel is.
 lint: .venv/.dev

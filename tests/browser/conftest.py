@@ -1,4 +1,4 @@
-"""A real server and one Chromium for the whole suite, and a fresh browser profile for each test."""
+"""A real server, a real Chromium, and a fresh browser profile for each test."""
 
 import base64
 import io
@@ -190,8 +190,9 @@ def _is_ready(client):
         return False
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """Playwright holds the thread's event loop while it is open, so it must close before other tests run."""
     expect.set_options(timeout=PATIENCE_S * 1000)
     path = os.environ.get("SLOTPAINT_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:

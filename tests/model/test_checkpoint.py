@@ -10,6 +10,7 @@ import slotpaint
 from slotpaint.editing.pictures import to_tensor
 from slotpaint.folders import SHIPPED, models_in
 from slotpaint.model.checkpoint import pick_device
+from slotpaint.model.painter import without_specks
 
 
 @pytest.fixture
@@ -56,10 +57,17 @@ def test_trainer_and_decoder_import_without_fastapi_or_faiss():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize("size", [1, 50, 120, 333])
+@pytest.mark.parametrize("size", [1, 50, 120, 288])
 def test_a_whole_painting_is_the_points_that_training_paints(studio, kit, size):
     model = studio.model
     tokens = model.tokenize(to_tensor(kit.avatar(96))[None])
     centres = (torch.arange(size) + 0.5) / size * 2 - 1
     colours, _ = model.painter.paint_points(tokens.float(), torch.cartesian_prod(centres, centres).flip(1)[None])
     torch.testing.assert_close(model.paint(tokens, size).flatten(2), colours.clamp(0, 1), atol=1e-3, rtol=0)
+
+
+def test_a_speck_is_smoothed_away_and_a_thin_line_is_not():
+    logits = torch.stack([torch.zeros(12, 12), torch.full((12, 12), -12.0)])
+    logits[1, 3, 3] = logits[1, 8] = 2
+    inked = without_specks(torch.eye(3)[:2], logits).argmax(0)
+    assert inked[8].all() and inked.sum() == 12

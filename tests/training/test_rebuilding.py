@@ -10,8 +10,8 @@ from slotpaint.training.datasets.avatars import PARTS
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory, kit):
     made = [tmp_path_factory.mktemp("avatars") for _ in range(2)]
-    for number in range(40):
-        kit.avatar(96, **kit.random_options(number)).save(made[number % 2] / f"{number}.png")
+    for number in range(100):
+        kit.avatar(96, **kit.random_options(number)).save(made[number % 5 == 0] / f"{number}.png")
     return made
 
 
