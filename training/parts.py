@@ -55,10 +55,11 @@ def _first_places(regions: Regions, fewest: int, most: int) -> Tensor:
 
 
 def _log_density(places: Tensor) -> Tensor:
-    """A part with a steady shape, such as a shirt, is not believed to be where it is only rarely found."""
+    """A steady part, such as a shirt, is doubted where it is rare. One that varies, such as hair, may be anywhere."""
     blurred = F.avg_pool2d(places.view(-1, CELLS, CELLS), 3, 1, 1, count_include_pad=False).flatten(1)
-    doubt = 0.3 * (steadiness(places) - 0.55).clamp_min(0)
-    return F.normalize((blurred - doubt[:, None]).clamp_min(0) + 0.0005, 1, -1).log()
+    steady = steadiness(places)[:, None]
+    doubt, anywhere = 0.3 * (steady - 0.55).clamp_min(0), 0.15 * (0.6 - steady).clamp_min(0) + 2e-5
+    return F.normalize((blurred - doubt).clamp_min(0) + anywhere, 1, -1).log()
 
 
 def _main_regions(regions: Regions, owners: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
