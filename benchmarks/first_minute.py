@@ -26,15 +26,18 @@ def main():
         print(f"importing torch alone: {time.monotonic() - start:.1f} s, {megabytes(bare.pid):.0f} MB")
         bare.communicate(b"\n")
     with server() as (url, process, ready), editor(url) as page:
-        drops = []
-        for tile in range(12):
+        drops = {0: [], 300: []}
+        for tile, drag in enumerate([*drops] * 10):
             page.evaluate(TIME_NEXT_DROP)
-            drag_onto_picture(page, tile)
-            drops.append(page.evaluate("took"))
+            drag_onto_picture(page, tile, drag)
+            drops[drag].append(page.evaluate("took"))
             page.wait_for_timeout(500)
         peak = megabytes(process.pid)
     print(f"the server: ready in {ready:.1f} s, at most {peak:.0f} MB while editing")
-    print(f"drop to picture: median {statistics.median(drops):.0f} ms, slowest of {len(drops)} {max(drops):.0f} ms")
+    for drag, took in drops.items():
+        print(
+            f"drop to picture after a drag of {drag} ms: median {statistics.median(took):.0f}, most {max(took):.0f} ms"
+        )
 
 
 if __name__ == "__main__":

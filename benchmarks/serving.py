@@ -53,9 +53,10 @@ def editor(url):
         yield page
 
 
-def drag_onto_picture(page, tile):
+def drag_onto_picture(page, tile, milliseconds=0):
     page.locator("[data-slot-id]").nth(tile).hover()
     page.mouse.down()
     box = page.locator("#picture").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.wait_for_timeout(milliseconds)
     page.mouse.up()

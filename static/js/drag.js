@@ -41,10 +41,12 @@ function follow(press, handle, load) {
   const touch = press.pointerType !== "mouse";
   let ghost = null;
   let zone = null;
+  let letGo = null;
 
   function carry(event) {
     if (!ghost) {
       lifted = true;
+      letGo = load.lift?.();
       ghost = document.body.appendChild(ghostOf(load.image));
       document.body.dataset.dragging = load.kind;
       drags.dispatchEvent(new Event("start"));
@@ -65,6 +67,8 @@ function follow(press, handle, load) {
     zone?.classList.remove("drop-here");
     delete document.body.dataset.dragging;
     lifted = false;
+    // After the drop, which may still want what the lift began.
+    if (letGo) setTimeout(letGo);
     drags.dispatchEvent(new Event("end"));
   }
 
@@ -110,7 +114,8 @@ function follow(press, handle, load) {
 }
 
 /**
- * `pick(event)` says what a press takes hold of: {kind, image, caption(zone), drop(zone)}, or nothing.
+ * `pick(event)` says what a press takes hold of: {kind, image, caption(zone), drop(zone), lift()?}, or nothing.
+ * What `lift` returns is called once the drag is over.
  * A zone is the `data-drop` of the element under the pointer, if any.
  */
 export function draggable(handle, pick) {

@@ -26,6 +26,7 @@ export class Parts {
       concept: part.concept,
       image,
       caption: (zone) => zone && `${replaces ? "Replace" : "Add"} ${this.#shelf.label(part.concept)}`,
+      lift: () => this.#session.foresee(part),
       drop: (zone) => zone && this.wear(part),
     };
   }

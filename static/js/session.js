@@ -4,11 +4,13 @@
 import { api } from "./api.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
 import { toBase64 } from "./pictures.js";
-import { withLockToggled, withPart } from "./prompt.js";
+import { wears, withLockToggled, withPart } from "./prompt.js";
 import { composeRequest, composedStep, openedStep } from "./steps.js";
 
 // `crypto.randomUUID` is missing from pages that are served to another machine over plain HTTP.
 export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+
+const drawRequest = (recipe) => ({ ...composeRequest(recipe, recipe.source.picture), masks: true });
 
 export class Session extends EventTarget {
   history = EMPTY;
@@ -16,6 +18,8 @@ export class Session extends EventTarget {
   #onFailure;
   /** {controller, edits, done}. `edits` is null while a picture is being opened. */
   #request = null;
+  /** {body, controller, reply}: what was asked of the server early, for an edit that is likely to come. */
+  #foreseen = null;
 
   /** `onFailure(what, error, retry)` hears of whatever could not be done. The history is then as it was. */
   constructor(models, onFailure) {
@@ -66,6 +70,30 @@ export class Session extends EventTarget {
     return this.edit(label, (recipe) => withPart(recipe, part, this.model.max_slots));
   }
 
+  /** Draws a part while it is still being carried, so that its drop shows at once. Call the result when it is put down. */
+  foresee(part) {
+    if (this.busy || wears(this.step, part)) return () => {};
+    const body = drawRequest(withPart(this.step, part, Infinity));
+    const controller = new AbortController();
+    const foreseen = { body: JSON.stringify(body), controller, reply: api.compose(body, controller.signal) };
+    // If it fails, the edit says so.
+    foreseen.reply.catch(() => {});
+    this.#foreseen = foreseen;
+    return () => {
+      if (this.#foreseen !== foreseen) return;
+      this.#foreseen = null;
+      controller.abort();
+    };
+  }
+
+  #compose(body, signal) {
+    if (this.#foreseen?.body !== JSON.stringify(body)) return api.compose(body, signal);
+    const { controller, reply } = this.#foreseen;
+    this.#foreseen = null;
+    signal.addEventListener("abort", () => controller.abort());
+    return reply;
+  }
+
   toggleLock(key) {
     this.#show(amended(this.history, withLockToggled(this.step, key)));
   }
@@ -98,7 +126,7 @@ export class Session extends EventTarget {
     }
     if (recipe === this.step) return;
     const make = async (signal) => {
-      const reply = await api.compose({ ...composeRequest(recipe, recipe.source.picture), masks: true }, signal);
+      const reply = await this.#compose(drawRequest(recipe), signal);
       // A lock may have been set while the request was under way.
       return composedStep(newId(), edits.at(-1).label, { ...recipe, locks: this.step.locks }, reply);
     };

@@ -54,6 +54,18 @@ def test_a_drag_that_misses_or_is_escaped_changes_nothing(editor):
     editor.expect_steps(1)
 
 
+def test_a_part_is_drawn_while_it_is_carried_so_its_drop_needs_no_server(editor):
+    page, tile = editor.page, editor.tiles().nth(2)
+    with page.expect_response(lambda reply: reply.url.endswith("/compose") and "masks" in reply.request.post_data):
+        page.mouse.move(*editor.centre(tile))
+        page.mouse.down()
+        page.mouse.move(*editor.centre(editor.picture), steps=3)
+    editor.expect_steps(1)
+    page.route("**/compose", lambda route: route.abort())
+    page.mouse.up()
+    editor.expect_wearing("hair", tile.get_attribute("data-slot-id"))
+
+
 def test_the_last_slot_cannot_be_removed(editor):
     cards = editor.page.locator("#prompt .card")
     for left in range(cards.count(), 0, -1):
