@@ -5,7 +5,7 @@ their difference is the edit.
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 import torch
@@ -24,9 +24,9 @@ from slotpaint.model.slate import Canvas
 CHANGED = 0.035
 LEFT_OVER = 0.07
 LEFT_OVER_REACH = 4
-MARGIN, FEATHER = 1.5, 2.0
-# Past the feather, and past what resampling spreads it by.
-PAINTED_MARGIN = 10
+FEATHER = 3
+# Past what resampling spreads the feather by.
+PAINTED_MARGIN = 4
 # Larger pictures get a painting of this size, enlarged.
 LARGEST_PAINTING = 1536
 SHARPENING = 1.0
@@ -51,6 +51,20 @@ def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
     return (a - b).abs().amax(0).numpy()
 
 
+def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """By a pixel in all eight directions. SciPy's filters take ten times as long."""
+    grown = region.copy()
+    for turned in (grown, grown.T):
+        turned[1:] |= turned[:-1]
+        turned[:-1] |= turned[1:]
+    return grown
+
+
+@cache
+def _blur(side: int) -> Tensor:
+    return torch.from_numpy(ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), side / 24, 0))
+
+
 def _drift(before: Drawing, after: Drawing) -> Tensor:
     """(3, image_size, image_size): the slight shift of a kept slot's whole colour, which is no part of the edit."""
     shifts = shrunk(after.image - before.image, after.masks.shape[-1])
@@ -66,7 +80,7 @@ def _changed_region(before: Drawing, after: Drawing) -> NDArray[np.bool_]:
     gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
     edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
-    differs = ndimage.maximum_filter(ndimage.minimum_filter(gap > CHANGED, 3), 3)
+    differs = _grown(~_grown(gap <= CHANGED))
     pieces, count = ndimage.label(differs | edited)
     wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > DETACHED_CHANGE * gap.size
     wanted[pieces[edited]] = True
@@ -82,16 +96,15 @@ def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Te
     """
     side = after.masks.shape[-1]
     errors = shrunk(view - after.image, side)
-    touched = F.adaptive_max_pool2d(torch.from_numpy(region).float()[None], side)[0]
+    touched = shrunk(torch.from_numpy(region).float()[None], side)[0] > 0
     correction = torch.zeros_like(errors)
     for mask in after.masks[~after.edited]:
-        clear = torch.from_numpy(ndimage.minimum_filter(((mask > 0.9) & (touched == 0)).numpy(), 3))
+        clear = torch.from_numpy(~_grown(((mask <= 0.9) | touched).numpy()))
         if not clear.any():
             continue
         usual = errors[:, clear].median(1).values[:, None, None]
         trusted = clear & ((errors - usual).abs().amax(0) < LEFT_OVER)
-        samples = torch.cat([(errors - usual) * trusted, trusted[None]]).numpy()
-        nearby = torch.from_numpy(ndimage.gaussian_filter(samples, (0, side / 24, side / 24)))
+        nearby = _blur(side) @ torch.cat([(errors - usual) * trusted, trusted[None]]) @ _blur(side).T
         correction += mask * (usual + nearby[:3] / (nearby[3] + 1e-3))
     return correction
 
@@ -150,9 +163,12 @@ def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas) -> 
     correction = _colour_error(reading.view, after, region)
     # Strands of the old part that the model never drew would be left behind as a ghost.
     left_over = _gap(reading.view, after.image + enlarged(correction, len(region))) > LEFT_OVER
-    region = ndimage.binary_dilation(region, iterations=LEFT_OVER_REACH, mask=left_over)
-    weight, near = np.zeros(region.shape, np.float32), _box_around(region, PAINTED_MARGIN, len(region))
-    weight[near] = (MARGIN + FEATHER - ndimage.distance_transform_edt(~region[near])) / FEATHER
+    for _ in range(LEFT_OVER_REACH):
+        region |= _grown(region) & left_over
+    weight = np.zeros(region.shape, np.float32)
+    for _ in range(FEATHER):
+        region = _grown(region)
+        weight += region / np.float32(FEATHER)
 
     size, cut_out = min(max(reading.frame.side, len(region)), LARGEST_PAINTING), reading.picture.mode == "RGBA"
     box = _box_around(region, len(region) if cut_out else PAINTED_MARGIN, size)

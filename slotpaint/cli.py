@@ -12,7 +12,7 @@ from typing import Any
 import slotpaint
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
-from slotpaint.memory import keep_freed_memory
+from slotpaint.memory import keep_freed_memory, long_lived
 
 SOURCE_HELP = "a folder of pictures, an HDF5 file like 3dshapes.h5, or the built-in data set `avatars`"
 PAPER_PRESETS = "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
@@ -21,8 +21,9 @@ SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR su
 
 
 def _serve(args: argparse.Namespace) -> int:
-    from slotpaint.server.access import Access
-    from slotpaint.server.run import serve
+    with long_lived():
+        from slotpaint.server.access import Access
+        from slotpaint.server.run import serve
 
     folder = data_folder(args.data_dir)
     access = Access(os.environ.get("SLOTPAINT_TOKEN") if args.token is None else args.token, args.read_only)
