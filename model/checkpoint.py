@@ -96,4 +96,8 @@ def load_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> Sl
         model.load_state_dict(safetensors.torch.load(weights))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise InputError("model", f"{path} cannot be loaded: {error}") from error
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            # A processor multiplies a few rows by a matrix faster when that is stored by columns.
+            layer.weight.data = layer.weight.data.T.contiguous().T
     return model.to(device).eval().requires_grad_(False)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from slotpaint.model.cache import KVCache
+from slotpaint.model.cache import Cache, extend, fold_slots
 from slotpaint.model.slate import Slate
 from slotpaint.model.transformer import Condition
 from slotpaint.model.window import Window
@@ -66,7 +66,8 @@ class Batch(Generic[Label]):
             return torch.empty(capacity, *shape, dtype=dtype, device=model.device)
 
         self._longest, most_slots = 0, s.max_slots + s.slots
-        self._cache, self._slots = (rows(s.depth, 2, s.heads, n, s.width // s.heads) for n in (s.tokens, most_slots))
+        self._cache = rows(s.depth, 2, s.heads, s.tokens, s.width // s.heads)
+        self._slots = rows(s.depth, 2, most_slots, s.heads, s.width)
         self._present, self._done = rows(most_slots, dtype=torch.bool), rows(dtype=torch.long)
         self._offsets = rows(s.tokens, s.width, dtype=torch.float32)
         self._noise = rows(s.tokens, s.digits, s.levels, dtype=torch.float32)
@@ -93,7 +94,8 @@ class Batch(Generic[Label]):
             table[rows] = 0
         length = condition.present.shape[1]
         self._longest = max(self._longest, length)
-        self._slots[rows, ..., :length, :], self._present[rows, :length] = condition.slots, condition.present
+        self._slots[rows, :, :, :length] = fold_slots(self.model.transformer, condition.slots)
+        self._present[rows, :length] = condition.present
         self._offsets[rows], self._tokens[rows] = condition.offsets, self.model.settings.levels
         for row, prompt in enumerate(prompts, first):
             if prompt.temperature > 0:
@@ -116,12 +118,12 @@ class Batch(Generic[Label]):
         model, tokens, done = self.model, self._tokens[:rows], self._done[:rows]
         each = torch.arange(rows, device=model.device)[:, None]
         positions = (done[:, None] + torch.arange(width, device=model.device)).clamp_max(model.settings.tokens - 1)
-        slots, present = self._slots[:rows, ..., :longest, :], self._present[:rows, :longest]
-        condition = Condition(slots, present, self._offsets[each, positions])
+        cache = Cache(
+            self._cache[:rows, ..., :length, :], self._slots[:rows, :, :, :longest], self._present[:rows, :longest]
+        )
+        inputs = model.transformer.embed_tokens(tokens[each, positions]) + self._offsets[each, positions]
         with torch.autocast(model.device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
-            logits = model.transformer.extend(
-                condition, KVCache(self._cache), positions, tokens[each, positions], length
-            )
+            logits = extend(model.transformer, cache, positions, inputs)
         chosen = (logits + self._noise[each, positions] if self._sampled else logits).argmax(-1)
         held = (chosen == tokens[each, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
         tokens[each, positions + 1] = chosen

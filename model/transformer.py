@@ -1,18 +1,13 @@
 """The causal transformer that predicts each token from earlier tokens and a prompt of slots."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.cache import KVCache
 from slotpaint.model.layers import FeedForward, full_precision, position_table
 from slotpaint.model.settings import Settings
-
-Remember = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -65,18 +60,11 @@ class Block(nn.Module):
         self.cross_out = nn.Linear(width, width, bias=False)
         self.mlp = FeedForward(width, layout.mlp_ratio * width, layout.residual_dropout)
 
-    def forward(
-        self,
-        x: Tensor,
-        slots: Tensor,
-        present: Tensor,
-        visible: Tensor | None = None,
-        remember: Remember | None = None,
-    ) -> Tensor:
+    def forward(self, x: Tensor, slots: Tensor, present: Tensor) -> Tensor:
         """`slots` holds the prompt's keys and values."""
         dropout, normalised = self.layout.dropout * self.training, self.own_in[0](x)
         own = self.own_in[1](normalised).unflatten(-1, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
-        change = self.own_out(_attend(own[:, 0], remember(own[:, 1:]) if remember else own[:, 1:], visible, dropout))
+        change = self.own_out(_attend(own[:, 0], own[:, 1:], None, dropout))
         x = (normalised if self.normalised_residual else x) + F.dropout(
             change, self.layout.residual_dropout, self.training
         )
@@ -116,24 +104,12 @@ class Transformer(nn.Module):
         x = F.dropout(x, self.layout.dropout, self.training)
         for block, slots in zip(self.blocks, condition.slots.unbind(1), strict=True):
             x = block(x, slots, condition.present[:, None, None])
-        return self._logits(x)
-
-    def extend(self, condition: Condition, cache: KVCache, positions: Tensor, previous: Tensor, length: int) -> Tensor:
-        """Logits at `positions` (rows, window), all below `length`, given the token before each and the cache.
-
-        The condition's offsets are those of these positions.
-        """
-        x = self.embed_tokens(previous) + condition.offsets
-        visible = (torch.arange(length, device=x.device) <= positions[..., None])[:, None]
-        for layer, block in enumerate(self.blocks):
-            remember = partial(cache.update, layer, positions, length)
-            x = block(x, condition.slots[:, layer], condition.present[:, None, None], visible, remember)
-        return self._logits(x)
+        return self.logits(x)
 
     def embed_tokens(self, tokens: Tensor) -> Tensor:
         summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
         return summed.view(*tokens.shape[:2], -1)
 
-    def _logits(self, x: Tensor) -> Tensor:
+    def logits(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))
         return logits.float()

@@ -2,8 +2,8 @@
 
 import math
 
-# A pass costs about as much as running this many more positions, so a lone row can afford a window of this size.
-WIDEST = 56
+# For a lone row. More rows share a pass's overhead, so each gains less from positions that may be run again.
+WIDEST = 160
 PROBE_EVERY = 48
 
 
@@ -18,7 +18,8 @@ class Window:
     def width(self, rows: int) -> int:
         if self._plain_passes >= PROBE_EVERY:
             self.reach, self._plain_passes = 0.3, 0
-        return 1 + min(round(4 * self.reach), round(WIDEST / math.sqrt(rows)))
+        # Where long runs of guesses hold, a wrong one barely disturbs those after it, so far guesses pay too.
+        return 1 + round(min(self.reach * (4 + self.reach / 2), WIDEST / math.sqrt(rows)))
 
     def note(self, width: int, held: float) -> None:
         if width == 1:
