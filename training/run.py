@@ -32,8 +32,8 @@ from slotpaint.training.presets import COMPACT, compact_plan, paper_plan
 from slotpaint.training.publish import publish
 from slotpaint.training.team import Team, join_team, launched_together
 
-# The end of a run is kept for its scores and its library.
-FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 45, 600
+# The end of a run is kept for its scores and its library, and to make up for starting and saving.
+FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 70, 900
 
 
 def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settings: Mapping[str, object]) -> str:
@@ -116,7 +116,7 @@ def train(
         assert prepared is not None
         trainer, data = _trainer(run, prepared.settings, found, where, team, threads), Dataset(run / "data")
         trainer.resume(run / "state.pt")
-        finishing = min(FINISHING_SHARE * 60 * minutes, max(LEAST_FINISHING_SECONDS, minutes), FINISHING_SECONDS)
+        finishing = min(FINISHING_SHARE * 60 * minutes, max(LEAST_FINISHING_SECONDS, 1.5 * minutes), FINISHING_SECONDS)
         # However long preparing took, there is a step to take.
         seconds = max(60 * minutes - prepared.seconds - finishing, 0.1)
         with Monitor(run, trainer, data) as monitor:
@@ -127,5 +127,5 @@ def train(
             each = torch.cuda.get_device_name() if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
             hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
             origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())
-            publish(model_folder, trainer.model, found, data, origin, 0.7 * finishing)
+            publish(model_folder, trainer.model, found, data, origin, 0.45 * finishing)
     return model_folder

@@ -41,10 +41,11 @@ export function keepSaving(session, models) {
     });
   });
 
-  // The server may have been restarted with other weights while the user was in a terminal.
+  // While the user was in a terminal, a model may have been trained, or the server restarted with other weights.
   window.addEventListener("focus", async () => {
     const now = await api.models().catch(() => models);
-    const changed = models.some(({ name, fingerprint }) => !knows(now, { model: name, fingerprint }));
+    const gone = models.some(({ name, fingerprint }) => !knows(now, { model: name, fingerprint }));
+    const changed = gone || (now.length > models.length && !session.busy);
     if (changed && !warned) location.reload();
   });
 }

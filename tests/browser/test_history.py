@@ -136,3 +136,11 @@ def test_a_failed_request_loses_nothing_and_can_be_tried_again(editor):
     editor.button("Try again").click()
     editor.expect_wearing("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
     expect(editor.error).to_be_empty()
+
+
+def test_a_model_that_was_trained_meanwhile_is_listed_and_the_work_stays(editor):
+    worn, [model] = editor.wear(0), editor.api.get("/models").json()["models"][:1]
+    editor.page.route("**/models", lambda route: route.fulfill(json={"models": [model, model | {"name": "mine"}]}))
+    editor.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(editor.page.locator("#model option")).to_have_text([model["name"], "mine"])
+    editor.expect_wearing("hair", worn)
