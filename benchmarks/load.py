@@ -13,6 +13,8 @@ from edits import rendered, whole_avatar
 from PIL import Image
 from serving import megabytes, server
 
+from slotpaint.editing.pictures import png_bytes, read_picture
+
 WHOLE = [{"concept": name} for name in ("background", "hair", "clothes", "face")]
 
 
@@ -48,11 +50,12 @@ def throughput(client, clients, count):
 
 
 def speed(client, rng):
-    print(
-        f"/health: {statistics.median(client.get('/health').elapsed.total_seconds() for _ in range(20)) * 1000:.1f} ms"
-    )
     swaps = [swap(encoded(rendered(whole_avatar(rng), 512))) | {"seed": seed} for seed in range(40)]
     print(f"a 512 px hair swap: {median(client, '/replace_slot', swaps):.0f} ms")
+    start = time.perf_counter()
+    for body in swaps:
+        png_bytes(read_picture(base64.b64decode(body["image"])))
+    print(f"only reading and writing those PNGs: {1000 * (time.perf_counter() - start) / len(swaps):.0f} ms")
     print(f"/compose: {median(client, '/compose', [{'slots': WHOLE, 'seed': seed} for seed in range(40)]):.0f} ms")
     (alone, expected), (crowd, images) = (throughput(client, clients, 300) for clients in (1, 32))
     print(f"/compose a second: {alone:.0f} for one client, {crowd:.0f} for 32 ({crowd / alone:.2f}x);", end=" ")

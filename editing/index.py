@@ -11,7 +11,7 @@ from torch import Tensor
 
 # Up to here an exact search takes a few milliseconds. Past it, only the nearest cells of a partition are searched.
 LARGEST_EXACT = 50_000
-PROBED_CELLS = 32
+PROBED_CELLS = 12
 
 
 def appearance(vectors: Tensor, width: int) -> Tensor:
