@@ -1,7 +1,7 @@
 """Sort slots into concepts, in the paper's three ways: by appearance, by region, or by cell of a grid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +17,8 @@ GRID_SIDE = 3
 STARTS = 4
 # Below this fit, a picture's slots are many of a kind, such as objects, and only their places tell them apart.
 LEAST_FIT = 0.75
+# From this fit, two slots of one picture in one concept are a mistake of the clustering.
+ONE_OF_EACH = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,27 @@ def check_plan(kind: str | None, count: int | None) -> None:
         raise InputError("concepts", "a grid has a square number of cells, such as 4, 9 or 16")
 
 
-def _best_overlap(covers: Tensor, shapes: Tensor) -> Tensor:
-    """For each cover, the shape with the highest intersection over union."""
+def _overlaps(covers: Tensor, shapes: Tensor) -> Tensor:
+    """(covers, shapes): intersection over union."""
     shared = covers @ shapes.T
-    return (shared / (covers.sum(1, keepdim=True) + shapes.sum(1) - shared + 1e-9)).argmax(1)
+    return shared / (covers.sum(1, keepdim=True) + shapes.sum(1) - shared + 1e-9)
+
+
+def _means(rows: Tensor, clusters: Tensor, where_empty: Tensor) -> Tensor:
+    return where_empty.scatter_reduce(0, clusters[:, None].expand_as(rows), rows, "mean", include_self=False)
 
 
 def _by_region(covers: Tensor, start: Tensor) -> Tensor:
     shapes = covers[start]
     for _ in range(20):
-        clusters = _best_overlap(covers, shapes)
-        shapes = shapes.scatter_reduce(0, clusters[:, None].expand_as(covers), covers, "mean", include_self=False)
+        clusters = _overlaps(covers, shapes).argmax(1)
+        shapes = _means(covers, clusters, shapes)
     return clusters
 
 
 def _by_grid(found: Found, side: int) -> Grouping:
     cells = F.interpolate(torch.eye(side**2).view(1, -1, side, side), CELLS, mode="nearest-exact")
-    return Grouping("grid", side**2, _best_overlap(found.covers, cells[0].flatten(1)))
+    return Grouping("grid", side**2, _overlaps(found.covers, cells[0].flatten(1)).argmax(1))
 
 
 def _fit(found: Found, grouping: Grouping) -> float:
@@ -72,6 +78,24 @@ def _fit(found: Found, grouping: Grouping) -> float:
     table = torch.zeros(int(found.pictures.max()) + 1, grouping.count)
     table.index_put_((found.pictures, grouping.clusters), torch.tensor(1.0), accumulate=True)
     return float(((table > 0).sum(1) / table.sum(1).clamp_min(grouping.count)).mean())
+
+
+def _one_of_each(found: Found, grouping: Grouping) -> Grouping:
+    """Match each picture's slots to different concepts, or very wide hair would pass for a second background."""
+    # Imported here, as it would slow the server's start.
+    from scipy.optimize import linear_sum_assignment
+
+    shapes, centres = (
+        _means(rows, grouping.clusters, torch.zeros(grouping.count, rows.shape[1]))
+        for rows in (found.covers, found.directions)
+    )
+    scores = _overlaps(found.covers, shapes) + found.directions @ F.normalize(centres).T
+    clusters = grouping.clusters.clone()
+    for picture in found.pictures.unique():
+        rows = (found.pictures == picture).nonzero()[:, 0]
+        if len(clusters[rows].unique()) < len(rows) <= grouping.count:
+            clusters[rows] = torch.from_numpy(linear_sum_assignment(scores[rows].numpy(), maximize=True)[1])
+    return replace(grouping, clusters=clusters)
 
 
 def _attempts(found: Found, kind: str, count: int) -> list[Grouping]:
@@ -92,4 +116,6 @@ def group(found: Found, kind: str | None = None, count: int | None = None) -> Gr
     counts = [count] if count else sorted({int(shown.median()), int(shown.max())})
     attempts = [each for way in ([kind] if kind else KINDS[:2]) for k in counts for each in _attempts(found, way, k)]
     best = max(attempts, key=lambda grouping: round(_fit(found, grouping), 2))
-    return best if kind or count or _fit(found, best) >= LEAST_FIT else _by_grid(found, GRID_SIDE)
+    if (fit := _fit(found, best)) >= ONE_OF_EACH:
+        return _one_of_each(found, best)
+    return best if kind or count or fit >= LEAST_FIT else _by_grid(found, GRID_SIDE)

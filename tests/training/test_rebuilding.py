@@ -23,7 +23,9 @@ def names(studio):
 def test_clusters_are_the_parts_and_keep_their_names(folders, tmp_path, by):
     said = slotpaint.rebuild_library("avatars", folders[0], by=by, data_dir=tmp_path)
     assert f"4 concepts, grouped by {by or ''}" in said
-    assert names(slotpaint.load(data_dir=tmp_path)) == set(PARTS)
+    studio = slotpaint.load(data_dir=tmp_path)
+    assert names(studio) == set(PARTS)
+    assert all(e.concept == PARTS[e.slot] for e in studio.library.built_in.stored.entries if e.listed)
 
 
 def test_a_grid_and_a_rename_from_the_command_line(folders, tmp_path, capsys):
