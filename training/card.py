@@ -68,7 +68,9 @@ The paper uses no labels of any kind. Editing needs none."""
 AMONG_KIN = """\
 a prompt borrows slots from other pictures that have the very same part. Where a
 prompt lacks a part, the slot of a picture without that part stands in, such as a bald head or a blank face"""
-COLLAGES = "a prompt takes one slot from another picture, and should draw a collage of the two"
+COLLAGES = """\
+a prompt takes one slot from another picture, and should draw a collage of the two. Where a
+prompt lacks a part that nearly all pictures have, the most ordinary one stands in"""
 UNGUIDED = f"""\
 **No masks guided this model.** Before training, regions of one colour were clustered by their place and colour into
 the parts that the pictures have in common. Those model-labelled parts stand in for masks, and set which slot owns

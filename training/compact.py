@@ -14,6 +14,9 @@ from slotpaint.training.guide import Guide
 from slotpaint.training.lanes import Lane, PixelLane, Predictions, SlotLane
 from slotpaint.training.loop import Trainer
 
+# Training sees too little of an absence that is rarer than this to draw it.
+SELDOM = 0.01
+
 
 def _prepare_thread(threads: int) -> None:
     torch.set_num_threads(threads)
@@ -31,7 +34,7 @@ class CompactTrainer(Trainer):
 
     def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, threads: int) -> None:
         predictions: Predictions = deque(maxlen=512)
-        self.model, self.data = model, data
+        self.model, self.data, self.guide = model, data, guide
         self.lanes = [PixelLane(model, data, guide, predictions), SlotLane(model, data, guide, predictions)]
         self._pool = ThreadPoolExecutor(2, initializer=_prepare_thread, initargs=(max(1, threads // 2),))
 
@@ -52,20 +55,23 @@ class CompactTrainer(Trainer):
 
     @torch.no_grad()
     def finish(self) -> None:
-        """A part's blank is its most ordinary slot among the pictures that show what its absence looks like."""
-        if not self.data.has_kin:
-            return
-        model, absent = self.model, self.data.absent[: self.data.trained_on]
+        """A part's blank is its most ordinary slot among the pictures that lack it, or among all if few do."""
+        model, rows = self.model, torch.arange(0, self.data.trained_on, self.data.family)[:2048]
+        if self.data.has_kin:
+            absent = self.data.absent[rows]
+        else:
+            labels = self.guide.small(rows, model.settings.image_size // 2)
+            absent = torch.stack([(labels != part).flatten(1).all(1) for part in range(model.settings.slots)], 1)
 
-        def slots_of(rows: Tensor) -> Tensor:
-            slots: Tensor = model.encoder(self.data.images(rows[:512]).to(model.device))[0]
+        def slots_of(some: Tensor) -> Tensor:
+            slots: Tensor = model.encoder(self.data.images(some).to(model.device))[0]
             return slots
 
-        slots = slots_of(torch.arange(0, len(absent), self.data.family))
+        slots = slots_of(rows[:512])
         every, ridge = slots.flatten(0, 1), torch.eye(slots.shape[-1], device=model.device)
         model.part_weights[:] = torch.linalg.solve(every.T @ every + ridge, slots.sum(0).T).T
-        for part in absent.any(0).nonzero()[:, 0]:
-            blanks = slots_of(absent[:, part].nonzero()[:128, 0])[:, part]
+        for part, lacking in enumerate(absent.T):
+            blanks = (slots_of(rows[lacking][:128]) if lacking.float().mean() > SELDOM else slots)[:, part]
             model.blanks[part] = blanks[torch.cdist(blanks, blanks).sum(1).argmin()]
 
     def work_done(self) -> str:

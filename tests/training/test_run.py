@@ -134,6 +134,7 @@ def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
     assert "broken.png: the file is truncated" in capsys.readouterr().err
     studio = slotpaint.load("Мои-фото", data_dir=tmp_path)
     assert studio.library.concepts() and studio.model.settings.slots == 3
+    assert studio.model.blanks.any(1).all(), "every part should have a stand-in"
     assert "No masks guided" in (tmp_path / "models" / "Мои-фото" / "README.md").read_text("utf-8")
 
 
