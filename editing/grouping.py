@@ -91,9 +91,9 @@ def _one_of_each(found: Found, grouping: Grouping) -> Grouping:
     )
     scores = _overlaps(found.covers, shapes) + found.directions @ F.normalize(centres).T
     clusters = grouping.clusters.clone()
-    for picture in found.pictures.unique():
+    for picture in set(found.pictures.tolist()):
         rows = (found.pictures == picture).nonzero()[:, 0]
-        if len(clusters[rows].unique()) < len(rows) <= grouping.count:
+        if len(set(clusters[rows].tolist())) < len(rows) <= grouping.count:
             clusters[rows] = torch.from_numpy(linear_sum_assignment(scores[rows].numpy(), maximize=True)[1])
     return replace(grouping, clusters=clusters)
 

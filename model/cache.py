@@ -4,12 +4,13 @@ It computes what `Block.forward` does in half as many operations, whose overhead
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from slotpaint.model.transformer import Block, Transformer
+from slotpaint.model.transformer import Transformer
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def fold_slots(transformer: Transformer, keys_values: Tensor) -> Tensor:
     A prompt has few slots, so the products are smaller than those matrices, and a pass needs only them.
     """
     heads, head_width, layers = transformer.settings.heads, keys_values.shape[-1], []
+    block: Any
     for block, (keys, values) in zip(transformer.blocks, keys_values.movedim(0, 2), strict=True):
         queries, output = (
             w.reshape(heads, head_width, -1) for w in (block.cross_in[1].weight, block.cross_out.weight.T)
@@ -38,7 +40,7 @@ def fold_slots(transformer: Transformer, keys_values: Tensor) -> Tensor:
     return torch.stack(layers, 1).transpose(3, 4)
 
 
-def _norm(x: Tensor, norm: nn.Module) -> Tensor:
+def _norm(x: Tensor, norm: Any) -> Tensor:
     return torch.layer_norm(x, x.shape[-1:], norm.weight, norm.bias)
 
 
@@ -48,12 +50,12 @@ def extend(transformer: Transformer, cache: Cache, positions: Tensor, inputs: Te
     each, length = torch.arange(rows, device=x.device)[:, None], cache.tokens.shape[-2]
     visible = torch.where(torch.arange(length, device=x.device) <= positions[:, None, :, None], 0.0, -torch.inf)
     present = torch.where(cache.present[..., None], 0.0, -torch.inf)
-    block: Block
+    block: Any
     for block, stored, slots in zip(transformer.blocks, cache.tokens.unbind(1), cache.slots.unbind(1), strict=True):
         normalised = _norm(x, block.own_in[0])
         own = F.linear(normalised, block.own_in[1].weight).view(rows, window, 3, heads, -1)
         stored[each, :, :, positions] = own[:, :, 1:]
-        mixed = F.scaled_dot_product_attention(own[:, :, 0].transpose(1, 2), *stored.unbind(1), visible)
+        mixed = F.scaled_dot_product_attention(own[:, :, 0].transpose(1, 2), stored[:, 0], stored[:, 1], visible)
         x = normalised if block.normalised_residual else x
         x += F.linear(mixed.transpose(1, 2).flatten(2), block.own_out.weight)
 
