@@ -9,7 +9,6 @@ from functools import cache, reduce
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
@@ -17,6 +16,7 @@ from torch import Tensor
 
 from slotpaint.editing.pictures import to_image, to_tensor
 from slotpaint.editing.reading import Reading
+from slotpaint.model.layers import neighbours
 from slotpaint.model.resizing import Box, enlarged, shrunk
 from slotpaint.model.slate import Canvas
 
@@ -52,7 +52,7 @@ def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
 
 
 def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """By a pixel in all eight directions. SciPy's filters take ten times as long."""
+    """By a pixel in all eight directions. SciPy's filters are slower."""
     grown = region.copy()
     for turned in (grown, grown.T):
         turned[1:] |= turned[:-1]
@@ -132,10 +132,7 @@ def _sharpened(painting: Tensor, zoom: float) -> Tensor:
     """Edges were learned at the output size, so above it they are steepened. No pixel passes its neighbours' range."""
     if zoom <= 1:
         return painting
-    step = max(1, round(zoom / 2))
-    padded, (_, height, width) = F.pad(painting, (step,) * 4, "replicate"), painting.shape
-    starts = ((0, step), (2 * step, step), (step, 0), (step, 2 * step))
-    around = [padded[:, y : y + height, x : x + width] for y, x in starts]
+    around = neighbours(painting, max(1, round(zoom / 2)))
     steeper = torch.lerp(reduce(torch.add, around) / 4, painting, 1 + SHARPENING * min(zoom - 1, 1))
     return steeper.clamp_(reduce(torch.minimum, around, painting), reduce(torch.maximum, around, painting))
 

@@ -51,6 +51,13 @@ def from_patches(patches: Tensor, patch: int) -> Tensor:
     return tiles.permute(0, 3, 1, 4, 2, 5).reshape(batch, -1, side * patch, side * patch)
 
 
+def neighbours(maps: Tensor, step: int = 1) -> list[Tensor]:
+    """`maps` as seen `step` pixels up, down, left and right. Their edges repeat."""
+    padded, (height, width) = F.pad(maps, (step,) * 4, "replicate"), maps.shape[-2:]
+    starts = ((0, step), (2 * step, step), (step, 0), (step, 2 * step))
+    return [padded[..., y : y + height, x : x + width] for y, x in starts]
+
+
 def cell_centres(side: int) -> Tensor:
     """(side², 2): the (y, x) of each cell of a grid over [-1, 1]², in raster order."""
     axis = (torch.arange(side) + 0.5) / side * 2 - 1

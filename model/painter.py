@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.layers import FeedForward, from_patches, full_precision, mlp, position_table
+from slotpaint.model.layers import FeedForward, from_patches, full_precision, mlp, neighbours, position_table
 from slotpaint.model.resizing import Box, linear_weights
 from slotpaint.model.settings import CompactSettings
 
@@ -46,13 +46,9 @@ def without_specks(palette: Tensor, logits: Tensor) -> Tensor:
     Training samples the maps only at the output's pixels. A stray peak between those shows in a larger painting.
     """
     colours = (palette.T @ (logits - logits.amax(0)).clamp_min_(-30).softmax(0).flatten(1)).view(3, *logits.shape[1:])
-
-    def around(maps: Tensor) -> list[Tensor]:
-        padded, side = F.pad(maps, (1, 1, 1, 1), "replicate"), maps.shape[-1]
-        return [padded[:, y : y + side, x : x + side] for y, x in ((0, 1), (2, 1), (1, 0), (1, 2))]
-
-    spread = reduce(torch.maximum, around(colours)) - reduce(torch.minimum, around(colours))
-    return logits.where(spread.amax(0) > FLAT, reduce(torch.add, around(logits), logits) / 5)
+    around = neighbours(colours)
+    spread = reduce(torch.maximum, around) - reduce(torch.minimum, around)
+    return logits.where(spread.amax(0) > FLAT, reduce(torch.add, neighbours(logits), logits) / 5)
 
 
 class Mixer(nn.Module):

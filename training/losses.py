@@ -9,7 +9,7 @@ from torch import Tensor
 
 from slotpaint.model.compact import CompactSlate
 from slotpaint.model.field import Layers
-from slotpaint.model.layers import to_patches
+from slotpaint.model.layers import neighbours, to_patches
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.guide import Guide
 
@@ -71,9 +71,7 @@ def roughen(images: Tensor) -> Tensor:
     def each(low: float, high: float) -> Tensor:
         return images.new_empty(len(images), 1, 1, 1).uniform_(low, high)
 
-    padded = F.pad(images, (1, 1, 1, 1), mode="replicate")
-    around = padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]
-    blur = around / 4 - images
+    blur = reduce(torch.add, neighbours(images)) / 4 - images
     grey = blur.mean(1, keepdim=True)
     change = each(-0.3, 0.5) * grey + each(-0.2, 0.9) * (blur - grey) + each(0, 0.025) * torch.randn_like(grey)
     return images + each(-0.5, 1.5).clamp(0, 1) * change
