@@ -1,0 +1,54 @@
+"""From a set to a vector that does not depend on its order."""
+
+import torch
+from torch import Tensor, nn
+
+from slotpaint.model.layers import mlp
+
+
+class FSPool(nn.Module):
+    """Featurewise sort pooling (Zhang, Hare and Prügel-Bennett, 2020).
+
+    Each channel is sorted across the set, largest first. Rank i of n is weighted by the channel's own
+    piecewise-linear function of i / (n - 1), and the results are summed.
+    """
+
+    def __init__(self, channels: int, pieces: int = 20) -> None:
+        super().__init__()
+        self.knots = nn.Parameter(torch.randn(channels, pieces + 1))
+
+    def forward(self, features: Tensor, present: Tensor) -> Tensor:
+        """(batch, length, channels) and (batch, length) to (batch, channels). An empty set gives zeros."""
+        absent = ~present[:, None]
+        order = _ascending((-features.detach().mT).masked_fill(absent, torch.inf).contiguous())
+        ranked = features.mT.masked_fill(absent, 0).gather(-1, order)
+        return (ranked * self._weights(present)).sum(-1)
+
+    def _weights(self, present: Tensor) -> Tensor:
+        """(batch, channels, length), by rank."""
+        pieces, device = self.knots.shape[1] - 1, present.device
+        last = (present.sum(-1, keepdim=True) - 1).clamp(min=1)
+        places = torch.arange(present.shape[1], device=device) / last * pieces
+        shares = (1 - (places[:, None] - torch.arange(pieces + 1, device=device)[:, None]).abs()).clamp(min=0)
+        return self.knots @ shares.to(self.knots)
+
+
+def _ascending(keys: Tensor) -> Tensor:
+    """On a CPU, NumPy's vectorised sort is several times as fast as torch's, which would be most of the work."""
+    return torch.from_numpy(keys.float().numpy().argsort()) if keys.is_cpu else keys.argsort()
+
+
+class SetEncoder(nn.Module):
+    """A deep set: an MLP with two hidden layers on each element, then FSPool. The defaults are DSPN's."""
+
+    def __init__(self, element_size: int, largest: int, width: int = 256, outputs: int = 64) -> None:
+        super().__init__()
+        self.largest = largest
+        self.each, self.pool = mlp(element_size, width, width, outputs), FSPool(outputs)
+
+    def forward(self, elements: Tensor, present: Tensor) -> Tensor:
+        """(batch, length, element size) and (batch, length) to (batch, outputs)."""
+        features = self.each(elements.masked_fill(~present[..., None], 0))
+        # Dividing by a constant keeps the sum small, and keeps the set's size in it as a mean would not.
+        pooled: Tensor = self.pool(features, present) / self.largest
+        return pooled
