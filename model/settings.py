@@ -93,6 +93,67 @@ class CompactSettings(Settings):
         return super().problem()
 
 
+ARRANGEMENTS = ("scattered", "tower", "single")
+
+
+@dataclass(frozen=True)
+class ObjectSettings(Settings):
+    """`slots` is the most that a picture is read into: its grounds, and then its objects."""
+
+    family: str = "objects"
+    image_size: int = 96
+    output_size: int = 288
+    patch: int = 8
+    digits: int = 96
+    levels: int = 511
+    slots: int = 11
+    slot_width: int = 48
+    slot_heads: int = 1
+    width: int = 64
+    depth: int = 2
+    iterations: int = 2
+    arrangement: str = "scattered"
+    """How a picture's objects stand. Random prompts follow it."""
+    grounds: str = "background"
+    """The names of what lies behind the objects, from the top of the picture down, with spaces between."""
+    thing: str = "object"
+    """The objects' concept."""
+    textures: int = 14
+    """A ground is a weighted sum of this many maps in each colour band."""
+    span: int = 32
+    """The side of a square that holds the largest object, in pixels of `image_size`."""
+    sprite: int = 32
+    """The side of the maps that draw an object."""
+    shadows: bool = True
+    mirror: bool = False
+    painter_width: int = 32
+
+    @property
+    def ground_names(self) -> list[str]:
+        return self.grounds.split()
+
+    @property
+    def vector_size(self) -> int:
+        """A slot's appearance, then its kind (0 for an object, and n for the nth ground) and its centre (y, x)."""
+        return self.slot_width + 3
+
+    def problem(self) -> str | None:
+        names = [*self.ground_names, self.thing]
+        if self.arrangement not in ARRANGEMENTS:
+            return f"arrangement must be one of {', '.join(ARRANGEMENTS)}"
+        if len(set(names)) < max(len(names), 2) or not all(name.isidentifier() for name in names):
+            return "grounds and thing must be different words"
+        if self.slots < len(names) or (self.arrangement == "single" and self.slots > len(names)):
+            return f"slots must be {'exactly' if self.arrangement == 'single' else 'at least'} {len(names)}"
+        if 3 * self.textures > self.slot_width:
+            return f"textures must be at most a third of slot_width ({self.slot_width})"
+        if self.digits > 3 * self.patch**2:
+            return f"digits must be at most {3 * self.patch**2}, the numbers in a patch"
+        if self.image_size < 32 or self.image_size % 4 or self.output_size % self.image_size:
+            return "image_size must be a multiple of 4 from 32, and output_size a multiple of it"
+        return super().problem()
+
+
 @dataclass(frozen=True)
 class PaperSettings(Settings):
     """The defaults are the paper's. The last three are where its official code differs."""

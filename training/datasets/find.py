@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from slotpaint.errors import InputError
-from slotpaint.training.datasets.built_in import Avatars
+from slotpaint.training.datasets.built_in import BUILT_IN, Avatars, Objects
 from slotpaint.training.datasets.folder import Folder
 from slotpaint.training.datasets.hdf5 import Hdf5
 from slotpaint.training.datasets.sources import Source
@@ -16,11 +16,13 @@ def find_source(source: str | os.PathLike[str], masks: str | os.PathLike[str] | 
     The name of a built-in data set wins over a folder of that name; `./avatars` is the folder.
     """
     path, folder = Path(source).expanduser(), None if isinstance(masks, bool) else Path(masks).expanduser()
-    if source != "avatars" and path.is_dir():
+    if source not in BUILT_IN and path.is_dir():
         return Folder(path, folder)
-    if source != "avatars" and not path.exists():
-        cause = f"{os.fspath(source)!r} is neither a folder nor an HDF5 file nor a built-in data set (avatars)"
-        raise InputError("source", cause)
+    if source not in BUILT_IN and not path.exists():
+        cause = f"{os.fspath(source)!r} is neither a folder nor an HDF5 file nor a built-in data set"
+        raise InputError("source", f"{cause} ({', '.join(BUILT_IN)})")
     if folder:
         raise InputError("masks", "a folder of masks goes with a folder of pictures")
-    return Avatars(bool(masks)) if source == "avatars" else Hdf5(path)
+    if source not in BUILT_IN:
+        return Hdf5(path)
+    return Avatars(bool(masks)) if source == "avatars" else Objects(str(source), bool(masks))

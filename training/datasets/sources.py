@@ -4,9 +4,10 @@ import hashlib
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -47,6 +48,8 @@ class Source(ABC):
     palette: Sequence[int] = ()
     """The part that each of the painter's colours is for, where the source knows best."""
     family: int = 1
+    object_settings: Mapping[str, Any] | None = None
+    """Where its pictures are of objects, the settings of the model that suits them."""
 
     @abstractmethod
     def examples(self, wanted: Wanted) -> Iterator[Example]:
