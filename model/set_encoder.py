@@ -19,18 +19,19 @@ class FSPool(nn.Module):
 
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
         """(batch, length, channels) and (batch, length) to (batch, channels). An empty set gives zeros."""
-        absent = ~present[:, None]
-        order = _ascending((-features.detach().mT).masked_fill(absent, torch.inf).contiguous())
-        ranked = features.mT.masked_fill(absent, 0).gather(-1, order)
-        return (ranked * self._weights(present)).sum(-1)
+        channels = features.mT.contiguous()
+        keys = -channels.detach()
+        if not present.all():
+            channels, keys = channels.where(present[:, None], 0), keys.where(present[:, None], torch.inf)
+        ranked = channels.gather(-1, _ascending(keys))
+        return ((ranked @ self._shares(present).to(ranked)) * self.knots).sum(-1)
 
-    def _weights(self, present: Tensor) -> Tensor:
-        """(batch, channels, length), by rank."""
+    def _shares(self, present: Tensor) -> Tensor:
+        """(batch, length, knots): how much of each knot's value is in each rank's weight."""
         pieces, device = self.knots.shape[1] - 1, present.device
         last = (present.sum(-1, keepdim=True) - 1).clamp(min=1)
         places = torch.arange(present.shape[1], device=device) / last * pieces
-        shares = (1 - (places[:, None] - torch.arange(pieces + 1, device=device)[:, None]).abs()).clamp(min=0)
-        return self.knots @ shares.to(self.knots)
+        return (1 - (places[..., None] - torch.arange(pieces + 1, device=device)).abs()).clamp(min=0)
 
 
 def _ascending(keys: Tensor) -> Tensor:
@@ -48,7 +49,8 @@ class SetEncoder(nn.Module):
 
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
         """(batch, length, element size) and (batch, length) to (batch, outputs)."""
-        features = self.each(elements.masked_fill(~present[..., None], 0))
+        # As a matrix: with more axes each layer's output is a view, and its in-place ReLU has autograd copy it.
+        features = self.each(elements.masked_fill(~present[..., None], 0).flatten(0, 1)).unflatten(0, present.shape)
         # Dividing by a constant keeps the sum small, and keeps the set's size in it as a mean would not.
         pooled: Tensor = self.pool(features, present) / self.largest
         return pooled
