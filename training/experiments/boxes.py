@@ -1,0 +1,112 @@
+"""The paper's second experiment: from a picture to its objects' bounding boxes, on `scenes` in place of CLEVR."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.ndimage import find_objects
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from slotpaint.errors import InputError
+from slotpaint.model.tspn import first
+from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.sources import Wanted
+from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.experiments.contest import Budget, Contest, Split, split
+from slotpaint.training.experiments.learner import predict
+from slotpaint.training.experiments.methods import Examples, Prediction
+from slotpaint.training.experiments.networks import METHODS, Sizes, check_encoder
+from slotpaint.training.experiments.pictures import boxed, write_sheet
+from slotpaint.training.experiments.scores import average_precision, size_rmse
+from slotpaint.training.set_losses import chamfer, hungarian
+
+LOSSES = {"Chamfer": chamfer, "Hungarian": hungarian}
+THRESHOLDS = (0.5, 0.7, 0.9, 0.95, 0.98, 0.99)
+# A short trial finds nothing at the strict thresholds, so looser ones tell the trials apart.
+TUNING_THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
+RENDERED_SIDE, SHOWN = 288, 6
+
+Labelled = tuple[Image.Image, NDArray[np.integer] | None]
+
+
+def boxes_of(labels: NDArray[np.integer]) -> Tensor:
+    """(objects, 4): the left, top, right and bottom of what shows of each label but 0, in fractions."""
+    edges = [(x.start, y.start, x.stop, y.stop) for y, x in filter(None, find_objects(labels.astype(np.int32)))]
+    return torch.tensor(edges).reshape(-1, 4) / len(labels)
+
+
+def with_boxes(labelled: Iterable[Labelled], side: int) -> Examples:
+    pictures, boxes = [], []
+    for picture, labels in labelled:
+        if labels is None or not labels.any():
+            raise InputError("data", "every picture needs a mask with at least one object")
+        pictures.append(np.asarray(picture.resize((side, side), Image.Resampling.BOX)))
+        boxes.append(boxes_of(labels))
+    present = first(torch.tensor([len(some) for some in boxes]))
+    return Examples(pad_sequence(boxes, True), present, torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2))
+
+
+def _stored(data: Dataset) -> Iterator[Labelled]:
+    for row, picture in enumerate(data.large):
+        yield Image.fromarray(picture.numpy()), None if data.labels is None else data.labels[row].numpy()
+
+
+def load(folder: Path | None, count: int, side: int) -> Split:
+    """From a training run's data folder, or else `count` newly rendered scenes."""
+    if folder:
+        try:
+            data = Dataset(folder)
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError("data", f"{folder} is not the `data` folder of a training run: {error}") from error
+        return split(with_boxes(_stored(data), side), data.family)
+    source = find_source("scenes", True)
+    with TemporaryDirectory() as scratch:
+        examples = source.examples(Wanted(RENDERED_SIDE, count, Path(scratch)))
+        return split(with_boxes(((example.picture, example.labels) for example in examples), side), source.family)
+
+
+def varied(examples: Examples) -> Examples:
+    """Half are mirrored, and the colour channels are shuffled: a few thousand scenes are soon learnt by heart."""
+    boxes, present, pictures = examples
+    assert pictures is not None
+    flip = torch.rand(len(boxes)) < 0.5
+    mirrored = torch.stack([1 - boxes[..., 2], boxes[..., 1], 1 - boxes[..., 0], boxes[..., 3]], -1)
+    pictures = pictures.flip(-1).where(flip[:, None, None, None], pictures)[:, torch.randperm(3)]
+    return Examples(mirrored.where((flip[:, None] & present)[..., None], boxes), present, pictures)
+
+
+def _tuning_error(predicted: Prediction, true: Examples) -> float:
+    return 100 - float(np.mean([average_precision(predicted, true, threshold) for threshold in TUNING_THRESHOLDS]))
+
+
+def run(folder: Path | None, count: int, out: Path, sizes: Sizes, budget: Budget) -> dict[str, dict[str, Any]]:
+    """Writes `boxes.json` and `boxes.png`, and returns the figures of each method with each loss."""
+    check_encoder(sizes)
+    out.mkdir(parents=True, exist_ok=True)
+    data = load(folder, count, sizes.side)
+    contest, true = Contest(data, sizes, budget, _tuning_error, varied), data.held_out
+    rows = {"Truth": _boxed(true, Prediction(true.elements, true.present.float()))}
+    figures, records = {}, {}
+    entries = {f"{name}, {kind}": (name, loss) for kind, loss in LOSSES.items() for name in METHODS}
+    for label, (method, record) in contest.run(entries).items():
+        predicted = predict(method, true)
+        rows[label] = _boxed(true, predicted)
+        figures[label] = {f"ap_{threshold}": average_precision(predicted, true, threshold) for threshold in THRESHOLDS}
+        figures[label]["size_rmse"] = size_rmse(predicted, true)
+        records[label] = figures[label] | record
+    contest.write(out / "boxes.json", records)
+    write_sheet(out / "boxes.png", rows)
+    return figures
+
+
+def _boxed(examples: Examples, sets: Prediction) -> list[Image.Image]:
+    assert examples.pictures is not None
+    # Every other row, as a family's two pictures have the same objects.
+    rows = range(len(examples.present))[: 2 * SHOWN : 2]
+    return [boxed(examples.pictures[row], sets.elements[row][sets.present[row]]) for row in rows]

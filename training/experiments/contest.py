@@ -1,0 +1,129 @@
+"""Tune and train several methods, each for the same processor time."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from slotpaint.errors import InputError
+from slotpaint.saving import whole_file
+from slotpaint.training.experiments.learner import Learner, predict
+from slotpaint.training.experiments.methods import Examples, Method, Prediction, SetLoss
+from slotpaint.training.experiments.networks import Sizes, build
+
+TRIAL_SHARE = 0.1
+RATE_FACTOR, STEP_FACTOR = 3, 4
+ROUNDS = 40
+MOST_VALIDATION, MOST_HELD_OUT = 256, 1000
+
+
+@dataclass(frozen=True)
+class Budget:
+    minutes: float
+    """Of processor time, for each method's final training. Its five trials take half as much again."""
+    seed: int
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        if not 0 < self.minutes < math.inf:
+            raise InputError("minutes", "must be a number above 0")
+        if not 0 <= self.seed < 2**63:
+            raise InputError("seed", "must be from 0 to 2**63 - 1")
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Examples
+    validation: Examples
+    """For tuning."""
+    held_out: Examples
+    """For the reported figures, and nothing else."""
+
+
+def split_points(count: int, family: int = 1) -> tuple[int, int]:
+    """Where the validation rows start, and then the held-out ones. No family is divided."""
+    validation, held_out = (min(most, count // 8) // family * family for most in (MOST_VALIDATION, MOST_HELD_OUT))
+    if not validation:
+        raise InputError("data", f"{count} examples are too few to hold any out")
+    end = count // family * family - held_out
+    return end - validation, end
+
+
+def split(examples: Examples, family: int = 1) -> Split:
+    a, b = split_points(len(examples.present), family)
+    return Split(examples.rows(slice(a)), examples.rows(slice(a, b)), examples.rows(slice(b, None)))
+
+
+@dataclass(frozen=True)
+class Contest:
+    data: Split
+    sizes: Sizes
+    budget: Budget
+    error: Callable[[Prediction, Examples], float]
+    """What the tuning makes small."""
+    augment: Callable[[Examples], Examples] = lambda examples: examples
+
+    def run(self, entries: Mapping[str, tuple[str, SetLoss]]) -> dict[str, tuple[Method, dict[str, Any]]]:
+        """For each label's method and loss: the trained method, and the record of its tuning and training."""
+        tuned = {label: self.tune(*entry) for label, entry in tqdm(entries.items(), "Tuning")}
+        learners = {label: self._learner(*entries[label], best, 1) for label, (best, _) in tuned.items()}
+        # They take turns, so that a machine whose speed drifts favours none of them.
+        for turn in tqdm(range(ROUNDS), "Training"):
+            for learner in learners.values():
+                learner.advance((turn + 1) / ROUNDS)
+        results = {}
+        for label, learner in learners.items():
+            learner.finish()
+            if learner.diverged:
+                print(f"{label} diverged, and is scored as it was after {learner.steps} steps.", file=sys.stderr)
+            best, trials = tuned[label]
+            record = {"seconds": round(learner.spent, 1), "steps": learner.steps, "diverged": learner.diverged}
+            record["parameters"] = sum(parameter.numel() for parameter in learner.method.parameters())
+            results[label] = learner.method, {**record, "chosen": _choices(entries[label][0], best), "trials": trials}
+        return results
+
+    def tune(self, name: str, loss: SetLoss) -> tuple[Sizes, list[dict[str, float]]]:
+        """Five trials: three learning rates, then two more of DSPN's step size, or two finer rates for TSPN."""
+        errors = {self.sizes: self._trial(name, loss, self.sizes)}
+        second = ("learning_rate", math.sqrt(RATE_FACTOR)) if name == "TSPN" else ("step_size", STEP_FACTOR)
+        best = self.sizes
+        for field, factor in (("learning_rate", RATE_FACTOR), second):
+            for value in (getattr(best, field) / factor, getattr(best, field) * factor):
+                other = replace(best, **{field: value})
+                errors[other] = self._trial(name, loss, other)
+            best = min(errors, key=errors.__getitem__)
+        return best, [_choices(name, sizes) | {"error": error} for sizes, error in errors.items()]
+
+    def _trial(self, name: str, loss: SetLoss, sizes: Sizes) -> float:
+        learner = self._learner(name, loss, sizes, TRIAL_SHARE)
+        learner.finish()
+        error = self.error(predict(learner.method, self.data.validation), self.data.validation)
+        return math.inf if learner.diverged or math.isnan(error) else error
+
+    def _learner(self, name: str, loss: SetLoss, sizes: Sizes, share: float) -> Learner:
+        torch.manual_seed(self.budget.seed)
+        method = build(name, sizes, self.data.training, loss).to(self.budget.device)
+        return Learner(method, self._draw, sizes.batch, sizes.learning_rate, 60 * self.budget.minutes * share)
+
+    def _draw(self, count: int) -> Examples:
+        rows = torch.randint(len(self.data.training.present), (count,))
+        return self.augment(self.data.training.rows(rows)).to(self.budget.device)
+
+    def write(self, path: Path, methods: Mapping[str, Mapping[str, Any]], **more: object) -> None:
+        counts = {name: len(examples.present) for name, examples in vars(self.data).items()}
+        setup = {"minutes": self.budget.minutes, "seed": self.budget.seed, "device": self.budget.device.type}
+        figures = {**setup, "sizes": asdict(self.sizes), "examples": counts, **more, "methods": methods}
+        # JSON has no infinity or NaN, so a diverged figure is written as null.
+        strict = json.loads(json.dumps(figures), parse_constant=lambda _: None)
+        with whole_file(path) as file:
+            file.write(json.dumps(strict, indent=1).encode() + b"\n")
+
+
+def _choices(name: str, sizes: Sizes) -> dict[str, float]:
+    return {"learning_rate": sizes.learning_rate} | ({} if name == "TSPN" else {"step_size": sizes.step_size})

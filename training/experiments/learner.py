@@ -1,0 +1,92 @@
+"""Train one method for a given processor time."""
+
+import time
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.tspn import SizePredictor
+from slotpaint.training.experiments.methods import Examples, Method, Prediction
+
+WARM_UP = 0.05
+# The size MLP is fitted last, to conditions that have stopped moving. The time comes out of the method's own.
+SIZE_SHARE, SIZE_RATE, SIZE_BATCH, SIZE_EXAMPLES = 0.05, 1e-2, 256, 8192
+AT_ONCE = 32
+
+
+class Learner:
+    """Adam, with a rate that warms up and then falls to zero as the time runs out."""
+
+    def __init__(
+        self, method: Method, draw: Callable[[int], Examples], batch: int, learning_rate: float, seconds: float
+    ) -> None:
+        self.method, self.draw, self.batch, self.learning_rate = method, draw, batch, learning_rate
+        self.seconds, self.spent, self.steps, self.diverged = seconds, 0.0, 0, False
+        self.optimiser = torch.optim.Adam(method.parameters(), fused=True)
+
+    def advance(self, share: float) -> None:
+        """Train until this share of the time is spent, taking at least one step in all."""
+        total = self.seconds * (1 - SIZE_SHARE if self.method.size else 1)
+        zero = time.process_time() - self.spent
+        self.method.train()
+        while not self.diverged and (self.spent < share * total or not self.steps):
+            progress = self.spent / total
+            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1 - progress)
+            loss = self.method.loss(self.draw(self.batch))
+            self.diverged = not _step(self.optimiser, loss, rate)
+            self.spent, self.steps = time.process_time() - zero, self.steps + 1
+
+    def finish(self) -> None:
+        self.advance(1)
+        self.method.eval()
+        if self.method.size:
+            zero = time.process_time() - self.spent
+            self._fit_size(self.method.size, zero + self.seconds)
+            self.spent = time.process_time() - zero
+
+    def _fit_size(self, size: SizePredictor, until: float) -> None:
+        halfway, read = (time.process_time() + until) / 2, list[tuple[Tensor, Tensor]]()
+        while not read or (time.process_time() < halfway and len(read) * AT_ONCE < SIZE_EXAMPLES):
+            examples = self.draw(AT_ONCE)
+            with torch.no_grad():
+                read.append((self.method.condition(examples), examples.sizes))
+        conditions, sizes = (torch.cat(column) for column in zip(*read, strict=True))
+        # Each method's conditions have a scale of their own. They are standardised for the fit, and the first layer
+        # then takes that over.
+        spread, mean = torch.std_mean(conditions, 0)
+        spread, layer = spread + 1e-6, next(m for m in size.modules() if isinstance(m, torch.nn.Linear))
+        optimiser, start = torch.optim.Adam(size.parameters(), fused=True), time.process_time()
+        while (now := time.process_time()) < until:
+            rows = torch.randint(len(sizes), (SIZE_BATCH,))
+            loss = size.loss((conditions[rows] - mean) / spread, sizes[rows])
+            _step(optimiser, loss, SIZE_RATE * (until - now) / (until - start))
+        with torch.no_grad():
+            layer.weight /= spread
+            layer.bias -= layer.weight @ mean
+
+
+def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
+    """Whether the gradient was finite. If not, the weights stay as they were."""
+    (group,) = optimiser.param_groups
+    group["lr"] = rate
+    optimiser.zero_grad()
+    torch.autograd.backward(loss)
+    finite = bool(torch.nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True).isfinite())
+    if finite:
+        optimiser.step()
+    return finite
+
+
+@torch.no_grad()
+def predict(method: Method, examples: Examples, sizes: Tensor | None = None) -> Prediction:
+    """For any number of examples. The result is on the CPU."""
+    device, parts = next(method.parameters()).device, []
+    for rows in torch.arange(len(examples.present)).split(AT_ONCE):
+        condition = method.condition(examples.rows(rows).to(device))
+        parts.append(method.predict(condition, None if sizes is None else sizes[rows].to(device)))
+    length = max(1, *(part.confidence.shape[1] for part in parts))
+    elements = [F.pad(part.elements, (0, 0, 0, length - part.elements.shape[1])) for part in parts]
+    confidence = [F.pad(part.confidence, (0, length - part.confidence.shape[1])) for part in parts]
+    return Prediction(torch.cat(elements).cpu(), torch.cat(confidence).cpu())

@@ -1,0 +1,49 @@
+"""How good predicted sets are. Every method is scored alike, whatever loss it was trained with."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.training.experiments.methods import Examples, Prediction
+from slotpaint.training.set_losses import chamfer
+
+AT_ONCE = 32
+
+
+def chamfer_loss(predicted: Prediction, true: Examples) -> float:
+    """Over the present elements, without DSPN's presence coordinate or its padding."""
+    # An empty set would cost nothing, so it keeps its likeliest element.
+    present = predicted.present | F.one_hot(predicted.confidence.argmax(-1), predicted.confidence.shape[1]).bool()
+    columns = (column.split(AT_ONCE) for column in (predicted.elements, present, true.elements, true.present))
+    return torch.cat([chamfer(*some) for some in zip(*columns, strict=True)]).mean().item()
+
+
+def size_rmse(predicted: Prediction, true: Examples) -> float:
+    return (predicted.present.sum(-1) - true.sizes).float().square().mean().sqrt().item()
+
+
+def overlaps(a: Tensor, b: Tensor) -> Tensor:
+    """Intersection over union, (batch, a's length, b's length), of boxes given as left, top, right and bottom."""
+    a, b = a[:, :, None], b[:, None]
+
+    def area(low: Tensor, high: Tensor) -> Tensor:
+        return (high - low).clamp(min=0).prod(-1)
+
+    shared = area(a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:]))
+    return (shared / (area(a[..., :2], a[..., 2:]) + area(b[..., :2], b[..., 2:]) - shared)).nan_to_num(0)
+
+
+def average_precision(predicted: Prediction, true: Examples, threshold: float) -> float:
+    """PASCAL VOC's, over all pictures, in percent. A second box on one object is a false one.
+
+    Boxes of equal confidence count together, so their order cannot matter. For a method with no confidences, the
+    result is its precision times its recall.
+    """
+    best, partners = (overlaps(predicted.elements, true.elements) * true.present[:, None]).max(-1)
+    confidence = predicted.confidence.nan_to_num(0)
+    # For each object, the confidence at which it is first found.
+    found = torch.zeros(true.present.shape).scatter_reduce(1, partners, confidence * (best >= threshold), "amax")
+    levels, gains = found[found > 0].unique(return_counts=True)
+    offered = confidence.numel() - torch.searchsorted(confidence.flatten().sort().values, levels)
+    precision = gains.flip(0).cumsum(0).flip(0) / offered
+    return float(100 * (precision.cummax(0).values * gains).sum() / true.present.sum())

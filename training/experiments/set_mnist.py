@@ -1,0 +1,76 @@
+"""The paper's first experiment: autoencode MNIST's digits as clouds of points."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.errors import InputError
+from slotpaint.model.tspn import first
+from slotpaint.training.datasets.mnist import load_mnist
+from slotpaint.training.experiments.contest import Budget, Contest, split, split_points
+from slotpaint.training.experiments.learner import predict
+from slotpaint.training.experiments.methods import Examples, Method, Prediction
+from slotpaint.training.experiments.networks import METHODS, Sizes
+from slotpaint.training.experiments.pictures import cloud, write_sheet
+from slotpaint.training.experiments.scores import chamfer_loss, size_rmse
+from slotpaint.training.set_losses import chamfer
+
+SHOWN, RESIZED = 8, 128
+SIZE_FACTORS, MANY = (0.5, 0.9, 1.0, 1.1, 1.5), 1000
+
+
+def point_clouds(digits: Tensor, side: int) -> Examples:
+    """The x and y, in [0, 1], of the pixels that are brighter than the training digits' mean. Blanks are left out."""
+    shrunk = F.adaptive_avg_pool2d(digits.float(), side)
+    shrunk = shrunk[shrunk.flatten(1).any(-1)]
+    ink = shrunk > shrunk[: split_points(len(shrunk))[0]].mean()
+    present = first(ink.sum((1, 2)))
+    if not present.any(-1).all():
+        raise InputError("mnist", "some pictures have no pixel above the mean, so they are not MNIST's digits")
+    elements = torch.zeros(*present.shape, 2)
+    elements[present] = ink.nonzero()[:, [2, 1]] / (side - 1)
+    return Examples(elements, present)
+
+
+def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str, dict[str, Any]]:
+    """Writes `set-mnist.json` and `set-mnist.png`, and returns each method's figures."""
+    data = split(point_clouds(torch.from_numpy(load_mnist(mnist)), sizes.side))
+    out.mkdir(parents=True, exist_ok=True)
+    contest, true = Contest(data, sizes, budget, chamfer_loss), data.held_out
+    rows = {"Input": _clouds(Prediction(true.elements, true.present.float()))}
+    figures, records = {}, {}
+    trained = contest.run({name: (name, chamfer) for name in METHODS})
+    for name, (method, record) in trained.items():
+        predicted = predict(method, true)
+        rows[name] = _clouds(predicted)
+        figures[name] = {"chamfer": chamfer_loss(predicted, true), "size_rmse": size_rmse(predicted, true)}
+        spread, mean = torch.std_mean(predicted.present.sum(-1).float())
+        records[name] = figures[name] | {"size_mean": mean.item(), "size_spread": spread.item()} | record
+    some = true.rows(slice(RESIZED))
+    for name in ("c-DSPN", "TSPN"):
+        resized = _resized(trained[name][0], some, name == "TSPN")
+        records[name]["chamfer_by_size"] = {asked: chamfer_loss(found, some) for asked, found in resized.items()}
+        last = list(resized)[-1]
+        rows[f"{name}, {last}"] = _clouds(resized[last])
+    spread, mean = torch.std_mean(true.sizes.float())
+    set_sizes = {"mean": mean.item(), "spread": spread.item(), "largest": true.present.shape[1]}
+    contest.write(out / "set-mnist.json", records, set_sizes=set_sizes)
+    write_sheet(out / "set-mnist.png", rows)
+    return figures
+
+
+def _resized(method: Method, true: Examples, unbounded: bool) -> dict[str, Prediction]:
+    """Sets of other sizes than the input's. c-DSPN cannot pass the size of its learned set."""
+    largest = true.present.shape[1]
+    asked = {f"{factor:g} x size": (true.sizes * factor).round().long().clamp(1, largest) for factor in SIZE_FACTORS}
+    for size in (largest, MANY) if unbounded else (largest,):
+        asked[f"{size:,} points"] = torch.full_like(true.sizes, size)
+    return {label: predict(method, true, sizes) for label, sizes in asked.items()}
+
+
+def _clouds(sets: Prediction) -> list[Image.Image]:
+    return [cloud(points[present]) for points, present in zip(sets.elements[:SHOWN], sets.present, strict=False)]
