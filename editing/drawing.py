@@ -65,5 +65,5 @@ class Redrawer:
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
             after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
-            pictures.append(paste(reading, before, after, canvas))
+            pictures.append(paste(reading, before, after, canvas, model.least_change))
         return pictures

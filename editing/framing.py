@@ -58,8 +58,20 @@ class Frame:
         size = (max(1, round(self.width * zoom)), max(1, round(self.height * zoom)))
         return _pad(square, *margins).resize(size, Image.Resampling.BICUBIC, box)
 
+    def inside(self, x: float, y: float) -> tuple[float, float]:
+        """From fractions of the picture to fractions of the square."""
+        return (x * self.width - self.left) / self.side, (y * self.height - self.top) / self.side
+
+    def outside(self, x: float, y: float) -> tuple[float, float]:
+        """The inverse of `inside`, kept within the picture."""
+        x, y = (x * self.side + self.left) / self.width, (y * self.side + self.top) / self.height
+        return min(max(x, 0), 1), min(max(y, 0), 1)
+
     def cell(self, x: float, y: float, size: int) -> tuple[int, int]:
         """The row and column, in a view of `size`, of a point given as fractions of the picture."""
-        offsets = (y * self.height - self.top, x * self.width - self.left)
-        row, column = (min(max(int(offset / self.side * size), 0), size - 1) for offset in offsets)
+        column, row = (min(max(int(fraction * size), 0), size - 1) for fraction in self.inside(x, y))
         return row, column
+
+
+SQUARE = Frame(1, 1, 0, 0, 1)
+"""The frame of a picture that the model drew whole."""

@@ -69,7 +69,7 @@ class KeptSlots:
 
     def thumbnail(self, id: str) -> Image.Image:
         reading, index = self._read_again(self.find(id))
-        return cut_out(reading.view, reading.masks.argmax(0) == index)
+        return cut_out(self._model, reading.view, reading.masks.argmax(0) == index)
 
     def keep(self, reading: Reading, index: int) -> Tile:
         """Keeping the same part of the same picture twice keeps it once."""

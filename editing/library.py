@@ -33,13 +33,21 @@ class Library:
         self._by_concept = {name: [t for t in self._tiles if t.concept == name] for name in self.concepts}
         self._index = SlotIndex(stored.vectors[listed], width)
 
+    def has_concept(self, name: str) -> bool:
+        return name in self._by_concept
+
     def check_concept(self, name: str) -> None:
-        if name not in self.concepts:
+        if not self.has_concept(name):
             raise NotFound("concept", f"there is no concept {name!r}; this model has {', '.join(self.concepts)}")
 
     def tiles(self, concept: str) -> list[Tile]:
         self.check_concept(concept)
         return self._by_concept[concept]
+
+    def within(self, concept: str) -> set[str]:
+        """The concepts that slots of `concept` are filed under."""
+        self.check_concept(concept)
+        return {concept}
 
     def find(self, id: str) -> tuple[Entry, Tensor]:
         """An id from an earlier library finds the slot that now shows at its point of its picture."""

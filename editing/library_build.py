@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +15,9 @@ from slotpaint.editing.colours import main_colour
 from slotpaint.editing.grouping import CELLS, Found, Grouping, group
 from slotpaint.editing.index import appearance, cluster
 from slotpaint.editing.library_file import ID_GRID, Entry, LibraryFile
+from slotpaint.editing.object_library import GRID_SIDE, cell_at, cell_name
 from slotpaint.editing.reading import MIN_AREA, inmost_point
+from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.slate import Slate
 
 CLUSTERS_PER_PART = 100
@@ -47,6 +49,8 @@ class Plan:
     parts: Sequence[str] = ()
     earlier: Callable[[Tensor], str] | None = None
     """A slot's concept in the library that this one replaces."""
+    model: Slate | None = None
+    """A model of objects knows which slots are grounds, and where the others stand."""
 
 
 @torch.inference_mode()
@@ -56,7 +60,8 @@ def survey(model: Slate, images: Tensor, seconds: float = math.inf) -> Survey:
     for chunk in torch.split(images, model.settings.chunk):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
         found = model.decompose(pixels)
-        read.append((chunk, model.tokenize(pixels).cpu(), found.slots.cpu(), found.masks.argmax(1).byte().cpu()))
+        tokens = model.tokenize(pixels)[:, : 0 if isinstance(model, ObjectSlate) else None]
+        read.append((chunk, tokens.cpu(), found.slots.cpu(), found.masks.argmax(1).byte().cpu()))
         if time.monotonic() > until:
             break
     return Survey(*(torch.cat(column) for column in zip(*read, strict=True)))
@@ -74,7 +79,7 @@ def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> 
     clusters = grouping.clusters.tolist()
     if grouping.kind == "grid":
         side = math.isqrt(grouping.count)
-        return {cell: f"row-{cell // side + 1}-column-{cell % side + 1}" for cell in sorted(set(clusters))}
+        return {cell: cell_name(*divmod(cell, side)) for cell in sorted(set(clusters))}
     sizes, sizes_before = Counter(clusters), Counter(before)
     inherited = {
         number: name
@@ -84,6 +89,44 @@ def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> 
     unused = (name for n in itertools.count(1) if (name := f"part-{n}") not in sizes_before)
     by_area = torch.bincount(grouping.clusters, areas).argsort(descending=True).tolist()
     return {number: inherited.get(number) or next(unused) for number in by_area if sizes[number]}
+
+
+@dataclass(frozen=True)
+class _Filing:
+    concepts: list[str]
+    """Each slot's."""
+    names: list[str]
+    """In the order that the library lists them."""
+    method: str
+    grid: int = 0
+
+
+def _filed(grouping: Grouping, areas: Tensor, before: Sequence[str] = ()) -> _Filing:
+    named, grid = _name_clusters(grouping, areas, before), math.isqrt(grouping.count) * (grouping.kind == "grid")
+    concepts = [named[number] for number in grouping.clusters.tolist()]
+    return _Filing(concepts, list(named.values()), f"grouped by {grouping.kind}", grid)
+
+
+def _by_grouping(pictures: Tensor, vectors: Tensor, masks: Tensor, width: int, plan: Plan) -> _Filing:
+    covers = torch.cat([F.adaptive_avg_pool2d(some.float(), CELLS) for some in torch.split(masks, 256)]).flatten(1)
+    grouping = group(Found(pictures, appearance(vectors, width), covers), plan.by, plan.concepts)
+    return _filed(grouping, covers.mean(1), list(map(plan.earlier, vectors)) if plan.earlier else [])
+
+
+def _of_objects(model: ObjectSlate, pictures: Tensor, vectors: Tensor, masks: Tensor, plan: Plan) -> _Filing:
+    """Each ground is a concept. The plan groups the objects, by default by the cell that their centre is in."""
+    settings, grounds = model.settings, model.grounds_of(vectors)
+    rows = [row for row, ground in enumerate(grounds) if ground is None]
+    if not rows or (settings.arrangement == "single" and not (plan.by or plan.concepts)):
+        filing = _Filing([settings.thing] * len(rows), [settings.thing] * bool(rows), "by the kind of slot")
+    elif plan.by == "grid" or not (plan.by or plan.concepts):
+        side = math.isqrt(plan.concepts or GRID_SIDE**2)
+        cells = torch.tensor([cell_at(model.centre_of(vectors[row]) or (0, 0), side) for row in rows])
+        filing = _filed(Grouping("grid", side**2, cells[:, 0] * side + cells[:, 1]), torch.ones(len(rows)))
+    else:
+        filing = _by_grouping(pictures[rows], vectors[rows], masks[rows], settings.slot_width, plan)
+    objects, names = iter(filing.concepts), filing.names + [name for name in settings.ground_names if name in grounds]
+    return replace(filing, concepts=[ground or next(objects) for ground in grounds], names=names)
 
 
 def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bool]:
@@ -103,20 +146,17 @@ def build_library(
     pictures, numbers = (shown.sum((2, 3)) >= MIN_AREA * read.owners[0].numel()).nonzero().T
     vectors, masks = read.slots[pictures, numbers], shown[pictures, numbers]
     directions = appearance(vectors, width)
-    if plan.labels is None:
-        covers = torch.cat([F.adaptive_avg_pool2d(some.float(), CELLS) for some in torch.split(masks, 256)]).flatten(1)
-        grouping = group(Found(pictures, directions, covers), plan.by, plan.concepts)
-        named = _name_clusters(grouping, covers.mean(1), list(map(plan.earlier, vectors)) if plan.earlier else [])
-        names, concepts = list(named.values()), [named[number] for number in grouping.clusters.tolist()]
-        method = f"grouped by {grouping.kind}"
+    if isinstance(plan.model, ObjectSlate):
+        filing = _of_objects(plan.model, pictures, vectors, masks, plan)
+    elif plan.labels is None:
+        filing = _by_grouping(pictures, vectors, masks, width, plan)
     else:
         inside = (plan.labels[p][mask] for p, mask in zip(pictures, masks, strict=True))
         counts = torch.stack([labels.bincount(minlength=len(plan.parts)) for labels in inside])
         concepts = _name_by_parts(directions, F.normalize(counts.float(), 1), plan.parts)
-        names, method = (
-            [part for part in plan.parts if part in concepts],
-            "clustered by appearance and named by the masks",
-        )
+        names = [part for part in plan.parts if part in concepts]
+        filing = _Filing(concepts, names, "clustered by appearance and named by the masks")
+    concepts, names = filing.concepts, filing.names
 
     colours = [main_colour(read.images[p].permute(2, 0, 1) / 255, m) for p, m in zip(pictures, masks, strict=True)]
     listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))
@@ -125,4 +165,5 @@ def build_library(
         x, y = (int(fraction * ID_GRID) for fraction in inmost_point(masks[row]))
         entries.append(Entry(f"{keys[picture]}-{x}-{y}", concepts[row], colours[row], picture, number, listed[row]))
     library = LibraryFile(fingerprint, names, list(keys[: len(shown)]), entries, vectors, read.tokens, read.owners)
-    return library, f"The library lists {sum(listed):,} slots in {len(names)} concepts, {method}."
+    summary = f"The library lists {sum(listed):,} slots in {len(names)} concepts, {filing.method}."
+    return replace(library, grid=filing.grid), summary

@@ -13,7 +13,7 @@ from torch import Tensor
 from slotpaint.errors import InputError, check_version
 from slotpaint.saving import whole_file
 
-VERSION = 1
+VERSION = 2
 FILE = "library.npz"
 # An id is a source picture's key and a point of the part, in hundredths: `3fa9c01b22-50-12`.
 ID_GRID = 100
@@ -48,11 +48,13 @@ class LibraryFile:
     vectors: Tensor
     """(entries, vector_size)"""
     tokens: Tensor
-    """(pictures, tokens, digits)"""
+    """(pictures, tokens, digits), for thumbnails. There are no tokens where a slot can be drawn alone."""
     owners: Tensor
     """(pictures, side, side): the slot that shows at each pixel."""
     images: Tensor | None = None
     """(pictures, side, side, 3) bytes. A rebuilt library keeps them, to be read again by later weights."""
+    grid: int = 0
+    """The side of the grid whose cells are its concepts, if they are. Version 1 does not record it."""
 
     def save(self, folder: Path) -> None:
         entries = [asdict(entry) for entry in self.entries]
@@ -61,11 +63,12 @@ class LibraryFile:
             "concepts": self.concepts,
             "keys": self.keys,
             "entries": entries,
+            "grid": self.grid,
         }
         arrays = {
             "index": np.frombuffer(json.dumps({"version": VERSION} | index).encode(), np.uint8),
             "vectors": self.vectors.half().numpy(),
-            "tokens": self.tokens.numpy().astype(np.min_scalar_type(int(self.tokens.max()))),
+            "tokens": self.tokens.numpy().astype(np.min_scalar_type(self.tokens.numpy().max(initial=0))),
             "owners": self.owners.byte().numpy(),
         }
         if self.images is not None:

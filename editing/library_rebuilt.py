@@ -10,6 +10,7 @@ from torch import Tensor
 from slotpaint.editing.library import Library
 from slotpaint.editing.library_build import survey
 from slotpaint.editing.library_file import FILE, LibraryFile, slot_at
+from slotpaint.editing.object_library import library_for
 from slotpaint.errors import InputError
 from slotpaint.model.slate import Slate
 
@@ -18,9 +19,9 @@ def rebuilt_folder(data_dir: Path, model: str) -> Path:
     return data_dir / "libraries" / model
 
 
-def with_unlisted(new: LibraryFile, old: LibraryFile, width: int) -> LibraryFile:
+def with_unlisted(new: LibraryFile, old: LibraryFile, model: Slate) -> LibraryFile:
     """`new`, and behind it the pictures that only `old` has, so that their ids still find their slots."""
-    known, library = set(new.keys), Library(new, width)
+    known, library = set(new.keys), library_for(new, model)
     extra = [picture for picture, key in enumerate(old.keys) if key not in known]
     moved = {picture: len(new.keys) + place for place, picture in enumerate(extra)}
     rows = [row for row, entry in enumerate(old.entries) if entry.picture in moved]
@@ -45,9 +46,8 @@ def _read_again(stored: LibraryFile, images: Tensor, model: Slate, fingerprint: 
     read = survey(model, resized.permute(0, 2, 3, 1))
     entries = [replace(entry, slot=slot_at(read.owners[entry.picture], entry.id)) for entry in stored.entries]
     vectors = torch.stack([read.slots[entry.picture, entry.slot] for entry in entries])
-    return LibraryFile(
-        fingerprint, stored.concepts, stored.keys, entries, vectors, read.tokens, read.owners, read.images
-    )
+    pictures = {"tokens": read.tokens, "owners": read.owners, "images": read.images}
+    return replace(stored, fingerprint=fingerprint, entries=entries, vectors=vectors, **pictures)
 
 
 def load_rebuilt(folder: Path, model: Slate, fingerprint: str) -> LibraryFile | None:
@@ -62,8 +62,8 @@ def load_rebuilt(folder: Path, model: Slate, fingerprint: str) -> LibraryFile | 
 
 
 def load_library(model_folder: Path, data_dir: Path, model: Slate, fingerprint: str) -> Library:
-    own, width = LibraryFile.load(model_folder), model.settings.slot_width
+    own = LibraryFile.load(model_folder)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {model_folder} was built with other weights")
     rebuilt = load_rebuilt(rebuilt_folder(data_dir, model_folder.name), model, fingerprint)
-    return Library(own if rebuilt is None else with_unlisted(rebuilt, own, width), width)
+    return library_for(own if rebuilt is None else with_unlisted(rebuilt, own, model), model)

@@ -18,7 +18,7 @@ from slotpaint.editing.pictures import to_image, to_tensor
 from slotpaint.editing.reading import Reading
 from slotpaint.model.layers import neighbours
 from slotpaint.model.resizing import Box, enlarged, shrunk
-from slotpaint.model.slate import Canvas
+from slotpaint.model.slate import Canvas, Slate
 
 # Differences are in the channel that differs most, from 0 to 1. Lengths are pixels of the model's output.
 CHANGED = 0.035
@@ -30,8 +30,6 @@ PAINTED_MARGIN = 4
 # Larger pictures get a painting of this size, enlarged.
 LARGEST_PAINTING = 1536
 SHARPENING = 1.0
-# A change that touches no edited slot, such as a reflection, must add up to this share of the picture.
-DETACHED_CHANGE = 0.0015
 
 
 @dataclass(frozen=True)
@@ -75,14 +73,14 @@ def _drift(before: Drawing, after: Drawing) -> Tensor:
     return drift
 
 
-def _changed_region(before: Drawing, after: Drawing) -> NDArray[np.bool_]:
-    """The edited slots' old and new places, and whatever else the model changed with them."""
+def _changed_region(before: Drawing, after: Drawing, least_change: float) -> NDArray[np.bool_]:
+    """The edited slots' old and new places, and whatever else changed by more than chance, such as a reflection."""
     gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
     edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
     differs = _grown(~_grown(gap <= CHANGED))
     pieces, count = ndimage.label(differs | edited)
-    wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > DETACHED_CHANGE * gap.size
+    wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > least_change * gap.size
     wanted[pieces[edited]] = True
     wanted[0] = False
     region: NDArray[np.bool_] = wanted[pieces]
@@ -149,12 +147,14 @@ def _box_around(region: NDArray[np.bool_], margin: int, size: int) -> Box:
     return rows, columns
 
 
-def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas) -> Image.Image:
+def paste(
+    reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float = Slate.least_change
+) -> Image.Image:
     """The read picture with the edit in it. `canvas` paints `after`.
 
     The slots that both drawings have must come in the same order in each.
     """
-    region = _changed_region(before, after)
+    region = _changed_region(before, after, least_change)
     if not region.any():
         return reading.picture.copy()
     correction = _colour_error(reading.view, after, region)

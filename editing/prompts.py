@@ -8,9 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.framing import SQUARE
 from slotpaint.editing.pictures import standardise
 from slotpaint.editing.reading import Reading, read
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Point, Reference, Selector, Slot
 from slotpaint.editing.shelves import Shelves
 from slotpaint.errors import InputError, within
 from slotpaint.model.checkpoint import Checkpoint
@@ -39,7 +40,9 @@ class Prompter:
         self._model, self._checkpoint, self._shelves = model, checkpoint, shelves
         self.seed, self.temperature = seed, temperature
         self.warnings: list[str] = []
-        self._rng = random.Random(seed)
+        self.rng = random.Random(seed)
+        self.frame = SQUARE
+        """That of the picture whose fractions places are in."""
 
     def read(self, image: Image.Image, role: str = "picture") -> Reading:
         reading = read(self._model, standardise(image))
@@ -67,21 +70,48 @@ class Prompter:
             if not 0 <= selector.index < len(reading.vectors):
                 raise InputError("index", f"this picture's slots are numbered 0 to {len(reading.vectors) - 1}")
             return [selector.index]
-        self._shelves.built_in.check_concept(selector.concept or "")
-        return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept == selector.concept]
+        concepts = self._shelves.built_in.within(selector.concept or "")
+        return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
+
+    def _moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
+        centres = [centre for slot in slots if (centre := self._model.centre_of(stack([slot])[0]))]
+        if len(centres) < len(slots):
+            raise InputError("place", "only an object can be moved, in a model of objects such as scenes")
+        places = (torch.tensor(centres) - torch.tensor(centres).mean(0) + torch.tensor(place)).tolist() if slots else []
+        moved = (self._model.moved(vector, (x, y)) for vector, (x, y) in zip(stack(slots), places, strict=True))
+        return [self._slot(vector, slot.id) for vector, slot in zip(moved, slots, strict=True)]
+
+    def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
+        """An object that replaces another stands where that one stood, unless it has a place of its own."""
+        if isinstance(reference, Placed):
+            if reference.reference is None:
+                return self._moved(targets, self.frame.inside(*reference.place))
+            return self.resolve(reference)
+        slots = self.resolve(reference)
+        if len(targets) == len(slots) == 1:
+            old, new = (self._model.centre_of(vector) for vector in stack([*targets, *slots]))
+            if old and new and old != new:
+                return self._moved(slots, old)
+        return slots
 
     def resolve(self, reference: Reference) -> list[Slot]:
         match reference:
+            case Placed(placed, place):
+                if placed is None:
+                    raise InputError("place", "say which slot goes there; a place alone moves an edit's target")
+                return self._moved(self.resolve(placed), self.frame.inside(*place))
             case FromLibrary(id):
                 return [self._shelves.slot(id)]
             case FromConcept(concept):
-                return [self._shelves.slot(self._shelves.built_in.draw(concept, self._rng))]
+                return [self._shelves.slot(self._shelves.built_in.draw(concept, self.rng))]
             case FromPicture(image, selector):
                 reading = self.read(image, "donor picture")
                 return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
             case Slot():
                 return [replace(self._slot(self._checked_vector(reference)), id=reference.id)]
-        raise TypeError(f"expected FromLibrary, FromConcept, FromPicture or Slot, not {type(reference).__name__}")
+        raise TypeError(
+            f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(reference).__name__}"
+        )
 
     def resolve_all(self, field: str, references: Sequence[Reference]) -> list[Slot]:
         self.check_length(field, len(references))

@@ -7,21 +7,28 @@ from PIL import Image
 
 from slotpaint.errors import InputError
 
+Point = tuple[float, float]
+"""x and y, as fractions of the upright picture."""
+
+
+def _check_point(name: str, point: Point) -> None:
+    if len(point) != 2 or not all(0 <= fraction <= 1 for fraction in point):
+        raise InputError(name, "x and y are fractions of the picture, from 0 to 1")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selector:
     """Picks slots of a picture, in exactly one of three ways."""
 
     index: int | None = None
-    at: tuple[float, float] | None = None
-    """x and y, as fractions of the upright picture."""
+    at: Point | None = None
     concept: str | None = None
 
     def __post_init__(self) -> None:
         if sum(way is not None for way in (self.index, self.at, self.concept)) != 1:
             raise InputError("", "give exactly one of index, at and concept")
-        if self.at is not None and not all(0 <= fraction <= 1 for fraction in self.at):
-            raise InputError("at", "x and y are fractions of the picture, from 0 to 1")
+        if self.at is not None:
+            _check_point("at", self.at)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,20 @@ class Slot:
     mask: Image.Image | None = field(default=None, repr=False, compare=False)
     """Grey, in the picture's frame. A pixel's masks sum to 255."""
     area: float | None = field(default=None, compare=False)
+    centre: Point | None = field(default=None, compare=False)
+    """Of an object that can be moved."""
 
 
-Reference = FromLibrary | FromConcept | FromPicture | Slot
+@dataclass(frozen=True)
+class Placed:
+    """An object, moved so that its centre is at `place`. Several move together, by their mean centre."""
+
+    reference: "Reference | None"
+    """As a replacement, None is the target itself."""
+    place: Point
+
+    def __post_init__(self) -> None:
+        _check_point("place", self.place)
+
+
+Reference = FromLibrary | FromConcept | FromPicture | Slot | Placed

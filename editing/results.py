@@ -53,3 +53,5 @@ class Concept:
     size: int
     colours: dict[str, int]
     """How many of its slots have each colour."""
+    cell: tuple[int, int] | None = None
+    """Its row and column, from 0, where the library is by grid."""

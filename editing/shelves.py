@@ -11,11 +11,13 @@ from slotpaint.editing.colours import SWATCHES
 from slotpaint.editing.drawing import paint
 from slotpaint.editing.kept import PREFIX, KeptSlots
 from slotpaint.editing.library import Library, Tile
+from slotpaint.editing.object_library import cell_named
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
-from slotpaint.editing.thumbnails import cut_out
+from slotpaint.editing.thumbnails import cut_out, portrait
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
+from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.slate import Slate
 
 THUMBNAIL_PAINTING = 192
@@ -31,12 +33,15 @@ class Shelves:
         for name in self.built_in.concepts:
             counts = Counter(tile.colour for tile in self.tiles(name))
             colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
-            concepts.append(Concept(name, labels.get(name, name), counts.total(), colours))
+            cell = cell_named(name) if self.built_in.stored.grid else None
+            concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, cell))
         return concepts
 
     def rename(self, concept: str, label: str) -> Concept:
         """Change a concept's label. Its name, which requests use, stays."""
         self.built_in.check_concept(concept)
+        if concept not in self.built_in.concepts:
+            raise InputError("concept", f"{concept!r} stands for several concepts, and has no label of its own")
         self._work.set_label(self._name, concept, label)
         return next(found for found in self.concepts() if found.name == concept)
 
@@ -44,7 +49,8 @@ class Shelves:
         """The user's own come first."""
         if colour is not None and colour not in SWATCHES:
             raise InputError("colour", f"there is no colour {colour!r}; choose from {', '.join(SWATCHES)}")
-        tiles = [tile for tile in self.kept.tiles() if tile.concept == concept] + self.built_in.tiles(concept)
+        within = self.built_in.within(concept)
+        tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
         return [tile for tile in tiles if colour in (None, tile.colour)]
 
     def slot(self, id: str) -> Slot:
@@ -64,6 +70,8 @@ class Shelves:
         """The part, cut out of its source picture, which the model paints from the stored tokens."""
         if id.startswith(PREFIX):
             return self.kept.thumbnail(id)
-        entry, stored = self.built_in.find(id)[0], self.built_in.stored
+        (entry, vector), stored = self.built_in.find(id), self.built_in.stored
+        if isinstance(self._model, ObjectSlate):
+            return portrait(self._model, vector)
         painting = paint(self._model, stored.tokens[entry.picture], THUMBNAIL_PAINTING)
-        return cut_out(painting, stored.owners[entry.picture] == entry.slot)
+        return cut_out(self._model, painting, stored.owners[entry.picture] == entry.slot)

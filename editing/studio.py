@@ -8,15 +8,16 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.arranging import Arranger
 from slotpaint.editing.drawing import Decoder, Redrawer, draw_whole, prompt_masks
-from slotpaint.editing.framing import Frame
+from slotpaint.editing.framing import SQUARE, Frame
 from slotpaint.editing.library import Tile
 from slotpaint.editing.library_rebuilt import load_library
 from slotpaint.editing.pictures import on_white, to_tensor
 from slotpaint.editing.prompts import Prompter, stack
 from slotpaint.editing.reading import mask_images
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Reference, Selector, Slot
+from slotpaint.editing.references import Placed, Point, Reference, Selector, Slot
 from slotpaint.editing.results import Result
 from slotpaint.editing.shelves import Shelves
 from slotpaint.editing.work import Work
@@ -37,12 +38,16 @@ class Studio:
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = Shelves(self.name, self.model, library, work)
+        self._arranger = Arranger(library)
 
     def _prompter(self, seed: int = 0, temperature: float = 0.0) -> Prompter:
         return Prompter(self.model, self.checkpoint, self.library, seed, temperature)
 
-    def _result(self, image: Image.Image, slots: list[Slot], prompter: Prompter) -> Result:
+    def _result(self, image: Image.Image, slots: list[Slot], prompter: Prompter, frame: Frame) -> Result:
+        """`frame` is the one that the slots' centres are given in."""
         image.info = {}
+        centres = map(self.model.centre_of, stack(slots))
+        slots = [replace(s, centre=frame.outside(*c) if c else None) for s, c in zip(slots, centres, strict=True)]
         fingerprint = self.checkpoint.fingerprint
         return Result(image, slots, self.name, fingerprint, prompter.seed, prompter.temperature, prompter.warnings)
 
@@ -61,7 +66,8 @@ class Studio:
         prompter = self._prompter()
         reading = prompter.read(image)
         slots = self._with_masks(prompter.slots_of(reading), reading.frame, reading.masks)
-        return self._result(draw_whole(self.model, self._decoder, [prompter.prompt(slots)])[0], slots, prompter)
+        [drawn] = draw_whole(self.model, self._decoder, [prompter.prompt(slots)])
+        return self._result(drawn, slots, prompter, reading.frame)
 
     @torch.inference_mode()
     def open(self, image: Image.Image, recipe: Recipe | None = None) -> Result:
@@ -73,7 +79,7 @@ class Studio:
             slots = self._located(stored, reading.frame, reading.picture)
         else:
             slots = self._with_masks(prompter.slots_of(reading), reading.frame, reading.masks)
-        return self._result(reading.picture, slots, prompter)
+        return self._result(reading.picture, slots, prompter, reading.frame)
 
     @torch.inference_mode()
     def compose(
@@ -92,6 +98,10 @@ class Studio:
         the slots that it shows, which are read from it unless they are given.
         """
         prompter = self._prompter(seed, temperature)
+        if base is not None:
+            with within("base"):
+                reading = prompter.read(base)
+            prompter.frame = reading.frame
         resolved = prompter.resolve_all("slots", slots)
         prompts = [prompter.prompt(resolved)]
         if base is None:
@@ -99,10 +109,22 @@ class Studio:
             frame = Frame.candidates(*image.size)[0]
         else:
             with within("base"):
-                reading = prompter.read(base)
                 shown = reading.vectors if base_slots is None else stack(prompter.resolve_all("slots", base_slots))
             [image], frame = self._redrawer.draw_into(reading, shown, prompts), reading.frame
-        return self._result(image, self._located(resolved, frame, image) if masks else resolved, prompter)
+        return self._result(image, self._located(resolved, frame, image) if masks else resolved, prompter, frame)
+
+    def shuffle(
+        self,
+        *,
+        objects: int | None = None,
+        towers: int = 1,
+        seed: int = 0,
+        temperature: float = 0.0,
+        masks: bool = False,
+    ) -> Result:
+        """Draw a random prompt: a slot of each concept, or a ground with `objects` that stand apart or in `towers`."""
+        slots = self._arranger.draw(self._prompter(seed).rng, objects, towers)
+        return self.compose(slots, seed=seed, temperature=temperature, masks=masks)
 
     def replace(
         self,
@@ -116,6 +138,10 @@ class Studio:
     ) -> Result:
         """Put `replacement` in the place of `target`. No target adds, and no replacement removes."""
         return self._edit(image, target, {"replacement": replacement}, preserve, self._prompter(seed, temperature))[0]
+
+    def move(self, image: Image.Image, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
+        """Move an object, with its shadow and its reflection, so that its centre is at `place`."""
+        return self.replace(image, target, Placed(None, place), preserve=preserve)
 
     def variations(
         self,
@@ -143,7 +169,7 @@ class Studio:
         prompter: Prompter,
     ) -> list[Result]:
         reading = prompter.read(image)
-        own = prompter.slots_of(reading)
+        own, prompter.frame = prompter.slots_of(reading), reading.frame
         with within("target"):
             chosen = [] if target is None else prompter.select(reading, target)
         kept, place = (
@@ -155,14 +181,19 @@ class Studio:
             if target is None and reference is None:
                 raise InputError(field, "with no target there is nothing to remove; give a target or a slot")
             with within(field):
-                edits.append(kept[:place] + ([] if reference is None else prompter.resolve(reference)) + kept[place:])
+                if reference is None or target is None:
+                    new = [] if reference is None else prompter.resolve(reference)
+                else:
+                    new = prompter.replacing([own[index] for index in chosen], reference)
+            edits.append(kept[:place] + new + kept[place:])
             prompter.check_length(field, len(edits[-1]))
         prompts = [prompter.prompt(slots) for slots in edits]
         if preserve:
             images = self._redrawer.draw_into(reading, reading.vectors, prompts)
         else:
             images = draw_whole(self.model, self._decoder, prompts)
-        return [self._result(picture, slots, prompter) for picture, slots in zip(images, edits, strict=True)]
+        frame = reading.frame if preserve else SQUARE
+        return [self._result(picture, slots, prompter, frame) for picture, slots in zip(images, edits, strict=True)]
 
     @torch.inference_mode()
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:

@@ -12,14 +12,16 @@ from safetensors import SafetensorError
 
 from slotpaint.errors import InputError, check_version
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import CompactSettings, PaperSettings, Settings
+from slotpaint.model.settings import CompactSettings, ObjectSettings, PaperSettings, Settings
 from slotpaint.model.slate import Slate
 
 VERSION = 1
 WEIGHTS, SETTINGS = "weights.safetensors", "settings.json"
 FAMILIES: dict[str, tuple[type[Settings], Callable[..., Slate]]] = {
     "compact": (CompactSettings, CompactSlate),
+    "objects": (ObjectSettings, ObjectSlate),
     "paper": (PaperSettings, PaperSlate),
 }
 
@@ -52,7 +54,7 @@ def new_model(settings: Settings) -> Slate:
 
 def _weights(model: Slate) -> bytes:
     """Half precision keeps a compact model small. The paper's is stored exactly, as an import must be."""
-    dtype = torch.float16 if isinstance(model, CompactSlate) else torch.float32
+    dtype = torch.float32 if isinstance(model, PaperSlate) else torch.float16
     return safetensors.torch.save({k: v.to("cpu", dtype).contiguous() for k, v in model.state_dict().items()})
 
 

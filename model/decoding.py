@@ -18,8 +18,6 @@ from slotpaint.model.transformer import Condition
 from slotpaint.model.window import Window
 
 Label = TypeVar("Label")
-# More prompts than this, conditioned at once, fall out of a processor's cache.
-CONDITIONED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,8 @@ def condition_on(model: Slate, prompts: Sequence[Prompt]) -> Condition:
 
 
 def noise_for(model: Slate, prompt: Prompt) -> Tensor:
-    """(tokens, digits, levels) to add to the logits: an arg-max over logits plus Gumbel noise is a sample.
-
-    It is drawn in advance from the prompt's own seed, so neither the batch nor the window can change a picture.
-    """
-    noise = torch.empty(model.settings.tokens, model.settings.digits, model.settings.levels)
-    noise.exponential_(generator=torch.Generator().manual_seed(prompt.seed))
-    return noise.clamp_min_(1e-20).log_().mul_(-prompt.temperature)
+    """It is drawn in advance from the prompt's own seed, so neither the batch nor the window can change a picture."""
+    return prompt.temperature * model.transformer.noise(torch.Generator().manual_seed(prompt.seed))
 
 
 class Batch(Generic[Label]):
@@ -59,7 +52,7 @@ class Batch(Generic[Label]):
         """`window` fixes the width of every pass; 1 is plain cached decoding."""
         self.model, self.capacity, self._fixed, self._dtype, s = model, capacity, window, dtype, model.settings
         self.labels: list[Label] = []
-        self._window, self._progress, self._sampled = Window(model.expected_reach), list[int](), False
+        self._window, self._progress, self._biased = Window(model.expected_reach), list[int](), False
 
         # Left unset until a row joins, so that memory is taken only for the rows in use.
         def rows(*shape: int, dtype: torch.dtype = dtype) -> Tensor:
@@ -70,26 +63,26 @@ class Batch(Generic[Label]):
         self._slots = rows(s.depth, 2, most_slots, s.heads, s.width)
         self._present, self._done = rows(most_slots, dtype=torch.bool), rows(dtype=torch.long)
         self._offsets = rows(s.tokens, s.width, dtype=torch.float32)
-        self._noise = rows(s.tokens, s.digits, s.levels, dtype=torch.float32)
+        self._bias = rows(s.tokens, *model.transformer.output_shape, dtype=torch.float32)
         # Column 0 is the start token, so column p is the input at position p.
         self._tokens = rows(s.tokens + 1, s.digits, dtype=torch.long)
 
     def _tables(self) -> list[Tensor]:
         tables = [self._cache, self._slots, self._present, self._done, self._offsets, self._tokens]
-        return tables + [self._noise] * self._sampled
+        return tables + [self._bias] * self._biased
 
     @torch.inference_mode()
     def add(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> None:
         """If this fails, none of them has joined."""
-        if not self._sampled and any(prompt.temperature > 0 for prompt in prompts):
-            self._noise[: len(self.labels)], self._sampled = 0, True
-        for start in range(0, len(prompts), CONDITIONED_AT_ONCE):
-            self._fill(len(self.labels) + start, prompts[start : start + CONDITIONED_AT_ONCE])
+        for start in range(0, len(prompts), at_once := self.model.conditioned_at_once):
+            self._fill(len(self.labels) + start, prompts[start : start + at_once])
         self.labels += labels
         self._progress += [0] * len(labels)
 
     def _fill(self, first: int, prompts: Sequence[Prompt]) -> None:
         condition, rows = condition_on(self.model, prompts), slice(first, first + len(prompts))
+        if not self._biased and (condition.bias is not None or any(prompt.temperature > 0 for prompt in prompts)):
+            self._bias[:first], self._biased = 0, True
         for table in self._tables():
             table[rows] = 0
         length = condition.present.shape[1]
@@ -97,9 +90,11 @@ class Batch(Generic[Label]):
         self._slots[rows, :, :, :length] = fold_slots(self.model.transformer, condition.slots)
         self._present[rows, :length] = condition.present
         self._offsets[rows], self._tokens[rows] = condition.offsets, self.model.settings.levels
+        if condition.bias is not None:
+            self._bias[rows], self._tokens[rows, 1:] = condition.bias, self.model.transformer.choose(condition.bias)
         for row, prompt in enumerate(prompts, first):
             if prompt.temperature > 0:
-                self._noise[row] = noise_for(self.model, prompt)
+                self._bias[row] += noise_for(self.model, prompt).to(self.model.device)
             if prompt.guess is not None:
                 self._tokens[row, 1:] = prompt.guess
 
@@ -124,7 +119,7 @@ class Batch(Generic[Label]):
         inputs = model.transformer.embed_tokens(tokens[each, positions]) + self._offsets[each, positions]
         with torch.autocast(model.device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
             logits = extend(model.transformer, cache, positions, inputs)
-        chosen = (logits + self._noise[each, positions] if self._sampled else logits).argmax(-1)
+        chosen = model.transformer.choose(logits + self._bias[each, positions] if self._biased else logits)
         held = (chosen == tokens[each, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
         tokens[each, positions + 1] = chosen
         done += 1 + held

@@ -32,7 +32,7 @@ class GraphedBatch(Batch[Label]):
     @torch.inference_mode()
     def __init__(self, model: Slate, capacity: int, dtype: torch.dtype, record: Recorder = record_graph) -> None:
         super().__init__(model, capacity, None, dtype)
-        self._sampled = True
+        self._biased = True
         for table in self._tables():
             table.zero_()
         self._present[:, 0] = True

@@ -104,7 +104,7 @@ class ObjectSettings(Settings):
     image_size: int = 96
     output_size: int = 288
     patch: int = 8
-    digits: int = 96
+    digits: int = 160
     levels: int = 511
     slots: int = 11
     slot_width: int = 48
@@ -134,7 +134,7 @@ class ObjectSettings(Settings):
 
     @property
     def vector_size(self) -> int:
-        """A slot's appearance, then its kind (0 for an object, and n for the nth ground) and its centre (y, x)."""
+        """A slot's appearance, its kind (-1 for empty, 0 for an object, n for the nth ground) and its (y, x)."""
         return self.slot_width + 3
 
     def problem(self) -> str | None:

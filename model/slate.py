@@ -31,6 +31,10 @@ class Slate(nn.Module, ABC):
     transformer: Transformer
     expected_reach = 1.0
     """How many guessed tokens in a row hold, until decoding has measured it."""
+    conditioned_at_once = 4
+    """More prompts fall out of a processor's cache. With one, the batch cannot change a prompt's rounding errors."""
+    least_change = 0.0015
+    """Two drawings of like prompts differ by chance in patches of up to this share of the picture."""
 
     @property
     def device(self) -> torch.device:
@@ -39,6 +43,14 @@ class Slate(nn.Module, ABC):
     def first_guess(self, image: Tensor) -> Tensor | None:
         """Tokens to start from in decoding an edit of `image` (3, side, side)."""
         return self.tokenize(image[None].to(self.device))[0]
+
+    def centre_of(self, vector: Tensor) -> tuple[float, float] | None:
+        """The x and y of a slot that can be moved, as fractions of the square that the model draws."""
+        return None
+
+    def moved(self, vector: Tensor, place: tuple[float, float]) -> Tensor:
+        """A slot that has a centre, with that centre at `place`."""
+        return vector
 
     @abstractmethod
     def tokenize(self, images: Tensor) -> Tensor: ...

@@ -33,6 +33,8 @@ class Condition:
     """(batch, slots): false for the padding of shorter prompts."""
     offsets: Tensor
     """(batch, tokens, width): added to the input at each position."""
+    bias: Tensor | None = None
+    """(batch, tokens, *output_shape): added to the output at each position."""
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
@@ -81,15 +83,22 @@ class Transformer(nn.Module):
     def __init__(self, settings: Settings, prompt_width: int, layout: Layout) -> None:
         super().__init__()
         self.settings, self.layout = settings, layout
-        width, choices = settings.width, settings.levels + 1
-        self.embed = position_table(settings.digits * choices, width)
+        width = settings.width
         self.position = position_table(settings.tokens + layout.spare_positions, width)
         self.slot_keys_values = nn.Linear(prompt_width, 2 * settings.depth * width, bias=False)
         self.blocks = nn.ModuleList(Block(width, settings.heads, layout, n == 0) for n in range(settings.depth))
-        self.head = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, settings.digits * settings.levels, layout.head_bias)
-        )
-        self.register_buffer("digit_starts", torch.arange(settings.digits) * choices, persistent=False)
+        self._add_token_layers()
+
+    def _add_token_layers(self) -> None:
+        width, digits, levels = self.settings.width, self.settings.digits, self.settings.levels
+        self.embed = position_table(digits * (levels + 1), width)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, digits * levels, self.layout.head_bias))
+        self.register_buffer("digit_starts", torch.arange(digits) * (levels + 1), persistent=False)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """At one position."""
+        return self.settings.digits, self.settings.levels
 
     def condition(self, prompt: Tensor, present: Tensor, field: Tensor | None = None) -> Condition:
         shape = (2, self.settings.depth, self.settings.heads, -1)
@@ -104,7 +113,7 @@ class Transformer(nn.Module):
         x = F.dropout(x, self.layout.dropout, self.training)
         for block, slots in zip(self.blocks, condition.slots.unbind(1), strict=True):
             x = block(x, slots, condition.present[:, None, None])
-        return self.logits(x)
+        return self.logits(x) if condition.bias is None else self.logits(x) + condition.bias[:, : tokens.shape[1]]
 
     def embed_tokens(self, tokens: Tensor) -> Tensor:
         summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
@@ -113,3 +122,11 @@ class Transformer(nn.Module):
     def logits(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))
         return logits.float()
+
+    def noise(self, generator: torch.Generator) -> Tensor:
+        """(tokens, *output_shape) to add to the outputs: an arg-max over logits plus Gumbel noise is a sample."""
+        noise = torch.empty(self.settings.tokens, *self.output_shape).exponential_(generator=generator)
+        return -noise.clamp_min_(1e-20).log_()
+
+    def choose(self, outputs: Tensor) -> Tensor:
+        return outputs.argmax(-1)

@@ -69,6 +69,12 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         )
         return _drawn(result, body.recipe, accept)
 
+    @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
+    def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:
+        """Draw a random prompt from the library, by the paper's rules."""
+        options = body.model_dump(exclude={"model", "recipe"})
+        return _drawn(catalogue.studio(body.model).shuffle(**options), body.recipe, accept)
+
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
     def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
         """Replace, add or remove a slot of a picture."""

@@ -34,8 +34,9 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/concepts")
     def concepts(model: str) -> replies.Concepts:
-        found = catalogue.studio(model).library.concepts()
-        return replies.Concepts(concepts=[replies.ConceptInfo.of(concept) for concept in found])
+        library = catalogue.studio(model).library
+        found = [replies.ConceptInfo.of(concept) for concept in library.concepts()]
+        return replies.Concepts(concepts=found, grid=library.built_in.stored.grid)
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:

@@ -16,6 +16,7 @@ from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import SavedPrompt
+from slotpaint.model.settings import ObjectSettings
 
 
 def encoded(picture: Image.Image | bytes) -> str:
@@ -44,6 +45,10 @@ class ModelInfo(BaseModel):
     description: str
     card: str
     samples: list[str]
+    arrangement: str | None
+    """Of a model of objects: scattered, tower or single."""
+    thing: str | None
+    """The concept that has all its objects."""
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
@@ -57,6 +62,8 @@ class ModelInfo(BaseModel):
             description=checkpoint.description,
             card=listing.card,
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
+            arrangement=settings.arrangement if isinstance(settings, ObjectSettings) else None,
+            thing=settings.thing if isinstance(settings, ObjectSettings) else None,
         )
 
 
@@ -75,15 +82,18 @@ class ConceptInfo(BaseModel):
     label: str
     size: int
     colours: list[Colour]
+    cell: tuple[int, int] | None
 
     @classmethod
     def of(cls, concept: Concept) -> Self:
         colours = [Colour(name=name, hex=SWATCHES[name], size=size) for name, size in concept.colours.items()]
-        return cls(name=concept.name, label=concept.label, size=concept.size, colours=colours)
+        return cls(name=concept.name, label=concept.label, size=concept.size, colours=colours, cell=concept.cell)
 
 
 class Concepts(BaseModel):
     concepts: list[ConceptInfo]
+    grid: int
+    """The side of the grid whose cells are concepts, or 0."""
 
 
 class TileInfo(BaseModel):
@@ -115,6 +125,7 @@ class SlotInfo(BaseModel):
     id: str | None
     vector: list[float]
     area: float | None = None
+    centre: tuple[float, float] | None = None
     mask: str | None = None
 
 
@@ -126,6 +137,7 @@ def slot_infos(slots: Sequence[Slot]) -> list[SlotInfo]:
             id=slot.id,
             vector=list(slot.vector),
             area=slot.area,
+            centre=slot.centre,
             mask=None if slot.mask is None else encoded(slot.mask),
         )
         for index, slot in enumerate(slots)

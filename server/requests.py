@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from PIL import Image
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from slotpaint.editing.arranging import MOST_TOWERS
 from slotpaint.editing.pictures import opened, read_picture
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
 from slotpaint.errors import InputError, TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
 
@@ -72,9 +73,11 @@ class ReferenceBody(SelectorBody):
     id: Name | None = None
     image: Picture | None = None
     fingerprint: Name | None = None
+    place: Annotated[Point | None, Field(description="Where an object goes. Alone, it moves an edit's target.")] = None
     # What replies say about a slot. It is accepted and ignored.
     mask: str | None = None
     area: float | None = None
+    centre: Point | None = None
     thumbnail: str | None = None
     colour: str | None = None
     kept: bool | None = None
@@ -87,11 +90,17 @@ class ReferenceBody(SelectorBody):
                 raise ValueError("an image goes with a selector, not with a vector or an id")
         elif self.at is not None or (self.index is not None and self.vector is None):
             raise ValueError("at and index pick a slot of an image, so give the image too")
-        elif self.vector is None and self.id is None and self.concept is None:
+        elif self.vector is None and self.id is None and self.concept is None and self.place is None:
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
 
     def reference(self) -> Reference:
+        if self.place is None:
+            return self._unplaced()
+        named = any(each is not None for each in (self.image, self.vector, self.id, self.concept))
+        return Placed(self._unplaced() if named else None, (self.place[0], self.place[1]))
+
+    def _unplaced(self) -> Reference:
         if self.image is not None:
             selector = self.selector()
             return FromPicture(picture(self.image), selector)
@@ -159,6 +168,14 @@ class ComposeBody(DrawBody):
 
     slots: References
     base: BaseBody | None = None
+    masks: bool = False
+
+
+class ShuffleBody(DrawBody):
+    objects: Annotated[int | None, Field(ge=0, le=64, description="By default, as many as in a training picture.")] = (
+        None
+    )
+    towers: Annotated[int, Field(ge=1, le=MOST_TOWERS)] = 1
     masks: bool = False
 
 

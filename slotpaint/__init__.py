@@ -15,7 +15,7 @@ from slotpaint.errors import InputError, NotFound, TooLarge
 
 if TYPE_CHECKING:
     from slotpaint.editing.library import Tile
-    from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector, Slot
+    from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
     from slotpaint.editing.results import Concept, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.training.importing import import_checkpoint
@@ -29,6 +29,7 @@ __all__ = [
     "FromPicture",
     "InputError",
     "NotFound",
+    "Placed",
     "Reference",
     "Result",
     "Selector",
@@ -44,7 +45,7 @@ __all__ = [
 
 _HOMES = {
     "editing.library": ("Tile",),
-    "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Reference", "Selector", "Slot"),
+    "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
     "editing.results": ("Concept", "Result"),
     "editing.studio": ("Studio",),
     "training.importing": ("import_checkpoint",),

@@ -14,10 +14,11 @@ from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
 from slotpaint.memory import keep_freed_memory, long_lived
 
-SOURCE_HELP = "a folder of pictures, an HDF5 file like 3dshapes.h5, or the built-in data set `avatars`"
+BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
+SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
 PAPER_PRESETS = "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
 SELECTOR_HELP = "a concept such as hair, a slot's index, or a point as X,Y in fractions"
-SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair"
+SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair; @X,Y moves it"
 
 
 def _serve(args: argparse.Namespace) -> int:
@@ -138,7 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = command("train", "train a model and build its library; the same command resumes")
     train.add_argument("source", help=SOURCE_HELP)
-    train.add_argument("--name", help="default: the source's name, or my-avatars")
+    train.add_argument("--name", help="default: the source's name, with my- before a built-in one")
     train.add_argument("--minutes", type=float, default=15, help="in all (default: %(default)s)")
     train.add_argument("--preset", default="compact", help=f"compact (the default), or the paper's: {PAPER_PRESETS}")
     train.add_argument("--slots", type=int, help="slots a picture (default: the preset's, or found from the pictures)")
@@ -184,10 +185,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_experiments(command("experiment", "compare TSPN with DSPN, as its paper does"))
 
-    replace = command("replace", "replace, add or remove a slot in pictures")
+    replace = command("replace", "replace, add, move or remove a slot in pictures")
     replace.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP}; leave it out to add")
     new = replace.add_mutually_exclusive_group(required=True)
     new.add_argument("--with", "--replacement", dest="replacement", metavar="SLOT", help=f"{SLOT_HELP}; or a picture")
+    new.add_argument("--move", metavar="X,Y", help="move the target, an object, to this point in fractions")
     new.add_argument("--remove", action="store_true", help="remove the target")
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 

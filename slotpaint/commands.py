@@ -9,22 +9,36 @@ from pathlib import Path
 import slotpaint
 from slotpaint.batch import Job, picture_jobs, run_jobs
 from slotpaint.editing.files import read_file
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Reference, Selector
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Point, Reference, Selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, within
 
 
+def _point(text: str) -> Point | None:
+    point = re.fullmatch(r"\s*(-?\d*\.?\d+)\s*,\s*(-?\d*\.?\d+)\s*", text)
+    return (float(point[1]), float(point[2])) if point else None
+
+
 def parse_selector(text: str) -> Selector:
     if text.isdecimal():
         return Selector(index=int(text))
-    if point := re.fullmatch(r"\s*(-?\d*\.?\d+)\s*,\s*(-?\d*\.?\d+)\s*", text):
-        return Selector(at=(float(point[1]), float(point[2])))
-    return Selector(concept=text)
+    return Selector(at=point) if (point := _point(text)) else Selector(concept=text)
+
+
+def _without_place(text: str) -> tuple[str, Point | None]:
+    """`SLOT@X,Y`."""
+    slot, _, place = text.rpartition("@")
+    return (slot, point) if slot and (point := _point(place)) and not Path(text).exists() else (text, None)
+
+
+def _at(reference: Reference, text: str) -> Reference:
+    return Placed(reference, place) if (place := _without_place(text)[1]) else reference
 
 
 def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] | None:
     """`PATH:SELECTOR`, or a path alone where there is a target to pick by."""
+    text = _without_place(text)[0]
     path, _, selector = text.rpartition(":")
     if Path(text).is_file():
         if target is None:
@@ -34,7 +48,11 @@ def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] |
 
 
 def parse_slot(studio: Studio, text: str, target: Selector | None = None) -> Reference:
-    if text in studio.library.built_in.concepts:
+    return _at(_unplaced_slot(studio, _without_place(text)[0], target), text)
+
+
+def _unplaced_slot(studio: Studio, text: str, target: Selector | None) -> Reference:
+    if studio.library.built_in.has_concept(text):
         return FromConcept(text)
     if donor := _donor(text, target):
         return FromPicture(read_file(donor[0]), donor[1])
@@ -64,13 +82,18 @@ def replace(args: Namespace) -> int:
         target = None if args.target is None else parse_selector(args.target)
         if target and target.concept is not None:
             studio.library.built_in.check_concept(target.concept)
-    replacement = None if args.remove else parse_slot(studio, args.replacement, target)
+    replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target)
+    if args.move is not None:
+        if target is None or (place := _point(args.move)) is None:
+            raise InputError("--move", "give a --target, and the point that it goes to as X,Y in fractions")
+        replacement = Placed(None, place)
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
         return _saved(studio.replace(read_file(job.source), target, replacement, **options), job)
 
-    donors = _donor_files([args.replacement], target) if isinstance(replacement, FromPicture) else []
+    named = replacement.reference if isinstance(replacement, Placed) else replacement
+    donors = _donor_files([args.replacement], target) if isinstance(named, FromPicture) else []
     return run_jobs(picture_jobs(args.inputs, args.out), work, donors)
 
 
@@ -84,7 +107,7 @@ def compose(args: Namespace) -> int:
     seeds = {Path(f"seed-{seed}"): seed for seed in range(args.seed, args.seed + args.count)}
 
     def work(job: Job) -> list[str]:
-        slots = [fixed.get(text) or FromPicture(read_file(job.source), folders[text][1]) for text in args.slots]
+        slots = [fixed.get(t) or _at(FromPicture(read_file(job.source), folders[t][1]), t) for t in args.slots]
         return _saved(studio.compose(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
 
     return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from slotpaint.model.settings import PaperSettings, Settings
+from slotpaint.model.settings import ObjectSettings, PaperSettings, Settings
 from slotpaint.training.datasets.sources import Source
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.report import Scores
@@ -86,6 +86,23 @@ COMPACT_DEPARTURES = """\
   attention maps.
 - Most input tokens are hidden in training, and pictures that are drawn badly come up more often.
 - The optimiser is SOAP, with bfloat16 where the hardware has it."""
+OBJECTS_GUIDED = """\
+**Masks guided this model.** Objects' masks taught the finder, and the outlines that slots draw. Shadows and
+reflections have no masks. Pictures come in pairs that show the same objects in other places, and each object is often
+drawn from the slot of its twin. The paper uses no labels of any kind. Editing needs none."""
+OBJECTS_UNGUIDED = """\
+**No masks guided this model.** Before training, the ground was fitted to the pictures, and what it does not explain
+was split into objects by hue. Those model-labelled objects stand in for masks. In the paper, slots divide a picture
+with no such step."""
+OBJECT_DEPARTURES = """\
+- A token is its patch's principal components, rounded, not a code of a Gumbel-softmax dVAE. The transformer
+  predicts them together, each as a rounded Gaussian.
+- Most of the drawing is done before the transformer. Each slot draws its object, shadow and reflection around its
+  centre; the transformer reads that sketch, and its output corrects it.
+- Slots start where a CNN's cells vote for an object's centre, and compete for cells by those votes. A slot's value is
+  read from a glimpse around its centre. Masks are the sketch's, not attention maps.
+- A ground's slot is a least-squares fit of a few fixed maps, so the camera and the ground's patterns must not move.
+- A small CNN enlarges the picture that the tokens hold. The optimiser is SOAP."""
 PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fixed draw, so that they are repeatable."
 AS_OFFICIAL = {
     "slot_output": "No matrix mixes the slot heads' updates",
@@ -105,6 +122,9 @@ def model_card(
     if isinstance(settings, PaperSettings):
         kind, departures = "A SLATE model of the paper's design.", _paper_departures(settings)
         guidance = "**No masks guided this model.**"
+    elif isinstance(settings, ObjectSettings):
+        kind, departures = "A compact SLATE model of objects.", OBJECT_DEPARTURES
+        guidance = OBJECTS_GUIDED if data.parts else OBJECTS_UNGUIDED
     else:
         kind, departures = "A compact SLATE model.", COMPACT_DEPARTURES
         swaps = AMONG_KIN if data.has_kin else COLLAGES

@@ -44,12 +44,11 @@ class CompactTrainer(Trainer):
         return {name: loss for lane in self.lanes for name, loss in lane.recent.items()}
 
     def state(self) -> dict[str, Any]:
-        return {"lanes": [(lane.steps, lane.optimiser.state_dict()) for lane in self.lanes]}
+        return {"lanes": [lane.state() for lane in self.lanes]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        for lane, (steps, optimiser) in zip(self.lanes, state["lanes"], strict=True):
-            lane.steps = steps
-            lane.optimiser.load_state_dict(optimiser)
+        for lane, stored in zip(self.lanes, state["lanes"], strict=True):
+            lane.restore(stored)
         # A resumed run must not see the same batches again.
         torch.manual_seed(self.lanes[0].steps)
 

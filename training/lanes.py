@@ -19,14 +19,12 @@ from slotpaint.model.layers import to_patches
 from slotpaint.training import losses
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.guide import Guide
-from slotpaint.training.loop import clip_or_stop
+from slotpaint.training.learner import Learner
 from slotpaint.training.losses import Losses
 from slotpaint.training.precision import mixed_precision
-from slotpaint.training.soap import Soap
 from slotpaint.training.swaps import among_kin, as_collages
 
 BATCH = 16
-WARM_UP_STEPS = 40
 TOKENS_SETTLE = 0.35
 FAVOUR_HARD = 0.45
 PAINT_PREDICTIONS = 0.65
@@ -35,17 +33,14 @@ Predictions = deque[tuple[int, Tensor]]
 """The transformer's latest tokens, each with the row of the picture that they should show."""
 
 
-class Lane(ABC):
+class Lane(Learner, ABC):
     peak_rate: float
 
     def __init__(
         self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions, *parts: nn.Module
     ) -> None:
         self.model, self.data, self.guide, self.predictions = model, data, guide, predictions
-        self.parameters = [parameter for part in parts for parameter in part.parameters()]
-        self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
-        self.steps = 0
-        self.recent: dict[str, float] = {}
+        super().__init__(self.peak_rate, *parts)
         self.errors = torch.full((data.trained_on,), torch.nan)
 
     def draw_rows(self, progress: float, relatives: bool = False) -> Tensor:
@@ -67,16 +62,9 @@ class Lane(ABC):
         return [min(1, 1.25 * (1 - progress))] * len(self.optimiser.param_groups)
 
     def step(self, progress: float) -> None:
-        for group, share in zip(self.optimiser.param_groups, self.rates(progress), strict=True):
-            group["lr"] = self.peak_rate * max(share, 0) * min(1, (self.steps + 1) / WARM_UP_STEPS)
         with mixed_precision(self.model.device):
             terms = self.losses(progress)
-        self.optimiser.zero_grad()
-        torch.autograd.backward(list(terms.values()))
-        clip_or_stop(self.parameters, terms)
-        self.optimiser.step()
-        self.steps += 1
-        self.recent = {k: 0.98 * self.recent.get(k, v.item()) + 0.02 * v.item() for k, v in terms.items()}
+        self.learn(terms, self.rates(progress))
 
 
 class PixelLane(Lane):

@@ -12,13 +12,14 @@ from typing import Any
 
 from slotpaint.errors import InputError, check_version
 from slotpaint.model.checkpoint import FAMILIES
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import CompactSettings, ObjectSettings, Settings
 from slotpaint.saving import whole_file
 from slotpaint.training.datasets.sources import Source, Wanted
 from slotpaint.training.datasets.store import HELD_OUT, Dataset, write_dataset
 from slotpaint.training.guide import write_found_parts
 from slotpaint.training.names import name_taken
-from slotpaint.training.presets import COMPACT, compact_plan, paper_plan
+from slotpaint.training.object_start import write_start
+from slotpaint.training.presets import COMPACT, compact_plan, object_plan, paper_plan
 
 VERSION = 1
 RECORD = "run.json"
@@ -84,25 +85,31 @@ def _with_parts(run: Path, data: Dataset, source: Source, plan: Plan) -> Setting
     return compact_plan(source.usual_side(), plan.settings | {"slots": count})
 
 
+def planned_settings(source: Source, plan: Plan) -> Settings:
+    if plan.preset != COMPACT:
+        return paper_plan(plan.preset, plan.settings)[0]
+    if source.object_settings is not None:
+        return object_plan(source.object_settings, plan.settings)
+    _check_slots(source.parts, plan)
+    return compact_plan(source.usual_side(), plan.settings)
+
+
 def prepare(run: Path, model_folder: Path, source: Source, plan: Plan, minutes: float) -> Prepared:
     """Read the pictures, unless that has been done. A number of pictures that the user chose costs no time."""
     if (run / RECORD).exists():
         return _resumed(run, model_folder, plan)
     if model_folder.exists():
         raise name_taken(model_folder)
-    _check_slots(source.parts, plan)
-    start, compact = time.monotonic(), plan.preset == COMPACT
-    settings: Settings
-    settings = (
-        compact_plan(source.usual_side(), plan.settings) if compact else paper_plan(plan.preset, plan.settings)[0]
-    )
+    start, settings = time.monotonic(), planned_settings(source, plan)
     until = math.inf if plan.pictures else start + READING_SHARE * 60 * minutes
     wanted = Wanted(settings.output_size, plan.pictures or source.default_count(minutes), run, until)
     shutil.rmtree(run / "data", ignore_errors=True)
     data = write_dataset(run / "data", source.examples(wanted), settings, source.parts, source.family)
     data.write_held_out(run)
-    if compact:
+    if isinstance(settings, CompactSettings):
         settings = _with_parts(run, data, source, plan)
+    elif isinstance(settings, ObjectSettings):
+        write_start(run, data, settings)
     prepared = Prepared(settings, 0 if plan.pictures else time.monotonic() - start)
     with whole_file(run / RECORD) as file:
         file.write(json.dumps({"version": VERSION, "plan": asdict(plan)} | asdict(prepared), indent=2).encode())

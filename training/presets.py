@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from slotpaint.errors import InputError
-from slotpaint.model.settings import CompactSettings, PaperSettings
+from slotpaint.model.settings import CompactSettings, ObjectSettings, PaperSettings
 
 COMPACT = "compact"
 
@@ -59,14 +59,14 @@ PAPER_PRESETS = {
     "clevrtex": _column(3e-4, 4096, 128, 8, 12, 3, 1, True),
 }
 
-Table = TypeVar("Table", CompactSettings, PaperSettings, Schedule)
+Table = TypeVar("Table", CompactSettings, ObjectSettings, PaperSettings, Schedule)
 
 
 def _changed(table: Table, changes: Mapping[str, Any]) -> Table:
     for name in {field.name for field in fields(table)} & set(changes):
         kind, value = type(getattr(table, name)), changes[name]
         if not (type(value) is kind or (kind is float and type(value) is int)):
-            wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+            wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
             raise InputError(name, f"must be {wanted}, not {value!r}")
         table = replace(table, **{name: kind(value)})
     if problem := table.problem():
@@ -87,6 +87,11 @@ def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, 
     settings, schedule = PAPER_PRESETS[preset]
     sizes = {"output_size": changes["image_size"]} if "image_size" in changes else {}
     return _changed(settings, sizes | dict(changes)), _changed(schedule, changes)
+
+
+def object_plan(usual: Mapping[str, Any], changes: Mapping[str, Any]) -> ObjectSettings:
+    _check_names(changes, ObjectSettings)
+    return _changed(ObjectSettings(**usual), changes)
 
 
 def compact_plan(usual_side: int, changes: Mapping[str, Any]) -> CompactSettings:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from slotpaint.folders import CARD, SAMPLES
 from slotpaint.model.checkpoint import load_model, save_checkpoint
+from slotpaint.model.compact import CompactSlate
 from slotpaint.model.slate import Slate
 from slotpaint.saving import whole_folder
 from slotpaint.training.card import Imported, Training, model_card
@@ -26,10 +27,10 @@ def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset, 
 
     rows = torch.arange(0, data.trained_on, data.family)[:LIBRARY_PICTURES]
     labels = None
-    if data.labels is not None:
+    if data.labels is not None and isinstance(model, CompactSlate):
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
     read, keys = survey(model, data.small[rows], seconds), [data.keys[row] for row in rows]
-    plan = Plan(labels=labels, parts=data.parts)
+    plan = Plan(labels=labels, parts=data.parts, model=model)
     library, summary = build_library(read, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
     print(summary, file=sys.stderr)

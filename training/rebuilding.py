@@ -72,9 +72,10 @@ def rebuild_library(
         if not keys:
             raise InputError("source", "all of its pictures are held out from this model, and stay out of its library")
         read = survey(model, torch.from_numpy(np.stack(images)))
-        plan = Plan(by, concepts, earlier=load_library(folder, home, model, checkpoint.fingerprint).concept_of)
+        earlier_concept = load_library(folder, home, model, checkpoint.fingerprint).concept_of
+        plan = Plan(by, concepts, earlier=earlier_concept, model=model)
         library, summary = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
         library = _renamed(replace(library, images=read.images), rename or {})
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
-        (library if earlier is None else with_unlisted(library, earlier, settings.slot_width)).save(rebuilt)
+        (library if earlier is None else with_unlisted(library, earlier, model)).save(rebuilt)
     return f"{summary} They are {', '.join(library.concepts)}."

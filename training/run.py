@@ -15,10 +15,12 @@ from slotpaint.errors import InputError
 from slotpaint.folders import data_folder
 from slotpaint.model.checkpoint import pick_device
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import CompactSettings, Settings
+from slotpaint.model.settings import CompactSettings, ObjectSettings, Settings
 from slotpaint.training.card import Training
 from slotpaint.training.compact import CompactTrainer
+from slotpaint.training.datasets.built_in import BUILT_IN
 from slotpaint.training.datasets.find import find_source
 from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source
 from slotpaint.training.datasets.store import Dataset
@@ -26,9 +28,10 @@ from slotpaint.training.guide import load_guide
 from slotpaint.training.loop import Trainer
 from slotpaint.training.monitor import Monitor
 from slotpaint.training.names import checked_name, default_name, sole_writer
+from slotpaint.training.objects import ObjectTrainer
 from slotpaint.training.paper import PaperTrainer
-from slotpaint.training.preparing import Plan, prepare, read_record
-from slotpaint.training.presets import COMPACT, compact_plan, paper_plan
+from slotpaint.training.preparing import Plan, planned_settings, prepare, read_record
+from slotpaint.training.presets import COMPACT, paper_plan
 from slotpaint.training.publish import publish
 from slotpaint.training.team import Team, join_team, launched_together
 
@@ -38,14 +41,14 @@ FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 70, 900
 
 def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settings: Mapping[str, object]) -> str:
     """Only the last part of a path goes on a card, which may be shared."""
-    words = ["slotpaint", "train", source if source == "avatars" else f"./{Path(source).resolve().name}"]
+    words = ["slotpaint", "train", source if source in BUILT_IN else f"./{Path(source).resolve().name}"]
     for flag, value in flags.items():
         words += [] if value is None else [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
     words += [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
     return shlex.join(map(str, words))
 
 
-def _check(plan: Plan, minutes: float, threads: int | None) -> None:
+def _check(source: Source, plan: Plan, minutes: float, threads: int | None) -> None:
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
     if plan.pictures is not None and plan.pictures < FEWEST_PICTURES:
@@ -53,13 +56,11 @@ def _check(plan: Plan, minutes: float, threads: int | None) -> None:
     if threads is not None and threads < 1:
         raise InputError("threads", "must be at least 1")
     if plan.preset != COMPACT:
-        paper_plan(plan.preset, plan.settings)
         if isinstance(plan.masks, str):
             raise InputError("masks", "the paper's model takes no masks")
     elif launched_together():
         raise InputError("preset", "the compact model trains in one process; torchrun is for the paper's presets")
-    else:
-        compact_plan(96, plan.settings)
+    planned_settings(source, plan)
 
 
 def _trainer(run: Path, settings: Settings, source: Source, device: torch.device, team: Team, threads: int) -> Trainer:
@@ -70,6 +71,8 @@ def _trainer(run: Path, settings: Settings, source: Source, device: torch.device
         guide = load_guide(run, data, settings.slots, settings.colours, palette)
         return CompactTrainer(CompactSlate(settings).to(device), data, guide, threads)
     torch.set_num_threads(threads)
+    if isinstance(settings, ObjectSettings):
+        return ObjectTrainer(ObjectSlate(settings).to(device), data, run)
     sizes, schedule = paper_plan(plan.preset, plan.settings)
     return PaperTrainer(PaperSlate(sizes).to(device).eval(), data, schedule, team)
 
@@ -88,7 +91,7 @@ def train(
     data_dir: str | os.PathLike[str] | None = None,
     device: str = "auto",
 ) -> Path:
-    """Train a model on a folder of pictures, an HDF5 file or `avatars`, and return the model's folder.
+    """Train a model on a folder of pictures, an HDF5 file or a built-in data set, and return the model's folder.
 
     The same call resumes a run that was stopped, and `minutes` is its time in all. `masks` is a folder of label
     images, or whether to use a built-in data set's own. `settings` changes the preset's.
@@ -97,7 +100,7 @@ def train(
     labelled = bool(found.parts) if isinstance(masks, bool) else str(Path(masks).expanduser().resolve())
     changes = dict(settings or {}) | ({} if slots is None else {"slots": slots})
     plan, where = Plan(found.identity, labelled, pictures, preset, changes), pick_device(device)
-    _check(plan, minutes, threads)
+    _check(found, plan, minutes, threads)
     flags = {
         "name": name,
         "minutes": f"{minutes:g}",

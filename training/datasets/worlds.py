@@ -84,7 +84,7 @@ class Scenes(Staged):
     description = "It knows 3 to 6 coloured cubes, spheres and cylinders on a plain floor, before a mirror."
     stage = Stage((0, -8.6, 6.0), (0, 1.6, 0), 0.25, (-0.62, -0.25, 0.85), 2.1, mirror=2.7)
     counts, guided = (3, 6), True
-    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 4, "mirror": True}
+    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 3, "mirror": True}
     CLEARANCE = 1.3
     """Between objects' centres on the floor."""
 
@@ -112,7 +112,7 @@ class Scenes(Staged):
 class TexturedScenes(Scenes):
     description = "It knows 3 to 6 patterned cubes, spheres and cylinders on a patterned floor."
     stage = Stage((0, -7.9, 6.2), (0, 0.1, 0), 0.25, (-0.62, -0.25, 0.85), 20)
-    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 14}
+    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 13}
 
     def solid(self, rng: random.Random) -> Solid:
         return replace(super().solid(rng), paint=patterned(rng, (0.3, 0.9), (0.4, 0.6), (0.8, 1), 0.2))
@@ -193,7 +193,7 @@ class Digits(World[Digit]):
         "output_size": 192,
         "slots": 2,
         "slot_width": 64,
-        "textures": 14,
+        "textures": 13,
         "span": 52,
         "sprite": 48,
         "shadows": False,

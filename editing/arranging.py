@@ -1,0 +1,93 @@
+"""Random prompts, by the paper's rules: one slot of each concept, objects a clearance apart, or blocks in a tower.
+
+The counts, clearances and towers' outlines are those of the library's own pictures.
+"""
+
+import random
+from collections import defaultdict
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from slotpaint.editing.library import Library
+from slotpaint.editing.object_library import ObjectLibrary
+from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Point, Reference
+from slotpaint.errors import InputError
+
+MOST_TOWERS = 2
+TRIES = 60
+# Two objects are in line when they are less than this share of the picture apart the other way.
+IN_LINE = 0.03
+TOWERS_APART = 0.3
+
+
+class Arranger:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    @cached_property
+    def layouts(self) -> list[list[Point]]:
+        """Where the objects of each of the library's pictures are, from the bottom up."""
+        assert isinstance(self._library, ObjectLibrary)
+        stored, pictures = self._library.stored, defaultdict[int, list[Point]](list)
+        for entry, vector in zip(stored.entries, stored.vectors, strict=True):
+            if centre := self._library.model.centre_of(vector):
+                pictures[entry.picture].append(centre)
+        return [sorted(centres, key=lambda centre: -centre[1]) for centres in pictures.values()] or [[]]
+
+    @cached_property
+    def _clearance(self) -> tuple[float, float]:
+        """Across and down. They differ, as the floor is foreshortened."""
+        pairs = [np.abs(np.subtract(a, b)) for layout in self.layouts for a, b in combinations(layout, 2)]
+        gaps = [[pair[axis] for pair in pairs if pair[1 - axis] < IN_LINE] or [0.1] for axis in (0, 1)]
+        across, down = (max(float(np.quantile(some, 0.05)), IN_LINE) for some in gaps)
+        return across, down
+
+    def _scattered(self, library: ObjectLibrary, count: int, rng: random.Random) -> list[Reference]:
+        (across, down), clearance = self._clearance, 1.0
+        chosen: list[tuple[str, Point]] = []
+        while len(chosen) < count:
+            for _ in range(TRIES):
+                id = library.draw(library.model.settings.thing, rng)
+                x, y = library.model.centre_of(library.find(id)[1]) or (0, 0)
+                if all(((x - u) / across) ** 2 + ((y - v) / down) ** 2 >= clearance for _, (u, v) in chosen):
+                    chosen.append((id, (x, y)))
+                    break
+            else:
+                # Crowds must stand closer.
+                chosen, clearance = [], max(clearance - 0.03, 0)
+        return [FromLibrary(id) for id, _ in chosen]
+
+    def _towers(self, thing: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
+        options = [[each for each in self.layouts if len(each) >= (height or 0)] for height in heights]
+        if not all(options):
+            raise InputError("objects", f"a tower has at most {max(map(len, self.layouts))} blocks")
+
+        def gap(towers: list[list[Point]]) -> float:
+            pairs = combinations([tower for tower in towers if tower], 2)
+            return min([TOWERS_APART, *(abs(a[0][0] - b[0][0]) for a, b in pairs)])
+
+        tries = (
+            [rng.choice(some)[:height] for some, height in zip(options, heights, strict=True)] for _ in range(TRIES)
+        )
+        return [Placed(FromConcept(thing), place) for tower in max(tries, key=gap) for place in tower]
+
+    def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
+        """`objects` is how many in all. By default it is as in a training picture."""
+        library = self._library
+        arrangement = library.model.settings.arrangement if isinstance(library, ObjectLibrary) else None
+        if not 1 <= towers <= (MOST_TOWERS if arrangement == "tower" else 1):
+            raise InputError("towers", f"must be 1, or up to {MOST_TOWERS} for a model of towers")
+        if not isinstance(library, ObjectLibrary):
+            if objects is not None:
+                raise InputError("objects", "this model's pictures are not made of objects")
+            return [FromConcept(concept) for concept in library.concepts]
+        settings, grounds = library.model.settings, library.ground_concepts
+        if objects is not None and not 0 <= objects <= settings.max_slots - len(grounds):
+            raise InputError("objects", f"must be from 0 to {settings.max_slots - len(grounds)}")
+        prompt: list[Reference] = [FromConcept(ground) for ground in grounds]
+        if arrangement == "tower":
+            heights = [None if objects is None else (objects + n) // towers for n in range(towers)]
+            return prompt + self._towers(settings.thing, heights, rng)
+        return prompt + self._scattered(library, len(rng.choice(self.layouts)) if objects is None else objects, rng)

@@ -1,0 +1,161 @@
+"""The object family's trainer. Slots and sprites come first, and then the transformer and the painter."""
+
+import random
+import time
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.enlarger import MARGIN, padded
+from slotpaint.model.layers import cell_centres
+from slotpaint.model.object_attention import STRIDE, Votes, with_novelty
+from slotpaint.model.objects import CENTRE, KIND, ObjectSlate
+from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.figures import Regions
+from slotpaint.training.learner import Learner
+from slotpaint.training.loop import Trainer
+from slotpaint.training.losses import Losses, roughen
+from slotpaint.training.object_start import START
+
+SPRITES_UNTIL = 0.75
+OBJECTS_A_BATCH, MOST_PICTURES = 48, 24
+# In pixels: an object that shows less is left out, and one that shows less than the second lends nothing to its twin.
+HIDDEN, CLEAR = 6, 40
+FRESH_PICTURES, PAINTING_STEPS, CROPS, CROP = 4, 4, 10, 24
+
+
+def _pixel_loss(drawn: Tensor, truth: Tensor) -> Tensor:
+    """The root term keeps working on faint shadows and halos, which a squared error ignores."""
+    error = (drawn - truth).square().mean(1)
+    return 40 * error.mean() + 4 * (error + 1e-4).sqrt().mean()
+
+
+def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
+    owned = F.avg_pool2d(regions.masks.unflatten(-1, (side, side)), STRIDE).flatten(2)
+    share, owner = owned.max(1)
+    errors = (votes.centres - regions.centres.take_along_dim(owner[..., None], 1)).abs().sum(-1)
+    figure = F.binary_cross_entropy_with_logits(votes.figure, owned.sum(1))
+    return 4 * figure + 4 * (errors * share**2).sum() / (share.square().sum() + 1)
+
+
+class ObjectTrainer(Trainer):
+    model: ObjectSlate
+
+    def __init__(self, model: ObjectSlate, data: Dataset, run: Path) -> None:
+        start = torch.load(run / START, weights_only=True)
+        model.load_state_dict(start["model"])
+        self.model, self.data, self.grounds, self.labels = model, data, start["grounds"], start["labels"]
+        self.counts = self.labels.flatten(1).amax(1).clamp_min(1)
+        self.slots = Learner(3e-3, model.finder, model.reader, model.sprites)
+        self.tokens, self.painting = Learner(3e-3, model.summary, model.transformer), Learner(5e-3, model.painter)
+        self.learners = (self.slots, self.tokens, self.painting)
+        self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
+        """Recent pictures from the transformer, each with its row and its objects' centres."""
+        torch.set_flush_denormal(True)
+
+    def _draw_rows(self) -> Tensor:
+        """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""
+        count = random.choice(self.counts)
+        rows, size = (self.counts == count).nonzero()[:, 0], min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
+        rows = rows[torch.randint(len(rows), (size + size % 2,))]
+        if self.data.has_kin:
+            rows[1::2] = self.data.kin[rows[::2], 0]
+        return rows
+
+    def _slot_losses(self, progress: float) -> Losses:
+        model, rows, side, device = self.model, self._draw_rows(), self.model.settings.image_size, self.model.device
+        found = Regions.of(self.labels[rows], int(self.counts[rows].max()))
+        regions = Regions(*(tensor.to(device) for tensor in vars(found).values()))
+        images, present = self.data.images(rows).contiguous().to(device), regions.areas >= HIDDEN
+        ground = model.grounds(self.grounds[rows].to(device))
+        views = with_novelty(roughen(images), ground)
+        votes = model.finder(views)
+        # The finder's centres are about this far from the masks' own.
+        around = regions.centres + 1.2 / side * torch.randn_like(regions.centres)
+        with torch.no_grad():
+            attention = model.finder.attend(votes, around, present)
+        looks, centres = model.reader(views, attention, around)
+        if self.data.has_kin:
+            # An object is often drawn from how it looked elsewhere, so that its look says nothing of its place.
+            twins = torch.arange(len(rows), device=device) ^ 1
+            lent = (regions.areas[twins] > CLEAR) & (torch.rand_like(regions.areas) < 0.4)
+            looks = looks[twins].where(lent[..., None], looks)
+        drawn = model.sprites(looks + 0.03 * torch.randn_like(looks), centres, present, ground)
+        # Found masks are rough, so they only get the sprites started.
+        trust = 1 if self.data.parts else max(1 - 2 * progress, 0.15)
+        return {
+            "votes": _vote_loss(votes, regions, side),
+            "pixels": _pixel_loss(drawn.image, images),
+            "masks": 3 * trust * (drawn.shares.flatten(2) - regions.masks).square().sum(1).mean(),
+            "centres": 0.3 * ((centres - regions.centres).abs().sum(-1) * present).mean(),
+        }
+
+    def _token_loss(self) -> Tensor:
+        model, rows = self.model, self.data.draw_rows(FRESH_PICTURES)
+        images = self.data.images(rows).contiguous().to(model.device)
+        with torch.no_grad():
+            slots = model.encode(images)
+            slots = slots[:, : int((slots[..., KIND] >= 0).sum(1).max())]
+            present, digits = slots[..., KIND] >= 0, model.codec(images)
+            sketch = model.sketch(slots, present)
+        condition = model.condition_on(sketch, present)
+        assert condition.bias is not None
+        # Decoding sees its own tokens, which are near the sketch's, and never the truth's.
+        earlier = condition.bias.where(torch.rand_like(digits[..., :1]) < 0.9, digits)
+        predicted = model.transformer(condition, model.transformer.choose(earlier))
+        errors = (predicted - digits).square().mean((0, 1))
+        model.transformer.spread.lerp_(errors.detach().sqrt(), 0.05)
+        pictures = padded(model.codec.pictures(model.transformer.choose(predicted)))
+        self.drawn.extend(zip(rows.tolist(), pictures, (s[s[:, KIND] == 0, CENTRE].cpu() for s in slots), strict=True))
+        return errors.mean()
+
+    def _paint_loss(self) -> Tensor:
+        """On crops of the transformer's own pictures, most of them near an object."""
+        side, zoom, crops, truths = self.model.settings.image_size, self.model.painter.zoom, [], []
+        for row, picture, centres in random.choices(self.drawn, k=CROPS):
+            middle = random.choice(centres) + 0.15 * torch.randn(2) if len(centres) else torch.zeros(2)
+            middle = middle if random.random() < 0.6 else 2 * torch.rand(2) - 1
+            y, x = ((middle + 1) / 2 * side - CROP / 2).long().clamp(0, side - CROP).tolist()
+            crops.append(picture[:, y : y + CROP + 2 * MARGIN, x : x + CROP + 2 * MARGIN])
+            truths.append(self.data.large[row, zoom * y : zoom * (y + CROP), zoom * x : zoom * (x + CROP)])
+        truth = torch.stack(truths).permute(0, 3, 1, 2).contiguous().to(self.model.device) / 255
+        return _pixel_loss(self.model.painter(torch.stack(crops)), truth)
+
+    def _step(self, progress: float) -> None:
+        if progress < SPRITES_UNTIL:
+            self.slots.learn(self._slot_losses(progress), min(1, 1.4 * (1 - progress / SPRITES_UNTIL)))
+        else:
+            share = min(1, 1.4 * (1 - progress) / (1 - SPRITES_UNTIL))
+            self.tokens.learn({"tokens": self._token_loss()}, share)
+            for _ in range(PAINTING_STEPS):
+                self.painting.learn({"painting": self._paint_loss()}, share)
+
+    def advance(self, progress: float, until: float) -> dict[str, float]:
+        self._step(progress)
+        while time.monotonic() < until:
+            self._step(progress)
+        return self.slots.recent if progress < SPRITES_UNTIL else self.tokens.recent | self.painting.recent
+
+    def state(self) -> dict[str, Any]:
+        return {"lanes": [each.state() for each in self.learners]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for each, stored in zip(self.learners, state["lanes"], strict=True):
+            each.restore(stored)
+        # A resumed run must not see the same batches again.
+        torch.manual_seed(self.slots.steps + self.tokens.steps)
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        regions = [Regions.of(labels) for labels in self.labels[:1024]]
+        centres = torch.cat([each.centres[each.areas > CLEAR] for each in regions] + [torch.zeros(0, 2)])
+        centres = centres if len(centres) else cell_centres(2)
+        self.model.reach[:] = centres.quantile(torch.tensor([0.001, 0.999]), 0)
+
+    def work_done(self) -> str:
+        slots, tokens, painting = (each.steps for each in self.learners)
+        return f"{slots:,} steps of the slots and sprites, {tokens:,} of the transformer, {painting:,} of the painter"
