@@ -15,8 +15,9 @@ from slotpaint.editing.recipes import read_recipe
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
-from slotpaint.errors import InputError, NotFound
-from slotpaint.folders import CARD, SAMPLES, model_folders
+from slotpaint.errors import InputError
+from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders
+from slotpaint.model import completer
 from slotpaint.model.checkpoint import Checkpoint, pick_device, read_checkpoint
 from slotpaint.model.decoding import decode
 
@@ -29,6 +30,7 @@ class Listing:
     checkpoint: Checkpoint
     card: str
     samples: list[Path]
+    completes: bool
 
 
 class Catalogue:
@@ -40,16 +42,11 @@ class Catalogue:
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._loaded: dict[str, tuple[object, Studio]] = {}
 
-    def _folder(self, name: str) -> Path:
-        folders = model_folders(self.data_dir)
-        if name not in folders:
-            raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(folders)}")
-        return folders[name]
-
     def listing(self, name: str) -> Listing:
-        folder = self._folder(name)
+        folder = model_folder(self.data_dir, name)
         card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
-        return Listing(name, read_checkpoint(folder), card, sorted((folder / SAMPLES).glob("*.png")))
+        samples = sorted((folder / SAMPLES).glob("*.png"))
+        return Listing(name, read_checkpoint(folder), card, samples, (folder / completer.FILE).exists())
 
     def listings(self) -> list[Listing]:
         """A damaged model is logged and left out."""
@@ -62,9 +59,9 @@ class Catalogue:
         return found
 
     def studio(self, name: str) -> Studio:
-        folder = self._folder(name)
-        rebuilt = rebuilt_folder(self.data_dir, name) / FILE
-        edition = (read_checkpoint(folder), rebuilt.exists() and rebuilt.stat().st_mtime_ns)
+        folder = model_folder(self.data_dir, name)
+        refitted = (rebuilt_folder(self.data_dir, name) / FILE, folder / completer.FILE)
+        edition = (read_checkpoint(folder), [file.exists() and file.stat().st_mtime_ns for file in refitted])
         with self._locks[name]:
             if name not in self._loaded or self._loaded[name][0] != edition:
                 self._loaded[name] = edition, Studio(folder, self.work, self.device, self._decoder)

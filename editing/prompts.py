@@ -113,13 +113,13 @@ class Prompter:
             f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(reference).__name__}"
         )
 
-    def resolve_all(self, field: str, references: Sequence[Reference]) -> list[Slot]:
-        self.check_length(field, len(references))
+    def resolve_all(self, field: str, references: Sequence[Reference], may_be_empty: bool = False) -> list[Slot]:
+        self.check_length(field, len(references), may_be_empty)
         slots = []
         for number, reference in enumerate(references):
             with within(f"{field}[{number}]"):
                 slots += self.resolve(reference)
-        self.check_length(field, len(slots))
+        self.check_length(field, len(slots), may_be_empty)
         return slots
 
     def _checked_vector(self, slot: Slot) -> Tensor:
@@ -132,9 +132,9 @@ class Prompter:
             raise InputError("vector", f"its numbers must be from -{MAX_COMPONENT:g} to {MAX_COMPONENT:g}")
         return stack([slot])[0]
 
-    def check_length(self, field: str, length: int) -> None:
+    def check_length(self, field: str, length: int, may_be_empty: bool = False) -> None:
         most = self._checkpoint.settings.max_slots
-        if length == 0:
+        if length == 0 and not may_be_empty:
             raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
         if length > most:
             raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.arranging import Arranger
+from slotpaint.editing.completing import Completion
 from slotpaint.editing.drawing import Decoder, Redrawer, draw_whole, prompt_masks
 from slotpaint.editing.framing import SQUARE, Frame
 from slotpaint.editing.library import Tile
@@ -34,7 +36,7 @@ class Studio:
 
     def __init__(self, folder: Path, work: Work, device: torch.device, decoder: Decoder = decode) -> None:
         self.name, self.checkpoint, self._decoder = folder.name, read_checkpoint(folder), decoder
-        self.model = load_model(folder, self.checkpoint, device)
+        self.model, self._folder = load_model(folder, self.checkpoint, device), folder
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = Shelves(self.name, self.model, library, work)
@@ -97,12 +99,43 @@ class Studio:
         With `base`, the result is that picture, changed only where the prompt differs from `base_slots`:
         the slots that it shows, which are read from it unless they are given.
         """
-        prompter = self._prompter(seed, temperature)
+        return self._draw(slots, self._prompter(seed, temperature), base, base_slots, masks, complete=False)
+
+    @torch.inference_mode()
+    def complete(
+        self,
+        slots: Sequence[Reference] = (),
+        *,
+        seed: int = 0,
+        temperature: float = 0.0,
+        base: Image.Image | None = None,
+        base_slots: Sequence[Reference] | None = None,
+        masks: bool = False,
+    ) -> Result:
+        """`compose`, after adding what the prompt lacks. The given slots come first, unchanged."""
+        return self._draw(slots, self._prompter(seed, temperature), base, base_slots, masks, complete=True)
+
+    @cached_property
+    def _completion(self) -> Completion:
+        return Completion(self._folder, self.model, self.checkpoint.fingerprint)
+
+    def _draw(
+        self,
+        slots: Sequence[Reference],
+        prompter: Prompter,
+        base: Image.Image | None,
+        base_slots: Sequence[Reference] | None,
+        masks: bool,
+        complete: bool,
+    ) -> Result:
         if base is not None:
             with within("base"):
                 reading = prompter.read(base)
             prompter.frame = reading.frame
-        resolved = prompter.resolve_all("slots", slots)
+        resolved = prompter.resolve_all("slots", slots, may_be_empty=complete)
+        if complete:
+            given = stack(resolved).view(-1, self.checkpoint.settings.vector_size)
+            resolved += prompter.resolve_all("slots", self._completion.missing(given, prompter.seed), may_be_empty=True)
         prompts = [prompter.prompt(resolved)]
         if base is None:
             [image] = draw_whole(self.model, self._decoder, prompts)

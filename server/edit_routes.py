@@ -1,5 +1,6 @@
 """The routes that read and draw pictures. They are plain functions, so they run off the event loop."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
@@ -22,6 +23,16 @@ def _drawn(result: Result, recipe: bool, accept: str) -> Response | replies.Draw
     if "image/png" in accept.lower():
         return Response(png, media_type="image/png")
     return replies.Drawn(image=encoded(png), seed=result.seed, slots=slot_infos(result.slots), warnings=result.warnings)
+
+
+def _prompted(draw: Callable[..., Result], body: requests.CompleteBody) -> Result:
+    base, base_slots = None, None
+    if body.base:
+        with within("base"):
+            base = requests.picture(body.base.image)
+            base_slots = requests.references("slots", body.base.slots) if body.base.slots else None
+    slots = requests.references("slots", body.slots)
+    return draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=base_slots, masks=body.masks)
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
@@ -54,20 +65,12 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
     def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:
         """Draw a picture from a prompt of slots."""
-        studio, base, base_slots = catalogue.studio(body.model), None, None
-        if body.base:
-            with within("base"):
-                base = requests.picture(body.base.image)
-                base_slots = requests.references("slots", body.base.slots) if body.base.slots else None
-        result = studio.compose(
-            requests.references("slots", body.slots),
-            seed=body.seed,
-            temperature=body.temperature,
-            base=base,
-            base_slots=base_slots,
-            masks=body.masks,
-        )
-        return _drawn(result, body.recipe, accept)
+        return _drawn(_prompted(catalogue.studio(body.model).compose, body), body.recipe, accept)
+
+    @router.post("/complete", response_model=replies.Drawn, responses=OR_PNG)
+    def complete(body: requests.CompleteBody, accept: Accept = "") -> Response | replies.Drawn:
+        """Add the slots that a partial prompt lacks, and draw it. An empty prompt gives a wholly new picture."""
+        return _drawn(_prompted(catalogue.studio(body.model).complete, body), body.recipe, accept)
 
     @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
     def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:

@@ -45,6 +45,7 @@ class ModelInfo(BaseModel):
     description: str
     card: str
     samples: list[str]
+    completes: bool
     arrangement: str | None
     """Of a model of objects: scattered, tower or single."""
     thing: str | None
@@ -62,6 +63,7 @@ class ModelInfo(BaseModel):
             description=checkpoint.description,
             card=listing.card,
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
+            completes=listing.completes,
             arrangement=settings.arrangement if isinstance(settings, ObjectSettings) else None,
             thing=settings.thing if isinstance(settings, ObjectSettings) else None,
         )

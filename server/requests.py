@@ -163,12 +163,16 @@ class BaseBody(Body):
     slots: References | None = None
 
 
-class ComposeBody(DrawBody):
+class CompleteBody(DrawBody):
+    slots: Annotated[list[ReferenceBody], Field(max_length=64)] = []
+    base: BaseBody | None = None
+    masks: bool = False
+
+
+class ComposeBody(CompleteBody):
     model_config = ConfigDict(json_schema_extra={"examples": [{"slots": [{"concept": "face"}, {"concept": "hair"}]}]})
 
     slots: References
-    base: BaseBody | None = None
-    masks: bool = False
 
 
 class ShuffleBody(DrawBody):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
     from slotpaint.editing.results import Concept, Result
     from slotpaint.editing.studio import Studio
+    from slotpaint.training.completer import fit_completer
     from slotpaint.training.importing import import_checkpoint
     from slotpaint.training.rebuilding import rebuild_library
     from slotpaint.training.run import train
@@ -37,6 +38,7 @@ __all__ = [
     "Studio",
     "Tile",
     "TooLarge",
+    "fit_completer",
     "import_checkpoint",
     "load",
     "rebuild_library",
@@ -48,6 +50,7 @@ _HOMES = {
     "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
     "editing.results": ("Concept", "Result"),
     "editing.studio": ("Studio",),
+    "training.completer": ("fit_completer",),
     "training.importing": ("import_checkpoint",),
     "training.rebuilding": ("rebuild_library",),
     "training.run": ("train",),

@@ -55,6 +55,11 @@ def _import(args: argparse.Namespace) -> int:
     return _announce(slotpaint.import_checkpoint(**_options(args)))
 
 
+def _completer(args: argparse.Namespace) -> int:
+    print(slotpaint.fit_completer(**_options(args)))
+    return 0
+
+
 def _library(args: argparse.Namespace) -> int:
     print(slotpaint.rebuild_library(**_options(args, rename=dict(args.rename))))
     return 0
@@ -78,8 +83,7 @@ def _setting(text: str) -> tuple[str, object]:
 def _edit_files(args: argparse.Namespace) -> int:
     from slotpaint import commands
 
-    run = {"replace": commands.replace, "compose": commands.compose, "decompose": commands.decompose}
-    return run[args.command](args)
+    return int(getattr(commands, args.command)(args))
 
 
 def _experiment(args: argparse.Namespace) -> int:
@@ -183,6 +187,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     library.set_defaults(run=_library)
 
+    completer = command("completer", "fit a new completer for one of your models")
+    completer.add_argument("name", help="the model")
+    completer.add_argument("--minutes", type=float, default=1, help="default: %(default)s")
+    completer.set_defaults(run=_completer)
+
     _add_experiments(command("experiment", "compare TSPN with DSPN, as its paper does"))
 
     replace = command("replace", "replace, add, move or remove a slot in pictures")
@@ -194,18 +203,20 @@ def build_parser() -> argparse.ArgumentParser:
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 
     compose = command("compose", "draw pictures from a prompt of slots")
-    compose.add_argument(
-        "slots", nargs="+", metavar="SLOT", help=f"{SLOT_HELP}; a FOLDER:SELECTOR gives a picture each"
-    )
-    compose.add_argument("--count", type=int, default=1, help="pictures to draw, with successive seeds")
+    complete = command("complete", "add what a partial prompt lacks, and draw it; with no slots, draw anew")
+    for prompted, many in ((compose, "+"), (complete, "*")):
+        prompted.add_argument(
+            "slots", nargs=many, metavar="SLOT", help=f"{SLOT_HELP}; a FOLDER:SELECTOR gives a picture each"
+        )
+        prompted.add_argument("--count", type=int, default=1, help="pictures to draw, with successive seeds")
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     for reader in (replace, decompose):
         reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
-    for drawer in (replace, compose):
+    for drawer in (replace, compose, complete):
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
-    for editor in (replace, compose, decompose):
+    for editor in (replace, compose, complete, decompose):
         editor.add_argument(
             "-o",
             "--out",

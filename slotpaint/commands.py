@@ -1,9 +1,9 @@
-"""`slotpaint replace`, `compose` and `decompose`: the routes' work, on files and folders."""
+"""`slotpaint replace`, `compose`, `complete` and `decompose`: the routes' work, on files and folders."""
 
 import json
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import slotpaint
@@ -98,6 +98,14 @@ def replace(args: Namespace) -> int:
 
 
 def compose(args: Namespace) -> int:
+    return _draw(args, Studio.compose)
+
+
+def complete(args: Namespace) -> int:
+    return _draw(args, Studio.complete)
+
+
+def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
     studio = _load(args)
     folders = {text: donor for text in args.slots if (donor := _donor(text)) and donor[0].is_dir()}
     fixed = {text: parse_slot(studio, text) for text in args.slots if text not in folders}
@@ -108,7 +116,7 @@ def compose(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         slots = [fixed.get(t) or _at(FromPicture(read_file(job.source), folders[t][1]), t) for t in args.slots]
-        return _saved(studio.compose(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
+        return _saved(draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
 
     return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from slotpaint import checkpoints
+from slotpaint.errors import NotFound
 
 DEFAULT_MODEL = "avatars"
 SHIPPED = Path(checkpoints.__file__).parent
@@ -26,3 +27,9 @@ def model_folders(data_dir: Path) -> dict[str, Path]:
     """The shipped models, then the user's."""
     shipped = models_in(SHIPPED)
     return shipped | {name: path for name, path in models_in(data_dir / "models").items() if name not in shipped}
+
+
+def model_folder(data_dir: Path, name: str) -> Path:
+    if name not in (folders := model_folders(data_dir)):
+        raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(folders)}")
+    return folders[name]

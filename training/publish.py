@@ -1,4 +1,4 @@
-"""Turn trained weights into a model folder: weights, settings, library, samples and card."""
+"""Turn trained weights into a model folder: weights, settings, library, completer, samples and card."""
 
 import sys
 from pathlib import Path
@@ -24,15 +24,17 @@ SAMPLE_COUNT, SAMPLE_SIZE = 8, 576
 def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset, seconds: float) -> str:
     # Imported here, so that training itself runs where FAISS is not installed.
     from slotpaint.editing.library_build import Plan, build_library, survey
+    from slotpaint.training.completer import write_completer
 
     rows = torch.arange(0, data.trained_on, data.family)[:LIBRARY_PICTURES]
     labels = None
     if data.labels is not None and isinstance(model, CompactSlate):
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
-    read, keys = survey(model, data.small[rows], seconds), [data.keys[row] for row in rows]
+    read, keys = survey(model, data.small[rows], 0.55 * seconds), [data.keys[row] for row in rows]
     plan = Plan(labels=labels, parts=data.parts, model=model)
     library, summary = build_library(read, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
+    summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"
     print(summary, file=sys.stderr)
     return summary
 
@@ -54,13 +56,13 @@ def publish(
 ) -> None:
     """The folder appears whole, or not at all. A slow model reads fewer pictures, to keep near to `seconds`."""
     with whole_folder(folder) as partial:
-        limit = misfit_limit(trained, data, 0.15 * seconds)
+        limit = misfit_limit(trained, data, 0.1 * seconds)
         checkpoint = save_checkpoint(partial, trained, source.description, limit)
         # The library and the figures come from the weights as they were stored.
         model = load_model(partial, checkpoint, trained.device)
-        library = _write_library(partial, model, checkpoint.fingerprint, data, 0.45 * seconds)
+        library = _write_library(partial, model, checkpoint.fingerprint, data, 0.7 * seconds)
         _write_samples(partial, model, source, data)
         if isinstance(origin, Training):
             data.write_held_out(partial)
-        card = model_card(model.settings, source, data, origin, held_out_scores(model, data, 0.3 * seconds), library)
+        card = model_card(model.settings, source, data, origin, held_out_scores(model, data, 0.2 * seconds), library)
         (partial / CARD).write_text(card, "utf-8", "backslashreplace")

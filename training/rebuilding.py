@@ -15,7 +15,7 @@ from slotpaint.editing.library_build import Plan, build_library, survey
 from slotpaint.editing.library_file import LibraryFile
 from slotpaint.editing.library_rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
 from slotpaint.errors import InputError, NotFound
-from slotpaint.folders import data_folder, model_folders
+from slotpaint.folders import data_folder, model_folder
 from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
 from slotpaint.training.datasets.find import find_source
 from slotpaint.training.datasets.sources import Wanted
@@ -58,8 +58,7 @@ def rebuild_library(
     if pictures < 1:
         raise InputError("pictures", "must be at least 1")
     home, found = data_folder(data_dir), find_source(source)
-    if (folder := model_folders(home).get(name)) is None:
-        raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(model_folders(home))}")
+    folder = model_folder(home, name)
     checkpoint, rebuilt, held_out = read_checkpoint(folder), rebuilt_folder(home, name), held_out_keys(folder)
     model, settings = load_model(folder, checkpoint, pick_device(device)), checkpoint.settings
     with sole_writer(rebuilt):

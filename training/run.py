@@ -35,8 +35,8 @@ from slotpaint.training.presets import COMPACT, paper_plan
 from slotpaint.training.publish import publish
 from slotpaint.training.team import Team, join_team, launched_together
 
-# The end of a run is kept for its scores and its library, and to make up for starting and saving.
-FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 70, 900
+# The end of a run is kept for its scores, its library and its completer, and to make up for starting and saving.
+FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 90, 900
 
 
 def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settings: Mapping[str, object]) -> str:
@@ -130,5 +130,5 @@ def train(
             each = torch.cuda.get_device_name() if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
             hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
             origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())
-            publish(model_folder, trainer.model, found, data, origin, 0.45 * finishing)
+            publish(model_folder, trainer.model, found, data, origin, 0.6 * finishing)
     return model_folder

@@ -27,7 +27,7 @@ from slotpaint.training.experiments.scores import average_precision, size_rmse
 from slotpaint.training.set_losses import chamfer, hungarian
 
 LOSSES = {"Chamfer": chamfer, "Hungarian": hungarian}
-THRESHOLDS = (0.5, 0.7, 0.9, 0.95, 0.98, 0.99)
+THRESHOLDS = (0.3, 0.5, 0.7, 0.9, 0.95, 0.98, 0.99)
 # A short trial finds nothing at the strict thresholds, so looser ones tell the trials apart.
 TUNING_THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
 RENDERED_SIDE, SHOWN = 288, 6

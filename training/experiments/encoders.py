@@ -32,26 +32,24 @@ def _centred(pictures: Tensor) -> Tensor:
 
 
 class SmallEncoder(nn.Module):
-    """Convolutions down to an eighth of the side, then an MLP on each cell and its place, and the mean of the cells."""
+    """Convolutions down to an eighth of the side, then a gated sum of waves over each cell's look and place."""
 
     def __init__(self, outputs: int, width: int = 64) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         for (a, b), stride in zip(pairwise((3, width // 4, width // 2, width // 2, width)), (2, 2, 2, 1), strict=True):
             layers += [nn.Conv2d(a, b, 3, stride, 1, bias=False), nn.BatchNorm2d(b), nn.ReLU(inplace=True)]
-        self.convolve, self.place = nn.Sequential(*layers), nn.Linear(2, 2 * width)
-        self.look, self.weigh, self.out = (
-            nn.Linear(width, 2 * width),
-            nn.Linear(width, 1),
-            nn.Linear(2 * width, outputs),
-        )
+        self.convolve, self.gate = nn.Sequential(*layers), nn.Linear(width, 1)
+        self.look, self.place = nn.Linear(width, 2 * width), nn.Linear(2, 2 * width)
+        self.out = nn.Linear(2 * width, outputs)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """(batch, 3, side, side) in uint8 to (batch, outputs)."""
         maps = self.convolve(_centred(pictures))
         cells = maps.flatten(2).mT
-        features = (self.look(cells) + self.place(4 * cell_centres(maps.shape[-1]).to(maps))).relu()
-        condition: Tensor = self.out((features * self.weigh(cells).softmax(1)).sum(1))
+        waves = (self.look(cells) + self.place(4 * cell_centres(maps.shape[-1]).to(maps))).sin()
+        # Most cells are background, so the gates start nearly shut. A sum keeps the number of objects.
+        condition: Tensor = self.out((waves * (self.gate(cells) - 2).sigmoid()).sum(1) / 4)
         return condition
 
 

@@ -37,7 +37,7 @@ class Sizes:
 
 SMALL_DIGITS = Sizes(14, 32, 64, 64, depth=3, shared=True, learning_rate=1e-2, step_size=200, batch=16)
 PAPER_DIGITS = Sizes(28, 64, 256, 256, depth=3, shared=True, learning_rate=1e-3, step_size=800, batch=32)
-SMALL_BOXES = Sizes(48, 64, 64, 64, 3, False, learning_rate=3e-3, step_size=200, batch=16, picture_encoder="small")
+SMALL_BOXES = Sizes(48, 32, 64, 64, 3, False, learning_rate=6e-3, step_size=200, batch=16, picture_encoder="small")
 PAPER_BOXES = Sizes(128, 512, 512, 256, 4, False, 1e-4, step_size=800, batch=32, picture_encoder="resnet34")
 
 

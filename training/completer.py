@@ -1,0 +1,96 @@
+"""Fit a model's completer to the sets of slots in its library."""
+
+import math
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from slotpaint.editing.completing import centres_of, groups_of
+from slotpaint.editing.library_file import LibraryFile
+from slotpaint.errors import InputError
+from slotpaint.folders import SHIPPED, data_folder, model_folder
+from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
+from slotpaint.model.completer import LOOK, Completer, CompleterSettings
+from slotpaint.model.slate import Slate
+from slotpaint.model.tspn import first
+from slotpaint.training.learner import Learner
+from slotpaint.training.losses import Losses
+
+BATCH, FEWEST_STEPS = 96, 10
+# Centres are spread wider than the drawn points, so that the flow settles the layout before the looks.
+CENTRE_SPREAD = 2.0
+LOOK_NOISE = 0.5
+
+
+def _unfitted(model: Slate, library: LibraryFile) -> tuple[Completer, Tensor, Tensor]:
+    """A completer that knows its element space, and the library's pictures as padded sets with their sizes."""
+    vectors, width = library.vectors, model.settings.slot_width
+    named = groups_of(model, vectors, [entry.concept for entry in library.entries])
+    names, pictures = sorted(set(named)), torch.tensor([entry.picture for entry in library.entries])
+    counts = Counter(zip(named, pictures.tolist(), strict=True))
+    # A rare second slot of a kind is a misreading.
+    most = [
+        int(torch.tensor([n for (of, _), n in counts.items() if of == name]).float().quantile(0.95)) for name in names
+    ]
+    sizes, groups = pictures.unique(return_counts=True)[1], torch.tensor([names.index(name) for name in named])
+    completer = Completer(CompleterSettings(library.fingerprint, names, most, int(sizes.max()), width))
+    for group in range(len(names)):
+        looks = vectors[groups == group, :width]
+        completer.means[group] = looks.mean(0)
+        variances, axes = torch.linalg.eigh((looks - looks.mean(0)).T @ (looks - looks.mean(0)) / len(looks))
+        scaled = (axes / (variances.clamp_min(0) + 0.01 * variances.max() + 1e-6).sqrt()).flip(1)[:, :LOOK]
+        completer.axes[group, :, : scaled.shape[1]] = scaled
+    centres = centres_of(model, vectors)
+    if len(known := centres[centres[:, 0].isfinite()]) > 1:
+        completer.centre[:] = torch.stack([known.mean(0), known.std(0) / CENTRE_SPREAD + 1e-3])
+    elements = completer.elements(groups, vectors, centres)[pictures.argsort(stable=True)]
+    return completer, pad_sequence(list(elements.split(sizes.tolist())), batch_first=True), sizes
+
+
+def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
+    rows = torch.randint(len(sets), (BATCH,))
+    present = first(sizes[rows])
+    order = (torch.rand(present.shape) + ~present).argsort(1)
+    elements, looks = sets[rows].take_along_dim(order[..., None], 1), slice(-LOOK - 2, -2)
+    # Exact looks would name the picture, whose other slots could then be learned by heart.
+    elements[..., looks] = (elements[..., looks] + LOOK_NOISE * torch.randn(*present.shape, LOOK)) / math.hypot(
+        1, LOOK_NOISE
+    )
+    # How many are given must not depend on the set's size, or it would tilt the sizes that are drawn.
+    given = present & first(((completer.settings.largest + 1) * torch.rand(BATCH) ** 2).long(), present.shape[1])
+    new, condition, time = present & ~given, completer.condition(elements, given), torch.rand(BATCH)
+    start = completer.initial_points(present)
+    points = elements.where(given[..., None], start.lerp(elements, time[:, None, None]))
+    errors = (completer.velocity(points, given, present, condition, time) - (elements - start)).square()
+    errors = errors.sum(-1) - 0.8 * errors[..., looks].sum(-1)
+    size = F.cross_entropy(completer.tspn.size(condition), new.sum(1))
+    return {"flow": (errors * new).sum() / new.sum().clamp_min(1), "size": size}
+
+
+def write_completer(folder: Path, model: Slate, seconds: float) -> str:
+    """Fit it beside the model's library in `folder`, and say what was done."""
+    torch.manual_seed(0)
+    start, (completer, sets, sizes) = time.monotonic(), _unfitted(model, LibraryFile.load(folder))
+    learner = Learner(8e-3, completer)
+    while (progress := (time.monotonic() - start) / max(seconds, 1e-3)) < 1 or learner.steps < FEWEST_STEPS:
+        learner.learn(_losses(completer, sets, sizes), 1 if progress > 1 else min(1, 1.5 * (1 - progress)))
+    completer.save(folder)
+    return f"The completer took {learner.steps:,} steps on the library's {len(sets):,} pictures."
+
+
+def fit_completer(
+    name: str, *, minutes: float = 1, data_dir: str | os.PathLike[str] | None = None, device: str = "auto"
+) -> str:
+    """Give the user's model `name` a new completer, and say what was done."""
+    if not 0 < minutes < math.inf:
+        raise InputError("minutes", "must be a number above 0")
+    folder = model_folder(data_folder(data_dir), name)
+    if folder.parent == SHIPPED:
+        raise InputError("name", f"{name!r} is a shipped model, and keeps the completer that it came with")
+    return write_completer(folder, load_model(folder, read_checkpoint(folder), pick_device(device)), 60 * minutes)
