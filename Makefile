@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH_INDEX ?=
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-SOURCES := editing model server training checkpoints static templates
+SOURCES := editing evaluation model server training checkpoints static templates
 
 .PHONY: run test lint
 

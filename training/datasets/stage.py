@@ -70,14 +70,26 @@ class Stage:
         x, y, z = solid.centre
         return replace(solid, centre=(x, 2 * self.wall - y, z), yaw=-solid.yaw)
 
-    def render(self, wall: Paint, floor: Paint, solids: Sequence[Solid], size: int) -> tuple[Image.Image, "Labels"]:
-        """The picture, and each pixel's label: 0 for the ground and reflections, and k for the kth solid."""
+    def render(
+        self,
+        wall: Paint,
+        floor: Paint,
+        solids: Sequence[Solid],
+        size: int,
+        casting: Sequence[Solid] | None = None,
+        mirrored: Sequence[Solid] | None = None,
+    ) -> tuple[Image.Image, "Labels"]:
+        """The picture, and each pixel's label: 0 for the ground and reflections, and k for the kth solid.
+
+        For a scorer's near misses, other solids can be `casting` the shadows, or be `mirrored`.
+        """
+        casting, mirrored = (solids if others is None else others for others in (casting, mirrored))
         empty, light = _trace_empty(self, size), _unit(self.light)
         colours = np.array([c for p in (wall, floor) for c in (p.dark, np.subtract(p.light, p.dark))], np.float32)
         maps = [m for on, paint in enumerate((wall, floor)) for m in _pattern(self, size, on, paint.pattern)]
         picture = np.tensordot(colours.T, np.stack(maps), 1)
-        twins = [self.reflected(solid) for solid in solids] if self.mirror else []
-        shadow = empty.shadow(solids, light, False) | empty.shadow(twins, light * FLIP_Y, True)
+        twins = [self.reflected(solid) for solid in mirrored] if self.mirror else []
+        shadow = empty.shadow(casting, light, False) | empty.shadow(twins, light * FLIP_Y, True)
         picture *= 1 - SHADOW * ndimage.gaussian_filter(shadow.astype(np.float32), size / 260, truncate=2.5)
         if self.mirror:
             self._draw(picture, empty, twins, light * FLIP_Y)

@@ -1,0 +1,71 @@
+"""Score `POST /replace_slot` on the built-in worlds of objects."""
+
+import random
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from slotpaint.evaluation import object_cases as cases_of
+from slotpaint.evaluation.judging import Attempt, EditScore, score
+from slotpaint.evaluation.object_cases import Case, Shot, Unusable
+from slotpaint.evaluation.routes import Json, Post, decoded, encoded
+from slotpaint.training.datasets.worlds import WORLDS
+
+__all__ = ["EditScore", "score_edits"]
+
+Maker = Callable[[Any, random.Random], Case]
+Drawn = TypeVar("Drawn")
+
+SCATTERED: dict[str, Maker] = {
+    "remove": cases_of.removal,
+    "add": cases_of.addition,
+    "replace in place": cases_of.replacement_in_place,
+    "replace": cases_of.replacement,
+    "move": cases_of.move,
+}
+EDITS: dict[str, dict[str, Maker]] = {
+    "scenes": SCATTERED,
+    "textured-scenes": SCATTERED,
+    "stacks": {"replace": cases_of.replacement},
+    "shapes": {
+        "replace": cases_of.replacement,
+        "swap the wall": partial(cases_of.ground_swap, 0),
+        "swap the floor": partial(cases_of.ground_swap, 1),
+    },
+    "digits": {"replace in place": partial(cases_of.digit_swap, in_place=True), "replace": cases_of.digit_swap},
+}
+# These carry an object to another place, which only a slot with a centre allows.
+MOVING = ("replace", "move")
+
+
+def usable(make: Callable[[random.Random], Drawn], seed: str) -> Iterator[Drawn]:
+    """No training picture's seed begins as these do."""
+    rng = random.Random(f"scored {seed}")
+    while True:
+        with suppress(Unusable):
+            yield make(rng)
+
+
+def _attempt(post: Post, case: Case, preserve: bool) -> Attempt:
+    replacement: Json = {"image": encoded(case.donor[0]), "at": case.donor[1]} if case.donor else {}
+    replacement |= {"place": case.place} if case.place else {}
+    target = {"at": case.target} if case.target else None
+    body = {"image": encoded(case.source), "target": target, "replacement": replacement or None, "preserve": preserve}
+    given = [case.source, *(case.donor or ())[:1]]
+    return Attempt(given, decoded(post("/replace_slot", body)["image"]), case.truth, case.misses)
+
+
+def score_edits(
+    post: Post, world_name: str, cases: int, seed: int, preserve: bool = False, only: Collection[str] = ()
+) -> dict[str, EditScore]:
+    """Each edit that the model can be asked for. Slots are picked by a point, so concepts' names do not matter."""
+    world, scores = WORLDS[world_name], {}
+    picture = Shot.of(world, world.scene(random.Random(seed), -1)).picture
+    moves = any(slot["centre"] for slot in post("/decompose", {"image": encoded(picture)})["slots"])
+    for name, make in EDITS[world_name].items():
+        if (moves or name not in MOVING) and (not only or name in only):
+            drawn = islice(usable(partial(make, world), f"{name} {seed}"), cases)
+            scores[name] = score(_attempt(post, case, preserve) for case in drawn)
+    return scores
