@@ -34,5 +34,5 @@ def within(field: str) -> Iterator[None]:
 
 
 def check_version(field: str, what: str, found: object, known: int) -> None:
-    if found != known:
+    if found not in range(1, known + 1):
         raise InputError(field, f"{what} has format version {found!r}, and this Slotpaint reads {known}: upgrade it")
