@@ -1,6 +1,7 @@
 """Random prompts, by the paper's rules: one slot of each concept, objects a clearance apart, or blocks in a tower.
 
-The counts, clearances and towers' outlines are those of the library's own pictures.
+The counts, clearances and towers' outlines are those of the library's own pictures. In a grid library of a model that
+does not know where its objects are, the masks say so.
 """
 
 import random
@@ -9,30 +10,60 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slotpaint.editing.library import Library
 from slotpaint.editing.object_library import ObjectLibrary
 from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Point, Reference
 from slotpaint.errors import InputError
+from slotpaint.model.settings import ObjectSettings, Settings
 
 MOST_TOWERS = 2
 TRIES = 60
 # Two objects are in line when they are less than this share of the picture apart the other way.
 IN_LINE = 0.03
 TOWERS_APART = 0.3
+# A slot with more of its picture than this is a ground.
+LARGEST_OBJECT = 0.12
+
+
+def _centre(mask: NDArray[np.bool_]) -> Point:
+    y, x = (np.argwhere(mask).mean(0) + 0.5) / len(mask)
+    return float(x), float(y)
 
 
 class Arranger:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, settings: Settings) -> None:
+        self._library, self._settings = library, settings
+
+    @cached_property
+    def _centres(self) -> list[Point | None]:
+        """Of each of the library's entries, and None for a ground."""
+        stored = self._library.stored
+        if isinstance(self._library, ObjectLibrary):
+            return [self._library.model.centre_of(vector) for vector in stored.vectors]
+        masks = (stored.owners[entry.picture].numpy() == entry.slot for entry in stored.entries)
+        return [None if mask.mean() > LARGEST_OBJECT else _centre(mask) for mask in masks]
+
+    @cached_property
+    def _objects(self) -> list[tuple[str, Point]]:
+        entries = self._library.stored.entries
+        return [(e.id, centre) for e, centre in zip(entries, self._centres, strict=True) if centre and e.listed]
+
+    def _grounds(self, rng: random.Random) -> list[Reference]:
+        """Where several slots share a ground between them, they come from one picture."""
+        if isinstance(self._library, ObjectLibrary):
+            return [FromConcept(ground) for ground in self._library.ground_concepts]
+        grounds = [e for e, centre in zip(self._library.stored.entries, self._centres, strict=True) if not centre]
+        picture = rng.choice(grounds).picture if grounds else None
+        return [FromLibrary(entry.id) for entry in grounds if entry.picture == picture]
 
     @cached_property
     def layouts(self) -> list[list[Point]]:
         """Where the objects of each of the library's pictures are, from the bottom up."""
-        assert isinstance(self._library, ObjectLibrary)
-        stored, pictures = self._library.stored, defaultdict[int, list[Point]](list)
-        for entry, vector in zip(stored.entries, stored.vectors, strict=True):
-            if centre := self._library.model.centre_of(vector):
+        pictures = defaultdict[int, list[Point]](list)
+        for entry, centre in zip(self._library.stored.entries, self._centres, strict=True):
+            if centre:
                 pictures[entry.picture].append(centre)
         return [sorted(centres, key=lambda centre: -centre[1]) for centres in pictures.values()] or [[]]
 
@@ -44,13 +75,12 @@ class Arranger:
         across, down = (max(float(np.quantile(some, 0.05)), IN_LINE) for some in gaps)
         return across, down
 
-    def _scattered(self, library: ObjectLibrary, count: int, rng: random.Random) -> list[Reference]:
+    def _scattered(self, count: int, rng: random.Random) -> list[Reference]:
         (across, down), clearance = self._clearance, 1.0
         chosen: list[tuple[str, Point]] = []
         while len(chosen) < count:
             for _ in range(TRIES):
-                id = library.draw(library.model.settings.thing, rng)
-                x, y = library.model.centre_of(library.find(id)[1]) or (0, 0)
+                id, (x, y) = rng.choice(self._objects)
                 if all(((x - u) / across) ** 2 + ((y - v) / down) ** 2 >= clearance for _, (u, v) in chosen):
                     chosen.append((id, (x, y)))
                     break
@@ -75,19 +105,19 @@ class Arranger:
 
     def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
         """`objects` is how many in all. By default it is as in a training picture."""
-        library = self._library
-        arrangement = library.model.settings.arrangement if isinstance(library, ObjectLibrary) else None
-        if not 1 <= towers <= (MOST_TOWERS if arrangement == "tower" else 1):
+        library, settings = self._library, self._settings
+        tower = isinstance(settings, ObjectSettings) and settings.arrangement == "tower"
+        if not 1 <= towers <= (MOST_TOWERS if tower else 1):
             raise InputError("towers", f"must be 1, or up to {MOST_TOWERS} for a model of towers")
-        if not isinstance(library, ObjectLibrary):
+        if not ((isinstance(library, ObjectLibrary) or library.stored.grid) and self._objects):
             if objects is not None:
                 raise InputError("objects", "this model's pictures are not made of objects")
-            return [FromConcept(concept) for concept in library.concepts]
-        settings, grounds = library.model.settings, library.ground_concepts
-        if objects is not None and not 0 <= objects <= settings.max_slots - len(grounds):
-            raise InputError("objects", f"must be from 0 to {settings.max_slots - len(grounds)}")
-        prompt: list[Reference] = [FromConcept(ground) for ground in grounds]
-        if arrangement == "tower":
+            return [FromConcept(concept) for concept in library.concepts[: settings.max_slots]]
+        prompt = self._grounds(rng)
+        if objects is not None and not 0 <= objects <= settings.max_slots - len(prompt):
+            raise InputError("objects", f"must be from 0 to {settings.max_slots - len(prompt)}")
+        if tower and isinstance(settings, ObjectSettings):
             heights = [None if objects is None else (objects + n) // towers for n in range(towers)]
             return prompt + self._towers(settings.thing, heights, rng)
-        return prompt + self._scattered(library, len(rng.choice(self.layouts)) if objects is None else objects, rng)
+        usual = min(len(rng.choice(self.layouts)), settings.max_slots - len(prompt))
+        return prompt + self._scattered(usual if objects is None else objects, rng)

@@ -40,7 +40,7 @@ class Studio:
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = Shelves(self.name, self.model, library, work)
-        self._arranger = Arranger(library)
+        self.arranger = Arranger(library, self.checkpoint.settings)
 
     def _prompter(self, seed: int = 0, temperature: float = 0.0) -> Prompter:
         return Prompter(self.model, self.checkpoint, self.library, seed, temperature)
@@ -156,7 +156,7 @@ class Studio:
         masks: bool = False,
     ) -> Result:
         """Draw a random prompt: a slot of each concept, or a ground with `objects` that stand apart or in `towers`."""
-        slots = self._arranger.draw(self._prompter(seed).rng, objects, towers)
+        slots = self.arranger.draw(self._prompter(seed).rng, objects, towers)
         return self.compose(slots, seed=seed, temperature=temperature, masks=masks)
 
     def replace(

@@ -12,15 +12,17 @@ from safetensors import SafetensorError
 
 from slotpaint.errors import InputError, check_version
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.mixture import Mixture
 from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import CompactSettings, ObjectSettings, PaperSettings, Settings
+from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, PaperSettings, Settings
 from slotpaint.model.slate import Slate
 
 VERSION = 1
 WEIGHTS, SETTINGS = "weights.safetensors", "settings.json"
 FAMILIES: dict[str, tuple[type[Settings], Callable[..., Slate]]] = {
     "compact": (CompactSettings, CompactSlate),
+    "mixture": (MixtureSettings, Mixture),
     "objects": (ObjectSettings, ObjectSlate),
     "paper": (PaperSettings, PaperSlate),
 }

@@ -31,7 +31,7 @@ class CompactSlate(Slate):
         super().__init__()
         self.settings = settings
         self.tokenizer, self.painter = Tokenizer(settings), Painter(settings)
-        self.encoder, self.field = SlotEncoder(settings), Field(settings)
+        self.encoder, self.field = SlotEncoder(settings, settings.token_input), Field(settings)
         self.transformer = Transformer(settings, CODE_WIDTH, Layout())
         for name in ("part_weights", "blanks"):
             self.register_buffer(name, torch.zeros(settings.slots, settings.vector_size))
@@ -50,8 +50,15 @@ class CompactSlate(Slate):
 
         return [partial(canvas, *picture) for picture in zip(*self.painter(tokens.float()), strict=True)]
 
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Slots, and their attention."""
+        if self.settings.token_input:
+            images = from_patches(self.tokenize(images) / (self.settings.levels - 1), 1)
+        read: tuple[Tensor, Tensor] = self.encoder(images)
+        return read
+
     def decompose(self, images: Tensor) -> Decomposition:
-        slots, _ = self.encoder(images)
+        slots, _ = self.encode(images)
         layers = self.field(slots)
         misfit = (layers.sketch - to_patches(images - 0.5, self.settings.patch)).square().mean((1, 2))
         return Decomposition(slots, self._masks(layers.log_alpha), misfit)

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from slotpaint.model.cache import Cache, extend, fold_slots
+from slotpaint.model.mixture import Mixture
 from slotpaint.model.slate import Slate
 from slotpaint.model.transformer import Condition
 from slotpaint.model.window import Window
@@ -30,9 +31,13 @@ class Prompt:
     """(tokens, digits) of a like picture. It changes only the speed."""
 
 
+def _sorted(prompt: Prompt) -> Tensor:
+    """The networks ignore the order of slots; sorting makes their rounding errors ignore it too."""
+    return torch.tensor(sorted(prompt.slots.tolist()))
+
+
 def condition_on(model: Slate, prompts: Sequence[Prompt]) -> Condition:
-    # The networks ignore the order of slots; sorting makes their rounding errors ignore it too.
-    slots = [torch.tensor(sorted(prompt.slots.tolist())) for prompt in prompts]
+    slots = [_sorted(prompt) for prompt in prompts]
     present = pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in slots], batch_first=True)
     return model.condition(pad_sequence(slots, batch_first=True).to(model.device), present.to(model.device))
 
@@ -148,4 +153,7 @@ class Batch(Generic[Label]):
 
 def decode(model: Slate, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
     """Tokens (batch, tokens, digits), the same for every `window`. By default it adapts."""
+    if isinstance(model, Mixture):
+        with torch.inference_mode():
+            return torch.cat([model.draw(_sorted(prompt)[None].to(model.device)) for prompt in prompts])
     return Batch[int](model, len(prompts), window).decode(prompts, range(len(prompts)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    """What both families have."""
+    """What every family has."""
 
     family: str
     image_size: int
@@ -77,6 +77,8 @@ class CompactSettings(Settings):
     colours: int = 14
     field_width: int = 96
     field_rank: int = 24
+    token_input: bool = False
+    """Slots read the tokens, as in the paper, and not a CNN on pixels."""
 
     @property
     def vector_size(self) -> int:
@@ -151,6 +153,37 @@ class ObjectSettings(Settings):
             return f"digits must be at most {3 * self.patch**2}, the numbers in a patch"
         if self.image_size < 32 or self.image_size % 4 or self.output_size % self.image_size:
             return "image_size must be a multiple of 4 from 32, and output_size a multiple of it"
+        return super().problem()
+
+
+@dataclass(frozen=True)
+class MixtureSettings(Settings):
+    """`width` and `depth` are the broadcast decoder's."""
+
+    family: str = "mixture"
+    image_size: int = 96
+    output_size: int = 288
+    patch: int = 8
+    digits: int = 192
+    levels: int = 256
+    slots: int = 4
+    slot_width: int = 96
+    slot_heads: int = 1
+    width: int = 128
+    depth: int = 2
+    scattered: bool = False
+    """A picture has any number of objects before a ground, and not one of each part."""
+
+    @property
+    def vector_size(self) -> int:
+        """A slot's appearance, then its centre and its spread, each as (y, x)."""
+        return self.slot_width + 4
+
+    def problem(self) -> str | None:
+        if self.patch % 4 or self.width % 4:
+            return "patch and width must be multiples of 4"
+        if (self.digits, self.levels) != (3 * self.patch**2, 256):
+            return f"a token is a patch's pixels, so digits must be {3 * self.patch**2} and levels 256"
         return super().problem()
 
 

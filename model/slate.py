@@ -68,6 +68,6 @@ class Slate(nn.Module, ABC):
     def masks(self, slots: Tensor, images: Tensor) -> Tensor:
         """Where each slot of a prompt shows in the picture drawn from it: (batch, slots, side, side), summing to 1."""
 
-    @abstractmethod
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         """Prepare padded prompts for the transformer."""
+        raise TypeError(f"the {self.settings.family} family has no transformer")

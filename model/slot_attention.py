@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.layers import FeedForward, cell_centres, full_precision, position_table
-from slotpaint.model.settings import CompactSettings
+from slotpaint.model.settings import Settings
 
 FEATURE_WIDTH = 128
 
@@ -38,7 +38,8 @@ class SlotEncoder(nn.Module):
 
     grid: Tensor
 
-    def __init__(self, settings: CompactSettings) -> None:
+    def __init__(self, settings: Settings, token_input: bool = False) -> None:
+        """With `token_input`, it reads maps of the tokens' digits, each from 0 to 1, in place of pictures."""
         super().__init__()
         self.iterations = settings.iterations
         stride = settings.patch // 2
@@ -47,6 +48,8 @@ class SlotEncoder(nn.Module):
             nn.ReLU(),
             nn.Conv2d(32, FEATURE_WIDTH, 4, 2, 1),
         )
+        if token_input:
+            self.cnn = nn.Sequential(nn.Conv2d(settings.digits, FEATURE_WIDTH, 1))
         self.position = position_table(settings.tokens, FEATURE_WIDTH)
         self.features = nn.Sequential(
             FeedForward(FEATURE_WIDTH, 2 * FEATURE_WIDTH),

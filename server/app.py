@@ -19,10 +19,12 @@ from slotpaint import static, templates
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.references import FromConcept
 from slotpaint.folders import DEFAULT_MODEL
-from slotpaint.model.decoding import Prompt
+from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.mixture import Mixture
 from slotpaint.model.slate import Slate
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission, client_gone
+from slotpaint.server.compare_routes import compare_routes
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.library_routes import library_routes
@@ -50,6 +52,8 @@ def create_app(
     scheduler = Scheduler(metrics.batches.observe)
 
     def queued(model: Slate, prompts: Sequence[Prompt]) -> Tensor:
+        if isinstance(model, Mixture):
+            return decode(model, prompts)
         return scheduler.submit(model, prompts, client_gone.get()).result()
 
     catalogue = Catalogue(data_dir, device, queued)
@@ -89,6 +93,7 @@ def create_app(
 
     for router in (edit_routes(catalogue), library_routes(catalogue), prompt_routes(catalogue.work)):
         app.include_router(router)
+    app.include_router(compare_routes(catalogue))
     app.mount("/static", StaticFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
     # A request meets these from the last to the first.

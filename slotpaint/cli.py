@@ -16,7 +16,7 @@ from slotpaint.memory import keep_freed_memory, long_lived
 
 BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
-PAPER_PRESETS = "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
+PAPER_PRESETS = "the paper's: 3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
 SELECTOR_HELP = "a concept such as hair, a slot's index, or a point as X,Y in fractions"
 SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair; @X,Y moves it"
 
@@ -145,7 +145,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("source", help=SOURCE_HELP)
     train.add_argument("--name", help="default: the source's name, with my- before a built-in one")
     train.add_argument("--minutes", type=float, default=15, help="in all (default: %(default)s)")
-    train.add_argument("--preset", default="compact", help=f"compact (the default), or the paper's: {PAPER_PRESETS}")
+    train.add_argument("--preset", default="compact", help=f"compact (the default), mixture, or {PAPER_PRESETS}")
     train.add_argument("--slots", type=int, help="slots a picture (default: the preset's, or found from the pictures)")
     masks = train.add_mutually_exclusive_group()
     masks.add_argument("--masks", default=True, metavar="DIR", help="label images, named as their pictures are")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from slotpaint.model.settings import ObjectSettings, PaperSettings, Settings
+from slotpaint.model.settings import MixtureSettings, ObjectSettings, PaperSettings, Settings
 from slotpaint.training.datasets.sources import Source
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.report import Scores
@@ -103,6 +103,16 @@ OBJECT_DEPARTURES = """\
   read from a glimpse around its centre. Masks are the sketch's, not attention maps.
 - A ground's slot is a least-squares fit of a few fixed maps, so the camera and the ground's patterns must not move.
 - A small CNN enlarges the picture that the tokens hold. The optimiser is SOAP."""
+MIXTURE_GUIDED = """\
+**Masks guided this model.** They set which slot attends to and owns each pixel. Where pictures share a part, a prompt
+borrows its slot from another of them. The papers use no labels of any kind. Editing needs none."""
+MIXTURE_DEPARTURES = """\
+This is the paper's baseline, so these are departures from Slot Attention (Locatello et al., 2020). It has no tokens:
+both rows above are the mixture's drawing, which is enlarged bicubically.
+
+- It has the compact family's slot encoder: learned queries, and a gradient through the last iteration only.
+- A slot carries its centre and spread, and the decoder is told each cell's place relative to that centre.
+- The decoder is an MLP on a coarse grid and a small CNN. A root term joins the squared error. The optimiser is SOAP."""
 PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fixed draw, so that they are repeatable."
 AS_OFFICIAL = {
     "slot_output": "No matrix mixes the slot heads' updates",
@@ -122,6 +132,9 @@ def model_card(
     if isinstance(settings, PaperSettings):
         kind, departures = "A SLATE model of the paper's design.", _paper_departures(settings)
         guidance = "**No masks guided this model.**"
+    elif isinstance(settings, MixtureSettings):
+        kind, departures = "Slot Attention with a mixture decoder.", MIXTURE_DEPARTURES
+        guidance = MIXTURE_GUIDED if data.parts else "**No masks guided this model.**"
     elif isinstance(settings, ObjectSettings):
         kind, departures = "A compact SLATE model of objects.", OBJECT_DEPARTURES
         guidance = OBJECTS_GUIDED if data.parts else OBJECTS_UNGUIDED

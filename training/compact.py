@@ -63,8 +63,7 @@ class CompactTrainer(Trainer):
             absent = torch.stack([(labels != part).flatten(1).all(1) for part in range(model.settings.slots)], 1)
 
         def slots_of(some: Tensor) -> Tensor:
-            slots: Tensor = model.encoder(self.data.images(some).to(model.device))[0]
-            return slots
+            return model.encode(self.data.images(some).to(model.device))[0]
 
         slots = slots_of(rows[:512])
         every, ridge = slots.flatten(0, 1), torch.eye(slots.shape[-1], device=model.device)

@@ -108,7 +108,7 @@ class SlotLane(Lane):
             among_kin(data, rows, images, labels) if data.has_kin else as_collages(images, labels, self.guide.nearness)
         )
         images, present, exact = images.to(device), swaps.present.to(device), swaps.exact
-        slots, attention = model.encoder(losses.roughen(images))
+        slots, attention = model.encode(losses.roughen(images))
         layers = model.field(slots[swaps.lenders, torch.arange(slots.shape[1])], present)
 
         patches, known = (to_patches(maps.to(device), patch) for maps in (swaps.images - 0.5, swaps.known))

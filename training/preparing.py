@@ -6,20 +6,20 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from slotpaint.errors import InputError, check_version
 from slotpaint.model.checkpoint import FAMILIES
-from slotpaint.model.settings import CompactSettings, ObjectSettings, Settings
+from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, Settings
 from slotpaint.saving import whole_file
 from slotpaint.training.datasets.sources import Source, Wanted
 from slotpaint.training.datasets.store import HELD_OUT, Dataset, write_dataset
 from slotpaint.training.guide import write_found_parts
 from slotpaint.training.names import name_taken
 from slotpaint.training.object_start import write_start
-from slotpaint.training.presets import COMPACT, compact_plan, object_plan, paper_plan
+from slotpaint.training.presets import COMPACT, MIXTURE, compact_plan, mixture_plan, object_plan, paper_plan
 
 VERSION = 1
 RECORD = "run.json"
@@ -74,6 +74,11 @@ def _check_slots(parts: Sequence[str], plan: Plan) -> None:
         raise InputError("slots", f"with masks there is one slot for each of their {len(parts)} parts")
 
 
+def _one_a_part(settings: MixtureSettings, parts: Sequence[str], plan: Plan) -> MixtureSettings:
+    _check_slots(parts, plan)
+    return replace(settings, slots=len(parts) or settings.slots)
+
+
 def _with_parts(run: Path, data: Dataset, source: Source, plan: Plan) -> Settings:
     """A compact model has one slot for each part."""
     _check_slots(data.parts, plan)
@@ -86,6 +91,9 @@ def _with_parts(run: Path, data: Dataset, source: Source, plan: Plan) -> Setting
 
 
 def planned_settings(source: Source, plan: Plan) -> Settings:
+    if plan.preset == MIXTURE:
+        settings = mixture_plan(source.usual_side(), source.object_settings, plan.settings)
+        return settings if settings.scattered else _one_a_part(settings, source.parts, plan)
     if plan.preset != COMPACT:
         return paper_plan(plan.preset, plan.settings)[0]
     if source.object_settings is not None:
@@ -110,6 +118,8 @@ def prepare(run: Path, model_folder: Path, source: Source, plan: Plan, minutes: 
         settings = _with_parts(run, data, source, plan)
     elif isinstance(settings, ObjectSettings):
         write_start(run, data, settings)
+    elif isinstance(settings, MixtureSettings) and not settings.scattered:
+        settings = _one_a_part(settings, data.parts, plan)
     prepared = Prepared(settings, 0 if plan.pictures else time.monotonic() - start)
     with whole_file(run / RECORD) as file:
         file.write(json.dumps({"version": VERSION, "plan": asdict(plan)} | asdict(prepared), indent=2).encode())

@@ -6,9 +6,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from slotpaint.errors import InputError
-from slotpaint.model.settings import CompactSettings, ObjectSettings, PaperSettings
+from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, PaperSettings
 
-COMPACT = "compact"
+COMPACT, MIXTURE = "compact", "mixture"
+# Of the baseline, for a ground and up to six objects.
+SCATTERED_SLOTS = 7
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ PAPER_PRESETS = {
     "clevrtex": _column(3e-4, 4096, 128, 8, 12, 3, 1, True),
 }
 
-Table = TypeVar("Table", CompactSettings, ObjectSettings, PaperSettings, Schedule)
+Table = TypeVar("Table", CompactSettings, MixtureSettings, ObjectSettings, PaperSettings, Schedule)
 
 
 def _changed(table: Table, changes: Mapping[str, Any]) -> Table:
@@ -82,7 +84,8 @@ def _check_names(changes: Mapping[str, Any], *tables: type[Any]) -> None:
 
 def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
     if preset not in PAPER_PRESETS:
-        raise InputError("preset", f"there is no {preset!r}; choose from {', '.join([COMPACT, *PAPER_PRESETS])}")
+        known = ", ".join([COMPACT, MIXTURE, *PAPER_PRESETS])
+        raise InputError("preset", f"there is no {preset!r}; choose from {known}")
     _check_names(changes, PaperSettings, Schedule)
     settings, schedule = PAPER_PRESETS[preset]
     sizes = {"output_size": changes["image_size"]} if "image_size" in changes else {}
@@ -92,6 +95,16 @@ def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, 
 def object_plan(usual: Mapping[str, Any], changes: Mapping[str, Any]) -> ObjectSettings:
     _check_names(changes, ObjectSettings)
     return _changed(ObjectSettings(**usual), changes)
+
+
+def mixture_plan(usual_side: int, objects: Mapping[str, Any] | None, changes: Mapping[str, Any]) -> MixtureSettings:
+    """It reads and paints at the sizes of the compact model that it is compared with."""
+    _check_names(changes, MixtureSettings)
+    rival = compact_plan(usual_side, {}) if objects is None else ObjectSettings(**objects)
+    scattered = isinstance(rival, ObjectSettings) and rival.arrangement != "single"
+    usual = MixtureSettings(image_size=rival.image_size, output_size=rival.output_size, scattered=scattered)
+    pixels = {"digits": 3 * changes["patch"] ** 2} if type(changes.get("patch")) is int else {}
+    return _changed(replace(usual, slots=SCATTERED_SLOTS if scattered else rival.slots), pixels | dict(changes))
 
 
 def compact_plan(usual_side: int, changes: Mapping[str, Any]) -> CompactSettings:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from slotpaint.folders import CARD, SAMPLES
 from slotpaint.model.checkpoint import load_model, save_checkpoint
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.mixture import Mixture
 from slotpaint.model.slate import Slate
 from slotpaint.saving import whole_folder
 from slotpaint.training.card import Imported, Training, model_card
@@ -24,14 +25,16 @@ SAMPLE_COUNT, SAMPLE_SIZE = 8, 576
 def _write_library(folder: Path, model: Slate, fingerprint: str, data: Dataset, seconds: float) -> str:
     # Imported here, so that training itself runs where FAISS is not installed.
     from slotpaint.editing.library_build import Plan, build_library, survey
+    from slotpaint.editing.object_library import GRID_SIDE
     from slotpaint.training.completer import write_completer
 
     rows = torch.arange(0, data.trained_on, data.family)[:LIBRARY_PICTURES]
     labels = None
-    if data.labels is not None and isinstance(model, CompactSlate):
+    scattered = isinstance(model, Mixture) and model.settings.scattered
+    if data.labels is not None and isinstance(model, CompactSlate | Mixture) and not scattered:
         labels = F.interpolate(data.labels[rows, None], model.settings.image_size, mode="nearest-exact")[:, 0]
     read, keys = survey(model, data.small[rows], 0.55 * seconds), [data.keys[row] for row in rows]
-    plan = Plan(labels=labels, parts=data.parts, model=model)
+    plan = Plan("grid", GRID_SIDE**2) if scattered else Plan(labels=labels, parts=data.parts, model=model)
     library, summary = build_library(read, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
     summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"

@@ -15,9 +15,10 @@ from slotpaint.errors import InputError
 from slotpaint.folders import data_folder
 from slotpaint.model.checkpoint import pick_device
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.mixture import Mixture
 from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import CompactSettings, ObjectSettings, Settings
+from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, Settings
 from slotpaint.training.card import Training
 from slotpaint.training.compact import CompactTrainer
 from slotpaint.training.datasets.built_in import BUILT_IN
@@ -26,12 +27,13 @@ from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.guide import load_guide
 from slotpaint.training.loop import Trainer
+from slotpaint.training.mixture import MixtureTrainer
 from slotpaint.training.monitor import Monitor
 from slotpaint.training.names import checked_name, default_name, sole_writer
 from slotpaint.training.objects import ObjectTrainer
 from slotpaint.training.paper import PaperTrainer
 from slotpaint.training.preparing import Plan, planned_settings, prepare, read_record
-from slotpaint.training.presets import COMPACT, paper_plan
+from slotpaint.training.presets import COMPACT, MIXTURE, paper_plan
 from slotpaint.training.publish import publish
 from slotpaint.training.team import Team, join_team, launched_together
 
@@ -55,11 +57,13 @@ def _check(source: Source, plan: Plan, minutes: float, threads: int | None) -> N
         raise InputError("pictures", f"training needs at least {FEWEST_PICTURES}")
     if threads is not None and threads < 1:
         raise InputError("threads", "must be at least 1")
-    if plan.preset != COMPACT:
+    if plan.preset not in (COMPACT, MIXTURE):
         if isinstance(plan.masks, str):
             raise InputError("masks", "the paper's model takes no masks")
     elif launched_together():
-        raise InputError("preset", "the compact model trains in one process; torchrun is for the paper's presets")
+        raise InputError(
+            "preset", f"the {plan.preset} model trains in one process; torchrun is for the paper's presets"
+        )
     planned_settings(source, plan)
 
 
@@ -73,6 +77,8 @@ def _trainer(run: Path, settings: Settings, source: Source, device: torch.device
     torch.set_num_threads(threads)
     if isinstance(settings, ObjectSettings):
         return ObjectTrainer(ObjectSlate(settings).to(device), data, run)
+    if isinstance(settings, MixtureSettings):
+        return MixtureTrainer(Mixture(settings).to(device), data)
     sizes, schedule = paper_plan(plan.preset, plan.settings)
     return PaperTrainer(PaperSlate(sizes).to(device).eval(), data, schedule, team)
 
@@ -96,7 +102,7 @@ def train(
     The same call resumes a run that was stopped, and `minutes` is its time in all. `masks` is a folder of label
     images, or whether to use a built-in data set's own. `settings` changes the preset's.
     """
-    found = find_source(source, preset == COMPACT if masks is True else masks)
+    found = find_source(source, preset in (COMPACT, MIXTURE) if masks is True else masks)
     labelled = bool(found.parts) if isinstance(masks, bool) else str(Path(masks).expanduser().resolve())
     changes = dict(settings or {}) | ({} if slots is None else {"slots": slots})
     plan, where = Plan(found.identity, labelled, pictures, preset, changes), pick_device(device)

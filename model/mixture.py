@@ -1,0 +1,102 @@
+"""The baseline: Slot Attention with a spatial-broadcast mixture decoder (Locatello et al., 2020).
+
+Each slot is decoded alone into colours and a mask, and a pixel is their weighted mean. It has no transformer, and its
+tokens are the pixels that it drew.
+"""
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.layers import cell_centres, from_patches, position_table, to_patches
+from slotpaint.model.resizing import Box, shrunk
+from slotpaint.model.settings import MixtureSettings
+from slotpaint.model.slate import Canvas, Decomposition, Slate
+from slotpaint.model.slot_attention import SlotEncoder
+
+# A centre and a spread, each as (y, x), end a slot's vector.
+POSE = 4
+
+
+class BroadcastDecoder(nn.Module):
+    """Cells also get their place relative to the slot's centre, as in Invariant Slot Attention (Biza et al., 2023)."""
+
+    grid: Tensor
+
+    def __init__(self, settings: MixtureSettings) -> None:
+        super().__init__()
+        width, self.side, self.zoom = settings.width, settings.side, settings.patch // 2
+        self.look, self.relative = nn.Linear(settings.vector_size, width), nn.Linear(2, width, bias=False)
+        self.position = position_table(settings.tokens, width)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(settings.depth))
+        self.finer = nn.Linear(width, width)
+        self.head = nn.Sequential(
+            nn.ReLU(), nn.Conv2d(width // 4, width // 4, 3, 1, 1), nn.ReLU(), nn.Conv2d(width // 4, 4 * self.zoom**2, 1)
+        )
+        self.register_buffer("grid", cell_centres(settings.side), persistent=False)
+
+    def forward(self, slots: Tensor) -> Tensor:
+        """(slots, vector_size) to (slots, 4 * zoom², 2 * side, 2 * side): colours and a mask's logit, in blocks."""
+        offsets = 4 * (self.grid - slots[:, None, -POSE:-2])
+        hidden = self.look(slots)[:, None] + self.position + self.relative(offsets)
+        for layer in self.layers:
+            hidden = hidden + layer(F.relu(hidden))
+        quarters = self.finer(F.relu(hidden)).view(len(slots), self.side, self.side, 2, -1).transpose(2, 3)
+        blocks: Tensor = self.head(quarters.reshape(len(slots), 2 * self.side, 2 * self.side, -1).permute(0, 3, 1, 2))
+        return blocks
+
+
+def _canvas(picture: Tensor, size: int, box: Box) -> Tensor:
+    larger = size > picture.shape[-1]
+    resized = F.interpolate(picture[None], size, mode="bicubic")[0].clamp(0, 1) if larger else shrunk(picture, size)
+    return resized[:, box[0], box[1]]
+
+
+class Mixture(Slate):
+    settings: MixtureSettings
+
+    def __init__(self, settings: MixtureSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder, self.decoder = SlotEncoder(settings), BroadcastDecoder(settings)
+
+    @property
+    def device(self) -> torch.device:
+        return self.decoder.position.device
+
+    def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Pictures (batch, cells, 3, zoom²) and masks (batch, slots, cells, zoom²), as the decoder lays them out."""
+        layers = self.decoder(slots.flatten(0, 1)).permute(0, 2, 3, 1).float()
+        layers = layers.reshape(*slots.shape[:2], -1, 4, self.decoder.zoom**2)
+        colours, logits = layers.split([3, 1], 3)
+        masks = (logits if present is None else logits - 1e4 * ~present[..., None, None, None]).softmax(1)
+        return (colours * masks).sum(1) + 0.5, masks[:, :, :, 0]
+
+    def _drawn(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        images, masks = self.blocks(slots)
+        zoom = self.decoder.zoom
+        return from_patches(images.flatten(2), zoom).clamp(0, 1), from_patches(masks.transpose(1, 2).flatten(2), zoom)
+
+    def draw(self, slots: Tensor) -> Tensor:
+        """Tokens, in one pass."""
+        return (to_patches(self._drawn(slots)[0], self.settings.patch) * (self.settings.levels - 1)).round().long()
+
+    def first_guess(self, image: Tensor) -> None:
+        """Nothing is guessed."""
+
+    def tokenize(self, images: Tensor) -> Tensor:
+        return self.draw(self.encoder(images)[0])
+
+    def canvases(self, tokens: Tensor) -> list[Canvas]:
+        pictures = from_patches(tokens / (self.settings.levels - 1), self.settings.patch)
+        return [partial(_canvas, picture) for picture in pictures]
+
+    def decompose(self, images: Tensor) -> Decomposition:
+        slots, _ = self.encoder(images)
+        drawn, masks = self._drawn(slots)
+        return Decomposition(slots, masks, (drawn - images).square().mean((1, 2, 3)))
+
+    def masks(self, slots: Tensor, images: Tensor) -> Tensor:
+        return self._drawn(slots)[1]

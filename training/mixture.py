@@ -1,0 +1,91 @@
+"""The baseline's trainer. Where the data has masks, it gets the guidance that the other families get."""
+
+import time
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from slotpaint.model.layers import to_patches
+from slotpaint.model.mixture import Mixture
+from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.learner import Learner
+from slotpaint.training.loop import Trainer
+from slotpaint.training.losses import Losses, attention_loss
+from slotpaint.training.precision import mixed_precision
+from slotpaint.training.swaps import among_kin
+
+BATCH, RATE = 16, 3e-3
+# Of the push that gives unlabelled pixels to the ground. It is weak, so that an object can take its shadow.
+GROUND_PULL = 0.03
+
+
+def _matched(labels: Tensor, attention: Tensor, patch: int) -> Tensor:
+    """Renumber each picture's objects as the slots that attend to them most. The ground stays 0."""
+    slots = attention.shape[1]
+    owned = F.avg_pool2d((labels[:, None] == torch.arange(1, slots)[:, None, None]).float(), patch).flatten(2)
+    overlaps = owned @ (attention[:, 1:].detach().cpu() + 1e-3).log().mT
+    orders = [torch.from_numpy(linear_sum_assignment(each.numpy(), maximize=True)[1]) + 1 for each in overlaps]
+    return F.pad(torch.stack(orders), (1, 0)).gather(1, labels.flatten(1).long().clamp_max(slots - 1)).view_as(labels)
+
+
+class MixtureTrainer(Trainer):
+    model: Mixture
+
+    def __init__(self, model: Mixture, data: Dataset) -> None:
+        self.model, self.data, self.learner = model, data, Learner(RATE, model.encoder, model.decoder)
+        torch.set_flush_denormal(True)
+
+    def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
+        """The pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
+        data, settings = self.data, self.model.settings
+        assert data.labels is not None
+        labels = F.interpolate(data.labels[rows, None], settings.image_size, mode="nearest-exact")[:, 0]
+        lenders, present = torch.arange(len(rows))[:, None].repeat(1, settings.slots), None
+        if settings.scattered:
+            labels = _matched(labels, attention, settings.patch)
+            # A relative has the same ground, which therefore cannot keep the shadows and reflections.
+            lenders[:, 0] ^= data.has_kin
+        elif data.has_kin:
+            swaps = among_kin(data, rows, data.images(rows), labels)
+            lenders, present = swaps.lenders, swaps.present.to(slots.device)
+        labels = labels.to(slots.device)
+        drawn, masks = self.model.blocks(slots[lenders, torch.arange(settings.slots)], present)
+        owners = to_patches(labels[:, None].long(), self.model.decoder.zoom)
+        counted = torch.where(owners == 0, GROUND_PULL, 1) if settings.scattered else torch.ones_like(owners)
+        if present is not None:
+            counted = counted * present.gather(1, owners.flatten(1)).view_as(owners)
+        wrong = -(masks.gather(1, owners[:, None])[:, 0] + 1e-3).log()
+        return drawn, {
+            "masks": (wrong * counted).mean(),
+            "attention": attention_loss(attention, labels, settings.patch),
+        }
+
+    def _losses(self) -> Losses:
+        model, rows = self.model, self.data.draw_rows(BATCH, relatives=True)
+        images = self.data.images(rows).to(model.device)
+        slots, attention = model.encoder(images)
+        drawn, losses = self._guided(rows, slots, attention) if self.data.parts else (model.blocks(slots)[0], {})
+        error = (drawn - to_patches(images, model.decoder.zoom).view_as(drawn)).square().mean(2)
+        return losses | {"pixels": 40 * error.mean() + 4 * (error + 1e-4).sqrt().mean()}
+
+    def advance(self, progress: float, until: float) -> dict[str, float]:
+        while True:
+            with mixed_precision(self.model.device):
+                losses = self._losses()
+            self.learner.learn(losses, min(1, 1.25 * (1 - progress)))
+            if time.monotonic() >= until:
+                return self.learner.recent
+
+    def state(self) -> dict[str, Any]:
+        return {"learner": self.learner.state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.learner.restore(state["learner"])
+        # A resumed run must not see the same batches again.
+        torch.manual_seed(self.learner.steps)
+
+    def work_done(self) -> str:
+        return f"{self.learner.steps:,} steps of {BATCH} pictures"
