@@ -16,6 +16,7 @@ from slotpaint.editing.shelves import Shelves
 from slotpaint.errors import InputError, within
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.decoding import Prompt
+from slotpaint.model.settings import ObjectSettings
 from slotpaint.model.slate import Slate
 
 MAX_SEED = 2**63 - 1
@@ -82,13 +83,18 @@ class Prompter:
         return [self._slot(vector, slot.id) for vector, slot in zip(moved, slots, strict=True)]
 
     def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
-        """An object that replaces another stands where that one stood, unless it has a place of its own."""
+        """One of several objects is replaced where it stands. A picture's only object comes with its own place."""
         if isinstance(reference, Placed):
             if reference.reference is None:
                 return self._moved(targets, self.frame.inside(*reference.place))
             return self.resolve(reference)
         slots = self.resolve(reference)
-        if len(targets) == len(slots) == 1:
+        settings = self._checkpoint.settings
+        if (
+            len(targets) == len(slots) == 1
+            and isinstance(settings, ObjectSettings)
+            and settings.arrangement != "single"
+        ):
             old, new = (self._model.centre_of(vector) for vector in stack([*targets, *slots]))
             if old and new and old != new:
                 return self._moved(slots, old)

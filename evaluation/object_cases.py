@@ -126,9 +126,11 @@ def addition(world: Scenes, rng: random.Random) -> Case:
 
 def _replaced(world: Staged, scene: Scene[Solid], index: int, target: Point, donor: Scene[Solid], given: int) -> Case:
     shot, old = Shot.of(world, donor), scene.things[index]
-    point, new = shot.point(given), _instead_of(world, old, donor.things[given])
+    point, new = shot.point(given), donor.things[given]
+    new = new if world.counts[1] == 1 else _instead_of(world, old, new)
     misses = _others(scene, index, lambda n: _with(scene, n, _instead_of(world, scene.things[n], new))) | {
         "only the colour": _with(scene, index, replace(old, paint=new.paint)),
+        **{f"another shape #{shape}": _with(scene, index, replace(new, shape=shape)) for shape in SHAPES},
         "only the shape": _with(scene, index, replace(new, paint=old.paint)),
         "only removed": _with(scene, index),
     }
@@ -138,7 +140,7 @@ def _replaced(world: Staged, scene: Scene[Solid], index: int, target: Point, don
 
 
 def replacement(world: Staged, rng: random.Random) -> Case:
-    """By an object from anywhere in another picture."""
+    """By an object from anywhere in another picture. It takes the old one's place, unless it is the only one."""
     donor = world.scene(rng)
     return _replaced(world, *_chosen(world, rng), donor, rng.randrange(len(donor.things)))
 
@@ -184,12 +186,11 @@ def ground_swap(ground: int, world: Staged, rng: random.Random) -> Case:
     return _case(world, scene, taking(ground), misses, target=point, donor=(Shot.of(world, donor).picture, point))
 
 
-def digit_swap(world: Digits, rng: random.Random, in_place: bool = False) -> Case:
+def digit_swap(world: Digits, rng: random.Random) -> Case:
     """The digits are the reserved ones, which no data set has."""
     scene, donor, *others = (world.scene(rng, -number) for number in rng.sample(range(1, world.RESERVED + 1), 4))
     [old], [new] = scene.things, donor.things
-    new = replace(new, centre=old.centre)
-    shot, truth = Shot.of(world, _with(donor, 0, new) if in_place else donor), _with(scene, 0, new)
+    shot, truth = Shot.of(world, donor), _with(scene, 0, new)
     misses = {
         "only the colour": _with(scene, 0, replace(old, paint=new.paint)),
         "only the shape": _with(scene, 0, replace(new, paint=old.paint)),

@@ -30,11 +30,11 @@ EDITS: dict[str, dict[str, Maker]] = {
     "textured-scenes": SCATTERED,
     "stacks": {"replace": cases_of.replacement},
     "shapes": {
-        "replace": cases_of.replacement,
+        "swap the object": cases_of.replacement,
         "swap the wall": partial(cases_of.ground_swap, 0),
         "swap the floor": partial(cases_of.ground_swap, 1),
     },
-    "digits": {"replace in place": partial(cases_of.digit_swap, in_place=True), "replace": cases_of.digit_swap},
+    "digits": {"swap the digit": cases_of.digit_swap},
 }
 # These carry an object to another place, which only a slot with a centre allows.
 MOVING = ("replace", "move")
