@@ -119,6 +119,14 @@ def test_dspn_is_equivariant_ignores_its_batch_and_learns_through_its_steps(clou
     torch.testing.assert_close(predict(method, clouds.rows(slice(2))).elements, before.elements[:2].flip(1))
 
 
+@pytest.mark.parametrize(("loss", "every_step"), [(chamfer, True), (chamfer, False), (hungarian, True)])
+def test_only_chamfer_scores_dspns_earlier_steps(clouds, loss, every_step):
+    method = build("c-DSPN", replace(DIGITS, descent_steps=1, every_step=every_step), clouds, loss)
+    sets = method.start.expand(16, -1, -1), predict(method, clouds, clouds.sizes).elements
+    start, last = (loss(elements, clouds.present, *clouds.trimmed()).mean() for elements in sets)
+    torch.testing.assert_close(method.loss(clouds), (start + last) / 2 if every_step and loss is chamfer else last)
+
+
 @pytest.mark.parametrize("name", ["DSPN", "c-DSPN"])
 def test_the_baselines_refuse_a_size_that_they_cannot_give(clouds, name):
     with pytest.raises(InputError, match="sizes"):

@@ -19,8 +19,9 @@ ENCODING_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class Descent:
-    steps: int = 10
-    step_size: float = 800
+    steps: int
+    step_size: float
+    every_step: bool
 
 
 class Dspn(Method):
@@ -53,9 +54,10 @@ class Dspn(Method):
     def loss(self, examples: Examples) -> Tensor:
         condition, (true, present) = self.condition(examples), self._true(examples)
         path = self._descend(condition, present)
-        # As in the official code, the Chamfer loss is on every step's set, and the Hungarian on the last alone.
-        scored = path if self.set_loss is chamfer else path[-1:]
-        loss = torch.stack([self.set_loss(elements, present, true, present) for elements in scored]).mean()
+        # The official code puts the Chamfer loss on every step's set, and the Hungarian on the last alone.
+        scored = path if self.descent.every_step and self.set_loss is chamfer else path[-1:]
+        counted = present.repeat(len(scored), 1)
+        loss = self.set_loss(torch.cat(scored), counted, true.repeat(len(scored), 1, 1), counted).mean()
         if self.picture_encoder:
             loss = loss + ENCODING_WEIGHT * huber(self.set_encoder(true, present), condition).mean()
         return loss

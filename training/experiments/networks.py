@@ -1,6 +1,6 @@
 """The sizes of the networks, ours and the paper's, and the three methods built to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import cast
 
@@ -33,17 +33,34 @@ class Sizes:
     """Where the tuning of DSPN's inner step starts."""
     batch: int
     picture_encoder: str | None = None
+    heads: int = 4
+    point_size: int | None = None
+    """Of TSPN's initial points, by default an element's."""
+    descent_steps: int = 10
+    every_step: bool = True
+    """Whether DSPN's Chamfer loss is on every step's set, or on the last alone."""
+    scatter_kinks: bool = False
 
 
-SMALL_DIGITS = Sizes(14, 32, 64, 64, depth=3, shared=True, learning_rate=1e-2, step_size=200, batch=16)
 PAPER_DIGITS = Sizes(28, 64, 256, 256, depth=3, shared=True, learning_rate=1e-3, step_size=800, batch=32)
-SMALL_BOXES = Sizes(48, 32, 64, 64, 3, False, learning_rate=6e-3, step_size=200, batch=16, picture_encoder="small")
 PAPER_BOXES = Sizes(128, 512, 512, 256, 4, False, 1e-4, step_size=800, batch=32, picture_encoder="resnet34")
+# In minutes of training, DSPN gains more from extra updates than from ten inner steps.
+_SMALL = Sizes(0, 32, 64, 64, 3, True, 1e-2, step_size=300, batch=16, descent_steps=4, every_step=False)
+SMALL_DIGITS = replace(_SMALL, side=14, width=32, heads=2, batch=8, scatter_kinks=True)
+# TSPN's points learn to share out the objects sooner when they lie on a line.
+SMALL_BOXES = replace(_SMALL, side=48, shared=False, learning_rate=4e-3, picture_encoder="small", point_size=1)
 
 
 def check_encoder(sizes: Sizes) -> None:
     if sizes.picture_encoder == "resnet34" and not find_spec("transformers"):
         raise InputError("encoder", "ResNet-34 needs the extra `resnet`: pip install '.[resnet]'")
+
+
+@torch.no_grad()
+def _scatter_kinks(layer: nn.Linear) -> None:
+    """With no biases, every ReLU bends at a corner of the unit square, and the encoder starts nearly linear in it."""
+    layer.weight *= 4
+    layer.bias.copy_(-(layer.weight * torch.empty_like(layer.weight).uniform_(0.15, 0.85)).sum(1))
 
 
 def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
@@ -59,15 +76,19 @@ def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.bias)
+        if sizes.scatter_kinks:
+            _scatter_kinks(cast(nn.Linear, encoder.each[0]))
         return encoder
 
     if name == "TSPN":
-        decoder = Tspn(coordinates, sizes.condition, largest, sizes.width, sizes.depth, shared=sizes.shared)
+        decoder = Tspn(
+            coordinates, sizes.condition, largest, sizes.width, sizes.depth, sizes.heads, sizes.shared, sizes.point_size
+        )
         # Its first guesses are near the middle of the unit square, not scattered around a corner.
         last = cast(nn.Linear, decoder.to_element[-1])
         nn.init.normal_(last.weight, std=0.1 / sizes.width**0.5)
         nn.init.constant_(last.bias, 0.5)
         return TspnMethod(reader or set_encoder(coordinates), decoder, set_loss)
     size = SizePredictor(sizes.condition, largest) if name == "c-DSPN" else None
-    start, descent = torch.rand(largest, coordinates), Descent(step_size=sizes.step_size)
+    start, descent = torch.rand(largest, coordinates), Descent(sizes.descent_steps, sizes.step_size, sizes.every_step)
     return Dspn(set_encoder(coordinates + (size is None)), start, descent, set_loss, size, reader)

@@ -58,7 +58,10 @@ def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str
         rows[f"{name}, {last}"] = _clouds(resized[last])
     spread, mean = torch.std_mean(true.sizes.float())
     set_sizes = {"mean": mean.item(), "spread": spread.item(), "largest": true.present.shape[1]}
-    contest.write(out / "set-mnist.json", records, set_sizes=set_sizes)
+    # What ignoring the input scores: each digit is answered with its neighbour.
+    other = Prediction(true.elements.roll(1, 0), true.present.roll(1, 0).float())
+    another_digit = {"chamfer": chamfer_loss(other, true), "size_rmse": size_rmse(other, true)}
+    contest.write(out / "set-mnist.json", records, set_sizes=set_sizes, another_digit=another_digit)
     write_sheet(out / "set-mnist.png", rows)
     return figures
 
