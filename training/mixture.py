@@ -27,7 +27,7 @@ def _matched(labels: Tensor, attention: Tensor, patch: int) -> Tensor:
     slots = attention.shape[1]
     owned = F.avg_pool2d((labels[:, None] == torch.arange(1, slots)[:, None, None]).float(), patch).flatten(2)
     overlaps = owned @ (attention[:, 1:].detach().cpu() + 1e-3).log().mT
-    orders = [torch.from_numpy(linear_sum_assignment(each.numpy(), maximize=True)[1]) + 1 for each in overlaps]
+    orders = [torch.from_numpy(linear_sum_assignment(each.float().numpy(), maximize=True)[1]) + 1 for each in overlaps]
     return F.pad(torch.stack(orders), (1, 0)).gather(1, labels.flatten(1).long().clamp_max(slots - 1)).view_as(labels)
 
 

@@ -21,8 +21,7 @@ from slotpaint.model.paper import PaperSlate
 from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, Settings
 from slotpaint.training.card import Training
 from slotpaint.training.compact import CompactTrainer
-from slotpaint.training.datasets.built_in import BUILT_IN
-from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.find import find_source, is_built_in
 from slotpaint.training.datasets.sources import FEWEST_PICTURES, Source
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.guide import load_guide
@@ -43,7 +42,7 @@ FINISHING_SHARE, LEAST_FINISHING_SECONDS, FINISHING_SECONDS = 0.2, 90, 900
 
 def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settings: Mapping[str, object]) -> str:
     """Only the last part of a path goes on a card, which may be shared."""
-    words = ["slotpaint", "train", source if source in BUILT_IN else f"./{Path(source).resolve().name}"]
+    words = ["slotpaint", "train", source if is_built_in(source) else f"./{Path(source).resolve().name}"]
     for flag, value in flags.items():
         words += [] if value is None else [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
     words += [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
