@@ -6,9 +6,12 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.object_library import ObjectLibrary
 from slotpaint.editing.pictures import png_bytes
 from slotpaint.errors import InputError, NotFound
 from slotpaint.server import replies, requests
+
+LAYOUTS = 80
 
 
 class PageQuery(requests.Body, strict=False):
@@ -34,9 +37,11 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/concepts")
     def concepts(model: str) -> replies.Concepts:
-        library = catalogue.studio(model).library
+        studio = catalogue.studio(model)
+        library = studio.library
         found = [replies.ConceptInfo.of(concept) for concept in library.concepts()]
-        return replies.Concepts(concepts=found, grid=library.built_in.stored.grid)
+        layouts = studio.arranger.layouts[:LAYOUTS] if isinstance(library.built_in, ObjectLibrary) else []
+        return replies.Concepts(concepts=found, grid=library.built_in.stored.grid, layouts=layouts)
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:

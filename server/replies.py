@@ -50,6 +50,8 @@ class ModelInfo(BaseModel):
     """Of a model of objects: scattered, tower or single."""
     thing: str | None
     """The concept that has all its objects."""
+    grounds: list[str]
+    """The concepts of what lies behind its objects."""
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
@@ -66,6 +68,7 @@ class ModelInfo(BaseModel):
             completes=listing.completes,
             arrangement=settings.arrangement if isinstance(settings, ObjectSettings) else None,
             thing=settings.thing if isinstance(settings, ObjectSettings) else None,
+            grounds=settings.ground_names if isinstance(settings, ObjectSettings) else [],
         )
 
 
@@ -96,6 +99,8 @@ class Concepts(BaseModel):
     concepts: list[ConceptInfo]
     grid: int
     """The side of the grid whose cells are concepts, or 0."""
+    layouts: list[list[tuple[float, float]]]
+    """Where the objects stand in some of the library's pictures, each from the bottom up."""
 
 
 class TileInfo(BaseModel):

@@ -37,7 +37,7 @@ const ofModel = (model, ...parts) => `/models/${[model, ...parts].map(encodeURIC
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),
   models: async () => (await call("GET", "/models")).models,
-  concepts: async (model) => (await call("GET", ofModel(model, "concepts"))).concepts,
+  concepts: (model) => call("GET", ofModel(model, "concepts")),
   rename: (model, concept, label) => call("PATCH", ofModel(model, "concepts", concept), { label }),
   slots: (model, concept, query) =>
     call("GET", `${ofModel(model, "concepts", concept, "slots")}?${new URLSearchParams(query)}`),
@@ -46,6 +46,9 @@ export const api = {
   similar: async (model, slot, k) => (await call("POST", "/similar", { model, slot, k })).slots,
   open: (model, image, signal) => call("POST", "/open", { model, image }, signal),
   compose: (body, signal) => call("POST", "/compose", body, signal),
+  complete: (body, signal) => call("POST", "/complete", body, signal),
+  shuffle: (body, signal) => call("POST", "/shuffle", body, signal),
+  compare: (body, signal) => call("POST", "/compare", body, signal),
   variations: (body, signal) => call("POST", "/variations", body, signal),
   prompts: async () => (await call("GET", "/prompts")).prompts,
   savePrompt: (name, image) => call("POST", "/prompts", { name, image }),

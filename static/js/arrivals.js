@@ -1,31 +1,15 @@
-// The ways a picture arrives: a button, a sample, a drop or a paste, and the choice of model.
+// The ways a picture arrives: a button, a sample, a drop or a paste.
 
 import { api } from "./api.js";
-import { showText } from "./dialogs.js";
-import { byId, element, thumbnail } from "./elements.js";
+import { byId, element, isInDialog, thumbnail } from "./elements.js";
+import { sampleName } from "./models.js";
 import { notify } from "./notices.js";
 
-const sampleName = (index) => `Sample ${index + 1}`;
-
-export function openSample(session, model) {
-  return session.open(sampleName(0), () => api.file(model.samples[0]), model.name);
-}
-
-function mountModels(session, models, receivers) {
-  const select = byId("model");
-  select.replaceChildren(...models.map(({ name }) => element("option", { value: name }, name)));
-  byId("model-choice").hidden = models.length < 2;
-  select.addEventListener("change", () => openSample(session, models[select.selectedIndex]));
-  byId("about-model").addEventListener("click", () => {
-    if (session.model) showText(`About “${session.model.name}”`, "Model card", session.model.card);
-  });
-
+function mountSamples(session, receivers) {
   let shown = null;
   session.addEventListener("change", () => {
     const { model } = session;
-    if (!model || session.busy) return;
-    select.value = model.name;
-    if (model === shown) return;
+    if (!model || model === shown) return;
     shown = model;
     for (const description of document.querySelectorAll(".model-description")) {
       description.textContent = model.description;
@@ -67,7 +51,7 @@ function mountFiles(panel, receivers) {
 
   window.addEventListener("paste", (event) => {
     const files = [...(event.clipboardData?.files ?? [])];
-    if (files.length === 0 || byId("dialog").open) return;
+    if (files.length === 0 || isInDialog()) return;
     event.preventDefault();
     take(files, panel.view === "donor" ? receivers.donor : receivers.picture);
   });
@@ -93,7 +77,7 @@ function mountFiles(panel, receivers) {
 }
 
 /** `receivers.picture` and `receivers.donor` each take a name and a function that gives the file. */
-export function mountArrivals(session, models, panel, receivers) {
-  mountModels(session, models, receivers);
+export function mountArrivals(session, panel, receivers) {
+  mountSamples(session, receivers);
   mountFiles(panel, receivers);
 }

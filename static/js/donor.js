@@ -11,7 +11,17 @@ import { newId } from "./session.js";
 import { openedStep } from "./steps.js";
 import { loadDonor, saveDonor } from "./storage.js";
 
+/** Each object is a part, as are the other slots of each concept together. */
+function partsOf(prompt) {
+  return prompt.flatMap(({ concept, centre }, index) => {
+    const indices = centre ? [index] : indicesOf(prompt, concept);
+    return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];
+  });
+}
+
 export class Donor {
+  /** The picture of every donor since the page was loaded, by the `origin` of its slots. */
+  pictures = new Map();
   #session;
   #shelf;
   #parts;
@@ -19,7 +29,7 @@ export class Donor {
   #controller = null;
   /** {name, image}: all that is needed to read the donor again with another model. */
   #file = null;
-  /** {step, regions}, as the current model reads the file. */
+  /** {step, regions, parts}, as the current model reads the file. */
   #read = null;
   #lit = null;
 
@@ -42,14 +52,14 @@ export class Donor {
     });
 
     const picture = byId("donor-picture");
-    const conceptUnder = (event) => this.#read.step.prompt[this.#read.regions.under(event, picture)].concept;
-    picture.addEventListener("pointermove", (event) => isDragging() || this.#light(conceptUnder(event)));
+    const under = (event) => {
+      const index = this.#read.regions.under(event, picture);
+      return this.#read.parts.find(({ indices }) => indices.includes(index));
+    };
+    picture.addEventListener("pointermove", (event) => isDragging() || this.#light(under(event)));
     picture.addEventListener("pointerleave", () => this.#light(null));
-    picture.addEventListener("click", (event) => parts.wear(this.#part(conceptUnder(event))));
-    draggable(picture, (event) => {
-      const concept = conceptUnder(event);
-      return parts.load(this.#part(concept), this.#cutOut(concept));
-    });
+    picture.addEventListener("click", (event) => parts.wear(under(event)));
+    draggable(picture, (event) => parts.load(under(event), this.#cutOut(under(event))));
   }
 
   /** `read` gives the file as a Blob. */
@@ -72,7 +82,8 @@ export class Donor {
         const regions = await regionsOf(step);
         if (controller.signal.aborted) return;
         clearError();
-        this.#set({ name, image: step.picture }, { step, regions });
+        this.pictures.set(step.source.id, step.picture);
+        this.#set({ name, image: step.picture }, { step, regions, parts: partsOf(step.prompt) });
       } finally {
         if (this.#controller === controller) this.#controller = null;
       }
@@ -98,20 +109,16 @@ export class Donor {
     this.#render();
   }
 
-  #part(concept) {
-    return { concept, slots: this.#read.step.prompt.filter((slot) => slot.concept === concept) };
+  #cutOut({ indices, slots }) {
+    return this.#read.regions.cutOut(indices, Boolean(slots[0].centre));
   }
 
-  #cutOut(concept) {
-    return this.#read.regions.cutOut(indicesOf(this.#read.step.prompt, concept));
-  }
-
-  #light(concept) {
-    if (concept === this.#lit) return;
-    this.#lit = concept;
+  #light(part) {
+    if (part === this.#lit) return;
+    this.#lit = part;
     const canvas = byId("donor-highlight");
-    canvas.hidden = concept === null;
-    if (concept !== null) this.#read.regions.light(indicesOf(this.#read.step.prompt, concept), canvas);
+    canvas.hidden = !part;
+    if (part) this.#read.regions.light(part.indices, canvas);
   }
 
   #render() {
@@ -123,15 +130,15 @@ export class Donor {
     byId("donor-picture").src = pngUrl(picture);
     byId("donor-picture").alt = `The donor: ${source.name}`;
     byId("donor-warnings").textContent = source.warnings.join(" ").replaceAll("`", "");
-    const items = [...new Set(prompt.map((slot) => slot.concept))].map((concept) => {
-      const label = this.#shelf.label(concept);
+    const items = this.#read.parts.map((part) => {
+      const label = this.#shelf.nameIn(prompt, part.indices[0]);
       const button = element(
         "button",
-        { type: "button", "data-part": concept, "aria-label": `Take ${label} from the donor` },
-        element("span", { class: "cut-out" }, this.#cutOut(concept)),
+        { type: "button", "data-part": part.concept, "aria-label": `Take ${label} from the donor` },
+        element("span", { class: "cut-out" }, this.#cutOut(part)),
         element("span", { class: "card-name" }, label),
       );
-      return element("li", {}, this.#parts.offer(button, this.#part(concept)));
+      return element("li", {}, this.#parts.offer(button, part));
     });
     byId("donor-parts").replaceChildren(...items);
   }

@@ -9,7 +9,7 @@ import { drawn, fitted } from "./pictures.js";
 const SLOP = 6;
 const HOLD_MS = 350;
 
-/** Fires "start", "over" (with the load and its zone in `detail`) and "end". */
+/** Fires "start" and "end". */
 export const drags = new EventTarget();
 let lifted = false;
 
@@ -17,10 +17,15 @@ export const isDragging = () => lifted;
 
 const zoneAt = ({ clientX, clientY }) => document.elementFromPoint(clientX, clientY)?.closest("[data-drop]") ?? null;
 
-function ghostOf(image) {
+function ghostOf({ image, box }, press) {
   const size = { width: image.naturalWidth ?? image.width, height: image.naturalHeight ?? image.height };
   const copy = size.width > 0 && drawn(image, fitted(size, 192)).canvas;
-  return element("div", { class: "ghost", "aria-hidden": true }, copy, element("span"));
+  const ghost = element("div", { class: "ghost", "aria-hidden": true }, copy, element("span"));
+  if (box) {
+    const [left, top, side] = [box.left - press.clientX, box.top - press.clientY, box.side].map((px) => `${px}px`);
+    Object.assign(ghost.style, { left, top, width: side, height: side });
+  }
+  return ghost;
 }
 
 function wouldScroll(handle, dx, dy) {
@@ -47,18 +52,17 @@ function follow(press, handle, load) {
     if (!ghost) {
       lifted = true;
       letGo = load.lift?.();
-      ghost = document.body.appendChild(ghostOf(load.image));
+      ghost = document.body.appendChild(ghostOf(load, press));
       document.body.dataset.dragging = load.kind;
       drags.dispatchEvent(new Event("start"));
     }
     ghost.style.translate = `${event.clientX}px ${event.clientY}px`;
     const now = zoneAt(event);
-    ghost.lastChild.textContent = load.caption(now?.dataset.drop) ?? "";
+    ghost.lastChild.textContent = load.caption(now?.dataset.drop, event) ?? "";
     if (now === zone) return;
     zone?.classList.remove("drop-here");
     zone = now;
     zone?.classList.add("drop-here");
-    drags.dispatchEvent(new CustomEvent("over", { detail: { load, zone } }));
   }
 
   function putDown() {
@@ -97,7 +101,7 @@ function follow(press, handle, load) {
     stop();
     if (!ghost || !travelled) return;
     swallowClick();
-    if (!cancelled) load.drop(zoneAt(event)?.dataset.drop);
+    if (!cancelled) load.drop(zoneAt(event)?.dataset.drop, event);
   });
   on("pointercancel", stop);
   window.addEventListener(
@@ -114,17 +118,21 @@ function follow(press, handle, load) {
 }
 
 /**
- * `pick(event)` says what a press takes hold of: {kind, image, caption(zone), drop(zone), lift()?}, or nothing.
- * What `lift` returns is called once the drag is over.
+ * `pick(event)` says what a press takes hold of, if anything: a load of
+ * {kind, image, caption(zone, event), drop(zone, event), lift()?, box?, firm?}.
+ * What `lift` returns is called once the drag is over. `box` is the square of the window, {left, top, side}, that
+ * the image is lifted from. A finger on a `firm` load never scrolls.
  * A zone is the `data-drop` of the element under the pointer, if any.
  */
 export function draggable(handle, pick) {
+  let firm = false;
   handle.addEventListener("pointerdown", (event) => {
     const load = event.isPrimary && event.button === 0 && !lifted && pick(event);
+    firm = Boolean(load?.firm);
     if (load) follow(event, handle, load);
   });
   // Only this keeps the browser from scrolling under a finger that has rested and then moves.
-  handle.addEventListener("touchmove", (event) => lifted && event.cancelable && event.preventDefault(), {
+  handle.addEventListener("touchmove", (event) => (lifted || firm) && event.cancelable && event.preventDefault(), {
     passive: false,
   });
 }

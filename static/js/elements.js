@@ -2,6 +2,13 @@
 
 export const byId = (id) => document.getElementById(id);
 
+export const isTyping = ({ target }) => target.matches?.("textarea, select, input:not([type=range], [type=checkbox])");
+
+export const isInDialog = () => document.querySelector("dialog[open]") !== null;
+
+/** Whether a dialog or a menu has the keys. */
+export const isCovered = () => isInDialog() || document.querySelector(":popover-open") !== null;
+
 /** `on…` keys are listeners and the rest attributes. Null attributes and false or null children are left out. */
 export function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);

@@ -6,12 +6,12 @@ import { byId, element, refill, reveal } from "./elements.js";
 import { attempt } from "./notices.js";
 
 /** Returns `pick(slot)`, which says which of a concept's slots "Most similar" should start from. */
-export function mountFilters(session, shelf) {
+export function mountFilters(session, shelf, selection) {
   let picked = null;
 
   function anchor() {
-    const slots = session.step?.prompt.filter((slot) => slot.concept === shelf.concept) ?? [];
-    return slots.find((slot) => slot.key === picked) ?? slots[0];
+    const slots = session.step?.prompt.filter((slot) => shelf.tabOf(slot.concept) === shelf.concept) ?? [];
+    return slots.find((slot) => slot.key === (selection.key ?? picked)) ?? slots[0];
   }
 
   function conceptButton({ name }) {
@@ -49,6 +49,8 @@ export function mountFilters(session, shelf) {
     const open = byId("concepts").querySelector("[aria-pressed=true]");
     if (open) reveal(byId("concepts"), open);
     byId("rename").disabled = !shelf.concept;
+    // A concept that stands for all the cells has no label of its own.
+    byId("rename").hidden = shelf.cells.length > 0 && shelf.concept === shelf.info.thing;
     renderSimilar();
   }
 

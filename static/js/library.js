@@ -8,8 +8,8 @@ import { attempt, notify } from "./notices.js";
 import { partOfTile } from "./prompt.js";
 import { Thumbnails } from "./thumbnails.js";
 
-function summary({ listing: { total }, colour, similarTo }) {
-  const slots = `${total.toLocaleString("en")} ${colour ? `${colour} ` : ""}slot${total === 1 ? "" : "s"}`;
+function summary({ listing: { total }, cell, colour, similarTo }) {
+  const slots = `${total.toLocaleString("en")} ${colour ? `${colour} ` : ""}slot${total === 1 ? "" : "s"}${cell ? " from this part of the picture" : ""}`;
   return similarTo ? `${slots}, most similar first` : slots;
 }
 
@@ -42,7 +42,11 @@ export function mountLibrary(session, shelf, parts) {
       "aria-label": name.filter(Boolean).join(", "),
       "data-slot-id": tile.id,
       "data-concept": tile.concept,
-      onkeydown: (event) => tile.kept && event.key === "Delete" && discard(tile),
+      onkeydown: (event) => {
+        if (!tile.kept || event.key !== "Delete") return;
+        event.preventDefault();
+        discard(tile);
+      },
     };
     const button = parts.offer(element("button", attributes, image), partOfTile(tile));
     markWorn(button);

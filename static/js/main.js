@@ -1,21 +1,31 @@
 // Builds the editor from its parts and opens the first picture.
 
 import { api } from "./api.js";
-import { mountArrivals, openSample } from "./arrivals.js";
+import { mountArrivals } from "./arrivals.js";
+import { Carrying } from "./carrying.js";
+import { mountComparing } from "./comparing.js";
+import { Completer } from "./completer.js";
 import { Donor } from "./donor.js";
 import { byId } from "./elements.js";
 import { mountExporting } from "./exporting.js";
 import { mountFilters } from "./filters.js";
+import { mountHint } from "./hint.js";
 import { mountLibrary } from "./library.js";
+import { mountMap } from "./map.js";
+import { linkedModel, mountModels, switchTo } from "./models.js";
+import { mountMoving } from "./moving.js";
 import { announce, attempt, clearError, notify, report } from "./notices.js";
 import { Panel } from "./panel.js";
 import { Parts } from "./parts.js";
+import { Plans } from "./plans.js";
 import { Preview } from "./preview.js";
 import { keepSaving, resume } from "./resume.js";
 import { mountSaved } from "./saved.js";
+import { Selection } from "./selection.js";
 import { Session } from "./session.js";
 import { mountSettings } from "./settings.js";
 import { Shelf } from "./shelf.js";
+import { mountShuffling } from "./shuffling.js";
 import { Stage } from "./stage.js";
 import { mountTimeline } from "./timeline.js";
 import { mountTray } from "./tray.js";
@@ -26,19 +36,25 @@ function build(models, fallback) {
   const shelf = new Shelf();
   const panel = new Panel();
   session.addEventListener("step", () => {
-    const { label, source } = session.step;
+    const { step, model } = session;
     clearError();
-    announce(label);
-    if (source.model !== shelf.model) attempt("Could not load the library", () => shelf.use(source.model));
+    announce(step.label);
+    if (model !== shelf.info) attempt("Could not load the library", () => shelf.use(model));
   });
   session.addEventListener("news", ({ detail }) => notify(detail));
 
-  const pick = mountFilters(session, shelf);
+  const selection = new Selection(session);
+  const pick = mountFilters(session, shelf, selection);
   function browse(concept, { slot, afresh } = {}) {
     pick(slot);
     // The same concept keeps its place in the list, unless that list is of another slot's neighbours.
-    if (afresh || concept !== shelf.concept || shelf.similarTo) shelf.open(concept);
-    if (afresh || panel.view === "donor") panel.show("library");
+    if (afresh || shelf.tabOf(concept) !== shelf.concept || shelf.similarTo) shelf.open(concept);
+    // A donor's object can replace the one that has just been selected.
+    if (afresh || (panel.view === "donor" && !slot?.centre)) panel.show("library");
+  }
+  function choose(slot) {
+    selection.set(slot.centre && slot.key !== selection.key ? slot.key : null);
+    browse(slot.concept, { slot });
   }
   function open(name, read, model = session.model?.name ?? fallback.name) {
     session.open(name, read, model);
@@ -46,14 +62,27 @@ function build(models, fallback) {
     byId("frame").scrollIntoView({ block: "nearest" });
   }
 
-  const stage = new Stage(session, shelf, (slot) => browse(slot.concept, { slot }));
-  const parts = new Parts(session, shelf, new Preview(session));
+  // A click on the ground first lets go of the selected object.
+  const onPick = (slot) => (selection.key && !slot.centre ? selection.set(null) : choose(slot));
+  const stage = new Stage(session, shelf, selection, onPick);
+  const preview = new Preview(session);
+  const plans = new Plans(session, shelf, selection);
+  const carrying = new Carrying(session, stage, preview);
+  const completer = new Completer(session, shelf);
+  const editor = { session, shelf, selection, stage, preview, plans, carrying, completer };
+  const parts = new Parts(editor);
   const donor = new Donor(session, shelf, parts, panel);
-  mountTray(session, shelf, stage, browse);
+  mountTray(editor, choose, browse);
+  mountMoving(editor);
+  mountShuffling(session);
+  mountHint(session, selection);
   mountTimeline(session, stage);
   mountLibrary(session, shelf, parts);
-  mountVariations(session, shelf, parts, panel);
-  mountArrivals(session, models, panel, { picture: open, donor: (name, read) => donor.open(name, read) });
+  mountMap(session, shelf);
+  mountVariations(editor, parts, panel);
+  mountModels(session, models);
+  mountComparing(session, models, (origin) => donor.pictures.get(origin));
+  mountArrivals(session, panel, { picture: open, donor: (name, read) => donor.open(name, read) });
   mountSaved(session, open);
   mountSettings(session);
   mountExporting(session);
@@ -65,9 +94,9 @@ attempt("Could not start the editor", async () => {
   const models = await api.models();
   if (models.length === 0) throw new Error("The server has no model. Make one with “slotpaint train”.");
   const fallback = models.find(({ name }) => name === document.body.dataset.defaultModel) ?? models[0];
-  const session = build(models, fallback);
+  const [session, linked] = [build(models, fallback), linkedModel(models)];
   // If this fails, no sample is opened: it would be saved over the user's work.
   await attempt("Could not restore your work", async () => {
-    if (!(await resume(session, models, fallback.name))) await openSample(session, fallback);
+    if (!(await resume(session, models, fallback.name)) || linked) await switchTo(session, linked ?? fallback);
   });
 });

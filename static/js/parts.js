@@ -1,46 +1,43 @@
 // What every offer of a part can do, be it a tile, a variation or a donor's: drag, click, and preview.
 
 import { draggable } from "./drag.js";
-import { indicesOf } from "./prompt.js";
 
 export class Parts {
-  #session;
-  #shelf;
-  #preview;
+  #editor;
 
-  constructor(session, shelf, preview) {
-    this.#session = session;
-    this.#shelf = shelf;
-    this.#preview = preview;
+  /** `editor` is {session, shelf, stage, plans, preview, carrying, completer}. */
+  constructor(editor) {
+    this.#editor = editor;
   }
 
   wear(part) {
-    this.#session.wear(part, `Changed ${this.#shelf.label(part.concept)}`);
+    const { label, change } = this.#editor.plans.wear(part);
+    this.#editor.session.edit(label, change);
   }
 
   /** The load that `draggable` carries. */
   load(part, image) {
-    const replaces = indicesOf(this.#session.step.prompt, part.concept).length > 0;
-    return {
-      kind: "part",
-      concept: part.concept,
-      image,
-      caption: (zone) => zone && `${replaces ? "Replace" : "Add"} ${this.#shelf.label(part.concept)}`,
-      lift: () => this.#session.foresee(part),
-      drop: (zone) => zone && this.wear(part),
+    const { shelf, stage, plans, carrying, completer } = this.#editor;
+    const planAt = (zone, event) => {
+      if (zone === "complete") return completer.around(plans.wear(part, {}).change);
+      return zone && plans.wear(part, zone === "picture" ? stage.aim(event) : {});
     };
+    return { kind: "part", image, ...carrying.handling(planAt, shelf.isObject(part.concept) ? null : plans.wear(part)) };
   }
 
-  offer(button, part, { previewed = true } = {}) {
+  offer(button, part) {
+    const { preview, plans } = this.#editor;
     button.addEventListener("click", () => this.wear(part));
     draggable(button, () => this.load(part, button.querySelector("img, canvas")));
-    if (!previewed) return button;
-    const show = () => this.#preview.show(part);
-    const hide = () => this.#preview.hide(part);
+    const change = (recipe) => plans.wear(part).change(recipe);
+    const show = () => preview.show(change);
+    const hide = () => preview.hide(change);
     // On a move, not on entry: tiles that scroll under a resting pointer have not been asked for.
     button.addEventListener("pointermove", (event) => event.pointerType !== "touch" && !event.buttons && show());
     button.addEventListener("pointerleave", hide);
-    button.addEventListener("pointerdown", () => this.#preview.postpone());
+    button.addEventListener("pointerdown", () => preview.postpone());
+    // After a click, a preview of one more object would look like the result.
+    button.addEventListener("click", () => preview.spend(change));
     button.addEventListener("focus", () => button.matches(":focus-visible") && show());
     button.addEventListener("blur", hide);
     return button;

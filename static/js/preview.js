@@ -1,11 +1,10 @@
-// Shows, over the picture, what a part would look like. A preview is drawn on a small copy after a short
+// Shows, over the picture, what a change would look like. A preview is drawn on a small copy after a short
 // rest, one at a time and never during an edit, so it cannot queue up ahead of one.
 
 import { api } from "./api.js";
 import { drags, isDragging } from "./drag.js";
 import { byId } from "./elements.js";
 import { pngUrl, smallCopy } from "./pictures.js";
-import { wears, withPart } from "./prompt.js";
 import { composeRequest } from "./steps.js";
 
 const REST_MS = 110;
@@ -13,12 +12,12 @@ const REST_MS = 110;
 const LINGER_MS = 90;
 const REMEMBERED = 100;
 
-const keyOf = (part) => part.slots.map((slot) => slot.key).join();
-
 export class Preview {
   #session;
   #image = byId("preview");
+  /** A pure function from recipe to recipe, as is `#spent`. */
   #wanted = null;
+  #spent = null;
   #timer = null;
   #drawing = false;
   #drawn = new Map();
@@ -26,7 +25,7 @@ export class Preview {
 
   constructor(session) {
     this.#session = session;
-    drags.addEventListener("start", () => this.#clear());
+    drags.addEventListener("start", () => this.clear());
     session.addEventListener("step", () => this.#drawn.clear());
     let busy = false;
     session.addEventListener("change", async () => {
@@ -40,17 +39,25 @@ export class Preview {
     });
   }
 
-  show(part) {
-    if (part === this.#wanted || isDragging()) return;
-    this.#wanted = part;
+  show(change) {
+    if (change === this.#wanted || change === this.#spent || isDragging()) return;
+    this.#wanted = change;
     this.#schedule();
   }
 
-  hide(part) {
-    if (part !== this.#wanted) return;
+  hide(change) {
+    if (change === this.#spent) this.#spent = null;
+    else if (change !== this.#wanted) return;
+    if (this.#wanted && change !== this.#wanted) return;
     this.#wanted = null;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#session.busy || this.#clear(), LINGER_MS);
+    this.#timer = setTimeout(() => this.#session.busy || isDragging() || this.clear(), LINGER_MS);
+  }
+
+  /** The change has been made, and is not shown again until it has been hidden. */
+  spend(change) {
+    this.#spent = change;
+    this.#wanted = null;
   }
 
   /** A press is about to become an edit, which should find the server idle. */
@@ -58,7 +65,12 @@ export class Preview {
     clearTimeout(this.#timer);
   }
 
-  #clear() {
+  present(picture) {
+    this.#image.src = pngUrl(picture);
+    this.#image.hidden = false;
+  }
+
+  clear() {
     clearTimeout(this.#timer);
     this.#wanted = null;
     this.#image.hidden = true;
@@ -66,34 +78,34 @@ export class Preview {
 
   #schedule() {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#update(), this.#drawn.has(keyOf(this.#wanted)) ? 0 : REST_MS);
+    const known = this.#drawn.has(this.#session.outcome(this.#wanted));
+    this.#timer = setTimeout(() => this.#update(), known ? 0 : REST_MS);
   }
 
   async #update() {
     const { step, busy } = this.#session;
-    const part = this.#wanted;
-    if (!part || busy) return;
-    const picture = this.#drawn.get(keyOf(part));
-    if (wears(step, part) || picture === null) {
+    const change = this.#wanted;
+    if (!change || busy) return;
+    const outcome = this.#session.outcome(change);
+    const picture = this.#drawn.get(outcome);
+    if (!outcome || picture === null) {
       this.#image.hidden = true;
     } else if (picture) {
-      this.#image.src = pngUrl(picture);
-      this.#image.hidden = false;
+      this.present(picture);
     } else if (!this.#drawing) {
       this.#drawing = true;
       // A preview that fails is not worth a message: the edit itself will say what is wrong.
-      const drawn = await this.#draw(step, part).catch(() => null);
+      const drawn = await this.#draw(change(step)).catch(() => null);
       this.#drawing = false;
       if (this.#drawn.size >= REMEMBERED) this.#drawn.clear();
-      if (this.#session.step.id === step.id) this.#drawn.set(keyOf(part), drawn);
+      if (this.#session.step.id === step.id) this.#drawn.set(outcome, drawn);
       if (this.#wanted) this.#schedule();
     }
   }
 
-  async #draw(step, part) {
-    const { source } = step;
+  async #draw(recipe) {
+    const { source } = recipe;
     if (this.#small?.source !== source) this.#small = { source, image: await smallCopy(source.picture) };
-    const recipe = withPart(step, part, this.#session.model.max_slots);
     return (await api.compose(composeRequest(recipe, this.#small.image))).image;
   }
 }

@@ -1,15 +1,28 @@
 // Pure changes to a recipe: {prompt, locks, seed, temperature, preserve}.
 //
-// A prompt slot is {key, concept, id?, vector?}. Its key names it from one step to the next, and `locks` is
-// a list of keys. A part is what a user drags: {concept, slots}. A change with no effect returns its input.
+// A prompt slot is {key, concept, id?, vector?, centre?, place?, origin?, imagined?}. Its key names it from one
+// step to the next, and `locks` is a list of keys. An object has a `centre`, and a `place` until the server has
+// moved it there. `origin` is the id of the picture that the slot was read from.
+// A part is what a user drags: {concept, slots}. A change with no effect returns its input.
+
+const SEEDS = 1_000_000;
+
+export const newSeed = () => Math.floor(Math.random() * SEEDS);
 
 /** A change that no prompt allows. The message is for the user. */
 export class PromptError extends Error {}
 
 /** What the server needs to know of a slot. A bare concept asks it to draw one from the library. */
-export function reference({ vector, concept, id }) {
-  if (vector) return { concept, id, vector };
-  return id ? { id } : { concept };
+export function reference({ vector, concept, id, place }) {
+  if (vector) return { concept, id, vector, place };
+  return id ? { id, place } : { concept, place };
+}
+
+export const isImagined = ({ locks }, slot) => Boolean(slot.imagined) && !locks.includes(slot.key);
+
+export function withinLimit(recipe, maxSlots) {
+  if (recipe.prompt.length > maxSlots) throw new PromptError(`A prompt holds up to ${maxSlots} slots. Remove one first.`);
+  return recipe;
 }
 
 export const partOfTile = ({ id, concept }) => ({ concept, slots: [{ key: id, concept, id }] });
@@ -18,7 +31,7 @@ export function indicesOf(prompt, concept) {
   return prompt.flatMap((slot, index) => (slot.concept === concept ? [index] : []));
 }
 
-export function wears({ prompt }, part) {
+function wears({ prompt }, part) {
   const worn = prompt.filter((slot) => slot.concept === part.concept);
   const same = (a, b) => a.key === b.key || (Boolean(a.id) && a.id === b.id);
   return worn.length === part.slots.length && worn.every((slot, i) => same(slot, part.slots[i]));
@@ -29,8 +42,7 @@ export function withPart(recipe, part, maxSlots) {
   if (wears(recipe, part)) return recipe;
   const prompt = recipe.prompt.filter((slot) => slot.concept !== part.concept);
   prompt.splice(indicesOf(recipe.prompt, part.concept)[0] ?? prompt.length, 0, ...part.slots);
-  if (prompt.length > maxSlots) throw new PromptError(`A prompt holds up to ${maxSlots} slots. Remove one first.`);
-  return { ...recipe, prompt };
+  return withinLimit({ ...recipe, prompt }, maxSlots);
 }
 
 export function withoutSlot(recipe, key) {
@@ -44,12 +56,16 @@ export function withLockToggled(recipe, key) {
   return { ...recipe, locks: locks.includes(key) ? locks.filter((other) => other !== key) : [...locks, key] };
 }
 
-/** Unlocked slots are drawn anew by the seed, one for each concept: two heads of hair would fight. */
-export function shuffled(recipe, seed) {
+/**
+ * Unlocked slots are drawn anew by the seed, one for each concept: two heads of hair would fight. An object gives
+ * its place to any other of the concept `thing`.
+ */
+export function shuffled(recipe, seed, thing) {
   const free = recipe.prompt.filter((slot) => slot.concept && !recipe.locks.includes(slot.key));
   if (free.length === 0) throw new PromptError("Every slot is locked. Unlock one to shuffle it.");
   const prompt = recipe.prompt.flatMap((slot) => {
     if (!free.includes(slot)) return [slot];
+    if (slot.centre) return [{ key: slot.key, concept: thing, place: slot.centre }];
     const first = free.find((other) => other.concept === slot.concept) === slot;
     return first ? [{ key: `${seed}/${slot.concept}`, concept: slot.concept }] : [];
   });

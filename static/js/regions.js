@@ -5,6 +5,7 @@ import { decode, drawn, fitted } from "./pictures.js";
 const SIDE = 384;
 const CUT_OUT = 192;
 const SMALLEST_CROP = 0.6;
+const SMALLEST_TIGHT_CROP = 0.2;
 const OUTLINE = 2;
 // Masks are small and soft. Comparing each with its strongest rival, over this many grey levels, gives a
 // smooth edge about one pixel wide.
@@ -55,23 +56,18 @@ class Regions {
       let mine = 0;
       let theirs = 0;
       for (let i = 0; i < own.length; i++) mine += own[i][4 * p];
+      if (!mine) continue;
       for (let i = 0; i < rivals.length; i++) theirs = Math.max(theirs, rivals[i][4 * p]);
-      coverage[p] = mine && 128 + ((mine - theirs) * 255) / SOFTNESS;
+      coverage[p] = 128 + ((mine - theirs) * 255) / SOFTNESS;
     }
     return coverage;
   }
 
-  /** A square canvas with those slots' pixels alone, framed like a library tile. */
-  cutOut(indices) {
+  #square(coverage, tight) {
     const { width, height } = this.#size;
-    const whole = drawn(this.#picture, this.#size);
-    const pixels = whole.getImageData(0, 0, width, height);
-    const { data } = pixels;
-    const coverage = this.#coverage(indices);
     let [left, top, right, bottom] = [width, height, 0, 0];
     for (let y = 0, p = 0; y < height; y++) {
       for (let x = 0; x < width; x++, p++) {
-        data[4 * p + 3] *= coverage[p] / 255;
         if (coverage[p] < 128) continue;
         left = Math.min(left, x);
         top = Math.min(top, y);
@@ -79,16 +75,34 @@ class Regions {
         bottom = Math.max(bottom, y + 1);
       }
     }
+    const smallest = (tight ? SMALLEST_TIGHT_CROP : SMALLEST_CROP) * SIDE;
+    const side = Math.min(SIDE, Math.max(1.08 * (right - left), 1.08 * (bottom - top), smallest));
+    return { x: (left + right - side) / 2, y: (top + bottom - side) / 2, side };
+  }
+
+  /** The square of a tight cut-out, where the picture is shown `width` wide. */
+  squareAround(indices, width) {
+    const { x, y, side } = this.#square(this.#coverage(indices), true);
+    const scale = width / this.#size.width;
+    return { x: x * scale, y: y * scale, side: side * scale };
+  }
+
+  /** A square canvas with those slots' pixels alone, framed like a library tile. An object's is `tight`. */
+  cutOut(indices, tight) {
+    const whole = drawn(this.#picture, this.#size);
+    const pixels = whole.getImageData(0, 0, this.#size.width, this.#size.height);
+    const { data } = pixels;
+    const coverage = this.#coverage(indices);
+    for (let p = 0; p < coverage.length; p++) data[4 * p + 3] *= coverage[p] / 255;
     whole.putImageData(pixels, 0, 0);
-    const side = Math.min(SIDE, Math.max(1.08 * (right - left), 1.08 * (bottom - top), SMALLEST_CROP * SIDE));
+    const { x, y, side } = this.#square(coverage, tight);
     const canvas = Object.assign(document.createElement("canvas"), { width: CUT_OUT, height: CUT_OUT });
-    const [x, y] = [(left + right - side) / 2, (top + bottom - side) / 2];
     canvas.getContext("2d").drawImage(whole.canvas, x, y, side, side, 0, 0, CUT_OUT, CUT_OUT);
     return canvas;
   }
 
-  /** Lightens those slots and draws a line around them, on a canvas that lies over the picture. */
-  light(indices, canvas) {
+  /** Lightens those slots by `wash` and draws a line around them, on a canvas that lies over the picture. */
+  light(indices, canvas, wash = 0.22) {
     const { width, height } = this.#size;
     const coverage = this.#coverage(indices);
     const pixels = new ImageData(width, height);
@@ -100,7 +114,7 @@ class Regions {
         const least = Math.min(at(x - OUTLINE, y), at(x + OUTLINE, y), at(x, y - OUTLINE), at(x, y + OUTLINE));
         const edge = 1 - least / 255;
         for (let c = 0; c < 3; c++) data[4 * p + c] = 255 + (LINE[c] - 255) * edge;
-        data[4 * p + 3] = coverage[p] * (0.22 + 0.78 * edge);
+        data[4 * p + 3] = coverage[p] * (wash + (1 - wash) * edge);
       }
     }
     Object.assign(canvas, this.#size).getContext("2d").putImageData(pixels, 0, 0);

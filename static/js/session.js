@@ -4,19 +4,19 @@
 import { api } from "./api.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
 import { toBase64 } from "./pictures.js";
-import { wears, withLockToggled, withPart } from "./prompt.js";
-import { composeRequest, composedStep, openedStep } from "./steps.js";
+import { PromptError, reference, withLockToggled } from "./prompt.js";
+import { composedStep, drawRequest, openedStep } from "./steps.js";
+
+const UNCHANGED = "The picture was not changed";
 
 // `crypto.randomUUID` is missing from pages that are served to another machine over plain HTTP.
 export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
-
-const drawRequest = (recipe) => ({ ...composeRequest(recipe, recipe.source.picture), masks: true });
 
 export class Session extends EventTarget {
   history = EMPTY;
   #models;
   #onFailure;
-  /** {controller, edits, done}. `edits` is null while a picture is being opened. */
+  /** {controller, edits, done}. `edits` is null while a picture is being opened or invented. */
   #request = null;
   /** {body, controller, reply}: what was asked of the server early, for an edit that is likely to come. */
   #foreseen = null;
@@ -66,18 +66,47 @@ export class Session extends EventTarget {
     if (this.step) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
   }
 
-  wear(part, label) {
-    return this.edit(label, (recipe) => withPart(recipe, part, this.model.max_slots));
+  /**
+   * An edit that needs the server to make its recipe. `propose(step, signal)` resolves to {recipe, reply}, where
+   * the reply is there if the recipe is drawn already, or to null if there is nothing to change.
+   */
+  async invent(label, propose) {
+    while (this.#request) await this.#request.done;
+    if (!this.step) return;
+    const make = async (signal) => {
+      const proposal = await propose(this.step, signal);
+      return proposal && this.#stepOf(label, proposal.recipe, signal, proposal.reply);
+    };
+    await this.#run(null, make, UNCHANGED, () => this.invent(label, propose));
   }
 
-  /** Draws a part while it is still being carried, so that its drop shows at once. Call the result when it is put down. */
-  foresee(part) {
-    if (this.busy || wears(this.step, part)) return () => {};
-    const body = drawRequest(withPart(this.step, part, Infinity));
+  /** Adds an earlier step to the history again. */
+  repeat(step, label) {
+    this.restore(pushed(this.history, { ...step, id: newId(), label }));
+  }
+
+  /** A name for the prompt that a change would give, or null if it would give none or the same. */
+  outcome(change) {
+    try {
+      const recipe = change(this.step);
+      return recipe === this.step ? null : JSON.stringify(recipe.prompt.map(reference));
+    } catch (error) {
+      if (error instanceof PromptError) return null;
+      throw error;
+    }
+  }
+
+  /**
+   * Draws a change while its part is still being carried, so that the drop shows at once. `onDrawn` is given the
+   * picture. Call the result when the change is no longer likely.
+   */
+  foresee(change, onDrawn) {
+    if (this.busy || !this.outcome(change)) return () => {};
+    const body = drawRequest(change(this.step));
     const controller = new AbortController();
     const foreseen = { body: JSON.stringify(body), controller, reply: api.compose(body, controller.signal) };
     // If it fails, the edit says so.
-    foreseen.reply.catch(() => {});
+    foreseen.reply.then(({ image }) => this.#foreseen === foreseen && onDrawn?.(image)).catch(() => {});
     this.#foreseen = foreseen;
     return () => {
       if (this.#foreseen !== foreseen) return;
@@ -125,12 +154,14 @@ export class Session extends EventTarget {
       return this.#onFailure(null, error);
     }
     if (recipe === this.step) return;
-    const make = async (signal) => {
-      const reply = await this.#compose(drawRequest(recipe), signal);
-      // A lock may have been set while the request was under way.
-      return composedStep(newId(), edits.at(-1).label, { ...recipe, locks: this.step.locks }, reply);
-    };
-    await this.#run(edits, make, "The picture was not changed", () => this.#draw(edits));
+    const make = (signal) => this.#stepOf(edits.at(-1).label, recipe, signal);
+    await this.#run(edits, make, UNCHANGED, () => this.#draw(edits));
+  }
+
+  async #stepOf(label, recipe, signal, drawn) {
+    const reply = drawn ?? (await this.#compose(drawRequest(recipe), signal));
+    // A lock may have been set while the request was under way.
+    return composedStep(newId(), label, { ...recipe, locks: this.step.locks }, reply);
   }
 
   #run(edits, make, what, retry) {
@@ -142,7 +173,7 @@ export class Session extends EventTarget {
     };
     request.done = make(request.controller.signal).then(
       (step) => {
-        if (this.#request === request) finish(pushed(this.history, step));
+        if (this.#request === request) finish(step ? pushed(this.history, step) : this.history);
       },
       (error) => {
         if (this.#request !== request) return;

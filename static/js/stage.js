@@ -1,11 +1,13 @@
-// The picture itself: showing it, lighting up its slots, and comparing it with the original.
+// The picture itself: showing it, finding and lighting up its slots, and comparing it with the original.
 
 import { drags, isDragging } from "./drag.js";
 import { byId, element } from "./elements.js";
 import { pngUrl } from "./pictures.js";
-import { indicesOf } from "./prompt.js";
 import { regionsOf } from "./regions.js";
 import { warningsOf } from "./steps.js";
+
+// Places are rounded to this, so that a trembling hand does not ask for one drawing after another.
+const PLACES = 100;
 
 /** The server writes commands between backticks. */
 const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? element("code", {}, piece) : piece));
@@ -13,16 +15,24 @@ const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? element("c
 export class Stage {
   #session;
   #shelf;
+  #selection;
+  #picture = byId("picture");
+  /** The current step's, once they are decoded. */
+  #regions = null;
+  /** The last event of a mouse that is over the picture. */
+  #pointer = null;
   #lit = "";
   #warnings = "";
 
   /** `onPick(slot)` hears of a click on a part of the picture. */
-  constructor(session, shelf, onPick) {
+  constructor(session, shelf, selection, onPick) {
     this.#session = session;
     this.#shelf = shelf;
-    const picture = byId("picture");
+    this.#selection = selection;
+    const picture = this.#picture;
     session.addEventListener("step", () => this.#show());
     session.addEventListener("change", () => byId("frame").setAttribute("aria-busy", session.busy));
+    selection.addEventListener("change", () => this.#outline());
     picture.addEventListener("load", () => {
       byId("frame").style.setProperty("--ratio", picture.naturalWidth / picture.naturalHeight);
     });
@@ -30,19 +40,48 @@ export class Stage {
     const pointAt = (listener) => async (event) => {
       const { step } = session;
       if (!step || isDragging()) return;
-      const index = (await regionsOf(step)).under(event, picture);
-      if (session.step.id === step.id) listener(index, event);
+      const regions = await regionsOf(step);
+      if (session.step.id !== step.id) return;
+      this.#regions = regions;
+      const index = regions.under(event, picture);
+      listener(session.step.prompt[index], index);
     };
-    const hover = (index, event) => event.pointerType !== "touch" && picture.matches(":hover") && this.light([index]);
+    const hover = (slot, index) => {
+      if (!this.#pointer) return;
+      picture.classList.toggle("movable", Boolean(slot.centre));
+      // A scene's ground is nearly all of it, and would be lit nearly all the time.
+      this.light(slot.centre || !session.model.thing ? [index] : []);
+    };
+    picture.addEventListener("pointermove", (event) => (this.#pointer = event.pointerType === "touch" ? null : event));
     picture.addEventListener("pointermove", pointAt(hover));
-    picture.addEventListener("pointerleave", () => isDragging() || this.light([]));
-    picture.addEventListener("click", pointAt((index) => onPick(session.step.prompt[index])));
-
+    picture.addEventListener("pointerleave", () => {
+      this.#pointer = null;
+      if (!isDragging()) this.light([]);
+    });
+    picture.addEventListener("click", pointAt(onPick));
     drags.addEventListener("start", () => this.light([]));
     drags.addEventListener("end", () => this.light([]));
-    drags.addEventListener("over", ({ detail: { load, zone } }) => {
-      this.light(zone && load.kind === "part" ? indicesOf(session.step.prompt, load.concept) : []);
-    });
+  }
+
+  /** Where a pointer event is: {point, slot}. Beside the picture there is no slot. */
+  aim(event) {
+    const { left, top, width, height } = this.#picture.getBoundingClientRect();
+    const point = [(event.clientX - left) / width, (event.clientY - top) / height];
+    const inside = point.every((fraction) => fraction >= 0 && fraction <= 1);
+    const slot = inside ? this.#session.step?.prompt[this.#regions?.under(event, this.#picture)] : undefined;
+    return { point: point.map((fraction) => Math.round(fraction * PLACES) / PLACES), slot };
+  }
+
+  get pointedAt() {
+    return this.#pointer && this.aim(this.#pointer).slot;
+  }
+
+  /** An object that `aim` found, cut out where it stands: the `image` and `box` of a load (see drag.js). */
+  lifted(slot) {
+    const indices = [this.#session.step.prompt.indexOf(slot)];
+    const { left, top, width } = this.#picture.getBoundingClientRect();
+    const { x, y, side } = this.#regions.squareAround(indices, width);
+    return { image: this.#regions.cutOut(indices, true), box: { left: left + x, top: top + y, side } };
   }
 
   /** Lights up those slots of the prompt, and no others. */
@@ -55,7 +94,7 @@ export class Stage {
       const regions = await regionsOf(step);
       if (this.#lit !== lit || this.#session.step.id !== step.id) return;
       regions.light(indices, byId("highlight"));
-      byId("part-name").textContent = this.#shelf.label(step.prompt[indices[0]].concept);
+      byId("part-name").textContent = this.#shelf.nameIn(step.prompt, indices[0]);
     }
     byId("highlight").hidden = byId("part-name").hidden = !lit;
   }
@@ -65,11 +104,29 @@ export class Stage {
     byId("compare").setAttribute("aria-pressed", held);
   }
 
+  #outline() {
+    const { slot } = this.#selection;
+    byId("outline").hidden = !slot || !this.#regions;
+    if (slot) this.#regions?.light([this.#session.step.prompt.indexOf(slot)], byId("outline"), 0);
+  }
+
+  async #findRegions({ id, picture, masks }) {
+    this.#regions = null;
+    this.#outline();
+    // The new picture is painted first.
+    await this.#picture.decode().catch(() => {});
+    const regions = await regionsOf({ picture, masks });
+    if (this.#session.step.id !== id) return;
+    this.#regions = regions;
+    this.#outline();
+  }
+
   #show() {
     const { step } = this.#session;
     this.light([]);
-    byId("picture").src = pngUrl(step.picture);
-    byId("picture").alt = `The picture being edited: ${step.source.name}`;
+    this.#picture.src = pngUrl(step.picture);
+    this.#picture.alt = `The picture being edited: ${step.source.name}`;
+    this.#findRegions(step);
     const original = pngUrl(step.source.picture);
     if (byId("original").src !== original) byId("original").src = original;
     byId("file-name").textContent = step.source.name;

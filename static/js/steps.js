@@ -8,12 +8,12 @@
 
 import { reference } from "./prompt.js";
 
-const promptSlot = ({ vector, concept, id }, key) => ({ key, vector, concept, id });
+export const promptSlot = ({ vector, concept, id, centre }, key) => ({ key, vector, concept, id, centre });
 
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
   const { model, fingerprint, picture, width, height, seed, temperature, warnings } = reply;
-  const slots = reply.slots.map((slot, index) => promptSlot(slot, `${id}/${index}`));
+  const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
   return {
     id,
     label: reply.restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
@@ -31,8 +31,11 @@ export function openedStep(id, { name, original }, reply) {
 
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  // A slot stays under the concept that it was taken from, even if its vector lies nearer to another.
-  const prompt = recipe.prompt.map(({ key, concept }, index) => promptSlot({ ...reply.slots[index], concept }, key));
+  const prompt = recipe.prompt.map(({ key, concept, origin, imagined }, index) => {
+    const slot = promptSlot(reply.slots[index], key);
+    // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
+    return { ...slot, concept: slot.centre ? slot.concept : concept, origin, imagined };
+  });
   return {
     ...recipe,
     id,
@@ -51,6 +54,21 @@ export function composeRequest({ source, prompt, seed, temperature, preserve }, 
   const signed = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
   const base = preserve ? { base: { slots: source.slots.map(signed), image } } : {};
   return { model: source.model, seed, temperature, slots: prompt.map(signed), ...base };
+}
+
+export const drawRequest = (recipe) => ({ ...composeRequest(recipe, recipe.source.picture), masks: true });
+
+/** Each slot goes with the picture that it came from. Where that is no longer known, the step's own shows it too. */
+export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPicture) {
+  const shownIn = ({ origin }) => (origin === source.id ? source.picture : (donorPicture(origin) ?? picture));
+  const pictures = [...new Set(prompt.map(shownIn))];
+  const slots = prompt.map((slot) => ({
+    vector: slot.vector,
+    fingerprint: source.fingerprint,
+    id: slot.id,
+    picture: pictures.indexOf(shownIn(slot)),
+  }));
+  return { model: source.model, against, slots, pictures, seed, temperature };
 }
 
 export const exportRequest = (step, image = step.source.original) => ({ recipe: true, ...composeRequest(step, image) });

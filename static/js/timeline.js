@@ -1,9 +1,7 @@
 // Undo, redo, the history strip and hold-to-compare, with their keys.
 
-import { byId, element, refill, reveal, thumbnail } from "./elements.js";
+import { byId, element, isInDialog, isTyping, refill, reveal, thumbnail } from "./elements.js";
 import { pngUrl } from "./pictures.js";
-
-const isTyping = ({ target }) => target.matches?.("textarea, select, input:not([type=range], [type=checkbox])");
 
 function mountStrip(session) {
   const strip = byId("history");
@@ -63,7 +61,7 @@ export function mountTimeline(session, stage) {
   window.addEventListener("keydown", (event) => {
     const key = event.key?.toLowerCase();
     if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key)) return;
-    if (!session.step || isTyping(event) || byId("dialog").open) return;
+    if (!session.step || isTyping(event) || isInDialog()) return;
     event.preventDefault();
     if (key === "y" || event.shiftKey) session.redo();
     else session.undo();

@@ -1,25 +1,28 @@
-// The prompt tray: one card for each slot, to lock, keep or remove, and Shuffle.
+// The prompt tray: one card for each slot, to select, lock, keep or remove.
 
 import { api } from "./api.js";
 import { draggable } from "./drag.js";
-import { byId, element, iconButton, refill } from "./elements.js";
+import { byId, element, icon, iconButton, refill, reveal } from "./elements.js";
+import { planOfKey } from "./moving.js";
 import { attempt, notify } from "./notices.js";
-import { indicesOf, shuffled, withoutSlot } from "./prompt.js";
+import { indicesOf, isImagined } from "./prompt.js";
 import { regionsOf } from "./regions.js";
 
-const SEEDS = 1_000_000;
+// With more cards than this, or a model whose prompts vary in length, the cards are small.
+const ROOMY = 4;
 
-export function mountTray(session, shelf, stage, browse) {
+/** `choose(slot)` hears of a click on a card, and `browse` opens a concept. */
+export function mountTray({ session, shelf, selection, stage, plans, completer }, choose, browse) {
   const list = byId("prompt");
   let cutOuts = { id: null, canvases: [] };
+  let shown = null;
 
-  const remove = (slot) =>
-    session.edit(`Removed ${shelf.label(slot.concept)}`, (recipe) => withoutSlot(recipe, slot.key));
+  const apply = ({ label, change }) => session.edit(label, change);
 
   const keep = (step, index) =>
     attempt("Could not keep the slot", async () => {
-      const { concept } = step.prompt[index];
-      const alone = concept && indicesOf(step.prompt, concept).length === 1;
+      const { concept, centre } = step.prompt[index];
+      const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
       const selector = alone ? { concept } : { at: (await regionsOf(step)).inside(index) };
       const tile = await api.keep(step.source.model, step.picture, selector);
       await shelf.reload();
@@ -28,18 +31,24 @@ export function mountTray(session, shelf, stage, browse) {
     });
 
   function card(step, slot, index) {
-    const label = shelf.label(slot.concept);
-    const locked = step.locks.includes(slot.key);
-    const control = (name) => ({ "data-control": `${name}/${slot.concept}/${index}` });
+    const label = shelf.nameIn(step.prompt, index);
+    const [locked, imagined] = [step.locks.includes(slot.key), isImagined(step, slot)];
+    const control = (name) => ({ "data-control": `${name}/${slot.key}` });
+    const onkeydown = (event) => {
+      const plan = planOfKey(plans, slot, event);
+      if (!plan) return;
+      event.preventDefault();
+      apply(plan);
+    };
     const face = element(
       "button",
       {
         type: "button",
         class: "card-face",
-        title: `Browse ${label}`,
+        title: `${slot.centre ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
         ...control("face"),
-        onclick: () => browse(slot.concept, { slot }),
-        onkeydown: (event) => ["Delete", "Backspace"].includes(event.key) && remove(slot),
+        onclick: () => choose(slot),
+        onkeydown,
         onpointermove: (event) => event.pointerType !== "touch" && !event.buttons && stage.light([index]),
         onpointerleave: () => stage.light([]),
         onfocus: () => face.matches(":focus-visible") && stage.light([index]),
@@ -47,12 +56,17 @@ export function mountTray(session, shelf, stage, browse) {
       },
       element("span", { class: "cut-out" }, cutOuts.canvases[index]),
       element("span", { class: "card-name" }, label),
+      imagined && icon("sparkles"),
     );
+    const planAt = (zone) => {
+      if (zone === "complete") return completer.aroundSlot(slot);
+      return zone === "prompt" ? null : { caption: `Remove ${label}`, run: () => apply(plans.remove(slot)) };
+    };
     draggable(face, () => ({
       kind: "slot",
       image: cutOuts.canvases[index],
-      caption: (zone) => (zone === "prompt" ? null : `Remove ${label}`),
-      drop: (zone) => zone !== "prompt" && remove(slot),
+      caption: (zone) => planAt(zone)?.caption,
+      drop: (zone) => planAt(zone)?.run(),
     }));
     const tools = element(
       "span",
@@ -64,18 +78,25 @@ export function mountTray(session, shelf, stage, browse) {
       }),
       !slot.id &&
         iconButton("keep", `Keep ${label} in the library`, { ...control("keep"), onclick: () => keep(step, index) }),
-      iconButton("close", `Remove ${label}`, { ...control("remove"), onclick: () => remove(slot) }),
+      iconButton("close", `Remove ${label}`, { ...control("remove"), onclick: () => apply(plans.remove(slot)) }),
     );
-    return element("li", { class: "card", "data-part": slot.concept, "data-library-id": slot.id }, face, tools);
+    const attributes = { class: imagined ? "card imagined" : "card", "data-library-id": slot.id };
+    return element("li", { ...attributes, "data-part": shelf.tabOf(slot.concept) }, face, tools);
   }
 
-  function markOpenConcept() {
-    for (const item of list.children) item.classList.toggle("open", item.dataset.part === shelf.concept);
+  /** Marks the selected object, and any other slot whose concept is open. */
+  function mark() {
+    if (shown?.id !== cutOuts.id) return;
+    shown.prompt.forEach(({ key, concept, centre }, index) => {
+      const item = list.children[index];
+      item.classList.toggle("open", centre ? key === selection.key : concept === shelf.concept);
+      if (centre) item.firstChild.setAttribute("aria-pressed", key === selection.key);
+      if (key === selection.key) reveal(list, item);
+    });
   }
 
-  let shown = null;
   async function render() {
-    const { step } = session;
+    const { step, model } = session;
     if (!step) return;
     shown = step;
     if (cutOuts.id !== step.id) {
@@ -83,17 +104,15 @@ export function mountTray(session, shelf, stage, browse) {
       await byId("picture").decode().catch(() => {});
       const regions = await regionsOf(step);
       if (shown !== step) return;
-      cutOuts = { id: step.id, canvases: step.prompt.map((_, index) => regions.cutOut([index])) };
+      cutOuts = { id: step.id, canvases: step.prompt.map((slot, index) => regions.cutOut([index], Boolean(slot.centre))) };
     }
+    list.classList.toggle("dense", step.prompt.length > ROOMY || ["scattered", "tower"].includes(model.arrangement));
     refill(list, step.prompt.map((slot, index) => card(step, slot, index)));
-    markOpenConcept();
+    mark();
   }
 
   session.addEventListener("change", () => session.step !== shown && render());
   shelf.addEventListener("concepts", render);
-  shelf.addEventListener("change", markOpenConcept);
-  byId("shuffle").addEventListener("click", () => {
-    const seed = Math.floor(Math.random() * SEEDS);
-    session.edit("Shuffled", (recipe) => shuffled(recipe, seed));
-  });
+  shelf.addEventListener("change", mark);
+  selection.addEventListener("change", mark);
 }

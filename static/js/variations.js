@@ -3,22 +3,31 @@
 import { api } from "./api.js";
 import { byId, element, refill, thumbnail } from "./elements.js";
 import { attempt } from "./notices.js";
+import { objectsOf } from "./objects.js";
 import { pngUrl, smallCopy } from "./pictures.js";
 import { partOfTile } from "./prompt.js";
+import { regionsOf } from "./regions.js";
 
 const DOZEN = 12;
 
-export function mountVariations(session, shelf, parts, panel) {
+export function mountVariations({ session, shelf, selection }, parts, panel) {
   const list = byId("variations");
   let start = 0;
   let shown = null;
   let controller = null;
 
-  /** Trying one variation on changes none of the others, so the open concept is left out. */
+  /** Where objects are listed, the one that they replace. With none, they are added. */
+  const varied = () => (shelf.isObject(shelf.concept) ? (selection.slot ?? objectsOf(session.step)[0]) : undefined);
+
+  /** Trying one variation on changes none of the others, so what it replaces is left out. */
   function subject() {
     const { source, prompt, seed, temperature } = session.step;
-    const others = prompt.filter((slot) => slot.concept !== shelf.concept).map((slot) => slot.key);
-    return JSON.stringify([source.id, others, temperature, temperature && seed, start]);
+    const object = varied();
+    const others = prompt.map((slot) => {
+      if (object ? slot === object : slot.concept === shelf.concept) return slot.centre?.map((at) => at.toFixed(2));
+      return [slot.key, slot.id, slot.origin, slot.centre];
+    });
+    return JSON.stringify([source.id, object?.key, others.filter(Boolean), temperature, temperature && seed, start]);
   }
 
   function markWorn() {
@@ -27,28 +36,29 @@ export function mountVariations(session, shelf, parts, panel) {
     }
   }
 
-  function itemOf(tile, image, index) {
+  function itemOf(tile, image, index, replaces) {
     const label = [`Variation ${index + 1}`, tile.colour].filter(Boolean).join(", ");
     const attributes = { type: "button", class: "tile", "aria-label": label, "data-variation": tile.id };
     const button = element("button", attributes, thumbnail(pngUrl(image)));
-    return element("li", {}, parts.offer(button, partOfTile(tile)));
+    return element("li", {}, parts.offer(button, { ...partOfTile(tile), replaces }));
   }
 
   async function draw(signal) {
     const { listing, concept } = shelf;
-    const { source, picture, seed, temperature } = session.step;
+    const [{ step }, object] = [session, varied()];
+    const { source, picture, prompt, seed, temperature } = step;
     const tiles = await listing.slice(start, start + DOZEN);
     const request = {
       model: source.model,
       image: await smallCopy(picture),
-      target: { concept },
+      target: object ? { at: (await regionsOf(step)).inside(prompt.indexOf(object)) } : { concept },
       replacements: tiles.map(({ id }) => ({ id })),
       seed,
       temperature,
     };
     const { images } = tiles.length > 0 ? await api.variations(request, signal) : { images: [] };
     if (signal.aborted) return;
-    refill(list, images.map((image, index) => itemOf(tiles[index], image, start + index)));
+    refill(list, images.map((image, index) => itemOf(tiles[index], image, start + index, object?.key)));
     markWorn();
     byId("variation-count").textContent =
       tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${listing.total.toLocaleString("en")}` : "No slots match.";
@@ -84,6 +94,7 @@ export function mountVariations(session, shelf, parts, panel) {
   });
   session.addEventListener("step", markWorn);
   session.addEventListener("change", update);
+  selection.addEventListener("change", update);
   panel.addEventListener("change", update);
   byId("more-variations").addEventListener("click", () => {
     start = start + DOZEN < shelf.listing.total ? start + DOZEN : 0;

@@ -13,9 +13,12 @@ from contextlib import contextmanager
 import httpx
 import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy.ndimage import distance_transform_edt
+
+from slotpaint.folders import SHIPPED
 
 PATIENCE_S = 30
 CHROMIUM_FLAGS = [
@@ -35,6 +38,11 @@ SEND_FILE = """([target, type, name, base64]) => {
     const event = type === "paste" ? new ClipboardEvent(type, options) : new DragEvent(type, options);
     document.querySelector(target).dispatchEvent(event);
 }"""
+STORED_PROMPT = """async () => {
+    const { steps, index } = await (await import("/static/js/storage.js")).loadHistory();
+    return steps[index].prompt;
+}"""
+SEEDED = "{ let state = 1; Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647; }"
 
 
 class Editor:
@@ -47,9 +55,9 @@ class Editor:
         self.steps = page.locator("#history button")
         self.error = page.get_by_role("alert")
 
-    def load(self):
-        self.page.goto("/")
-        expect(self.tiles().first).to_be_visible()
+    def load(self, model=None):
+        self.page.goto(f"/?model={model}" if model else "/")
+        expect(self.tiles(None if model else "hair").first).to_be_visible()
         expect(self.page.locator("#prompt .card").first).to_be_visible()
         return self
 
@@ -57,7 +65,73 @@ class Editor:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def tiles(self, concept="hair"):
-        return self.page.locator(f"[data-slot-id][data-concept={concept}]")
+        return self.page.locator(f"[data-slot-id][data-concept={concept}]" if concept else "[data-slot-id]")
+
+    def prompt(self):
+        return self.page.evaluate(STORED_PROMPT)
+
+    def objects(self):
+        """From the front of a scene, or the bottom of a tower."""
+        return sorted((slot for slot in self.prompt() if slot["centre"]), key=lambda slot: -slot["centre"][1])
+
+    def at(self, x, y):
+        """The page coordinates of a point given as fractions of the picture."""
+        box = self.picture.bounding_box()
+        return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+    def carry(self, start, end):
+        """Press and move the mouse, without letting go."""
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=2)
+
+    def drop_tile(self, index, point):
+        """Drag a tile to a point of the picture. Returns its id."""
+        tile = self.tiles(None).nth(index)
+        with self.new_step():
+            self.carry(self.centre(tile), self.at(*point))
+            self.page.mouse.up()
+        return tile.get_attribute("data-slot-id")
+
+    def point_at(self, slot):
+        self.page.mouse.move(*self.at(*slot["centre"]))
+        expect(self.page.locator("#part-name")).to_be_visible()
+
+    def drag_object(self, slot, end):
+        self.point_at(slot)
+        with self.new_step():
+            self.carry(self.at(*slot["centre"]), end)
+            self.page.mouse.up()
+
+    def press(self, key):
+        with self.new_step():
+            self.page.keyboard.press(key)
+
+    def edit(self, *buttons):
+        """Click buttons, of which the last adds a step."""
+        with self.new_step():
+            for name in buttons:
+                self.button(name).click()
+
+    def stroke(self, start, end, rest_until=None):
+        """Move a finger. Unlike made-up pointer events, these touches also scroll."""
+        screen = self.page.context.new_cdp_session(self.page)
+
+        def touch(kind, *points):
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": list(points)})
+
+        touch("touchStart", {"x": start[0], "y": start[1]})
+        if rest_until:
+            expect(rest_until).to_be_visible()
+        for step in range(1, 9):
+            x, y = (a + (b - a) * step / 8 for a, b in zip(start, end, strict=True))
+            touch("touchMove", {"x": x, "y": y})
+        touch("touchEnd")
+
+    def expect_accessible(self):
+        rules = {"target-size": {"enabled": True}}
+        results = Axe().run(self.page, options={"resultTypes": ["violations"], "rules": rules})
+        assert results.violations_count == 0, results.generate_report()
 
     def card(self, concept):
         return self.page.locator(f"#prompt [data-part={concept}]")
@@ -123,8 +197,8 @@ class Editor:
         box = locator.bounding_box()
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
-    def sample(self, index):
-        [model] = [model for model in self.api.get("/models").json()["models"] if model["name"] == "avatars"]
+    def sample(self, index, name="avatars"):
+        [model] = [model for model in self.api.get("/models").json()["models"] if model["name"] == name]
         return self.api.get(model["samples"][index]).content
 
     def choose_file(self, name, content, button="#open"):
@@ -162,8 +236,9 @@ class Editor:
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
-    """A client of a running `slotpaint serve`."""
+    """A client of a running `slotpaint serve`. The user's one model, `twin`, is `avatars` with no completer."""
     folder = tmp_path_factory.mktemp("server")
+    shutil.copytree(SHIPPED / "avatars", folder / "data/models/twin", ignore=shutil.ignore_patterns("completer.*"))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -215,6 +290,7 @@ def new_editor(chromium, api):
         )
         contexts.append(context)
         page = context.new_page()
+        page.add_init_script(SEEDED)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         return Editor(page, api)

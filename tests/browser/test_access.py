@@ -1,24 +1,7 @@
 """The editor by touch, by keyboard, on a narrow screen, and as axe-core sees it."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
-
-
-def stroke(editor, start, end, rest_until=None):
-    """Move a finger. Unlike made-up pointer events, these touches also scroll."""
-    screen = editor.page.context.new_cdp_session(editor.page)
-
-    def touch(kind, *points):
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": list(points)})
-
-    touch("touchStart", {"x": start[0], "y": start[1]})
-    if rest_until:
-        expect(rest_until).to_be_visible()
-    for step in range(1, 9):
-        x, y = (a + (b - a) * step / 8 for a, b in zip(start, end, strict=True))
-        touch("touchMove", {"x": x, "y": y})
-    touch("touchEnd")
 
 
 def test_a_phone_shows_picture_prompt_and_library_on_one_screen(phone):
@@ -31,13 +14,13 @@ def test_a_finger_drags_taps_and_scrolls_on_a_phone(phone):
     ids = [tile.get_attribute("data-slot-id") for tile in phone.tiles().all()]
     phone.tiles().nth(1).tap()
     phone.expect_wearing("hair", ids[1])
-    stroke(phone, phone.centre(phone.tiles().nth(2)), phone.centre(phone.picture))
+    phone.stroke(phone.centre(phone.tiles().nth(2)), phone.centre(phone.picture))
     phone.expect_wearing("hair", ids[2])
-    stroke(phone, phone.centre(phone.card("clothes").locator(".cut-out")), phone.centre(phone.picture))
+    phone.stroke(phone.centre(phone.card("clothes").locator(".cut-out")), phone.centre(phone.picture))
     expect(phone.card("clothes")).to_have_count(0)
 
     x, y = phone.centre(phone.tiles().nth(6))
-    stroke(phone, (x, y), (x - 250, y))
+    phone.stroke((x, y), (x - 250, y))
     expect(phone.page.locator(f"[data-slot-id='{ids[0]}']")).not_to_be_in_viewport()
     phone.expect_steps(4)
 
@@ -50,7 +33,7 @@ def test_a_resting_finger_lifts_a_tile_in_the_direction_that_scrolls(new_editor)
     end = (tray["x"] + tray["width"] - 10, tray["y"] + tray["height"] - 10)
     assert end[1] - y > abs(end[0] - x)
 
-    stroke(tablet, (x, y), end, rest_until=tablet.page.locator(".ghost"))
+    tablet.stroke((x, y), end, rest_until=tablet.page.locator(".ghost"))
     tablet.expect_wearing("hair", tile.get_attribute("data-slot-id"))
 
 
@@ -100,28 +83,23 @@ def test_axe_finds_no_violations(new_editor, scheme, narrow):
     editor = new_editor(phone=narrow, color_scheme=scheme).load()
     page = editor.page
 
-    def check():
-        rules = {"target-size": {"enabled": True}}
-        results = Axe().run(page, options={"resultTypes": ["violations"], "rules": rules})
-        assert results.violations_count == 0, results.generate_report()
-
     paper = editor.pixels(page.screenshot(clip={"x": 0, "y": 0, "width": 4, "height": 4})).mean()
     assert (paper < 128) == (scheme == "dark")
     editor.wear(0)
     editor.button("Lock Hair").click()
-    check()
+    editor.expect_accessible()
 
     editor.send_file("drop", "donor.png", editor.sample(1), target="#panel")
     expect(page.locator("#donor-picture")).to_be_visible()
     editor.send_file("drop", "notes.txt", b"not a picture")
     expect(editor.error).to_contain_text("notes.txt")
-    check()
+    editor.expect_accessible()
 
     if not narrow:
         page.get_by_role("tab", name="Variations").click()
         expect(page.locator("[data-variation]")).to_have_count(12)
         editor.button("Settings and code").click()
-        check()
+        editor.expect_accessible()
         editor.button("Save this prompt").click()
         expect(page.get_by_role("dialog")).to_be_visible()
-        check()
+        editor.expect_accessible()

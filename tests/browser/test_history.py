@@ -142,5 +142,5 @@ def test_a_model_that_was_trained_meanwhile_is_listed_and_the_work_stays(editor)
     worn, [model] = editor.wear(0), editor.api.get("/models").json()["models"][:1]
     editor.page.route("**/models", lambda route: route.fulfill(json={"models": [model, model | {"name": "mine"}]}))
     editor.page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(editor.page.locator("#model option")).to_have_text([model["name"], "mine"])
+    expect(editor.page.locator("#models strong")).to_have_text([model["name"], "mine"])
     editor.expect_wearing("hair", worn)

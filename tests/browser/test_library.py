@@ -138,12 +138,12 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
 
     page.route(re.compile(r"/(models|models/mine/.*|open|compose)$"), as_another_model)
     editor.load()
-    page.get_by_role("combobox", name="Model").select_option("mine")
+    editor.button("mine").click()
 
     expect(page.locator("#description")).to_have_text("My own.")
     expect(page.locator("#concepts button").first).to_contain_text("Part-")
     editor.browse("part-3")
     editor.wear(0, "part-3")
     editor.steps.first.click()
-    expect(page.locator("#model")).to_have_value("avatars")
+    expect(editor.button("avatars")).to_have_attribute("aria-pressed", "true")
     expect(editor.tiles().first).to_be_visible()
