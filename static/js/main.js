@@ -53,7 +53,7 @@ function build(models, fallback) {
     if (afresh || (panel.view === "donor" && !slot?.centre)) panel.show("library");
   }
   function choose(slot) {
-    selection.set(slot.centre && slot.key !== selection.key ? slot.key : null);
+    selection.set(slot.centre ? slot.key : null);
     browse(slot.concept, { slot });
   }
   function open(name, read, model = session.model?.name ?? fallback.name) {

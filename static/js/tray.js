@@ -47,7 +47,7 @@ export function mountTray({ session, shelf, selection, stage, plans, completer }
         class: "card-face",
         title: `${slot.centre ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
         ...control("face"),
-        onclick: () => choose(slot),
+        onclick: () => (slot.key === selection.key ? selection.set(null) : choose(slot)),
         onkeydown,
         onpointermove: (event) => event.pointerType !== "touch" && !event.buttons && stage.light([index]),
         onpointerleave: () => stage.light([]),
