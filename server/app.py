@@ -33,6 +33,7 @@ from slotpaint.server.problems import handle_problems
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
 from slotpaint.server.scheduler import Scheduler
+from slotpaint.server.vote_routes import vote_routes
 
 PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
 
@@ -94,6 +95,7 @@ def create_app(
     for router in (edit_routes(catalogue), library_routes(catalogue), prompt_routes(catalogue.work)):
         app.include_router(router)
     app.include_router(compare_routes(catalogue))
+    app.include_router(vote_routes(data_dir, pages, PAGE_POLICY, access))
     app.mount("/static", StaticFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
     # A request meets these from the last to the first.

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
     from slotpaint.editing.results import Concept, Result
     from slotpaint.editing.studio import Studio
+    from slotpaint.evaluation.run import evaluate
     from slotpaint.training.completer import fit_completer
     from slotpaint.training.importing import import_checkpoint
     from slotpaint.training.rebuilding import rebuild_library
@@ -38,6 +39,7 @@ __all__ = [
     "Studio",
     "Tile",
     "TooLarge",
+    "evaluate",
     "fit_completer",
     "import_checkpoint",
     "load",
@@ -50,6 +52,7 @@ _HOMES = {
     "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
     "editing.results": ("Concept", "Result"),
     "editing.studio": ("Studio",),
+    "evaluation.run": ("evaluate",),
     "training.completer": ("fit_completer",),
     "training.importing": ("import_checkpoint",),
     "training.rebuilding": ("rebuild_library",),

@@ -65,6 +65,42 @@ def _library(args: argparse.Namespace) -> int:
     return 0
 
 
+def _evaluate(args: argparse.Namespace) -> int:
+    from slotpaint.evaluation.report import HTML, summary
+
+    print(summary(slotpaint.evaluate(**_options(args))))
+    print(f"The report is {args.out / HTML}.")
+    return 0
+
+
+def _add_evaluation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", help="the model")
+    parser.add_argument("--against", metavar="OTHER", help="measure this model beside it, and prepare a blind vote")
+    parser.add_argument("-o", "--out", type=Path, default=Path("slotpaint-out"), metavar="DIR", help="a folder")
+    parser.add_argument("--images", metavar="SOURCE", help=f"if not the model's own: {SOURCE_HELP}")
+    numbers = {
+        "--samples": "on each side of a distance, up to the paper's 40000 (default: 500, or fewer if drawing is slow)",
+        "--ood-samples": "the same for out-of-distribution prompts (default: half as many)",
+        "--edit-cases": "of each kind of edit (default: 30)",
+        "--size": "the side at which pictures are compared (default: the least that a model reads)",
+        "--feature-size": "the side at which DINOv2 sees them, a multiple of 14 (default: 112)",
+        "--discriminator-steps": "default: 200",
+        "--seed": "default: 0",
+    }
+    for flag, meaning in numbers.items():
+        parser.add_argument(flag, type=int, default=argparse.SUPPRESS, metavar="N", help=meaning)
+    parser.add_argument("--inception", metavar="FILE", help="use inception-2015-12-05.pt, and so FID, not DINOv2")
+    parser.add_argument(
+        "--skip",
+        type=lambda text: text.split(","),
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="any of reconstruction, ood, discriminator, edits and concepts",
+    )
+    parser.set_defaults(run=_evaluate)
+
+
 def _pair(text: str) -> tuple[str, str]:
     left, equals, right = text.partition("=")
     if not equals:
@@ -192,6 +228,7 @@ def build_parser() -> argparse.ArgumentParser:
     completer.add_argument("--minutes", type=float, default=1, help="default: %(default)s")
     completer.set_defaults(run=_completer)
 
+    _add_evaluation(command("evaluate", "measure a model as the SLATE paper does: report.json and report.html"))
     _add_experiments(command("experiment", "compare TSPN with DSPN, as its paper does"))
 
     replace = command("replace", "replace, add, move or remove a slot in pictures")

@@ -1,0 +1,129 @@
+"""The measures. One bench takes them all, for every model, on the same real pictures and at the same size."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from statistics import fmean
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+from tqdm import tqdm
+
+from slotpaint.evaluation.cache import Cache, digest
+from slotpaint.evaluation.features import Features, frechet_distance
+from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
+from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
+from slotpaint.evaluation.sheets import attention_sheet, strips
+from slotpaint.evaluation.subject import Subject
+
+Figures = dict[str, Any]
+# So many of a set's first pictures are kept, for the discriminator, the voters and the report.
+KEPT = 2000
+ATTENTION_ROWS = 4
+LEAST_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Of real pictures, or of drawn ones."""
+
+    features: Tensor
+    first: Tensor
+    """(up to KEPT, side, side, 3) bytes"""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Two halves of real pictures of one kind."""
+
+    halves: Halves
+    target: Sample
+    other: Sample
+
+    @cached_property
+    def floor(self) -> float:
+        """What a perfect model would score. It falls as the samples grow."""
+        return frechet_distance(self.target.features, self.other.features)
+
+    def figures(self, drawn: Sample) -> Figures:
+        distance = frechet_distance(self.target.features, drawn.features)
+        return {"samples": len(drawn.features), "frechet": distance, "floor": self.floor}
+
+
+@dataclass
+class Findings:
+    """Of one model."""
+
+    figures: Figures
+    sheets: dict[str, Image.Image] = field(default_factory=dict)
+    """By the figures' names."""
+    concepts: dict[str, Image.Image] = field(default_factory=dict)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+class Bench:
+    def __init__(self, features: Features, cache: Cache, side: int) -> None:
+        self._features, self._cache, self.side = features, cache, side
+
+    def _sample(self, title: str, count: int, blocks: Iterable[Tensor], of: Callable[[Tensor], Tensor]) -> Sample:
+        features, first = [], []
+        with tqdm(None, title, count) as bar:
+            for block in blocks:
+                first += [block] if sum(map(len, first)) < KEPT else []
+                features.append(of(block))
+                bar.update(len(block))
+        return Sample(torch.cat(features), torch.cat(first)[:KEPT])
+
+    def _real(self, title: str, pictures: Pictures) -> Sample:
+        def remembered(block: Tensor) -> Tensor:
+            key = f"{self._features.about} {block.shape} {digest(block.numpy().tobytes())}"
+            return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
+
+        return self._sample(title, pictures.count, (b.pictures for b in pictures.blocks(self.side)), remembered)
+
+    def reference(self, title: str, halves: Halves) -> Reference:
+        return Reference(halves, *(self._real(f"{title}, half {n}", half) for n, half in enumerate(halves, 1)))
+
+    def compositions(self, title: str, subject: Subject, prompts: Iterator[Tensor], count: int) -> Sample:
+        # A model that cannot make such prompts says so before a progress bar appears.
+        prompts = chain([next(prompts)], prompts)
+        blocks = (subject.draw(list(islice(prompts, len(some))), self.side) for some in in_blocks(count))
+        return self._sample(f"{subject.name}: {title}", count, blocks, self._features)
+
+    def reconstruct(self, subject: Subject, reference: Reference, findings: Findings) -> None:
+        """The model reads the second half, so that a perfect one would score the floor and not 0."""
+        real, errors = reference.halves[1], list[Tensor]()
+        overlaps: list[Sequence[float | None]] = []
+
+        def redrawn() -> Iterator[Tensor]:
+            for some in in_blocks(real.count):
+                block = real.block(some, self.side)
+                given = block if self.side == subject.image_size else real.block(some, subject.image_size)
+                splits = subject.read(given.pictures)
+                drawn = subject.draw([split.vectors for split in splits], self.side)
+                errors.append((drawn / 255 - block.pictures / 255).square().mean((1, 2, 3)))
+                for split, labels in zip(splits, () if block.labels is None else block.labels, strict=False):
+                    owners = split.owners(self.side)
+                    overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
+                if not some.start:
+                    findings.sheets["reconstruction"] = strips(block.pictures, drawn)
+                    shown = slice(ATTENTION_ROWS)
+                    findings.sheets["attention"] = attention_sheet(block.pictures[shown], splits[shown])
+                yield drawn
+
+        sample = self._sample(f"{subject.name}: reconstructions", real.count, redrawn(), self._features)
+        error = torch.cat(errors)
+        findings.figures["reconstruction"] = reference.figures(sample) | {
+            "mse": float(error.mean()) * 3 * self.side**2,
+            "psnr": float((-10 * error.clamp_min(LEAST_ERROR).log10()).mean()),
+        }
+        if overlaps:
+            ari, iou = map(_mean, zip(*overlaps, strict=True))
+            findings.figures["segmentation"] = {"samples": len(overlaps), "foreground_ari": ari, "miou": iou}

@@ -1,0 +1,39 @@
+"""Arrays that are slow to make and the same for every model: real pictures, and their features."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slotpaint.saving import whole_file
+
+VERSION = 1
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+class Cache:
+    """An entry that is damaged, or cannot be written, is simply made again."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._folder = data_dir / "cache" / "evaluation"
+
+    def get(self, key: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+        """`key` must name everything that the arrays depend on."""
+        path = self._folder / f"{digest(f'{VERSION} {key}'.encode())}.npz"
+        with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error), path.open("rb") as stored:
+            return {name: torch.from_numpy(array) for name, array in np.load(stored, allow_pickle=False).items()}
+        arrays = make()
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with whole_file(path) as file:
+                np.savez_compressed(file, allow_pickle=False, **{name: each.numpy() for name, each in arrays.items()})
+        return arrays

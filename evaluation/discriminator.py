@@ -1,0 +1,57 @@
+"""A small CNN that learns to tell composed pictures from real ones. The slower it learns, the more real they look."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from tqdm import trange
+
+WIDTHS = (3, 16, 32, 64, 64)
+# Of each kind, in a step.
+BATCH = 16
+RATE = 2e-3
+POINTS = 10
+TESTED_SHARE = 0.2
+
+
+def _network() -> nn.Module:
+    stages = ((nn.Conv2d(a, b, 3, 2, 1), nn.GroupNorm(4, b), nn.LeakyReLU(0.2)) for a, b in pairwise(WIDTHS))
+    layers = [layer for stage in stages for layer in stage]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], 1))
+
+
+def training_curves(
+    real: Tensor, other: Tensor, steps: int, seed: int, device: torch.device, title: str
+) -> dict[str, list[float]]:
+    """Its training loss, and its accuracy on pictures that it is not trained on, as the steps go by.
+
+    `real` and `other` are as many (pictures, side, side, 3) bytes. One seed gives every model the same start.
+    """
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        network = _network().to(device)
+    optimiser, generator = torch.optim.Adam(network.parameters(), RATE), torch.Generator().manual_seed(seed)
+    tested = max(1, round(TESTED_SHARE * len(real)))
+
+    def margins(rows: Tensor) -> Tensor:
+        """Above 0 where it is right."""
+        logits = network(torch.cat([real[rows], other[rows]]).to(device).permute(0, 3, 1, 2) / 127.5 - 1)[:, 0]
+        return torch.cat([logits[: len(rows)], -logits[len(rows) :]])
+
+    curves: dict[str, list[float]] = {"steps": [], "loss": [], "accuracy": []}
+    losses = []
+    for step in trange(1, steps + 1, desc=title):
+        loss = F.softplus(-margins(torch.randint(tested, len(real), (BATCH,), generator=generator))).mean()
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        losses.append(loss.item())
+        if step % max(1, steps // POINTS) == 0 or step == steps:
+            with torch.no_grad():
+                right = torch.cat([margins(rows) > 0 for rows in torch.split(torch.arange(tested), 2 * BATCH)])
+            point = (step, sum(losses) / len(losses), float(right.float().mean()))
+            for curve, value in zip(curves.values(), point, strict=True):
+                curve.append(value)
+            losses = []
+    return curves

@@ -1,0 +1,107 @@
+"""Networks that turn pictures into features, and the Fréchet distance between two sets of those."""
+
+import warnings
+from abc import ABC, abstractmethod
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.errors import InputError
+from slotpaint.evaluation.cache import digest
+from slotpaint.training.precision import mixed_precision
+
+DINOV2, PATCH = "facebook/dinov2-small", 14
+IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+AT_ONCE = 16
+
+
+def check_installed() -> None:
+    if not all(map(find_spec, ("dicebear", "httpx", "torchmetrics", "transformers"))):
+        raise InputError("", "evaluating needs the extra `evaluate`: pip install '.[evaluate]'")
+
+
+class Features(ABC):
+    about: dict[str, str | int]
+    """Everything that the features depend on. Distances are comparable only where all of it is the same."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    @abstractmethod
+    def _of(self, pictures: Tensor) -> Tensor:
+        """`pictures` are (pictures, 3, side, side) bytes."""
+
+    @torch.inference_mode()
+    def __call__(self, pictures: Tensor) -> Tensor:
+        """(pictures, side, side, 3) bytes to (pictures, features)."""
+        batches = torch.split(pictures.permute(0, 3, 1, 2), AT_ONCE)
+        return torch.cat([self._of(batch.to(self._device)).float().cpu() for batch in batches])
+
+
+@cache
+def _dinov2(device: torch.device) -> nn.Module:
+    try:
+        network: nn.Module = import_module("transformers").Dinov2Model.from_pretrained(DINOV2)
+    except OSError as error:
+        raise InputError("features", f"{DINOV2} could not be downloaded: {error}") from error
+    return network.to(device).eval()
+
+
+class Dinov2(Features):
+    """The class token, of the whole picture."""
+
+    def __init__(self, size: int, device: torch.device) -> None:
+        super().__init__(device)
+        self._size, self._network = size, _dinov2(device)
+        with mixed_precision(device):
+            precision = "bfloat16" if torch.is_autocast_enabled(device.type) else "float32"
+        self.about = {"name": "DINOv2", "weights": DINOV2, "size": size, "precision": precision}
+
+    def _of(self, pictures: Tensor) -> Tensor:
+        resized = F.interpolate(pictures / 255, self._size, mode="bicubic", antialias=True).clamp(0, 1)
+        normalised = (resized - IMAGENET_MEAN.to(self._device)) / IMAGENET_STD.to(self._device)
+        with mixed_precision(self._device):
+            features: Tensor = self._network(normalised).pooler_output
+        return features
+
+
+class Inception(Features):
+    """The TorchScript file `inception-2015-12-05.pt`, which takes bytes and resizes them itself."""
+
+    def __init__(self, file: Path, device: torch.device) -> None:
+        super().__init__(device)
+        try:
+            weights = f"{file.name} ({digest(file.read_bytes())[:12]})"
+            with warnings.catch_warnings(action="ignore"):
+                self._network = torch.jit.load(file, device).eval()  # type: ignore[no-untyped-call]
+            if self(torch.zeros(1, 32, 32, 3, dtype=torch.uint8)).ndim != 2:
+                raise ValueError("it does not give one vector a picture")
+        except (OSError, RuntimeError, ValueError, AttributeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError("inception", f"{file} is not TorchScript like inception-2015-12-05.pt: {cause}") from error
+        self.about = {"name": "Inception", "weights": weights, "size": 299, "precision": "float32"}
+
+    def _of(self, pictures: Tensor) -> Tensor:
+        features: Tensor = self._network(pictures.contiguous(), return_features=True)
+        return features
+
+
+class _AsGiven(nn.Identity):
+    def __init__(self, num_features: int) -> None:
+        super().__init__()
+        self.num_features = num_features
+
+
+def frechet_distance(real: Tensor, other: Tensor) -> float:
+    """Between Gaussians fitted to two sets of features (pictures, features)."""
+    from torchmetrics.image.fid import FrechetInceptionDistance
+
+    distance = FrechetInceptionDistance(_AsGiven(real.shape[1]))
+    distance.update(real, real=True)
+    distance.update(other, real=False)
+    return max(float(distance.compute()), 0.0)

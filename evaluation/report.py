@@ -1,0 +1,59 @@
+"""`report.json`, and `report.html` with its pictures inside it."""
+
+import base64
+import io
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment
+from PIL import Image
+
+from slotpaint.evaluation.bench import Figures, Findings
+from slotpaint.saving import whole_file
+
+VERSION = 1
+JSON, HTML = "report.json", "report.html"
+WIDEST_PICTURE = 1440
+
+
+def _data_url(picture: Image.Image) -> str:
+    """Lossless, as the pictures are evidence."""
+    buffer, shown = io.BytesIO(), picture.copy()
+    shown.thumbnail((WIDEST_PICTURE, WIDEST_PICTURE), Image.Resampling.BOX)
+    shown.save(buffer, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def distance_name(report: Figures) -> str:
+    return "FID" if report["features"]["name"] == "Inception" else "Fréchet distance (DINOv2)"
+
+
+def write_report(folder: Path, shared: Figures, found: Sequence[Findings]) -> Figures:
+    made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
+    report = made | shared | {"models": [findings.figures for findings in found]}
+    pages = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters["data_url"] = _data_url
+    page = pages.from_string(files("slotpaint.evaluation").joinpath(HTML).read_text("utf-8"))
+    texts = {
+        JSON: json.dumps(report, indent=1) + "\n",
+        HTML: page.render(report=report, models=report["models"], found=found, distance=distance_name(report)),
+    }
+    for name, text in texts.items():
+        with whole_file(folder / name) as file:
+            file.write(text.encode(errors="backslashreplace"))
+    return report
+
+
+def summary(report: Figures) -> str:
+    """For a terminal."""
+    lines = [
+        f"{distance_name(report)} of {report['samples']:,} compositions, where the floor is {report['floor']:.1f}:"
+    ]
+    lines += [f"  {model['composition']['frechet']:8.1f}  {model['name']}" for model in report["models"]]
+    if "study" in report:
+        lines.append(f"People can vote at /vote?study={report['study']} of `slotpaint serve`.")
+    return "\n".join(lines + report["notes"])

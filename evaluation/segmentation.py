@@ -1,0 +1,31 @@
+"""How well a model's masks match the true parts of a picture."""
+
+import warnings
+
+import torch
+import torch.nn.functional as F
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+# Past this side, the products of the ARI's pair counts near the end of 64-bit integers.
+LARGEST_SIDE = 160
+
+
+def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
+    """Both are (side, side), and label 0 is the background. With one true part there is nothing to tell apart."""
+    from torchmetrics.functional.clustering import adjusted_rand_score
+
+    step = -(-len(labels) // LARGEST_SIDE)
+    owners, labels = owners[::step, ::step], labels[::step, ::step].long()
+    if len(torch.unique(labels[labels > 0])) < 2:
+        return None
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return float(adjusted_rand_score(owners[labels > 0], labels[labels > 0]))
+
+
+def mean_iou(owners: Tensor, labels: Tensor) -> float | None:
+    """Over the true foreground parts, each matched to a slot of its own. One that is left without scores 0."""
+    shared = F.one_hot(labels.flatten().long()).float().T @ F.one_hot(owners.flatten()).float()
+    areas = shared.sum(1, keepdim=True)
+    ious = (shared / (areas + shared.sum(0) - shared).clamp_min(1))[1:][areas[1:, 0] > 0].numpy()
+    return float(ious[linear_sum_assignment(ious, maximize=True)].sum() / len(ious)) if len(ious) else None

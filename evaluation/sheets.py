@@ -1,0 +1,55 @@
+"""The report's pictures."""
+
+from collections.abc import Sequence
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.evaluation.subject import Split, Subject
+
+COLUMNS = 10
+GAP = 2
+MOST_CONCEPTS = 10
+THUMBNAIL = 96
+
+
+def images_of(pictures: Tensor) -> list[Image.Image]:
+    return [Image.fromarray(picture.numpy()) for picture in pictures]
+
+
+def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    """Squares of one size, on a clear ground."""
+    step = rows[0][0].width + GAP
+    whole = Image.new("RGBA", (step * max(map(len, rows)) - GAP, step * len(rows) - GAP))
+    for y, row in enumerate(rows):
+        for x, picture in enumerate(row):
+            whole.paste(picture, (x * step, y * step))
+    return whole
+
+
+def strips(*rows: Tensor) -> Image.Image:
+    """The first pictures of each of `rows`, which are never chosen by their looks."""
+    return sheet([images_of(row[:COLUMNS]) for row in rows])
+
+
+def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:
+    """In each row a picture, and then what each of its slots shows of it."""
+    rows = []
+    for picture, split in zip(pictures, splits, strict=True):
+        masks = torch.cat([torch.ones(1, *picture.shape[:2]), split.masks_at(len(picture))])
+        alphas = (20 + 235 * masks.clamp(0, 1)).byte()[..., None]
+        rows.append(images_of(torch.cat([picture.expand(len(masks), -1, -1, -1), alphas], -1)))
+    return sheet(rows)
+
+
+def concept_sheets(subject: Subject) -> dict[str, Image.Image]:
+    """Slots from all through each of the largest concepts."""
+    shelves, sheets = subject.studio.library, {}
+    tiles = {name: shelves.built_in.tiles(name) for name in shelves.built_in.concepts}
+    largest = sorted(tiles, key=lambda name: -len(tiles[name]))[:MOST_CONCEPTS]
+    for name, listed in tiles.items():
+        if name in largest and listed:
+            shown = listed[:: max(1, len(listed) // COLUMNS)][:COLUMNS]
+            sheets[name] = sheet([[shelves.thumbnail(tile.id).resize((THUMBNAIL, THUMBNAIL)) for tile in shown]])
+    return sheets

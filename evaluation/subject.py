@@ -1,0 +1,93 @@
+"""A model as the measures see it, whatever its family: pictures to slots, slots to pictures, and random prompts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.editing.arranging import Arranger
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.drawing import draw_whole
+from slotpaint.editing.object_library import library_for
+from slotpaint.editing.prompts import Prompter, stack
+from slotpaint.editing.reading import MIN_AREA
+from slotpaint.editing.shelves import Shelves
+from slotpaint.evaluation.pictures import Block, at_side
+from slotpaint.folders import model_folder
+from slotpaint.model.decoding import Prompt, decode
+
+DRAWN_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Split:
+    """A picture's slots, without the empty ones."""
+
+    vectors: Tensor
+    masks: Tensor
+    """(slots, image_size, image_size)"""
+
+    def masks_at(self, side: int) -> Tensor:
+        masks: Tensor = F.interpolate(self.masks[None], side, mode="bilinear")[0]
+        return masks
+
+    def owners(self, side: int) -> Tensor:
+        """The slot that shows at each pixel."""
+        return self.masks_at(side).max(0).indices
+
+    def covering(self, part: Tensor) -> Tensor:
+        """Which slots show mostly inside a boolean mask. If none does, it is the one that shows most of it."""
+        owners, count = self.owners(len(part)), len(self.masks)
+        inside = owners[part].bincount(minlength=count)
+        mostly = 2 * inside > owners.flatten().bincount(minlength=count)
+        return mostly if mostly.any() or not part.any() else torch.arange(count) == inside.argmax()
+
+
+class Subject:
+    def __init__(self, catalogue: Catalogue, name: str) -> None:
+        self.name, self.folder, self.studio = name, model_folder(catalogue.data_dir, name), catalogue.studio(name)
+        self.model, self.fingerprint = self.studio.model, self.studio.checkpoint.fingerprint
+        self.image_size = self.model.settings.image_size
+        # Browsing hides near-duplicates. Prompts draw on every slot, so that what is common in the data stays so.
+        stored = self.studio.library.built_in.stored
+        entries = [replace(entry, listed=True) for entry in stored.entries]
+        self.library = library_for(replace(stored, entries=entries), self.model)
+        self._shelves = Shelves(name, self.model, self.library, catalogue.work)
+        self._arranger = Arranger(self.library, self.model.settings)
+
+    @torch.inference_mode()
+    def read(self, pictures: Tensor) -> list[Split]:
+        """`pictures` are (pictures, image_size, image_size, 3) bytes."""
+        splits = []
+        for some in torch.split(pictures, self.model.settings.chunk):
+            found = self.model.decompose(some.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
+            for vectors, masks in zip(found.slots.cpu(), found.masks.cpu(), strict=True):
+                areas = masks.max(0).indices.flatten().bincount(minlength=len(masks))
+                shown = areas >= MIN_AREA * masks[0].numel()
+                splits.append(Split(vectors[shown], masks[shown]))
+        return splits
+
+    @torch.inference_mode()
+    def draw(self, prompts: Sequence[Tensor], side: int) -> Tensor:
+        """(prompts, side, side, 3) bytes: what `/compose` gives, at the compared size."""
+        batches = (prompts[start : start + DRAWN_AT_ONCE] for start in range(0, len(prompts), DRAWN_AT_ONCE))
+        return torch.cat([at_side(draw_whole(self.model, decode, list(map(Prompt, some))), side) for some in batches])
+
+    def random_prompts(self, seed: int, objects: tuple[int, int] | None = None, towers: int = 1) -> Iterator[Tensor]:
+        """By the rules of `Studio.shuffle`, and refused where it would refuse."""
+        prompter = Prompter(self.model, self.studio.checkpoint, self._shelves, seed)
+        while True:
+            count = prompter.rng.randint(*objects) if objects else None
+            yield stack(prompter.resolve_all("slots", self._arranger.draw(prompter.rng, count, towers)))
+
+    def swaps(self, sources: Block, donors: Block, part: int) -> list[Tensor]:
+        """Each source's prompt with its donor's slots for a true part. No concept's name is needed."""
+        assert sources.labels is not None and donors.labels is not None
+        pairs = zip(self.read(sources.pictures), sources.labels, self.read(donors.pictures), donors.labels, strict=True)
+        prompts = []
+        for source, own, donor, given in pairs:
+            prompt = [source.vectors[~source.covering(own == part)], donor.vectors[donor.covering(given == part)]]
+            prompts.append(torch.cat(prompt) if sum(map(len, prompt)) else source.vectors)
+        return prompts

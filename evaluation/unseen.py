@@ -1,0 +1,139 @@
+"""Find real pictures that none of the compared models was trained on."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.errors import InputError
+from slotpaint.evaluation.fresh import AVATARS
+from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
+from slotpaint.evaluation.subject import Subject
+from slotpaint.training.datasets.built_in import BUILT_IN, Avatars
+from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.sources import Source, Wanted
+from slotpaint.training.datasets.store import HELD_OUT, Dataset, Example, held_out_keys, write_dataset
+from slotpaint.training.datasets.worlds import WORLDS
+
+# A covariance needs two pictures, and there are two halves.
+FEWEST = 4
+
+
+@dataclass(frozen=True)
+class History:
+    """What is known of the pictures that a model met."""
+
+    seen: set[str]
+    held_out: set[str]
+    data: Dataset | None
+    """Its run's. Without it, `seen` has only the library's pictures."""
+
+    @staticmethod
+    def of(subject: Subject, data_dir: Path) -> "History":
+        run, held_out = data_dir / "runs" / subject.name, held_out_keys(subject.folder)
+        if held_out and held_out_keys(run) == held_out and (run / "data").is_dir():
+            data = Dataset(run / "data")
+            return History(set(data.keys[: data.trained_on]), held_out, data)
+        return History(set(subject.library.stored.keys) - held_out, held_out, None)
+
+    @property
+    def partial(self) -> bool:
+        """Whether it was trained here, on pictures that are no longer all listed."""
+        return self.data is None and bool(self.held_out)
+
+
+@dataclass(frozen=True)
+class Unseen:
+    name: str
+    how: str
+    """Why training cannot have seen them."""
+    data: Dataset
+    rows: Sequence[int]
+
+    def halves(self, most: int) -> Halves:
+        data, count, background = self.data, min(most, len(self.rows) // 2), 0
+        if data.labels is not None:
+            # Users' masks do not say which label is the background.
+            some = data.labels[list(self.rows[:64])]
+            background = int(torch.cat([some[:, 0], some[:, :, 0], some[:, :, -1]]).flatten().mode().values)
+
+        def picture(row: int) -> Labelled:
+            image = Image.fromarray(data.large[row].numpy())
+            return image, None if data.labels is None else data.labels[row].numpy() ^ np.uint8(background)
+
+        first, second = self.rows[::2], self.rows[1::2]
+        return Pictures(count, lambda n: picture(first[n])), Pictures(count, lambda n: picture(second[n]))
+
+
+def built_in_set(subjects: Sequence[Subject], images: str | os.PathLike[str] | None) -> str | None:
+    """The one that was asked for, or else the one that all the models were trained on."""
+    if images is None:
+        names = {Avatars.description: AVATARS} | {world.description: name for name, world in WORLDS.items()}
+        found = {names.get(subject.studio.checkpoint.description) for subject in subjects}
+        if len(found) > 1:
+            raise InputError("against", "the models know different pictures; choose some for both with --images")
+        images = found.pop()
+    return find_source(str(images)).identity if images in BUILT_IN else None
+
+
+def _too_few(field: str, count: int, where: str) -> InputError:
+    cause = f"{where} has {count} pictures that training is known not to have seen, and at least {FEWEST} are needed"
+    return InputError(field, f"{cause}; give others with --images")
+
+
+def _held_out(subjects: Sequence[Subject], histories: Sequence[History]) -> Unseen:
+    kept = [(subject, history.data) for subject, history in zip(subjects, histories, strict=True) if history.data]
+    if not kept:
+        cause = f"{subjects[0].name!r} has no run folder with its held-out pictures"
+        raise InputError("images", f"{cause}; name a folder or an HDF5 file of pictures with --images")
+    subject, data = kept[0]
+    rows = [
+        row
+        for row in data.held_out_rows().tolist()
+        if all(data.keys[row] in h.held_out if h.partial else data.keys[row] not in h.seen for h in histories)
+    ]
+    if len(rows) < FEWEST:
+        raise _too_few("images", len(rows), f"the run of {subject.name!r}")
+    return Unseen(f"the held-out pictures of {subject.name}", f"They are listed in its {HELD_OUT}.", data, rows)
+
+
+def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only: set[str] | None) -> Iterator[Example]:
+    seen, count = set[str]().union(*(history.seen for history in histories)), 0
+    most = wanted.count if only is None else min(wanted.count, len(only))
+    for example in source.examples(replace(wanted, count=most + len(seen) if only is None else sys.maxsize)):
+        if example.key not in seen and (only is None or example.key in only):
+            yield example
+            if (count := count + 1) == most:
+                break
+    if count < FEWEST:
+        raise _too_few("images", count, source.identity)
+
+
+def _from_source(source: Source, subjects: Sequence[Subject], histories: Sequence[History], wanted: Wanted) -> Unseen:
+    only, how = None, "Any that the models are known to have seen were left out."
+    if partial := [history for history in histories if history.partial]:
+        # A source is read in the order that training read it, so its first pictures tell whether it is the same one.
+        first = {example.key for example in source.examples(replace(wanted, count=wanted.count + len(partial[0].seen)))}
+        if lists := [history.held_out for history in partial if first & (history.seen | history.held_out)]:
+            only, how = set.intersection(*lists), f"Training used these too, so only those in {HELD_OUT} were taken."
+    sizes = replace(subjects[0].model.settings, image_size=wanted.size, output_size=wanted.size)
+    data = write_dataset(wanted.scratch / "data", _examples(source, histories, wanted, only), sizes)
+    return Unseen(Path(source.identity).name, how, data, range(len(data.keys)))
+
+
+def find_unseen(
+    subjects: Sequence[Subject], images: str | os.PathLike[str] | None, wanted: Wanted, data_dir: Path
+) -> Unseen:
+    """From `images`, a folder or an HDF5 file, or else from a run's folder."""
+    histories = [History.of(subject, data_dir) for subject in subjects]
+    if images is None:
+        return _held_out(subjects, histories)
+    try:
+        return _from_source(find_source(images), subjects, histories, wanted)
+    except InputError as error:
+        raise InputError("images", error.cause) from error

@@ -1,0 +1,57 @@
+"""The blind A/B page and its routes. Nothing that they send names a model."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.templating import Jinja2Templates
+from pydantic import BaseModel, StringConstraints
+
+from slotpaint.evaluation.votes import Votes
+from slotpaint.server.access import Access
+from slotpaint.server.problems import problem
+from slotpaint.server.replies import encoded
+from slotpaint.server.requests import Body
+
+Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12,32}$")]
+
+
+class Pair(BaseModel):
+    study: str
+    pair: str
+    left: str
+    right: str
+    real: list[str]
+
+
+class VoteBody(Body):
+    study: Id
+    pair: Id
+    side: Literal["left", "right"]
+    voter: Id
+
+
+def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Access | None) -> APIRouter:
+    router, votes, read_only = APIRouter(tags=["Voting"]), Votes(data_dir), bool(access and access.read_only)
+
+    @router.get("/vote", include_in_schema=False)
+    def page(request: Request) -> Response:
+        headers = {"Content-Security-Policy": policy}
+        return pages.TemplateResponse(request, "vote.html", {"read_only": read_only}, headers=headers)
+
+    @router.get("/votes/pair")
+    def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:
+        """A composition by each of a study's two models, on random sides, and some real pictures."""
+        drawn, response.headers["Cache-Control"] = votes.pair(study), "no-store"
+        left, right, *real = map(encoded, [drawn.left, drawn.right, *drawn.real])
+        return Pair(study=drawn.study, pair=drawn.id, left=left, right=right, real=real)
+
+    @router.post("/votes", status_code=204)
+    def vote(body: VoteBody) -> Response:
+        """Say which side of a pair looks more real. `voter` is any random id that a browser keeps."""
+        if read_only:
+            return problem(403, "server: it is read-only, so no vote can be stored")
+        votes.cast(body.study, body.pair, body.side, body.voter)
+        return Response(status_code=204)
+
+    return router
