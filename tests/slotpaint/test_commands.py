@@ -90,3 +90,17 @@ def test_a_port_in_use_gets_a_message(run, capsys):
 
 def test_every_public_name_loads():
     assert all(getattr(slotpaint, name) is not None for name in slotpaint.__all__)
+
+
+def test_complete_draws_a_picture_for_each_seed(run, tmp_path):
+    assert run("complete", "me.png:hair", "--count", "3", "-o", "whole") == 0
+    assert len({file.read_bytes() for file in (tmp_path / "whole").iterdir()}) == 3
+    assert run("complete", "--model", "stacks", "-o", "new.png") == 0
+    assert Image.open("new.png").size == (288, 288)
+
+
+def test_an_object_is_placed_and_then_moved(run, tmp_path):
+    assert run("compose", "background", "object@0.3,0.7", "--model", "scenes", "-o", "one.png") == 0
+    assert run("replace", "one.png", "--target", "0.3,0.7", "--move", "0.7,0.6", "--model", "scenes", "-o", "b.png") == 0
+    _, moved = slotpaint.load("scenes", data_dir=tmp_path).decompose(Image.open("b.png")).slots
+    assert moved.centre == pytest.approx((0.7, 0.6), abs=0.02)

@@ -1,0 +1,135 @@
+"""The shipped models of objects, through the routes."""
+
+import io
+import random
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from slotpaint.evaluation.object_edits import score_edits
+from slotpaint.evaluation.unusual_prompts import score_unusual
+from slotpaint.training.datasets.worlds import WORLDS
+
+SCENES = WORLDS["scenes"]
+OBJECT, PLACE = {"concept": "object"}, {"place": [0.25, 0.8]}
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return SCENES.scene(random.Random("three in plain view"))
+
+
+@pytest.fixture(scope="module")
+def upload(scene, kit):
+    return kit.base64(SCENES.render(scene, 288)[0])
+
+
+def centres(reply):
+    return [slot["centre"] for slot in reply["slots"] if slot["centre"]]
+
+
+def for_model(post, model):
+    return lambda route, body: post(route, **body, model=model)
+
+
+@pytest.mark.parametrize(
+    ("model", "grounds", "grid"),
+    [
+        ("scenes", {"background"}, 5),
+        ("stacks", {"background"}, 5),
+        ("shapes", {"object", "wall", "floor"}, 0),
+        ("digits", {"digit", "background"}, 0),
+    ],
+)
+def test_concepts_are_the_grounds_and_the_cells(client, model, grounds, grid):
+    reply = client.get(f"/models/{model}/concepts").json()
+    assert reply["grid"] == grid
+    assert {concept["name"] for concept in reply["concepts"] if not concept["cell"]} == grounds
+    assert sum(bool(concept["cell"]) for concept in reply["concepts"]) >= grid
+
+
+@pytest.mark.parametrize(("model", "preserve"), [("scenes", True), ("stacks", False), ("shapes", False)])
+def test_edits_are_right(post, model, preserve):
+    for edit, score in score_edits(for_model(post, model), model, 4, 0, preserve).items():
+        assert score.right >= 0.75 and score.psnr > 27, (edit, score.failures)
+
+
+@pytest.mark.parametrize("model", ["scenes", "stacks"])
+def test_prompts_may_be_shorter_or_longer_than_in_training(post, model):
+    for prompt, score in score_unusual(for_model(post, model), model, 3, 0).items():
+        assert score.right > 0.6, (prompt, score.failures)
+
+
+def test_the_scorer_fails_a_server_that_changes_nothing(post):
+    def idle(route, body):
+        return body if route == "/replace_slot" else post(route, **body, model="scenes")
+
+    assert all(score.right == 0 for score in score_edits(idle, "scenes", 2, 0).values())
+
+
+def test_a_digit_swap_takes_the_donors_digit_and_keeps_the_ground(client, post, kit):
+    ours, theirs = (client.get(f"/models/digits/samples/{number}.png").content for number in (1, 2))
+    ours, theirs = (kit.base64(Image.open(io.BytesIO(file))) for file in (ours, theirs))
+    digit = {"concept": "digit"}
+    swapped = post("/replace_slot", model="digits", image=ours, target=digit, replacement=digit | {"image": theirs})
+
+    def mask(image):
+        [slot] = [s for s in post("/decompose", model="digits", image=image)["slots"] if s["concept"] == "digit"]
+        return np.asarray(kit.decoded(slot["mask"])) > 127
+
+    new, given = mask(swapped["image"]), mask(theirs)
+    assert (new & given).sum() / (new | given).sum() > 0.7
+    assert not kit.changed(kit.decoded(swapped["image"]), kit.decoded(ours))[:20].any()
+
+
+def test_each_object_has_a_slot_at_its_centre(post, scene, upload):
+    reply = post("/decompose", model="scenes", image=upload)
+    truth = sorted(SCENES.stage.project(solid.centre) for solid in scene.things)
+    assert np.abs(np.subtract(sorted(centres(reply)), truth)).max() < 0.03
+    assert reply["warnings"] == []
+
+
+def test_a_place_is_in_the_frame_of_a_wide_upload(post, scene, kit):
+    wide = SCENES.render(scene, 400)[0].crop((0, 0, 400, 360))
+    reply = post("/replace_slot", model="scenes", image=kit.base64(wide), target=None, replacement=OBJECT | PLACE)
+    assert kit.decoded(reply["image"]).size == wide.size
+    assert centres(reply)[-1] == pytest.approx(PLACE["place"], abs=0.01)
+    changed = kit.changed(kit.decoded(reply["image"]), wide)
+    assert changed[round(0.8 * 360), 100] and changed.mean() < 0.25
+
+
+def test_a_replys_slots_draw_the_same_picture(post):
+    reply = post("/compose", model="scenes", slots=[{"concept": "background"}, OBJECT | PLACE], seed=4)
+    assert post("/compose", model="scenes", slots=reply["slots"])["image"] == reply["image"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 8, 15])
+def test_shuffle_draws_as_many_objects_as_asked_and_keeps_them_apart(post, count):
+    found = np.array(centres(post("/shuffle", model="scenes", objects=count, seed=count))).reshape(-1, 2)
+    gaps = np.linalg.norm(found[:, None] - found, axis=-1) + np.eye(count)
+    assert len(found) == count and gaps.min(initial=1) > (0.08 if count <= 8 else 0.03)
+
+
+def test_shuffle_builds_one_tower_or_two(post):
+    one, two = ([x for x, _ in centres(post("/shuffle", model="stacks", towers=n))] for n in (1, 2))
+    assert np.ptp(one) < 0.1 and np.diff(sorted(two)).max() > 0.15
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "message"),
+    [
+        ("/compose", {"slots": [{"concept": "hair", **PLACE}]}, "only an object can be moved"),
+        ("/compose", {"model": "scenes", "slots": [{"concept": "background", **PLACE}]}, "only an object can be moved"),
+        ("/compose", {"model": "scenes", "slots": [PLACE]}, "say which slot goes there"),
+        ("/compose", {"model": "scenes", "slots": [OBJECT | {"place": [2, 0]}]}, "place"),
+        ("/shuffle", {"objects": 3}, "not made of objects"),
+        ("/shuffle", {"model": "scenes", "objects": 16}, "from 0 to 15"),
+        ("/shuffle", {"model": "scenes", "towers": 2}, "towers"),
+        ("/shuffle", {"model": "stacks", "objects": 12}, "a tower has at most"),
+    ],
+)
+def test_impossible_prompts_are_refused(client, route, body, message):
+    reply = client.post(route, json=body)
+    assert 400 <= reply.status_code < 500 and re.search(message, reply.json()["detail"])
