@@ -1,6 +1,6 @@
 """The measures. One bench takes them all, for every model, on the same real pictures and at the same size."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -13,6 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from slotpaint.evaluation.cache import Cache, digest
+from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import Features, frechet_distance
 from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
@@ -72,21 +73,21 @@ class Bench:
     def __init__(self, features: Features, cache: Cache, side: int) -> None:
         self._features, self._cache, self.side = features, cache, side
 
-    def _sample(self, title: str, count: int, blocks: Iterable[Tensor], of: Callable[[Tensor], Tensor]) -> Sample:
+    def _features_of(self, block: Tensor) -> Tensor:
+        key = f"{self._features.about} {block.shape} {digest(block.numpy().tobytes())}"
+        return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
+
+    def _sample(self, title: str, count: int, blocks: Iterable[Tensor]) -> Sample:
         features, first = [], []
         with tqdm(None, title, count) as bar:
             for block in blocks:
                 first += [block] if sum(map(len, first)) < KEPT else []
-                features.append(of(block))
+                features.append(self._features_of(block))
                 bar.update(len(block))
         return Sample(torch.cat(features), torch.cat(first)[:KEPT])
 
     def _real(self, title: str, pictures: Pictures) -> Sample:
-        def remembered(block: Tensor) -> Tensor:
-            key = f"{self._features.about} {block.shape} {digest(block.numpy().tobytes())}"
-            return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
-
-        return self._sample(title, pictures.count, (b.pictures for b in pictures.blocks(self.side)), remembered)
+        return self._sample(title, pictures.count, (block.pictures for block in pictures.blocks(self.side)))
 
     def reference(self, title: str, halves: Halves) -> Reference:
         return Reference(halves, *(self._real(f"{title}, half {n}", half) for n, half in enumerate(halves, 1)))
@@ -95,7 +96,15 @@ class Bench:
         # A model that cannot make such prompts says so before a progress bar appears.
         prompts = chain([next(prompts)], prompts)
         blocks = (subject.draw(list(islice(prompts, len(some))), self.side) for some in in_blocks(count))
-        return self._sample(f"{subject.name}: {title}", count, blocks, self._features)
+        return self._sample(f"{subject.name}: {title}", count, blocks)
+
+    def discriminate(self, title: str, real: Sample, other: Sample, steps: int, seed: int) -> Figures:
+        def train() -> dict[str, Tensor]:
+            return training_curves(real.first, other.first, steps, seed, self._features.device, title)
+
+        pictures = [digest(sample.first.numpy().tobytes()) for sample in (real, other)]
+        curves = self._cache.get(f"discriminator {pictures} {steps} {seed} {self._features.device}", train)
+        return {name: curve.tolist() for name, curve in curves.items()}
 
     def reconstruct(self, subject: Subject, reference: Reference, findings: Findings) -> None:
         """The model reads the second half, so that a perfect one would score the floor and not 0."""
@@ -118,7 +127,7 @@ class Bench:
                     findings.sheets["attention"] = attention_sheet(block.pictures[shown], splits[shown])
                 yield drawn
 
-        sample = self._sample(f"{subject.name}: reconstructions", real.count, redrawn(), self._features)
+        sample = self._sample(f"{subject.name}: reconstructions", real.count, redrawn())
         error = torch.cat(errors)
         findings.figures["reconstruction"] = reference.figures(sample) | {
             "mse": float(error.mean()) * 3 * self.side**2,

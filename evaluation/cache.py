@@ -1,4 +1,4 @@
-"""Arrays that are slow to make and the same for every model: real pictures, and their features."""
+"""Arrays that are slow to make, and that later runs need again: real pictures, features and training curves."""
 
 import hashlib
 import zipfile
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from slotpaint.saving import whole_file
 
+# Raise it when the same key would give other arrays.
 VERSION = 1
 
 

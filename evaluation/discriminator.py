@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm import trange
 
+from slotpaint.training.precision import mixed_precision
+
 WIDTHS = (3, 16, 32, 64, 64)
 # Of each kind, in a step.
 BATCH = 16
@@ -23,7 +25,7 @@ def _network() -> nn.Module:
 
 def training_curves(
     real: Tensor, other: Tensor, steps: int, seed: int, device: torch.device, title: str
-) -> dict[str, list[float]]:
+) -> dict[str, Tensor]:
     """Its training loss, and its accuracy on pictures that it is not trained on, as the steps go by.
 
     `real` and `other` are as many (pictures, side, side, 3) bytes. One seed gives every model the same start.
@@ -36,7 +38,9 @@ def training_curves(
 
     def margins(rows: Tensor) -> Tensor:
         """Above 0 where it is right."""
-        logits = network(torch.cat([real[rows], other[rows]]).to(device).permute(0, 3, 1, 2) / 127.5 - 1)[:, 0]
+        pictures = torch.cat([real[rows], other[rows]]).to(device).permute(0, 3, 1, 2).contiguous()
+        with mixed_precision(device):
+            logits = network(pictures / 127.5 - 1)[:, 0].float()
         return torch.cat([logits[: len(rows)], -logits[len(rows) :]])
 
     curves: dict[str, list[float]] = {"steps": [], "loss": [], "accuracy": []}
@@ -54,4 +58,4 @@ def training_curves(
             for curve, value in zip(curves.values(), point, strict=True):
                 curve.append(value)
             losses = []
-    return curves
+    return {name: torch.tensor(curve) for name, curve in curves.items()}

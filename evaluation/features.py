@@ -30,7 +30,7 @@ class Features(ABC):
     """Everything that the features depend on. Distances are comparable only where all of it is the same."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device = device
+        self.device = device
 
     @abstractmethod
     def _of(self, pictures: Tensor) -> Tensor:
@@ -40,7 +40,12 @@ class Features(ABC):
     def __call__(self, pictures: Tensor) -> Tensor:
         """(pictures, side, side, 3) bytes to (pictures, features)."""
         batches = torch.split(pictures.permute(0, 3, 1, 2), AT_ONCE)
-        return torch.cat([self._of(batch.to(self._device)).float().cpu() for batch in batches])
+        return torch.cat([self._of(batch.to(self.device)).float().cpu() for batch in batches])
+
+
+def _precision(device: torch.device) -> torch.dtype:
+    with mixed_precision(device):
+        return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
 
 
 @cache
@@ -49,7 +54,12 @@ def _dinov2(device: torch.device) -> nn.Module:
         network: nn.Module = import_module("transformers").Dinov2Model.from_pretrained(DINOV2)
     except OSError as error:
         raise InputError("features", f"{DINOV2} could not be downloaded: {error}") from error
-    return network.to(device).eval()
+    network = network.to(device).eval()
+    # Autocast would convert these for every batch.
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            layer.to(_precision(device))
+    return network
 
 
 class Dinov2(Features):
@@ -58,14 +68,13 @@ class Dinov2(Features):
     def __init__(self, size: int, device: torch.device) -> None:
         super().__init__(device)
         self._size, self._network = size, _dinov2(device)
-        with mixed_precision(device):
-            precision = "bfloat16" if torch.is_autocast_enabled(device.type) else "float32"
+        precision = str(_precision(device)).removeprefix("torch.")
         self.about = {"name": "DINOv2", "weights": DINOV2, "size": size, "precision": precision}
 
     def _of(self, pictures: Tensor) -> Tensor:
         resized = F.interpolate(pictures / 255, self._size, mode="bicubic", antialias=True).clamp(0, 1)
-        normalised = (resized - IMAGENET_MEAN.to(self._device)) / IMAGENET_STD.to(self._device)
-        with mixed_precision(self._device):
+        normalised = (resized - IMAGENET_MEAN.to(self.device)) / IMAGENET_STD.to(self.device)
+        with mixed_precision(self.device):
             features: Tensor = self._network(normalised).pooler_output
         return features
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -14,9 +14,8 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.pictures import png_bytes
 from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.errors import InputError, within
-from slotpaint.evaluation.bench import Bench, Figures, Findings, Reference
+from slotpaint.evaluation.bench import Bench, Figures, Findings, Reference, Sample
 from slotpaint.evaluation.cache import Cache
-from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import PATCH, Dinov2, Inception, check_installed
 from slotpaint.evaluation.fresh import Fresh
 from slotpaint.evaluation.report import write_report
@@ -31,10 +30,11 @@ from slotpaint.training.datasets.store import held_out_keys
 
 SKIPPABLE = ("reconstruction", "ood", "discriminator", "edits", "concepts")
 USUAL_SAMPLES, MOST_SAMPLES, FEWEST_AFFORDED = 500, 40_000, 10
-USUAL_CASES = 30
+USUAL_CASES, SAMPLES_A_CASE = 30, 10
 # Unless the user chose a number, slow models draw fewer samples, so that all their drawing takes about this long.
 DRAWING_SECONDS, DRAWINGS_A_SAMPLE, TIMED = 300, 3, 4
 LARGEST_SIDE = 518
+UNEVEN_LIBRARIES = 1.5
 VOTED_ON, SHOWN_TO_VOTERS = 200, 6
 
 
@@ -55,7 +55,7 @@ def _affordable(subjects: Sequence[Subject], side: int) -> int:
     return min(USUAL_SAMPLES, max(FEWEST_AFFORDED, round(int(DRAWING_SECONDS / max(seconds, 1e-3)), -1)))
 
 
-def _about(subject: Subject) -> Figures:
+def _about(subject: Subject, votes: Votes) -> Figures:
     settings = subject.model.settings
     return {
         "name": subject.name,
@@ -65,7 +65,24 @@ def _about(subject: Subject) -> Figures:
         "output_size": settings.output_size,
         "parameters": sum(weights.numel() for weights in subject.model.parameters()),
         "concepts": len(subject.library.concepts),
+        "library_pictures": len(subject.library.stored.keys),
+        "prompts": subject.prompt_rule,
+        "votes": [asdict(tally) for tally in votes.tallies(subject.name, subject.fingerprint)],
     }
+
+
+def _cautions(subjects: Sequence[Subject]) -> Iterator[str]:
+    """What could make the figures mislead."""
+    for subject in subjects:
+        if not held_out_keys(subject.folder):
+            yield f"What {subject.name} was trained on is unknown: check that these pictures were kept from it."
+    if len({subject.prompt_rule for subject in subjects}) > 1:
+        rules = "; ".join(f"{subject.name} has {subject.prompt_rule}" for subject in subjects)
+        yield f"The models' prompts follow different rules: {rules}."
+    sizes = [len(subject.library.stored.keys) for subject in subjects]
+    if max(sizes) > UNEVEN_LIBRARIES * min(sizes):
+        counts = " and ".join(f"{size:,}" for size in sizes)
+        yield f"The libraries are from {counts} pictures, and a smaller one composes with less variety."
 
 
 def _prepare_study(votes: Votes, subjects: Sequence[Subject], composed: Sequence[Tensor], real: Reference) -> str:
@@ -123,6 +140,7 @@ def evaluate(
     subjects = [Subject(catalogue, name)]
     with within("against"):
         subjects += [] if against is None else [Subject(catalogue, against)]
+    found, notes = [Findings(_about(subject, votes)) for subject in subjects], list(_cautions(subjects))
     built_in, side = built_in_set(subjects, images), size or min(subject.image_size for subject in subjects)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -130,12 +148,9 @@ def evaluate(
         raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
     where = catalogue.device
     features = Dinov2(feature_size, where) if inception is None else Inception(Path(inception).expanduser(), where)
-    bench, count, notes = Bench(features, cache, side), samples or _affordable(subjects, side), []
+    bench, count = Bench(features, cache, side), samples or _affordable(subjects, side)
     if not samples and count < USUAL_SAMPLES:
         notes.append(f"Drawing is slow here, so there are fewer samples than the usual {USUAL_SAMPLES}; see --samples.")
-    for subject in subjects:
-        if not held_out_keys(subject.folder):
-            notes.append(f"What {subject.name} was trained on is unknown: check that these pictures were kept from it.")
 
     with TemporaryDirectory(dir=folder, prefix=".", ignore_cleanup_errors=True) as scratch:
         if built_in:
@@ -150,10 +165,10 @@ def evaluate(
                 notes.append(f"Only {len(unseen.rows)} pictures are known to be unseen; give more with --images.")
         real, count = bench.reference("Real pictures", halves), halves[0].count
 
-        def discriminate(title: str, other: Tensor) -> Figures:
-            return training_curves(real.target.first, other, discriminator_steps, seed, where, title)
+        def discriminate(title: str, other: Sample) -> Figures:
+            return bench.discriminate(title, real.target, other, discriminator_steps, seed)
 
-        found, composed = [Findings(_about(subject)) for subject in subjects], []
+        composed = []
         for subject, findings in zip(subjects, found, strict=True):
             drawn = bench.compositions("compositions", subject, subject.random_prompts(seed), count)
             composed.append(drawn.first)
@@ -162,14 +177,13 @@ def evaluate(
             if "reconstruction" not in skip:
                 bench.reconstruct(subject, real, findings)
             if "discriminator" not in skip:
-                findings.figures["discriminator"] = discriminate(f"{subject.name}: discriminator", drawn.first)
+                findings.figures["discriminator"] = discriminate(f"{subject.name}: discriminator", drawn)
             if truths and "ood" not in skip:
                 truths.compose_unusual(subject, findings)
             if truths and "edits" not in skip:
-                truths.edit(subject, findings, edit_cases or min(USUAL_CASES, count), home)
+                truths.edit(subject, findings, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)), home)
             if "concepts" not in skip:
                 findings.concepts = concept_sheets(subject)
-            findings.figures["votes"] = [asdict(each) for each in votes.tallies(subject.name, subject.fingerprint)]
 
     shared = {
         "data": data,
@@ -182,7 +196,7 @@ def evaluate(
         "notes": notes,
     }
     if "discriminator" not in skip:
-        shared["discriminator_control"] = discriminate("Discriminator, real against real", real.other.first)
+        shared["discriminator_control"] = discriminate("Discriminator, real against real", real.other)
     if against is not None:
         shared["study"] = _prepare_study(votes, subjects, composed, real)
     return write_report(folder, shared | {"device": where.type, "seconds": round(time.monotonic() - start, 1)}, found)

@@ -9,16 +9,24 @@ from torch import Tensor
 
 from slotpaint.editing.arranging import Arranger
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.drawing import draw_whole
+from slotpaint.editing.drawing import paint
 from slotpaint.editing.object_library import library_for
+from slotpaint.editing.pictures import to_image
 from slotpaint.editing.prompts import Prompter, stack
 from slotpaint.editing.reading import MIN_AREA
 from slotpaint.editing.shelves import Shelves
 from slotpaint.evaluation.pictures import Block, at_side
 from slotpaint.folders import model_folder
 from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.mixture import Mixture
+from slotpaint.model.settings import ObjectSettings
 
 DRAWN_AT_ONCE = 16
+RULES = {
+    "single": "one slot of each concept",
+    "scattered": "a ground and objects that stand apart",
+    "tower": "a ground and blocks in a tower",
+}
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,23 @@ class Subject:
 
     @torch.inference_mode()
     def draw(self, prompts: Sequence[Tensor], side: int) -> Tensor:
-        """(prompts, side, side, 3) bytes: what `/compose` gives, at the compared size."""
-        batches = (prompts[start : start + DRAWN_AT_ONCE] for start in range(0, len(prompts), DRAWN_AT_ONCE))
-        return torch.cat([at_side(draw_whole(self.model, decode, list(map(Prompt, some))), side) for some in batches])
+        """(prompts, side, side, 3) bytes: what `/compose` gives, at the compared size.
+
+        The baseline only stretches its pixels to its output size. Stretching and shrinking them again would blur it.
+        """
+        size, drawn = self.image_size if isinstance(self.model, Mixture) else None, []
+        for start in range(0, len(prompts), DRAWN_AT_ONCE):
+            decoded = decode(self.model, [Prompt(slots) for slots in prompts[start : start + DRAWN_AT_ONCE]])
+            drawn.append(at_side([to_image(paint(self.model, tokens, size)) for tokens in decoded], side))
+        return torch.cat(drawn)
+
+    @property
+    def prompt_rule(self) -> str:
+        """How `random_prompts` makes them."""
+        settings = self.model.settings
+        if isinstance(settings, ObjectSettings):
+            return RULES[settings.arrangement]
+        return RULES["scattered" if self.library.stored.grid else "single"]
 
     def random_prompts(self, seed: int, objects: tuple[int, int] | None = None, towers: int = 1) -> Iterator[Tensor]:
         """By the rules of `Studio.shuffle`, and refused where it would refuse."""

@@ -14,8 +14,8 @@ from slotpaint.errors import InputError
 from slotpaint.evaluation.fresh import AVATARS
 from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
 from slotpaint.evaluation.subject import Subject
-from slotpaint.training.datasets.built_in import BUILT_IN, Avatars
-from slotpaint.training.datasets.find import find_source
+from slotpaint.training.datasets.built_in import Avatars
+from slotpaint.training.datasets.find import find_source, is_built_in
 from slotpaint.training.datasets.sources import Source, Wanted
 from slotpaint.training.datasets.store import HELD_OUT, Dataset, Example, held_out_keys, write_dataset
 from slotpaint.training.datasets.worlds import WORLDS
@@ -72,13 +72,13 @@ class Unseen:
 
 def built_in_set(subjects: Sequence[Subject], images: str | os.PathLike[str] | None) -> str | None:
     """The one that was asked for, or else the one that all the models were trained on."""
-    if images is None:
-        names = {Avatars.description: AVATARS} | {world.description: name for name, world in WORLDS.items()}
-        found = {names.get(subject.studio.checkpoint.description) for subject in subjects}
-        if len(found) > 1:
-            raise InputError("against", "the models know different pictures; choose some for both with --images")
-        images = found.pop()
-    return find_source(str(images)).identity if images in BUILT_IN else None
+    if images is not None:
+        return str(images) if is_built_in(images) else None
+    names = {Avatars.description: AVATARS} | {world.description: name for name, world in WORLDS.items()}
+    found = {names.get(subject.studio.checkpoint.description) for subject in subjects}
+    if len(found) > 1:
+        raise InputError("against", "the models know different pictures; choose some for both with --images")
+    return found.pop()
 
 
 def _too_few(field: str, count: int, where: str) -> InputError:

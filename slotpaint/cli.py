@@ -81,7 +81,7 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     numbers = {
         "--samples": "on each side of a distance, up to the paper's 40000 (default: 500, or fewer if drawing is slow)",
         "--ood-samples": "the same for out-of-distribution prompts (default: half as many)",
-        "--edit-cases": "of each kind of edit (default: 30)",
+        "--edit-cases": "of each kind of edit (default: a tenth of the samples, up to 30)",
         "--size": "the side at which pictures are compared (default: the least that a model reads)",
         "--feature-size": "the side at which DINOv2 sees them, a multiple of 14 (default: 112)",
         "--discriminator-steps": "default: 200",
