@@ -15,7 +15,7 @@ from slotpaint.training import figures
 from slotpaint.training.datasets.store import Dataset
 
 START = "start.pt"
-FITTED_PICTURES = 500
+FITTED_PICTURES, CENTRAL_PICTURES = 500, 150
 TOLERANCES = (9.0, 9.0, 9.0, 9.0, 0.15, 0.06, 0.03, 0.02, 0.02)
 BORDER, SHADED = 0.85, 0.05
 
@@ -48,10 +48,12 @@ def _fit_grounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> None:
     bare = 1 - F.max_pool2d(covered.float(), 3, 1, 1).flatten(1)
     zones = _zones(pixels[:100], bare[:100], len(grounds.zones))
     rims = zones * (cell_centres(images.shape[-1]).abs().amax(1) > BORDER)
-    starts = []
+    # Shadows reach the border too, so the start is from the pictures whose objects keep furthest from it.
+    outwards = ((1 - bare) * cell_centres(images.shape[-1]).pow(4).sum(1)).sum(1)
+    central, starts = outwards.argsort()[: max(len(images) // 3, CENTRAL_PICTURES)], []
     for rim in rims:
-        weights = (bare * rim)[:, None]
-        filled = torch.lerp((pixels * weights).sum(2, True) / (weights.sum(2, True) + 1), pixels, weights) * rim
+        some, weights = pixels[central], (bare[central] * rim)[:, None]
+        filled = torch.lerp((some * weights).sum(2, True) / (weights.sum(2, True) + 1), some, weights) * rim
         starts.append(torch.svd_lowrank(filled.flatten(0, 1), rank + 8)[2][:, :rank].T * rim.sum().sqrt())
     maps, weights = torch.stack(starts), bare + 1e-4
     for tolerance in TOLERANCES:
