@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from slotpaint.model.settings import ObjectSettings
 
 # Each round of a fit trusts only the pixels that the last explained to about this, so shadows and objects drop out.
-TOLERANCES = (0.2, 0.08, 0.03)
+TOLERANCES = (0.2, 0.12, 0.08, 0.03)
 RIDGE = 1e-5
 
 

@@ -15,7 +15,7 @@ from slotpaint.training import figures
 from slotpaint.training.datasets.store import Dataset
 
 START = "start.pt"
-FITTED_PICTURES, CENTRAL_PICTURES = 500, 150
+FITTED_PICTURES, CENTRAL_PICTURES = 1200, 150
 TOLERANCES = (9.0, 9.0, 9.0, 9.0, 0.15, 0.06, 0.03, 0.02, 0.02)
 BORDER, SHADED = 0.85, 0.05
 
@@ -59,8 +59,10 @@ def _fit_grounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> None:
     for tolerance in TOLERANCES:
         mixes = torch.cat([_solve_each(weights * rim, m.T, pixels) for m, rim in zip(maps, rims, strict=True)], -1)
         errors = pixels - mixes @ maps.flatten(0, 1)
-        # What is darker than expected may be a shadow, even in a place that is shaded more often than not.
-        weights = (bare + 1e-4) * trust(errors, tolerance) * torch.where(errors.sum(1) < -SHADED, 0.02, 1)
+        weights = (bare + 1e-4) * trust(errors, tolerance)
+        if model.settings.shadows:
+            # What is darker than expected may be a shadow, even in a place that is shaded more often than not.
+            weights *= torch.where(errors.sum(1) < -SHADED, 0.02, 1)
         # Mixes of unit size keep the solving well conditioned.
         mixes = mixes.flatten(0, 1) / mixes.square().mean((0, 1)).sqrt()
         solved = _solve_each(weights.T.repeat_interleave(3, 1), mixes, pixels.flatten(0, 1).T[:, None])
