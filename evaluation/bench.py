@@ -17,7 +17,7 @@ from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import Features, frechet_distance
 from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
-from slotpaint.evaluation.sheets import attention_sheet, strips
+from slotpaint.evaluation.sheets import attention_sheet, strip
 from slotpaint.evaluation.subject import Subject
 
 Figures = dict[str, Any]
@@ -122,7 +122,7 @@ class Bench:
                     owners = split.owners(self.side)
                     overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
                 if not some.start:
-                    findings.sheets["reconstruction"] = strips(block.pictures, drawn)
+                    findings.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
                     shown = slice(ATTENTION_ROWS)
                     findings.sheets["attention"] = attention_sheet(block.pictures[shown], splits[shown])
                 yield drawn

@@ -19,7 +19,7 @@ from slotpaint.evaluation.cache import Cache
 from slotpaint.evaluation.features import PATCH, Dinov2, Inception, check_installed
 from slotpaint.evaluation.fresh import Fresh
 from slotpaint.evaluation.report import write_report
-from slotpaint.evaluation.sheets import concept_sheets, images_of, strips
+from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
 from slotpaint.evaluation.subject import Subject
 from slotpaint.evaluation.truths import Truths
 from slotpaint.evaluation.unseen import built_in_set, find_unseen
@@ -173,7 +173,7 @@ def evaluate(
             drawn = bench.compositions("compositions", subject, subject.random_prompts(seed), count)
             composed.append(drawn.first)
             findings.figures["composition"] = real.figures(drawn)
-            findings.sheets |= {"composition": strips(drawn.first), "real composition": strips(real.target.first)}
+            findings.sheets |= {"composition": strip(drawn.first), "real composition": strip(real.target.first)}
             if "reconstruction" not in skip:
                 bench.reconstruct(subject, real, findings)
             if "discriminator" not in skip:

@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.evaluation.judging import SCORED_SIZE, SHOWN, EditScore
 from slotpaint.evaluation.subject import Split, Subject
 
 COLUMNS = 10
@@ -19,18 +20,27 @@ def images_of(pictures: Tensor) -> list[Image.Image]:
 
 
 def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    """Squares of one size, on a clear ground."""
-    step = rows[0][0].width + GAP
+    """Squares of one size, on a clear ground. Small ones are enlarged, with their pixels kept square."""
+    side = rows[0][0].width * -(-THUMBNAIL // rows[0][0].width)
+    step = side + GAP
     whole = Image.new("RGBA", (step * max(map(len, rows)) - GAP, step * len(rows) - GAP))
     for y, row in enumerate(rows):
         for x, picture in enumerate(row):
-            whole.paste(picture, (x * step, y * step))
+            whole.paste(picture.resize((side, side), Image.Resampling.NEAREST), (x * step, y * step))
     return whole
 
 
-def strips(*rows: Tensor) -> Image.Image:
-    """The first pictures of each of `rows`, which are never chosen by their looks."""
-    return sheet([images_of(row[:COLUMNS]) for row in rows])
+def strip(pictures: Tensor) -> Image.Image:
+    """The first ones, which are never chosen by their looks."""
+    return sheet([images_of(pictures[:COLUMNS])])
+
+
+def edit_sheet(score: EditScore) -> Image.Image:
+    """At the size that the edits were judged at."""
+    side = score.sheet.width // min(score.cases, SHOWN)
+    across, down = (range(0, length, side) for length in score.sheet.size)
+    size, box = (SCORED_SIZE, SCORED_SIZE), Image.Resampling.BOX
+    return sheet([[score.sheet.resize(size, box, (x, y, x + side, y + side)) for x in across] for y in down])
 
 
 def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:

@@ -11,7 +11,7 @@ from slotpaint.errors import InputError
 from slotpaint.evaluation.bench import Bench, Findings, Reference
 from slotpaint.evaluation.fresh import AVATARS, Fresh, Unusual
 from slotpaint.evaluation.judging import EditScore
-from slotpaint.evaluation.sheets import strips
+from slotpaint.evaluation.sheets import edit_sheet, strip
 from slotpaint.evaluation.subject import Subject
 
 
@@ -46,8 +46,8 @@ class Truths:
                 figures["unavailable"] = f"It cannot make such prompts ({error})."
                 continue
             figures |= self._reference(kind).figures(drawn)
-            findings.sheets[kind.name] = strips(drawn.first)
-            findings.sheets[f"real {kind.name}"] = strips(self._reference(kind).target.first)
+            findings.sheets[kind.name] = strip(drawn.first)
+            findings.sheets[f"real {kind.name}"] = strip(self._reference(kind).target.first)
 
     def _edit_scores(self, subject: Subject, cases: int, data_dir: Path) -> dict[str, EditScore | str]:
         name, seed = self._fresh.name, self._fresh.seed
@@ -75,4 +75,4 @@ class Truths:
                 edits[name] = {"unavailable": score}
             else:
                 edits[name] = {key: value for key, value in vars(score).items() if key != "sheet"}
-                findings.sheets[name] = score.sheet
+                findings.sheets[name] = edit_sheet(score)
