@@ -1,0 +1,37 @@
+from PIL import Image
+from playwright.sync_api import expect
+
+from slotpaint.evaluation.votes import Entrant, Tally, Votes
+
+
+def test_a_person_votes_blind_by_mouse_and_keyboard(new_editor, tmp_path_factory, kit):
+    [twin] = tmp_path_factory.getbasetemp().glob("server[0-9]*/data/models/twin")
+    votes, editor = Votes(twin.parents[1]), new_editor()
+    page = editor.page
+    page.goto("/vote")
+    expect(editor.error).to_contain_text("nothing to vote on")
+
+    red, blue, green = (kit.saved(Image.new("RGB", (8, 8), colour)) for colour in ("red", "blue", "green"))
+    votes.prepare(Entrant("reddish", "1111", [red]), Entrant("bluish", "2222", [blue]), [green])
+    editor.button("Try again").click()
+    expect(page.get_by_alt_text("A real picture")).to_be_visible()
+    editor.expect_accessible()
+    assert "reddish" not in page.content()
+
+    def red_side():
+        expect(page.locator("#ballot")).to_have_attribute("aria-busy", "false")
+        return "left" if editor.shown("#left img") == red else "right"
+
+    editor.button(f"The {red_side()} picture").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("1 vote.")
+
+    page.route("**/votes", lambda route: route.abort(), times=1)
+    page.keyboard.press(f"Arrow{red_side().title()}")
+    expect(editor.error).to_contain_text("Your vote was not counted")
+    page.keyboard.press(f"Arrow{red_side().title()}")
+    expect(page.get_by_role("status")).to_contain_text("2 votes.")
+
+    page.reload()
+    editor.button(f"The {'left' if red_side() == 'right' else 'right'} picture").click()
+    expect(page.get_by_role("status")).to_contain_text("1 vote.")
+    assert votes.tallies("reddish", "1111") == [Tally("bluish", votes=3, won=2, voters=1)]
