@@ -2,11 +2,13 @@
 
 import io
 import random
+from dataclasses import replace
 import re
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from slotpaint.evaluation.object_edits import score_edits
 from slotpaint.evaluation.unusual_prompts import score_unusual
@@ -81,7 +83,8 @@ def test_a_digit_swap_takes_the_donors_digit_and_keeps_the_ground(client, post, 
 
     new, given = mask(swapped["image"]), mask(theirs)
     assert (new & given).sum() / (new | given).sum() > 0.7
-    assert not kit.changed(kit.decoded(swapped["image"]), kit.decoded(ours))[:20].any()
+    ground = ~ndimage.binary_dilation(given | mask(ours), iterations=len(given) // 10)
+    assert ground.mean() > 0.2 and not kit.changed(kit.decoded(swapped["image"]), kit.decoded(ours))[ground].any()
 
 
 def test_each_object_has_a_slot_at_its_centre(post, scene, upload):
@@ -92,7 +95,8 @@ def test_each_object_has_a_slot_at_its_centre(post, scene, upload):
 
 
 def test_a_place_is_in_the_frame_of_a_wide_upload(post, scene, kit):
-    wide = SCENES.render(scene, 400)[0].crop((0, 0, 400, 360))
+    clear = replace(scene, things=tuple(solid for solid in scene.things if solid.centre[0] > -0.5))
+    wide = SCENES.render(clear, 400)[0].crop((0, 0, 400, 360))
     reply = post("/replace_slot", model="scenes", image=kit.base64(wide), target=None, replacement=OBJECT | PLACE)
     assert kit.decoded(reply["image"]).size == wide.size
     assert centres(reply)[-1] == pytest.approx(PLACE["place"], abs=0.01)

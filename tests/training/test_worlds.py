@@ -68,7 +68,7 @@ def test_a_digit_is_drawn_from_the_users_mnist(tmp_path, monkeypatch):
     try:
         world = WORLDS["digits"]
         assert world.most() == 100
-        assert world.render(world.scene(random.Random(0), 7), 56)[1].sum() == pytest.approx(40 * 8, rel=0.3)
+        assert world.render(world.scene(random.Random(0), 7), 56)[1].sum(dtype=int) == pytest.approx(40 * 8, rel=0.3)
     finally:
         worlds._mnist.cache_clear()
 
