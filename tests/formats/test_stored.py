@@ -1,7 +1,7 @@
-"""Each zip is a data folder as a release wrote it, with a tiny model of each family. Never rewrite one.
+"""Each zip is a data folder as a release wrote it, with tiny models. Never rewrite one.
 
 Beside the folder's own files are an exported picture of each model, and `expected.json`. The tensors in the runs'
-`state.pt` are zeroed, to keep the zip small.
+`state.pt`, and the weights in `start.pt`, are zeroed to keep the zips small.
 """
 
 import json
@@ -23,12 +23,13 @@ from slotpaint.training.preparing import read_record
 from slotpaint.training.run import _trainer
 from slotpaint.training.team import ALONE
 
-each_family = pytest.mark.parametrize("name", ["compact", "paper"])
+ZIPS = {"compact": "version-1.zip", "paper": "version-1.zip", "objects": "version-2.zip", "mixture": "version-2.zip"}
+each_family = pytest.mark.parametrize("name", ZIPS)
 
 
-@pytest.fixture(params=["version-1.zip"])
-def stored(request, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name(request.param), tmp_path)
+@pytest.fixture
+def stored(name, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(ZIPS[name]), tmp_path)
     return tmp_path
 
 
@@ -45,7 +46,7 @@ def test_a_model_its_library_and_a_kept_slot_draw_what_they_drew(stored, name):
     assert ids == {*then["listed"], then["kept"]}
     drawn = studio.compose([FromLibrary(then["kept"]), FromLibrary(then["listed"][-1])]).image
     assert np.abs(np.asarray(drawn, int) - np.asarray(read_file(stored / f"{name}.png"))).max() <= 2
-    assert len(held_out_keys(stored / "models" / name)) == 5
+    assert len(held_out_keys(stored / "models" / name)) == then.get("held_out", 5)
 
 
 @each_family
@@ -67,6 +68,19 @@ def test_a_run_resumes(stored, name):
     assert not trainer.work_done().startswith("0 ")
 
 
+@pytest.mark.parametrize("name", ["objects", "mixture"])
+def test_a_completer_completes_as_it_did(stored, name):
+    completed = slotpaint.load(name, data_dir=stored).complete(seed=3)
+    assert [slot.id for slot in completed.slots] == expected(stored, name)["completed"]
+
+
+@pytest.mark.parametrize("name", ["compact"])
+def test_a_model_from_before_completers_can_be_given_one(stored, name):
+    slotpaint.fit_completer(name, minutes=0.001, data_dir=stored)
+    assert slotpaint.load(name, data_dir=stored).complete().slots
+
+
+@pytest.mark.parametrize("name", ["paper"])
 def test_newer_formats_are_refused_by_name(stored):
     for file in (stored / "models" / "paper" / "settings.json", stored / "runs" / "paper" / "run.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 99}))
