@@ -78,10 +78,11 @@ class Bench:
         return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
 
     def _sample(self, title: str, count: int, blocks: Iterable[Tensor]) -> Sample:
-        features, first = [], []
+        features, first = list[Tensor](), list[Tensor]()
         with tqdm(None, title, count) as bar:
             for block in blocks:
-                first += [block] if sum(map(len, first)) < KEPT else []
+                if sum(len(kept) for kept in first) < KEPT:
+                    first.append(block)
                 features.append(self._features_of(block))
                 bar.update(len(block))
         return Sample(torch.cat(features), torch.cat(first)[:KEPT])
