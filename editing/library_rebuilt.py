@@ -46,8 +46,8 @@ def _read_again(stored: LibraryFile, images: Tensor, model: Slate, fingerprint: 
     read = survey(model, resized.permute(0, 2, 3, 1))
     entries = [replace(entry, slot=slot_at(read.owners[entry.picture], entry.id)) for entry in stored.entries]
     vectors = torch.stack([read.slots[entry.picture, entry.slot] for entry in entries])
-    pictures = {"tokens": read.tokens, "owners": read.owners, "images": read.images}
-    return replace(stored, fingerprint=fingerprint, entries=entries, vectors=vectors, **pictures)
+    stored = replace(stored, tokens=read.tokens, owners=read.owners, images=read.images)
+    return replace(stored, fingerprint=fingerprint, entries=entries, vectors=vectors)
 
 
 def load_rebuilt(folder: Path, model: Slate, fingerprint: str) -> LibraryFile | None:

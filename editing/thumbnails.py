@@ -33,6 +33,6 @@ def portrait(model: ObjectSlate, vector: Tensor) -> Image.Image:
     slots = vector[None, None].to(model.device)
     drawn = model.sketch(slots, torch.ones_like(slots[..., 0], dtype=torch.bool))
     [ground], size = model.grounds_of(vector[None]), model.settings.output_size
-    zones = model.grounds.zones.unflatten(1, drawn.image.shape[2:])
+    zones = torch.unflatten(model.grounds.zones, 1, drawn.image.shape[2:])
     share = drawn.shares[0, 0] if ground is None else zones[model.settings.ground_names.index(ground)]
     return cut_out(model, model.enlarge(drawn.image)[0].cpu(), enlarged(share.cpu(), size) > 0.6)

@@ -55,7 +55,7 @@ def judge(attempt: Attempt, no_strays: bool = False) -> tuple[str | None, float]
 
 def score(attempts: Iterable[Attempt], no_strays: bool = False) -> EditScore:
     """A miss's name may end in ` #n`, to tell several of a kind apart."""
-    psnrs, columns, failures = [], [], dict[str, int]()
+    psnrs, columns, failures = [], list[np.ndarray](), dict[str, int]()
     for attempt in attempts:
         wrong, psnr = judge(attempt, no_strays)
         psnrs.append(psnr)
@@ -64,6 +64,6 @@ def score(attempts: Iterable[Attempt], no_strays: bool = False) -> EditScore:
             failures[kind] = failures.get(kind, 0) + 1
         if len(columns) < SHOWN:
             shown = (*attempt.given, attempt.reply, attempt.truth)
-            columns.append(np.vstack([image.convert("RGB").resize(attempt.truth.size) for image in shown]))
+            columns.append(np.vstack([np.asarray(each.convert("RGB").resize(attempt.truth.size)) for each in shown]))
     right = 1 - sum(failures.values()) / len(psnrs)
     return EditScore(len(psnrs), right, float(np.mean(psnrs)), Image.fromarray(np.hstack(columns)), failures)

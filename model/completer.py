@@ -66,7 +66,7 @@ class Completer(nn.Module):
 
     def parts(self, elements: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each group's score, the looks and the centres."""
-        scores, looks, places = elements.split([len(self.means), LOOK, 2], -1)
+        scores, looks, places = torch.split(elements, [len(self.means), LOOK, 2], -1)
         return scores, looks, places * self.centre[1] + self.centre[0]
 
     def condition(self, elements: Tensor, given: Tensor) -> Tensor:

@@ -99,9 +99,9 @@ class Reader(nn.Module):
         (batch, slots, cells), size = attention.shape, views.shape[-1]
         rows, columns = sampling(centres[..., None] + self.half_span * self.steps, size).unbind(2)
         owned = enlarged(attention.view(batch, slots, 1, size // STRIDE, cells * STRIDE // size), size)
-        strips = (rows.flatten(1, 2)[:, None] @ views).unflatten(2, (slots, -1)).transpose(1, 2)
+        strips = torch.unflatten(rows.flatten(1, 2)[:, None] @ views, 2, (slots, -1)).transpose(1, 2)
         glimpses = (torch.cat([strips, rows[:, :, None] @ owned], 2).flatten(2, 3) @ columns.mT).flatten(0, 1)
-        glimpses = glimpses.unflatten(1, (5, -1))
+        glimpses = torch.unflatten(glimpses, 1, (5, -1))
         colours = (glimpses[:, :3] * glimpses[:, 4:]).sum((2, 3)) / (glimpses[:, 4:].sum((2, 3)) + 1)
         seen = self.seen(self.cnn(glimpses.contiguous(memory_format=torch.channels_last)).flatten(1))
         read = self.head(seen + self.known(torch.cat([colours, centres.flatten(0, 1)], 1))).view(batch, slots, -1)

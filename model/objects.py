@@ -27,6 +27,7 @@ def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
 
 class ObjectSlate(Slate):
     settings: ObjectSettings
+    transformer: ScalarTransformer
     expected_reach = 24.0
     least_change = 0.0001
     conditioned_at_once = 1

@@ -38,7 +38,7 @@ def _unfitted(model: Slate, library: LibraryFile) -> tuple[Completer, Tensor, Te
     most = [
         int(torch.tensor([n for (of, _), n in counts.items() if of == name]).float().quantile(0.95)) for name in names
     ]
-    sizes, groups = pictures.unique(return_counts=True)[1], torch.tensor([names.index(name) for name in named])
+    sizes, groups = torch.unique(pictures, return_counts=True)[1], torch.tensor([names.index(name) for name in named])
     completer = Completer(CompleterSettings(library.fingerprint, names, most, int(sizes.max()), width))
     for group in range(len(names)):
         looks = vectors[groups == group, :width]
@@ -50,7 +50,7 @@ def _unfitted(model: Slate, library: LibraryFile) -> tuple[Completer, Tensor, Te
     if len(known := centres[centres[:, 0].isfinite()]) > 1:
         completer.centre[:] = torch.stack([known.mean(0), known.std(0) / CENTRE_SPREAD + 1e-3])
     elements = completer.elements(groups, vectors, centres)[pictures.argsort(stable=True)]
-    return completer, pad_sequence(list(elements.split(sizes.tolist())), batch_first=True), sizes
+    return completer, pad_sequence(list(torch.split(elements, sizes.tolist())), batch_first=True), sizes
 
 
 def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:

@@ -47,7 +47,7 @@ def _hues(images: Tensor) -> Tensor:
 def split(image: Tensor, figure: Tensor, single: bool) -> Tensor:
     """Number the objects of a `figure` (side, side) from 1."""
     if single:
-        closed = ndimage.binary_closing(figure.numpy(), np.ones((2, 2))) | figure.numpy()
+        closed = ndimage.binary_closing(figure.numpy(), np.ones((2, 2), bool)) | figure.numpy()
         pieces, _ = ndimage.label(closed, np.ones((3, 3)))
         return torch.from_numpy((np.bincount(pieces.ravel()) >= FEWEST_PIXELS)[pieces] & closed).byte()
     hues = _hues(image)

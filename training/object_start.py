@@ -69,7 +69,7 @@ def _fit_grounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> None:
         maps = solved[:, 0].T.reshape(maps.shape)
         maps = torch.linalg.qr(maps.mT).Q.mT * zones.sum(1).sqrt()[:, None, None]
     grounds.maps[:], grounds.zones[:], grounds.bare[:] = maps, zones, bare.mean(0) ** 4 + 1e-3
-    mixes = torch.cat([grounds.read(some) for some in images.split(32)])[..., : 3 * rank]
+    mixes = torch.cat([grounds.read(some) for some in torch.split(images, 32)])[..., : 3 * rank]
     grounds.mean[:], grounds.scale[:] = mixes.mean(0), mixes.std(0) + 1e-3
 
 
@@ -101,13 +101,15 @@ def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
     # As they will be stored, so that training makes up for the rounding.
     model.half().float()
 
-    grounds = torch.cat([model.grounds.read(data.images(some).contiguous()) for some in every.split(8)])
+    grounds = torch.cat([model.grounds.read(data.images(some).contiguous()) for some in torch.split(every, 8)])
     if settings.mirror:
         model.sprites.mirror[:] = figures.fit_mirror(images[:400], _found(model, images[:400], grounds[rows[:400]]))
     if data.labels is None:
-        labels = torch.cat([_found(model, data.images(some).contiguous(), grounds[some]) for some in every.split(16)])
+        labels = torch.cat(
+            [_found(model, data.images(some).contiguous(), grounds[some]) for some in torch.split(every, 16)]
+        )
         if settings.mirror:
             labels = torch.stack([figures.without_reflections(each, model.sprites.mirror) for each in labels])
     else:
-        labels = torch.cat([given(some) for some in every.split(256)])
+        labels = torch.cat([given(some) for some in torch.split(every, 256)])
     torch.save({"model": model.state_dict(), "grounds": grounds, "labels": labels}, run / START)

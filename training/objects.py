@@ -35,7 +35,7 @@ def _pixel_loss(drawn: Tensor, truth: Tensor) -> Tensor:
 
 
 def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
-    owned = F.avg_pool2d(regions.masks.unflatten(-1, (side, side)), STRIDE).flatten(2)
+    owned = F.avg_pool2d(torch.unflatten(regions.masks, -1, (side, side)), STRIDE).flatten(2)
     share, owner = owned.max(1)
     errors = (votes.centres - regions.centres.take_along_dim(owner[..., None], 1)).abs().sum(-1)
     figure = F.binary_cross_entropy_with_logits(votes.figure, owned.sum(1))
@@ -61,10 +61,10 @@ class ObjectTrainer(Trainer):
         """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""
         count = random.choice(self.counts)
         rows, size = (self.counts == count).nonzero()[:, 0], min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
-        rows = rows[torch.randint(len(rows), (size + size % 2,))]
+        drawn: Tensor = rows[torch.randint(len(rows), (size + size % 2,))]
         if self.data.has_kin:
-            rows[1::2] = self.data.kin[rows[::2], 0]
-        return rows
+            drawn[1::2] = self.data.kin[drawn[::2], 0]
+        return drawn
 
     def _slot_losses(self, progress: float) -> Losses:
         model, rows, side, device = self.model, self._draw_rows(), self.model.settings.image_size, self.model.device
@@ -107,7 +107,7 @@ class ObjectTrainer(Trainer):
         # Decoding sees its own tokens, which are near the sketch's, and never the truth's.
         earlier = condition.bias.where(torch.rand_like(digits[..., :1]) < 0.9, digits)
         predicted = model.transformer(condition, model.transformer.choose(earlier))
-        errors = (predicted - digits).square().mean((0, 1))
+        errors: Tensor = (predicted - digits).square().mean((0, 1))
         model.transformer.spread.lerp_(errors.detach().sqrt(), 0.05)
         pictures = padded(model.codec.pictures(model.transformer.choose(predicted)))
         self.drawn.extend(zip(rows.tolist(), pictures, (s[s[:, KIND] == 0, CENTRE].cpu() for s in slots), strict=True))

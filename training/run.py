@@ -49,6 +49,10 @@ def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settin
     return shlex.join(map(str, words))
 
 
+def _threads(count: int, device: torch.device) -> str:
+    return f"{count} {device.type.upper()} thread{'s' * (count > 1)}"
+
+
 def _check(source: Source, plan: Plan, minutes: float, threads: int | None) -> None:
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
@@ -132,7 +136,7 @@ def train(
         if team.leads:
             print("Building the library.", file=sys.stderr)
             trainer.finish()
-            each = torch.cuda.get_device_name() if where.type == "cuda" else f"{threads} {where.type.upper()} threads"
+            each = torch.cuda.get_device_name() if where.type == "cuda" else _threads(threads, where)
             hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
             origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())
             publish(model_folder, trainer.model, found, data, origin, 0.6 * finishing)

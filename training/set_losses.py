@@ -56,7 +56,7 @@ def _mean_distance(a: Tensor, b: Tensor, partners: Tensor, counted: Tensor) -> T
 @torch.no_grad()
 def _distances(a: Tensor, b: Tensor) -> Tensor:
     """(batch, a's length, b's length)."""
-    return huber(*torch.broadcast_tensors(a[:, :, None], b[:, None]))
+    return huber(a[:, :, None].expand(-1, -1, b.shape[1], -1), b[:, None].expand(-1, a.shape[1], -1, -1))
 
 
 @torch.no_grad()

@@ -101,6 +101,8 @@ def test_complete_draws_a_picture_for_each_seed(run, tmp_path):
 
 def test_an_object_is_placed_and_then_moved(run, tmp_path):
     assert run("compose", "background", "object@0.3,0.7", "--model", "scenes", "-o", "one.png") == 0
-    assert run("replace", "one.png", "--target", "0.3,0.7", "--move", "0.7,0.6", "--model", "scenes", "-o", "b.png") == 0
+    assert (
+        run("replace", "one.png", "--target", "0.3,0.7", "--move", "0.7,0.6", "--model", "scenes", "-o", "b.png") == 0
+    )
     _, moved = slotpaint.load("scenes", data_dir=tmp_path).decompose(Image.open("b.png")).slots
     assert moved.centre == pytest.approx((0.7, 0.6), abs=0.02)

@@ -26,7 +26,8 @@ FLIP_Y = np.array([1, -1, 1], np.float32)
 
 def _unit(vector: Sequence[float] | Floats) -> Floats:
     array = np.array(vector, np.float32)
-    return array / np.sqrt((array * array).sum(0))
+    unit: Floats = array / np.sqrt((array * array).sum(0))
+    return unit
 
 
 def _halved(maps: Floats) -> Floats:
@@ -139,7 +140,8 @@ def _lit(solid: Solid, points: Floats, towards: Floats, light: Floats, others: S
     glint = (2 * facing * -(normals * towards).sum(0) + light @ towards).clip(0.5, 1) ** 16
     # Some light comes from the eye, so that the unlit faces of a cube differ.
     fill = AMBIENT * (0.75 - 0.4 * (normals * towards).sum(0))
-    return colours * (fill + DIRECT * sun * facing.clip(0)) + GLOSS * sun * glint
+    lit: Floats = colours * (fill + DIRECT * sun * facing.clip(0)) + GLOSS * sun * glint
+    return lit
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ class _Empty:
             middle, reach = (axes @ solid.centre).tolist(), solid.reach
             near = np.flatnonzero((abs(u - middle[0]) < reach) & (abs(v - middle[1]) < reach))
             shaded[near] |= ~np.isnan(solid.distance(self.points.take(near, 1), light[:, None]))
-        return (shaded & (self.in_mirror == in_mirror)).reshape(self.frame.shape)
+        return np.reshape(shaded & (self.in_mirror == in_mirror), self.frame.shape)
 
 
 @cache

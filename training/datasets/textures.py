@@ -4,16 +4,18 @@ import colorsys
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
 
 
 def _wave(x: Floats) -> Floats:
-    return np.sin(np.float32(2 * np.pi) * x)
+    wave: Floats = np.sin(np.float32(2 * np.pi) * x)
+    return wave
 
 
 def _bricks(u: Floats, v: Floats) -> Floats:
