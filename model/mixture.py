@@ -37,15 +37,22 @@ class BroadcastDecoder(nn.Module):
         )
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
 
-    def forward(self, slots: Tensor) -> Tensor:
-        """(slots, vector_size) to (slots, 4 * zoom², 2 * side, 2 * side): colours and a mask's logit, in blocks."""
+    def forward(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        """(slots, vector_size) to colours (slots, 3 * zoom², cells) and a mask's logits (slots, zoom², cells)."""
         offsets = 4 * (self.grid - slots[:, None, -POSE:-2])
-        hidden = self.look(slots)[:, None] + self.position + self.relative(offsets)
+        hidden = self.relative(offsets) + self.look(slots)[:, None]
+        hidden = hidden + self.position.to(hidden.dtype)
         for layer in self.layers:
             hidden = hidden + layer(F.relu(hidden))
         quarters = self.finer(F.relu(hidden)).view(len(slots), self.side, self.side, 2, -1).transpose(2, 3)
-        blocks: Tensor = self.head(quarters.reshape(len(slots), 2 * self.side, 2 * self.side, -1).permute(0, 3, 1, 2))
-        return blocks
+        maps = self.head[:-1](quarters.reshape(len(slots), 2 * self.side, 2 * self.side, -1).permute(0, 3, 1, 2))
+        # The last layer, as products whose cells come last: mixing is slow along a short axis.
+        parts = (torch.split(each, 3 * self.zoom**2) for each in self.head[-1].parameters())
+        colours, logits = (
+            torch.baddbmm(bias[:, None], weight.flatten(1).expand(len(slots), -1, -1), maps.flatten(2))
+            for weight, bias in zip(*parts, strict=True)
+        )
+        return colours, logits
 
 
 def _canvas(picture: Tensor, size: int, box: Box) -> Tensor:
@@ -67,17 +74,21 @@ class Mixture(Slate):
         return self.decoder.position.device
 
     def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Pictures (batch, cells, 3, zoom²) and masks (batch, slots, cells, zoom²), as the decoder lays them out."""
-        layers = self.decoder(slots.flatten(0, 1)).permute(0, 2, 3, 1).float()
-        layers = layers.reshape(*slots.shape[:2], -1, 4, self.decoder.zoom**2)
-        colours, logits = layers.split([3, 1], 3)
+        """Pictures (batch, 3, zoom², cells) and masks (batch, slots, zoom², cells), as `in_blocks` lays them out."""
+        colours, logits = (
+            each.float().view(*slots.shape[:2], -1, self.decoder.zoom**2, each.shape[-1])
+            for each in self.decoder(slots.flatten(0, 1))
+        )
         masks = (logits if present is None else logits - 1e4 * ~present[..., None, None, None]).softmax(1)
-        return (colours * masks).sum(1) + 0.5, masks[:, :, :, 0]
+        return (colours * masks).sum(1) + 0.5, masks.squeeze(2)
+
+    def in_blocks(self, maps: Tensor) -> Tensor:
+        return F.pixel_unshuffle(maps.contiguous(), self.decoder.zoom).view(*maps.shape[:2], self.decoder.zoom**2, -1)
 
     def _drawn(self, slots: Tensor) -> tuple[Tensor, Tensor]:
-        images, masks = self.blocks(slots)
-        zoom = self.decoder.zoom
-        return from_patches(images.flatten(2), zoom).clamp(0, 1), from_patches(masks.transpose(1, 2).flatten(2), zoom)
+        shape = (len(slots), -1, 2 * self.settings.side, 2 * self.settings.side)
+        images, masks = (F.pixel_shuffle(each.view(shape), self.decoder.zoom) for each in self.blocks(slots))
+        return images.clamp(0, 1), masks
 
     def draw(self, slots: Tensor) -> Tensor:
         """Tokens, in one pass."""

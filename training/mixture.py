@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from slotpaint.model.layers import to_patches
 from slotpaint.model.mixture import Mixture
 from slotpaint.training.datasets.store import Dataset
 from slotpaint.training.learner import Learner
@@ -17,7 +16,7 @@ from slotpaint.training.losses import Losses, attention_loss
 from slotpaint.training.precision import mixed_precision
 from slotpaint.training.swaps import among_kin
 
-BATCH, RATE = 16, 3e-3
+BATCH, RATE = 8, 3e-3
 # Of the push that gives unlabelled pixels to the ground. It is weak, so that an object can take its shadow.
 GROUND_PULL = 0.03
 
@@ -53,7 +52,7 @@ class MixtureTrainer(Trainer):
             lenders, present = swaps.lenders, swaps.present.to(slots.device)
         labels = labels.to(slots.device)
         drawn, masks = self.model.blocks(slots[lenders, torch.arange(settings.slots)], present)
-        owners = to_patches(labels[:, None].long(), self.model.decoder.zoom)
+        owners = self.model.in_blocks(labels[:, None].long())[:, 0]
         counted = torch.where(owners == 0, GROUND_PULL, 1) if settings.scattered else torch.ones_like(owners)
         if present is not None:
             counted = counted * present.gather(1, owners.flatten(1)).view_as(owners)
@@ -68,7 +67,7 @@ class MixtureTrainer(Trainer):
         images = self.data.images(rows).to(model.device)
         slots, attention = model.encoder(images)
         drawn, losses = self._guided(rows, slots, attention) if self.data.parts else (model.blocks(slots)[0], {})
-        error = (drawn - to_patches(images, model.decoder.zoom).view_as(drawn)).square().mean(2)
+        error = (drawn - model.in_blocks(images)).square().mean(1)
         return losses | {"pixels": 40 * error.mean() + 4 * (error + 1e-4).sqrt().mean()}
 
     def advance(self, progress: float, until: float) -> dict[str, float]:
