@@ -49,6 +49,8 @@ _SMALL = Sizes(0, 32, 64, 64, 3, True, 1e-2, step_size=300, batch=16, descent_st
 SMALL_DIGITS = replace(_SMALL, side=14, width=32, heads=2, batch=8, scatter_kinks=True)
 # TSPN's points learn to share out the objects sooner when they lie on a line.
 SMALL_BOXES = replace(_SMALL, side=48, shared=False, learning_rate=4e-3, picture_encoder="small", point_size=1)
+# Both baselines find boxes sooner with fewer and longer inner steps.
+SMALL_BOXES = replace(SMALL_BOXES, descent_steps=2, step_size=1200)
 
 
 def check_encoder(sizes: Sizes) -> None:
