@@ -21,7 +21,8 @@ class RelationEncoder(nn.Module):
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
         """(batch, length, element size) and (batch, length) to (batch, outputs)."""
         elements = elements.masked_fill(~present[..., None], 0)
-        pairs = torch.cat(torch.broadcast_tensors(elements[:, :, None], elements[:, None]), -1)
+        rows = elements[:, :, None].expand(-1, -1, elements.shape[1], -1)
+        pairs = torch.cat([rows, rows.transpose(1, 2)], -1)
         both = (present[:, :, None] & present[:, None]).flatten(1)
         pooled: Tensor = self.pool(self.each(pairs.flatten(0, 2)).unflatten(0, both.shape), both)
         return pooled / self.largest**2

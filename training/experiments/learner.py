@@ -64,7 +64,7 @@ class Learner:
             _step(optimiser, loss, SIZE_RATE * (until - now) / (until - start))
         with torch.no_grad():
             layer.weight /= spread
-            layer.bias -= layer.weight @ mean
+            layer.bias.sub_(layer.weight @ mean)
 
 
 def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
@@ -83,7 +83,7 @@ def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
 def predict(method: Method, examples: Examples, sizes: Tensor | None = None) -> Prediction:
     """For any number of examples. The result is on the CPU."""
     device, parts = next(method.parameters()).device, []
-    for rows in torch.arange(len(examples.present)).split(AT_ONCE):
+    for rows in torch.split(torch.arange(len(examples.present)), AT_ONCE):
         condition = method.condition(examples.rows(rows).to(device))
         parts.append(method.predict(condition, None if sizes is None else sizes[rows].to(device)))
     length = max(1, *(part.confidence.shape[1] for part in parts))

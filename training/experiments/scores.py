@@ -14,7 +14,7 @@ def chamfer_loss(predicted: Prediction, true: Examples) -> float:
     """Over the present elements, without DSPN's presence coordinate or its padding."""
     # An empty set would cost nothing, so it keeps its likeliest element.
     present = predicted.present | F.one_hot(predicted.confidence.argmax(-1), predicted.confidence.shape[1]).bool()
-    columns = (column.split(AT_ONCE) for column in (predicted.elements, present, true.elements, true.present))
+    columns = (torch.split(column, AT_ONCE) for column in (predicted.elements, present, true.elements, true.present))
     return torch.cat([chamfer(*some) for some in zip(*columns, strict=True)]).mean().item()
 
 
@@ -43,7 +43,7 @@ def average_precision(predicted: Prediction, true: Examples, threshold: float) -
     confidence = predicted.confidence.nan_to_num(0)
     # For each object, the confidence at which it is first found.
     found = torch.zeros(true.present.shape).scatter_reduce(1, partners, confidence * (best >= threshold), "amax")
-    levels, gains = found[found > 0].unique(return_counts=True)
+    levels, gains = torch.unique(found[found > 0], return_counts=True)
     offered = confidence.numel() - torch.searchsorted(confidence.flatten().sort().values, levels)
     precision = gains.flip(0).cumsum(0).flip(0) / offered
     return float(100 * (precision.cummax(0).values * gains).sum() / true.present.sum())
