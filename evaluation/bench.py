@@ -104,7 +104,7 @@ class Bench:
             return training_curves(real.first, other.first, steps, seed, self._features.device, title)
 
         pictures = [digest(sample.first.numpy().tobytes()) for sample in (real, other)]
-        curves = self._cache.get(f"discriminator {pictures} {steps} {seed} {self._features.device}", train)
+        curves = self._cache.get(f"discriminator of detail {pictures} {steps} {seed} {self._features.device}", train)
         return {name: curve.tolist() for name, curve in curves.items()}
 
     def reconstruct(self, subject: Subject, reference: Reference, findings: Findings) -> None:

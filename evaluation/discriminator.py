@@ -9,7 +9,8 @@ from tqdm import trange
 
 from slotpaint.training.precision import mixed_precision
 
-WIDTHS = (3, 16, 32, 64, 64)
+WIDTHS = (6, 16, 32, 64, 64)
+DETAIL_GAIN = 30
 # Of each kind, in a step.
 BATCH = 16
 RATE = 2e-3
@@ -21,6 +22,12 @@ def _network() -> nn.Module:
     stages = ((nn.Conv2d(a, b, 3, 2, 1), nn.GroupNorm(4, b), nn.LeakyReLU(0.2)) for a, b in pairwise(WIDTHS))
     layers = [layer for stage in stages for layer in stage]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], 1))
+
+
+def _with_detail(pictures: Tensor) -> Tensor:
+    """Colours vary so much that blur and speckle take thousands of steps to notice, unless they are amplified."""
+    detail = pictures - F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
+    return torch.cat([pictures, (DETAIL_GAIN * detail).abs().log1p()], 1)
 
 
 def training_curves(
@@ -40,7 +47,7 @@ def training_curves(
         """Above 0 where it is right."""
         pictures = torch.cat([real[rows], other[rows]]).to(device).permute(0, 3, 1, 2).contiguous()
         with mixed_precision(device):
-            logits = network(pictures / 127.5 - 1)[:, 0].float()
+            logits = network(_with_detail(pictures / 127.5 - 1))[:, 0].float()
         return torch.cat([logits[: len(rows)], -logits[len(rows) :]])
 
     curves: dict[str, list[float]] = {"steps": [], "loss": [], "accuracy": []}

@@ -52,6 +52,13 @@ def test_the_discriminator_tells_apart_only_what_differs():
     assert easy["accuracy"][-1] > 0.95 and impossible["accuracy"][-1] < 0.7
 
 
+def test_the_discriminator_soon_notices_faint_speckle_on_any_colour():
+    generator = torch.Generator().manual_seed(0)
+    real, other = torch.randint(10, 240, (2, 100, 1, 1, 3), generator=generator).expand(-1, -1, 16, 16, -1)
+    speckled = other + torch.randint(4, other.shape, generator=generator)
+    assert training_curves(real.byte(), speckled.byte(), 20, 0, torch.device("cpu"), "")["accuracy"][-1] > 0.95
+
+
 def test_the_cache_outlives_damage_and_notices_a_new_renderer(tmp_path):
     rendered = []
 

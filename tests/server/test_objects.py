@@ -12,7 +12,8 @@ from scipy import ndimage
 
 from slotpaint.evaluation.object_edits import score_edits
 from slotpaint.evaluation.unusual_prompts import score_unusual
-from slotpaint.training.datasets.worlds import WORLDS
+from slotpaint.training.datasets.textures import PATTERNS
+from slotpaint.training.datasets.worlds import WORLDS, Scene
 
 SCENES = WORLDS["scenes"]
 OBJECT, PLACE = {"concept": "object"}, {"place": [0.25, 0.8]}
@@ -102,6 +103,17 @@ def test_a_place_is_in_the_frame_of_a_wide_upload(post, scene, kit):
     assert centres(reply)[-1] == pytest.approx(PLACE["place"], abs=0.01)
     changed = kit.changed(kit.decoded(reply["image"]), wide)
     assert changed[round(0.8 * 360), 100] and changed.mean() < 0.25
+
+
+@pytest.mark.parametrize("name", ["stacks", "digits"])
+def test_every_pattern_of_the_ground_is_drawn_true(post, kit, name):
+    world, rng = WORLDS[name], random.Random(0)
+    for pattern in PATTERNS:
+        grounds = tuple(replace(paint, pattern=pattern) for paint in world.scene(rng).grounds)
+        bare = world.render(Scene(grounds, ()), 192)[0]
+        drawn = post("/compose", model=name, slots=[{"image": kit.base64(bare), "at": [0.04, 0.96]}])["image"]
+        small = [np.asarray(each.resize((32, 32), Image.Resampling.BOX), int) for each in (kit.decoded(drawn), bare)]
+        assert (np.abs(small[0] - small[1]).max(-1) > 20).mean() < 0.005, pattern
 
 
 def test_a_replys_slots_draw_the_same_picture(post):

@@ -76,6 +76,7 @@ def test_a_small_odd_size_works(official, figures, tmp_path):
     slotpaint.import_checkpoint(tmp_path / "odd.pt", name="odd", images=figures, data_dir=tmp_path, **NUMBERS)
     studio = slotpaint.load("odd", data_dir=tmp_path)
     assert studio.compose([slotpaint.FromConcept(studio.library.concepts()[0].name)]).image.size == (12, 12)
+    assert studio.complete().slots
 
 
 class Touches:

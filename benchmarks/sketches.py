@@ -1,0 +1,35 @@
+"""What a model of objects draws before its transformer and after it.
+
+python benchmarks/sketches.py digits
+"""
+
+import argparse
+import random
+
+import numpy as np
+import torch
+from PIL import Image
+
+import slotpaint
+from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.objects import KIND
+from slotpaint.training.datasets.worlds import WORLDS
+
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("world", choices=["scenes", "stacks", "shapes", "digits"])
+parser.add_argument("--cases", type=int, default=100)
+args = parser.parse_args()
+
+studio, world, rng = slotpaint.load(args.world, device="cpu"), WORLDS[args.world], random.Random("scored sketches")
+model, side, scores = studio.model, studio.model.settings.image_size, []
+with torch.inference_mode():
+    for number in range(args.cases):
+        picture, _ = world.render(world.scene(rng, -1 - number), model.settings.output_size)
+        image = torch.tensor(np.asarray(picture.resize((side, side), Image.Resampling.BOX))).permute(2, 0, 1) / 255
+        slots, _, misfit = model.decompose(image[None])
+        present = slots[..., KIND] >= 0
+        tokens = decode(model, [Prompt(slots[present])])
+        error = (model.codec.pictures(tokens)[0] - image).square().mean()
+        scores.append([-10 * misfit[0].log10(), -10 * error.log10()])
+sketch, drawn = torch.tensor(scores).mean(0)
+print(f"The sketch: {sketch:.1f} dB. The transformer's tokens: {drawn:.1f} dB.")
