@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from edits import rendered, whole_avatar
 from PIL import Image
-from serving import drag_onto_picture, editor, server
 
 import slotpaint
 
@@ -29,13 +28,6 @@ def main():
     sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
     before, _, after = swap(studio, random.Random("before and after"), 512, True)
     Image.fromarray(np.hstack([before, after])).save(IMAGES / "before-after.png", optimize=True)
-    with server() as (url, *_), editor(url) as page:
-        for tile in (14, 7):
-            drag_onto_picture(page, tile)
-            page.wait_for_timeout(1500)
-        page.mouse.move(0, 0)
-        page.wait_for_timeout(500)
-        page.screenshot(path=IMAGES / "editor.png")
 
 
 if __name__ == "__main__":
