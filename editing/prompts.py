@@ -75,12 +75,28 @@ class Prompter:
         return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
 
     def _moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
-        centres = [centre for slot in slots if (centre := self._model.centre_of(stack([slot])[0]))]
-        if len(centres) < len(slots):
+        """Several keep their layout: they all stop where the first of them can go no further."""
+        if not slots:
+            return []
+        centres = self._centres(slots)
+        wanted = centres - centres.mean(0) + torch.tensor(place)
+        if len(slots) > 1:
+            short = self._centres(self._at(slots, wanted)) - wanted
+            wanted += short.amax(0).clamp_min(0) + short.amin(0).clamp_max(0)
+        return self._at(slots, wanted)
+
+    def _centres(self, slots: Sequence[Slot]) -> Tensor:
+        if not isinstance(self._checkpoint.settings, ObjectSettings):
             raise InputError("place", "only an object can be moved, in a model of objects such as scenes")
-        places = (torch.tensor(centres) - torch.tensor(centres).mean(0) + torch.tensor(place)).tolist() if slots else []
-        moved = (self._model.moved(vector, (x, y)) for vector, (x, y) in zip(stack(slots), places, strict=True))
-        return [self._slot(vector, slot.id) for vector, slot in zip(moved, slots, strict=True)]
+        centres = [self._model.centre_of(vector) for vector in stack(slots)]
+        if None in centres:
+            ground = slots[centres.index(None)].concept
+            raise InputError("place", f"only an object can be moved, and this slot is the {ground}")
+        return torch.tensor(centres)
+
+    def _at(self, slots: Sequence[Slot], places: Tensor) -> list[Slot]:
+        each = zip(slots, stack(slots), places.tolist(), strict=True)
+        return [self._slot(self._model.moved(vector, (x, y)), slot.id) for slot, vector, (x, y) in each]
 
     def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
         """One of several objects is replaced where it stands. A picture's only object comes with its own place."""

@@ -116,6 +116,14 @@ def test_every_pattern_of_the_ground_is_drawn_true(post, kit, name):
         assert (np.abs(small[0] - small[1]).max(-1) > 20).mean() < 0.005, pattern
 
 
+@pytest.mark.parametrize("place", [[0.3, 0.95], [0, 0], [0.6, 0.5]])
+def test_a_tower_keeps_its_shape_wherever_it_is_moved(post, place):
+    tower = {"model": "stacks", "image": post("/shuffle", model="stacks", objects=3)["image"]}
+    before = np.array(centres(post("/decompose", **tower)))
+    shifts = centres(post("/replace_slot", **tower, target=OBJECT, replacement={"place": place})) - before
+    assert len(shifts) == 3 and np.ptp(shifts, axis=0).max() < 1e-4 and np.abs(shifts).max() > 0.05
+
+
 def test_a_replys_slots_draw_the_same_picture(post):
     reply = post("/compose", model="scenes", slots=[{"concept": "background"}, OBJECT | PLACE], seed=4)
     assert post("/compose", model="scenes", slots=reply["slots"])["image"] == reply["image"]
@@ -137,7 +145,7 @@ def test_shuffle_builds_one_tower_or_two(post):
     ("route", "body", "message"),
     [
         ("/compose", {"slots": [{"concept": "hair", **PLACE}]}, "only an object can be moved"),
-        ("/compose", {"model": "scenes", "slots": [{"concept": "background", **PLACE}]}, "only an object can be moved"),
+        ("/compose", {"model": "scenes", "slots": [{"concept": "background", **PLACE}]}, "slot is the background"),
         ("/compose", {"model": "scenes", "slots": [PLACE]}, "say which slot goes there"),
         ("/compose", {"model": "scenes", "slots": [OBJECT | {"place": [2, 0]}]}, "place"),
         ("/shuffle", {"objects": 3}, "not made of objects"),
