@@ -19,6 +19,7 @@ from slotpaint.editing.references import Point, Slot
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
+from slotpaint.model.settings import ObjectSettings
 
 MASK_SIDE = 48
 # An object further than this share of the picture from where its source has it has been moved.
@@ -120,7 +121,9 @@ class _Translator:
 
     def _shifted(self, slot: Slot, across: float, down: float) -> Slot:
         if (centre := _centre(self._second, slot)) is None:
-            self._warn(f"{self._second.name} cannot move objects, so they stand where their source pictures have them.")
+            movable = isinstance(self._second.checkpoint.settings, ObjectSettings)
+            cause = "takes some moved objects for the ground" if movable else "cannot move objects"
+            self._warn(f"{self._second.name} {cause}, so they stand where their source pictures have them.")
             return slot
         return Slot(self._second.model.moved(stack([slot])[0], (centre[0] + across, centre[1] + down)).tolist())
 

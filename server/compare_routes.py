@@ -13,13 +13,16 @@ from slotpaint.errors import NotFound, within
 from slotpaint.server import replies, requests
 
 
-class SourcedSlot(requests.Body):
+class SourcedSlot(requests.Described):
     """A slot of `model`, and where it came from: a library `id`, or else a number in `pictures`."""
 
     vector: Annotated[list[float], Field(max_length=4096)]
     fingerprint: requests.Name | None = None
     id: requests.Name | None = None
     picture: Annotated[int, Field(ge=0)] | None = None
+    # A reply's slot has these too, and they are ignored.
+    index: int | None = None
+    concept: requests.Name | None = None
 
 
 class CompareBody(requests.ModelBody):

@@ -131,6 +131,7 @@ class SlotInfo(BaseModel):
     concept: str | None
     id: str | None
     vector: list[float]
+    fingerprint: str | None = None
     area: float | None = None
     centre: tuple[float, float] | None = None
     mask: str | None = None
@@ -143,6 +144,7 @@ def slot_infos(slots: Sequence[Slot]) -> list[SlotInfo]:
             concept=slot.concept,
             id=slot.id,
             vector=list(slot.vector),
+            fingerprint=slot.fingerprint,
             area=slot.area,
             centre=slot.centre,
             mask=None if slot.mask is None else encoded(slot.mask),

@@ -66,15 +66,9 @@ class SelectorBody(Body):
         return Selector(index=self.index, at=(self.at[0], self.at[1]) if self.at else None, concept=self.concept)
 
 
-class ReferenceBody(SelectorBody):
-    """A `vector`, an `id`, a `concept`, or an `image` with a selector. A slot from any reply is one as it is."""
+class Described(Body):
+    """What replies say about a slot. It is accepted and ignored."""
 
-    vector: Annotated[list[float], Field(max_length=4096)] | None = None
-    id: Name | None = None
-    image: Picture | None = None
-    fingerprint: Name | None = None
-    place: Annotated[Point | None, Field(description="Where an object goes. Alone, it moves an edit's target.")] = None
-    # What replies say about a slot. It is accepted and ignored.
     mask: str | None = None
     area: float | None = None
     centre: Point | None = None
@@ -82,6 +76,16 @@ class ReferenceBody(SelectorBody):
     colour: str | None = None
     kept: bool | None = None
     score: float | None = None
+
+
+class ReferenceBody(Described, SelectorBody):
+    """A `vector`, an `id`, a `concept`, or an `image` with a selector. A slot from any reply is one as it is."""
+
+    vector: Annotated[list[float], Field(max_length=4096)] | None = None
+    id: Name | None = None
+    image: Picture | None = None
+    fingerprint: Name | None = None
+    place: Annotated[Point | None, Field(description="Where an object goes. Alone, it moves an edit's target.")] = None
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:

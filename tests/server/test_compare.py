@@ -49,6 +49,12 @@ def test_a_twin_reads_the_same_parts_of_uploads_and_library_pictures(post, kit, 
     assert likeness(kit, [ours, theirs]) > 35
 
 
+def test_a_replys_slots_are_compared_as_they_stand(post):
+    drawn = post("/shuffle", model="scenes", masks=True)
+    ours, _ = post("/compare", model="scenes", against="scenes-twin", slots=drawn["slots"])["sides"]
+    assert ours["image"] == drawn["image"]
+
+
 def test_a_library_picture_that_the_second_model_lacks_is_redrawn_for_it(post, kit, hair_swap):
     sides = post("/compare", against="stranger", **hair_swap)["sides"]
     assert "lacks some of the source pictures" in sides[1]["warnings"][0]
@@ -71,6 +77,8 @@ def test_a_moved_object_is_moved_by_a_model_that_can(client, post, kit):
     assert likeness(kit, post("/compare", against="scenes-twin", **prompt)["sides"]) > 35
     warnings = post("/compare", against="avatars", **prompt)["sides"][1]["warnings"]
     assert any("cannot move objects" in warning for warning in warnings)
+    warnings = post("/compare", against="shapes", **prompt)["sides"][1]["warnings"]
+    assert not any("cannot move objects" in warning for warning in warnings)
 
 
 def test_a_kept_slot_is_read_from_its_picture_and_from_the_given_one_once_deleted(client, post, kit):

@@ -129,6 +129,11 @@ def test_a_replys_slots_draw_the_same_picture(post):
     assert post("/compose", model="scenes", slots=reply["slots"])["image"] == reply["image"]
 
 
+def test_a_replys_slots_are_refused_by_another_model_whose_vectors_are_as_long(client, post):
+    reply = client.post("/compose", json={"model": "shapes", "slots": post("/shuffle", model="scenes")["slots"]})
+    assert reply.status_code == 422 and reply.json()["detail"].startswith("slots[0].fingerprint")
+
+
 @pytest.mark.parametrize("count", [0, 1, 8, 15])
 def test_shuffle_draws_as_many_objects_as_asked_and_keeps_them_apart(post, count):
     found = np.array(centres(post("/shuffle", model="scenes", objects=count, seed=count))).reshape(-1, 2)
