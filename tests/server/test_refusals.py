@@ -42,7 +42,7 @@ def send(client, kit):
         ("/compose", {"slots": [{"index": 1}]}, 422, "slots[0]: at and index pick a slot of an image"),
         ("/compose", {"slots": [{"vector": [1, 2]}]}, 422, "slots[0].vector: must have 100 numbers, not 2"),
         ("/compose", {"slots": [{"vector": [1e300] * 100}]}, 422, "slots[0].vector: its numbers must be"),
-        ("/compose", {"slots": [HAIR | {"place": [0, 0]}]}, 422, "slots[0].place: there is no such field"),
+        ("/compose", {"slots": [HAIR | {"spot": [0, 0]}]}, 422, "slots[0].spot: there is no such field"),
         ("/compose", {"slots": [{"image": PICTURE}]}, 422, "slots[0]: give exactly one of index, at and concept"),
         ("/compose", {"slots": [HAIR], "base": {"image": "AAAA"}}, 422, "base.image: this is not a PNG"),
         ("/decompose", {"image": "not base64!"}, 422, "image: this is not a file's bytes in base64"),

@@ -154,10 +154,11 @@ def test_kept_slots_and_labels_outlive_the_server(start, tmp_path, kit):
 
 def test_a_new_model_needs_no_restart_and_a_damaged_one_spoils_nothing(start, tmp_path):
     with start(tmp_path) as client:
+        shipped = ["avatars", "digits", "scenes", "shapes", "stacks"]
         for name in ("mine", "broken"):
             shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / name)
         (tmp_path / "models" / "broken" / "settings.json").write_text("{")
-        assert [model["name"] for model in client.get("/models").json()["models"]] == ["avatars", "mine"]
+        assert [model["name"] for model in client.get("/models").json()["models"]] == [*shipped, "mine"]
         assert client.post("/compose", json={"model": "mine", "slots": WHOLE}).status_code == 200
 
 
