@@ -1,6 +1,7 @@
-"""Redraw the pictures in docs/images with the shipped model: python benchmarks/figures.py"""
+"""Redraw the pictures in docs/images with the shipped models: python benchmarks/figures.py"""
 
 import random
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ from edits import rendered, whole_avatar
 from PIL import Image
 
 import slotpaint
+from slotpaint.evaluation.object_cases import SIZE
+from slotpaint.evaluation.routes import in_process
+from slotpaint.evaluation.unusual_prompts import score_unusual
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
@@ -21,6 +25,13 @@ def swap(studio, rng, size, preserve):
     )
 
 
+def unusual(world, *kinds):
+    """For each kind of prompt, the first four replies above the renderer's truth."""
+    with tempfile.TemporaryDirectory() as home, in_process(Path(home), "cpu", world) as post:
+        scores = score_unusual(post, world, 4, 2026)
+    return [np.asarray(scores[kind].sheet)[-2 * SIZE :] for kind in kinds]
+
+
 def main():
     IMAGES.mkdir(exist_ok=True)
     studio, rng = slotpaint.load(), random.Random("figures")
@@ -28,6 +39,9 @@ def main():
     sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
     before, _, after = swap(studio, random.Random("before and after"), 512, True)
     Image.fromarray(np.hstack([before, after])).save(IMAGES / "before-after.png", optimize=True)
+    blocks = unusual("scenes", "the empty scene", "1 to 2 objects", "7 to 8 objects") + unusual("stacks", "two towers")
+    spaced = [np.pad(block, ((8, 8), (8, 8), (0, 0)), constant_values=255) for block in blocks]
+    Image.fromarray(np.vstack([np.hstack(spaced[:2]), np.hstack(spaced[2:])])).save(IMAGES / "unusual.webp", quality=90)
 
 
 if __name__ == "__main__":

@@ -26,10 +26,11 @@ with torch.inference_mode():
     for number in range(args.cases):
         picture, _ = world.render(world.scene(rng, -1 - number), model.settings.output_size)
         image = torch.tensor(np.asarray(picture.resize((side, side), Image.Resampling.BOX))).permute(2, 0, 1) / 255
-        slots, _, misfit = model.decompose(image[None])
+        slots = model.encode(image[None])
         present = slots[..., KIND] >= 0
-        tokens = decode(model, [Prompt(slots[present])])
-        error = (model.codec.pictures(tokens)[0] - image).square().mean()
-        scores.append([-10 * misfit[0].log10(), -10 * error.log10()])
-sketch, drawn = torch.tensor(scores).mean(0)
-print(f"The sketch: {sketch:.1f} dB. The transformer's tokens: {drawn:.1f} dB.")
+        sketch = model.sketch(slots, present).image
+        tokens = model.tokenize(sketch), decode(model, [Prompt(slots[present])])
+        pictures = torch.cat([sketch, *map(model.codec.pictures, tokens)])
+        scores.append(-10 * (pictures - image).square().mean((1, 2, 3)).log10())
+sketch, rounded, drawn = torch.stack(scores).mean(0)
+print(f"The sketch: {sketch:.1f} dB. Rounded to tokens: {rounded:.1f} dB. The transformer's tokens: {drawn:.1f} dB.")

@@ -98,7 +98,7 @@ OBJECT_DEPARTURES = """\
 - A token is its patch's principal components, rounded, not a code of a Gumbel-softmax dVAE. The transformer
   predicts them together, each as a rounded Gaussian.
 - Most of the drawing is done before the transformer. Each slot draws its object, shadow and reflection around its
-  centre; the transformer reads that sketch, and its output corrects it.
+  centre; the transformer reads that sketch, and changes it little.
 - Slots start where a CNN's cells vote for an object's centre, and compete for cells by those votes. A slot's value is
   read from a glimpse around its centre. Masks are the sketch's, not attention maps.
 - A ground's slot is a least-squares fit of a few fixed maps, so the camera and the ground's patterns must not move.
