@@ -36,9 +36,13 @@ class Library:
     def has_concept(self, name: str) -> bool:
         return name in self._by_concept
 
+    def describe_concepts(self) -> str:
+        """For a message: every name that a request may use, with a grid's many cells last."""
+        return ", ".join(sorted(self._by_concept, key=lambda name: name.startswith("row-")))
+
     def check_concept(self, name: str) -> None:
         if not self.has_concept(name):
-            raise NotFound("concept", f"there is no concept {name!r}; this model has {', '.join(self.concepts)}")
+            raise NotFound("concept", f"there is no concept {name!r}; this model has {self.describe_concepts()}")
 
     def tiles(self, concept: str) -> list[Tile]:
         self.check_concept(concept)

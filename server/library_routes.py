@@ -38,10 +38,10 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     @router.get("/models/{model}/concepts")
     def concepts(model: str) -> replies.Concepts:
         studio = catalogue.studio(model)
-        library = studio.library
-        found = [replies.ConceptInfo.of(concept) for concept in library.concepts()]
-        layouts = studio.arranger.layouts[:LAYOUTS] if isinstance(library.built_in, ObjectLibrary) else []
-        return replies.Concepts(concepts=found, grid=library.built_in.stored.grid, layouts=layouts)
+        library, found = studio.library.built_in, list(map(replies.ConceptInfo.of, studio.library.concepts()))
+        grounds = library.ground_concepts if isinstance(library, ObjectLibrary) else []
+        layouts = studio.arranger.layouts[:LAYOUTS] if isinstance(library, ObjectLibrary) else []
+        return replies.Concepts(concepts=found, grid=library.stored.grid, grounds=grounds, layouts=layouts)
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:

@@ -99,6 +99,8 @@ class Concepts(BaseModel):
     concepts: list[ConceptInfo]
     grid: int
     """The side of the grid whose cells are concepts, or 0."""
+    grounds: list[str]
+    """Of a model of objects, by the names that its library now gives them."""
     layouts: list[list[tuple[float, float]]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
 

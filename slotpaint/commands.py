@@ -42,7 +42,7 @@ def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] |
     path, _, selector = text.rpartition(":")
     if Path(text).is_file():
         if target is None:
-            raise InputError(text, f"say which slot of this picture, as in {text}:hair")
+            raise InputError(text, f"say which slot of this picture, as in {text}:CONCEPT or {text}:0.5,0.2")
         return Path(text), target
     return (Path(path), parse_selector(selector)) if path else None
 
@@ -59,7 +59,11 @@ def _unplaced_slot(studio: Studio, text: str, target: Selector | None) -> Refere
     try:
         return FromLibrary(studio.library.slot(text).id or text)
     except InputError as error:
-        concepts = ", ".join(studio.library.built_in.concepts)
+        if Path(text).is_dir():
+            raise InputError(text, f"this is a folder; compose and complete take one as {text}:CONCEPT") from error
+        if "@" in text and studio.library.built_in.has_concept(text.partition("@")[0]):
+            raise InputError(text, "a place is @X,Y in fractions, such as @0.3,0.7") from error
+        concepts = studio.library.built_in.describe_concepts()
         raise InputError(text, f"this is not a file, a library id or a concept ({concepts})") from error
 
 
@@ -86,7 +90,8 @@ def replace(args: Namespace) -> int:
     if args.move is not None:
         if target is None or (place := _point(args.move)) is None:
             raise InputError("--move", "give a --target, and the point that it goes to as X,Y in fractions")
-        replacement = Placed(None, place)
+        with within("--move"):
+            replacement = Placed(None, place)
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
@@ -110,8 +115,10 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
     folders = {text: donor for text in args.slots if (donor := _donor(text)) and donor[0].is_dir()}
     fixed = {text: parse_slot(studio, text) for text in args.slots if text not in folders}
     inputs = list({folder for folder, _ in folders.values()})
-    if len(inputs) > 1 or args.count < 1 or (inputs and args.count > 1):
-        raise InputError("slots", "give either one folder or a --count of at least 1, not more")
+    if args.count < 1:
+        raise InputError("--count", "must be at least 1")
+    if len(inputs) + (args.count > 1) > 1:
+        raise InputError("slots", "give one folder or a --count, and not both or several folders")
     seeds = {Path(f"seed-{seed}"): seed for seed in range(args.seed, args.seed + args.count)}
 
     def work(job: Job) -> list[str]:
@@ -132,7 +139,8 @@ def decompose(args: Namespace) -> int:
         for index, slot in enumerate(result.slots):
             if slot.mask is not None:
                 slot.mask.save(job.output / f"mask-{index}.png")
-            slots.append({"index": index, "concept": slot.concept, "area": slot.area, "vector": slot.vector})
+            fields = ("concept", "area", "centre", "vector", "fingerprint")
+            slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
         about = {
             "version": 1,
             "model": result.model,

@@ -10,8 +10,6 @@ const DEPTH = 1.5;
 const NUDGE = 0.04;
 const MIDDLE = [0.5, 0.6];
 
-export const isObjectConcept = ({ thing, grounds }, concept) => Boolean(thing) && !grounds.includes(concept);
-
 export const objectsOf = ({ prompt }) => prompt.filter((slot) => slot.centre);
 
 export const objectNamed = (recipe, key) => objectsOf(recipe).find((slot) => slot.key === key);

@@ -6,7 +6,7 @@
 
 import { api } from "./api.js";
 import { Listing } from "./listing.js";
-import { Scattered, Single, isObjectConcept } from "./objects.js";
+import { Scattered, Single } from "./objects.js";
 import { reference } from "./prompt.js";
 import { Towers } from "./towers.js";
 
@@ -32,6 +32,8 @@ export class Shelf extends EventTarget {
   arrangement = null;
   concepts = [];
   cells = [];
+  /** The concepts of what lies behind its objects. A rebuilt library may have renamed them. */
+  grounds = [];
   grid = 0;
   concept = null;
   /** The cell that narrows the model's `thing`. */
@@ -46,7 +48,7 @@ export class Shelf extends EventTarget {
   }
 
   isObject(concept) {
-    return isObjectConcept(this.info, concept);
+    return Boolean(this.info.thing) && !this.grounds.includes(concept);
   }
 
   /** The concept that a slot of this one is browsed under. */
@@ -84,7 +86,7 @@ export class Shelf extends EventTarget {
 
   async use(info) {
     const empty = { concepts: [], cells: [], concept: null, cell: null, listing: null };
-    Object.assign(this, { model: info.name, info, arrangement: arrangementOf(info, []), ...empty });
+    Object.assign(this, { model: info.name, info, grounds: info.grounds, arrangement: arrangementOf(info, []), ...empty });
     this.dispatchEvent(new Event("change"));
     await this.reload();
   }
@@ -92,11 +94,11 @@ export class Shelf extends EventTarget {
   /** Reads the concepts again, after the library has changed. */
   async reload() {
     const { info } = this;
-    const { concepts, grid, layouts } = await api.concepts(info.name);
+    const { concepts, grid, grounds, layouts } = await api.concepts(info.name);
     if (info !== this.info) return;
     const cells = concepts.filter(({ cell }) => cell);
     const all = info.thing && cells.length > 0 ? [merged(info.thing, cells)] : [];
-    Object.assign(this, { cells, grid, arrangement: arrangementOf(info, layouts) });
+    Object.assign(this, { cells, grid, grounds, arrangement: arrangementOf(info, layouts) });
     this.concepts = [...all, ...concepts.filter(({ cell }) => !cell)];
     this.dispatchEvent(new Event("concepts"));
     const richest = concepts.toSorted((a, b) => b.size - a.size)[0];

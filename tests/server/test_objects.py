@@ -10,8 +10,10 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+import slotpaint
 from slotpaint.evaluation.object_edits import score_edits
 from slotpaint.evaluation.unusual_prompts import score_unusual
+from slotpaint.folders import SHIPPED
 from slotpaint.training.datasets.textures import PATTERNS
 from slotpaint.training.datasets.worlds import WORLDS, Scene
 
@@ -51,6 +53,14 @@ def test_concepts_are_the_grounds_and_the_cells(client, model, grounds, grid):
     assert reply["grid"] == grid
     assert {concept["name"] for concept in reply["concepts"] if not concept["cell"]} == grounds
     assert sum(bool(concept["cell"]) for concept in reply["concepts"]) >= grid
+
+
+def test_a_ground_that_a_rebuild_renames_is_still_a_ground(start, tmp_path):
+    pictures = [Image.open(file).convert("RGB") for file in sorted((SHIPPED / "shapes" / "samples").iterdir())]
+    for number, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{number}.jpg")
+    slotpaint.rebuild_library("shapes", tmp_path, rename={"wall": "back"}, data_dir=tmp_path / "data")
+    assert start(tmp_path / "data").get("/models/shapes/concepts").json()["grounds"] == ["back", "floor"]
 
 
 @pytest.mark.parametrize(("model", "preserve"), [("scenes", True), ("stacks", False), ("shapes", False)])

@@ -75,6 +75,13 @@ def test_decompose_writes_slots_that_draw_its_reconstruction(run, studio, tmp_pa
         (["replace", "me.png", "--with", "hair", "-o", "new.jpg"], "ends in .png"),
         (["compose", "me.png"], "say which slot"),
         (["compose", "hair", "--model", "nope"], "no model 'nope'"),
+        (["complete", "hair", "--model", "scenes"], "a concept (background, object, row-"),
+        (["complete", "me.png:hair", "--model", "scenes"], "this model has background, object, row-"),
+        (["complete", "object@0.3", "--model", "scenes"], "a place is @X,Y"),
+        (["complete", "."], "this is a folder"),
+        (["complete", "--count", "0"], "--count: must be at least 1"),
+        (["complete", ".:hair", "--count", "2"], "one folder or a --count"),
+        (["replace", "me.png", "--target", "1", "--move", "120,80"], "--move.place: x and y are fractions"),
     ],
 )
 def test_mistakes_get_a_message(run, capsys, words, message):
@@ -104,5 +111,6 @@ def test_an_object_is_placed_and_then_moved(run, tmp_path):
     assert (
         run("replace", "one.png", "--target", "0.3,0.7", "--move", "0.7,0.6", "--model", "scenes", "-o", "b.png") == 0
     )
-    _, moved = slotpaint.load("scenes", data_dir=tmp_path).decompose(Image.open("b.png")).slots
-    assert moved.centre == pytest.approx((0.7, 0.6), abs=0.02)
+    assert run("decompose", "b.png", "--model", "scenes", "-o", "parts") == 0
+    _, moved = json.loads((tmp_path / "parts" / "b" / "slots.json").read_text())["slots"]
+    assert moved["centre"] == pytest.approx((0.7, 0.6), abs=0.02)
