@@ -90,9 +90,11 @@ class Arranger:
         return [FromLibrary(id) for id, _ in chosen]
 
     def _towers(self, thing: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
+        # One misread picture must not add a level.
+        tallest = sorted(map(len, self.layouts), reverse=True)[len(self.layouts) // 20]
+        if any((height or 0) > tallest for height in heights):
+            raise InputError("objects", f"a tower has at most {tallest} blocks")
         options = [[each for each in self.layouts if len(each) >= (height or 0)] for height in heights]
-        if not all(options):
-            raise InputError("objects", f"a tower has at most {max(map(len, self.layouts))} blocks")
 
         def gap(towers: list[list[Point]]) -> float:
             pairs = combinations([tower for tower in towers if tower], 2)

@@ -166,7 +166,7 @@ def test_shuffle_builds_one_tower_or_two(post):
         ("/shuffle", {"objects": 3}, "not made of objects"),
         ("/shuffle", {"model": "scenes", "objects": 16}, "from 0 to 15"),
         ("/shuffle", {"model": "scenes", "towers": 2}, "towers"),
-        ("/shuffle", {"model": "stacks", "objects": 12}, "a tower has at most"),
+        ("/shuffle", {"model": "stacks", "objects": 6}, "a tower has at most 5"),
     ],
 )
 def test_impossible_prompts_are_refused(client, route, body, message):
