@@ -35,7 +35,6 @@ class MixtureTrainer(Trainer):
 
     def __init__(self, model: Mixture, data: Dataset) -> None:
         self.model, self.data, self.learner = model, data, Learner(RATE, model.encoder, model.decoder)
-        torch.set_flush_denormal(True)
 
     def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
         """The pictures, drawn with parts borrowed from relatives, and the losses that masks give."""

@@ -55,7 +55,6 @@ class ObjectTrainer(Trainer):
         self.learners = (self.slots, self.tokens, self.painting)
         self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
         """Recent pictures from the transformer, each with its row and its objects' centres."""
-        torch.set_flush_denormal(True)
 
     def _draw_rows(self) -> Tensor:
         """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""

@@ -1,4 +1,7 @@
-"""Mixed precision, where the hardware has it."""
+"""How exactly training computes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -10,3 +13,19 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def fast_cpu(threads: int) -> Iterator[None]:
+    """Use that many threads, and round denormal numbers, which are very slow, to zero.
+
+    Both are settings of the caller's thread, and the second changes Python's own floats too, so they are undone.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)

@@ -31,6 +31,7 @@ from slotpaint.training.monitor import Monitor
 from slotpaint.training.names import checked_name, default_name, sole_writer
 from slotpaint.training.objects import ObjectTrainer
 from slotpaint.training.paper import PaperTrainer
+from slotpaint.training.precision import fast_cpu
 from slotpaint.training.preparing import Plan, planned_settings, prepare, read_record
 from slotpaint.training.presets import COMPACT, MIXTURE, paper_plan
 from slotpaint.training.publish import publish
@@ -77,7 +78,6 @@ def _trainer(run: Path, settings: Settings, source: Source, device: torch.device
         palette = source.palette if len(source.palette) == settings.colours else ()
         guide = load_guide(run, data, settings.slots, settings.colours, palette)
         return CompactTrainer(CompactSlate(settings).to(device), data, guide, threads)
-    torch.set_num_threads(threads)
     if isinstance(settings, ObjectSettings):
         return ObjectTrainer(ObjectSlate(settings).to(device), data, run)
     if isinstance(settings, MixtureSettings):
@@ -123,7 +123,7 @@ def train(
     name, threads = checked_name(default_name(found.name) if name is None else name), threads or torch.get_num_threads()
     run, model_folder = (data_folder(data_dir) / kind / name for kind in ("runs", "models"))
 
-    with join_team(where) as team, sole_writer(run) if team.leads else nullcontext():
+    with fast_cpu(threads), join_team(where) as team, sole_writer(run) if team.leads else nullcontext():
         prepared = team.from_leader(prepare(run, model_folder, found, plan, minutes) if team.leads else None)
         assert prepared is not None
         trainer, data = _trainer(run, prepared.settings, found, where, team, threads), Dataset(run / "data")

@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 from dataclasses import replace
 from itertools import combinations
 
@@ -81,6 +82,7 @@ def test_scenes_train_into_a_model_that_edits(tmp_path, options, guidance):
     small = {"image_size": 48, "output_size": 96} | ({} if "preset" in options else {"span": 16, "sprite": 16})
     folder = slotpaint.train("scenes", pictures=60, minutes=0.03, settings=small, data_dir=tmp_path, **options)
     assert guidance in (folder / "README.md").read_text()
+    assert sys.float_info.min / 2 > 0, "training left denormal numbers flushed to zero"
     studio = slotpaint.load("my-scenes", data_dir=tmp_path)
     picture = SCENES.render(SCENES.scene(random.Random(0)), 120)[0]
     donor = slotpaint.FromPicture(picture, slotpaint.Selector(at=(0.02, 0.98)))

@@ -3,20 +3,17 @@
 import argparse
 from dataclasses import replace
 
-import torch
-
 from slotpaint.errors import InputError
 from slotpaint.model.checkpoint import pick_device
 from slotpaint.training.experiments import boxes, networks, set_mnist
 from slotpaint.training.experiments.contest import Budget
+from slotpaint.training.precision import fast_cpu
 
 
+# Processor time counts every thread, waiting ones too, so more of them would only blur the comparison.
+@fast_cpu(1)
 def experiment(args: argparse.Namespace) -> int:
     budget = Budget(args.minutes, args.seed, pick_device(args.device))
-    # Processor time counts every thread, waiting ones too, so more of them would only blur the comparison.
-    torch.set_num_threads(1)
-    # Denormal numbers are very slow, and would tax whichever method has the smallest gradients.
-    torch.set_flush_denormal(True)
     if args.experiment == "set-mnist":
         sizes = networks.PAPER_DIGITS if args.paper_sizes else networks.SMALL_DIGITS
         figures = set_mnist.run(args.mnist, args.out, sizes, budget)
