@@ -117,16 +117,23 @@ def _of_objects(model: ObjectSlate, pictures: Tensor, vectors: Tensor, masks: Te
     """Each ground is a concept. The plan groups the objects, by default by the cell that their centre is in."""
     settings, grounds = model.settings, model.grounds_of(vectors)
     rows = [row for row, ground in enumerate(grounds) if ground is None]
+    named = {
+        ground: plan.earlier(vectors[grounds.index(ground)]) if plan.earlier else ground
+        for ground in settings.ground_names
+        if ground in grounds
+    }
     if not rows or (settings.arrangement == "single" and not (plan.by or plan.concepts)):
-        filing = _Filing([settings.thing] * len(rows), [settings.thing] * bool(rows), "by the kind of slot")
+        before = {plan.earlier(vectors[row]) for row in rows} if plan.earlier else set()
+        thing = before.pop() if len(before) == 1 else settings.thing
+        filing = _Filing([thing] * len(rows), [thing] * bool(rows), "by the kind of slot")
     elif plan.by == "grid" or not (plan.by or plan.concepts):
         side = math.isqrt(plan.concepts or GRID_SIDE**2)
         cells = torch.tensor([cell_at(model.centre_of(vectors[row]) or (0, 0), side) for row in rows])
         filing = _filed(Grouping("grid", side**2, cells[:, 0] * side + cells[:, 1]), torch.ones(len(rows)))
     else:
         filing = _by_grouping(pictures[rows], vectors[rows], masks[rows], settings.slot_width, plan)
-    objects, names = iter(filing.concepts), filing.names + [name for name in settings.ground_names if name in grounds]
-    return replace(filing, concepts=[ground or next(objects) for ground in grounds], names=names)
+    objects, names = iter(filing.concepts), list(dict.fromkeys([*filing.names, *named.values()]))
+    return replace(filing, concepts=[named[ground] if ground else next(objects) for ground in grounds], names=names)
 
 
 def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bool]:

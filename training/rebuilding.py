@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
@@ -17,11 +18,22 @@ from slotpaint.editing.library_rebuilt import load_library, load_rebuilt, rebuil
 from slotpaint.errors import InputError, NotFound
 from slotpaint.folders import data_folder, model_folder
 from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
+from slotpaint.model.objects import ObjectSlate
 from slotpaint.training.datasets.find import find_source
 from slotpaint.training.datasets.sources import Wanted
 from slotpaint.training.datasets.store import held_out_keys
 from slotpaint.training.names import sole_writer
 from slotpaint.training.publish import LIBRARY_PICTURES
+
+
+def _check_kinds(library: LibraryFile, model: ObjectSlate) -> None:
+    """Random prompts take one slot of each ground's concept, and the word for an object stands for them all."""
+    filed = set(zip((entry.concept for entry in library.entries), model.grounds_of(library.vectors), strict=True))
+    thing, kinds = model.settings.thing, Counter(concept for concept, _ in filed)
+    if mixed := [concept for concept, count in kinds.items() if count > 1]:
+        raise InputError("rename", f"a ground needs a concept of its own, and would share {mixed[0]!r}")
+    if thing in kinds and any((concept == thing) != (ground is None) for concept, ground in filed):
+        raise InputError("rename", f"{thing!r} is this model's word for all its objects")
 
 
 def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
@@ -75,6 +87,8 @@ def rebuild_library(
         plan = Plan(by, concepts, earlier=earlier_concept, model=model)
         library, summary = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
         library = _renamed(replace(library, images=read.images), rename or {})
+        if rename and isinstance(model, ObjectSlate):
+            _check_kinds(library, model)
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
         (library if earlier is None else with_unlisted(library, earlier, model)).save(rebuilt)
     return f"{summary} They are {', '.join(library.concepts)}."

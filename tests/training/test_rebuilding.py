@@ -4,6 +4,7 @@ import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.cli import main
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.folders import SHIPPED
 from slotpaint.training.datasets.avatars import PARTS
 
 
@@ -50,6 +51,26 @@ def test_ids_kept_slots_and_prompts_survive_rebuilds_with_no_restart(folders, tm
     assert studio.similar(FromLibrary(ids[0]), 1)[0].id == ids[0]
     opened, restored = catalogue.open(slotpaint.editing.pictures.read_picture(before.png()), "avatars")
     assert restored and [slot.id for slot in opened.slots] == ids
+
+
+def test_renamed_grounds_and_objects_keep_their_names(tmp_path):
+    samples = SHIPPED / "shapes" / "samples"
+    slotpaint.rebuild_library("shapes", samples, rename={"wall": "back", "object": "toy"}, data_dir=tmp_path)
+    assert slotpaint.rebuild_library("shapes", samples, data_dir=tmp_path).endswith("They are toy, back, floor.")
+
+
+@pytest.mark.parametrize(
+    ("name", "rename", "message"),
+    [
+        ("shapes", {"wall": "floor"}, "a ground needs a concept of its own"),
+        ("scenes", {"background": "object"}, "word for all its objects"),
+        ("scenes", {"row-4-column-2": "object"}, "word for all its objects"),
+    ],
+)
+def test_a_rename_cannot_mix_the_kinds_of_slot(tmp_path, name, rename, message):
+    with pytest.raises(slotpaint.InputError, match=message):
+        slotpaint.rebuild_library(name, SHIPPED / name / "samples", rename=rename, data_dir=tmp_path)
+    assert not list(tmp_path.rglob("*.npz"))
 
 
 @pytest.mark.parametrize(
