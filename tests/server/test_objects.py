@@ -56,11 +56,8 @@ def test_concepts_are_the_grounds_and_the_cells(client, model, grounds, grid):
 
 
 def test_a_ground_that_a_rebuild_renames_is_still_a_ground(start, tmp_path):
-    pictures = [Image.open(file).convert("RGB") for file in sorted((SHIPPED / "shapes" / "samples").iterdir())]
-    for number, picture in enumerate(pictures):
-        picture.save(tmp_path / f"{number}.jpg")
-    slotpaint.rebuild_library("shapes", tmp_path, rename={"wall": "back"}, data_dir=tmp_path / "data")
-    assert start(tmp_path / "data").get("/models/shapes/concepts").json()["grounds"] == ["back", "floor"]
+    slotpaint.rebuild_library("shapes", SHIPPED / "shapes" / "samples", rename={"wall": "back"}, data_dir=tmp_path)
+    assert start(tmp_path).get("/models/shapes/concepts").json()["grounds"] == ["back", "floor"]
 
 
 @pytest.mark.parametrize(("model", "preserve"), [("scenes", True), ("stacks", False), ("shapes", False)])
