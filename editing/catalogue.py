@@ -8,20 +8,28 @@ from pathlib import Path
 
 from PIL import Image
 
+from slotpaint.editing import library_file
 from slotpaint.editing.drawing import Decoder
-from slotpaint.editing.library_file import FILE
+from slotpaint.editing.drawn_studio import DrawnStudio
 from slotpaint.editing.library_rebuilt import rebuilt_folder
+from slotpaint.editing.photo import library_file as photo_library_file
 from slotpaint.editing.recipes import read_recipe
+from slotpaint.editing.references import Point
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
-from slotpaint.errors import InputError
-from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders
+from slotpaint.errors import InputError, NotReady
+from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
 from slotpaint.model import completer
 from slotpaint.model.checkpoint import Checkpoint, pick_device, read_checkpoint
 from slotpaint.model.decoding import decode
+from slotpaint.model.families.photo.settings import PhotoSettings
 
 logger = logging.getLogger(__name__)
+
+
+def keeps_pixels(checkpoint: Checkpoint) -> bool:
+    return isinstance(checkpoint.settings, PhotoSettings)
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,12 @@ class Listing:
 class Catalogue:
     """It looks at the folders on every call, so a model that has just been trained needs no restart."""
 
-    def __init__(self, data_dir: Path, device: str = "auto", decoder: Decoder = decode) -> None:
+    def __init__(
+        self, data_dir: Path, device: str = "auto", decoder: Decoder = decode, patience: float | None = None
+    ) -> None:
+        """`patience` is how many seconds a call waits for a download. With none, it waits to the end."""
         self.data_dir, self.device, self.work = data_dir, pick_device(device), Work(data_dir)
-        self._decoder = decoder
+        self._decoder, self._patience = decoder, patience
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._loaded: dict[str, tuple[object, Studio]] = {}
 
@@ -46,7 +57,8 @@ class Catalogue:
         folder = model_folder(self.data_dir, name)
         card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
         samples = sorted((folder / SAMPLES).glob("*.png"))
-        return Listing(name, read_checkpoint(folder), card, samples, (folder / completer.FILE).exists())
+        checkpoint = read_checkpoint(folder)
+        return Listing(name, checkpoint, card, samples, keeps_pixels(checkpoint) or (folder / completer.FILE).exists())
 
     def listings(self) -> list[Listing]:
         """A damaged model is logged and left out."""
@@ -60,24 +72,41 @@ class Catalogue:
 
     def studio(self, name: str) -> Studio:
         folder = model_folder(self.data_dir, name)
-        refitted = (rebuilt_folder(self.data_dir, name) / FILE, folder / completer.FILE)
-        edition = (read_checkpoint(folder), [file.exists() and file.stat().st_mtime_ns for file in refitted])
+        checkpoint, rebuilt = read_checkpoint(folder), rebuilt_folder(self.data_dir, stored_name(folder))
+        refitted = (rebuilt / library_file.FILE, rebuilt / photo_library_file.FILE, folder / completer.FILE)
+        edition = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in refitted])
         with self._locks[name]:
             if name not in self._loaded or self._loaded[name][0] != edition:
-                self._loaded[name] = edition, Studio(folder, self.work, self.device, self._decoder)
+                self._loaded[name] = edition, self._load(name, folder, checkpoint)
             return self._loaded[name][1]
 
-    def open(self, picture: Image.Image, model: str) -> tuple[Result, bool]:
+    def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
+        if keeps_pixels(checkpoint):
+            # It brings OpenCV, which a server of drawings need not wait for.
+            from slotpaint.editing.photo.studio import PhotoStudio
+
+            return PhotoStudio(name, folder, self.work, self.device, self._decoder, self._patience)
+        return DrawnStudio(name, folder, self.work, self.device, self._decoder)
+
+    def drawn_studio(self, name: str, purpose: str) -> DrawnStudio:
+        """For what only a model that draws from vectors can do. `purpose` ends "it cannot be …"."""
+        if not isinstance(studio := self.studio(name), DrawnStudio):
+            raise InputError("model", f"the slots of {name!r} keep their pixels, so it cannot be {purpose}")
+        return studio
+
+    def open(self, picture: Image.Image, model: str, at: Point | None = None) -> tuple[Result, bool]:
         """Open a picture with its recipe's model, else with `model`. Also says whether a recipe was used.
 
         A recipe that cannot be used costs a warning, and never the picture.
         """
         try:
             if recipe := read_recipe(picture):
-                return self.studio(recipe.model).open(picture, recipe), True
+                return self.studio(recipe.model).open(picture, recipe, at=at), True
             problems = []
+        except NotReady:
+            raise
         except InputError as error:
             problems = [f"The picture's recipe could not be used ({error}), so its slots were read afresh."]
-        result = self.studio(model).open(picture)
+        result = self.studio(model).open(picture, at=at)
         result.warnings.extend(problems)
         return result, False

@@ -12,12 +12,12 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from slotpaint.editing.drawn_studio import DrawnStudio
 from slotpaint.editing.kept import PREFIX
 from slotpaint.editing.pictures import read_picture, to_image
 from slotpaint.editing.prompts import stack
 from slotpaint.editing.references import Point, Slot
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.model.settings import ObjectSettings
 
@@ -34,7 +34,7 @@ class _Source:
     theirs: list[Slot]
 
 
-def _library_slots(studio: Studio, key: str) -> list[Slot]:
+def _library_slots(studio: DrawnStudio, key: str) -> list[Slot]:
     """Those of one of the library's source pictures, or none if it has no such picture."""
     stored = studio.library.built_in.stored
     picture = stored.keys.index(key) if key in stored.keys else None
@@ -58,14 +58,14 @@ def _covering(part: Slot, slots: Sequence[Slot]) -> list[Slot]:
     return inside or [slots[int((shared / (areas + wanted.sum() - shared + 1e-6)).argmax())]]
 
 
-def _centre(studio: Studio, slot: Slot) -> Point | None:
+def _centre(studio: DrawnStudio, slot: Slot) -> Point | None:
     return studio.model.centre_of(stack([slot])[0])
 
 
 class _Translator:
     """Turns one model's slots into another's, and gathers warnings about what was lost."""
 
-    def __init__(self, first: Studio, second: Studio, pictures: Sequence[Image.Image]) -> None:
+    def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Image.Image]) -> None:
         self._first, self._second, self._pictures = first, second, pictures
         self._sources: dict[str | int, _Source] = {}
         self.warnings: list[str] = []
@@ -139,8 +139,8 @@ class _Translator:
 
 @torch.inference_mode()
 def compare(
-    first: Studio,
-    second: Studio,
+    first: DrawnStudio,
+    second: DrawnStudio,
     slots: Sequence[tuple[Slot, int | None]],
     pictures: Sequence[Image.Image] = (),
     *,

@@ -12,9 +12,9 @@ from slotpaint.editing.pictures import to_image
 from slotpaint.editing.reading import Reading
 from slotpaint.model.decoding import Prompt
 from slotpaint.model.resizing import WHOLE, shrunk
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import Slate, SlotDecoder
 
-Decoder = Callable[[Slate, Sequence[Prompt]], Tensor]
+Decoder = Callable[[SlotDecoder, Sequence[Prompt]], Tensor]
 """`model.decoding.decode`, or a server's queue in front of it."""
 Slots = tuple[tuple[float, ...], ...]
 REMEMBERED = 8

@@ -1,4 +1,4 @@
-"""All use of FAISS: nearest neighbours and K-means over slots, both by the cosine of their appearance."""
+"""All use of FAISS: nearest neighbours and K-means by the cosine of slots' appearance, and heads by their pose."""
 
 import math
 
@@ -44,6 +44,14 @@ class SlotIndex:
         """Up to `count` rows and their scores, best first."""
         scores, rows = self._index.search(_rows(vector[None], self._width), count)
         return [(int(row), float(score)) for row, score in zip(rows[0], scores[0], strict=True) if row >= 0]
+
+
+def nearest_poses(poses: NDArray[np.float32], queries: NDArray[np.float32]) -> list[tuple[int, float]]:
+    """Every row of `poses` and its Euclidean distance from the nearest of `queries`, nearest first."""
+    index = faiss.IndexFlatL2(poses.shape[1])
+    index.add(queries)
+    distances = np.sqrt(index.search(poses, 1)[0][:, 0].clip(0))
+    return [(int(row), float(distances[row])) for row in distances.argsort(stable=True)]
 
 
 def cluster(directions: Tensor, count: int, start: Tensor | None = None) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from slotpaint.editing.colours import main_colour
 from slotpaint.editing.index import SlotIndex
-from slotpaint.editing.library import Library, Tile
+from slotpaint.editing.library import Filing, Library, Tile
 from slotpaint.editing.pictures import png_bytes, read_picture, to_image
 from slotpaint.editing.reading import Reading, inmost_point, read
 from slotpaint.editing.thumbnails import cut_out
@@ -20,6 +20,12 @@ from slotpaint.errors import InputError, NotFound
 from slotpaint.model.slate import Slate
 
 PREFIX = "kept-"
+
+
+def check_kept(id: str, library: Filing) -> None:
+    if not id.startswith(PREFIX):
+        library.find(id)
+        raise InputError("id", f"{id!r} came with the model; only slots that you kept can be deleted")
 
 
 class KeptSlots:
@@ -89,9 +95,7 @@ class KeptSlots:
         return _tile(slot)
 
     def delete(self, id: str) -> None:
-        if not id.startswith(PREFIX):
-            self._library.find(id)
-            raise InputError("id", f"{id!r} came with the model; only slots that you kept can be deleted")
+        check_kept(id, self._library)
         self._work.forget(self._name, self.find(id).id)
 
 

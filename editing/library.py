@@ -2,6 +2,8 @@
 
 import random
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -22,7 +24,40 @@ class Tile:
     score: float | None = None
 
 
-class Library:
+class Filing(ABC):
+    """The slots that came with a model, by concept."""
+
+    concepts: list[str]
+
+    def _names(self) -> Collection[str]:
+        """Those that a request may use."""
+        return self.concepts
+
+    def has_concept(self, name: str) -> bool:
+        return name in self._names()
+
+    def describe_concepts(self) -> str:
+        """For a message: every name that a request may use, with a grid's many cells last."""
+        return ", ".join(sorted(self._names(), key=lambda name: name.startswith("row-")))
+
+    def check_concept(self, name: str) -> None:
+        if not self.has_concept(name):
+            raise NotFound("concept", f"there is no concept {name!r}; this model has {self.describe_concepts()}")
+
+    def within(self, concept: str) -> set[str]:
+        """The concepts that slots of `concept` are filed under."""
+        self.check_concept(concept)
+        return {concept}
+
+    @abstractmethod
+    def tiles(self, concept: str) -> list[Tile]: ...
+
+    @abstractmethod
+    def find(self, id: str) -> object:
+        """Raises `NotFound` for an id that it lacks."""
+
+
+class Library(Filing):
     def __init__(self, stored: LibraryFile, width: int) -> None:
         self.stored, self.concepts, self.width = stored, stored.concepts, width
         self._rows = {entry.id: row for row, entry in enumerate(stored.entries)}
@@ -33,25 +68,12 @@ class Library:
         self._by_concept = {name: [t for t in self._tiles if t.concept == name] for name in self.concepts}
         self._index = SlotIndex(stored.vectors[listed], width)
 
-    def has_concept(self, name: str) -> bool:
-        return name in self._by_concept
-
-    def describe_concepts(self) -> str:
-        """For a message: every name that a request may use, with a grid's many cells last."""
-        return ", ".join(sorted(self._by_concept, key=lambda name: name.startswith("row-")))
-
-    def check_concept(self, name: str) -> None:
-        if not self.has_concept(name):
-            raise NotFound("concept", f"there is no concept {name!r}; this model has {self.describe_concepts()}")
+    def _names(self) -> Collection[str]:
+        return self._by_concept
 
     def tiles(self, concept: str) -> list[Tile]:
         self.check_concept(concept)
         return self._by_concept[concept]
-
-    def within(self, concept: str) -> set[str]:
-        """The concepts that slots of `concept` are filed under."""
-        self.check_concept(concept)
-        return {concept}
 
     def find(self, id: str) -> tuple[Entry, Tensor]:
         """An id from an earlier library finds the slot that now shows at its point of its picture."""

@@ -3,11 +3,15 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.errors import InputError, check_version
@@ -17,6 +21,20 @@ VERSION = 2
 FILE = "library.npz"
 # An id is a source picture's key and a point of the part, in hundredths: `3fa9c01b22-50-12`.
 ID_GRID = 100
+
+
+@contextmanager
+def stored_arrays(path: Path, version: int) -> Iterator[tuple[dict[str, Any], Mapping[str, NDArray[Any]]]]:
+    """A library file's index and arrays. Whatever is wrong with them, then or in the block, is an `InputError`."""
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            index = json.loads(stored["index"].tobytes())
+            check_version("model", str(path), index.pop("version"), version)
+            yield index, stored
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError("model", f"{path} is damaged: {error}") from error
 
 
 def slot_at(owners: Tensor, id: str) -> int:
@@ -78,18 +96,12 @@ class LibraryFile:
 
     @staticmethod
     def load(folder: Path) -> "LibraryFile":
-        try:
-            with np.load(folder / FILE, allow_pickle=False) as stored:
-                index = json.loads(stored["index"].tobytes())
-                check_version("model", str(folder / FILE), index.pop("version"), VERSION)
-                return LibraryFile(
-                    **index | {"entries": [Entry(**entry) for entry in index["entries"]]},
-                    vectors=torch.from_numpy(stored["vectors"]).float(),
-                    tokens=torch.from_numpy(stored["tokens"].astype(np.int32)),
-                    owners=torch.from_numpy(stored["owners"]),
-                    images=torch.from_numpy(stored["images"]) if "images" in stored else None,
-                )
-        except InputError:
-            raise
-        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError("model", f"{folder / FILE} is damaged: {error}") from error
+        with stored_arrays(folder / FILE, VERSION) as (index, stored):
+            index["entries"] = [Entry(**entry) for entry in index["entries"]]
+            return LibraryFile(
+                **index,
+                vectors=torch.from_numpy(stored["vectors"]).float(),
+                tokens=torch.from_numpy(stored["tokens"].astype(np.int32)),
+                owners=torch.from_numpy(stored["owners"]),
+                images=torch.from_numpy(stored["images"]) if "images" in stored else None,
+            )

@@ -1,5 +1,6 @@
 """Pictures in and out: whatever a phone or a paint program saved becomes upright 8-bit sRGB."""
 
+import hashlib
 import io
 import struct
 import warnings
@@ -117,6 +118,13 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return managed
 
 
+def digest(picture: Image.Image) -> str:
+    """Names a standardised picture by its pixels."""
+    hasher = hashlib.sha256(f"{picture.mode} {picture.size}".encode())
+    hasher.update(picture.tobytes())
+    return hasher.hexdigest()[:24]
+
+
 def on_white(image: Image.Image) -> Image.Image:
     if image.mode != "RGBA":
         return image
@@ -143,7 +151,13 @@ def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def shrink(image: Image.Image, longest: int) -> Image.Image:
+def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:
+    buffer = io.BytesIO()
+    on_white(image).save(buffer, "JPEG", quality=quality, optimize=True, comment=b"")
+    return buffer.getvalue()
+
+
+def shrink(image: Image.Image, longest: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
     small = image.copy()
-    small.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+    small.thumbnail((longest, longest), resample)
     return small

@@ -1,18 +1,21 @@
 """From what a user named to the slots that a model can draw."""
 
 import random
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Generic, TypeVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.framing import SQUARE
+from slotpaint.editing.noticing import is_photograph
 from slotpaint.editing.pictures import standardise
 from slotpaint.editing.reading import Reading, read
 from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Point, Reference, Selector, Slot
-from slotpaint.editing.shelves import Shelves
+from slotpaint.editing.shelves import DrawnShelves
 from slotpaint.errors import InputError, within
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.decoding import Prompt
@@ -23,36 +26,98 @@ MAX_SEED = 2**63 - 1
 MAX_TEMPERATURE = 10.0
 MAX_COMPONENT = 1000.0
 
+Resolved = TypeVar("Resolved")
+
 
 def stack(slots: Sequence[Slot]) -> Tensor:
     return torch.tensor([list(slot.vector) for slot in slots], dtype=torch.float32)
 
 
-class Prompter:
-    """Resolves one request's references, and gathers warnings about the pictures that it reads."""
+def check_index(index: int, count: int) -> int:
+    if not 0 <= index < count:
+        raise InputError("index", f"this picture's slots are numbered 0 to {count - 1}")
+    return index
 
-    def __init__(
-        self, model: Slate, checkpoint: Checkpoint, shelves: Shelves, seed: int = 0, temperature: float = 0.0
-    ) -> None:
+
+class Resolver(ABC, Generic[Resolved]):
+    """Resolves one request's references, and gathers its warnings."""
+
+    def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
         if not 0 <= seed <= MAX_SEED:
             raise InputError("seed", f"must be from 0 to {MAX_SEED}")
         if not 0 <= temperature <= MAX_TEMPERATURE:
             raise InputError("temperature", f"must be from 0 to {MAX_TEMPERATURE:g}")
-        self._model, self._checkpoint, self._shelves = model, checkpoint, shelves
-        self.seed, self.temperature = seed, temperature
+        self._checkpoint, self.seed, self.temperature = checkpoint, seed, temperature
         self.warnings: list[str] = []
         self.rng = random.Random(seed)
+
+    @abstractmethod
+    def resolve(self, reference: Reference) -> list[Resolved]: ...
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    @staticmethod
+    def not_a_reference(given: object) -> TypeError:
+        return TypeError(f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(given).__name__}")
+
+    def resolve_all(self, field: str, references: Sequence[Reference], may_be_empty: bool = False) -> list[Resolved]:
+        self.check_length(field, len(references), may_be_empty)
+        slots = []
+        for number, reference in enumerate(references):
+            with within(f"{field}[{number}]"):
+                slots += self.resolve(reference)
+        self.check_length(field, len(slots), may_be_empty)
+        return slots
+
+    def checked_vector(self, slot: Slot) -> Tensor:
+        size, fingerprint = self._checkpoint.settings.vector_size, self._checkpoint.fingerprint
+        if slot.fingerprint not in (None, fingerprint):
+            raise InputError("fingerprint", f"this vector is from other weights; the model's are {fingerprint}")
+        if len(slot.vector) != size:
+            raise InputError("vector", f"must have {size} numbers, not {len(slot.vector)}")
+        if not all(abs(number) <= MAX_COMPONENT for number in slot.vector):
+            raise InputError("vector", f"its numbers must be from -{MAX_COMPONENT:g} to {MAX_COMPONENT:g}")
+        return stack([slot])[0]
+
+    def check_length(self, field: str, length: int, may_be_empty: bool = False) -> None:
+        most = self._checkpoint.settings.max_slots
+        if length == 0 and not may_be_empty:
+            raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
+        if length > most:
+            raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")
+
+
+class Prompter(Resolver[Slot]):
+    """For the families that draw from vectors. `photo_model` gives the name to suggest for a photograph."""
+
+    def __init__(
+        self,
+        model: Slate,
+        checkpoint: Checkpoint,
+        shelves: DrawnShelves,
+        seed: int = 0,
+        temperature: float = 0.0,
+        photo_model: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        super().__init__(checkpoint, seed, temperature)
+        self._model, self._shelves, self._photo_model = model, shelves, photo_model
+        self.suggested_model: str | None = None
         self.frame = SQUARE
         """That of the picture whose fractions places are in."""
 
     def read(self, image: Image.Image, role: str = "picture") -> Reading:
         reading = read(self._model, standardise(image))
-        warning = (
-            f"This {role} is unlike those that the model was trained on, so edits may look wrong. "
-            f"{self._checkpoint.description} To edit other pictures, train a model with `slotpaint train FOLDER`."
-        )
-        if reading.misfit > self._checkpoint.misfit_limit and warning not in self.warnings:
-            self.warnings.append(warning)
+        if reading.misfit > self._checkpoint.misfit_limit:
+            advice = "To edit other pictures, train a model with `slotpaint train FOLDER`."
+            if is_photograph(reading.picture) and (name := self._photo_model()):
+                self.suggested_model = name
+                advice = f"For photographs of people, use the model `{name}`. {advice}"
+            self.warn(
+                f"This {role} is unlike those that the model was trained on, so edits may look wrong. "
+                f"{self._checkpoint.description} {advice}"
+            )
         return reading
 
     def slots_of(self, reading: Reading) -> list[Slot]:
@@ -68,9 +133,7 @@ class Prompter:
         if selector.at is not None:
             return [reading.index_at(*selector.at)]
         if selector.index is not None:
-            if not 0 <= selector.index < len(reading.vectors):
-                raise InputError("index", f"this picture's slots are numbered 0 to {len(reading.vectors) - 1}")
-            return [selector.index]
+            return [check_index(selector.index, len(reading.vectors))]
         concepts = self._shelves.built_in.within(selector.concept or "")
         return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
 
@@ -130,36 +193,8 @@ class Prompter:
                 reading = self.read(image, "donor picture")
                 return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
             case Slot():
-                return [replace(self._slot(self._checked_vector(reference)), id=reference.id)]
-        raise TypeError(
-            f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(reference).__name__}"
-        )
-
-    def resolve_all(self, field: str, references: Sequence[Reference], may_be_empty: bool = False) -> list[Slot]:
-        self.check_length(field, len(references), may_be_empty)
-        slots = []
-        for number, reference in enumerate(references):
-            with within(f"{field}[{number}]"):
-                slots += self.resolve(reference)
-        self.check_length(field, len(slots), may_be_empty)
-        return slots
-
-    def _checked_vector(self, slot: Slot) -> Tensor:
-        size, fingerprint = self._checkpoint.settings.vector_size, self._checkpoint.fingerprint
-        if slot.fingerprint not in (None, fingerprint):
-            raise InputError("fingerprint", f"this vector is from other weights; the model's are {fingerprint}")
-        if len(slot.vector) != size:
-            raise InputError("vector", f"must have {size} numbers, not {len(slot.vector)}")
-        if not all(abs(number) <= MAX_COMPONENT for number in slot.vector):
-            raise InputError("vector", f"its numbers must be from -{MAX_COMPONENT:g} to {MAX_COMPONENT:g}")
-        return stack([slot])[0]
-
-    def check_length(self, field: str, length: int, may_be_empty: bool = False) -> None:
-        most = self._checkpoint.settings.max_slots
-        if length == 0 and not may_be_empty:
-            raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
-        if length > most:
-            raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")
+                return [replace(self._slot(self.checked_vector(reference)), id=reference.id)]
+        raise self.not_a_reference(reference)
 
     def prompt(self, slots: Sequence[Slot]) -> Prompt:
         return Prompt(stack(slots), self.seed, self.temperature)

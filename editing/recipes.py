@@ -31,6 +31,8 @@ class Recipe(_Versioned):
     seed: int
     temperature: float
     slots: Annotated[list[RecipeSlot], Field(min_length=1)]
+    at: tuple[float, float] | None = None
+    """In a photograph, the head of the person who was edited."""
 
 
 def read_recipe(picture: Image.Image) -> Recipe | None:

@@ -1,5 +1,6 @@
 """How a user names slots. The routes, the command line and the Python API all speak these."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -54,8 +55,28 @@ class FromPicture:
 
 
 @dataclass(frozen=True)
+class UploadId:
+    """The id of a slot that keeps its pixels and is not the library's: a part of one person of an upload."""
+
+    digest: str
+    person: int
+    concept: str
+
+    def __str__(self) -> str:
+        return f"photo-{self.digest}-{self.person}-{self.concept}"
+
+    @staticmethod
+    def of(id: str | None) -> "UploadId | None":
+        match = re.fullmatch(r"photo-([0-9a-f]+)-([0-9]{1,3})-(.+)", id or "")
+        return UploadId(match[1], int(match[2]), match[3]) if match else None
+
+
+@dataclass(frozen=True)
 class Slot:
-    """A resolved slot. As a reference only its vector counts, and its fingerprint if it has one."""
+    """A resolved slot. As a reference only its vector counts, and its fingerprint if it has one.
+
+    Where slots keep their pixels, it is the id that counts, with the image if the slot is not the library's.
+    """
 
     vector: Sequence[float] = field(repr=False)
     concept: str | None = None
@@ -66,6 +87,10 @@ class Slot:
     area: float | None = field(default=None, compare=False)
     centre: Point | None = field(default=None, compare=False)
     """Of an object that can be moved."""
+    image: Image.Image | None = field(default=None, repr=False, compare=False)
+    """The upload that it keeps its pixels in."""
+    canvas: bool = field(default=False, repr=False, compare=False)
+    """A prompt with no base is drawn into this slot's picture, and not into the face's."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,18 @@ from PIL import Image
 
 from slotpaint.editing.pictures import png_bytes
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
-from slotpaint.editing.references import Slot
+from slotpaint.editing.references import Point, Slot, UploadId
+
+
+@dataclass(frozen=True)
+class Person:
+    """A head in a photograph, in fractions of the picture."""
+
+    centre: Point
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom."""
+    chosen: bool
+    """The result's slots are this person's."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,10 @@ class Result:
     seed: int = 0
     temperature: float = 0.0
     warnings: list[str] = field(default_factory=list)
+    people: list[Person] = field(default_factory=list)
+    """Of a model for photographs, the largest first."""
+    suggested_model: str | None = None
+    """The model to try instead, where a model of drawings has read a photograph."""
 
     def png(self, recipe: bool = True) -> bytes:
         """With `recipe`, opening the PNG in the editor restores the prompt."""
@@ -32,9 +47,14 @@ class Result:
             fingerprint=self.fingerprint,
             seed=self.seed,
             temperature=self.temperature,
-            slots=[RecipeSlot(vector=list(s.vector), concept=s.concept, id=s.id) for s in self.slots],
+            # An upload's id is left out: while a server remembers that upload, the id would give its pixels.
+            slots=[
+                RecipeSlot(vector=list(s.vector), concept=s.concept, id=None if UploadId.of(s.id) else s.id)
+                for s in self.slots
+            ],
+            at=next((person.centre for person in self.people if person.chosen), None),
         )
-        return png_bytes(self.image, {CHUNK: stored.model_dump_json()})
+        return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=None if stored.at else {"at"})})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A `.png` carries its recipe; Pillow writes any other format."""

@@ -74,6 +74,10 @@ class Work:
         """Newest first."""
         return [id for (id,) in self._run("SELECT id FROM kept WHERE model = ? ORDER BY rowid DESC", model)]
 
+    def kept_tiles(self, model: str) -> list[tuple[str, str, str]]:
+        """Each one's id, concept and colour, newest first."""
+        return self._run("SELECT id, concept, colour FROM kept WHERE model = ? ORDER BY rowid DESC", model)
+
     def kept(self, model: str, id: str) -> KeptSlot | None:
         for row in self._run("SELECT * FROM kept WHERE model = ? AND id = ?", model, id):
             _, id, fingerprint, concept, colour, x, y, vector, picture = row

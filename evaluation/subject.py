@@ -14,7 +14,7 @@ from slotpaint.editing.object_library import library_for
 from slotpaint.editing.pictures import to_image
 from slotpaint.editing.prompts import Prompter, stack
 from slotpaint.editing.reading import MIN_AREA
-from slotpaint.editing.shelves import Shelves
+from slotpaint.editing.shelves import DrawnShelves
 from slotpaint.evaluation.pictures import Block, at_side
 from slotpaint.folders import model_folder
 from slotpaint.model.decoding import Prompt, decode
@@ -55,14 +55,15 @@ class Split:
 
 class Subject:
     def __init__(self, catalogue: Catalogue, name: str) -> None:
-        self.name, self.folder, self.studio = name, model_folder(catalogue.data_dir, name), catalogue.studio(name)
+        self.name, self.folder = name, model_folder(catalogue.data_dir, name)
+        self.studio = catalogue.drawn_studio(name, "measured or voted on as a model that draws is")
         self.model, self.fingerprint = self.studio.model, self.studio.checkpoint.fingerprint
         self.image_size = self.model.settings.image_size
         # Browsing hides near-duplicates. Prompts draw on every slot, so that what is common in the data stays so.
         stored = self.studio.library.built_in.stored
         entries = [replace(entry, listed=True) for entry in stored.entries]
         self.library = library_for(replace(stored, entries=entries), self.model)
-        self._shelves = Shelves(name, self.model, self.library, catalogue.work)
+        self._shelves = DrawnShelves(name, self.model, self.library, catalogue.work)
         self._arranger = Arranger(self.library, self.model.settings)
 
     @torch.inference_mode()

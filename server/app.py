@@ -21,7 +21,7 @@ from slotpaint.editing.references import FromConcept
 from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.model.decoding import Prompt, decode
 from slotpaint.model.mixture import Mixture
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import SlotDecoder
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.compare_routes import compare_routes
@@ -35,6 +35,8 @@ from slotpaint.server.replies import Health, Problem
 from slotpaint.server.scheduler import Scheduler
 from slotpaint.server.vote_routes import vote_routes
 
+# A request waits this long for a download, and is then told to come back.
+PATIENCE_SECONDS = 5.0
 PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
 
 # The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
@@ -52,12 +54,12 @@ def create_app(
     metrics = Metrics()
     scheduler = Scheduler(metrics.batches.observe)
 
-    def queued(model: Slate, prompts: Sequence[Prompt]) -> Tensor:
+    def queued(model: SlotDecoder, prompts: Sequence[Prompt]) -> Tensor:
         if isinstance(model, Mixture):
             return decode(model, prompts)
         return scheduler.submit(model, prompts, client_gone.get()).result()
 
-    catalogue = Catalogue(data_dir, device, queued)
+    catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
 
     def warm_up() -> None:
         studio = catalogue.studio(DEFAULT_MODEL)

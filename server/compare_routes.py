@@ -9,7 +9,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.comparing import compare
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import Slot
-from slotpaint.errors import NotFound, within
+from slotpaint.errors import InputError, within
 from slotpaint.server import replies, requests
 
 
@@ -23,6 +23,8 @@ class SourcedSlot(requests.Described):
     # A reply's slot has these too, and they are ignored.
     index: int | None = None
     concept: requests.Name | None = None
+    image: requests.Picture | None = None
+    canvas: bool = False
 
 
 class CompareBody(requests.ModelBody):
@@ -50,11 +52,12 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/compare")
     def compare_models(body: CompareBody) -> Compared:
         """Draw a prompt, and have a second model read the same parts of the same source pictures and draw those."""
-        first = catalogue.studio(body.model)
+        first = catalogue.drawn_studio(body.model, "compared")
         try:
-            second = catalogue.studio(body.against)
-        except NotFound as error:
-            raise NotFound("against", error.cause) from error
+            second = catalogue.drawn_studio(body.against, "compared")
+        except InputError as error:
+            error.field = "against"
+            raise
         requests.check_pixels("pictures", [requests.ReferenceBody(image=text) for text in body.pictures])
         pictures = []
         for number, text in enumerate(body.pictures):

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 
-from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.catalogue import Catalogue, keeps_pixels
 from slotpaint.editing.pictures import shrink
 from slotpaint.editing.results import Result
 from slotpaint.errors import TooLarge, within
 from slotpaint.server import replies, requests
 from slotpaint.server.replies import encoded, slot_infos
+from slotpaint.server.requests import Uploads
 
 # For all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
@@ -18,21 +19,27 @@ OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
 Accept = Annotated[str, Header(description="`image/png` asks for the picture itself.")]
 
 
-def _drawn(result: Result, recipe: bool, accept: str) -> Response | replies.Drawn:
-    png = result.png(recipe)
+def _slots(result: Result, uploads: Uploads, echo: bool) -> list[replies.SlotInfo]:
+    return slot_infos(result.slots, uploads.echoes(result.slots) if echo else ())
+
+
+def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: str) -> Response | replies.Drawn:
+    png = result.png(body.recipe)
     if "image/png" in accept.lower():
         return Response(png, media_type="image/png")
-    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slot_infos(result.slots), warnings=result.warnings)
+    slots = _slots(result, uploads, body.echo_images)
+    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=result.warnings)
 
 
-def _prompted(draw: Callable[..., Result], body: requests.CompleteBody) -> Result:
-    base, base_slots = None, None
+def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: str) -> Response | replies.Drawn:
+    uploads, base, shown = Uploads(), None, None
     if body.base:
         with within("base"):
-            base = requests.picture(body.base.image)
-            base_slots = requests.references("slots", body.base.slots) if body.base.slots else None
-    slots = requests.references("slots", body.slots)
-    return draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=base_slots, masks=body.masks)
+            base = uploads.picture(body.base.image)
+            shown = requests.references("slots", body.base.slots, uploads) if body.base.slots else None
+    slots = requests.references("slots", body.slots, uploads)
+    result = draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=shown, masks=body.masks)
+    return _drawn(result, body, uploads, accept)
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
@@ -41,14 +48,20 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/decompose")
     def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
         """Split a picture into slots, and redraw it from them alone."""
-        result = catalogue.studio(body.model).decompose(requests.picture(body.image))
-        slots = slot_infos(result.slots)
-        return replies.Decomposed(slots=slots, reconstruction=encoded(result.image), warnings=result.warnings)
+        uploads = Uploads()
+        result = catalogue.studio(body.model).decompose(uploads.picture(body.image), at=body.point)
+        return replies.Decomposed(
+            slots=_slots(result, uploads, body.echo_images),
+            reconstruction=encoded(result.image),
+            warnings=result.warnings,
+            people=result.people,
+            suggested_model=result.suggested_model,
+        )
 
     @router.post("/open")
     def open_picture(body: requests.OpenBody) -> replies.Opened:
         """Get a small upright copy of a picture, and the prompt that it shows: its recipe, if it has one."""
-        result, restored = catalogue.open(requests.picture(body.image), body.model)
+        result, restored = catalogue.open(requests.picture(body.image), body.model, body.point)
         return replies.Opened(
             model=result.model,
             fingerprint=result.fingerprint,
@@ -60,49 +73,57 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             temperature=result.temperature,
             restored=restored,
             warnings=result.warnings,
+            people=result.people,
+            suggested_model=result.suggested_model,
         )
 
     @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
     def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:
         """Draw a picture from a prompt of slots."""
-        return _drawn(_prompted(catalogue.studio(body.model).compose, body), body.recipe, accept)
+        return _prompted(catalogue.studio(body.model).compose, body, accept)
 
     @router.post("/complete", response_model=replies.Drawn, responses=OR_PNG)
     def complete(body: requests.CompleteBody, accept: Accept = "") -> Response | replies.Drawn:
         """Add the slots that a partial prompt lacks, and draw it. An empty prompt gives a wholly new picture."""
-        return _drawn(_prompted(catalogue.studio(body.model).complete, body), body.recipe, accept)
+        return _prompted(catalogue.studio(body.model).complete, body, accept)
 
     @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
     def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:
         """Draw a random prompt from the library, by the paper's rules."""
-        options = body.model_dump(exclude={"model", "recipe"})
-        return _drawn(catalogue.studio(body.model).shuffle(**options), body.recipe, accept)
+        options = body.model_dump(exclude={"model", "recipe", "echo_images"})
+        return _drawn(catalogue.studio(body.model).shuffle(**options), body, Uploads(), accept)
 
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
     def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
         """Replace, add or remove a slot of a picture."""
+        uploads = Uploads()
         result = catalogue.studio(body.model).replace(
-            requests.picture(body.image),
+            uploads.picture(body.image),
             requests.selector("target", body.target) if body.target else None,
-            requests.reference("replacement", body.replacement) if body.replacement else None,
+            requests.reference("replacement", body.replacement, uploads) if body.replacement else None,
             preserve=body.preserve,
             seed=body.seed,
             temperature=body.temperature,
         )
-        return _drawn(result, body.recipe, accept)
+        return _drawn(result, body, uploads, accept)
 
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:
         """Make the same edit with each of several replacements, decoded as one batch."""
         requests.check_pixels("replacements", body.replacements)
-        studio, picture = catalogue.studio(body.model), requests.picture(body.image)
-        if body.preserve and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
+        uploads = Uploads()
+        studio, picture = catalogue.studio(body.model), uploads.picture(body.image)
+        full_size = body.preserve or keeps_pixels(studio.checkpoint)
+        if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)
         results = studio.variations(
             picture,
             requests.selector("target", body.target) if body.target else None,
-            [requests.reference(f"replacements[{n}]", r) if r else None for n, r in enumerate(body.replacements)],
+            [
+                requests.reference(f"replacements[{n}]", r, uploads) if r else None
+                for n, r in enumerate(body.replacements)
+            ],
             preserve=body.preserve,
             seed=body.seed,
             temperature=body.temperature,

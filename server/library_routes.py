@@ -6,18 +6,23 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.drawn_studio import DrawnStudio
 from slotpaint.editing.object_library import ObjectLibrary
-from slotpaint.editing.pictures import png_bytes
+from slotpaint.editing.pictures import jpeg_bytes, png_bytes, shrink
+from slotpaint.editing.tasks import Setup
 from slotpaint.errors import InputError, NotFound
 from slotpaint.server import replies, requests
 
 LAYOUTS = 80
+LARGEST_PICTURE = 2048
+UNCHANGING = {"Cache-Control": "private, max-age=604800"}
 
 
 class PageQuery(requests.Body, strict=False):
     offset: Annotated[int, Query(ge=0)] = 0
     limit: Annotated[int, Query(ge=1, le=10 * requests.MAX_LISTED)] = 100
     colour: str | None = None
+    partial: bool = False
 
 
 def library_routes(catalogue: Catalogue) -> APIRouter:
@@ -35,13 +40,21 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
                 return FileResponse(path, media_type="image/png", headers={"Cache-Control": "no-cache"})
         raise NotFound("name", f"there is no sample {name!r}")
 
+    @router.get("/models/{model}/setup")
+    def setup(model: str) -> Setup:
+        """Start whatever the model must download, and say at once how far that is."""
+        return catalogue.studio(model).setup()
+
     @router.get("/models/{model}/concepts")
     def concepts(model: str) -> replies.Concepts:
         studio = catalogue.studio(model)
-        library, found = studio.library.built_in, list(map(replies.ConceptInfo.of, studio.library.concepts()))
-        grounds = library.ground_concepts if isinstance(library, ObjectLibrary) else []
-        layouts = studio.arranger.layouts[:LAYOUTS] if isinstance(library, ObjectLibrary) else []
-        return replies.Concepts(concepts=found, grid=library.stored.grid, grounds=grounds, layouts=layouts)
+        found = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
+        reply = replies.Concepts(concepts=found, grid=0, grounds=[], layouts=[], notice=studio.library.notice())
+        if isinstance(studio, DrawnStudio):
+            reply.grid = studio.library.built_in.stored.grid
+            if isinstance(library := studio.library.built_in, ObjectLibrary):
+                reply.grounds, reply.layouts = library.ground_concepts, studio.arranger.layouts[:LAYOUTS]
+        return reply
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:
@@ -51,14 +64,20 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     @router.get("/models/{model}/concepts/{name}/slots")
     def slots(model: str, name: str, page: Annotated[PageQuery, Query()]) -> replies.Page:
         studio = catalogue.studio(model)
-        tiles = studio.library.tiles(name, page.colour)
+        tiles = studio.library.tiles(name, page.colour, page.partial)
         shown = tiles[page.offset : page.offset + page.limit]
         return replies.Page(slots=[replies.TileInfo.of(tile, studio) for tile in shown], total=len(tiles))
 
     @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
     def thumbnail(model: str, id: str) -> Response:
         png = png_bytes(catalogue.studio(model).library.thumbnail(id))
-        return Response(png, media_type="image/png", headers={"Cache-Control": "private, max-age=604800"})
+        return Response(png, media_type="image/png", headers=UNCHANGING)
+
+    @router.get("/models/{model}/slots/{id}/picture.jpg", response_class=Response)
+    def source_picture(model: str, id: str) -> Response:
+        """The whole picture that a slot is part of, in a model for photographs."""
+        jpeg = jpeg_bytes(shrink(catalogue.studio(model).library.picture(id), LARGEST_PICTURE))
+        return Response(jpeg, media_type="image/jpeg", headers=UNCHANGING)
 
     @router.post("/models/{model}/slots", status_code=201)
     def keep_slot(model: str, body: requests.KeepBody) -> replies.TileInfo:
@@ -78,7 +97,14 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def similar(body: requests.SimilarBody) -> replies.Tiles:
         """The library's slots that are most like this one, best first."""
         studio = catalogue.studio(body.model)
-        tiles = studio.similar(requests.reference("slot", body.slot), body.k)
+        tiles = studio.similar(requests.reference("slot", body.slot, requests.Uploads()), body.k)
         return replies.Tiles(slots=[replies.TileInfo.of(tile, studio) for tile in tiles])
+
+    @router.post("/suggest")
+    def suggest(body: requests.SuggestBody) -> replies.Page:
+        """A concept's slots, by how well they suit the pose and shape of a head in a photograph."""
+        studio, picture = catalogue.studio(body.model), requests.picture(body.image)
+        tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
+        return replies.Page(slots=[replies.TileInfo.of(tile, studio) for tile in tiles[: body.k]], total=len(tiles))
 
     return router

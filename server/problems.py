@@ -8,7 +8,7 @@ import torch
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from slotpaint.errors import InputError, NotFound, TooLarge
+from slotpaint.errors import RETRY_SECONDS, InputError, NotFound, TooLarge, Unavailable
 
 MOST_REPORTED = 5
 
@@ -31,6 +31,10 @@ def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def refuse(_: Request, error: InputError) -> Response:
         return problem({NotFound: 404, TooLarge: 413}.get(type(error), 422), str(error))
+
+    @app.exception_handler(Unavailable)
+    async def refuse_until_fetched(_: Request, error: Unavailable) -> Response:
+        return problem(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
 
     @app.exception_handler(RequestValidationError)
     async def refuse_shape(_: Request, error: RequestValidationError) -> Response:

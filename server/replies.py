@@ -8,12 +8,12 @@ from urllib.parse import quote
 from PIL import Image
 from pydantic import BaseModel
 
-from slotpaint.editing.catalogue import Listing
+from slotpaint.editing.catalogue import Listing, keeps_pixels
 from slotpaint.editing.colours import SWATCHES
 from slotpaint.editing.library import Tile
 from slotpaint.editing.pictures import png_bytes
 from slotpaint.editing.references import Slot
-from slotpaint.editing.results import Concept
+from slotpaint.editing.results import Concept, Person
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import SavedPrompt
 from slotpaint.model.settings import ObjectSettings
@@ -46,6 +46,8 @@ class ModelInfo(BaseModel):
     card: str
     samples: list[str]
     completes: bool
+    keeps_pixels: bool
+    """It is a model for photographs."""
     arrangement: str | None
     """Of a model of objects: scattered, tower or single."""
     thing: str | None
@@ -66,6 +68,7 @@ class ModelInfo(BaseModel):
             card=listing.card,
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
             completes=listing.completes,
+            keeps_pixels=keeps_pixels(checkpoint),
             arrangement=settings.arrangement if isinstance(settings, ObjectSettings) else None,
             thing=settings.thing if isinstance(settings, ObjectSettings) else None,
             grounds=settings.ground_names if isinstance(settings, ObjectSettings) else [],
@@ -103,6 +106,8 @@ class Concepts(BaseModel):
     """Of a model of objects, by the names that its library now gives them."""
     layouts: list[list[tuple[float, float]]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
+    notice: str | None
+    """Why the library is empty or incomplete, and how to fill it."""
 
 
 class TileInfo(BaseModel):
@@ -137,9 +142,12 @@ class SlotInfo(BaseModel):
     area: float | None = None
     centre: tuple[float, float] | None = None
     mask: str | None = None
+    image: str | None = None
+    """The upload that it keeps its pixels in, as it was sent. Only the first slot of each upload has it."""
+    canvas: bool = False
 
 
-def slot_infos(slots: Sequence[Slot]) -> list[SlotInfo]:
+def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
     return [
         SlotInfo(
             index=index,
@@ -150,6 +158,8 @@ def slot_infos(slots: Sequence[Slot]) -> list[SlotInfo]:
             area=slot.area,
             centre=slot.centre,
             mask=None if slot.mask is None else encoded(slot.mask),
+            image=images[index] if images else None,
+            canvas=slot.canvas,
         )
         for index, slot in enumerate(slots)
     ]
@@ -159,6 +169,8 @@ class Decomposed(BaseModel):
     slots: list[SlotInfo]
     reconstruction: str
     warnings: list[str]
+    people: list[Person]
+    suggested_model: str | None
 
 
 class Drawn(BaseModel):
@@ -186,6 +198,8 @@ class Opened(BaseModel):
     temperature: float
     restored: bool
     warnings: list[str]
+    people: list[Person]
+    suggested_model: str | None
 
 
 class PromptInfo(BaseModel):

@@ -10,9 +10,18 @@ from PIL import Image
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from slotpaint.editing.arranging import MOST_TOWERS
-from slotpaint.editing.pictures import opened, read_picture
+from slotpaint.editing.pictures import digest, opened, read_picture
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
+from slotpaint.editing.references import (
+    FromConcept,
+    FromLibrary,
+    FromPicture,
+    Placed,
+    Reference,
+    Selector,
+    Slot,
+    UploadId,
+)
 from slotpaint.errors import InputError, TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
 
@@ -51,6 +60,25 @@ def picture(text: str) -> Image.Image:
     return read_picture(file_bytes(text))
 
 
+class Uploads:
+    """One request's pictures. Each is decoded once, and can be given back as it was sent."""
+
+    def __init__(self) -> None:
+        self._pictures: dict[str, Image.Image] = {}
+
+    def picture(self, text: str) -> Image.Image:
+        if text not in self._pictures:
+            self._pictures[text] = picture(text)
+        return self._pictures[text]
+
+    def echoes(self, slots: Sequence[Slot]) -> list[str | None]:
+        """For the first slot of each upload, that upload."""
+        if all(slot.image is None for slot in slots):
+            return [None] * len(slots)
+        texts = {digest(image): text for text, image in self._pictures.items()}
+        return [texts.pop(named.digest, None) if (named := UploadId.of(slot.id)) else None for slot in slots]
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -86,36 +114,38 @@ class ReferenceBody(Described, SelectorBody):
     image: Picture | None = None
     fingerprint: Name | None = None
     place: Annotated[Point | None, Field(description="Where an object goes. Alone, it moves an edit's target.")] = None
+    canvas: Annotated[bool, Field(description="With no base, a photograph's prompt is drawn into this one.")] = False
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
         if self.image is not None:
-            if self.vector is not None or self.id is not None:
-                raise ValueError("an image goes with a selector, not with a vector or an id")
-        elif self.at is not None or (self.index is not None and self.vector is None):
+            if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
+                raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
+        elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
             raise ValueError("at and index pick a slot of an image, so give the image too")
         elif self.vector is None and self.id is None and self.concept is None and self.place is None:
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
 
-    def reference(self) -> Reference:
+    def reference(self, uploads: Uploads) -> Reference:
         if self.place is None:
-            return self._unplaced()
+            return self._unplaced(uploads)
         named = any(each is not None for each in (self.image, self.vector, self.id, self.concept))
-        return Placed(self._unplaced() if named else None, (self.place[0], self.place[1]))
+        return Placed(self._unplaced(uploads) if named else None, (self.place[0], self.place[1]))
 
-    def _unplaced(self) -> Reference:
-        if self.image is not None:
+    def _unplaced(self, uploads: Uploads) -> Reference:
+        if self.image is not None and self.id is None:
             selector = self.selector()
-            return FromPicture(picture(self.image), selector)
-        if self.vector is not None:
-            return Slot(self.vector, id=self.id, fingerprint=self.fingerprint)
+            return FromPicture(uploads.picture(self.image), selector)
+        if self.vector is not None or self.image is not None or (self.canvas and self.id is not None):
+            image = None if self.image is None else uploads.picture(self.image)
+            return Slot(self.vector or [], id=self.id, fingerprint=self.fingerprint, image=image, canvas=self.canvas)
         return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
 
 
-def reference(field: str, body: ReferenceBody) -> Reference:
+def reference(field: str, body: ReferenceBody, uploads: Uploads) -> Reference:
     with within(field):
-        return body.reference()
+        return body.reference(uploads)
 
 
 def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
@@ -129,9 +159,9 @@ def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
         raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
 
 
-def references(field: str, bodies: list[ReferenceBody]) -> list[Reference]:
+def references(field: str, bodies: list[ReferenceBody], uploads: Uploads) -> list[Reference]:
     check_pixels(field, bodies)
-    return [reference(f"{field}[{number}]", body) for number, body in enumerate(bodies)]
+    return [reference(f"{field}[{number}]", body, uploads) for number, body in enumerate(bodies)]
 
 
 def selector(field: str, body: SelectorBody) -> Selector:
@@ -146,11 +176,30 @@ class ModelBody(Body):
     model: Name = DEFAULT_MODEL
 
 
-class DecomposeBody(ModelBody):
+Echo = Annotated[bool, Field(description="Where slots keep their pixels, give each upload back in one of its slots.")]
+
+
+class PictureBody(ModelBody):
     image: Picture
+    at: Annotated[Point | None, Field(description="Chooses among a photograph's people, by the nearest head.")] = None
+
+    @property
+    def point(self) -> tuple[float, float] | None:
+        return (self.at[0], self.at[1]) if self.at else None
 
 
-class OpenBody(DecomposeBody):
+class DecomposeBody(PictureBody):
+    echo_images: Echo = True
+
+
+class SuggestBody(PictureBody):
+    concept: Name = "hair"
+    k: Annotated[int, Field(ge=1, le=10 * MAX_LISTED)] = 12
+    colour: Name | None = None
+    partial: Annotated[bool, Field(description="Do not wait for a library that is being filled.")] = False
+
+
+class OpenBody(PictureBody):
     max_size: Annotated[int, Field(ge=16, le=4096)] = 640
 
 
@@ -158,6 +207,7 @@ class DrawBody(ModelBody):
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] = 0.0
     recipe: Annotated[bool, Field(description="Embed the prompt in the PNG.")] = False
+    echo_images: Echo = True
 
 
 class BaseBody(Body):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from slotpaint.model.decoding import Batch, Prompt
 from slotpaint.model.graphs import serving_batch
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import SlotDecoder
 
 CAPACITY = 32
 # The batches of this many idle models are kept, as on CUDA they take a while to make.
@@ -36,7 +36,7 @@ _Row = tuple[_Request, int]
 class _Lane:
     """One model's work."""
 
-    model: Slate
+    model: SlotDecoder
     batch: Batch[_Row] | None = None
     waiting: deque[_Row] = field(default_factory=deque)
     seconds: float = 0.0
@@ -55,12 +55,14 @@ class Scheduler:
 
     def __init__(self, on_pass: Callable[[int], None] = lambda rows: None) -> None:
         self._on_pass, self._changed, self._closed = on_pass, threading.Condition(), False
-        self._arrived: list[tuple[Slate, _Request]] = []
-        self._lanes: dict[Slate, _Lane] = {}
+        self._arrived: list[tuple[SlotDecoder, _Request]] = []
+        self._lanes: dict[SlotDecoder, _Lane] = {}
         self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
         self._thread.start()
 
-    def submit(self, model: Slate, prompts: Sequence[Prompt], gone: threading.Event | None = None) -> Future[Tensor]:
+    def submit(
+        self, model: SlotDecoder, prompts: Sequence[Prompt], gone: threading.Event | None = None
+    ) -> Future[Tensor]:
         """Once `gone` is set, the work is dropped and the result is a `CancelledError`."""
         request = _Request(prompts, gone or threading.Event())
         with self._changed:

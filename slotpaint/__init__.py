@@ -11,12 +11,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from slotpaint.errors import InputError, NotFound, TooLarge
+from slotpaint.errors import InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
     from slotpaint.editing.library import Tile
     from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
-    from slotpaint.editing.results import Concept, Result
+    from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.evaluation.run import evaluate
     from slotpaint.training.completer import fit_completer
@@ -31,6 +31,7 @@ __all__ = [
     "FromPicture",
     "InputError",
     "NotFound",
+    "Person",
     "Placed",
     "Reference",
     "Result",
@@ -39,6 +40,7 @@ __all__ = [
     "Studio",
     "Tile",
     "TooLarge",
+    "Unavailable",
     "evaluate",
     "fit_completer",
     "import_checkpoint",
@@ -50,7 +52,7 @@ __all__ = [
 _HOMES = {
     "editing.library": ("Tile",),
     "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
-    "editing.results": ("Concept", "Result"),
+    "editing.results": ("Concept", "Person", "Result"),
     "editing.studio": ("Studio",),
     "evaluation.run": ("evaluate",),
     "training.completer": ("fit_completer",),

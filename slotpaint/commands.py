@@ -12,7 +12,7 @@ from slotpaint.editing.files import read_file
 from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Point, Reference, Selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
-from slotpaint.errors import InputError, within
+from slotpaint.errors import InputError, NotFound, within
 
 
 def _point(text: str) -> Point | None:
@@ -58,7 +58,7 @@ def _unplaced_slot(studio: Studio, text: str, target: Selector | None) -> Refere
         return FromPicture(read_file(donor[0]), donor[1])
     try:
         return FromLibrary(studio.library.slot(text).id or text)
-    except InputError as error:
+    except NotFound as error:
         if Path(text).is_dir():
             raise InputError(text, f"this is a folder; compose and complete take one as {text}:CONCEPT") from error
         if "@" in text and studio.library.built_in.has_concept(text.partition("@")[0]):

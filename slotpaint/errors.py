@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+RETRY_SECONDS = 5
+"""How long to wait before asking again for what is `Unavailable`."""
+
 
 class InputError(ValueError):
     """Names the field at fault, and the cause."""
@@ -23,11 +26,21 @@ class TooLarge(InputError):
     """Input past a stated limit."""
 
 
+class Unavailable(InputError):
+    """Something that a model needs, such as a download, could not be had. A later call tries again."""
+
+
+class NotReady(Unavailable):
+    """It is still on the way."""
+
+
 @contextmanager
 def within(field: str) -> Iterator[None]:
     """Report errors in the block as being inside `field`."""
     try:
         yield
+    except Unavailable:
+        raise
     except InputError as error:
         error.field = f"{field}.{error.field}" if error.field else field
         raise

@@ -1,6 +1,9 @@
 import base64
 import io
+import os
 import random
+import shutil
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 
+# No test, nor any server that one starts, may reach the portraits' public address. This port is held and never opened.
+CLOSED = socket.socket()
+CLOSED.bind(("127.0.0.1", 0))
+os.environ["SLOTPAINT_PORTRAITS_URL"] = f"http://127.0.0.1:{CLOSED.getsockname()[1]}"
+os.environ.pop("SLOTPAINT_PORTRAITS", None)
+
+LIBRARY_PORTRAITS = [f"{kind}-{number:02}.jpg" for kind in ("female", "male") for number in (1, 2, 3)]
 PLAIN = {
     "backgroundColor": "#b6e3f4",
     "topVariant": "shortFlat",
@@ -91,4 +101,18 @@ def shared():
     folder = Path(__file__).parents[2] / "shared"
     if not folder.is_dir():
         pytest.skip("../shared is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def portraits(shared):
+    return shared / "data" / "portraits"
+
+
+@pytest.fixture(scope="session")
+def portrait_folder(portraits, tmp_path_factory):
+    """Six portraits, for `SLOTPAINT_PORTRAITS` to name. Those numbered 10 and up are never among them."""
+    folder = tmp_path_factory.mktemp("portraits")
+    for name in LIBRARY_PORTRAITS:
+        shutil.copy(portraits / name, folder)
     return folder

@@ -17,6 +17,7 @@ from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, data_folder, model_folder
 from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
 from slotpaint.model.completer import LOOK, Completer, CompleterSettings
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.slate import Slate
 from slotpaint.model.tspn import first
 from slotpaint.training.learner import Learner
@@ -91,6 +92,10 @@ def fit_completer(
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
     folder = model_folder(data_folder(data_dir), name)
+    if isinstance(read_checkpoint(folder).settings, PhotoSettings):
+        raise InputError(
+            "name", f"{name!r} needs no completer: it takes the parts that a prompt lacks from its library"
+        )
     if folder.parent == SHIPPED:
         raise InputError("name", f"{name!r} is a shipped model, and keeps the completer that it came with")
     return write_completer(folder, load_model(folder, read_checkpoint(folder), pick_device(device)), 60 * minutes)

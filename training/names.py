@@ -8,14 +8,18 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from slotpaint.errors import InputError
-from slotpaint.folders import SHIPPED, models_in
+from slotpaint.folders import FIRST_SHIPPED, PHOTO_MODEL, SHIPPED, models_in
 
 # Of shipped models, today's and those planned, so that no release comes to shadow a user's model.
-RESERVED_NAMES = frozenset({"avatars", "scenes", "shapes", "stacks", "digits", *models_in(SHIPPED)})
+RESERVED_NAMES = frozenset({*FIRST_SHIPPED, PHOTO_MODEL, *models_in(SHIPPED)})
+
+
+def _plain_name(source_name: str) -> str:
+    return re.sub(r"\W+", "-", source_name)[:60].strip("-") or "pictures"
 
 
 def default_name(source_name: str) -> str:
-    name = re.sub(r"\W+", "-", source_name)[:60].strip("-") or "pictures"
+    name = _plain_name(source_name)
     return f"my-{name}" if name.lower() in RESERVED_NAMES else name
 
 
@@ -25,6 +29,14 @@ def checked_name(name: str) -> str:
     if name.lower() in RESERVED_NAMES:
         raise InputError("name", f"{name!r} is the name of a shipped model; choose another")
     return name
+
+
+def run_name(name: str | None, source_name: str, data_dir: Path) -> str:
+    """The name to train under. A run that was begun before a model of its name was shipped resumes under it."""
+    wanted = _plain_name(source_name) if name is None else name
+    if wanted.lower() in RESERVED_NAMES - FIRST_SHIPPED and (data_dir / "runs" / wanted).is_dir():
+        return wanted
+    return checked_name(default_name(source_name) if name is None else name)
 
 
 def name_taken(folder: Path) -> InputError:

@@ -6,19 +6,26 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.editing.files import pictures_in
 from slotpaint.editing.grouping import check_plan
 from slotpaint.editing.library_build import Plan, build_library, survey
 from slotpaint.editing.library_file import LibraryFile
 from slotpaint.editing.library_rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
+from slotpaint.editing.photo.downloads import backbone_folder
+from slotpaint.editing.photo.library_build import looking_with, summary
+from slotpaint.editing.photo.library_rebuilt import write_rebuilt
 from slotpaint.errors import InputError, NotFound
-from slotpaint.folders import data_folder, model_folder
-from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
+from slotpaint.folders import data_folder, model_folder, stored_name
+from slotpaint.model.checkpoint import load_model, load_photo_model, pick_device, read_checkpoint
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.objects import ObjectSlate
+from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.training.datasets.find import find_source
 from slotpaint.training.datasets.sources import Wanted
 from slotpaint.training.datasets.store import held_out_keys
@@ -50,6 +57,16 @@ def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
     )
 
 
+def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: int, device: torch.device) -> str:
+    if not (files := pictures_in(source)):
+        raise InputError("source", "a model for photographs needs a folder with pictures in it")
+    checkpoint = read_checkpoint(folder)
+    model = load_photo_model(folder, checkpoint, device)
+    look = looking_with(model, Backbone(backbone_folder(model.settings), device))
+    with sole_writer(rebuilt):
+        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, look), model.settings.part_names)
+
+
 def rebuild_library(
     name: str,
     source: str | os.PathLike[str],
@@ -71,7 +88,13 @@ def rebuild_library(
         raise InputError("pictures", "must be at least 1")
     home, found = data_folder(data_dir), find_source(source)
     folder = model_folder(home, name)
-    checkpoint, rebuilt, held_out = read_checkpoint(folder), rebuilt_folder(home, name), held_out_keys(folder)
+    checkpoint, rebuilt = read_checkpoint(folder), rebuilt_folder(home, stored_name(folder))
+    if isinstance(checkpoint.settings, PhotoSettings):
+        for flag, given in {"by": by, "concepts": concepts, "rename": rename}.items():
+            if given:
+                raise InputError(flag, "the concepts of a model for photographs are its parts, and do not change")
+        return _rebuild_from_photographs(folder, rebuilt, Path(source).expanduser(), pictures, pick_device(device))
+    held_out = held_out_keys(folder)
     model, settings = load_model(folder, checkpoint, pick_device(device)), checkpoint.settings
     with sole_writer(rebuilt):
         wanted = Wanted(settings.output_size, pictures * found.family + len(held_out), rebuilt, fewest=1)
@@ -85,10 +108,10 @@ def rebuild_library(
         read = survey(model, torch.from_numpy(np.stack(images)))
         earlier_concept = load_library(folder, home, model, checkpoint.fingerprint).concept_of
         plan = Plan(by, concepts, earlier=earlier_concept, model=model)
-        library, summary = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
+        library, made = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
         library = _renamed(replace(library, images=read.images), rename or {})
         if rename and isinstance(model, ObjectSlate):
             _check_kinds(library, model)
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
         (library if earlier is None else with_unlisted(library, earlier, model)).save(rebuilt)
-    return f"{summary} They are {', '.join(library.concepts)}."
+    return f"{made} They are {', '.join(library.concepts)}."

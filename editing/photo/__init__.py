@@ -1,0 +1,1 @@
+"""Editing with models whose slots keep their pixels."""

@@ -1,0 +1,51 @@
+"""What a photo model composed, as pictures: masks for the listed slots, and the upload's transparency."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from slotpaint.editing.pictures import on_white
+from slotpaint.model.families.photo.portrait import Composite, Pixels, Portrait
+from slotpaint.model.families.photo.settings import BACKGROUND
+
+# A background with more than this share transparent is a cut-out's, and not merely a picture's rounded corners.
+CLEAR_SHARE = 0.5
+SURELY = 0.95
+
+
+def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:
+    """A grey mask for each of `parts`. The backmost takes whatever shows of the others, so they still sum to 255."""
+    bands = {part: np.ascontiguousarray(masks[..., part]) for part in parts}
+    bands[min(parts)] = np.full(masks.shape[:2], 255, np.uint8)
+    for part in parts:
+        if part != min(parts):
+            bands[min(parts)] -= bands[part]
+    return [Image.fromarray(bands[part]) for part in parts]
+
+
+def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:
+    band = Image.fromarray(np.ascontiguousarray(masks[..., BACKGROUND])).resize(size, Image.Resampling.BILINEAR)
+    return np.asarray(band, np.float32) / 255
+
+
+def finished(composite: Composite, picture: Image.Image, base: Portrait, same_background: bool) -> Image.Image:
+    """The composite of a picture that was edited on white. Where a transparent background shows, it still is so."""
+    if picture.mode != "RGBA":
+        return Image.fromarray(composite.pixels)
+    result = np.array(picture)
+    changed = (composite.pixels != np.asarray(on_white(picture))).any(-1)
+    before, after = (_background(masks, picture.size) for masks in (base.masks, composite.masks))
+    alpha = result[..., 3] / np.float32(255)
+    if same_background:
+        cut_out = (before * (1 - alpha)).sum() > CLEAR_SHARE * before.sum()
+        # Other people count as background, and keep their own alpha.
+        behind = np.where(before > SURELY, alpha, 0) if cut_out else alpha
+        opacity = (1 - after * (1 - behind))[changed]
+    else:
+        # White on white looks unchanged, yet a new background hides the old one's transparency.
+        changed |= alpha < 1
+        opacity = np.ones(changed.sum(), np.float32)
+    colours = 255 - (255 - composite.pixels[changed]) / opacity.clip(1 / 255)[:, None]
+    result[changed] = np.column_stack([colours, 255 * opacity]).round().clip(0, 255)
+    return Image.fromarray(result)

@@ -1,0 +1,70 @@
+"""`photo-library.npz`: what a photo model read from its library's pictures. It holds none of their pixels."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from slotpaint.editing.library_file import stored_arrays
+from slotpaint.model.families.photo.portrait import Floats, Subject
+from slotpaint.saving import whole_file
+
+VERSION = 1
+FILE, PICTURES = "photo-library.npz", "pictures"
+KEY_LENGTH = 12
+ARRAYS = ("vectors", "pose", "mirrored_pose")
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The largest person of one picture."""
+
+    key: str
+    """The start of the original file's checksum. With a part's name, it makes an id."""
+    name: str
+    """The file's path from the library's address, or from its `pictures` folder."""
+    checksum: str
+    size: int
+    """Of the file, in bytes."""
+    subject: Subject
+    cut_off: float
+    areas: list[float]
+    """Each part's share of the picture, and 0 for one that the person lacks."""
+    colours: list[str]
+    vectors: Floats
+    pose: Floats
+    mirrored_pose: Floats
+    listed: bool = True
+    """False for a picture of an earlier library, which is kept so that its ids still find their slots."""
+
+
+@dataclass(frozen=True)
+class PhotoLibraryFile:
+    fingerprint: str
+    records: list[Record]
+    address: str | None = None
+    """Where the pictures are downloaded from. With none, they are in `pictures`, beside this file."""
+
+    def save(self, path: Path) -> None:
+        plain = [{key: value for key, value in asdict(each).items() if key not in ARRAYS} for each in self.records]
+        index = {"version": VERSION, "fingerprint": self.fingerprint, "address": self.address, "records": plain}
+        arrays = {name: np.array([getattr(record, name) for record in self.records], np.float32) for name in ARRAYS}
+        with whole_file(path) as file:
+            text = np.frombuffer(json.dumps(index).encode(), np.uint8)
+            np.savez_compressed(file, allow_pickle=False, index=text, **arrays)
+
+    @staticmethod
+    def load(path: Path) -> "PhotoLibraryFile":
+        with stored_arrays(path, VERSION) as (index, stored):
+            rows = zip(index["records"], *(stored[name] for name in ARRAYS), strict=True)
+            records = [
+                Record(**plain | {"subject": Subject(**plain["subject"])} | dict(zip(ARRAYS, arrays, strict=True)))
+                for plain, *arrays in rows
+            ]
+            return PhotoLibraryFile(index["fingerprint"], records, index["address"])

@@ -1,0 +1,150 @@
+"""Reading photographs, which is slow, so what was read is remembered for as long as memory allows."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from PIL import Image
+
+from slotpaint.editing.photo.downloads import BACKBONE_SETTING, fetch_backbone, local_backbone
+from slotpaint.editing.photo.library_build import looking_with
+from slotpaint.editing.photo.sitters import Sitter
+from slotpaint.editing.pictures import on_white
+from slotpaint.editing.references import Point
+from slotpaint.editing.results import Person
+from slotpaint.editing.tasks import Task
+from slotpaint.errors import InputError, Unavailable
+from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.photo.portrait import Subject, Survey
+from slotpaint.model.pretrained.dinov2 import Backbone
+
+REMEMBERED_BYTES = 200 * 2**20
+# What any entry is charged besides its arrays, so that tiny pictures cannot pile up.
+ENTRY_BYTES = 2**14
+NO_FACE = "no face was found in this picture; try one in which a face is larger, and turned to the camera"
+
+# Each read holds a large picture several times over, so the whole process runs only this many.
+_reads = threading.BoundedSemaphore(2)
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A picture by name. It is loaded only if it must be read."""
+
+    key: str
+    load: Callable[[], Image.Image]
+
+
+@dataclass(frozen=True)
+class _Surveyed:
+    survey: Survey
+    size: tuple[int, int]
+
+
+def _bytes_of(entry: _Surveyed | Sitter) -> int:
+    return ENTRY_BYTES + (entry.portrait.nbytes if isinstance(entry, Sitter) else entry.survey.masks.nbytes)
+
+
+@cache
+def _backbone(folder: Path, device: torch.device) -> Backbone:
+    """Models that read with the same network share it."""
+    try:
+        return Backbone(folder, device)
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        cure = f"Delete that folder to download it again, or set {BACKBONE_SETTING} to another"
+        raise Unavailable("model", f"DINOv2 cannot be loaded from {folder} ({error}). {cure}") from error
+
+
+class Reader:
+    def __init__(self, model: PhotoSlate, device: torch.device, patience: float | None) -> None:
+        self._model, self._device = model, device
+        self._loaded: Backbone | None = None
+        self.task = Task("DINOv2", "bytes", lambda report: self._load(fetch_backbone(model.settings, report)), patience)
+        self._remembered = LRUCache[tuple[str, int | None], _Surveyed | Sitter](REMEMBERED_BYTES, _bytes_of)
+        self._lock, self._turns = threading.Lock(), WeakValueDictionary[str, threading.Lock]()
+
+    def _load(self, folder: Path) -> None:
+        with _loading:
+            self._loaded = _backbone(folder, self._device)
+
+    @property
+    def ready(self) -> bool:
+        return self._loaded is not None
+
+    def backbone(self, for_long: bool = False) -> Backbone:
+        """Only a download can outlast a request's patience, and it is waited for too `for_long`."""
+        if self._loaded is None:
+            if folder := local_backbone(self._model.settings):
+                self._load(folder)
+            else:
+                if for_long:
+                    self.task.start()
+                    self.task.linger(None)
+                self.task.finish()
+        assert self._loaded is not None
+        return self._loaded
+
+    def look(self, picture: Image.Image) -> Sitter | None:
+        """The largest person of a library's picture. It is not remembered, as few of those are ever used."""
+        backbone = self.backbone(for_long=True)
+        with _reads:
+            return looking_with(self._model, backbone)(picture)
+
+    def _recall(self, key: str, person: int | None) -> _Surveyed | Sitter | None:
+        with self._lock:
+            return self._remembered.get((key, person))
+
+    def _remember(self, key: str, person: int | None, entry: _Surveyed | Sitter) -> None:
+        with self._lock:
+            if _bytes_of(entry) <= self._remembered.maxsize:
+                self._remembered[key, person] = entry
+
+    def remembered(self, key: str, person: int) -> Sitter | None:
+        return found if isinstance(found := self._recall(key, person), Sitter) else None
+
+    def people(self, subjects: list[Subject], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
+        boxes = np.array([self._model.head_box(subject, *size) for subject in subjects]) / (size * 2)
+        centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).clip(0, 1).tolist()
+        each = enumerate(zip(centres, boxes.clip(0, 1).tolist(), strict=True))
+        return [Person(tuple(centre), tuple(box), number == chosen) for number, (centre, box) in each]
+
+    def _chosen(self, surveyed: _Surveyed, who: int | Point) -> int:
+        subjects, (width, height) = surveyed.survey.subjects, surveyed.size
+        if not subjects:
+            raise InputError("image", NO_FACE)
+        if isinstance(who, int):
+            if who >= len(subjects):
+                raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subjects)}")
+            return who
+        centres = [person.centre for person in self.people(subjects, surveyed.size)]
+        return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
+
+    def sitter(self, source: Source, who: int | Point = 0) -> Sitter:
+        """A person by their place, the largest first, or the one whose head is nearest to a point."""
+        if isinstance(who, int) and (found := self.remembered(source.key, who)):
+            return found
+        surveyed = self._recall(source.key, None)
+        if isinstance(surveyed, _Surveyed) and (found := self.remembered(source.key, self._chosen(surveyed, who))):
+            return found
+        backbone, picture = self.backbone(), source.load()
+        with self._lock:
+            turn = self._turns.setdefault(source.key, threading.Lock())
+        # Requests for one picture take turns, so that only the first of them reads it.
+        with turn, _reads:
+            pixels = np.array(on_white(picture))
+            if not isinstance(surveyed := self._recall(source.key, None), _Surveyed):
+                surveyed = _Surveyed(self._model.survey(backbone, pixels), picture.size)
+                self._remember(source.key, None, surveyed)
+            person, survey = self._chosen(surveyed, who), surveyed.survey
+            if (found := self.remembered(source.key, person)) is None:
+                found = Sitter(source.key, person, survey.subjects, self._model.read(backbone, pixels, survey, person))
+                self._remember(source.key, person, found)
+            return found
