@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import safetensors.torch
 import torch
@@ -12,19 +13,34 @@ from safetensors import SafetensorError
 
 from slotpaint.errors import InputError, check_version
 from slotpaint.model.compact import CompactSlate
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.mixture import Mixture
 from slotpaint.model.objects import ObjectSlate
 from slotpaint.model.paper import PaperSlate
 from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, PaperSettings, Settings
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import Slate, SlotDecoder
+
+if TYPE_CHECKING:
+    from slotpaint.model.families.photo.network import PhotoSlate
+
+Model = TypeVar("Model", bound=SlotDecoder)
+
+
+def _photo_model(settings: PhotoSettings) -> "PhotoSlate":
+    """Imported late, so that the drawn models start without OpenCV."""
+    from slotpaint.model.families.photo.network import PhotoSlate
+
+    return PhotoSlate(settings)
+
 
 VERSION = 1
 WEIGHTS, SETTINGS = "weights.safetensors", "settings.json"
-FAMILIES: dict[str, tuple[type[Settings], Callable[..., Slate]]] = {
+FAMILIES: dict[str, tuple[type[Settings], Callable[..., SlotDecoder]]] = {
     "compact": (CompactSettings, CompactSlate),
     "mixture": (MixtureSettings, Mixture),
     "objects": (ObjectSettings, ObjectSlate),
     "paper": (PaperSettings, PaperSlate),
+    "photo-parts": (PhotoSettings, _photo_model),
 }
 
 
@@ -51,10 +67,13 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def new_model(settings: Settings) -> Slate:
-    return FAMILIES[settings.family][1](settings)
+    model = FAMILIES[settings.family][1](settings)
+    if not isinstance(model, Slate):
+        raise InputError("model", f"this needs a model that draws every pixel, and not one of {settings.family}")
+    return model
 
 
-def _weights(model: Slate) -> bytes:
+def _weights(model: SlotDecoder) -> bytes:
     """Half precision keeps a compact model small. The paper's is stored exactly, as an import must be."""
     dtype = torch.float32 if isinstance(model, PaperSlate) else torch.float16
     return safetensors.torch.save({k: v.to("cpu", dtype).contiguous() for k, v in model.state_dict().items()})
@@ -64,7 +83,7 @@ def _fingerprint(weights: bytes) -> str:
     return hashlib.sha256(weights).hexdigest()[:16]
 
 
-def save_checkpoint(folder: Path, model: Slate, description: str, misfit_limit: float) -> Checkpoint:
+def save_checkpoint(folder: Path, model: SlotDecoder, description: str, misfit_limit: float) -> Checkpoint:
     weights = _weights(model)
     checkpoint = Checkpoint(model.settings, _fingerprint(weights), description, misfit_limit)
     (folder / WEIGHTS).write_bytes(weights)
@@ -91,12 +110,22 @@ def read_checkpoint(folder: Path) -> Checkpoint:
 
 def load_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> Slate:
     """The model in float32, ready for inference."""
+    return _loaded(new_model(checkpoint.settings), folder, checkpoint, device)
+
+
+def load_photo_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> "PhotoSlate":
+    """The same for the photo family. Its frozen network is not part of it."""
+    if not isinstance(checkpoint.settings, PhotoSettings):
+        raise InputError("model", f"{folder.name} is not a model for photographs")
+    return _loaded(_photo_model(checkpoint.settings), folder, checkpoint, device)
+
+
+def _loaded(model: Model, folder: Path, checkpoint: Checkpoint, device: torch.device) -> Model:
     path = folder / WEIGHTS
     try:
         weights = path.read_bytes()
         if _fingerprint(weights) != checkpoint.fingerprint:
             raise InputError("model", f"{path} is damaged: it does not match the fingerprint in {SETTINGS}")
-        model = new_model(checkpoint.settings)
         model.load_state_dict(safetensors.torch.load(weights))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise InputError("model", f"{path} cannot be loaded: {error}") from error

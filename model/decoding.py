@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from slotpaint.model.cache import Cache, extend, fold_slots
 from slotpaint.model.mixture import Mixture
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import SlotDecoder
 from slotpaint.model.transformer import Condition
 from slotpaint.model.window import Window
 
@@ -36,13 +36,13 @@ def _sorted(prompt: Prompt) -> Tensor:
     return torch.tensor(sorted(prompt.slots.tolist()))
 
 
-def condition_on(model: Slate, prompts: Sequence[Prompt]) -> Condition:
+def condition_on(model: SlotDecoder, prompts: Sequence[Prompt]) -> Condition:
     slots = [_sorted(prompt) for prompt in prompts]
     present = pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in slots], batch_first=True)
     return model.condition(pad_sequence(slots, batch_first=True).to(model.device), present.to(model.device))
 
 
-def noise_for(model: Slate, prompt: Prompt) -> Tensor:
+def noise_for(model: SlotDecoder, prompt: Prompt) -> Tensor:
     """It is drawn in advance from the prompt's own seed, so neither the batch nor the window can change a picture."""
     return prompt.temperature * model.transformer.noise(torch.Generator().manual_seed(prompt.seed))
 
@@ -52,7 +52,7 @@ class Batch(Generic[Label]):
 
     @torch.inference_mode()
     def __init__(
-        self, model: Slate, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
+        self, model: SlotDecoder, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
     ) -> None:
         """`window` fixes the width of every pass; 1 is plain cached decoding."""
         self.model, self.capacity, self._fixed, self._dtype, s = model, capacity, window, dtype, model.settings
@@ -151,7 +151,7 @@ class Batch(Generic[Label]):
         return torch.stack([finished[label] for label in labels])
 
 
-def decode(model: Slate, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
+def decode(model: SlotDecoder, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
     """Tokens (batch, tokens, digits), the same for every `window`. By default it adapts."""
     if isinstance(model, Mixture):
         with torch.inference_mode():

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from slotpaint.model.decoding import Batch, Label
-from slotpaint.model.slate import Slate
+from slotpaint.model.slate import SlotDecoder
 
 WIDTHS = (1, 8, 64)
 Recorder = Callable[[Callable[[], None]], Callable[[], None]]
@@ -30,7 +30,7 @@ class GraphedBatch(Batch[Label]):
     """Passes have a few fixed shapes, each recorded once. Spare rows of a bucket are run, and ignored."""
 
     @torch.inference_mode()
-    def __init__(self, model: Slate, capacity: int, dtype: torch.dtype, record: Recorder = record_graph) -> None:
+    def __init__(self, model: SlotDecoder, capacity: int, dtype: torch.dtype, record: Recorder = record_graph) -> None:
         super().__init__(model, capacity, None, dtype)
         self._biased = True
         for table in self._tables():
@@ -45,7 +45,7 @@ class GraphedBatch(Batch[Label]):
         next(run for (rows, wide), run in self._graphs.items() if rows >= len(self.labels) and wide >= wanted)()
 
 
-def serving_batch(model: Slate, capacity: int) -> Batch[Any]:
+def serving_batch(model: SlotDecoder, capacity: int) -> Batch[Any]:
     if model.device.type != "cuda":
         return Batch(model, capacity)
     native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -24,8 +24,8 @@ class Decomposition(NamedTuple):
     """(batch,): the mean squared error with which the slots explain each picture."""
 
 
-class Slate(nn.Module, ABC):
-    """Images are (batch, 3, side, side) in [0, 1], and tokens are (batch, tokens, digits) integers."""
+class SlotDecoder(nn.Module):
+    """What cached decoding needs of a model: a transformer, and a way to condition it on slots."""
 
     settings: Settings
     transformer: Transformer
@@ -33,12 +33,24 @@ class Slate(nn.Module, ABC):
     """How many guessed tokens in a row hold, until decoding has measured it."""
     conditioned_at_once = 4
     """More prompts fall out of a processor's cache. With one, the batch cannot change a prompt's rounding errors."""
-    least_change = 0.0015
-    """Two drawings of like prompts differ by chance in patches of up to this share of the picture."""
 
     @property
     def device(self) -> torch.device:
         return self.transformer.position.device
+
+    def condition(self, slots: Tensor, present: Tensor) -> Condition:
+        """Prepare padded prompts for the transformer."""
+        raise TypeError(f"the {self.settings.family} family has no transformer")
+
+
+class Slate(SlotDecoder, ABC):
+    """A model that draws every pixel.
+
+    Images are (batch, 3, side, side) in [0, 1], and tokens are (batch, tokens, digits) integers.
+    """
+
+    least_change = 0.0015
+    """Two drawings of like prompts differ by chance in patches of up to this share of the picture."""
 
     def first_guess(self, image: Tensor) -> Tensor | None:
         """Tokens to start from in decoding an edit of `image` (3, side, side)."""
@@ -67,7 +79,3 @@ class Slate(nn.Module, ABC):
     @abstractmethod
     def masks(self, slots: Tensor, images: Tensor) -> Tensor:
         """Where each slot of a prompt shows in the picture drawn from it: (batch, slots, side, side), summing to 1."""
-
-    def condition(self, slots: Tensor, present: Tensor) -> Condition:
-        """Prepare padded prompts for the transformer."""
-        raise TypeError(f"the {self.settings.family} family has no transformer")

@@ -1,0 +1,54 @@
+"""The convolutional blocks that the reader, the layout decoder and the painter share."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, stride, 1)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width), conv(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        change: Tensor = self.second(F.relu(self.first(F.relu(x))))
+        return x + change
+
+
+class Up(nn.Module):
+    """Doubles the size, and mixes in features of that size."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.narrow, self.mix = nn.Conv2d(inputs, outputs, 1), Residual(outputs)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        mixed: Tensor = self.mix(F.interpolate(self.narrow(x), skip.shape[2:], mode="bilinear") + skip)
+        return mixed
+
+
+class UNet(nn.Module):
+    """Each width after the first is at half the size of the one before."""
+
+    def __init__(self, inputs: int, *widths: int) -> None:
+        super().__init__()
+        self.stem = conv(inputs, widths[0])
+        self.down = nn.ModuleList(conv(wide, deep, 2) for wide, deep in pairwise(widths))
+        self.middle = nn.Sequential(Residual(widths[-1]), Residual(widths[-1]))
+        self.up = nn.ModuleList(Up(deep, wide) for wide, deep in reversed(list(pairwise(widths))))
+
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """The features at the input's size, and those at the smallest size."""
+        levels = [self.stem(maps.contiguous(memory_format=torch.channels_last))]
+        for down in self.down:
+            levels.append(down(F.relu(levels[-1])))
+        x = deepest = self.middle(levels.pop())
+        for up in self.up:
+            x = up(x, levels.pop())
+        return x, deepest

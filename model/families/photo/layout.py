@@ -1,0 +1,68 @@
+"""The layout: which part owns each cell of the composed picture. The transformer draws it, a token at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.families.photo.blocks import UNet
+from slotpaint.model.families.photo.geometry import CANVAS, resize
+from slotpaint.model.families.photo.portrait import Floats
+from slotpaint.model.families.photo.settings import CELLS, HAIR, HINTS, TOKEN_CELLS, PhotoSettings
+from slotpaint.model.layers import from_patches, position_table, to_patches
+from slotpaint.model.transformer import Condition, Transformer
+
+SUMMARY = 12
+"""The side to which a slot's map is pooled, for the transformer to attend to."""
+
+
+def layout_prompt(shown: Floats, known: Floats, face: Floats, hair: Floats, skin: Floats, cut: Floats) -> Tensor:
+    """The decoder's slots, as rows (parts + HINTS, 1 + CELLS²): a number that says which it is, and then its map.
+
+    All are on the canvas. `shown` has the masks of the edited picture, which hold where `known` is 1, and `face` is
+    the hull of its landmarks. The others are of the donor: its `hair`, the `skin` of its head, and where its picture
+    has ended.
+    """
+    shown, known, face, hair, skin, cut = (resize(m, (CELLS, CELLS)) for m in (shown, known, face, hair, skin, cut))
+    # What lies under the new hair is never seen in training, so it is not shown here either.
+    known = known * (hair < 0.5)
+    parts = [hair if part == HAIR else shown[..., part] * known for part in range(shown.shape[-1])]
+    maps = torch.from_numpy(np.stack([*parts, known, face, skin, cut]).astype(np.float32)).flatten(1)
+    return torch.cat([torch.arange(len(maps))[:, None], maps], 1)
+
+
+def to_tokens(cells: Tensor) -> Tensor:
+    """(batch, CELLS, CELLS) to (batch, tokens, digits)."""
+    return to_patches(cells[:, None], TOKEN_CELLS)
+
+
+def to_cells(tokens: Tensor) -> Tensor:
+    """The inverse of `to_tokens`."""
+    return from_patches(tokens, TOKEN_CELLS)[:, 0]
+
+
+class Sketcher(nn.Module):
+    """A first guess at every cell from the slots' maps. The transformer adds what the cells already drawn imply."""
+
+    places: Tensor
+
+    def __init__(self, settings: PhotoSettings) -> None:
+        super().__init__()
+        self.parts, kinds = settings.slots, settings.slots + HINTS
+        self.network = UNet(4 * (kinds + 2), 32, 64, 80)
+        self.logits, self.offsets = nn.Conv2d(32, 4 * settings.slots, 1), nn.Conv2d(80, settings.width, 1)
+        self.kinds, self.summary = position_table(kinds, settings.width), nn.Linear(SUMMARY**2, settings.width)
+        x, y = np.broadcast_arrays(*CANVAS.places(CELLS))
+        self.register_buffer("places", torch.from_numpy(np.stack([abs(x), y])) / 2, persistent=False)
+
+    def forward(self, transformer: Transformer, slots: Tensor, present: Tensor) -> Condition:
+        """`slots` are a batch of `layout_prompt`, each in order."""
+        maps = slots[..., 1:].view(len(slots), -1, CELLS, CELLS)
+        inputs = torch.cat([2 * maps - 1, self.places.expand(len(maps), -1, -1, -1)], 1)
+        fine, deep = self.network(F.pixel_unshuffle(inputs, 2))
+        sketch = F.pixel_shuffle(self.logits(fine), 2).float() + 6 * maps[:, : self.parts]
+        prompt = self.summary(F.adaptive_avg_pool2d(maps, SUMMARY).flatten(2)) + self.kinds
+        condition = transformer.condition(prompt, present, self.offsets(deep).flatten(2).mT)
+        return replace(condition, bias=to_patches(sketch, TOKEN_CELLS).view(*condition.offsets.shape[:2], self.parts, -1).mT)

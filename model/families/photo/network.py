@@ -1,0 +1,171 @@
+"""The photo model: everything that editing asks of the family."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.decoding import Prompt
+from slotpaint.model.families.photo import reading
+from slotpaint.model.families.photo.filters import dilate, floats, levels
+from slotpaint.model.families.photo.geometry import (
+    CLOSE_UP,
+    apply,
+    head_of,
+    inverse,
+    mirrored,
+    resize,
+    resizing,
+    scale_of,
+    subject_of,
+)
+from slotpaint.model.families.photo.layers import lay
+from slotpaint.model.families.photo.layout import Sketcher, to_cells
+from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
+from slotpaint.model.families.photo.plates import with_parts
+from slotpaint.model.families.photo.portrait import Composite, Floats, Pixels, Portrait, Subject, Survey
+from slotpaint.model.families.photo.reader import Reader
+from slotpaint.model.families.photo.settings import HAIR, PhotoSettings
+from slotpaint.model.families.photo.swapping import Swap
+from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
+from slotpaint.model.slate import SlotDecoder
+from slotpaint.model.transformer import Condition, Layout, Transformer
+
+MOST_PIXELS = 6_000_000
+"""Of a portrait. A larger picture is edited at this size, and only what changed is enlarged."""
+COARSE_SCALE = 32
+"""The coarse masks have about this many pixels to a head unit."""
+PLAIN_NUMBERS = 4
+"""A slot's vector ends with its mean colour and its size."""
+
+
+class PhotoSlate(SlotDecoder):
+    """Its methods are safe to call from several threads. Pictures are (height, width, 3) sRGB bytes."""
+
+    settings: PhotoSettings
+    template: Tensor
+    """(landmarks, 2): where they usually are, in head coordinates."""
+    projection: Tensor
+    """From a part's mean feature to the start of its vector."""
+    expected_reach = 12.0
+    conditioned_at_once = 1
+
+    def __init__(self, settings: PhotoSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.reader, self.painter = Reader(settings), Painter(settings.slots)
+        self.sketcher, self.transformer = Sketcher(settings), Transformer(settings, settings.width, Layout())
+        self.register_buffer("template", torch.zeros(settings.landmarks, 2))
+        self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - PLAIN_NUMBERS))
+
+    @property
+    def mean_shape(self) -> Floats:
+        return self.template.cpu().numpy()
+
+    def condition(self, slots: Tensor, present: Tensor) -> Condition:
+        condition: Condition = self.sketcher(self.transformer, slots, present)
+        return condition
+
+    @torch.inference_mode()
+    def survey(self, backbone: Backbone, picture: Pixels) -> Survey:
+        """Find the heads in a picture."""
+        return reading.survey(self.reader, backbone, picture)
+
+    @torch.inference_mode()
+    def read(self, backbone: Backbone, picture: Pixels, survey: Survey, subject: int = 0) -> Portrait:
+        """Split one of the survey's subjects into parts."""
+        found, template = survey.subjects[subject], self.mean_shape
+        scale = min(self.settings.output_size / (found.size * max(picture.shape[:2])), math.sqrt(3 * MOST_PIXELS / picture.size), 1)
+        pixels = resize(picture, _scaled_shape(picture.shape, scale))
+        close = reading.look_closely(self.reader, backbone, pixels, found, template, self.settings.image_size)
+        head, landmarks = close.head, close.landmarks
+
+        small = _scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
+        others = [head_of(other, small) for other in survey.subjects if other is not found]
+        coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), survey.masks, others)
+        masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
+        shape = apply(inverse(head), landmarks)
+        return Portrait(
+            subject_of(head, pixels.shape),
+            pixels,
+            masks,
+            strands,
+            landmarks,
+            self._vectors(close.features, floats(resize(pixels, small)), coarse),
+            (shape - template).ravel(),
+            (mirrored(template, shape) - template).ravel(),
+            reading.cut_off(coarse[..., HAIR]),
+        )
+
+    def _vectors(self, features: Tensor, colours: Floats, masks: Floats) -> Floats:
+        areas = masks.sum((0, 1))
+        means = np.tensordot(masks, colours, ((0, 1), (0, 1))) / (areas[:, None] + 1e-3)
+        sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
+        plain = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
+        return F.normalize(torch.cat([features @ self.projection.cpu(), plain], 1), dim=1).numpy()
+
+    def head_box(self, subject: Subject, width: int, height: int) -> tuple[float, float, float, float]:
+        """Left, top, right and bottom in pixels of an upright square around the head and its hair."""
+        head = head_of(subject, (height, width))
+        (x, y), half = apply(head, np.array([0, 0.4])).tolist(), 2.7 * scale_of(head)
+        return x - half, y - half, x + half, y + half
+
+    @torch.inference_mode()
+    def compose(
+        self,
+        picture: Pixels,
+        base: Portrait,
+        prompts: Sequence[Sequence[Portrait | None]],
+        decode: Callable[["PhotoSlate", Sequence[Prompt]], Tensor],
+        seed: int = 0,
+        temperature: float = 0.0,
+    ) -> list[Composite]:
+        """Draw each prompt into `picture`, which `base` was read from.
+
+        A prompt names, for each part, the portrait that gives it. Where that is `base` itself the part stays, and
+        None removes it. All the layouts are decoded as one batch.
+        """
+        template = self.mean_shape
+        results = [with_parts(base, prompt, template) for prompt in prompts]
+        swaps = {row: Swap(results[row], prompt[HAIR], template) for row, prompt in enumerate(prompts) if prompt[HAIR] is not base}
+        if swaps:
+            tokens = decode(self, [Prompt(swap.prompt(), seed, temperature) for swap in swaps.values()])
+            for row, cells in zip(list(swaps), to_cells(tokens.cpu()).numpy(), strict=True):
+                swap = swaps.pop(row)
+                swap.settle(cells)
+                results[row] = lay(swap, self.paint(swap))
+        return [Composite(_enlarged(picture, base.pixels, result.pixels), result.masks) for result in results]
+
+    def paint(self, swap: Swap) -> Floats:
+        """The swap's draft, corrected. Only the surroundings of what will show are run through the painter."""
+        painted, showing = swap.drafted.copy(), swap.hole * swap.ours.inside * (swap.hair < 0.99)
+        left, top, width, height = (STRIDE * n for n in cv2.boundingRect(levels(dilate(resize(showing, (len(painted) // STRIDE,) * 2), 5))))
+        if width:
+            rows, columns = slice(top, top + height), slice(left, left + width)
+            inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair)[None, :, rows, columns]
+            painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
+        return painted
+
+
+def _scaled_shape(shape: tuple[int, ...], scale: float) -> tuple[int, ...]:
+    return tuple(max(round(side * scale), 1) for side in shape[:2])
+
+
+def _enlarged(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
+    """`picture` with the changes that were made to a reduced copy of it."""
+    if picture.shape == before.shape:
+        return after
+    result, change = picture.copy(), cv2.absdiff(before, after).max(-1)
+    weight = resize(levels(dilate(change, 1) / 6), picture.shape)
+    left, top, width, height = cv2.boundingRect(weight)
+    if width:
+        box, flags = np.s_[top : top + height, left : left + width], cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        to_small = resizing(picture.shape, before.shape) @ np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
+        large = cv2.warpAffine(after, to_small[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        alpha = floats(weight[box])
+        result[box] = cv2.blendLinear(picture[box], large, 1 - alpha, alpha)
+    return result

@@ -1,0 +1,79 @@
+"""Change the parts that lie under the hair. Each keeps its outline in the picture, and takes the donor's pixels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from slotpaint.model.families.photo.alignment import align, remap
+from slotpaint.model.families.photo.filters import blur, dilate, erode, fill, floats, levels, mix, ramp
+from slotpaint.model.families.photo.geometry import CANVAS, head_of, inverse, resize, scale_of, similarity, warp
+from slotpaint.model.families.photo.painter import SIDE
+from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
+from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
+from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets
+
+PLAIN = 0.92
+"""The grey that stands in for a background."""
+SMALL = 40 * BLOCK
+
+
+def completed(picture: Floats, mask: Floats) -> Floats:
+    """The picture with the part of `mask` continued over everything else."""
+    shape, small = picture.shape[:2], resize(picture, (SMALL, SMALL))
+    known = erode(resize(mask, (SMALL, SMALL)) > 0.9, 2)
+    if not known.any():
+        known = resize(mask, (SMALL, SMALL))
+    painted = mix(fill(small, known), small, known)
+    offsets, _ = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
+    stretch = np.array(shape[::-1], np.float32) / SMALL
+    places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
+    places += cv2.resize(offsets * stretch, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    detail = remap(picture - resize(blur(painted, COARSE), shape), places) * bool(offsets.any())
+    return mix(resize(painted, shape) + detail, picture, resize(ramp(blur(known, 0.7), 0.5, 1), shape))
+
+
+def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floats:
+    """The donor's part, over the whole of the base's picture."""
+    shape, theirs = base.pixels.shape[:2], donor.pixels.shape[:2]
+    if part == BACKGROUND:
+        step = min(theirs[0] / shape[0], theirs[1] / shape[1])
+        covering = similarity(step, 0, (theirs[1] - step * shape[1]) / 2, 0)
+        return warp(completed(floats(donor.pixels), floats(donor.masks[..., part])), covering, shape, None)
+    fit, head = align(base, donor, template), head_of(base.subject, shape)
+    if part == FACE:
+        field = warp(fit.field, inverse(head @ CANVAS.to_head(SIDE)), shape, None)
+        pixels, mask = (fit.sample(maps, field, scale_of(head)) for maps in (donor.pixels, donor.masks[..., part]))
+        mask = mask * warp(fit.inside(theirs) * np.pad(np.ones((SIDE - 2,) * 2, np.float32), 1), inverse(head @ CANVAS.to_head(SIDE)), shape)
+    else:
+        pixels, mask = (floats(warp(maps, fit.rigid @ inverse(head), shape)) for maps in (donor.pixels, donor.masks[..., part]))
+    return completed(pixels, mask) if mask.max() > 0.5 else completed(resize(floats(donor.pixels), shape), resize(floats(donor.masks[..., part]), shape))
+
+
+def _covered(base: Portrait, pixels: Pixels, plate: Floats, mask: Floats) -> Pixels:
+    """At the hair's rim, the hair's own colour replaces its mix with the old part."""
+    rim = ramp(floats(base.masks[..., HAIR]), 0, 0.1) * dilate(mask > 0.02, 1)
+    return levels(mix(mix(floats(pixels), floats(base.strands), rim), plate, mask))
+
+
+def with_parts(base: Portrait, prompt: Sequence[Portrait | None], template: Floats) -> Portrait:
+    """The base with all of the prompt but its hair. Where a part is missing, the background shows."""
+    pixels, masks = base.pixels, base.masks.copy()
+    missing = [part for part, donor in enumerate(prompt) if donor is None and part not in (BACKGROUND, HAIR)]
+    for part in missing:
+        masks[..., BACKGROUND] += masks[..., part]
+        masks[..., part] = 0
+    for part, donor in enumerate(prompt):
+        if part == HAIR or part in missing:
+            continue
+        mask = floats(masks[..., part])
+        if donor is None:
+            pixels = _covered(base, pixels, np.full(pixels.shape, PLAIN, np.float32), mask)
+        elif donor is not base:
+            pixels = _covered(base, pixels, _plate(base, donor, part, template), mask)
+        elif part == BACKGROUND and missing:
+            own = floats(base.masks[..., part])
+            gone = dilate(mask - own, 2) * ramp(mask, 0, 1)
+            pixels = _covered(base, pixels, completed(floats(base.pixels), own), gone)
+    return base if pixels is base.pixels else replace(base, pixels=pixels, masks=masks)

@@ -1,0 +1,165 @@
+"""From a picture to its portraits. The reader looks twice: at the whole picture, and then closely at one head."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.photo.filters import blur, dilate, floats, hull, levels, ramp, scaled, touching, whole_levels
+from slotpaint.model.families.photo.geometry import (
+    CLOSE_UP,
+    LANDMARK_CENTRE,
+    Transform,
+    apply,
+    close_up,
+    fit_similarity,
+    head_of,
+    inverse,
+    resize,
+    resizing,
+    scale_of,
+    similarity,
+    subject_of,
+    warp,
+)
+from slotpaint.model.families.photo.matting import matte, with_matte
+from slotpaint.model.families.photo.portrait import Floats, Pixels, Subject, Survey
+from slotpaint.model.families.photo.reader import DETAIL, Reader, Reading, centres, elect
+from slotpaint.model.families.photo.settings import BACKGROUND, HAIR
+from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
+
+SURVEY_PATCHES = (400, 1600)
+"""The whole picture is read as about this many patches. The second is for a head that the first misses."""
+LONGEST_GRID = 96
+LEAST_SCORE = 0.45
+# A face this many patches to a head unit is too small to be sure of.
+SMALLEST_UNIT = 0.4
+# The close-up is read again if the landmarks move its corners by more than this many head units.
+REFRAME = 0.8
+
+
+def as_batch(picture: Pixels) -> Tensor:
+    """(1, 3, height, width) in [0, 1]."""
+    return torch.tensor(picture).permute(2, 0, 1)[None] / 255
+
+
+def look(reader: Reader, backbone: Backbone, picture: Pixels) -> tuple[Reading, Tensor]:
+    """The reader's outputs and the centred features, for a picture whose sides are multiples of PATCH."""
+    features = backbone(as_batch(picture))
+    small = as_batch(resize(picture, tuple(DETAIL * side for side in features.shape[2:]))).to(features)
+    return Reading(*(maps.cpu() for maps in reader(features, small))), reader.slot_attention.centred(features).cpu()
+
+
+def _masks(reading: Reading) -> Floats:
+    return np.ascontiguousarray(reading.masks[0].softmax(0).permute(1, 2, 0).numpy())
+
+
+def _heads(faces: Tensor) -> list[Transform]:
+    """From each head's coordinates to patches. `faces` is (6, rows, columns)."""
+    scores, places, heads = faces[0].sigmoid(), centres(*faces.shape[1:], like=faces), list[Transform]()
+    votes = torch.cat([places + faces[1:3], faces[3:]])
+    while scores.max() > LEAST_SCORE:
+        peak = votes.flatten(1)[:, scores.argmax()]
+        agree = (votes[:2] - peak[:2, None, None]).norm(dim=0) < max(1.2 * float(peak[2].exp()), 0.8)
+        weights = agree * scores**4
+        x, y, size, cos, sin = ((votes * weights).sum((1, 2)) / weights.sum()).tolist()
+        heads.append(similarity(math.exp(size), math.atan2(sin, cos), x, y) @ similarity(1, 0, 0, -LANDMARK_CENTRE[1]))
+        scores = scores * ~agree * ((places - peak[:2, None, None]).norm(dim=0) > 1.3 * math.exp(size))
+    return heads
+
+
+def survey(reader: Reader, backbone: Backbone, picture: Pixels) -> Survey:
+    for patches in SURVEY_PATCHES:
+        density = min(math.sqrt(patches / (picture.size / 3)), LONGEST_GRID / max(picture.shape[:2]))
+        grid = tuple(max(round(side * density), 2) for side in picture.shape[:2])
+        reading = look(reader, backbone, resize(picture, tuple(PATCH * side for side in grid)))[0]
+        heads = sorted(_heads(reading.faces[0]), key=scale_of, reverse=True)
+        if heads and scale_of(heads[0]) > SMALLEST_UNIT:
+            break
+    to_pixels = resizing(grid, picture.shape) @ similarity(1, 0, -0.5, -0.5)
+    return Survey([subject_of(to_pixels @ head, picture.shape) for head in heads], _masks(reading))
+
+
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    """A close look at one head. Its landmarks, and where its transforms lead, are in the picture's pixels."""
+
+    head: Transform
+    landmarks: Floats
+    masks: Floats
+    to_picture: Transform
+    """From the pixels of `masks`."""
+    features: Tensor
+    """(parts, width): each part's mean feature."""
+
+    def moved(self, transform: Transform) -> "CloseUp":
+        landmarks = apply(transform, self.landmarks)
+        return replace(self, head=transform @ self.head, landmarks=landmarks, to_picture=transform @ self.to_picture)
+
+
+def look_closely(reader: Reader, backbone: Backbone, picture: Pixels, subject: Subject, template: Floats, side: int) -> CloseUp:
+    head, window = head_of(subject, picture.shape), CLOSE_UP.to_head(side)
+    corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
+    expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH
+    for _ in range(2):
+        reading, features = look(reader, backbone, close_up(picture, head @ window, side))
+        found = elect(reading.votes, expected, torch.tensor([side / PATCH / CLOSE_UP.span]))[0].numpy()
+        landmarks = apply(head @ window, found * PATCH - 0.5)
+        framed, head = head, fit_similarity(template, landmarks)
+        if np.abs(apply(inverse(framed) @ head, corners) - corners).max() < REFRAME:
+            break
+    masks, weights = _masks(reading), F.avg_pool2d(reading.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
+    means = F.normalize(weights @ features[0].flatten(1).T, dim=1)
+    return CloseUp(head, landmarks, masks, framed @ CLOSE_UP.to_head(len(masks)), means)
+
+
+def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: list[Transform]) -> Floats:
+    """The subject's masks at a small `shape`, which `close` and the `others`' heads are given in too."""
+    from_picture, side = inverse(close.to_picture), len(close.masks)
+    weight = warp(blur(np.pad(np.ones((side - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
+    masks = resize(whole, shape)
+    masks = masks + scaled(warp(close.masks, from_picture, shape, None) - masks, weight)
+    unit, face = scale_of(close.head), hull(close.landmarks, shape) > 0.5
+    places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
+
+    def distance(head: Transform) -> Floats:
+        """From the line down through a person, in that person's head units."""
+        x, y = cv2.split(np.asarray(cv2.transform(places, inverse(head)[:2])))
+        return np.asarray(np.hypot(x, np.minimum(y, 0) + 0.3 * np.maximum(y - 2, 0)))
+
+    ours = np.ones(shape[:2], bool)
+    for other in others:
+        ours &= distance(close.head) < distance(other)
+    ours = ramp(blur(dilate(touching((masks[..., BACKGROUND] < 0.7) & ours, face), 0.15 * unit) * ours, 1), 0.2, 0.8)
+    # Hair that does not reach the head is something else, such as a fur collar or a dark branch.
+    attached = dilate(touching(masks[..., HAIR] > 0.25, dilate(face, 1.1 * unit) > 0), 0.15 * unit)
+    masks = scaled(with_matte(masks, HAIR, masks[..., HAIR] * attached), ours)
+    masks[..., BACKGROUND] += 1 - ours
+    return masks
+
+
+def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pixels]:
+    """The masks at the picture's size, and its strands."""
+    sharp = np.square(coarse)
+    sharp[..., HAIR] = 0
+    # The parts under the hair get crisp outlines, where the network's are as soft as its doubt.
+    sharp = np.square(resize(scaled(sharp, 1 / (sharp.sum(-1) + 1e-9)), picture.shape))
+    hair, strands = resize(np.ascontiguousarray(coarse[..., HAIR]), picture.shape), picture.copy()
+    left, top, width, height = cv2.boundingRect((hair > 0.1).astype(np.uint8))
+    margin, alpha = round(0.5 * unit), np.zeros_like(hair)
+    box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+    if width:
+        alpha[box], colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)
+        strands[box] = levels(colours)
+    return whole_levels(with_matte(sharp, HAIR, alpha)), strands
+
+
+def cut_off(hair: Floats) -> float:
+    """How much of a mask's outline is the edge of its picture."""
+    shown = hair > 0.5
+    edge = sum(int(line.sum()) for line in (shown[0], shown[-1], shown[:, 0], shown[:, -1]))
+    return edge / max(edge + int(np.diff(shown, axis=0).sum() + np.diff(shown, axis=1).sum()), 1)

@@ -1,0 +1,144 @@
+"""Give a head other hair, or none.
+
+Everything is settled on a small upright canvas: what the old hair leaves bare, the layout, and what is painted or
+borrowed there. Only the last step, `layers.lay`, touches the pictures at their own size.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slotpaint.model.families.photo.alignment import Alignment, align, remap, shape_of
+from slotpaint.model.families.photo.filters import blur, dilate, distance_to, erode, fill, floats, hull, mix, ramp, scaled
+from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, resize, warp
+from slotpaint.model.families.photo.layout import layout_prompt
+from slotpaint.model.families.photo.painter import SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
+from slotpaint.model.families.photo.portrait import Floats, Portrait
+from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
+
+SHAPE = (SIDE, SIDE)
+X, Y = CANVAS.places(SIDE)
+ABOVE_JAW = np.broadcast_to(ramp(Y, 1.7, 1.2), SHAPE)
+GRID = np.dstack(np.mgrid[:SIDE, :SIDE][::-1]).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A portrait on the canvas."""
+
+    colours: Floats
+    masks: Floats
+    inside: Floats
+    """Where its picture reaches."""
+
+
+def bared(hair: Floats, background: Floats) -> Floats:
+    """What goes when hair is taken away. Its wisps reach further over the background than its mask says."""
+    return np.maximum(dilate(hair > 0.15, 2), dilate(hair > 0.3, 5) * (background > 0.5))
+
+
+def face_hull(shape: Floats) -> Floats:
+    """Of landmarks in head coordinates, on the canvas."""
+    return hull(apply(inverse(CANVAS.to_head(SIDE)), shape), SHAPE)
+
+
+class Swap:
+    """`prompt` goes to the decoder, `settle` takes its layout, and the painter then corrects the draft."""
+
+    def __init__(self, base: Portrait, donor: Portrait | None, template: Floats) -> None:
+        self.base, self.donor, shape = base, donor, shape_of(base)
+        self.to_picture = head_of(base.subject, base.pixels.shape) @ CANVAS.to_head(SIDE)
+        colours, masks = (floats(warp(maps, self.to_picture, SHAPE, None)) for maps in (base.pixels, base.masks))
+        reach = warp(np.full(base.pixels.shape[:2], 255, np.uint8), self.to_picture, SHAPE)
+        self.ours = Drawn(colours, masks, floats(reach))
+        self.alignment: Alignment | None = None
+        self.theirs = Drawn(colours, np.zeros_like(masks), np.ones(SHAPE, np.float32))
+        if donor:
+            fit = self.alignment = align(base, donor, template)
+            inside = fit.inside(donor.pixels.shape)
+            self.theirs = Drawn(fit.sample(donor.pixels), scaled(fit.sample(donor.masks), inside), inside)
+
+        self.face = face_hull(shape)
+        x, y = np.abs(template[:, 0]), template[:, 1]
+        self.features = dilate(face_hull(shape[(x < 0.8) & (y > -0.05) & (y < 1.4)]), 0.09 * UNIT)
+        """The eyes, the nose and the mouth."""
+        self.brows = dilate(face_hull(shape[(x < 0.89) & (y > -0.35) & (y < 0.8)]), 0.06 * UNIT)
+        old = masks[..., HAIR]
+        hole = bared(old, masks[..., BACKGROUND])
+        hole = np.maximum(hole * (1 - self.features) * (1 - self.brows * (old < 0.15)), dilate(old > 0.6, 1))
+        # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
+        beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
+        self.hole = np.maximum(hole, beyond * dilate(masks[..., FACE] > 0.2, 2))
+        self.known = (1 - self.hole) * (self.ours.inside > 0.99)
+        self.hair = np.ascontiguousarray(self.theirs.masks[..., HAIR])
+
+    def prompt(self) -> Tensor:
+        skin = self.theirs.masks[..., FACE] * ABOVE_JAW
+        return layout_prompt(self.ours.masks, self.known, self.face, self.hair, skin, 1 - self.theirs.inside)
+
+    def settle(self, cells: NDArray[np.integer]) -> None:
+        """Sets the `shares` of the parts under the hair, the `gap` that more hair fills, and the `drafted` colours."""
+        ours, theirs = self.ours, self.theirs
+        layout = smooth_layout(cells, ours.masks.shape[-1])
+        shares = shares_beneath(layout, ours.masks, self.known)
+        # The donor's own outline is sharper than a painted one, so painted skin keeps within it.
+        clear = blur(dilate(theirs.masks[..., BACKGROUND] > 0.5, 2), 0.7) * ABOVE_JAW * (1 - self.face)
+        moved = shares[..., FACE] * clear * self.hole
+        shares[..., FACE] -= moved
+        shares[..., BACKGROUND] += moved
+        fills = part_colours(ours.colours, ours.masks, erode(self.known, 1))
+        for part, spread in enumerate(part_colours(theirs.colours, theirs.masks, theirs.inside) if sum(f is None for f in fills) > 1 else []):
+            fills[part] = spread if fills[part] is None else fills[part]
+        self.shares, self.drafted = shares, draft(ours.colours, self.known, shares, fills)
+
+        # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
+        hidden = 1 - dilate(theirs.masks[..., BACKGROUND] > 0.5, 1) - theirs.masks[..., FACE] * ABOVE_JAW
+        free = np.maximum(1 - self.known * (1 - ours.masks[..., BACKGROUND]), 1 - theirs.inside) * (1 - self.face)
+        more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6)
+        self.gap = blur(more * hidden.clip(0) * free, 0.6) * (self.hair.max() > 0.9)
+
+    def borrowed_skin(self) -> tuple[Floats, Floats, Floats]:
+        """Where the donor's skin is wanted, and the gain (3,) and offsets (SIDE, SIDE, 3) that give it the base's tone.
+
+        The donor shows the ears, the forehead and the neck that go with its hair, and a true hairline.
+        """
+        ours, theirs = self.ours, self.theirs
+        our_skin, their_skin = ours.masks[..., FACE] * self.known, theirs.masks[..., FACE]
+        keep = np.maximum(self.features, self.brows) * (1 - self.hole)
+        near_hole = ramp(distance_to(self.hole > 0.5), 0.2 * UNIT, 0.03 * UNIT)
+        near_hair = ramp(distance_to((self.hair > 0.5) | (our_skin < 0.5)), 0.3 * UNIT, 0.08 * UNIT)
+        forehead = np.maximum(ramp(Y, -0.2, -0.5), ramp(Y, 0.1, -0.15) * (1 - our_skin))
+        wanted = np.maximum(near_hole * np.maximum(our_skin, self.hole), near_hair * forehead)
+        for side in (X < 0, X > 0):
+            ear = side * (Y > -0.3) * ABOVE_JAW * (1 - dilate(self.face, 2))
+            if (ear * our_skin).sum() < 0.5 * (ear * their_skin).sum():
+                wanted = np.maximum(wanted, dilate(ear, 2))
+        wanted = blur(wanted * np.maximum(ABOVE_JAW, self.shares[..., FACE] * ramp(Y, 3.0, 2.3)), 0.8)
+        wanted *= ramp(distance_to(keep > 0.5), 0, 0.1 * UNIT) * ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
+
+        both = erode((our_skin > 0.9) & (their_skin > 0.9), 1) * (1 - keep)
+        if both.sum() < 20:
+            return 0 * wanted, np.ones(3, np.float32), np.zeros_like(ours.colours)
+        sure = both > 0.5
+        ratio = (np.median(ours.colours[sure], 0) + 0.03) / (np.median(theirs.colours[sure], 0) + 0.03)
+        # Dark skin's highlights would burn out under the whole gain.
+        gain = np.minimum(ratio, ratio**0.6).astype(np.float32)
+        difference = ours.colours - np.asarray(cv2.transform(theirs.colours, np.diag(gain)))
+        half = (SIDE // 2, SIDE // 2)
+        # A beard or a frame of glasses that only one of them has is no guide to the tone.
+        usual = np.abs(difference - np.median(difference[sure], 0)) @ np.ones(3, np.float32) < 0.55
+        offsets = blur(fill(resize(difference, half), resize(both * usual, half)), 1.5)
+        return wanted, gain, resize(offsets, SHAPE)
+
+    def strand_field(self, field: Floats) -> Floats:
+        """`field`, changed so that a gap shows the mirror image of the hair beside it."""
+        sure = erode(self.hair > 0.8, 1) > 0
+        if not sure.any() or self.gap.max() < 0.1:
+            return field
+        _, nearest = cv2.distanceTransformWithLabels((~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+        reflected = 2 * blur(GRID[sure][nearest - 1] - GRID, 1.5)
+        inwards = scaled(reflected, ramp(dilate(self.gap, 2), 0.05, 0.4))
+        return np.asarray(remap(field, GRID + inwards))

@@ -1,0 +1,36 @@
+"""Frozen DINOv2, which turns a picture into a grid of features."""
+
+from importlib import import_module
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+PATCH, WIDTH = 14, 384
+IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Where it is only emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class Backbone:
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        """`folder` holds the repository's `config.json` and `model.safetensors`."""
+        # It takes seconds to import.
+        network: nn.Module = import_module("transformers").Dinov2Model.from_pretrained(folder)
+        self.device, self._halved = device, has_bfloat16(device)
+        self._network = network.to(device).eval().requires_grad_(False)
+        for layer in self._network.modules():
+            if self._halved and isinstance(layer, nn.Linear):
+                layer.bfloat16()
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        """(batch, 3, height, width) in [0, 1] to (batch, WIDTH, height / PATCH, width / PATCH)."""
+        with torch.autocast(self.device.type, torch.bfloat16, self._halved):
+            tokens: Tensor = self._network(((images - IMAGENET_MEAN) / IMAGENET_STD).to(self.device)).last_hidden_state
+        return tokens[:, 1:].float().mT.unflatten(2, (images.shape[2] // PATCH, -1))  # type: ignore[no-any-return, no-untyped-call]

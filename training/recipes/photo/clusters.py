@@ -1,0 +1,43 @@
+"""What is fitted to a collection's features with no gradient: slot attention's queries, and the vectors' axes."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.photo.geometry import fit_similarity, subject_of
+from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.photo.reader import SlotAttention
+from slotpaint.model.families.photo.reading import look_closely
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.training.recipes.photo.views import Collection
+
+MOST_POINTS = 40_000
+PROJECTED_PICTURES = 32
+
+
+def fit_queries(attention: SlotAttention, features: Tensor) -> None:
+    """Spherical K-means, the best of a few starts. `features` are (pictures, width, rows, columns)."""
+    generator = torch.Generator().manual_seed(0)
+    features = features.to(attention.mean)
+    attention.mean.copy_(features.mean((0, 2, 3)))
+    points = attention.centred(features).movedim(1, -1).flatten(0, 2)
+    points, best = points[torch.randperm(len(points), generator=generator)[:MOST_POINTS]], -1.0
+    for _ in range(4):
+        centres = points[torch.randperm(len(points), generator=generator)[: len(attention.queries)]]
+        for _ in range(20):
+            likeness, owners = (points @ centres.T).max(1)
+            centres = F.normalize((1e-3 * centres).index_add_(0, owners, points), dim=1)
+        if likeness.mean() > best:
+            best = float(likeness.mean())
+            attention.queries.copy_(centres)
+
+
+def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection) -> None:
+    """A slot's vector keeps the directions in which the collection's parts differ most."""
+    side, means = model.settings.image_size, []
+    for person in collection.whole[:PROJECTED_PICTURES]:
+        subject = subject_of(fit_similarity(collection.template, person.landmarks), person.picture.shape)
+        with torch.no_grad():
+            means.append(look_closely(model.reader, backbone, person.picture, subject, collection.template, side).features)
+    directions = torch.linalg.svd(torch.cat(means)).Vh
+    model.projection.copy_(directions[: model.projection.shape[1]].T)

@@ -1,0 +1,44 @@
+"""Train one of the family's networks against the clock."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from slotpaint.training.learner import Learner
+from slotpaint.training.loop import Trainer
+from slotpaint.training.precision import mixed_precision
+
+PEAK_RATE = 2.5e-3
+
+
+class Fitting(Trainer):
+    """The networks share no weights, so each has its own saved state and they can be fitted in any order."""
+
+    model: Any
+    losses: Callable[[], dict[str, Tensor]]
+    """Of a new batch. It is set only if there is training left to do, as preparing the batches takes a while."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.model = network
+        self._learner = Learner(PEAK_RATE, network)
+
+    def advance(self, progress: float, until: float) -> dict[str, float]:
+        self.model.train()
+        while True:
+            with mixed_precision(next(self.model.parameters()).device):
+                losses = self.losses()
+            self._learner.learn(losses, min(1.6 * (1 - progress), 1))
+            if time.monotonic() >= until:
+                self.model.eval()
+                return self._learner.recent
+
+    def state(self) -> dict[str, Any]:
+        return {"learner": self._learner.state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state["learner"])
+
+    def work_done(self) -> str:
+        return f"{self._learner.steps:,} steps in {self.seconds / 60:.0f} minutes"

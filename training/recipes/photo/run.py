@@ -1,0 +1,215 @@
+"""`slotpaint train --preset photo-parts`: label a folder, fit the three networks in turn, and build the library."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from slotpaint.editing.files import pictures_in, read_file
+from slotpaint.editing.pictures import on_white
+from slotpaint.errors import InputError, check_version
+from slotpaint.folders import CARD
+from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
+from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.photo.portrait import Pixels
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.saving import whole_file, whole_folder
+from slotpaint.training.datasets.sources import FEWEST_PICTURES
+from slotpaint.training.names import name_taken
+from slotpaint.training.recipes.photo.card import photo_card
+from slotpaint.training.recipes.photo.clusters import fit_projection, fit_queries
+from slotpaint.training.recipes.photo.composition import Cases, PaintingPool, layout_losses, painter_losses
+from slotpaint.training.recipes.photo.discovery import discover
+from slotpaint.training.recipes.photo.fitting import Fitting
+from slotpaint.training.recipes.photo.labels import Labelled, load_labels, mean_shape, reduced, save_labels
+from slotpaint.training.recipes.photo.reader import Views, make_views, reader_losses
+from slotpaint.training.recipes.photo.views import Collection
+
+VERSION = 1
+RECORD, LABELS = "photo-run.json", "labels"
+# Of the run's minutes. The rest is for labelling and for the library.
+SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
+# How many pictures are labelled for each minute, unless the user says, and at most.
+PICTURES_A_MINUTE, MOST_PICTURES = 10, 400
+LIBRARY_PICTURES_A_MINUTE = 6
+BATCH = 12
+
+
+@dataclass(frozen=True)
+class PhotoPlan:
+    """What the user asked for. A run resumes only under the same plan."""
+
+    source: Path
+    teacher: Path | None
+    pictures: int | None
+    settings: PhotoSettings
+
+
+def _picture(file: Path) -> Pixels | None:
+    try:
+        return reduced(np.array(on_white(read_file(file))))
+    except InputError as error:
+        tqdm.write(f"Skipped {error}", sys.stderr)
+        return None
+
+
+def _label_file(folder: Path, source: Path, file: Path) -> Path:
+    return folder / file.relative_to(source).with_suffix(".npz")
+
+
+def read_labelled(source: Path, labels: Path, settings: PhotoSettings) -> dict[Path, Labelled]:
+    """The pictures that have a file of labels."""
+    found = {}
+    for file in pictures_in(source):
+        if (stored := _label_file(labels, source, file)).exists() and (picture := _picture(file)) is not None:
+            found[file] = labelled = load_labels(stored, picture)
+            if labelled.masks.shape[2] != settings.slots or len(labelled.landmarks) not in (0, settings.landmarks):
+                raise InputError(str(stored), f"it must have {settings.slots} masks and {settings.landmarks} landmarks")
+    if (whole := sum(labelled.whole for labelled in found.values())) < FEWEST_PICTURES:
+        cause = f"{labels} has whole .npz labels for {whole} pictures, and at least {FEWEST_PICTURES} are needed"
+        raise InputError("masks", cause)
+    return found
+
+
+class PhotoRun:
+    """Every step is saved in `folder`, and a step that is done costs nothing the next time."""
+
+    def __init__(self, folder: Path, plan: PhotoPlan, minutes: float, backbone: Backbone) -> None:
+        self.folder, self.plan, self.minutes, self.backbone = folder, plan, minutes, backbone
+        torch.manual_seed(0)
+        self.model = PhotoSlate(plan.settings).to(backbone.device).eval()
+
+    @cached_property
+    def labelled(self) -> dict[Path, Labelled]:
+        labels = self.plan.teacher or self.folder / LABELS
+        if not labels.exists():
+            self._discover(labels)
+        return read_labelled(self.plan.source, labels, self.plan.settings)
+
+    def _discover(self, labels: Path) -> None:
+        source, files = self.plan.source, pictures_in(self.plan.source)
+        count = self.plan.pictures or min(max(round(PICTURES_A_MINUTE * self.minutes), FEWEST_PICTURES), MOST_PICTURES)
+        pictures: dict[Path, Pixels] = {}
+        for row in np.random.default_rng(0).permutation(len(files)):
+            if len(pictures) < count and (picture := _picture(files[row])) is not None:
+                pictures[files[row]] = picture
+        if len(pictures) < FEWEST_PICTURES:
+            raise InputError("source", f"{source} has {len(pictures)} readable pictures, and at least {FEWEST_PICTURES} are needed")
+        found = discover(self.backbone, list(pictures.values()), self.plan.settings)
+        with whole_folder(labels) as partial:
+            for file, labelled in zip(pictures, found, strict=True):
+                save_labels(_label_file(partial, source, file), labelled.masks, labelled.landmarks)
+
+    @cached_property
+    def collection(self) -> Collection:
+        pictures = list(self.labelled.values())
+        return Collection(pictures, mean_shape([picture.landmarks for picture in pictures if picture.whole]))
+
+    @cached_property
+    def views(self) -> list[Views]:
+        return make_views(self.collection, self.backbone, self.plan.settings, 60 * self.minutes * SHARES["views"], _seed())
+
+    @cached_property
+    def cases(self) -> Cases:
+        return Cases(self.collection, _seed())
+
+    def _fit(self, name: str, network: nn.Module, begin: Callable[[bool], Callable[[], dict[str, Tensor]]]) -> str:
+        """`begin` is told whether the network is new, and gives the function of its losses."""
+        fitting, file, seconds = Fitting(network), self.folder / f"{name}.pt", 60 * self.minutes * SHARES[name]
+        fitting.resume(file)
+        if fitting.seconds < seconds:
+            print(f"Fitting the {name}.", file=sys.stderr)
+            fitting.losses = begin(not file.exists())
+            fitting.run(seconds, file, lambda losses: None, lambda: None)
+        return f"{name}, {fitting.work_done()}"
+
+    def _begin_reader(self, new: bool) -> Callable[[], dict[str, Tensor]]:
+        views, reader = self.views, self.model.reader
+        if new:
+            fit_queries(reader.slot_attention, torch.stack([view.features for view in views[:500] if view.unit > 0]))
+
+        def losses() -> dict[str, Tensor]:
+            batch = (views[row] for row in torch.randint(len(views), (BATCH,)))
+            return reader_losses(reader, Views(*(torch.stack(maps).to(self.model.device) for maps in zip(*batch, strict=True))))
+
+        return losses
+
+    def _begin_painter(self, new: bool) -> Callable[[], dict[str, Tensor]]:
+        pool = PaintingPool(self.cases)
+        return lambda: painter_losses(self.model.painter, pool.batch(self.model.device))
+
+    def fit(self) -> list[str]:
+        """What each network's training came to, for the card."""
+        model = self.model
+        done = [
+            self._fit("reader", model.reader, self._begin_reader),
+            self._fit("layout", nn.ModuleList([model.sketcher, model.transformer]), lambda new: lambda: layout_losses(model, self.cases)),
+            self._fit("painter", model.painter, self._begin_painter),
+        ]
+        model.template.copy_(torch.from_numpy(self.collection.template))
+        fit_projection(model, self.backbone, self.collection)
+        return done
+
+
+def _seed() -> int:
+    """A resumed run must not see the same examples again."""
+    return time.time_ns()
+
+
+def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:
+    """Record a new run's plan, or refuse to resume under another."""
+    wanted = json.loads(json.dumps(asdict(plan), default=str))
+    if not (run / RECORD).exists():
+        if model_folder.exists() or (run / "run.json").exists():
+            raise name_taken(model_folder)
+        with whole_file(run / RECORD) as file:
+            file.write(json.dumps({"version": VERSION, "plan": wanted}, indent=2).encode())
+    try:
+        stored = json.loads((run / RECORD).read_bytes())
+        check_version("name", str(run / RECORD), stored["version"], VERSION)
+        differing = [key for key, value in wanted.items() if stored["plan"][key] != value]
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise InputError("name", f"{run / RECORD} is damaged: {error}") from error
+    if differing:
+        raise InputError("name", f"{run.name!r} was begun with different {' and '.join(differing)}; choose another name")
+
+
+def publish(
+    folder: Path, trained: PhotoSlate, backbone: Backbone, description: str, files: Sequence[Path], card: Callable[[str], str], **where: object
+) -> None:
+    """The folder appears whole, or not at all. `card` is given a line about the library."""
+    # Imported here, so that training itself runs where FAISS is not installed.
+    from slotpaint.editing.photo.library_build import write_library
+
+    with whole_folder(folder) as partial:
+        checkpoint = save_checkpoint(partial, trained, description, 0)
+        # The library comes from the weights as they were stored.
+        model = load_photo_model(partial, checkpoint, trained.device)
+        library = write_library(partial, model, backbone, checkpoint.fingerprint, files, **where)  # type: ignore[arg-type]
+        print(library, file=sys.stderr)
+        (partial / CARD).write_text(card(library), "utf-8", "backslashreplace")
+
+
+def train_photo_model(run: Path, model_folder: Path, plan: PhotoPlan, minutes: float, device: torch.device, command: str, hardware: str) -> None:
+    from slotpaint.editing.photo.downloads import backbone_folder
+
+    check_plan(run, model_folder, plan)
+    training = PhotoRun(run, plan, minutes, Backbone(backbone_folder(plan.settings), device))
+    work = training.fit()
+    whole = [file for file, labelled in training.labelled.items() if labelled.whole]
+    description = f"It knows the subjects of pictures like those in the folder {plan.source.name!r}."
+
+    def card(library: str) -> str:
+        return photo_card(plan.settings, description, command, hardware, len(training.labelled), plan.teacher is not None, work, library)
+
+    count = max(round(LIBRARY_PICTURES_A_MINUTE * minutes), 12)
+    publish(model_folder, training.model, training.backbone, description, whole[:count], card)

@@ -1,0 +1,1 @@
+"""Openly licensed networks that label pictures for `--masks`. Editing never uses them."""
