@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from slotpaint.errors import InputError
 from slotpaint.evaluation.cache import digest
+from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD, PATCH
 from slotpaint.training.precision import mixed_precision
 
-DINOV2, PATCH = "facebook/dinov2-small", 14
-IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+DINOV2 = "facebook/dinov2-small"
 AT_ONCE = 16
 
 

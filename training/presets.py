@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from slotpaint.errors import InputError
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.settings import CompactSettings, MixtureSettings, ObjectSettings, PaperSettings
 
-COMPACT, MIXTURE = "compact", "mixture"
+COMPACT, MIXTURE, PHOTO_PARTS = "compact", "mixture", "photo-parts"
 # Of the baseline, for a ground and up to six objects.
 SCATTERED_SLOTS = 7
 
@@ -61,7 +62,7 @@ PAPER_PRESETS = {
     "clevrtex": _column(3e-4, 4096, 128, 8, 12, 3, 1, True),
 }
 
-Table = TypeVar("Table", CompactSettings, MixtureSettings, ObjectSettings, PaperSettings, Schedule)
+Table = TypeVar("Table", CompactSettings, MixtureSettings, ObjectSettings, PaperSettings, PhotoSettings, Schedule)
 
 
 def _changed(table: Table, changes: Mapping[str, Any]) -> Table:
@@ -84,12 +85,18 @@ def _check_names(changes: Mapping[str, Any], *tables: type[Any]) -> None:
 
 def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
     if preset not in PAPER_PRESETS:
-        known = ", ".join([COMPACT, MIXTURE, *PAPER_PRESETS])
+        known = ", ".join([COMPACT, MIXTURE, PHOTO_PARTS, *PAPER_PRESETS])
         raise InputError("preset", f"there is no {preset!r}; choose from {known}")
     _check_names(changes, PaperSettings, Schedule)
     settings, schedule = PAPER_PRESETS[preset]
     sizes = {"output_size": changes["image_size"]} if "image_size" in changes else {}
     return _changed(settings, sizes | dict(changes)), _changed(schedule, changes)
+
+
+def photo_plan(changes: Mapping[str, Any]) -> PhotoSettings:
+    """A cell of the layout has one level for each part."""
+    _check_names(changes, PhotoSettings)
+    return _changed(PhotoSettings(), dict(changes) | ({"levels": changes["slots"]} if "slots" in changes else {}))
 
 
 def object_plan(usual: Mapping[str, Any], changes: Mapping[str, Any]) -> ObjectSettings:

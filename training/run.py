@@ -28,12 +28,12 @@ from slotpaint.training.guide import load_guide
 from slotpaint.training.loop import Trainer
 from slotpaint.training.mixture import MixtureTrainer
 from slotpaint.training.monitor import Monitor
-from slotpaint.training.names import checked_name, default_name, sole_writer
+from slotpaint.training.names import run_name, sole_writer
 from slotpaint.training.objects import ObjectTrainer
 from slotpaint.training.paper import PaperTrainer
 from slotpaint.training.precision import fast_cpu
 from slotpaint.training.preparing import Plan, planned_settings, prepare, read_record
-from slotpaint.training.presets import COMPACT, MIXTURE, paper_plan
+from slotpaint.training.presets import COMPACT, MIXTURE, PHOTO_PARTS, paper_plan, photo_plan
 from slotpaint.training.publish import publish
 from slotpaint.training.team import Team, join_team, launched_together
 
@@ -50,25 +50,34 @@ def _command(source: str | os.PathLike[str], flags: Mapping[str, object], settin
     return shlex.join(map(str, words))
 
 
-def _threads(count: int, device: torch.device) -> str:
+def _hardware(count: int, device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name()
     return f"{count} {device.type.upper()} thread{'s' * (count > 1)}"
 
 
-def _check(source: Source, plan: Plan, minutes: float, threads: int | None) -> None:
+def _check_limits(preset: str, minutes: float, pictures: int | None, threads: int | None) -> None:
     if not 0 < minutes < math.inf:
         raise InputError("minutes", "must be a number above 0")
-    if plan.pictures is not None and plan.pictures < FEWEST_PICTURES:
+    if pictures is not None and pictures < FEWEST_PICTURES:
         raise InputError("pictures", f"training needs at least {FEWEST_PICTURES}")
     if threads is not None and threads < 1:
         raise InputError("threads", "must be at least 1")
-    if plan.preset not in (COMPACT, MIXTURE):
-        if isinstance(plan.masks, str):
-            raise InputError("masks", "the paper's model takes no masks")
-    elif launched_together():
-        raise InputError(
-            "preset", f"the {plan.preset} model trains in one process; torchrun is for the paper's presets"
-        )
+    if preset in (COMPACT, MIXTURE, PHOTO_PARTS) and launched_together():
+        raise InputError("preset", f"the {preset} model trains in one process; torchrun is for the paper's presets")
+
+
+def _check_plan(source: Source, plan: Plan) -> None:
+    if plan.preset not in (COMPACT, MIXTURE) and isinstance(plan.masks, str):
+        raise InputError("masks", "the paper's model takes no masks")
     planned_settings(source, plan)
+
+
+def _folders(name: str | None, source_name: str, data_dir: str | os.PathLike[str] | None) -> tuple[Path, Path]:
+    """The run's and the model's."""
+    folder = data_folder(data_dir)
+    name = run_name(name, source_name, folder)
+    return folder / "runs" / name, folder / "models" / name
 
 
 def _trainer(run: Path, settings: Settings, source: Source, device: torch.device, team: Team, threads: int) -> Trainer:
@@ -105,24 +114,35 @@ def train(
     The same call resumes a run that was stopped, and `minutes` is its time in all. `masks` is a folder of label
     images, or whether to use a built-in data set's own. `settings` changes the preset's.
     """
-    found = find_source(source, preset in (COMPACT, MIXTURE) if masks is True else masks)
-    labelled = bool(found.parts) if isinstance(masks, bool) else str(Path(masks).expanduser().resolve())
-    changes = dict(settings or {}) | ({} if slots is None else {"slots": slots})
-    plan, where = Plan(found.identity, labelled, pictures, preset, changes), pick_device(device)
-    _check(found, plan, minutes, threads)
+    _check_limits(preset, minutes, pictures, threads)
+    teacher = None if isinstance(masks, bool) else Path(masks).expanduser().resolve()
+    changes, where = dict(settings or {}) | ({} if slots is None else {"slots": slots}), pick_device(device)
     flags = {
         "name": name,
         "minutes": f"{minutes:g}",
         "preset": None if preset == COMPACT else preset,
         "slots": slots,
-        "masks": f"./{Path(labelled).name}" if isinstance(labelled, str) else None,
+        "masks": teacher and f"./{teacher.name}",
         "no-masks": masks is False or None,
         "pictures": pictures,
         "threads": threads,
     }
-    name, threads = checked_name(default_name(found.name) if name is None else name), threads or torch.get_num_threads()
-    run, model_folder = (data_folder(data_dir) / kind / name for kind in ("runs", "models"))
+    command, threads = _command(source, flags, settings or {}), threads or torch.get_num_threads()
+    if preset == PHOTO_PARTS:
+        # Imported here, so that the other models train where OpenCV is not installed.
+        from slotpaint.training.recipes.photo.plan import PhotoPlan
+        from slotpaint.training.recipes.photo.run import train_photo_model
 
+        photo = PhotoPlan(Path(source).expanduser().resolve(), teacher, pictures, photo_plan(changes))
+        run, model_folder = _folders(name, photo.source.name, data_dir)
+        with fast_cpu(threads), sole_writer(run):
+            train_photo_model(run, model_folder, photo, minutes, where, command, _hardware(threads, where))
+        return model_folder
+
+    found = find_source(source, preset in (COMPACT, MIXTURE) if masks is True else masks)
+    plan = Plan(found.identity, str(teacher) if teacher else bool(found.parts), pictures, preset, changes)
+    _check_plan(found, plan)
+    run, model_folder = _folders(name, found.name, data_dir)
     with fast_cpu(threads), join_team(where) as team, sole_writer(run) if team.leads else nullcontext():
         prepared = team.from_leader(prepare(run, model_folder, found, plan, minutes) if team.leads else None)
         assert prepared is not None
@@ -136,8 +156,8 @@ def train(
         if team.leads:
             print("Building the library.", file=sys.stderr)
             trainer.finish()
-            each = torch.cuda.get_device_name() if where.type == "cuda" else _threads(threads, where)
+            each = _hardware(threads, where)
             hardware = each if team.size == 1 else f"{team.size} processes, each with {each}"
-            origin = Training(_command(source, flags, settings or {}), hardware, trainer.work_done())
+            origin = Training(command, hardware, trainer.work_done())
             publish(model_folder, trainer.model, found, data, origin, 0.6 * finishing)
     return model_folder

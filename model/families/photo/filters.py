@@ -48,7 +48,9 @@ def _disc(radius: float) -> NDArray[Any]:
 
 
 def dilate(mask: NDArray[Any], radius: float) -> Floats:
-    return np.asarray(cv2.dilate(mask.astype(np.uint8 if mask.dtype == bool else np.float32), _disc(radius)), np.float32)
+    return np.asarray(
+        cv2.dilate(mask.astype(np.uint8 if mask.dtype == bool else np.float32), _disc(radius)), np.float32
+    )
 
 
 def erode(mask: NDArray[Any], radius: float) -> Floats:

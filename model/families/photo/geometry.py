@@ -1,7 +1,7 @@
 """Where a head lies in a picture, and resampling between the two.
 
 Head coordinates start between the eyes, with x to the right and y down. Their unit is about the distance between the
-eyes, so the chin is near y = 1.8. A transform is a 3 × 3 matrix, and a pixel's centre has whole coordinates.
+eyes, so the chin is near y = 1.8. A transform is a 3 by 3 matrix, and a pixel's centre has whole coordinates.
 """
 
 import math

@@ -28,7 +28,9 @@ class Region:
         left, top, width, height = cv2.boundingRect((changed > 0.002).astype(np.uint8))
         corners = np.array([(x, y) for x in (left - 1, left + width) for y in (top - 1, top + height)])
         placed, limit = apply(swap.to_picture, corners), swap.base.pixels.shape[1::-1]
-        (left, top), (right, bottom) = (np.clip(ends, 0, limit).astype(int) for ends in (placed.min(0), placed.max(0) + 2))
+        (left, top), (right, bottom) = (
+            np.clip(ends, 0, limit).astype(int) for ends in (placed.min(0), placed.max(0) + 2)
+        )
         self.box, self.shape = np.s_[top:bottom, left:right], (bottom - top, right - left)
         self.to_canvas = inverse(swap.to_picture) @ similarity(1, 0, left, top)
         self.unit = UNIT * scale_of(swap.to_picture)
@@ -55,7 +57,9 @@ def lay(swap: Swap, painted: Floats) -> Portrait:
     wanted, gain, offsets = swap.borrowed_skin()
     hair = np.maximum(swap.hair, swap.gap)
     # The light is taken to come from above. The donor's own skin brings its shadows along.
-    beside = blur(np.roll(hair, 2, 0), 0.07 * UNIT) * (1 - swap.shares[..., BACKGROUND]) * (1 - dilate(swap.features, 3))
+    beside = (
+        blur(np.roll(hair, 2, 0), 0.07 * UNIT) * (1 - swap.shares[..., BACKGROUND]) * (1 - dilate(swap.features, 3))
+    )
     shade = SHADOW * ramp(blur(beside, 1), 0.05, 0.7) * EDGE_FADE
     region = Region(swap, hole + wanted * dilate(swap.theirs.masks[..., FACE], 1) + dilate(hair, 1) + shade)
     if min(region.shape) < 1:

@@ -65,4 +65,6 @@ class Sketcher(nn.Module):
         sketch = F.pixel_shuffle(self.logits(fine), 2).float() + 6 * maps[:, : self.parts]
         prompt = self.summary(F.adaptive_avg_pool2d(maps, SUMMARY).flatten(2)) + self.kinds
         condition = transformer.condition(prompt, present, self.offsets(deep).flatten(2).mT)
-        return replace(condition, bias=to_patches(sketch, TOKEN_CELLS).view(*condition.offsets.shape[:2], self.parts, -1).mT)
+        return replace(
+            condition, bias=to_patches(sketch, TOKEN_CELLS).view(*condition.offsets.shape[:2], self.parts, -1).mT
+        )

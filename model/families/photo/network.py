@@ -79,7 +79,11 @@ class PhotoSlate(SlotDecoder):
     def read(self, backbone: Backbone, picture: Pixels, survey: Survey, subject: int = 0) -> Portrait:
         """Split one of the survey's subjects into parts."""
         found, template = survey.subjects[subject], self.mean_shape
-        scale = min(self.settings.output_size / (found.size * max(picture.shape[:2])), math.sqrt(3 * MOST_PIXELS / picture.size), 1)
+        scale = min(
+            self.settings.output_size / (found.size * max(picture.shape[:2])),
+            math.sqrt(3 * MOST_PIXELS / picture.size),
+            1,
+        )
         pixels = resize(picture, _scaled_shape(picture.shape, scale))
         close = reading.look_closely(self.reader, backbone, pixels, found, template, self.settings.image_size)
         head, landmarks = close.head, close.landmarks
@@ -131,7 +135,11 @@ class PhotoSlate(SlotDecoder):
         """
         template = self.mean_shape
         results = [with_parts(base, prompt, template) for prompt in prompts]
-        swaps = {row: Swap(results[row], prompt[HAIR], template) for row, prompt in enumerate(prompts) if prompt[HAIR] is not base}
+        swaps = {
+            row: Swap(results[row], prompt[HAIR], template)
+            for row, prompt in enumerate(prompts)
+            if prompt[HAIR] is not base
+        }
         if swaps:
             tokens = decode(self, [Prompt(swap.prompt(), seed, temperature) for swap in swaps.values()])
             for row, cells in zip(list(swaps), to_cells(tokens.cpu()).numpy(), strict=True):
@@ -143,7 +151,9 @@ class PhotoSlate(SlotDecoder):
     def paint(self, swap: Swap) -> Floats:
         """The swap's draft, corrected. Only the surroundings of what will show are run through the painter."""
         painted, showing = swap.drafted.copy(), swap.hole * swap.ours.inside * (swap.hair < 0.99)
-        left, top, width, height = (STRIDE * n for n in cv2.boundingRect(levels(dilate(resize(showing, (len(painted) // STRIDE,) * 2), 5))))
+        left, top, width, height = (
+            STRIDE * n for n in cv2.boundingRect(levels(dilate(resize(showing, (len(painted) // STRIDE,) * 2), 5)))
+        )
         if width:
             rows, columns = slice(top, top + height), slice(left, left + width)
             inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair)[None, :, rows, columns]

@@ -46,7 +46,9 @@ def part_colours(colours: Floats, shown: Floats, known: Floats) -> list[Floats |
     half = (SIDE // 2, SIDE // 2)
     small, sure = resize(colours, half), resize(scaled(shown, known), half) > 0.9
     return [
-        resize(fill(small, sure[..., part]), (SIDE, SIDE)) if part != HAIR and 4 * sure[..., part].sum() >= LEAST_PIXELS else None
+        resize(fill(small, sure[..., part]), (SIDE, SIDE))
+        if part != HAIR and 4 * sure[..., part].sum() >= LEAST_PIXELS
+        else None
         for part in range(shown.shape[-1])
     ]
 

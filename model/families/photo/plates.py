@@ -45,10 +45,20 @@ def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floa
     if part == FACE:
         field = warp(fit.field, inverse(head @ CANVAS.to_head(SIDE)), shape, None)
         pixels, mask = (fit.sample(maps, field, scale_of(head)) for maps in (donor.pixels, donor.masks[..., part]))
-        mask = mask * warp(fit.inside(theirs) * np.pad(np.ones((SIDE - 2,) * 2, np.float32), 1), inverse(head @ CANVAS.to_head(SIDE)), shape)
+        mask = mask * warp(
+            fit.inside(theirs) * np.pad(np.ones((SIDE - 2,) * 2, np.float32), 1),
+            inverse(head @ CANVAS.to_head(SIDE)),
+            shape,
+        )
     else:
-        pixels, mask = (floats(warp(maps, fit.rigid @ inverse(head), shape)) for maps in (donor.pixels, donor.masks[..., part]))
-    return completed(pixels, mask) if mask.max() > 0.5 else completed(resize(floats(donor.pixels), shape), resize(floats(donor.masks[..., part]), shape))
+        pixels, mask = (
+            floats(warp(maps, fit.rigid @ inverse(head), shape)) for maps in (donor.pixels, donor.masks[..., part])
+        )
+    return (
+        completed(pixels, mask)
+        if mask.max() > 0.5
+        else completed(resize(floats(donor.pixels), shape), resize(floats(donor.masks[..., part]), shape))
+    )
 
 
 def _covered(base: Portrait, pixels: Pixels, plate: Floats, mask: Floats) -> Pixels:

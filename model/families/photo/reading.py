@@ -9,7 +9,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.filters import blur, dilate, floats, hull, levels, ramp, scaled, touching, whole_levels
+from slotpaint.model.families.photo.filters import (
+    blur,
+    dilate,
+    floats,
+    hull,
+    levels,
+    ramp,
+    scaled,
+    touching,
+    whole_levels,
+)
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     LANDMARK_CENTRE,
@@ -101,7 +111,9 @@ class CloseUp:
         return replace(self, head=transform @ self.head, landmarks=landmarks, to_picture=transform @ self.to_picture)
 
 
-def look_closely(reader: Reader, backbone: Backbone, picture: Pixels, subject: Subject, template: Floats, side: int) -> CloseUp:
+def look_closely(
+    reader: Reader, backbone: Backbone, picture: Pixels, subject: Subject, template: Floats, side: int
+) -> CloseUp:
     head, window = head_of(subject, picture.shape), CLOSE_UP.to_head(side)
     corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
     expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH

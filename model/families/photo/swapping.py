@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.families.photo.alignment import Alignment, align, remap, shape_of
-from slotpaint.model.families.photo.filters import blur, dilate, distance_to, erode, fill, floats, hull, mix, ramp, scaled
+from slotpaint.model.families.photo.filters import (
+    blur,
+    dilate,
+    distance_to,
+    erode,
+    fill,
+    floats,
+    hull,
+    ramp,
+    scaled,
+)
 from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, resize, warp
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
@@ -90,7 +100,9 @@ class Swap:
         shares[..., FACE] -= moved
         shares[..., BACKGROUND] += moved
         fills = part_colours(ours.colours, ours.masks, erode(self.known, 1))
-        for part, spread in enumerate(part_colours(theirs.colours, theirs.masks, theirs.inside) if sum(f is None for f in fills) > 1 else []):
+        for part, spread in enumerate(
+            part_colours(theirs.colours, theirs.masks, theirs.inside) if sum(f is None for f in fills) > 1 else []
+        ):
             fills[part] = spread if fills[part] is None else fills[part]
         self.shares, self.drafted = shares, draft(ours.colours, self.known, shares, fills)
 
@@ -138,7 +150,9 @@ class Swap:
         sure = erode(self.hair > 0.8, 1) > 0
         if not sure.any() or self.gap.max() < 0.1:
             return field
-        _, nearest = cv2.distanceTransformWithLabels((~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+        _, nearest = cv2.distanceTransformWithLabels(
+            (~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
         reflected = 2 * blur(GRID[sure][nearest - 1] - GRID, 1.5)
         inwards = scaled(reflected, ramp(dilate(self.gap, 2), 0.05, 0.4))
         return np.asarray(remap(field, GRID + inwards))

@@ -47,8 +47,14 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     box = np.s_[top : top + height, left : left + width]
     ours, theirs = (np.dstack([resize(smooth, blocks), 0.4 * np.sqrt(maps)]) for maps in (usual, roughness))
     padding = ((REACH, REACH), (REACH, REACH))
-    theirs, sources = np.pad(theirs, (*padding, (0, 0))).reshape(-1, 4), np.pad(np.where(pure, parts, -1), padding, constant_values=-1)
-    ends = np.arange(sources.size).reshape(sources.shape)[REACH:, REACH:][box][..., None] + SHIFTS @ (sources.shape[1], 1)
+    theirs, sources = (
+        np.pad(theirs, (*padding, (0, 0))).reshape(-1, 4),
+        np.pad(np.where(pure, parts, -1), padding, constant_values=-1),
+    )
+    ends = np.arange(sources.size).reshape(sources.shape)[REACH:, REACH:][box][..., None] + SHIFTS @ (
+        sources.shape[1],
+        1,
+    )
     usable = sources.take(ends) == parts[box][..., None]
     misfit = np.sqrt(np.square(theirs.take(ends, 0) - ours[box][:, :, None]) @ np.ones(4, np.float32))
     costs = ndimage.uniform_filter(np.where(usable, misfit.clip(max=0.3), np.float32(NO_SOURCE)), (5, 5, 1))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from slotpaint.model.families.photo.settings import PhotoSettings
 
-DISCOVERED = """**No labels guided this model.** Its landmarks are the features that are steadiest across the pictures, and its
-parts are slot attention's groups, sharpened by a CRF. The groups are merged and named by where they lie around the
+DISCOVERED = """**No labels guided this model.** Its landmarks are the features that are steadiest across the pictures.
+Its parts are slot attention's groups, sharpened by a CRF. The groups are merged and named by where they lie around the
 landmarks, on the assumption that the subject is a head."""
 TAUGHT = "**Labels guided this model.** The masks and landmarks of `--masks` taught its reader."
 DEPARTURES = """## Departures from the paper
@@ -24,7 +24,14 @@ DEPARTURES = """## Departures from the paper
 
 
 def photo_card(
-    settings: PhotoSettings, description: str, command: str, hardware: str, pictures: int, taught: bool, work: Sequence[str], library: str
+    settings: PhotoSettings,
+    description: str,
+    command: str,
+    hardware: str,
+    pictures: int,
+    taught: bool,
+    work: Sequence[str],
+    library: str,
 ) -> str:
     return f"""# Model card
 

@@ -38,6 +38,8 @@ def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection
     for person in collection.whole[:PROJECTED_PICTURES]:
         subject = subject_of(fit_similarity(collection.template, person.landmarks), person.picture.shape)
         with torch.no_grad():
-            means.append(look_closely(model.reader, backbone, person.picture, subject, collection.template, side).features)
+            means.append(
+                look_closely(model.reader, backbone, person.picture, subject, collection.template, side).features
+            )
     directions = torch.linalg.svd(torch.cat(means)).Vh
     model.projection.copy_(directions[: model.projection.shape[1]].T)

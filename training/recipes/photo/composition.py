@@ -15,11 +15,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.families.photo.alignment import remap
-from slotpaint.model.families.photo.filters import blur, dilate, erode, fill, floats, levels, ramp, scaled
-from slotpaint.model.families.photo.geometry import CANVAS, inverse, resize, similarity
+from slotpaint.model.families.photo.filters import dilate, erode, fill, floats, levels, ramp, scaled
+from slotpaint.model.families.photo.geometry import CANVAS, inverse, resize
 from slotpaint.model.families.photo.layout import layout_prompt, to_tokens
 from slotpaint.model.families.photo.network import PhotoSlate
-from slotpaint.model.families.photo.painter import SIDE, UNIT, Painter, draft, painter_inputs, part_colours, shares_beneath, smooth_layout
+from slotpaint.model.families.photo.painter import (
+    SIDE,
+    UNIT,
+    Painter,
+    draft,
+    painter_inputs,
+    part_colours,
+    shares_beneath,
+    smooth_layout,
+)
 from slotpaint.model.families.photo.portrait import Floats, Pixels
 from slotpaint.model.families.photo.settings import BACKGROUND, CELLS, FACE, HAIR
 from slotpaint.model.families.photo.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
@@ -59,7 +68,9 @@ class Cases:
 
     def __init__(self, collection: Collection, seed: int) -> None:
         self.rng, most = np.random.default_rng(seed), 250
-        drawn = {person: [_sitter(collection, person, flip) for flip in (False, True)] for person in collection.whole[:most]}
+        drawn = {
+            person: [_sitter(collection, person, flip) for flip in (False, True)] for person in collection.whole[:most]
+        }
         self.sitters = [sitter for pair in drawn.values() for sitter in pair]
         self.wigs = [sitter for person in collection.by_hair for sitter in drawn.get(person, [])]
         self.bald = [sitter for sitter in self.sitters if sitter.bald]
@@ -90,17 +101,26 @@ class Cases:
         maps = np.dstack([sitter.masks, sitter.inside, sitter.face])
         truth, inside, face = np.split(resize(self._bent(maps, 0.07, side), SMALL), [-2, -1], -1)
         inside, face = inside[..., 0], face[..., 0]
-        hidden = resize(self._bent(self._covering(2), 0.12, side), SMALL) * (1 - erode(face, 2) * (resize(ramp(Y, -0.4, -0.1), (CELLS, 1))))
+        hidden = resize(self._bent(self._covering(2), 0.12, side), SMALL) * (
+            1 - erode(face, 2) * (resize(ramp(Y, -0.4, -0.1), (CELLS, 1)))
+        )
         known = (1 - hidden) * self._reach(inside)
 
         # Where the true hair is, the edited picture would show the background, or whatever else is nearest.
         beneath = truth.copy()
         beneath[..., HAIR] = 0
-        shown = np.eye(truth.shape[-1], dtype=np.float32)[(fill(beneath, beneath.sum(-1) > 0.5) + 0.3 * (np.arange(truth.shape[-1]) == BACKGROUND) * truth[..., [HAIR]]).argmax(-1)]
+        shown = np.eye(truth.shape[-1], dtype=np.float32)[
+            (
+                fill(beneath, beneath.sum(-1) > 0.5)
+                + 0.3 * (np.arange(truth.shape[-1]) == BACKGROUND) * truth[..., [HAIR]]
+            ).argmax(-1)
+        ]
         shown = beneath + scaled(shown, truth[..., HAIR])
 
         # The donor is this very head, made to fit it less well.
-        misfit = self._bent(levels(resize(np.ascontiguousarray(truth[..., [HAIR, FACE]]), (SIDE, SIDE))), rng.uniform(0.02, 0.09), CELLS)
+        misfit = self._bent(
+            levels(resize(np.ascontiguousarray(truth[..., [HAIR, FACE]]), (SIDE, SIDE))), rng.uniform(0.02, 0.09), CELLS
+        )
         reach = self._reach(inside)
         hair, skin = misfit[..., 0] * reach, misfit[..., 1] * reach * resize(ABOVE_JAW.copy(), SMALL)
         if rng.random() < 0.5:
@@ -146,7 +166,9 @@ class Painting(NamedTuple):
 
 
 def layout_losses(model: PhotoSlate, cases: Cases, batch: int = 12) -> dict[str, Tensor]:
-    prompts, cells, _ = (torch.stack(column).to(model.device) for column in zip(*(cases.layout() for _ in range(batch)), strict=True))
+    prompts, cells, _ = (
+        torch.stack(column).to(model.device) for column in zip(*(cases.layout() for _ in range(batch)), strict=True)
+    )
     condition = model.condition(prompts, torch.ones(prompts.shape[:2], dtype=torch.bool, device=model.device))
     assert condition.bias is not None
     tokens, sketched = to_tokens(cells), condition.bias.detach().argmax(-1)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm
 
-from slotpaint.model.families.photo.filters import blur, floats, levels
+from slotpaint.model.families.photo.filters import floats, levels
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     Transform,
@@ -20,7 +20,6 @@ from slotpaint.model.families.photo.geometry import (
     close_up,
     fit_similarity,
     inverse,
-    resize,
     similarity,
     warp,
 )
@@ -38,7 +37,9 @@ PARTS_WINDOW, PARTS_GRID = CLOSE_UP, 20
 SHARPENED_SIDE = 120
 
 
-def _describe(backbone: Backbone, pictures: Sequence[Pixels], views: Sequence[Transform], grid: int, step: str) -> Tensor:
+def _describe(
+    backbone: Backbone, pictures: Sequence[Pixels], views: Sequence[Transform], grid: int, step: str
+) -> Tensor:
     """(pictures, width, grid, grid). Each view leads from its patches, whose centres are whole, to its picture."""
     to_patches = similarity(1 / PATCH, 0, *[0.5 / PATCH - 0.5] * 2)
     each = zip(tqdm(pictures, step, mininterval=2), views, strict=True)
@@ -114,7 +115,9 @@ def _group_parts(attention: Tensor, centred: Tensor, inside: Tensor, queries: Te
 def _sharpened(logits: Tensor, picture: Pixels) -> Floats:
     """Nearby pixels of one colour vote on their part: five mean-field steps of a dense CRF."""
     side = SHARPENED_SIDE
-    colours = torch.from_numpy(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2YCrCb)).flatten(0, 1) / torch.tensor([0.09, 0.025, 0.025])
+    colours = torch.from_numpy(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2YCrCb)).flatten(0, 1) / torch.tensor(
+        [0.09, 0.025, 0.025]
+    )
     looks = torch.cat([centres(side, side, colours).flatten(1).T / (0.1 * side), colours], 1)
     voters = torch.arange(side * side).view(side, side)[1::4, 1::4].flatten()
     kernel = (-0.5 * torch.cdist(looks, looks[voters]).square()).softmax(1)
@@ -133,7 +136,9 @@ def discover(backbone: Backbone, pictures: Sequence[Pixels], settings: PhotoSett
     heads = [fit_similarity(template, shape) for shape in shapes]
     views = [head @ PARTS_WINDOW.to_head(PARTS_GRID) for head in heads]
     features = _describe(backbone, pictures, views, PARTS_GRID, "Finding parts")
-    reach = [warp(np.ones(p.shape[:2], np.float32), view, (PARTS_GRID,) * 2) for p, view in zip(pictures, views, strict=True)]
+    reach = [
+        warp(np.ones(p.shape[:2], np.float32), view, (PARTS_GRID,) * 2) for p, view in zip(pictures, views, strict=True)
+    ]
     inside, slots = torch.from_numpy(np.stack(reach)) > 0.99, SlotAttention(settings.queries, settings.iterations)
     fit_queries(slots, features.movedim(1, -1)[inside][..., None, None])
     centred = slots.centred(features)
@@ -145,6 +150,8 @@ def discover(backbone: Backbone, pictures: Sequence[Pixels], settings: PhotoSett
     for picture, shape, head, masks in zip(pictures, shapes, heads, grouped, strict=True):
         window = head @ PARTS_WINDOW.to_head(SHARPENED_SIDE)
         sharp = _sharpened((masks + 1e-3).log(), close_up(picture, window, SHARPENED_SIDE))
-        bands = [warp(np.ascontiguousarray(band), inverse(window), picture.shape, None) for band in np.moveaxis(sharp, -1, 0)]
+        bands = [
+            warp(np.ascontiguousarray(band), inverse(window), picture.shape, None) for band in np.moveaxis(sharp, -1, 0)
+        ]
         labelled.append(Labelled(picture, levels(np.dstack(bands)), shape))
     return labelled

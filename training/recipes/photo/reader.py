@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from slotpaint.model.families.photo.filters import levels
 from slotpaint.model.families.photo.geometry import LANDMARK_CENTRE, Transform, angle_of, apply, resize, scale_of
-from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.families.photo.reader import DETAIL, Reader, centres, elect
+from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.families.photo.settings import HAIR, PhotoSettings
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
@@ -47,9 +47,16 @@ def _face_targets(heads: list[Transform]) -> Tensor:
     return targets
 
 
-def make_views(collection: Collection, backbone: Backbone, settings: PhotoSettings, seconds: float, seed: int) -> list[Views]:
+def make_views(
+    collection: Collection, backbone: Backbone, settings: PhotoSettings, seconds: float, seed: int
+) -> list[Views]:
     """The frozen network is the slowest step, so each view goes through it once and is trained on many times."""
-    rng, until, views, shape = np.random.default_rng(seed), time.monotonic() + seconds, list[Views](), (DETAIL * GRID,) * 2
+    rng, until, views, shape = (
+        np.random.default_rng(seed),
+        time.monotonic() + seconds,
+        list[Views](),
+        (DETAIL * GRID,) * 2,
+    )
     with tqdm(desc="Describing", unit=" views", mininterval=2) as bar:
         while len(views) < FEWEST_VIEWS or (time.monotonic() < until and len(views) < MOST_VIEWS):
             view = random_view(rng, collection, settings.image_size)
@@ -57,7 +64,7 @@ def make_views(collection: Collection, backbone: Backbone, settings: PhotoSettin
             landmarks = np.zeros_like(collection.template) if view.landmarks is None else view.landmarks
             views.append(
                 Views(
-                    backbone(as_batch(view.picture))[0].half().cpu(),
+                    backbone(as_batch(view.picture))[0].bfloat16().cpu(),
                     torch.from_numpy(resize(view.picture, shape)).permute(2, 0, 1),
                     torch.from_numpy(levels(resize(view.masks, shape))).permute(2, 0, 1),
                     _face_targets(view.heads),

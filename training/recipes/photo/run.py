@@ -1,10 +1,8 @@
 """`slotpaint train --preset photo-parts`: label a folder, fit the three networks in turn, and build the library."""
 
-import json
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -15,43 +13,32 @@ from tqdm import tqdm
 
 from slotpaint.editing.files import pictures_in, read_file
 from slotpaint.editing.pictures import on_white
-from slotpaint.errors import InputError, check_version
+from slotpaint.errors import InputError
 from slotpaint.folders import CARD
 from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.portrait import Pixels
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.saving import whole_file, whole_folder
+from slotpaint.saving import whole_folder
 from slotpaint.training.datasets.sources import FEWEST_PICTURES
-from slotpaint.training.names import name_taken
 from slotpaint.training.recipes.photo.card import photo_card
 from slotpaint.training.recipes.photo.clusters import fit_projection, fit_queries
 from slotpaint.training.recipes.photo.composition import Cases, PaintingPool, layout_losses, painter_losses
 from slotpaint.training.recipes.photo.discovery import discover
 from slotpaint.training.recipes.photo.fitting import Fitting
 from slotpaint.training.recipes.photo.labels import Labelled, load_labels, mean_shape, reduced, save_labels
+from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
 from slotpaint.training.recipes.photo.reader import Views, make_views, reader_losses
 from slotpaint.training.recipes.photo.views import Collection
 
-VERSION = 1
-RECORD, LABELS = "photo-run.json", "labels"
+LABELS = "labels"
 # Of the run's minutes. The rest is for labelling and for the library.
 SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
 # How many pictures are labelled for each minute, unless the user says, and at most.
 PICTURES_A_MINUTE, MOST_PICTURES = 10, 400
 LIBRARY_PICTURES_A_MINUTE = 6
 BATCH = 12
-
-
-@dataclass(frozen=True)
-class PhotoPlan:
-    """What the user asked for. A run resumes only under the same plan."""
-
-    source: Path
-    teacher: Path | None
-    pictures: int | None
-    settings: PhotoSettings
 
 
 def _picture(file: Path) -> Pixels | None:
@@ -103,7 +90,9 @@ class PhotoRun:
             if len(pictures) < count and (picture := _picture(files[row])) is not None:
                 pictures[files[row]] = picture
         if len(pictures) < FEWEST_PICTURES:
-            raise InputError("source", f"{source} has {len(pictures)} readable pictures, and at least {FEWEST_PICTURES} are needed")
+            raise InputError(
+                "source", f"{source} has {len(pictures)} readable pictures, and at least {FEWEST_PICTURES} are needed"
+            )
         found = discover(self.backbone, list(pictures.values()), self.plan.settings)
         with whole_folder(labels) as partial:
             for file, labelled in zip(pictures, found, strict=True):
@@ -116,7 +105,9 @@ class PhotoRun:
 
     @cached_property
     def views(self) -> list[Views]:
-        return make_views(self.collection, self.backbone, self.plan.settings, 60 * self.minutes * SHARES["views"], _seed())
+        return make_views(
+            self.collection, self.backbone, self.plan.settings, 60 * self.minutes * SHARES["views"], _seed()
+        )
 
     @cached_property
     def cases(self) -> Cases:
@@ -139,7 +130,9 @@ class PhotoRun:
 
         def losses() -> dict[str, Tensor]:
             batch = (views[row] for row in torch.randint(len(views), (BATCH,)))
-            return reader_losses(reader, Views(*(torch.stack(maps).to(self.model.device) for maps in zip(*batch, strict=True))))
+            return reader_losses(
+                reader, Views(*(torch.stack(maps).to(self.model.device) for maps in zip(*batch, strict=True)))
+            )
 
         return losses
 
@@ -152,7 +145,11 @@ class PhotoRun:
         model = self.model
         done = [
             self._fit("reader", model.reader, self._begin_reader),
-            self._fit("layout", nn.ModuleList([model.sketcher, model.transformer]), lambda new: lambda: layout_losses(model, self.cases)),
+            self._fit(
+                "layout",
+                nn.ModuleList([model.sketcher, model.transformer]),
+                lambda new: lambda: layout_losses(model, self.cases),
+            ),
             self._fit("painter", model.painter, self._begin_painter),
         ]
         model.template.copy_(torch.from_numpy(self.collection.template))
@@ -165,26 +162,15 @@ def _seed() -> int:
     return time.time_ns()
 
 
-def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:
-    """Record a new run's plan, or refuse to resume under another."""
-    wanted = json.loads(json.dumps(asdict(plan), default=str))
-    if not (run / RECORD).exists():
-        if model_folder.exists() or (run / "run.json").exists():
-            raise name_taken(model_folder)
-        with whole_file(run / RECORD) as file:
-            file.write(json.dumps({"version": VERSION, "plan": wanted}, indent=2).encode())
-    try:
-        stored = json.loads((run / RECORD).read_bytes())
-        check_version("name", str(run / RECORD), stored["version"], VERSION)
-        differing = [key for key, value in wanted.items() if stored["plan"][key] != value]
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError("name", f"{run / RECORD} is damaged: {error}") from error
-    if differing:
-        raise InputError("name", f"{run.name!r} was begun with different {' and '.join(differing)}; choose another name")
-
-
 def publish(
-    folder: Path, trained: PhotoSlate, backbone: Backbone, description: str, files: Sequence[Path], card: Callable[[str], str], **where: object
+    folder: Path,
+    trained: PhotoSlate,
+    backbone: Backbone,
+    description: str,
+    files: Sequence[Path],
+    card: Callable[[str], str],
+    address: str | None = None,
+    root: Path | None = None,
 ) -> None:
     """The folder appears whole, or not at all. `card` is given a line about the library."""
     # Imported here, so that training itself runs where FAISS is not installed.
@@ -194,12 +180,14 @@ def publish(
         checkpoint = save_checkpoint(partial, trained, description, 0)
         # The library comes from the weights as they were stored.
         model = load_photo_model(partial, checkpoint, trained.device)
-        library = write_library(partial, model, backbone, checkpoint.fingerprint, files, **where)  # type: ignore[arg-type]
+        library = write_library(partial, model, backbone, checkpoint.fingerprint, files, address=address, root=root)
         print(library, file=sys.stderr)
         (partial / CARD).write_text(card(library), "utf-8", "backslashreplace")
 
 
-def train_photo_model(run: Path, model_folder: Path, plan: PhotoPlan, minutes: float, device: torch.device, command: str, hardware: str) -> None:
+def train_photo_model(
+    run: Path, model_folder: Path, plan: PhotoPlan, minutes: float, device: torch.device, command: str, hardware: str
+) -> None:
     from slotpaint.editing.photo.downloads import backbone_folder
 
     check_plan(run, model_folder, plan)
@@ -209,7 +197,16 @@ def train_photo_model(run: Path, model_folder: Path, plan: PhotoPlan, minutes: f
     description = f"It knows the subjects of pictures like those in the folder {plan.source.name!r}."
 
     def card(library: str) -> str:
-        return photo_card(plan.settings, description, command, hardware, len(training.labelled), plan.teacher is not None, work, library)
+        return photo_card(
+            plan.settings,
+            description,
+            command,
+            hardware,
+            len(training.labelled),
+            plan.teacher is not None,
+            work,
+            library,
+        )
 
     count = max(round(LIBRARY_PICTURES_A_MINUTE * minutes), 12)
     publish(model_folder, training.model, training.backbone, description, whole[:count], card)

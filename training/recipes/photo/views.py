@@ -59,12 +59,17 @@ class Collection:
 
     def hair_area(self, person: Labelled) -> float:
         """In square head units."""
-        return float(person.masks[..., HAIR].sum() / 255 / scale_of(fit_similarity(self.template, person.landmarks)) ** 2)
+        return float(
+            person.masks[..., HAIR].sum() / 255 / scale_of(fit_similarity(self.template, person.landmarks)) ** 2
+        )
 
     def place(self, person: Labelled, head: Transform, side: int, flip: bool) -> tuple[Floats, Floats, Floats, Floats]:
         """The colours, the masks, where the picture reaches, and the landmarks in head coordinates."""
         own = fit_similarity(self.template, person.landmarks)
-        landmarks, transform = apply(inverse(own), person.landmarks), own @ (MIRROR if flip else np.eye(3)) @ inverse(head)
+        landmarks, transform = (
+            apply(inverse(own), person.landmarks),
+            own @ (MIRROR if flip else np.eye(3)) @ inverse(head),
+        )
         shape = (side, side)
         inside = warp(np.full(person.picture.shape[:2], 255, np.uint8), transform, shape)
         colours, masks = (floats(warp(maps, transform, shape, None)) for maps in (person.picture, person.masks))
@@ -105,7 +110,9 @@ def _wall(rng: Generator, collection: Collection, like: Floats) -> Floats:
         scenery = pick(rng, collection.scenery).picture
         side = int(min(scenery.shape[:2]) * rng.uniform(0.3, 1))
         top, left = (rng.integers(length - side + 1) for length in scenery.shape[:2])
-        wall = blur(floats(resize(scenery[top : top + side, left : left + side], (SIDE, SIDE))), rng.choice([0.4, 2, 6]))
+        wall = blur(
+            floats(resize(scenery[top : top + side, left : left + side], (SIDE, SIDE))), rng.choice([0.4, 2, 6])
+        )
     else:
         wall = resize((rng.random(3) + rng.normal(0, 0.06, (3, 3, 1))).astype(np.float32), (SIDE, SIDE))
     if (kind := rng.random()) < 0.3:

@@ -43,14 +43,18 @@ def hair_of(segmenter: Any, picture: NDArray[Any], landmarks: NDArray[Any]) -> N
     for heights in HAIR_CROPS:
         scale = HAIR_SIDE / (heights * np.ptp(landmarks[:, 1]))
         for flip in (1, -1):
-            crop = np.array([[flip * scale, 0, HAIR_SIDE / 2 - flip * scale * x], [0, scale, HAIR_SIDE / 2 - scale * y]])
+            crop = np.array(
+                [[flip * scale, 0, HAIR_SIDE / 2 - flip * scale * x], [0, scale, HAIR_SIDE / 2 - scale * y]]
+            )
             smooth = cv2.GaussianBlur(picture, (0, 0), max(0.3 / scale, 0.1))
             view = cv2.warpAffine(smooth, crop, (HAIR_SIDE, HAIR_SIDE), borderValue=(128, 128, 128))
             # The fourth band is the previous frame's mask, and there is none.
             image = mediapipe.Image(mediapipe.ImageFormat.SRGBA, np.dstack([view, 0 * view[..., 0]]))
             hair = segmenter.segment(image).confidence_masks[1].numpy_view()
             for sums, values in ((total, hair), (weight, np.ones_like(hair))):
-                sums += cv2.warpAffine(values, crop, picture.shape[1::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+                sums += cv2.warpAffine(
+                    values, crop, picture.shape[1::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+                )
     return np.asarray(total / weight.clip(1e-3))
 
 

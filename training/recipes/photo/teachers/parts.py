@@ -44,16 +44,26 @@ def _outline(sam: Sam, embedding: list[Tensor], inside: NDArray[Any], outside: N
 
 
 def whole_masks(
-    sam: Sam, embedding: list[Tensor], picture: Pixels, hair: Floats, person: Floats, landmarks: Floats, template: Floats
+    sam: Sam,
+    embedding: list[Tensor],
+    picture: Pixels,
+    hair: Floats,
+    person: Floats,
+    landmarks: Floats,
+    template: Floats,
 ) -> Floats:
     """All are at SAM's size."""
     head = fit_similarity(template, landmarks)
     unit, (x, y) = scale_of(head), np.moveaxis(apply(inverse(head), np.dstack(np.mgrid[:SIDE, :SIDE][::-1])), -1, 0)
     oval = hull(landmarks, hair.shape)
-    hair = hair * dilate(touching(hair > 0.3, (np.abs(x) < 2) & (y < 2.5)), 8) * (1 - ramp(y, 0.9, 1.1) * erode(oval, 6))
+    hair = (
+        hair * dilate(touching(hair > 0.3, (np.abs(x) < 2) & (y < 2.5)), 8) * (1 - ramp(y, 0.9, 1.1) * erode(oval, 6))
+    )
     sure = erode(person > 0.9, 6) > 0
     body = _outline(sam, embedding, sure | (hair > 0.9), (dilate(person + hair > 0.1, 12) == 0), 5)
-    body = np.maximum(body * dilate(person + hair > 0.05, 0.4 * unit), np.maximum(erode(sure, 0.15 * unit), erode(oval, 6)))
+    body = np.maximum(
+        body * dilate(person + hair > 0.05, 0.4 * unit), np.maximum(erode(sure, 0.15 * unit), erode(oval, 6))
+    )
 
     lab = blur(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2LAB), 2) * np.float32([0.3, 1, 1])
     cheeks = (erode(oval, 0.1 * unit) > 0) & (y > -0.4) & (hair < 0.1)

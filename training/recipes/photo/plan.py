@@ -1,0 +1,49 @@
+"""What the user asked of a photo model's run, and its record in the run's folder."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from slotpaint.errors import InputError, check_version
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.saving import whole_file
+from slotpaint.training.names import name_taken
+
+VERSION = 1
+RECORD = "photo-run.json"
+
+
+@dataclass(frozen=True)
+class PhotoPlan:
+    """A run resumes only under the same plan."""
+
+    source: Path
+    teacher: Path | None
+    """A folder of labels. With none, they are discovered."""
+    pictures: int | None
+    settings: PhotoSettings
+
+    def __post_init__(self) -> None:
+        for field, folder in (("source", self.source), ("masks", self.teacher)):
+            if folder and not folder.is_dir():
+                raise InputError(field, f"{folder} is not a folder, and the photo-parts preset needs one")
+
+
+def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:
+    """Record a new run's plan, or refuse to resume under another."""
+    wanted = json.loads(json.dumps(asdict(plan), default=str))
+    if not (run / RECORD).exists():
+        if model_folder.exists() or (run / "run.json").exists():
+            raise name_taken(model_folder)
+        with whole_file(run / RECORD) as file:
+            file.write(json.dumps({"version": VERSION, "plan": wanted}, indent=2).encode())
+    try:
+        stored = json.loads((run / RECORD).read_bytes())
+        check_version("name", str(run / RECORD), stored["version"], VERSION)
+        differing = [key for key, value in wanted.items() if stored["plan"][key] != value]
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise InputError("name", f"{run / RECORD} is damaged: {error}") from error
+    if differing:
+        raise InputError(
+            "name", f"{run.name!r} was begun with different {' and '.join(differing)}; choose another name"
+        )
