@@ -9,6 +9,8 @@ RUN pip install --no-cache-dir /source \
     && useradd --create-home --uid 1000 slotpaint \
     && install -d -o slotpaint -g slotpaint /data
 
+# So that DINOv2 is downloaded once, and not once a container.
+ENV HF_HOME=/data/huggingface
 USER slotpaint
 VOLUME /data
 EXPOSE 8000

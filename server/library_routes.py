@@ -1,5 +1,6 @@
 """The routes that list models, and browse and change their libraries."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -7,8 +8,10 @@ from fastapi.responses import FileResponse
 
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.drawn_studio import DrawnStudio
+from slotpaint.editing.library import Tile
 from slotpaint.editing.object_library import ObjectLibrary
 from slotpaint.editing.pictures import jpeg_bytes, png_bytes, shrink
+from slotpaint.editing.studio import Studio
 from slotpaint.editing.tasks import Setup
 from slotpaint.errors import InputError, NotFound
 from slotpaint.server import replies, requests
@@ -23,6 +26,11 @@ class PageQuery(requests.Body, strict=False):
     limit: Annotated[int, Query(ge=1, le=10 * requests.MAX_LISTED)] = 100
     colour: str | None = None
     partial: bool = False
+
+
+def _page(studio: Studio, tiles: Sequence[Tile], offset: int, limit: int) -> replies.Page:
+    shown = [replies.TileInfo.of(tile, studio) for tile in tiles[offset : offset + limit]]
+    return replies.Page(slots=shown, total=len(tiles), notice=studio.library.notice())
 
 
 def library_routes(catalogue: Catalogue) -> APIRouter:
@@ -65,8 +73,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def slots(model: str, name: str, page: Annotated[PageQuery, Query()]) -> replies.Page:
         studio = catalogue.studio(model)
         tiles = studio.library.tiles(name, page.colour, page.partial)
-        shown = tiles[page.offset : page.offset + page.limit]
-        return replies.Page(slots=[replies.TileInfo.of(tile, studio) for tile in shown], total=len(tiles))
+        return _page(studio, tiles, page.offset, page.limit)
 
     @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
     def thumbnail(model: str, id: str) -> Response:
@@ -105,6 +112,6 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         """A concept's slots, by how well they suit the pose and shape of a head in a photograph."""
         studio, picture = catalogue.studio(body.model), requests.picture(body.image)
         tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
-        return replies.Page(slots=[replies.TileInfo.of(tile, studio) for tile in tiles[: body.k]], total=len(tiles))
+        return _page(studio, tiles, 0, body.k)
 
     return router

@@ -131,6 +131,8 @@ class Tiles(BaseModel):
 
 class Page(Tiles):
     total: int
+    notice: str | None
+    """Why the library is empty or incomplete, and how to fill it."""
 
 
 class SlotInfo(BaseModel):

@@ -196,7 +196,9 @@ class SuggestBody(PictureBody):
     concept: Name = "hair"
     k: Annotated[int, Field(ge=1, le=10 * MAX_LISTED)] = 12
     colour: Name | None = None
-    partial: Annotated[bool, Field(description="Do not wait for a library that is being filled.")] = False
+    partial: Annotated[bool, Field(description="Answer from what has arrived of a library that is being filled.")] = (
+        True
+    )
 
 
 class OpenBody(PictureBody):

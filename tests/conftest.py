@@ -13,6 +13,10 @@ from hypothesis import settings
 from PIL import Image
 
 import slotpaint
+from slotpaint.editing.photo.downloads import backbone_folder
+from slotpaint.folders import SHIPPED
+from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
+from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.training.datasets import avatars
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -116,3 +120,11 @@ def portrait_folder(portraits, tmp_path_factory):
     for name in LIBRARY_PORTRAITS:
         shutil.copy(portraits / name, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def photo_model():
+    """The shipped model for photographs, the real DINOv2, and the model's fingerprint."""
+    folder, device = SHIPPED / "portraits", torch.device("cpu")
+    model = load_photo_model(folder, checkpoint := read_checkpoint(folder), device)
+    return model, Backbone(backbone_folder(model.settings), device), checkpoint.fingerprint

@@ -57,7 +57,7 @@ class PhotoShelves(Shelves):
 
     def notice(self) -> str | None:
         step, own = self.built_in.task.step, "You can also add your own pictures to it, or swap between two of them."
-        empty = not any(map(self.built_in.offers, self.built_in.concepts))
+        empty = not self.built_in.offers(self.built_in.concepts[FACE])
         if step.problem:
             return f"The library is {'empty' if empty else 'incomplete'}: {step.problem}. {own}"
         if step.state != "done":

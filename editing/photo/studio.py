@@ -1,5 +1,6 @@
 """The studio of a model whose slots keep their pixels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -67,12 +68,15 @@ class PhotoStudio(Studio):
         self._reader, concepts = Reader(self.model, device, patience), self.model.settings.part_names
         library = load_photo_library(folder, work.data_dir, concepts, fingerprint, self._reader.look, patience)
         self.library = PhotoShelves(stored_name(folder), self.model, fingerprint, library, work, self._reader)
+        self._told_of_end = False
 
     def setup(self) -> Setup:
         tasks = self._reader.task, self.library.built_in.task
+        # Whoever asks again after hearing that all is over wants another try. Whoever is still watching does not.
         for task in tasks:
-            task.start()
+            task.start(pause=0 if self._told_of_end else math.inf)
         steps = [task.step for task in tasks]
+        self._told_of_end = all(step.state in ("done", "failed") for step in steps)
         return Setup(self._reader.ready, steps)
 
     def _prompter(self, seed: int = 0, temperature: float = 0.0) -> PhotoPrompter:

@@ -37,6 +37,8 @@ const ofModel = (model, ...parts) => `/models/${[model, ...parts].map(encodeURIC
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),
   models: async () => (await call("GET", "/models")).models,
+  setup: (model) => call("GET", ofModel(model, "setup")),
+  pictureUrl: (model, id) => ofModel(model, "slots", id, "picture.jpg"),
   concepts: (model) => call("GET", ofModel(model, "concepts")),
   rename: (model, concept, label) => call("PATCH", ofModel(model, "concepts", concept), { label }),
   slots: (model, concept, query) =>
@@ -44,7 +46,8 @@ export const api = {
   keep: (model, image, selector) => call("POST", ofModel(model, "slots"), { image, selector }),
   discard: (model, id) => call("DELETE", ofModel(model, "slots", id)),
   similar: async (model, slot, k) => (await call("POST", "/similar", { model, slot, k })).slots,
-  open: (model, image, signal) => call("POST", "/open", { model, image }, signal),
+  suggest: (body) => call("POST", "/suggest", body),
+  open: (model, image, signal, options) => call("POST", "/open", { model, image, ...options }, signal),
   compose: (body, signal) => call("POST", "/compose", body, signal),
   complete: (body, signal) => call("POST", "/complete", body, signal),
   shuffle: (body, signal) => call("POST", "/shuffle", body, signal),

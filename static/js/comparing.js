@@ -43,7 +43,7 @@ export function mountComparing(session, models, donorPicture) {
   async function open() {
     if (!(await session.settled())) return;
     const { model } = session;
-    const others = models.filter((other) => other !== model);
+    const others = models.filter((other) => other !== model && !other.keeps_pixels);
     // A description says what a model's pictures are like, so models of the same data share one.
     const alike = others.filter(({ description }) => description === model.description);
     const group = (label, some) =>
@@ -60,7 +60,7 @@ export function mountComparing(session, models, donorPicture) {
     draw();
   }
 
-  byId("compare-models").hidden = models.length < 2;
+  byId("compare-models").hidden = models.filter((model) => !model.keeps_pixels).length < 2;
   byId("compare-models").addEventListener("click", open);
   chooser.addEventListener("change", draw);
   dialog.addEventListener("close", () => controller?.abort());

@@ -1,18 +1,17 @@
 // A second picture, whose parts can be dragged across.
 
-import { api } from "./api.js";
 import { draggable, isDragging } from "./drag.js";
 import { byId, element } from "./elements.js";
 import { attempt, clearError } from "./notices.js";
+import { offerPeople } from "./people.js";
 import { pngUrl, toBase64 } from "./pictures.js";
 import { indicesOf } from "./prompt.js";
 import { regionsOf } from "./regions.js";
-import { newId } from "./session.js";
-import { openedStep } from "./steps.js";
 import { loadDonor, saveDonor } from "./storage.js";
 
 /** Each object is a part, as are the other slots of each concept together. */
-function partsOf(prompt) {
+function partsOf({ source, prompt: own }) {
+  const prompt = source.ids ? own.map((slot) => ({ ...slot, donor: source })) : own;
   return prompt.flatMap(({ concept, centre }, index) => {
     const indices = centre ? [index] : indicesOf(prompt, concept);
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];
@@ -27,7 +26,7 @@ export class Donor {
   #parts;
   #panel;
   #controller = null;
-  /** {name, image}: all that is needed to read the donor again with another model. */
+  /** {name, image, at?}: all that is needed to read the donor again with another model. */
   #file = null;
   /** {step, regions, parts}, as the current model reads the file. */
   #read = null;
@@ -68,22 +67,22 @@ export class Donor {
     this.#panel.show("donor");
   }
 
-  #load(name, image) {
+  #load(name, image, at) {
     return attempt(`Could not open “${name}” as the donor`, async () => {
       this.#controller?.abort();
       const controller = (this.#controller = new AbortController());
       try {
-        const model = this.#session.model.name;
-        const original = await image();
-        let reply = await api.open(model, original, controller.signal);
+        const { name: model, keeps_pixels } = this.#session.model;
+        const read = (original) => this.#session.read(model, { name, original, at }, controller.signal);
+        let step = await read(await image());
         // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
-        if (reply.model !== model) reply = await api.open(model, reply.picture, controller.signal);
-        const step = openedStep(newId(), { name, original }, reply);
+        if (step.source.model !== model) step = await read(step.picture);
         const regions = await regionsOf(step);
         if (controller.signal.aborted) return;
         clearError();
         this.pictures.set(step.source.id, step.picture);
-        this.#set({ name, image: step.picture }, { step, regions, parts: partsOf(step.prompt) });
+        const file = keeps_pixels ? { name, image: step.source.original, at } : { name, image: step.picture };
+        this.#set(file, { step, regions, parts: partsOf(step) });
       } finally {
         if (this.#controller === controller) this.#controller = null;
       }
@@ -97,8 +96,8 @@ export class Donor {
     if (!this.#file || !model || this.#read?.step.source.model === model) return;
     this.#read = null;
     this.#render();
-    const { name, image } = this.#file;
-    if (this.#panel.view === "donor" && !this.#controller) this.#load(name, () => image);
+    const { name, image, at } = this.#file;
+    if (this.#panel.view === "donor" && !this.#controller) this.#load(name, () => image, at);
   }
 
   #set(file, read) {
@@ -130,6 +129,7 @@ export class Donor {
     byId("donor-picture").src = pngUrl(picture);
     byId("donor-picture").alt = `The donor: ${source.name}`;
     byId("donor-warnings").textContent = source.warnings.join(" ").replaceAll("`", "");
+    offerPeople(byId("donor-people"), source, "Borrow from", (at) => this.#load(source.name, () => source.original, at));
     const items = this.#read.parts.map((part) => {
       const label = this.#shelf.nameIn(prompt, part.indices[0]);
       const button = element(

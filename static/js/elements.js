@@ -20,6 +20,9 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+/** The children that show a text of the server's, which writes commands between backticks. */
+export const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? element("code", {}, piece) : piece));
+
 /** A picture inside a labelled control. The browser's own image drag would cancel ours. */
 export const thumbnail = (src) => element("img", { src, alt: "", draggable: false });
 

@@ -6,13 +6,17 @@ import { byId, element } from "./elements.js";
 import { attempt, notify } from "./notices.js";
 import { toBlob } from "./pictures.js";
 import { asCurl, asPython } from "./snippets.js";
-import { exportRequest, stemOf } from "./steps.js";
+import { donorsOf, exportRequest, fullSize, stemOf, workingCopy } from "./steps.js";
 
 // Terminals and editors choke on a paste of several megabytes.
 const LONGEST_PASTE = 1_000_000;
 const DOWNLOAD_MS = 60_000;
 
-export const exported = async (step) => (await api.compose(exportRequest(step))).image;
+const isLarge = ({ original, picture }) => original.length > Math.max(LONGEST_PASTE, picture.length);
+
+const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(source));
+
+export const exported = async (step, options) => (await api.compose({ ...exportRequest(step), ...options })).image;
 
 export function mountExporting(session) {
   const button = byId("download");
@@ -35,10 +39,9 @@ export function mountExporting(session) {
     byId("more").hidePopover();
     const step = await session.settled();
     if (!step) return;
-    const { original, picture } = step.source;
-    const reduced = step.preserve && original.length > Math.max(LONGEST_PASTE, picture.length);
-    const text = write(`${location.origin}/compose`, exportRequest(step, reduced ? picture : original));
-    const note = reduced ? " Your file is large, so the request holds a reduced copy as base.image." : "";
+    const text = write(`${location.origin}/compose`, exportRequest(step, pasteable));
+    const reduced = step.preserve && isLarge(step.source) && " Your file is large, so the request holds a reduced copy as base.image.";
+    const note = reduced || (donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "");
     try {
       await navigator.clipboard.writeText(text);
       notify(`Copied as ${language}. It writes slotpaint.png.${note}`);

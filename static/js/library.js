@@ -2,15 +2,16 @@
 
 import { api } from "./api.js";
 import { confirmed } from "./dialogs.js";
-import { byId, element, iconButton, thumbnail } from "./elements.js";
+import { byId, element, iconButton, thumbnail, withCode } from "./elements.js";
 import { Grid } from "./grid.js";
 import { attempt, notify } from "./notices.js";
 import { partOfTile } from "./prompt.js";
 import { Thumbnails } from "./thumbnails.js";
 
-function summary({ listing: { total }, cell, colour, similarTo }) {
+function summary({ listing: { total }, cell, colour, similarTo, suited }) {
   const slots = `${total.toLocaleString("en")} ${colour ? `${colour} ` : ""}slot${total === 1 ? "" : "s"}${cell ? " from this part of the picture" : ""}`;
-  return similarTo ? `${slots}, most similar first` : slots;
+  if (similarTo) return `${slots}, most similar first`;
+  return suited && total > 1 ? `${slots}, best fit first` : slots;
 }
 
 export function mountLibrary(session, shelf, parts) {
@@ -71,15 +72,17 @@ export function mountLibrary(session, shelf, parts) {
       },
     };
     grid.reset(0, source);
-    byId("no-tiles").hidden = true;
+    byId("no-tiles").hidden = byId("empty-library").hidden = true;
     if (!listing) return;
     load(0, 1, () => {
       grid.reset(listing.total, source);
       byId("tile-count").textContent = summary(shelf);
-      byId("no-tiles").hidden = listing.total > 0;
+      const bare = shelf.info.keeps_pixels && !shelf.colour && !shelf.similarTo;
+      byId(bare ? "empty-library" : "no-tiles").hidden = listing.total > 0;
     });
   }
 
   shelf.addEventListener("change", render);
+  shelf.addEventListener("concepts", () => byId("library-notice").replaceChildren(...withCode(shelf.notice ?? "")));
   session.addEventListener("step", () => viewport.querySelectorAll(".tile").forEach(markWorn));
 }

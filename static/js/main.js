@@ -10,6 +10,8 @@ import { byId } from "./elements.js";
 import { mountExporting } from "./exporting.js";
 import { mountFilters } from "./filters.js";
 import { mountHint } from "./hint.js";
+import { mountInvitation } from "./invitation.js";
+import { mountJoining } from "./joining.js";
 import { mountLibrary } from "./library.js";
 import { mountMap } from "./map.js";
 import { linkedModel, mountModels, switchTo } from "./models.js";
@@ -17,13 +19,17 @@ import { mountMoving } from "./moving.js";
 import { announce, attempt, clearError, notify, report } from "./notices.js";
 import { Panel } from "./panel.js";
 import { Parts } from "./parts.js";
+import { mountPeople } from "./people.js";
 import { Plans } from "./plans.js";
 import { Preview } from "./preview.js";
+import { mountProgress } from "./progress.js";
 import { keepSaving, resume } from "./resume.js";
+import { mountSamples } from "./samples.js";
 import { mountSaved } from "./saved.js";
 import { Selection } from "./selection.js";
 import { Session } from "./session.js";
 import { mountSettings } from "./settings.js";
+import { Setup } from "./setup.js";
 import { Shelf } from "./shelf.js";
 import { mountShuffling } from "./shuffling.js";
 import { Stage } from "./stage.js";
@@ -32,14 +38,19 @@ import { mountTray } from "./tray.js";
 import { mountVariations } from "./variations.js";
 
 function build(models, fallback) {
-  const session = new Session(models, report);
+  const setup = new Setup();
+  const session = new Session(models, setup, report);
   const shelf = new Shelf();
   const panel = new Panel();
   session.addEventListener("step", () => {
     const { step, model } = session;
     clearError();
     announce(step.label);
-    if (model !== shelf.info) attempt("Could not load the library", () => shelf.use(model));
+    if (model !== shelf.info) attempt("Could not load the library", () => shelf.use(model, step.source));
+    else shelf.suit(step.source);
+  });
+  setup.addEventListener("stocked", ({ detail: model }) => {
+    if (model === shelf.model) attempt("Could not load the library", () => shelf.catchUp());
   });
   session.addEventListener("news", ({ detail }) => notify(detail));
 
@@ -56,7 +67,7 @@ function build(models, fallback) {
     selection.set(slot.centre ? slot.key : null);
     browse(slot.concept, { slot });
   }
-  function open(name, read, model = session.model?.name ?? fallback.name) {
+  function open(name, read, model = session.chosen?.name ?? fallback.name) {
     session.open(name, read, model);
     // On a narrow screen the samples are a long way below the picture.
     byId("frame").scrollIntoView({ block: "nearest" });
@@ -82,7 +93,12 @@ function build(models, fallback) {
   mountVariations(editor, parts, panel);
   mountModels(session, models);
   mountComparing(session, models, (origin) => donor.pictures.get(origin));
-  mountArrivals(session, panel, { picture: open, donor: (name, read) => donor.open(name, read) });
+  const receivers = { picture: open, donor: (name, read) => donor.open(name, read), library: mountJoining(shelf) };
+  mountArrivals(session, panel, receivers);
+  mountSamples(session, setup, receivers);
+  mountInvitation(session, models);
+  mountProgress(session, setup);
+  mountPeople(session);
   mountSaved(session, open);
   mountSettings(session);
   mountExporting(session);

@@ -7,7 +7,8 @@ import { toBlob } from "./pictures.js";
 
 const PREVIEWS = 3;
 // More than this do not fit in the top bar.
-const IN_A_ROW = 6;
+const IN_A_ROW = 7;
+const NO_SAMPLE = "/static/portrait.svg";
 
 export const sampleName = (index) => `Sample ${index + 1}`;
 
@@ -17,13 +18,16 @@ function openSample(session, { name, samples }) {
   return session.open(sampleName(0), samples.length > 0 ? () => api.file(samples[0]) : drawn, name);
 }
 
-/** Goes back to what was last done with the model, or else opens its first sample. */
+/** Goes back to what was last done with the model, or else opens its first sample or asks for a photograph. */
 export function switchTo(session, model) {
   const { steps, index } = session.history;
   // While another model is on its way, the current one is chosen by staying.
   if (model === session.model) return session.goTo(index);
   const earlier = steps.slice(0, index + 1).findLast((step) => step.source.model === model.name);
-  return earlier ? session.repeat(earlier, `Returned to ${model.name}`) : openSample(session, model);
+  if (earlier) return session.repeat(earlier, `Returned to ${model.name}`);
+  if (!model.keeps_pixels) return openSample(session, model);
+  // A photograph that is waiting for the downloads goes on waiting.
+  if (model !== session.invited) session.invite(model);
 }
 
 /** The model that the address asks for, as in /?model=scenes. It asks once: a reload stays where the user is. */
@@ -34,6 +38,8 @@ export function linkedModel(models) {
 }
 
 const previewOf = (url) => Object.assign(thumbnail(), { loading: "lazy", src: url });
+
+const previewsOf = ({ samples, keeps_pixels }) => (samples.length === 0 && keeps_pixels ? [NO_SAMPLE] : samples);
 
 export function mountModels(session, models) {
   const picker = byId("models");
@@ -46,11 +52,11 @@ export function mountModels(session, models) {
   }
 
   const buttons = models.map((model) => {
-    const { name, description, samples } = model;
+    const { name, description } = model;
     const button = element(
       "button",
       { type: "button", title: description, "aria-label": name, "data-model": name, onclick: () => choose(model, button) },
-      element("span", { class: "previews" }, ...samples.slice(0, PREVIEWS).map(previewOf)),
+      element("span", { class: "previews" }, ...previewsOf(model).slice(0, PREVIEWS).map(previewOf)),
       element("strong", {}, name),
       element("span", { class: "note" }, description),
     );
@@ -60,15 +66,15 @@ export function mountModels(session, models) {
   byId("model-choice").hidden = models.length < 2;
   byId("model-choice").classList.toggle("few", models.length <= IN_A_ROW);
   byId("about-model").addEventListener("click", () => {
-    if (session.model) showText(`About “${session.model.name}”`, "Model card", session.model.card);
+    if (session.chosen) showText(`About “${session.chosen.name}”`, "Model card", session.chosen.card);
   });
 
   let shown = null;
-  session.addEventListener("step", () => {
-    if (session.model === shown) return;
-    shown = session.model;
+  session.addEventListener("change", () => {
+    if (!session.chosen || session.chosen === shown) return;
+    shown = session.chosen;
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", models[index] === shown));
     byId("model-name").textContent = shown.name;
-    byId("model-preview").replaceChildren(...shown.samples.slice(0, 1).map(previewOf));
+    byId("model-preview").replaceChildren(...previewsOf(shown).slice(0, 1).map(previewOf));
   });
 }

@@ -11,8 +11,9 @@ export function announce(text) {
   byId("announcer").textContent = text;
 }
 
+/** An empty text takes the news away. */
 export function notify(text) {
-  byId("news").replaceChildren(element("p", { class: "notice" }, text));
+  byId("news").replaceChildren(text && element("p", { class: "notice" }, text));
   clearTimeout(fading);
   fading = setTimeout(() => byId("news").replaceChildren(), NEWS_MS + 30 * text.length);
 }
@@ -21,6 +22,9 @@ export function clearError() {
   byId("errors").replaceChildren();
 }
 
+/** The server names the request's field first, which means nothing to someone who dropped a file. */
+export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept): /, "");
+
 /** `retry` is offered only where trying again could help. */
 export function report(what, error, retry) {
   if (error instanceof PromptError) return notify(error.message);
@@ -28,8 +32,7 @@ export function report(what, error, retry) {
     clearError();
     retry();
   };
-  // The server names the request's field first, which means nothing to someone who dropped a file.
-  const cause = error.message.replace(/^(base\.)?image: /, "");
+  const cause = causeOf(error);
   byId("errors").replaceChildren(
     element(
       "div",

@@ -40,9 +40,26 @@ export function drawn(image, { width, height }) {
   return context;
 }
 
+export const asPng = (canvas) => payload(canvas.toDataURL("image/png"));
+
+/**
+ * The square of an image that is `zoom` times as large as a `box` of fractions, or as much of it as there is, on a
+ * `canvas` whose longer side is `side`. `within(point)` turns fractions of the image into fractions of that canvas.
+ */
+export function around(image, [left, top, right, bottom], { side, zoom }) {
+  const wanted = zoom * Math.max((right - left) * image.width, (bottom - top) * image.height);
+  const [width, height] = [Math.min(wanted, image.width), Math.min(wanted, image.height)];
+  const start = (middle, length, whole) => Math.min(whole - length, Math.max(0, middle * whole - length / 2));
+  const [x, y] = [start((left + right) / 2, width, image.width), start((top + bottom) / 2, height, image.height)];
+  const canvas = Object.assign(document.createElement("canvas"), fitted({ width, height }, side));
+  const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
+  context.drawImage(image, x, y, width, height, 0, 0, canvas.width, canvas.height);
+  return { canvas, within: ([u, v]) => [(u * image.width - x) / width, (v * image.height - y) / height] };
+}
+
 /** The copy that previews and variations are drawn on. */
 export async function smallCopy(base64) {
   const image = await decode(base64);
   if (Math.max(image.width, image.height) <= SMALL) return base64;
-  return payload(drawn(image, fitted(image, SMALL)).canvas.toDataURL("image/png"));
+  return asPng(drawn(image, fitted(image, SMALL)).canvas);
 }

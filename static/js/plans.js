@@ -5,7 +5,7 @@
 
 import { objectNamed } from "./objects.js";
 import { indicesOf, withPart, withoutSlot } from "./prompt.js";
-import { newId } from "./session.js";
+import { newId } from "./reading.js";
 
 export class Plans {
   #session;

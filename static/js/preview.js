@@ -1,16 +1,17 @@
 // Shows, over the picture, what a change would look like. A preview is drawn on a small copy after a short
-// rest, one at a time and never during an edit, so it cannot queue up ahead of one.
+// rest, one at a time and never during an edit, so it cannot queue up ahead of one. A photograph's is drawn on its
+// working copy, which the server has read already.
 
 import { api } from "./api.js";
 import { drags, isDragging } from "./drag.js";
 import { byId } from "./elements.js";
 import { pngUrl, smallCopy } from "./pictures.js";
-import { composeRequest } from "./steps.js";
+import { composeRequest, workingCopy } from "./steps.js";
 
 const REST_MS = 110;
 // Long enough to cross the gap between two tiles without a flash of the unchanged picture.
 const LINGER_MS = 90;
-const REMEMBERED = 100;
+const REMEMBERED = { small: 100, sharp: 24 };
 
 export class Preview {
   #session;
@@ -97,7 +98,7 @@ export class Preview {
       // A preview that fails is not worth a message: the edit itself will say what is wrong.
       const drawn = await this.#draw(change(step)).catch(() => null);
       this.#drawing = false;
-      if (this.#drawn.size >= REMEMBERED) this.#drawn.clear();
+      if (this.#drawn.size >= REMEMBERED[step.source.ids ? "sharp" : "small"]) this.#drawn.clear();
       if (this.#session.step.id === step.id) this.#drawn.set(outcome, drawn);
       if (this.#wanted) this.#schedule();
     }
@@ -105,7 +106,8 @@ export class Preview {
 
   async #draw(recipe) {
     const { source } = recipe;
+    if (source.ids) return (await api.compose(composeRequest(recipe, workingCopy))).image;
     if (this.#small?.source !== source) this.#small = { source, image: await smallCopy(source.picture) };
-    return (await api.compose(composeRequest(recipe, this.#small.image))).image;
+    return (await api.compose(composeRequest(recipe, () => this.#small))).image;
   }
 }

@@ -1,8 +1,9 @@
 // Pure changes to a recipe: {prompt, locks, seed, temperature, preserve}.
 //
-// A prompt slot is {key, concept, id?, vector?, centre?, place?, origin?, imagined?}. Its key names it from one
-// step to the next, and `locks` is a list of keys. An object has a `centre`, and a `place` until the server has
-// moved it there. `origin` is the id of the picture that the slot was read from.
+// A prompt slot is {key, concept, id?, vector?, centre?, place?, origin?, donor?, imagined?}. Its key names it
+// from one step to the next, and `locks` is a list of keys. An object has a `centre`, and a `place` until the server
+// has moved it there. `id` is a library's. `origin` is the id of the picture that the slot was read from, and a slot
+// that keeps the pixels of another picture has that source (see steps.js) as its `donor`.
 // A part is what a user drags: {concept, slots}. A change with no effect returns its input.
 
 const SEEDS = 1_000_000;

@@ -3,8 +3,6 @@
 import { api } from "./api.js";
 import { current, filtered, pushed } from "./history.js";
 import { notify } from "./notices.js";
-import { newId } from "./session.js";
-import { openedStep } from "./steps.js";
 import { loadHistory, saveHistory } from "./storage.js";
 
 const knows = (models, { model, fingerprint }) =>
@@ -19,9 +17,10 @@ export async function resume(session, models, fallback) {
   const stale = !knows(models, source);
   if (stale) {
     // Old vectors would draw nonsense. The file, and what had been made of it, are read again.
-    const model = models.some(({ name }) => name === source.model) ? source.model : fallback;
+    const model = models.find(({ name }) => name === source.model);
+    if (model?.keeps_pixels) session.invite(model);
     for (const original of picture === source.picture ? [source.original] : [source.original, picture]) {
-      history = pushed(history, openedStep(newId(), { name: source.name, original }, await api.open(model, original)));
+      history = pushed(history, await session.read(model?.name ?? fallback, { name: source.name, original, at: source.at }));
     }
   }
   session.restore(history);

@@ -5,16 +5,17 @@ import { api } from "./api.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
 import { toBase64 } from "./pictures.js";
 import { PromptError, reference, withLockToggled } from "./prompt.js";
-import { composedStep, drawRequest, openedStep } from "./steps.js";
+import { newId, readFile } from "./reading.js";
+import { composedStep, drawRequest } from "./steps.js";
 
 const UNCHANGED = "The picture was not changed";
 
-// `crypto.randomUUID` is missing from pages that are served to another machine over plain HTTP.
-export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
-
 export class Session extends EventTarget {
   history = EMPTY;
+  /** A model that has been chosen and is waiting for a photograph. The current step is out of sight meanwhile. */
+  invited = null;
   #models;
+  #setup;
   #onFailure;
   /** {controller, edits, done}. `edits` is null while a picture is being opened or invented. */
   #request = null;
@@ -22,9 +23,10 @@ export class Session extends EventTarget {
   #foreseen = null;
 
   /** `onFailure(what, error, retry)` hears of whatever could not be done. The history is then as it was. */
-  constructor(models, onFailure) {
+  constructor(models, setup, onFailure) {
     super();
     this.#models = models;
+    this.#setup = setup;
     this.#onFailure = onFailure;
   }
 
@@ -34,6 +36,11 @@ export class Session extends EventTarget {
 
   get model() {
     return this.#models.find((model) => model.name === this.step?.source.model);
+  }
+
+  /** The model that the next picture is for. */
+  get chosen() {
+    return this.invited ?? this.model;
   }
 
   get busy() {
@@ -46,16 +53,32 @@ export class Session extends EventTarget {
     return this.step;
   }
 
-  /** `read` gives the file as a Blob. It is called here so that a slow file cannot overtake a later one. */
-  open(name, read, model) {
+  invite(model) {
+    this.#cancel();
+    this.invited = model;
+    this.#show(this.history);
+  }
+
+  /** The step that a file would begin (see reading.js), once the model has downloaded what it needs. */
+  async read(name, file, signal) {
+    const model = this.#models.find((known) => known.name === name);
+    if (model?.keeps_pixels) await this.#setup.ready(name);
+    return readFile(this.#models, name, file, signal);
+  }
+
+  /**
+   * `read` gives the file as a Blob. It is called here so that a slow file cannot overtake a later one.
+   * `at` is a point on the person to edit.
+   */
+  open(name, read, model, at) {
+    const wanted = this.#models.find((known) => known.name === model);
+    if (wanted?.keeps_pixels && wanted !== this.chosen) this.invite(wanted);
     const make = async (signal) => {
-      const original = await toBase64(await read());
-      const reply = await api.open(model, original, signal);
-      const step = openedStep(newId(), { name, original }, reply);
-      if (reply.restored) this.dispatchEvent(new CustomEvent("news", { detail: `${step.label}.` }));
-      return step;
+      const step = await this.read(model, { name, original: await toBase64(await read()), at }, signal);
+      if (step.source.restored) this.dispatchEvent(new CustomEvent("news", { detail: `${step.label}.` }));
+      return at ? { ...step, label: "Chose another person" } : step;
     };
-    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model));
+    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at));
   }
 
   /** `change` is a pure function from recipe to recipe. */
@@ -63,7 +86,7 @@ export class Session extends EventTarget {
     // An edit is meant for the picture that is on its way.
     while (this.#request && !this.#request.edits) await this.#request.done;
     // Edits that have not arrived yet are sent again with this one, so quick ones add up.
-    if (this.step) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
+    if (this.step && !this.invited) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
   }
 
   /**
@@ -127,9 +150,9 @@ export class Session extends EventTarget {
     this.#show(amended(this.history, withLockToggled(this.step, key)));
   }
 
-  /** While a request is under way, that is what gets undone. */
+  /** While a request is under way or a model is waiting, that is what gets undone. */
   undo() {
-    this.goTo(this.history.index - (this.busy ? 0 : 1));
+    this.goTo(this.history.index - (this.busy || this.invited ? 0 : 1));
   }
 
   redo() {
@@ -141,9 +164,14 @@ export class Session extends EventTarget {
   }
 
   restore(history) {
+    this.#cancel();
+    this.invited = null;
+    this.#show(history);
+  }
+
+  #cancel() {
     this.#request?.controller.abort();
     this.#request = null;
-    this.#show(history);
   }
 
   async #draw(edits) {
@@ -169,6 +197,7 @@ export class Session extends EventTarget {
     const request = { controller: new AbortController(), edits };
     const finish = (history) => {
       this.#request = null;
+      if (history !== this.history) this.invited = null;
       this.#show(history);
     };
     request.done = make(request.controller.signal).then(

@@ -11,6 +11,7 @@ import { reference } from "./prompt.js";
 import { Towers } from "./towers.js";
 
 const NEIGHBOURS = 60;
+const MOST_RANKED = 500;
 const ARRANGEMENTS = { scattered: Scattered, single: Single, tower: Towers };
 
 function merged(name, concepts) {
@@ -41,6 +42,10 @@ export class Shelf extends EventTarget {
   colour = null;
   /** The slot whose neighbours are listed. It stays put while they are tried on, so the list does too. */
   similarTo = null;
+  /** The photograph that the slots are ranked for: a source (see steps.js). */
+  suited = null;
+  /** How to fill the library, if it is empty. */
+  notice = null;
   listing = null;
 
   #find(name) {
@@ -84,21 +89,43 @@ export class Shelf extends EventTarget {
     return this.#find(this.listed)?.colours ?? [];
   }
 
-  async use(info) {
-    const empty = { concepts: [], cells: [], concept: null, cell: null, listing: null };
+  async use(info, source) {
+    const empty = { concepts: [], cells: [], concept: null, cell: null, notice: null, listing: null };
+    this.suited = info.keeps_pixels ? source : null;
     Object.assign(this, { model: info.name, info, grounds: info.grounds, arrangement: arrangementOf(info, []), ...empty });
     this.dispatchEvent(new Event("change"));
     await this.reload();
   }
 
+  /** Ranks the slots for another picture, if they are ranked at all. */
+  suit(source) {
+    if (!this.suited || source.id === this.suited.id) return;
+    this.suited = source;
+    if (this.listing) this.filter({ similarTo: null });
+  }
+
+  /** Lists the slots again, after the library has changed. */
+  async refresh(changes) {
+    await this.reload();
+    this.filter(changes);
+  }
+
+  /** Lists the slots again if a download has brought more. */
+  async catchUp() {
+    const sizes = () => this.concepts.map(({ size }) => size).join();
+    const [before, { listing }] = [sizes(), this];
+    await this.reload();
+    if (sizes() !== before && listing && listing === this.listing) this.filter({});
+  }
+
   /** Reads the concepts again, after the library has changed. */
   async reload() {
     const { info } = this;
-    const { concepts, grid, grounds, layouts } = await api.concepts(info.name);
+    const { concepts, grid, grounds, layouts, notice } = await api.concepts(info.name);
     if (info !== this.info) return;
     const cells = concepts.filter(({ cell }) => cell);
     const all = info.thing && cells.length > 0 ? [merged(info.thing, cells)] : [];
-    Object.assign(this, { cells, grid, grounds, arrangement: arrangementOf(info, layouts) });
+    Object.assign(this, { cells, grid, grounds, notice, arrangement: arrangementOf(info, layouts) });
     this.concepts = [...all, ...concepts.filter(({ cell }) => !cell)];
     this.dispatchEvent(new Event("concepts"));
     const richest = concepts.toSorted((a, b) => b.size - a.size)[0];
@@ -119,15 +146,21 @@ export class Shelf extends EventTarget {
 
   filter(changes) {
     Object.assign(this, changes);
-    const { model, listed, colour, similarTo } = this;
+    const { model, listed, colour, similarTo, suited } = this;
     const page = (offset, limit) => api.slots(model, listed, { offset, limit, ...(colour && { colour }) });
+    const ranked = async (offset, limit) => {
+      const head = { image: suited.picture, at: suited.at };
+      const k = Math.min(MOST_RANKED, offset + limit);
+      const { slots, total } = await api.suggest({ model, ...head, concept: listed, k, ...(colour && { colour }) });
+      return { slots: slots.slice(offset), total: Math.min(MOST_RANKED, total) };
+    };
     const belongs = ({ concept }) => concept === listed || this.tabOf(concept) === listed;
     const neighbours = async () => {
       const tiles = await api.similar(model, reference(similarTo), NEIGHBOURS);
       const slots = tiles.filter((tile) => belongs(tile) && (!colour || tile.colour === colour));
       return { slots, total: slots.length };
     };
-    this.listing = new Listing(similarTo ? neighbours : page);
+    this.listing = new Listing(similarTo ? neighbours : suited ? ranked : page);
     this.dispatchEvent(new Event("change"));
   }
 }

@@ -1,16 +1,13 @@
 // The picture itself: showing it, finding and lighting up its slots, and comparing it with the original.
 
 import { drags, isDragging } from "./drag.js";
-import { byId, element } from "./elements.js";
+import { byId, element, withCode } from "./elements.js";
 import { pngUrl } from "./pictures.js";
 import { regionsOf } from "./regions.js";
 import { warningsOf } from "./steps.js";
 
 // Places are rounded to this, so that a trembling hand does not ask for one drawing after another.
 const PLACES = 100;
-
-/** The server writes commands between backticks. */
-const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? element("code", {}, piece) : piece));
 
 export class Stage {
   #session;

@@ -1,23 +1,32 @@
 // Pure translation between the server's replies, the steps of a history, and /compose requests.
 //
 // A source is a picture as it was opened, and never changes:
-//   {id, name, model, fingerprint, original, picture, width, height, slots, warnings}
+//   {id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel}
 // where `original` is the file's own bytes and `picture` an upright working copy.
+// Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
+// server calls each concept's slot in the `original` and in the `picture`.
 // A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings}.
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
 import { reference } from "./prompt.js";
 
-export const promptSlot = ({ vector, concept, id, centre }, key) => ({ key, vector, concept, id, centre });
+const isOfUpload = (id) => Boolean(id?.startsWith("photo-"));
+
+export function promptSlot({ vector, concept, id, centre }, key) {
+  return { key, vector, concept, id: isOfUpload(id) ? null : id, centre };
+}
+
+export const idsOf = (reply) => Object.fromEntries(reply.slots.map(({ concept, id }) => [concept, id]));
 
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
-  const { model, fingerprint, picture, width, height, seed, temperature, warnings } = reply;
+  const { model, fingerprint, picture, width, height, seed, temperature, warnings, restored } = reply;
+  const suggestedModel = reply.suggested_model;
   const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
   return {
     id,
-    label: reply.restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
-    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings },
+    label: restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
+    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel },
     prompt: slots,
     locks: [],
     seed,
@@ -29,12 +38,19 @@ export function openedStep(id, { name, original }, reply) {
   };
 }
 
+/** The opened step of a model whose slots keep their pixels. Shuffle begins by changing only the hair. */
+export function withPixels(step, { at, people, ids }) {
+  const others = step.prompt.filter(({ concept }) => concept !== "hair");
+  const locks = others.length < step.prompt.length ? others.map(({ key }) => key) : [];
+  return { ...step, source: { ...step.source, at, people, ids }, locks };
+}
+
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  const prompt = recipe.prompt.map(({ key, concept, origin, imagined }, index) => {
+  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined }, index) => {
     const slot = promptSlot(reply.slots[index], key);
     // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
-    return { ...slot, concept: slot.centre ? slot.concept : concept, origin, imagined };
+    return { ...slot, concept: slot.centre ? slot.concept : concept, origin, donor, imagined };
   });
   return {
     ...recipe,
@@ -48,15 +64,25 @@ export function composedStep(id, label, recipe, reply) {
   };
 }
 
-/** The request that draws a recipe on `image`: its source's picture at any size. */
-export function composeRequest({ source, prompt, seed, temperature, preserve }, image) {
+export const workingCopy = ({ picture, ids }) => ({ image: picture, ids: ids?.picture });
+
+export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.original });
+
+/** The request that draws a recipe. `copyOf(source)` gives each of its pictures at the size that is wanted. */
+export function composeRequest({ source, prompt, seed, temperature, preserve }, copyOf) {
+  const { image, ids } = copyOf(source);
   // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
   const signed = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
-  const base = preserve ? { base: { slots: source.slots.map(signed), image } } : {};
-  return { model: source.model, seed, temperature, slots: prompt.map(signed), ...base };
+  const withItsPixels = ({ id, concept, origin, donor }) => {
+    if (id || !origin) return reference({ id, concept });
+    return donor ? { id: copyOf(donor).ids[concept], image: copyOf(donor).image } : { id: ids[concept] };
+  };
+  const named = ids ? withItsPixels : signed;
+  const base = preserve ? { base: { slots: source.slots.map(named), image } } : {};
+  return { model: source.model, seed, temperature, slots: prompt.map(named), ...base, ...(ids && { echo_images: false }) };
 }
 
-export const drawRequest = (recipe) => ({ ...composeRequest(recipe, recipe.source.picture), masks: true });
+export const drawRequest = (recipe) => ({ ...composeRequest(recipe, workingCopy), masks: true });
 
 /** Each slot goes with the picture that it came from. Where that is no longer known, the step's own shows it too. */
 export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPicture) {
@@ -71,7 +97,11 @@ export function compareRequest({ source, prompt, picture, seed, temperature }, a
   return { model: source.model, against, slots, pictures, seed, temperature };
 }
 
-export const exportRequest = (step, image = step.source.original) => ({ recipe: true, ...composeRequest(step, image) });
+export const exportRequest = (step, copyOf = fullSize) => ({ recipe: true, ...composeRequest(step, copyOf) });
+
+export const donorsOf = ({ prompt }) => prompt.flatMap(({ donor }) => donor ?? []);
+
+export const isEdited = ({ source, picture }) => picture !== source.picture;
 
 export const warningsOf = (step) => [...new Set([...step.source.warnings, ...step.warnings])];
 

@@ -1,9 +1,12 @@
 // Keeps the history and the donor in IndexedDB. Steps and sources are records of their own, so that an
-// edit writes one new picture and not the whole history.
+// edit writes one new picture and not the whole history. A donor whose pixels a step uses is one of those sources.
 
 import { current } from "./history.js";
+import { donorsOf } from "./steps.js";
 
-const FORMAT = 1;
+const FORMAT = 2;
+// Version 2 only adds fields, all of which are for photographs, so a record of version 1 is read as it stands.
+const READABLE = [1, FORMAT];
 const STORE = "work";
 const HISTORY = "history";
 const DONOR = "donor";
@@ -31,11 +34,19 @@ async function transact(mode, work) {
   return value;
 }
 
+/** The step with `change` made to its source and to its slots' donors. */
+function withSources(step, change) {
+  const prompt = step.prompt.map((slot) => (slot.donor ? { ...slot, donor: change(slot.donor) } : slot));
+  return { ...step, source: change(step.source), prompt };
+}
+
+const sourcesOf = (step) => [step.source, ...donorsOf(step)];
+
 export function saveHistory(history) {
   const records = new Map();
   for (const step of history.steps) {
-    records.set(`step/${step.id}`, { ...step, source: step.source.id });
-    records.set(`source/${step.source.id}`, step.source);
+    records.set(`step/${step.id}`, withSources(step, ({ id }) => id));
+    for (const source of sourcesOf(step)) records.set(`source/${source.id}`, source);
   }
   return transact("readwrite", async (store) => {
     // Asked afresh each time, as another tab may have replaced what this one wrote.
@@ -52,21 +63,21 @@ export function saveHistory(history) {
 export function loadHistory() {
   return transact("readonly", async (store) => {
     const saved = await result(store.get(HISTORY));
-    if (saved?.format !== FORMAT) return null;
+    if (!READABLE.includes(saved?.format)) return null;
     const read = (kind, ids) => Promise.all(ids.map((id) => result(store.get(`${kind}/${id}`))));
     const steps = await read("step", saved.steps);
-    const sources = await read("source", [...new Set(steps.map((step) => step.source))]);
-    const joined = steps.map((step) => ({ ...step, source: sources.find(({ id }) => id === step.source) }));
+    const sources = await read("source", [...new Set(steps.flatMap(sourcesOf))]);
+    const joined = steps.map((step) => withSources(step, (id) => sources.find((source) => source.id === id)));
     return { steps: joined, index: saved.index };
   }).catch(() => null);
 }
 
-/** A donor is kept as {name, image} alone, with no vectors, and is read again by whichever model is in use. */
+/** A donor is kept as {name, image, at?} alone, with no vectors, and is read again by whichever model is in use. */
 export function saveDonor(file) {
   return transact("readwrite", (store) => (file ? store.put({ format: FORMAT, ...file }, DONOR) : store.delete(DONOR)));
 }
 
 export async function loadDonor() {
   const saved = await transact("readonly", (store) => result(store.get(DONOR))).catch(() => null);
-  return saved?.format === FORMAT ? { name: saved.name, image: saved.image } : null;
+  return READABLE.includes(saved?.format) ? { name: saved.name, image: saved.image, at: saved.at } : null;
 }

@@ -11,6 +11,16 @@ import { regionsOf } from "./regions.js";
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
 const ROOMY = 4;
 
+/** A picture that shows a slot of a step, and the selector that picks it there. */
+async function whereShown(step, index) {
+  const { concept, centre, donor } = step.prompt[index];
+  const { ids, original } = donor ?? step.source;
+  // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
+  if (ids) return [original, { id: ids.original[concept] }];
+  const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
+  return [step.picture, alone ? { concept } : { at: (await regionsOf(step)).inside(index) }];
+}
+
 /** `choose(slot)` hears of a click on a card, and `browse` opens a concept. */
 export function mountTray({ session, shelf, selection, stage, plans, completer }, choose, browse) {
   const list = byId("prompt");
@@ -21,10 +31,7 @@ export function mountTray({ session, shelf, selection, stage, plans, completer }
 
   const keep = (step, index) =>
     attempt("Could not keep the slot", async () => {
-      const { concept, centre } = step.prompt[index];
-      const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
-      const selector = alone ? { concept } : { at: (await regionsOf(step)).inside(index) };
-      const tile = await api.keep(step.source.model, step.picture, selector);
+      const tile = await api.keep(step.source.model, ...(await whereShown(step, index)));
       await shelf.reload();
       browse(tile.concept, { afresh: true });
       notify(`Kept in your library, under ${shelf.label(tile.concept)}.`);

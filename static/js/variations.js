@@ -1,6 +1,7 @@
 // The current picture with a dozen of the listed slots in turn.
 
 import { api } from "./api.js";
+import { closeUpWith } from "./closeups.js";
 import { byId, element, refill, thumbnail } from "./elements.js";
 import { attempt } from "./notices.js";
 import { objectsOf } from "./objects.js";
@@ -43,11 +44,9 @@ export function mountVariations({ session, shelf, selection }, parts, panel) {
     return element("li", {}, parts.offer(button, { ...partOfTile(tile), replaces }));
   }
 
-  async function draw(signal) {
-    const { listing, concept } = shelf;
-    const [{ step }, object] = [session, varied()];
+  async function drawTogether(tiles, step, object, signal) {
+    const { concept } = shelf;
     const { source, picture, prompt, seed, temperature } = step;
-    const tiles = await listing.slice(start, start + DOZEN);
     const request = {
       model: source.model,
       image: await smallCopy(picture),
@@ -60,6 +59,25 @@ export function mountVariations({ session, shelf, selection }, parts, panel) {
     if (signal.aborted) return;
     refill(list, images.map((image, index) => itemOf(tiles[index], image, start + index, object?.key)));
     markWorn();
+  }
+
+  /** Each is shown as it comes, and none is asked for during an edit. */
+  async function drawInTurn(tiles, step, signal) {
+    const items = placeholders().slice(0, tiles.length);
+    list.replaceChildren(...items);
+    for (const [index, tile] of tiles.entries()) {
+      await session.settled();
+      items[index].replaceWith(itemOf(tile, await closeUpWith(step, tile, signal), start + index));
+      markWorn();
+    }
+  }
+
+  async function draw(signal) {
+    const [{ listing }, { step }, object] = [shelf, session, varied()];
+    const tiles = await listing.slice(start, start + DOZEN);
+    if (signal.aborted) return;
+    await (step.source.ids ? drawInTurn(tiles, step, signal) : drawTogether(tiles, step, object, signal));
+    if (signal.aborted) return;
     byId("variation-count").textContent =
       tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${listing.total.toLocaleString("en")}` : "No slots match.";
     byId("more-variations").disabled = listing.total <= DOZEN;

@@ -234,18 +234,16 @@ class Editor:
             self.page.wait_for_timeout(25)
 
 
-@pytest.fixture(scope="session")
-def api(tmp_path_factory):
-    """A client of a running `slotpaint serve`. The user's one model, `twin`, is `avatars` with no completer."""
-    folder = tmp_path_factory.mktemp("server")
-    shutil.copytree(SHIPPED / "avatars", folder / "data/models/twin", ignore=shutil.ignore_patterns("completer.*"))
+@contextmanager
+def serving(folder, **settings):
+    """A client of a `slotpaint serve` that keeps its data in `folder`, with those environment variables."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "slotpaint", "serve", "--no-browser", "--port", str(port)]
-    log = folder / "log.txt"
+    log, env = folder / "log.txt", os.environ | settings
     with log.open("w") as output:
-        server = subprocess.Popen([*command, "--data-dir", folder / "data"], stdout=output, stderr=output)
+        server = subprocess.Popen([*command, "--data-dir", folder / "data"], stdout=output, stderr=output, env=env)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S, trust_env=False) as client:
             deadline = time.monotonic() + 4 * PATIENCE_S
@@ -256,6 +254,16 @@ def api(tmp_path_factory):
     finally:
         server.terminate()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """The usual server. The user's one model, `twin`, is `avatars` with no completer."""
+    folder = tmp_path_factory.mktemp("server")
+    shutil.copytree(SHIPPED / "avatars", folder / "data/models/twin", ignore=shutil.ignore_patterns("completer.*"))
+    (folder / "portraits").mkdir()
+    with serving(folder, SLOTPAINT_PORTRAITS=str(folder / "portraits")) as client:
+        yield client
 
 
 def _is_ready(client):

@@ -1,5 +1,9 @@
 """Nothing is lost: undo, compare, reloads, new weights, and slow or failed requests."""
 
+import base64
+import json
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 STORED_STEPS = """async () => {
@@ -13,6 +17,14 @@ STORE_AS_MADE_BY_OTHER_WEIGHTS = """async () => {
     const source = { ...steps[0].source, id: "old", fingerprint: "old" };
     await saveHistory({ steps: steps.map((step) => ({ ...step, id: `old-${step.id}`, source })), index });
 }"""
+STORE_RECORDS = """(records) => new Promise((resolve) => {
+    const request = indexedDB.open("slotpaint", 1);
+    request.onupgradeneeded = () => {
+        const store = request.result.createObjectStore("work");
+        for (const [key, record] of Object.entries(records)) store.put(record, key);
+    };
+    request.onsuccess = () => resolve(request.result.close());
+})"""
 
 
 def wait_until_stored(editor, steps, index):
@@ -66,6 +78,29 @@ def test_work_survives_a_reload(editor):
     assert editor.shown() == undone
     editor.wear(0)
     assert editor.shown() == picture
+
+
+def test_a_history_of_version_1_opens_whole(new_editor):
+    records = json.loads(Path(__file__).with_name("history-1.json").read_text("utf-8"))
+    steps = [records[f"step/{name}"] for name in records["history"]["steps"]]
+    editor = new_editor()
+    [model] = [model for model in editor.api.get("/models").json()["models"] if model["name"] == "avatars"]
+    # It is the format that is tested, whatever the weights are by now.
+    records[f"source/{steps[0]['source']}"]["fingerprint"] = model["fingerprint"]
+    editor.page.goto("/health")
+    editor.page.evaluate(STORE_RECORDS, records)
+
+    editor.load()
+
+    editor.expect_steps(3)
+    assert editor.shown() == base64.b64decode(steps[1]["picture"])
+    expect(editor.button("Lock Face")).to_have_attribute("aria-pressed", "true")
+    editor.button("Redo").click()
+    assert editor.shown() == base64.b64decode(steps[2]["picture"])
+    editor.page.get_by_role("tab", name="Donor").click()
+    editor.edit("Take Hair from the donor")
+    wait_until_stored(editor, steps=4, index=3)
+    editor.load().expect_steps(4)
 
 
 def test_after_a_change_of_weights_the_picture_is_read_again(editor):

@@ -1,0 +1,27 @@
+// Variations of a photograph. Each is the edit itself, drawn on a small close-up of the chosen head.
+
+import { api } from "./api.js";
+import { around, asPng, decode } from "./pictures.js";
+import { partOfTile, withPart } from "./prompt.js";
+import { composeRequest, idsOf, workingCopy } from "./steps.js";
+
+const HEAD = { side: 384, zoom: 2.4 };
+
+let latest = null;
+
+async function closeUpOf(source, signal) {
+  if (latest?.source === source) return latest.copy;
+  const { box, centre } = source.people.find(({ chosen }) => chosen);
+  const { canvas, within } = around(await decode(source.picture), box, HEAD);
+  const image = asPng(canvas);
+  const copy = { image, ids: idsOf(await api.open(source.model, image, signal, { at: within(centre) })) };
+  latest = { source, copy };
+  return copy;
+}
+
+/** The step's picture with a library tile in the place of its concept's slots. */
+export async function closeUpWith(step, tile, signal) {
+  const closeUp = await closeUpOf(step.source, signal);
+  const copyOf = (source) => (source === step.source ? closeUp : workingCopy(source));
+  return (await api.compose(composeRequest(withPart(step, partOfTile(tile), Infinity), copyOf), signal)).image;
+}

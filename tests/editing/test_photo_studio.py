@@ -1,0 +1,192 @@
+"""`portraits` from Python and the command line, and the libraries that users give it."""
+
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import slotpaint
+from slotpaint import FromLibrary, FromPicture, InputError
+from slotpaint.cli import main
+from slotpaint.editing.noticing import is_photograph
+from slotpaint.editing.photo import library_build, reading
+from slotpaint.editing.photo.library_file import FILE, PhotoLibraryFile
+from slotpaint.folders import SHIPPED
+from slotpaint.model.checkpoint import save_checkpoint
+from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.photo.settings import BACKGROUND, HAIR
+
+
+@pytest.fixture(scope="module")
+def studio(tmp_path_factory):
+    return slotpaint.load("portraits", data_dir=tmp_path_factory.mktemp("data"), device="cpu")
+
+
+@pytest.fixture(scope="module")
+def me(portraits):
+    return Image.open(portraits / "female-12.jpg")
+
+
+@pytest.fixture(scope="module")
+def friend(portraits):
+    return Image.open(portraits / "female-21.jpg")
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The pictures' sizes, one for each time that the model reads a person."""
+    sizes, read = [], PhotoSlate.read
+
+    def counted(model, backbone, picture, *rest):
+        sizes.append(picture.shape)
+        return read(model, backbone, picture, *rest)
+
+    monkeypatch.setattr(PhotoSlate, "read", counted)
+    return sizes
+
+
+def ids(studio, concept="hair"):
+    return [tile.id for tile in studio.library.tiles(concept)]
+
+
+def test_a_results_slot_is_a_reference_in_any_studio(studio, me, friend, tmp_path):
+    assert isinstance(studio, slotpaint.Studio)
+    edit = studio.replace(me, "hair", FromPicture(friend, "hair"))
+    other = slotpaint.load("portraits", data_dir=tmp_path, device="cpu")
+    assert other.replace(me, "hair", edit.slots[HAIR]).image == other.compose(edit.slots).image == edit.image
+    with pytest.raises(InputError, match="cannot be moved"):
+        studio.move(me, "hair", (0.2, 0.2))
+
+
+def test_a_large_upload_comes_back_at_its_size_with_its_own_pixels(studio, me, friend, kit):
+    large = Image.new("RGB", (3300, 2100), "#8a8f94")
+    large.paste(me.resize((2000, 2000)), (1200, 100))
+    edit = studio.replace(large, "hair", FromPicture(friend, "hair"))
+    changed = kit.changed(large, edit.image)
+    assert changed.mean() > 0.02 and not changed[:, :600].any()
+    assert studio.compose(edit.slots).image == edit.image
+
+
+def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio, me, friend, monkeypatch):
+    read = PhotoSlate.read
+
+    def shaved(*arguments):
+        portrait = read(*arguments)
+        masks = portrait.masks.copy()
+        masks[..., BACKGROUND] += masks[..., HAIR]
+        masks[..., HAIR] = 0
+        return replace(portrait, masks=masks)
+
+    removed, bald = studio.replace(me, "hair", None), friend.resize((440, 440))
+    monkeypatch.setattr(PhotoSlate, "read", shaved)
+    slots = studio.decompose(bald).slots
+    assert "hair" not in [slot.concept for slot in slots] and studio.compose(slots).image == bald
+    assert studio.replace(me, "hair", FromPicture(bald, "hair")).image == removed.image != me
+    assert "hair" in [slot.concept for slot in studio.replace(bald, "hair", FromPicture(me, "hair")).slots]
+    with pytest.raises(InputError, match="no slot of this concept"):
+        studio.keep(bald, "hair")
+
+
+def test_a_picture_is_read_once_until_memory_runs_short(me, friend, reads, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "REMEMBERED_BYTES", 3 * 2**20)
+    studio, together = slotpaint.load("portraits", data_dir=tmp_path, device="cpu"), threading.Barrier(3)
+
+    def split(picture):
+        together.wait()
+        return studio.decompose(picture).slots
+
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(split, [me.copy() for _ in range(3)])
+    assert len(reads) == 1 and others == [first, first]
+    studio.decompose(friend)
+    assert studio.decompose(me).slots == first and len(reads) == 3
+
+
+def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weights(
+    photo_model, portrait_folder, portraits, me, friend, tmp_path, monkeypatch
+):
+    (folder := tmp_path / "models" / "mine").mkdir(parents=True)
+    (model, backbone, _), files = photo_model, sorted(portrait_folder.iterdir())
+
+    def publish(count):
+        fingerprint = save_checkpoint(folder, model, "Mine.", 1.0).fingerprint
+        library_build.write_library(folder, model, backbone, fingerprint, files[:count])
+        return slotpaint.load("mine", data_dir=tmp_path, device="cpu")
+
+    limit = (SHIPPED / "portraits" / "weights.safetensors").stat().st_size + 100_000
+    monkeypatch.setattr(library_build, "FOLDER_BYTES", limit)
+    studio = publish(6)
+    own, kept = ids(studio, "face"), studio.keep(friend, "hair")
+    assert 0 < len(own) < 6 and sum(path.stat().st_size for path in folder.rglob("*.*")) <= limit
+
+    listed = []
+    for name in ("male-14.jpg", "male-15.jpg"):
+        (source := tmp_path / name).mkdir()
+        shutil.copy(portraits / name, source)
+        assert main(["library", "mine", str(source), "--data-dir", str(tmp_path)]) == 0
+        listed += ids(slotpaint.load("mine", data_dir=tmp_path), "face")
+    assert len({*listed, *own}) == 2 + len(own)
+
+    monkeypatch.setattr(model, "projection", model.projection.flip(1))
+    later = publish(1)
+    assert later.checkpoint.fingerprint != studio.checkpoint.fingerprint and ids(later, "face") == listed[1:]
+    for id in (own[0], *listed):
+        assert later.similar(FromLibrary(id), 1)[0].id == listed[1]
+    [found] = later.similar(FromPicture(friend, "hair"), 1)
+    assert found.id == kept.id and found.score == pytest.approx(1, abs=1e-3)
+
+
+def test_the_shipped_library_names_its_pictures_and_holds_none():
+    stored = PhotoLibraryFile.load(SHIPPED / "portraits" / FILE)
+    assert stored.address.startswith("https://") and len({record.key for record in stored.records}) > 190
+    assert not [path for path in (SHIPPED / "portraits").rglob("*") if path.suffix in (".jpg", ".png")]
+
+
+def test_the_commands_edit_photographs_and_go_on_past_one_with_no_face(portraits, tmp_path, monkeypatch, capsys, kit):
+    monkeypatch.chdir(tmp_path)
+    for folder, name in (("people", "female-12.jpg"), ("library", "female-21.jpg")):
+        (tmp_path / folder).mkdir()
+        shutil.copy(portraits / name, tmp_path / folder / "a.jpg")
+    Image.new("RGB", (200, 200), "grey").save("people/wall.png")
+    monkeypatch.setenv("SLOTPAINT_PORTRAITS", "library")
+
+    def run(words):
+        return main([*words.split(), "--model", "portraits", "--data-dir", "data"])
+
+    assert run("replace people --target hair --with library/a.jpg -o swapped") == 1
+    assert "wall.png: image: no face was found" in capsys.readouterr().err
+    own = " ".join(f"people/a.jpg:{part}" for part in ("face", "clothes", "background"))
+    assert run(f"complete {own} -o completed.png") == run("decompose people/a.jpg -o slots") == 0
+    assert not kit.changed(Image.open("completed.png"), Image.open("swapped/a.png")).any()
+    assert kit.changed(Image.open("people/a.jpg"), Image.open("swapped/a.png")).mean() > 0.05
+    assert len(json.loads((tmp_path / "slots/a/slots.json").read_text())["slots"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("completer portraits", "needs no completer"),
+        ("evaluate portraits", "keep their pixels"),
+        ("library portraits avatars", "needs a folder"),
+        ("library portraits . --by grid", "are its parts"),
+    ],
+)
+def test_commands_for_drawings_refuse_a_model_for_photographs(words, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main([*words.split(), "--data-dir", "data"]) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_drawings_are_not_taken_for_photographs(kit):
+    drawings = [kit.avatar(**kit.random_options(seed)) for seed in range(8)]
+    drawings += [kit.transparent_avatar(), Image.new("RGB", (1, 500), "tan")]
+    assert not any(map(is_photograph, drawings))
+
+
+def test_photographs_are_noticed(portraits):
+    assert np.mean([is_photograph(Image.open(path)) for path in sorted(portraits.glob("*.jpg"))[::4]]) > 0.9

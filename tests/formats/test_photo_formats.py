@@ -1,0 +1,90 @@
+"""The photo library's format, and models that users named `portraits` before one of that name was shipped."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import slotpaint
+from slotpaint import FromLibrary, InputError
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.files import read_file
+from slotpaint.editing.photo import library_file
+from slotpaint.editing.photo.library_file import PhotoLibraryFile
+from slotpaint.training.datasets.folder import Folder
+
+HERE = Path(__file__).parent
+
+
+def test_a_photo_library_of_version_1_opens():
+    stored = PhotoLibraryFile.load(HERE / "photo-library-1.npz")
+    first, second = stored.records
+    assert (stored.fingerprint, stored.address) == ("0123456789abcdef", "https://pictures.invalid/")
+    assert (second.key, second.name, second.checksum, second.size) == ("b" * 12, "people/1.jpg", "b" * 64, 1001)
+    assert (first.listed, second.listed, first.areas[2], second.colours[2]) == (True, False, 0, "brown")
+    assert (second.subject.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (0.1, 0.25, 1, -1)
+
+
+def test_a_newer_or_a_truncated_photo_library_is_refused_by_name(tmp_path, monkeypatch):
+    (tmp_path / "cut.npz").write_bytes((HERE / "photo-library-1.npz").read_bytes()[:400])
+    with monkeypatch.context() as patch:
+        patch.setattr(library_file, "VERSION", 99)
+        PhotoLibraryFile("", []).save(tmp_path / "newer.npz")
+    for name, cause in (("cut.npz", "is damaged"), ("newer.npz", "has format version 99")):
+        with pytest.raises(InputError, match=f"{name} {cause}"):
+            PhotoLibraryFile.load(tmp_path / name)
+
+
+@pytest.fixture
+def theirs(tmp_path):
+    """The first release's data folder, with its model `compact` named `portraits`."""
+    shutil.unpack_archive(HERE / "version-1.zip", tmp_path)
+    for kind in ("models", "runs", "libraries"):
+        (tmp_path / kind / "compact").rename(tmp_path / kind / "portraits")
+    with closing(sqlite3.connect(tmp_path / "work.sqlite3", isolation_level=None)) as database:
+        for table in ("kept", "labels"):
+            database.execute(f"UPDATE {table} SET model = 'portraits' WHERE model = 'compact'")
+    return tmp_path
+
+
+def test_a_users_own_portraits_keeps_its_name_and_its_work(theirs, kit):
+    catalogue, then = Catalogue(theirs, "cpu"), json.loads((theirs / "expected.json").read_text())["compact"]
+    families = {listing.name: listing.checkpoint.settings.family for listing in catalogue.listings()}
+    assert (families["portraits"], families["shipped-portraits"]) == ("compact", "photo-parts")
+    drawn = catalogue.studio("portraits").compose([FromLibrary(then["kept"]), FromLibrary(then["listed"][-1])])
+    assert kit.psnr(drawn.image, read_file(theirs / "compact.png")) > 45
+    shipped = catalogue.studio("shipped-portraits")
+    assert shipped.name == "shipped-portraits" and shipped.library.kept.tiles() == []
+
+
+def test_the_shipped_one_is_suggested_and_keeps_its_work_under_either_name(theirs, portraits):
+    catalogue, picture = Catalogue(theirs, "cpu"), read_file(portraits / "female-12.jpg")
+    assert catalogue.open(picture, "avatars")[0].suggested_model == "shipped-portraits"
+    kept = catalogue.studio("shipped-portraits").keep(picture, "hair")
+    assert kept not in catalogue.studio("portraits").library.kept.tiles()
+    shutil.rmtree(theirs / "models" / "portraits")
+    assert catalogue.studio("portraits").library.kept.tiles() == [kept]
+
+
+@pytest.mark.parametrize("name", [None, "portraits"])
+def test_its_training_resumes_and_no_new_model_takes_the_name(theirs, name, kit, monkeypatch):
+    (source := theirs / "pictures" / "portraits").mkdir(parents=True)
+    kit.avatar(32).save(source / "1.png")
+    run = theirs / "runs" / "portraits"
+    record = json.loads((run / "run.json").read_text())
+    record["plan"]["source"] = Folder(source).identity
+    (run / "run.json").write_text(json.dumps(record))
+
+    def stop(trainer, seconds, state, *_):
+        raise InterruptedError(state.parent.name, trainer.seconds)
+
+    monkeypatch.setattr("slotpaint.training.loop.Trainer.run", stop)
+    options = {"name": name, "pictures": record["plan"]["pictures"], "settings": record["plan"]["settings"]}
+    with pytest.raises(InterruptedError) as stopped:
+        slotpaint.train(source, data_dir=theirs, threads=1, **options)
+    assert stopped.value.args == ("portraits", json.loads((theirs / "expected.json").read_text())["compact"]["seconds"])
+    with pytest.raises(InputError, match="name of a shipped model"):
+        slotpaint.train(source, name="portraits", data_dir=theirs / "new")

@@ -1,0 +1,227 @@
+"""Downloads, from servers on loopback. The model `mine` has the shipped weights and a library of three pictures."""
+
+import base64
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from slotpaint.editing.photo import downloads
+from slotpaint.editing.photo.library_build import write_library
+from slotpaint.folders import SHIPPED
+from slotpaint.model.checkpoint import read_checkpoint
+
+NAMES = ["female-01.jpg", "female-02.jpg", "male-01.jpg"]
+PAGE = "/models/mine/concepts/face/slots"
+HAIR = {"concept": "hair"}
+
+
+class Host(BaseHTTPRequestHandler):
+    """Serves `files` by the last part of the path, as both the portraits' address and the hub do."""
+
+    def do_HEAD(self):
+        self.answer()
+
+    def do_GET(self):
+        self.server.asked.append(name := self.path.rpartition("/")[2])
+        self.server.open.wait(120)
+        body = self.answer()
+        self.wfile.write(body[: len(body) // 2] if name in self.server.cut_short else body)
+
+    def answer(self):
+        body = self.server.files.get(self.path.rpartition("/")[2], b"")
+        self.send_response(200 if body else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("X-Repo-Commit", self.path.split("/")[-2])
+        self.end_headers()
+        return body
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def host():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
+        server.files, server.asked, server.cut_short, server.open = {}, [], set(), threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.open.set()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.open.set()
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def mine(portraits, photo_model, tmp_path_factory):
+    folder = shutil.copytree(SHIPPED / "portraits", tmp_path_factory.mktemp("models") / "mine")
+    files = [portraits / name for name in NAMES]
+    write_library(folder, *photo_model, files, address="https://portraits.invalid", root=portraits)
+    return folder
+
+
+@pytest.fixture
+def data_dir(mine, portraits, host, tmp_path, monkeypatch):
+    host.files = {name: (portraits / name).read_bytes() for name in NAMES}
+    monkeypatch.setenv("SLOTPAINT_PORTRAITS_URL", host.url)
+    monkeypatch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 120)
+    shutil.copytree(mine, tmp_path / "models" / "mine")
+    return tmp_path
+
+
+@pytest.fixture
+def swap(portraits):
+    image = base64.b64encode((portraits / "female-12.jpg").read_bytes()).decode()
+    own = {"image": image} | HAIR
+    body = {"model": "mine", "image": image, "target": HAIR}
+    return lambda client, replacement=own: client.post("/replace_slot", json=body | {"replacement": replacement})
+
+
+def settled(client, model="mine"):
+    while True:
+        setup = client.get(f"/models/{model}/setup").json()
+        if all(step["state"] in ("done", "failed") for step in setup["steps"]):
+            return setup
+        time.sleep(0.05)
+
+
+def saved(data_dir):
+    return sorted(path.read_bytes() for path in data_dir.glob("downloads/*"))
+
+
+def test_the_pictures_are_fetched_once_and_only_when_the_library_is_used(start, data_dir, host, swap):
+    with start(data_dir) as client:
+        listed = {model["name"]: model["keeps_pixels"] for model in client.get("/models").json()["models"]}
+        assert listed["portraits"] and listed["mine"] and not listed["avatars"]
+        assert swap(client).status_code == 200 and host.asked == []
+        setup = settled(client)
+        assert setup["ready"] and [(step["state"], step["problem"]) for step in setup["steps"]] == [("done", None)] * 2
+        assert setup["steps"][1]["done"] == setup["steps"][1]["total"] == 3
+    with start(data_dir) as client:
+        assert client.get(PAGE).json()["total"] == 3
+    assert sorted(host.asked) == NAMES and saved(data_dir) == sorted(host.files.values())
+
+
+def test_a_slow_download_holds_up_only_what_needs_it(start, data_dir, host, swap, monkeypatch):
+    monkeypatch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 0.05)
+    host.open.clear()
+    with start(data_dir) as client:
+        for reply in (client.get(PAGE), swap(client, HAIR)):
+            assert reply.status_code == 503 and int(reply.headers["retry-after"]) > 0 and "not ready" in reply.text
+        assert client.get(PAGE, params={"partial": True}).json()["total"] == 0
+        assert "on the way" in client.get("/models/mine/concepts").json()["notice"]
+        assert swap(client).status_code == client.post("/compose", json={"slots": [HAIR]}).status_code == 200
+        host.open.set()
+        settled(client)
+        assert client.get(PAGE).json()["total"] == 3
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("altered", "checksum"), ("cut", "cut short"), ("gone", "404")])
+def test_a_bad_file_is_named_and_left_out_and_only_it_is_fetched_again(start, data_dir, host, fault, cause):
+    whole, bad = dict(host.files), NAMES[1]
+    host.files[bad] = {"altered": whole[bad][:-9] + bytes(9), "cut": whole[bad], "gone": b""}[fault]
+    host.cut_short = {bad} if fault == "cut" else set()
+    with start(data_dir) as client:
+        step = settled(client)["steps"][1]
+        assert step["state"] == "failed" and all(
+            word in step["problem"] for word in (bad, cause, "SLOTPAINT_PORTRAITS")
+        )
+        assert saved(data_dir) == sorted(data for name, data in whole.items() if name != bad)
+        page = client.get(PAGE, params={"partial": True}).json()
+        assert page["total"] == 2 and "incomplete" in page["notice"]
+        host.files, host.cut_short, host.asked = whole, set(), []
+        assert settled(client)["steps"][1]["state"] == "done" and host.asked == [bad]
+        assert client.get("/models/mine/concepts").json()["notice"] is None
+
+
+def test_a_file_that_is_damaged_on_the_disk_is_fetched_again(start, data_dir, host):
+    with start(data_dir) as client:
+        address = client.get(PAGE).json()["slots"][0]["thumbnail"]
+        before = client.get(address).content
+        for path in data_dir.glob("downloads/*"):
+            path.write_bytes(path.read_bytes()[:-100])
+        assert client.get(address).content == before and len(host.asked) == 4
+
+
+def test_with_the_portraits_out_of_reach_the_library_says_how_to_fill_it(start, tmp_path):
+    with start(tmp_path) as client:
+        assert settled(client, "portraits")["ready"]
+        listed = client.get("/models/portraits/concepts").json()
+        assert [concept["size"] for concept in listed["concepts"]] == [0] * 4
+        assert all(words in listed["notice"] for words in ("empty", "out of reach", "SLOTPAINT_PORTRAITS"))
+        assert client.get("/models/portraits/concepts/hair/slots").json()["slots"] == []
+        drawn = client.post("/shuffle", json={"model": "portraits"})
+        assert drawn.status_code == 503 and "out of reach" in drawn.text and "retry-after" in drawn.headers
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_stands_in_for_the_download_and_is_read_once(start, data_dir, host, portraits, monkeypatch):
+    (folder := data_dir / "mine").mkdir()
+    shutil.copy(portraits / NAMES[0], folder / "known.jpg")
+    shutil.copy(portraits / "male-14.jpg", folder / "new.jpg")
+    (folder / "broken.jpg").write_bytes(b"\xff\xd8 nothing")
+    monkeypatch.setenv("SLOTPAINT_PORTRAITS", str(folder))
+    with start(data_dir) as client:
+        first = client.get(PAGE).json()
+    assert first["total"] == 2 and len(list(data_dir.glob("cache/photos/*/*"))) == 1
+    monkeypatch.delattr("slotpaint.model.families.photo.network.PhotoSlate.survey")
+    with start(data_dir) as client:
+        assert client.get(PAGE).json() == first and host.asked == []
+
+
+def test_a_wrong_folder_of_dinov2_is_named_and_stops_no_other_model(start, tmp_path, monkeypatch, kit):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "model.safetensors").write_bytes(b"half")
+    monkeypatch.setenv("SLOTPAINT_DINOV2", str(tmp_path))
+    body = {"image": kit.base64(kit.avatar())}
+    with start(tmp_path / "data") as client:
+        reply = client.post("/decompose", json=body | {"model": "portraits"})
+        assert reply.status_code == 503 and "SLOTPAINT_DINOV2" in reply.text and "checksum" in reply.text
+        assert client.post("/decompose", json=body).status_code == 200
+        assert not settled(client, "portraits")["ready"]
+        monkeypatch.delenv("SLOTPAINT_DINOV2")
+        assert settled(client, "portraits")["ready"]
+
+
+def test_dinov2_comes_from_the_hub_whole_or_not_at_all_and_then_needs_no_network(host, tmp_path):
+    """The hub reads its settings on import, so this runs in a process of its own."""
+    settings = read_checkpoint(SHIPPED / "portraits").settings
+    real = downloads.backbone_folder(settings)
+    host.files = {name: (real / name).read_bytes() for name in ("config.json", "model.safetensors")}
+    whole = dict(host.files)
+    script = """
+import sys
+from slotpaint import Unavailable
+from slotpaint.editing.photo.downloads import fetch_backbone
+from slotpaint.model.families.photo.settings import PhotoSettings
+for _ in sys.stdin:
+    reports = [(0, 0)]
+    try:
+        print(fetch_backbone(PhotoSettings(), lambda *report: reports.append(report)).name, *reports[-1], flush=True)
+    except Unavailable as error:
+        print(error, flush=True)
+"""
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "SLOTPAINT_"))}
+    env |= {"HF_ENDPOINT": host.url, "HF_HOME": str(tmp_path)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], env=env, text=True, **pipes) as process:
+
+        def attempt(files):
+            host.files, host.asked = files, []
+            print(file=process.stdin, flush=True)
+            return process.stdout.readline()
+
+        assert "could not be downloaded" in attempt({})
+        altered = attempt(whole | {"model.safetensors": b"something else"})
+        assert "checksum" in altered and "SLOTPAINT_DINOV2" in altered
+        assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.read_bytes() == b"something else"]
+        size = len(whole["model.safetensors"])
+        assert attempt(whole) == f"{settings.backbone_revision} {size} {size}\n"
+        assert attempt({}) == f"{settings.backbone_revision} 0 0\n" and host.asked == []
