@@ -42,7 +42,12 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
     alpha = ramp(coarse, 0.15, 0.85) * (1 - trust) + by_colour * trust
     unmixed = back + scaled(picture - back, 1 / alpha.clip(0.3))
     # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
-    return alpha, mix(front, unmixed, ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
+    own = mix(front, unmixed, ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
+    # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
+    core = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
+    hue = blur(fill(small, core), 0.1 * step) + np.float32(0.02)
+    hue = resize(scaled(hue, 1 / (hue @ _SUM)), coarse.shape)
+    return alpha, mix(scaled(hue, own @ _SUM), own, resize(core, coarse.shape)).clip(0, 1)
 
 
 def with_matte(masks: Floats, part: int, alpha: Floats) -> Floats:

@@ -156,7 +156,7 @@ class PhotoSlate(SlotDecoder):
         )
         if width:
             rows, columns = slice(top, top + height), slice(left, left + width)
-            inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair)[None, :, rows, columns]
+            inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.face)[None, :, rows, columns]
             painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
         return painted
 

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
-from slotpaint.model.families.photo.filters import blur, fill, mix, scaled
+from slotpaint.model.families.photo.filters import blur, fill, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import CANVAS, resize
 from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import CELLS, HAIR
+from slotpaint.model.families.photo.settings import CELLS, FACE, HAIR
 
 SIDE = 4 * CELLS
 """Of the canvas, in pixels."""
@@ -19,6 +19,9 @@ UNIT = SIDE / CANVAS.span
 STRIDE = 4
 # Fewer pixels of a part than this do not tell its colour.
 LEAST_PIXELS = 40
+# A neck that does not show is this much darker than its face.
+NECK_SHADE = np.float32(0.85)
+_BROW = ramp(CANVAS.places(SIDE)[1], 0.6, 0)
 
 
 def smooth_layout(cells: NDArray[np.integer], parts: int) -> Floats:
@@ -41,15 +44,22 @@ def sharpened(shares: Floats) -> Floats:
     return scaled(powers, 1 / (powers @ np.ones(shares.shape[-1], np.float32)))
 
 
-def part_colours(colours: Floats, shown: Floats, known: Floats) -> list[Floats | None]:
-    """Each part's colours, spread over the whole canvas. A part that does not show has none."""
+def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) -> list[Floats | None]:
+    """Each part's colours, spread over the whole canvas. A part that does not show has none.
+
+    The skin within `face`, the hull of the landmarks, is spread apart from the neck's, so that a jaw stays sharp.
+    """
     half = (SIDE // 2, SIDE // 2)
     small, sure = resize(colours, half), resize(scaled(shown, known), half) > 0.9
+
+    def spread(where: NDArray[np.bool_]) -> Floats | None:
+        return resize(fill(small, where), (SIDE, SIDE)) if 4 * where.sum() >= LEAST_PIXELS else None
+
+    within = resize(face, half)
+    head, neck = spread(sure[..., FACE] & (within > 0.5)), spread(sure[..., FACE] & (within < 0.5))
+    skin = neck if head is None else mix(NECK_SHADE * head if neck is None else neck, head, np.maximum(face, _BROW))
     return [
-        resize(fill(small, sure[..., part]), (SIDE, SIDE))
-        if part != HAIR and 4 * sure[..., part].sum() >= LEAST_PIXELS
-        else None
-        for part in range(shown.shape[-1])
+        skin if part == FACE else None if part == HAIR else spread(sure[..., part]) for part in range(sure.shape[2])
     ]
 
 
@@ -64,10 +74,10 @@ def draft(colours: Floats, known: Floats, shares: Floats, fills: list[Floats | N
     return mix(scaled(total, 1 / weight), colours, known)
 
 
-def painter_inputs(drafted: Floats, known: Floats, shares: Floats, hair: Floats) -> Tensor:
-    """(6 + parts, SIDE, SIDE). The new hair is given because it casts shadows."""
+def painter_inputs(drafted: Floats, known: Floats, shares: Floats, hair: Floats, face: Floats) -> Tensor:
+    """(7 + parts, SIDE, SIDE). The new hair is given because it casts shadows."""
     x, y = np.broadcast_arrays(*CANVAS.places(SIDE))
-    maps = np.dstack([drafted, known, shares, abs(x) / 4, (y + 3.2) / 9]).astype(np.float32)
+    maps = np.dstack([drafted, known, shares, face, abs(x) / 4, (y + 3.2) / 9]).astype(np.float32)
     maps[..., 4 + HAIR] = hair
     return torch.from_numpy(maps).permute(2, 0, 1)
 
@@ -75,7 +85,7 @@ def painter_inputs(drafted: Floats, known: Floats, shares: Floats, hair: Floats)
 class Painter(nn.Module):
     def __init__(self, parts: int) -> None:
         super().__init__()
-        self.network = UNet((6 + parts) * STRIDE**2, 48, 64, 80, 80)
+        self.network = UNet((7 + parts) * STRIDE**2, 48, 64, 80, 80)
         self.change = nn.Conv2d(48, 3 * STRIDE**2, 1)
         nn.init.zeros_(self.change.weight)
 

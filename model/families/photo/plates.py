@@ -26,7 +26,7 @@ def completed(picture: Floats, mask: Floats) -> Floats:
     if not known.any():
         known = resize(mask, (SMALL, SMALL))
     painted = mix(fill(small, known), small, known)
-    offsets, _ = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
+    offsets = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)[0]
     stretch = np.array(shape[::-1], np.float32) / SMALL
     places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
     places += cv2.resize(offsets * stretch, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

@@ -17,13 +17,12 @@ from slotpaint.model.families.photo.filters import (
     dilate,
     distance_to,
     erode,
-    fill,
     floats,
     hull,
     ramp,
     scaled,
 )
-from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, resize, warp
+from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, warp
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
 from slotpaint.model.families.photo.portrait import Floats, Portrait
@@ -47,7 +46,7 @@ class Drawn:
 
 def bared(hair: Floats, background: Floats) -> Floats:
     """What goes when hair is taken away. Its wisps reach further over the background than its mask says."""
-    return np.maximum(dilate(hair > 0.15, 2), dilate(hair > 0.3, 5) * (background > 0.5))
+    return np.maximum(dilate(hair > 0.15, 1), dilate(hair > 0.2, 5) * (background > 0.3))
 
 
 def face_hull(shape: Floats) -> Floats:
@@ -81,9 +80,24 @@ class Swap:
         hole = np.maximum(hole * (1 - self.features) * (1 - self.brows * (old < 0.15)), dilate(old > 0.6, 1))
         # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
         beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
-        self.hole = np.maximum(hole, beyond * dilate(masks[..., FACE] > 0.2, 2))
+        from_face = distance_to(self.face > 0.5) / UNIT
+        self.skull = np.maximum(ramp(from_face, 0.5, 0.35), ramp(Y, -0.5, -0.7) * ramp(abs(X), 1.7, 1.5))
+        """Skin beyond this is a hand."""
+        self.ears = self._borrowed_ears(from_face, masks[..., FACE] * (1 - hole))
+        replaced = np.maximum(beyond, (self.ears > 0.5) & (from_face > 0.03))
+        self.hole = np.maximum(hole, replaced * dilate(masks[..., FACE] > 0.2, 2))
         self.known = (1 - self.hole) * (self.ours.inside > 0.99)
         self.hair = np.ascontiguousarray(self.theirs.masks[..., HAIR])
+
+    def _borrowed_ears(self, from_face: Floats, our_skin: Floats) -> Floats:
+        """The sides of the head on which the donor shows much more of an ear."""
+        ears = np.zeros(SHAPE, np.float32)
+        for side in (X < 0, X > 0):
+            zone = side * ramp(Y, -0.5, -0.3) * ramp(Y, 1.3, 1.1) * ramp(from_face, 0.65, 0.55)
+            ear = zone * (from_face > 0.06)
+            if (ear * our_skin).sum() < 0.5 * (ear * self.theirs.masks[..., FACE]).sum():
+                ears += zone * ramp(distance_to(self.face < 0.5), 0.12 * UNIT, 0)
+        return ears
 
     def prompt(self) -> Tensor:
         skin = self.theirs.masks[..., FACE] * ABOVE_JAW
@@ -99,51 +113,20 @@ class Swap:
         moved = shares[..., FACE] * clear * self.hole
         shares[..., FACE] -= moved
         shares[..., BACKGROUND] += moved
-        fills = part_colours(ours.colours, ours.masks, erode(self.known, 1))
+        fills = part_colours(ours.colours, ours.masks, erode(self.known, 1), self.face)
         for part, spread in enumerate(
-            part_colours(theirs.colours, theirs.masks, theirs.inside) if sum(f is None for f in fills) > 1 else []
+            part_colours(theirs.colours, theirs.masks, theirs.inside, self.face)
+            if sum(f is None for f in fills) > 1
+            else []
         ):
             fills[part] = spread if fills[part] is None else fills[part]
-        self.shares, self.drafted = shares, draft(ours.colours, self.known, shares, fills)
+        self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
-        hidden = 1 - dilate(theirs.masks[..., BACKGROUND] > 0.5, 1) - theirs.masks[..., FACE] * ABOVE_JAW
+        hidden = ramp(distance_to(theirs.masks[..., BACKGROUND] > 0.2), 1, 4) - theirs.masks[..., FACE] * ABOVE_JAW
         free = np.maximum(1 - self.known * (1 - ours.masks[..., BACKGROUND]), 1 - theirs.inside) * (1 - self.face)
-        more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6)
+        more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6) * ramp(distance_to(self.hair > 0.5), 0.7 * UNIT, 0.5 * UNIT)
         self.gap = blur(more * hidden.clip(0) * free, 0.6) * (self.hair.max() > 0.9)
-
-    def borrowed_skin(self) -> tuple[Floats, Floats, Floats]:
-        """Where the donor's skin is wanted, and the gain (3,) and offsets (SIDE, SIDE, 3) that give it the base's tone.
-
-        The donor shows the ears, the forehead and the neck that go with its hair, and a true hairline.
-        """
-        ours, theirs = self.ours, self.theirs
-        our_skin, their_skin = ours.masks[..., FACE] * self.known, theirs.masks[..., FACE]
-        keep = np.maximum(self.features, self.brows) * (1 - self.hole)
-        near_hole = ramp(distance_to(self.hole > 0.5), 0.2 * UNIT, 0.03 * UNIT)
-        near_hair = ramp(distance_to((self.hair > 0.5) | (our_skin < 0.5)), 0.3 * UNIT, 0.08 * UNIT)
-        forehead = np.maximum(ramp(Y, -0.2, -0.5), ramp(Y, 0.1, -0.15) * (1 - our_skin))
-        wanted = np.maximum(near_hole * np.maximum(our_skin, self.hole), near_hair * forehead)
-        for side in (X < 0, X > 0):
-            ear = side * (Y > -0.3) * ABOVE_JAW * (1 - dilate(self.face, 2))
-            if (ear * our_skin).sum() < 0.5 * (ear * their_skin).sum():
-                wanted = np.maximum(wanted, dilate(ear, 2))
-        wanted = blur(wanted * np.maximum(ABOVE_JAW, self.shares[..., FACE] * ramp(Y, 3.0, 2.3)), 0.8)
-        wanted *= ramp(distance_to(keep > 0.5), 0, 0.1 * UNIT) * ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
-
-        both = erode((our_skin > 0.9) & (their_skin > 0.9), 1) * (1 - keep)
-        if both.sum() < 20:
-            return 0 * wanted, np.ones(3, np.float32), np.zeros_like(ours.colours)
-        sure = both > 0.5
-        ratio = (np.median(ours.colours[sure], 0) + 0.03) / (np.median(theirs.colours[sure], 0) + 0.03)
-        # Dark skin's highlights would burn out under the whole gain.
-        gain = np.minimum(ratio, ratio**0.6).astype(np.float32)
-        difference = ours.colours - np.asarray(cv2.transform(theirs.colours, np.diag(gain)))
-        half = (SIDE // 2, SIDE // 2)
-        # A beard or a frame of glasses that only one of them has is no guide to the tone.
-        usual = np.abs(difference - np.median(difference[sure], 0)) @ np.ones(3, np.float32) < 0.55
-        offsets = blur(fill(resize(difference, half), resize(both * usual, half)), 1.5)
-        return wanted, gain, resize(offsets, SHAPE)
 
     def strand_field(self, field: Floats) -> Floats:
         """`field`, changed so that a gap shows the mirror image of the hair beside it."""

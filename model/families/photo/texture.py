@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from slotpaint.model.families.photo.filters import blur, erode, fill
+from slotpaint.model.families.photo.filters import blur, erode, fill, ramp
 from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.families.photo.portrait import Floats
 
@@ -22,8 +22,9 @@ NO_SOURCE = 0.24
 """The cost of a shift that ends on an unknown place, or on another part."""
 
 
-def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Floats) -> tuple[Floats, Floats]:
-    """For each block, the offset (x, y) to a known place of the same part, and how much of its detail to take.
+def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each block, the offset (x, y) to a known place of the same part, the share of its detail to take, and
+    the most by which that may change a colour.
 
     `colours` has the unknown pixels painted, and its sides are multiples of BLOCK. Neighbours share their costs, so
     that they choose one shift and a pattern arrives whole.
@@ -35,7 +36,7 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     pure = (resize(erode(known > 0.99, 2), blocks) > 0.99) & (shares.max(-1) > 0.98)
     left, top, width, height = cv2.boundingRect((resize(wanted, blocks) > 0.01).astype(np.uint8))
     if not pure.any() or not width:
-        return offsets, strength
+        return offsets, strength, strength
     smooth = blur(colours, COARSE)
     roughness = resize(np.abs(colours - smooth) @ np.ones(3, np.float32), blocks) + 0.004
     # In logarithms, a few sharp edges do not make a plain wall count as rough.
@@ -64,4 +65,4 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     taken = np.square(theirs[np.take_along_axis(ends, best, -1)[..., 0], 3] / 0.4)
     # A stray edge is worse than too little detail.
     strength[box] = found * (1.3 * usual[box] / (taken + 1e-6)).clip(max=1) ** 1.5
-    return offsets, strength
+    return offsets, strength, (usual * (0.5 + 2 * ramp(usual, 0.02, 0.08))).astype(np.float32)

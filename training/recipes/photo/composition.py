@@ -88,6 +88,13 @@ class Cases:
         """What up to `most` heads of hair hide between them."""
         return np.maximum.reduce([self._pick(self.wigs).hidden for _ in range(self.rng.integers(most) + 1)])
 
+    def _in_front(self, skin: Floats, face: Floats) -> Floats:
+        """Long hair often hangs behind the jaw and the neck, and then the bared area ends at their outline."""
+        x, y = CANVAS.places(len(skin))
+        sides = np.where(x < 0, *(self.rng.random(2) < 0.5))
+        neck = (abs(x) < 1.05) * ramp(y, 1.2, 1.4) * ramp(y - self.rng.uniform(1.9, 3), 0.2, 0)
+        return np.asarray(ramp(skin, 0.7, 1) * np.maximum(face * (y > 0.2), neck) * sides, np.float32)
+
     def _reach(self, inside: Floats) -> Floats:
         """A picture's reach, which is often cropped tighter."""
         crop = resize(random_crop(self.rng, TO_CANVAS, SIDE), inside.shape) if self.rng.random() < 0.4 else 1
@@ -104,7 +111,7 @@ class Cases:
         hidden = resize(self._bent(self._covering(2), 0.12, side), SMALL) * (
             1 - erode(face, 2) * (resize(ramp(Y, -0.4, -0.1), (CELLS, 1)))
         )
-        known = (1 - hidden) * self._reach(inside)
+        known = (1 - hidden * (1 - self._in_front(truth[..., FACE], face))) * self._reach(inside)
 
         # Where the true hair is, the edited picture would show the background, or whatever else is nearest.
         beneath = truth.copy()
@@ -139,14 +146,16 @@ class Cases:
         sitter, rng = self._pick(self.sitters), self.rng
         colours, inside, masks = regraded(rng, floats(sitter.colours)), floats(sitter.inside), floats(sitter.masks)
         hole = np.maximum(self._bent(self._covering(3), 0.15) > 0.5, floats(sitter.hidden) * (rng.random() < 0.8))
-        hole = np.maximum(hole * (1 - erode(floats(sitter.face), 0.2 * UNIT) * (Y > -0.2)), masks[..., HAIR] > 0.3)
+        face = floats(sitter.face)
+        hole = hole * (erode(self._in_front(masks[..., FACE], face), 1) < 0.5)
+        hole = np.maximum(hole * (1 - erode(face, 0.2 * UNIT) * (Y > -0.2)), masks[..., HAIR] > 0.3)
         reach = self._reach(inside)
         known = ((1 - hole) * reach).astype(np.float32)
         cells = resize(masks, SMALL).argmax(-1)
         shares = shares_beneath(smooth_layout(cells, masks.shape[-1]), masks, known)
-        drafted = draft(colours, known, shares, part_colours(colours, masks, erode(known, 1)))
+        drafted = draft(colours, known, shares, part_colours(colours, masks, erode(known, 1), face))
         scored = hole * reach * (1 - dilate(masks[..., HAIR] > 0.15, 1)) * (masks.sum(-1) > 0.8)
-        inputs = painter_inputs(drafted, known, shares, masks[..., HAIR])
+        inputs = painter_inputs(drafted, known, shares, masks[..., HAIR], face)
         return Painting(inputs, torch.from_numpy(colours).permute(2, 0, 1), torch.from_numpy(scored).float()[None])
 
 

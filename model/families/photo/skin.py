@@ -1,0 +1,77 @@
+"""Skin that the old hair hid and the donor shows: the forehead, the scalp and the ears.
+
+Only the donor's shading is taken. The colour is the edited face's own, so any two skin tones go together.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from slotpaint.model.families.photo.filters import blur, distance_to, erode, fill, ramp, scaled
+from slotpaint.model.families.photo.geometry import resize
+from slotpaint.model.families.photo.painter import SIDE, UNIT
+from slotpaint.model.families.photo.portrait import Floats
+from slotpaint.model.families.photo.settings import FACE
+from slotpaint.model.families.photo.swapping import SHAPE, Swap, Y
+
+# Added to colours before their logarithm, so that dark skin does not have more contrast than light skin.
+FLOOR = 0.12
+# In logarithms: the most that shading may brighten the skin, darken it, and change its hue.
+BRIGHTEST, DARKEST, MOST_TINT = 0.2, -1.2, 0.05
+# The share of the donor's shading in the middle of the forehead, whose wrinkles and shine are not the hair's doing.
+FOREHEAD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class BorrowedSkin:
+    """Maps on the canvas."""
+
+    wanted: Floats
+    strength: Floats
+    """How much of the donor's shading is taken."""
+    ours: Floats
+    """The smooth colour of the edited face, spread over the canvas."""
+    theirs: Floats
+
+
+def _tone(colours: Floats, known: Floats) -> Floats:
+    half = (SIDE // 2, SIDE // 2)
+    return resize(blur(fill(resize(colours, half), resize(known, half)), 0.06 * UNIT), SHAPE)
+
+
+def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
+    """None where either picture shows too little skin to tell its colour."""
+    ours, theirs = swap.ours, swap.theirs
+    our_skin, organs = ours.masks[..., FACE] * swap.known, np.maximum(swap.features, swap.brows)
+    from_hole, from_hair = distance_to(swap.hole > 0.5) / UNIT, distance_to(swap.hair > 0.5) / UNIT
+    # Hair shades the skin beside it, and the brows and the eyes are no guide either.
+    plain = (1 - organs) * (distance_to(swap.face > 0.5) < 0.5 * UNIT) * (Y < 1.2) + 0.02 * swap.face
+    our_plain = erode(our_skin > 0.9, 1) * plain * ramp(from_hole, 0, 0.25) ** 2
+    their_plain = erode(theirs.masks[..., FACE] > 0.9, 1) * plain * ramp(from_hair, 0, 0.25) ** 2 * (1 - swap.ears)
+    # The tones are compared where both show, so that the shape of a hidden forehead counts as shading.
+    their_plain *= 0.003 + our_plain
+    if our_plain.sum() < 1 or not their_plain.any():
+        return None
+
+    near_edge = ramp(np.minimum(from_hair, distance_to(our_skin < 0.5) / UNIT), 0.25, 0.06)
+    forehead = np.maximum(near_edge * ramp(Y, -0.2, -0.5), ramp(from_hole, 0.22, 0.04) * ramp(Y, 0.15, -0.15))
+    wanted = blur(np.maximum(forehead * swap.skull, swap.ears), 0.8)
+    wanted *= ramp(distance_to(organs * (1 - swap.hole) > 0.5), 0, 0.1 * UNIT)
+    wanted *= ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
+    strength = np.maximum.reduce([swap.ears, swap.brows, ramp(from_hair, 0.2, 0.05), 0.7 * (1 - swap.face)])
+    return BorrowedSkin(
+        wanted,
+        blur(strength.clip(FOREHEAD), 1.5),
+        _tone(ours.colours, our_plain.clip(max=1)),
+        _tone(theirs.colours, their_plain.clip(max=1)),
+    )
+
+
+def shaded(donor: Floats, theirs: Floats, ours: Floats, strength: Floats) -> Floats:
+    """The colour `ours`, made lighter and darker as the `donor`'s pixels are than their own colour `theirs`."""
+    logs = np.log((donor + FLOOR) / (theirs + FLOOR))
+    light = np.asarray(cv2.transform(logs, np.full((3, 3), 1 / 3, np.float32)))
+    tint = (logs - light).clip(-MOST_TINT, MOST_TINT)
+    light = np.minimum(light.clip(DARKEST), BRIGHTEST * np.tanh(light.clip(0) / (2 * BRIGHTEST)))
+    return np.asarray((ours + FLOOR) * np.exp(scaled(light + tint, strength)) - FLOOR, np.float32).clip(0, 1)
