@@ -14,10 +14,15 @@ from slotpaint.editing.photo.library_file import FILE, KEY_LENGTH, PhotoLibraryF
 from slotpaint.errors import InputError, NotFound, Unavailable
 from slotpaint.folders import stored_name
 from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import HAIR
+from slotpaint.model.families.photo.settings import CLOTHES, HAIR
 
-# Hair with more of its outline than this on the picture's edge is offered last.
-MOST_CUT_OFF = 0.15
+# Hair is offered last if more of it than this is cut off, or if it looks more like the clothes, as a headscarf does.
+MOST_CUT_OFF, MOST_LIKE_CLOTHES = 0.15, 0.5
+
+
+def _poor_hair(record: Record) -> bool:
+    like_clothes = len(record.vectors) > CLOTHES and record.vectors[HAIR] @ record.vectors[CLOTHES] > MOST_LIKE_CLOTHES
+    return record.cut_off > MOST_CUT_OFF or bool(like_clothes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class PhotoLibrary(Filing):
         self.concepts, self._albums, self.task = concepts, albums, albums[0].task
 
     def offer(self, record: Record, part: int) -> Offer:
-        concept, poor = self.concepts[part], part == HAIR and record.cut_off > MOST_CUT_OFF
+        concept, poor = self.concepts[part], part == HAIR and _poor_hair(record)
         tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
         return Offer(tile, record.vectors[part], record.pose, poor)
 

@@ -10,14 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.decoding import Prompt
-from slotpaint.model.families.photo import reading
+from slotpaint.model.families.photo import reading, suiting
 from slotpaint.model.families.photo.filters import dilate, floats, levels
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     apply,
     head_of,
     inverse,
-    mirrored,
     resize,
     resizing,
     scale_of,
@@ -29,7 +28,7 @@ from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inpu
 from slotpaint.model.families.photo.plates import with_parts
 from slotpaint.model.families.photo.portrait import Composite, Floats, Pixels, Portrait, Subject, Survey
 from slotpaint.model.families.photo.reader import Reader
-from slotpaint.model.families.photo.settings import HAIR, PhotoSettings
+from slotpaint.model.families.photo.settings import FACE, HAIR, PhotoSettings
 from slotpaint.model.families.photo.swapping import Swap
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.slate import SlotDecoder
@@ -92,17 +91,17 @@ class PhotoSlate(SlotDecoder):
         others = [head_of(other, small) for other in survey.subjects if other is not found]
         coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), survey.masks, others)
         masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
-        shape = apply(inverse(head), landmarks)
+        shape, upright = apply(inverse(head), landmarks), suiting.upright(coarse, resizing(pixels.shape, small) @ head)
+        vectors = self._vectors(close.features, floats(resize(pixels, small)), coarse)
         return Portrait(
             subject_of(head, pixels.shape),
             pixels,
             masks,
             strands,
             landmarks,
-            self._vectors(close.features, floats(resize(pixels, small)), coarse),
-            (shape - template).ravel(),
-            (mirrored(template, shape) - template).ravel(),
-            reading.cut_off(coarse[..., HAIR]),
+            vectors,
+            *suiting.poses(shape, template, upright, vectors[FACE]),
+            suiting.cut_off(coarse[..., HAIR], upright, shape),
         )
 
     def _vectors(self, features: Tensor, colours: Floats, masks: Floats) -> Floats:

@@ -168,10 +168,3 @@ def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pi
         alpha[box], colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)
         strands[box] = levels(colours)
     return whole_levels(with_matte(sharp, HAIR, alpha)), strands
-
-
-def cut_off(hair: Floats) -> float:
-    """How much of a mask's outline is the edge of its picture."""
-    shown = hair > 0.5
-    edge = sum(int(line.sum()) for line in (shown[0], shown[-1], shown[:, 0], shown[:, -1]))
-    return edge / max(edge + int(np.diff(shown, axis=0).sum() + np.diff(shown, axis=1).sum()), 1)

@@ -91,16 +91,17 @@ class Swap:
 
     def _borrowed_ears(self, from_face: Floats, our_skin: Floats) -> Floats:
         """The sides of the head on which the donor shows much more of an ear."""
-        ears = np.zeros(SHAPE, np.float32)
+        ears, their_skin = np.zeros(SHAPE, np.float32), self.theirs.masks[..., FACE]
         for side in (X < 0, X > 0):
             zone = side * ramp(Y, -0.5, -0.3) * ramp(Y, 1.3, 1.1) * ramp(from_face, 0.65, 0.55)
             ear = zone * (from_face > 0.06)
-            if (ear * our_skin).sum() < 0.5 * (ear * self.theirs.masks[..., FACE]).sum():
+            hand = (side * (Y < 1.3) * (from_face > 0.7) * (Y > -0.3) * their_skin).sum() > 0.1 * UNIT**2
+            if not hand and (ear * our_skin).sum() < 0.5 * (ear * their_skin).sum():
                 ears += zone * ramp(distance_to(self.face < 0.5), 0.12 * UNIT, 0)
         return ears
 
     def prompt(self) -> Tensor:
-        skin = self.theirs.masks[..., FACE] * ABOVE_JAW
+        skin = self.theirs.masks[..., FACE] * ABOVE_JAW * self.skull
         return layout_prompt(self.ours.masks, self.known, self.face, self.hair, skin, 1 - self.theirs.inside)
 
     def settle(self, cells: NDArray[np.integer]) -> None:
@@ -123,7 +124,10 @@ class Swap:
         self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
-        hidden = ramp(distance_to(theirs.masks[..., BACKGROUND] > 0.2), 1, 4) - theirs.masks[..., FACE] * ABOVE_JAW
+        hidden = (
+            ramp(distance_to(theirs.masks[..., BACKGROUND] > 0.2), 1, 4)
+            - theirs.masks[..., FACE] * ABOVE_JAW * self.skull
+        )
         free = np.maximum(1 - self.known * (1 - ours.masks[..., BACKGROUND]), 1 - theirs.inside) * (1 - self.face)
         more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6) * ramp(distance_to(self.hair > 0.5), 0.7 * UNIT, 0.5 * UNIT)
         self.gap = blur(more * hidden.clip(0) * free, 0.6) * (self.hair.max() > 0.9)
