@@ -1,0 +1,52 @@
+"""Speed and memory of `portraits` on a real server, beside baselines: python benchmarks/photographs.py PICTURE..."""
+
+import itertools
+import statistics
+import sys
+import time
+
+import httpx
+import torch
+from load import encoded, median
+from PIL import Image
+from serving import megabytes, server
+
+from slotpaint.editing.photo.downloads import backbone_folder
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.pretrained.dinov2 import Backbone
+
+SWAPS, HAIR = 200, {"concept": "hair"}
+
+
+def frozen_network_alone():
+    settings, times = PhotoSettings(), []
+    backbone = Backbone(backbone_folder(settings), torch.device("cpu"))
+    for _ in range(9):
+        start = time.perf_counter()
+        backbone(torch.rand(1, 3, settings.image_size, settings.image_size))
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def main(paths):
+    large, small = ([encoded(Image.open(p).resize((side, side)), "JPEG") for p in paths] for side in (1024, 512))
+    print(f"Baseline, DINOv2 alone on one close-up: {frozen_network_alone():.0f} ms")
+    with server("--device", "cpu") as (url, process, _), httpx.Client(base_url=url, timeout=120) as client:
+        print(f"Baseline, memory before the first photograph: {megabytes(process.pid):.0f} MB")
+        uploads = [{"model": "portraits", "image": image} for image in small + large]
+        median(client, "/decompose", uploads[: len(small)])
+        print(f"Reading a new 1,024 px photograph: {median(client, '/decompose', uploads[len(small) :]):.0f} ms")
+        print(
+            f"Baseline, a 512 px one that has been read: {median(client, '/decompose', uploads[: len(small)]):.0f} ms"
+        )
+        for side, images in ((512, small), (1024, large)):
+            swaps = [
+                {"model": "portraits", "image": image, "target": HAIR, "replacement": HAIR | {"image": donor}}
+                for image, donor in itertools.islice(itertools.cycle(itertools.permutations(images, 2)), SWAPS)
+            ]
+            print(f"A swap at {side} px: {median(client, '/replace_slot', swaps):.0f} ms")
+            print(f"Peak memory after {SWAPS} of them: {megabytes(process.pid):.0f} MB")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
