@@ -11,6 +11,7 @@ from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
 from slotpaint.server import replies, requests
+from slotpaint.server.uploads import uploaded
 
 
 class SourcedSlot(requests.Described):
@@ -62,7 +63,7 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
         pictures = []
         for number, text in enumerate(body.pictures):
             with within(f"pictures[{number}]"):
-                pictures.append(requests.picture(text))
+                pictures.append(uploaded(text))
         slots = [(Slot(slot.vector, id=slot.id, fingerprint=slot.fingerprint), slot.picture) for slot in body.slots]
         results = compare(first, second, slots, pictures, seed=body.seed, temperature=body.temperature)
         return Compared(

@@ -11,7 +11,7 @@ from slotpaint.editing.results import Result
 from slotpaint.errors import TooLarge, within
 from slotpaint.server import replies, requests
 from slotpaint.server.replies import encoded, slot_infos
-from slotpaint.server.requests import Uploads
+from slotpaint.server.uploads import Uploads, uploaded
 
 # For all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
@@ -61,7 +61,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/open")
     def open_picture(body: requests.OpenBody) -> replies.Opened:
         """Get a small upright copy of a picture, and the prompt that it shows: its recipe, if it has one."""
-        result, restored = catalogue.open(requests.picture(body.image), body.model, body.point)
+        result, restored = catalogue.open(uploaded(body.image), body.model, body.point)
         return replies.Opened(
             model=result.model,
             fingerprint=result.fingerprint,

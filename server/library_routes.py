@@ -15,6 +15,7 @@ from slotpaint.editing.studio import Studio
 from slotpaint.editing.tasks import Setup
 from slotpaint.errors import InputError, NotFound
 from slotpaint.server import replies, requests
+from slotpaint.server.uploads import Uploads, uploaded
 
 LAYOUTS = 80
 LARGEST_PICTURE = 2048
@@ -92,7 +93,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        tile = studio.keep(requests.picture(body.image), requests.selector("selector", body.selector))
+        tile = studio.keep(uploaded(body.image), requests.selector("selector", body.selector))
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)
@@ -104,13 +105,13 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def similar(body: requests.SimilarBody) -> replies.Tiles:
         """The library's slots that are most like this one, best first."""
         studio = catalogue.studio(body.model)
-        tiles = studio.similar(requests.reference("slot", body.slot, requests.Uploads()), body.k)
+        tiles = studio.similar(requests.reference("slot", body.slot, Uploads()), body.k)
         return replies.Tiles(slots=[replies.TileInfo.of(tile, studio) for tile in tiles])
 
     @router.post("/suggest")
     def suggest(body: requests.SuggestBody) -> replies.Page:
         """A concept's slots, by how well they suit the pose and shape of a head in a photograph."""
-        studio, picture = catalogue.studio(body.model), requests.picture(body.image)
+        studio, picture = catalogue.studio(body.model), uploaded(body.image)
         tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
         return _page(studio, tiles, 0, body.k)
 

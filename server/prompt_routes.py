@@ -8,6 +8,7 @@ from slotpaint.editing.recipes import read_recipe
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
 from slotpaint.server import replies, requests
+from slotpaint.server.uploads import file_bytes
 
 
 def _png(data: bytes) -> Response:
@@ -25,7 +26,7 @@ def prompt_routes(work: Work) -> APIRouter:
     @router.post("", status_code=201)
     def save_prompt(body: requests.SavePromptBody) -> replies.PromptInfo:
         """Save a prompt, replacing any of the same name."""
-        data = requests.file_bytes(body.image)
+        data = file_bytes(body.image)
         if (recipe := read_recipe(read_picture(data))) is None:
             raise InputError("image", 'it carries no recipe; draw it with "recipe": true')
         return replies.PromptInfo.of(work.save_prompt(body.name, recipe.model, data))

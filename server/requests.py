@@ -1,16 +1,12 @@
 """The bodies of requests, and how they become editing's own types."""
 
-import base64
-import re
 from collections.abc import Sequence
 from typing import Annotated, Self
-from urllib.parse import unquote
 
-from PIL import Image
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from slotpaint.editing.arranging import MOST_TOWERS
-from slotpaint.editing.pictures import digest, opened, read_picture
+from slotpaint.editing.pictures import opened
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import (
     FromConcept,
@@ -22,8 +18,9 @@ from slotpaint.editing.references import (
     Slot,
     UploadId,
 )
-from slotpaint.errors import InputError, TooLarge, within
+from slotpaint.errors import TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.server.uploads import Uploads, file_bytes
 
 MAX_VARIATIONS = 32
 MAX_LISTED = 500
@@ -40,43 +37,6 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
 Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
-
-
-def file_bytes(text: str) -> bytes:
-    """Base64 as people send it: in a data URL, in lines, URL-safe or unpadded."""
-    if text.lstrip().startswith("data:"):
-        header, _, text = text.partition(",")
-        if "svg" in header:
-            return b"<svg"
-        text = unquote(text)
-    bare = re.sub(r"\s+", "", text).rstrip("=")
-    try:
-        return base64.b64decode(bare + "=" * (-len(bare) % 4), b"-_", validate=True)
-    except ValueError as error:
-        raise InputError("image", f"this is not a file's bytes in base64 ({error})") from error
-
-
-def picture(text: str) -> Image.Image:
-    return read_picture(file_bytes(text))
-
-
-class Uploads:
-    """One request's pictures. Each is decoded once, and can be given back as it was sent."""
-
-    def __init__(self) -> None:
-        self._pictures: dict[str, Image.Image] = {}
-
-    def picture(self, text: str) -> Image.Image:
-        if text not in self._pictures:
-            self._pictures[text] = picture(text)
-        return self._pictures[text]
-
-    def echoes(self, slots: Sequence[Slot]) -> list[str | None]:
-        """For the first slot of each upload, that upload."""
-        if all(slot.image is None for slot in slots):
-            return [None] * len(slots)
-        texts = {digest(image): text for text, image in self._pictures.items()}
-        return [texts.pop(named.digest, None) if (named := UploadId.of(slot.id)) else None for slot in slots]
 
 
 class Body(BaseModel):

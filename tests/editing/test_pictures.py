@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from slotpaint import FromPicture, InputError, TooLarge
-from slotpaint.editing.pictures import on_white, read_picture
+from slotpaint.editing.pictures import on_white, png_bytes, read_picture
 
 LONG_HAIR = {"topVariant": "straight02", "hairColor": "#c93305"}
 
@@ -131,3 +131,14 @@ def test_too_many_pixels_are_refused_from_the_header(kit, side):
     header[18:26] = struct.pack("<ii", side, side)
     with pytest.raises(TooLarge, match="52,000,000 pixels"):
         read_picture(bytes(header))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "LA"])
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (37, 1), (301, 257)])
+def test_a_written_png_has_the_same_pixels_and_text(mode, size):
+    noise = np.random.default_rng(0).bytes(size[0] * size[1] * len(mode))
+    text = {"plain": "hair", "wide": "髪"}
+    data = png_bytes(Image.frombytes(mode, size, noise), text)
+    Image.open(io.BytesIO(data)).verify()
+    read = Image.open(io.BytesIO(data))
+    assert (read.info, read.mode, read.size, read.tobytes()) == (text, mode, size, noise)

@@ -1,0 +1,72 @@
+"""The pictures in requests: from base64 to pixels, and back in a reply."""
+
+import base64
+import binascii
+import hashlib
+import re
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from urllib.parse import unquote
+
+from cachetools import LRUCache, cached
+from PIL import Image
+
+from slotpaint.editing.pictures import digest, read_picture
+from slotpaint.editing.references import Slot, UploadId
+from slotpaint.errors import InputError
+
+DECODED_BYTES = 64 * 2**20
+# What any picture is charged besides its pixels and its text, so that tiny ones cannot pile up.
+ENTRY_BYTES = 2**14
+
+
+def file_bytes(text: str) -> bytes:
+    """Base64 as people send it: in a data URL, in lines, URL-safe or unpadded."""
+    if text.lstrip().startswith("data:"):
+        header, _, text = text.partition(",")
+        if "svg" in header:
+            return b"<svg"
+        text = unquote(text)
+    with suppress(ValueError):
+        return binascii.a2b_base64(text, strict_mode=True)
+    bare = re.sub(r"\s+", "", text).rstrip("=")
+    try:
+        return base64.b64decode(bare + "=" * (-len(bare) % 4), b"-_", validate=True)
+    except ValueError as error:
+        raise InputError("image", f"this is not a file's bytes in base64 ({error})") from error
+
+
+def _checksum(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+
+
+def _bytes_of(image: Image.Image) -> int:
+    return ENTRY_BYTES + 4 * image.width * image.height + sum(map(sys.getsizeof, chain(*image.info.items())))
+
+
+@cached(LRUCache(DECODED_BYTES, _bytes_of), _checksum, threading.Lock())
+def uploaded(text: str) -> Image.Image:
+    """Every edit of a picture sends it again, so the latest are remembered. Requests share them: never change one."""
+    return read_picture(file_bytes(text))
+
+
+class Uploads:
+    """One request's pictures. Each is decoded once, and can be given back as it was sent."""
+
+    def __init__(self) -> None:
+        self._pictures: dict[str, Image.Image] = {}
+
+    def picture(self, text: str) -> Image.Image:
+        if text not in self._pictures:
+            self._pictures[text] = uploaded(text)
+        return self._pictures[text]
+
+    def echoes(self, slots: Sequence[Slot]) -> list[str | None]:
+        """For the first slot of each upload, that upload."""
+        if all(slot.image is None for slot in slots):
+            return [None] * len(slots)
+        texts = {digest(image): text for text, image in self._pictures.items()}
+        return [texts.pop(named.digest, None) if (named := UploadId.of(slot.id)) else None for slot in slots]
