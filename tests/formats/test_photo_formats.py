@@ -1,9 +1,10 @@
-"""The photo library's format, and models that users named `portraits` before one of that name was shipped."""
+"""The photo library's and run's formats, and models that users named `portraits` before one was shipped."""
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,9 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.files import read_file
 from slotpaint.editing.photo import library_file
 from slotpaint.editing.photo.library_file import PhotoLibraryFile
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.training.datasets.folder import Folder
+from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
 
 HERE = Path(__file__).parent
 
@@ -36,6 +39,35 @@ def test_a_newer_or_a_truncated_photo_library_is_refused_by_name(tmp_path, monke
     for name, cause in (("cut.npz", "is damaged"), ("newer.npz", "has format version 99")):
         with pytest.raises(InputError, match=f"{name} {cause}"):
             PhotoLibraryFile.load(tmp_path / name)
+
+
+@pytest.fixture
+def begun(tmp_path, monkeypatch):
+    """A run's record, and the plan that it was begun with."""
+    monkeypatch.chdir(tmp_path)
+    for folder in ("people", "run"):
+        Path(folder).mkdir()
+    record = shutil.copyfile(HERE / "photo-run-1.json", Path("run/photo-run.json"))
+    settings = PhotoSettings(**json.loads(record.read_text())["plan"]["settings"])
+    return record, PhotoPlan(Path("people"), None, 60, settings)
+
+
+def test_a_photo_run_of_version_1_resumes_under_its_own_plan_alone(begun):
+    record, plan = begun
+    check_plan(record.parent, Path("model"), plan)
+    assert record.read_bytes() == (HERE / "photo-run-1.json").read_bytes()
+    with pytest.raises(InputError, match="'run' was begun with different pictures;"):
+        check_plan(record.parent, Path("model"), replace(plan, pictures=61))
+
+
+def test_a_newer_or_a_truncated_photo_run_is_refused_by_name(begun):
+    record, plan = begun
+    text = record.read_text()
+    newer = text.replace('"version": 1', '"version": 99')
+    for stored, cause in ((text[:90], "is damaged"), (newer, "has format version 99")):
+        record.write_text(stored)
+        with pytest.raises(InputError, match=f"photo-run.json {cause}"):
+            check_plan(record.parent, Path("model"), plan)
 
 
 @pytest.fixture
