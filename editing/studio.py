@@ -160,6 +160,10 @@ class Studio(ABC):
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
         return self._edit(Edit(image, target, named, preserve, seed, temperature))
 
+    def counterpart(self, image: Image.Image, target: Selector) -> Selector:
+        """What picks from a donor the like of `target` in `image`. Photographs are framed anyhow, so it is the part."""
+        return target
+
     @abstractmethod
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
         """The `k` library slots that are most like `slot`, best first."""

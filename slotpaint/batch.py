@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from slotpaint.editing.files import pictures_in
 from slotpaint.editing.pictures import SUFFIXES
-from slotpaint.errors import InputError
+from slotpaint.errors import InputError, Unavailable
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,9 @@ def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs
                 raise InputError("--out", f"writing {job.output} would overwrite an input; choose another place")
             job.output.parent.mkdir(parents=True, exist_ok=True)
             messages = work(job)
+        except Unavailable:
+            # No file is at fault, and each of the rest would wait for the same download to fail.
+            raise
         except (InputError, OSError) as error:
             failed += 1
             messages = [str(error).removeprefix(f"{job.source}: ")]

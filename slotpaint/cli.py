@@ -250,6 +250,7 @@ def build_parser() -> argparse.ArgumentParser:
         prompted.add_argument("--count", type=int, default=1, help="pictures to draw, with successive seeds")
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
+    decompose.add_argument("--at", metavar="X,Y", help="of a photograph's people, the one nearest to this point")
     for reader in (replace, decompose):
         reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
     for drawer in (replace, compose, complete):

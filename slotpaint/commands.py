@@ -95,7 +95,10 @@ def replace(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
-        return _saved(studio.replace(read_file(job.source), target, replacement, **options), job)
+        picture, new = read_file(job.source), replacement
+        if isinstance(new, FromPicture) and target is not None and new.selector is target:
+            new = FromPicture(new.image, studio.counterpart(picture, target))
+        return _saved(studio.replace(picture, target, new, **options), job)
 
     named = replacement.reference if isinstance(replacement, Placed) else replacement
     donors = _donor_files([args.replacement], target) if isinstance(named, FromPicture) else []
@@ -129,10 +132,12 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
 
 
 def decompose(args: Namespace) -> int:
+    if args.at is not None and not ((point := _point(args.at)) and all(0 <= fraction <= 1 for fraction in point)):
+        raise InputError("--at", "give a point as X,Y in fractions of the picture, from 0 to 1")
     studio = _load(args)
 
     def work(job: Job) -> list[str]:
-        result = studio.decompose(read_file(job.source))
+        result = studio.decompose(read_file(job.source), at=_point(args.at or ""))
         job.output.mkdir(exist_ok=True)
         result.save(job.output / "reconstruction.png")
         slots = []

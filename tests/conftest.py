@@ -110,7 +110,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def portraits(shared):
-    return shared / "data" / "portraits"
+    if not (folder := shared / "data" / "portraits").is_dir():
+        pytest.skip("../shared/data/portraits is absent")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
-from slotpaint.editing.pictures import on_white
+from slotpaint.editing.pictures import on_white, shrink
 from slotpaint.model.families.photo.portrait import Composite, Pixels, Portrait
 from slotpaint.model.families.photo.settings import BACKGROUND
 
-# A background with more than this share transparent is a cut-out's, and not merely a picture's rounded corners.
-CLEAR_SHARE = 0.5
 SURELY = 0.95
+# Hidden transparency is guessed at this size, from at least this many pixels clear of the person's outline.
+GUESS_SIDE, MARGIN = 256, 4
 
 
 def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:
@@ -29,6 +30,17 @@ def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(band, np.float32) / 255
 
 
+def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
+    """That of the nearest background, which is clear in a cut-out, and opaque in a picture with a round frame."""
+    alpha = shrink(picture.getchannel("A"), GUESS_SIDE, Image.Resampling.BOX)
+    sure = ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > SURELY
+    if not sure.any():
+        return np.ones(picture.size[::-1], np.float32)
+    nearest = ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)
+    guess = Image.fromarray(np.asarray(alpha)[tuple(nearest)]).resize(picture.size, Image.Resampling.BILINEAR)
+    return np.asarray(guess, np.float32) / 255
+
+
 def finished(composite: Composite, picture: Image.Image, base: Portrait, same_background: bool) -> Image.Image:
     """The composite of a picture that was edited on white. Where a transparent background shows, it still is so."""
     if picture.mode != "RGBA":
@@ -38,9 +50,8 @@ def finished(composite: Composite, picture: Image.Image, base: Portrait, same_ba
     before, after = (_background(masks, picture.size) for masks in (base.masks, composite.masks))
     alpha = result[..., 3] / np.float32(255)
     if same_background:
-        cut_out = (before * (1 - alpha)).sum() > CLEAR_SHARE * before.sum()
         # Other people count as background, and keep their own alpha.
-        behind = np.where(before > SURELY, alpha, 0) if cut_out else alpha
+        behind = np.where(before > SURELY, alpha, np.minimum(alpha, _alpha_behind(picture, base.masks)))
         opacity = (1 - after * (1 - behind))[changed]
     else:
         # White on white looks unchanged, yet a new background hides the old one's transparency.

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from slotpaint.editing.photo.library_file import FILE, KEY_LENGTH, PICTURES, PhotoLibraryFile, Record, checksum
+from slotpaint.editing.photo.library_file import ARRAYS, FILE, KEY_LENGTH, PICTURES, PhotoLibraryFile, Record, checksum
 from slotpaint.editing.photo.sitters import Sitter
 from slotpaint.editing.pictures import jpeg_bytes, on_white, read_picture, shrink
 from slotpaint.errors import InputError
@@ -19,7 +19,9 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.saving import whole_file
 
 # A model's folder stays under 8 MB, with room for its card.
-FOLDER_BYTES, RECORD_BYTES = 7_700_000, 2_000
+FOLDER_BYTES = 7_700_000
+# What the library's file takes at most when it is empty, and for each record besides its arrays.
+INDEX_BYTES, RECORD_BYTES = 2_000, 600
 COPY_SIDE, COPY_QUALITY = 640, 88
 
 Look = Callable[[Image.Image], Sitter | None]
@@ -119,9 +121,10 @@ def write_library(
         records += _read_all(files, lambda path, data: record_of(path.relative_to(root).as_posix(), data, look))
     else:
         shutil.rmtree(folder / PICTURES, ignore_errors=True)
-        room = FOLDER_BYTES - sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        room = FOLDER_BYTES - INDEX_BYTES - sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
         for record in copied(files, folder / PICTURES, look):
-            if (room := room - record.size - RECORD_BYTES) < 0 and records:
+            room -= record.size + RECORD_BYTES + sum(getattr(record, name).nbytes for name in ARRAYS)
+            if room < 0 and records:
                 (folder / PICTURES / record.name).unlink()
                 break
             records.append(record)

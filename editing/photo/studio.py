@@ -1,7 +1,9 @@
 """The studio of a model whose slots keep their pixels."""
 
 import math
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +32,10 @@ from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding import decode
 from slotpaint.model.families.photo.portrait import Pixels, Portrait
 from slotpaint.model.families.photo.settings import BACKGROUND, FACE
+
+# Composing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
+LARGE_PIXELS = 2_000_000
+_large_edits = threading.BoundedSemaphore(2)
 
 
 def _canvas(parts: Sequence[Part]) -> Part:
@@ -130,10 +136,13 @@ class PhotoStudio(Studio):
             for part in parts:
                 givers[-1][part.number] = base.portrait if _is_of(part, base) else part.sitter.portrait
         pixels, seed, temperature = np.array(on_white(picture)), prompter.seed, prompter.temperature
-        composites = self.model.compose(pixels, base.portrait, givers, self._decoder, seed, temperature)
+        with _large_edits if picture.width * picture.height > LARGE_PIXELS else nullcontext():
+            composites = self.model.compose(pixels, base.portrait, givers, self._decoder, seed, temperature)
         people, results = self._reader.people(base.subjects, picture.size, base.person), []
         for parts, giver, composite in zip(prompts, givers, composites, strict=True):
             same_background = giver[BACKGROUND] is None or giver[BACKGROUND] is base.portrait
+            if giver[BACKGROUND] is not base.portrait and len(people) > 1:
+                prompter.warn("The other people in the picture are part of its background, so they went with it.")
             image = finished(composite, picture, base.portrait, same_background)
             result = self._result(image, _marked(parts, base), prompter, composite.masks if masks else None)
             results.append(replace(result, people=people))
@@ -186,6 +195,12 @@ class PhotoStudio(Studio):
             prompter.check_length(field, len(changed))
             edits.append([changed[number] for number in sorted(changed)])
         return self._composed(sitter, prompter.upload(sitter), edits, prompter, masks=False)
+
+    def counterpart(self, image: Image.Image, target: Selector) -> Selector:
+        prompter = self._prompter()
+        sitter = prompter.read(image, target)
+        with within("target"):
+            return Selector(concept=prompter.concepts[prompter.select(sitter, target)])
 
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
         check_count(k)

@@ -3,15 +3,16 @@
 import json
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from copy import deepcopy
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import slotpaint
-from slotpaint import FromLibrary, FromPicture, InputError
+from slotpaint import FromLibrary, FromPicture, InputError, Selector
 from slotpaint.cli import main
 from slotpaint.editing.noticing import is_photograph
 from slotpaint.editing.photo import library_build, reading
@@ -19,7 +20,7 @@ from slotpaint.editing.photo.library_file import FILE, PhotoLibraryFile
 from slotpaint.folders import SHIPPED
 from slotpaint.model.checkpoint import save_checkpoint
 from slotpaint.model.families.photo.network import PhotoSlate
-from slotpaint.model.families.photo.settings import BACKGROUND, HAIR
+from slotpaint.model.families.photo.settings import HAIR
 
 
 @pytest.fixture(scope="module")
@@ -72,21 +73,12 @@ def test_a_large_upload_comes_back_at_its_size_with_its_own_pixels(studio, me, f
     assert studio.compose(edit.slots).image == edit.image
 
 
-def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio, me, friend, monkeypatch):
-    read = PhotoSlate.read
-
-    def shaved(*arguments):
-        portrait = read(*arguments)
-        masks = portrait.masks.copy()
-        masks[..., BACKGROUND] += masks[..., HAIR]
-        masks[..., HAIR] = 0
-        return replace(portrait, masks=masks)
-
-    removed, bald = studio.replace(me, "hair", None), friend.resize((440, 440))
-    monkeypatch.setattr(PhotoSlate, "read", shaved)
+def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio, me, portraits, kit):
+    removed, bald = studio.replace(me, "hair", None), Image.open(portraits / "male-14.jpg")
     slots = studio.decompose(bald).slots
-    assert "hair" not in [slot.concept for slot in slots] and studio.compose(slots).image == bald
-    assert studio.replace(me, "hair", FromPicture(bald, "hair")).image == removed.image != me
+    assert "hair" not in [slot.concept for slot in slots] and not kit.changed(studio.compose(slots).image, bald).any()
+    assert kit.changed(removed.image, me).mean() > 0.03
+    assert studio.replace(me, "hair", FromPicture(bald, "hair")).image == removed.image
     assert "hair" in [slot.concept for slot in studio.replace(bald, "hair", FromPicture(me, "hair")).slots]
     with pytest.raises(InputError, match="no slot of this concept"):
         studio.keep(bald, "hair")
@@ -111,7 +103,7 @@ def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weigh
     photo_model, portrait_folder, portraits, me, friend, tmp_path, monkeypatch
 ):
     (folder := tmp_path / "models" / "mine").mkdir(parents=True)
-    (model, backbone, _), files = photo_model, sorted(portrait_folder.iterdir())
+    model, backbone, files = deepcopy(photo_model[0]), photo_model[1], sorted(portrait_folder.iterdir())
 
     def publish(count):
         fingerprint = save_checkpoint(folder, model, "Mine.", 1.0).fingerprint
@@ -132,7 +124,7 @@ def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weigh
         listed += ids(slotpaint.load("mine", data_dir=tmp_path), "face")
     assert len({*listed, *own}) == 2 + len(own)
 
-    monkeypatch.setattr(model, "projection", model.projection.flip(1))
+    model.projection = model.projection.flip(1)
     later = publish(1)
     assert later.checkpoint.fingerprint != studio.checkpoint.fingerprint and ids(later, "face") == listed[1:]
     for id in (own[0], *listed):
@@ -167,16 +159,55 @@ def test_the_commands_edit_photographs_and_go_on_past_one_with_no_face(portraits
     assert len(json.loads((tmp_path / "slots/a/slots.json").read_text())["slots"]) == 4
 
 
+def test_a_point_chooses_the_person_and_a_bare_donor_gives_the_same_part(studio, me, portraits, tmp_path, kit):
+    pair, donor = Image.new("RGB", (900, 448), "#9a9a9a"), portraits / "female-21.jpg"
+    pair.paste(Image.open(portraits / "male-14.jpg"), (0, 0))
+    pair.paste(me.resize((380, 380)), (520, 68))
+    pair.save(source := tmp_path / "pair.png")
+    options = ["--model", "portraits", "--data-dir", str(tmp_path), "-o", str(tmp_path / "out")]
+    assert main(["decompose", str(source), "--at", "0.8,0.22", *options]) == 0
+    assert Image.open(tmp_path / "out/pair/mask-2.png").getpixel((720, 98)) > 200
+    assert main(["replace", str(source), "--target", "0.8,0.22", "--with", str(donor), *options]) == 0
+    hers = studio.replace(pair, Selector(at=(0.8, 0.22)), FromPicture(Image.open(donor), "hair"))
+    assert hers.warnings == [] and not kit.changed(Image.open(tmp_path / "out/pair.png"), hers.image).any()
+
+
+def test_a_command_stops_at_a_network_that_it_cannot_have(portrait_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("SLOTPAINT_DINOV2", str(tmp_path))
+    options = ["--model", "portraits", "--data-dir", str(tmp_path), "-o", str(tmp_path / "out")]
+    assert main(["decompose", str(portrait_folder), *options]) == 1
+    assert capsys.readouterr().err.count("SLOTPAINT_DINOV2 names") == 1
+
+
+def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
+    monkeypatch.setattr("slotpaint.editing.photo.studio.LARGE_PIXELS", me.width * me.height - 1)
+    inside, seen, compose = set(), [], PhotoSlate.compose
+
+    def slow(*arguments):
+        inside.add(threading.get_ident())
+        time.sleep(0.2)
+        seen.append(len(inside))
+        inside.remove(threading.get_ident())
+        return compose(*arguments)
+
+    slots = studio.decompose(me).slots
+    monkeypatch.setattr(PhotoSlate, "compose", slow)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(studio.compose, [slots] * 4))
+    assert max(seen) <= 2
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("completer portraits", "needs no completer"),
         ("evaluate portraits", "keep their pixels"),
+        ("decompose me.jpg --model portraits --at 2,0", "--at: give a point"),
         ("library portraits avatars", "needs a folder"),
         ("library portraits . --by grid", "are its parts"),
     ],
 )
-def test_commands_for_drawings_refuse_a_model_for_photographs(words, cause, tmp_path, monkeypatch, capsys):
+def test_what_a_model_for_photographs_cannot_do_is_refused(words, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main([*words.split(), "--data-dir", "data"]) == 1
     assert cause in capsys.readouterr().err

@@ -156,6 +156,7 @@ def test_with_the_portraits_out_of_reach_the_library_says_how_to_fill_it(start, 
         listed = client.get("/models/portraits/concepts").json()
         assert [concept["size"] for concept in listed["concepts"]] == [0] * 4
         assert all(words in listed["notice"] for words in ("empty", "out of reach", "SLOTPAINT_PORTRAITS"))
+        assert "from http://127.0.0.1:" in listed["notice"], "the tests must keep away from the public address"
         assert client.get("/models/portraits/concepts/hair/slots").json()["slots"] == []
         drawn = client.post("/shuffle", json={"model": "portraits"})
         assert drawn.status_code == 503 and "out of reach" in drawn.text and "retry-after" in drawn.headers
@@ -208,7 +209,7 @@ for _ in sys.stdin:
     except Unavailable as error:
         print(error, flush=True)
 """
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "SLOTPAINT_"))}
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "SLOTPAINT_DINOV2"))}
     env |= {"HF_ENDPOINT": host.url, "HF_HOME": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], env=env, text=True, **pipes) as process:

@@ -5,7 +5,10 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
+
+from slotpaint.editing.pictures import read_picture
+from slotpaint.server import uploads
 
 ME, FRIEND, MAN = "female-12.jpg", "female-21.jpg", "male-14.jpg"
 HAIR = {"concept": "hair"}
@@ -44,7 +47,7 @@ def swapped(ask, sent):
 
 @pytest.fixture(scope="module")
 def pair(portraits, kit):
-    """A woman on the left, and a smaller man on the right."""
+    """A woman on the left, and a smaller, bald man on the right."""
     picture = Image.new("RGB", (900, 448), "#9a9a9a")
     picture.paste(Image.open(portraits / ME), (0, 0))
     picture.paste(Image.open(portraits / MAN).resize((340, 340)), (540, 108))
@@ -122,9 +125,8 @@ def test_a_point_chooses_the_person(ask, sent, pair, kit):
     assert woman["chosen"] and woman["centre"][0] < 0.5 < man["centre"][0] and not man["chosen"]
     opened = ask("/open", image=pair, at=man["centre"])
     assert [person["chosen"] for person in opened["people"]] == [False, True]
-    y, x = np.unravel_index(masks(kit, opened)["hair"].argmax(), (448, 900))
     theirs, shown = {"image": sent(FRIEND)} | HAIR, [{"id": slot["id"]} for slot in opened["slots"]]
-    his = ask("/replace_slot", image=pair, target={"at": [(x + 0.5) / 900, (y + 0.5) / 448]}, replacement=theirs)
+    his = ask("/replace_slot", image=pair, target={"at": man["centre"]}, replacement=theirs)
     hers = ask("/replace_slot", image=pair, target=HAIR, replacement=theirs)
     for reply, edited, alone in ((his, slice(540, None), slice(400)), (hers, slice(448), slice(600, None))):
         changed = kit.changed(kit.decoded(pair), kit.decoded(reply["image"]))
@@ -153,6 +155,33 @@ def test_a_cut_out_stays_transparent_around_its_new_hair(ask, sent, kit):
     alpha, found = np.asarray(kit.decoded(reply["image"]))[..., 3], masks(kit, reply)
     assert alpha[(found["hair"] > 250) & (behind > 250)].mean() > 240
     assert alpha[(found["background"] == 255) & (behind == 255)].mean() < 2
+
+
+def test_a_round_frame_stays_clear_outside_and_gets_no_holes_where_hair_was(ask, portraits, kit):
+    picture, frame = Image.open(portraits / ME).crop((130, 0, 350, 220)), Image.new("L", (220, 220))
+    ImageDraw.Draw(frame).ellipse((0, -30, 220, 220), 255)
+    picture.putalpha(frame)
+    bald = kit.decoded(ask("/replace_slot", image=kit.base64(picture), target=HAIR, replacement=None)["image"])
+    alpha, inside = np.asarray(bald)[..., 3], np.asarray(frame) == 255
+    assert kit.changed(picture, bald).mean() > 0.05 and alpha[inside].min() > 250 and alpha[~inside].mean() < 2
+
+
+def test_a_new_background_warns_that_it_hides_the_other_people(ask, sent, pair):
+    wall = {"concept": "background"}
+    edit = {"target": wall, "replacement": {"image": sent(FRIEND)} | wall}
+    assert "other people" in ask("/replace_slot", image=pair, **edit)["warnings"][0]
+    assert ask("/replace_slot", image=sent(ME), **edit)["warnings"] == []
+
+
+def test_a_phones_picture_comes_back_upright_and_is_decoded_once(ask, sent, portraits, kit, monkeypatch):
+    upright, exif, decoded = Image.open(portraits / ME).crop((60, 0, 391, 448)), Image.Exif(), []
+    exif[0x0112] = 6
+    upload = kit.base64(upright.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
+    monkeypatch.setattr(uploads, "read_picture", lambda data: decoded.append(data) or read_picture(data))
+    first, again = (ask("/replace_slot", image=upload, target=HAIR, replacement=None) for _ in range(2))
+    changed = kit.changed(ImageOps.exif_transpose(kit.decoded(upload)), kit.decoded(first["image"]))
+    assert changed[:150].mean() > 0.1 and not changed[350:].any()
+    assert again == first and len(decoded) == 1
 
 
 def test_the_library_has_tiles_pictures_and_neighbours(client, ask):
