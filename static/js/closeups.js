@@ -5,7 +5,7 @@ import { around, asPng, decode } from "./pictures.js";
 import { partOfTile, withPart } from "./prompt.js";
 import { composeRequest, idsOf, workingCopy } from "./steps.js";
 
-const HEAD = { side: 384, zoom: 2.4 };
+const HEAD = { side: 384, zoom: 1 };
 
 let latest = null;
 
@@ -14,7 +14,8 @@ async function closeUpOf(source, signal) {
   const { box, centre } = source.people.find(({ chosen }) => chosen);
   const { canvas, within } = around(await decode(source.picture), box, HEAD);
   const image = asPng(canvas);
-  const copy = { image, ids: idsOf(await api.open(source.model, image, signal, { at: within(centre) })) };
+  const reply = await api.open(source.model, image, signal, { at: within(centre) });
+  const copy = { image, ids: idsOf(reply, source.ids.picture) };
   latest = { source, copy };
   return copy;
 }

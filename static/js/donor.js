@@ -71,6 +71,7 @@ export class Donor {
     return attempt(`Could not open “${name}” as the donor`, async () => {
       this.#controller?.abort();
       const controller = (this.#controller = new AbortController());
+      byId("donor-status").textContent = `Opening “${name}”…`;
       try {
         const { name: model, keeps_pixels } = this.#session.model;
         const read = (original) => this.#session.read(model, { name, original, at }, controller.signal);
@@ -84,7 +85,10 @@ export class Donor {
         const file = keeps_pixels ? { name, image: step.source.original, at } : { name, image: step.picture };
         this.#set(file, { step, regions, parts: partsOf(step) });
       } finally {
-        if (this.#controller === controller) this.#controller = null;
+        if (this.#controller === controller) {
+          this.#controller = null;
+          byId("donor-status").textContent = "";
+        }
       }
       this.#catchUp();
     });

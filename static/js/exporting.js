@@ -1,10 +1,10 @@
-// The ways a result leaves the editor: as a full-size PNG with its recipe, or as code.
+// The ways a result leaves the editor: as a full-size PNG with its recipe, as a JPEG, or as code.
 
 import { api } from "./api.js";
 import { showText } from "./dialogs.js";
 import { byId, element } from "./elements.js";
 import { attempt, notify } from "./notices.js";
-import { toBlob } from "./pictures.js";
+import { toBlob, toJpeg } from "./pictures.js";
 import { asCurl, asPython } from "./snippets.js";
 import { donorsOf, exportRequest, fullSize, stemOf, workingCopy } from "./steps.js";
 
@@ -18,22 +18,26 @@ const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(
 
 export const exported = async (step, options) => (await api.compose({ ...exportRequest(step), ...options })).image;
 
-export function mountExporting(session) {
-  const button = byId("download");
+function mountDownload(session, button, extension, toFile) {
   const download = async () => {
     if (button.getAttribute("aria-busy") === "true") return;
     button.setAttribute("aria-busy", true);
     try {
       const step = await session.settled();
       if (!step) return;
-      const href = URL.createObjectURL(toBlob(await exported(step)));
-      element("a", { href, download: `${stemOf(step)}-slotpaint.png` }).click();
+      const href = URL.createObjectURL(await toFile(await exported(step)));
+      element("a", { href, download: `${stemOf(step)}-slotpaint.${extension}` }).click();
       setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
     } finally {
       button.setAttribute("aria-busy", false);
     }
   };
   button.addEventListener("click", () => attempt("Could not export the picture", download));
+}
+
+export function mountExporting(session) {
+  mountDownload(session, byId("download"), "png", toBlob);
+  mountDownload(session, byId("download-jpeg"), "jpg", toJpeg);
 
   async function copy(language, write) {
     byId("more").hidePopover();

@@ -49,9 +49,9 @@ function build(models, fallback) {
     if (model !== shelf.info) attempt("Could not load the library", () => shelf.use(model, step.source));
     else shelf.suit(step.source);
   });
-  setup.addEventListener("stocked", ({ detail: model }) => {
-    if (model === shelf.model) attempt("Could not load the library", () => shelf.catchUp());
-  });
+  const catchUp = ({ detail: model }) => model === shelf.model && attempt("Could not load the library", () => shelf.catchUp());
+  setup.addEventListener("stocking", (event) => shelf.sparse && catchUp(event));
+  setup.addEventListener("stocked", catchUp);
   session.addEventListener("news", ({ detail }) => notify(detail));
 
   const selection = new Selection(session);
@@ -86,7 +86,7 @@ function build(models, fallback) {
   mountTray(editor, choose, browse);
   mountMoving(editor);
   mountShuffling(session);
-  mountHint(session, selection);
+  mountHint(session, shelf, selection);
   mountTimeline(session, stage);
   mountLibrary(session, shelf, parts);
   mountMap(session, shelf);

@@ -18,11 +18,16 @@ function openSample(session, { name, samples }) {
   return session.open(sampleName(0), samples.length > 0 ? () => api.file(samples[0]) : drawn, name);
 }
 
-/** Goes back to what was last done with the model, or else opens its first sample or asks for a photograph. */
+/**
+ * Takes along a photograph that the model was suggested for. Otherwise goes back to what was last done with the model,
+ * or else opens its first sample or asks for a photograph.
+ */
 export function switchTo(session, model) {
   const { steps, index } = session.history;
   // While another model is on its way, the current one is chosen by staying.
   if (model === session.model) return session.goTo(index);
+  const { name, original, suggestedModel } = session.step?.source ?? {};
+  if (model.name === suggestedModel) return session.open(name, () => toBlob(original), model.name);
   const earlier = steps.slice(0, index + 1).findLast((step) => step.source.model === model.name);
   if (earlier) return session.repeat(earlier, `Returned to ${model.name}`);
   if (!model.keeps_pixels) return openSample(session, model);

@@ -23,7 +23,7 @@ export function clearError() {
 }
 
 /** The server names the request's field first, which means nothing to someone who dropped a file. */
-export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept): /, "");
+export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept|library): /, "");
 
 /** `retry` is offered only where trying again could help. */
 export function report(what, error, retry) {

@@ -5,7 +5,7 @@ import { exported } from "./exporting.js";
 import { around, decode, toBlob } from "./pictures.js";
 import { isEdited } from "./steps.js";
 
-const FACE = { side: 96, zoom: 1.25 };
+const FACE = { side: 96, zoom: 0.6 };
 
 /** Fills `group` with a button for each person of a source, from left to right. `choose` is given their centre. */
 export async function offerPeople(group, source, verb, choose) {

@@ -1,6 +1,7 @@
 // Pictures travel as bare base64. These turn them into what a browser shows, draws and saves, and back.
 
 const SMALL = 320;
+const JPEG_QUALITY = 0.92;
 
 export const pngUrl = (base64) => `data:image/png;base64,${base64}`;
 
@@ -41,6 +42,16 @@ export function drawn(image, { width, height }) {
 }
 
 export const asPng = (canvas) => payload(canvas.toDataURL("image/png"));
+
+/** A picture as a JPEG file of its own size. What is transparent becomes white. */
+export async function toJpeg(base64) {
+  const image = await decode(base64);
+  const context = Object.assign(drawn(image, image), { globalCompositeOperation: "destination-over", fillStyle: "#fff" });
+  context.fillRect(0, 0, image.width, image.height);
+  const file = await new Promise((resolve) => context.canvas.toBlob(resolve, "image/jpeg", JPEG_QUALITY));
+  if (!file) throw new Error("It is too large for this browser to make a JPEG of. Download gives a PNG.");
+  return file;
+}
 
 /**
  * The square of an image that is `zoom` times as large as a `box` of fractions, or as much of it as there is, on a

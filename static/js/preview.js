@@ -1,12 +1,12 @@
 // Shows, over the picture, what a change would look like. A preview is drawn on a small copy after a short
-// rest, one at a time and never during an edit, so it cannot queue up ahead of one. A photograph's is drawn on its
-// working copy, which the server has read already.
+// rest, one at a time and never during an edit, so it cannot queue up ahead of one. A photograph's is the edit
+// itself, on the working copy that the server has read already.
 
 import { api } from "./api.js";
 import { drags, isDragging } from "./drag.js";
 import { byId } from "./elements.js";
 import { pngUrl, smallCopy } from "./pictures.js";
-import { composeRequest, workingCopy } from "./steps.js";
+import { composeRequest } from "./steps.js";
 
 const REST_MS = 110;
 // Long enough to cross the gap between two tiles without a flash of the unchanged picture.
@@ -106,7 +106,7 @@ export class Preview {
 
   async #draw(recipe) {
     const { source } = recipe;
-    if (source.ids) return (await api.compose(composeRequest(recipe, workingCopy))).image;
+    if (source.ids) return this.#session.rehearse(recipe);
     if (this.#small?.source !== source) this.#small = { source, image: await smallCopy(source.picture) };
     return (await api.compose(composeRequest(recipe, () => this.#small))).image;
   }

@@ -18,10 +18,12 @@ export async function readFile(models, model, file, signal) {
   const open = (name, image, at) => api.open(name, image, signal, keepsPixels(name) && { max_size: SHARP, at });
   let reply = await open(model, file.original, file.at);
   if (keepsPixels(reply.model) !== keepsPixels(model)) reply = await open(reply.model, file.original);
-  const step = openedStep(newId(), file, reply);
-  if (!keepsPixels(reply.model)) return step;
+  if (!keepsPixels(reply.model)) return openedStep(newId(), file, reply);
+  // A photograph's recipe only names the model and the person: its parts are read afresh.
+  const step = openedStep(newId(), file, { ...reply, restored: false });
   // A slot's id holds for the very pixels that it was read from, so a reduced copy is read too.
   const at = reply.people.find(({ chosen }) => chosen)?.centre;
   const working = Math.max(reply.width, reply.height) > SHARP ? await open(reply.model, reply.picture, at) : reply;
-  return withPixels(step, { at, people: reply.people, ids: { original: idsOf(reply), picture: idsOf(working) } });
+  const ids = { original: idsOf(reply), picture: idsOf(working, idsOf(reply)) };
+  return withPixels(step, { at, people: reply.people, ids });
 }

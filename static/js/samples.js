@@ -4,13 +4,14 @@ import { api } from "./api.js";
 import { byId, element, thumbnail } from "./elements.js";
 import { sampleName } from "./models.js";
 
-const FROM_LIBRARY = 8;
+const FROM_LIBRARY = 6;
+const AMONG = 500;
 
 async function libraryPictures(model) {
   const { concepts } = await api.concepts(model);
   const concept = concepts.find(({ name }) => name === "face") ?? concepts[0];
   if (!concept?.size) return [];
-  const tiles = (await api.slots(model, concept.name, {})).slots.filter(({ kept }) => !kept);
+  const tiles = (await api.slots(model, concept.name, { limit: AMONG })).slots.filter(({ kept }) => !kept);
   // Neighbours in a library tend to be alike.
   const stride = Math.max(1, Math.floor(tiles.length / FROM_LIBRARY));
   return tiles.filter((_, index) => index % stride === 0).slice(0, FROM_LIBRARY).map(({ id }) => api.pictureUrl(model, id));

@@ -17,10 +17,12 @@ export class Session extends EventTarget {
   #models;
   #setup;
   #onFailure;
-  /** {controller, edits, done}. `edits` is null while a picture is being opened or invented. */
+  /** {controller, edits, opening, done}. `edits` is null while a picture is being opened or invented. */
   #request = null;
   /** {body, controller, reply}: what was asked of the server early, for an edit that is likely to come. */
   #foreseen = null;
+  /** {body, reply}: the latest drawing of `rehearse`. */
+  #rehearsed = null;
 
   /** `onFailure(what, error, retry)` hears of whatever could not be done. The history is then as it was. */
   constructor(models, setup, onFailure) {
@@ -45,6 +47,11 @@ export class Session extends EventTarget {
 
   get busy() {
     return this.#request !== null;
+  }
+
+  /** The picture that is on its way, if any: {name, file}, where `file` is the promise of a Blob. */
+  get opening() {
+    return this.#request?.opening;
   }
 
   /** The current step, once all that was asked for has arrived or failed. */
@@ -73,12 +80,13 @@ export class Session extends EventTarget {
   open(name, read, model, at) {
     const wanted = this.#models.find((known) => known.name === model);
     if (wanted?.keeps_pixels && wanted !== this.chosen) this.invite(wanted);
+    const file = Promise.resolve().then(read);
     const make = async (signal) => {
-      const step = await this.read(model, { name, original: await toBase64(await read()), at }, signal);
+      const step = await this.read(model, { name, original: await toBase64(await file), at }, signal);
       if (step.source.restored) this.dispatchEvent(new CustomEvent("news", { detail: `${step.label}.` }));
       return at ? { ...step, label: "Chose another person" } : step;
     };
-    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at));
+    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at), { name, file });
   }
 
   /** `change` is a pure function from recipe to recipe. */
@@ -127,7 +135,7 @@ export class Session extends EventTarget {
     if (this.busy || !this.outcome(change)) return () => {};
     const body = drawRequest(change(this.step));
     const controller = new AbortController();
-    const foreseen = { body: JSON.stringify(body), controller, reply: api.compose(body, controller.signal) };
+    const foreseen = { body: JSON.stringify(body), controller, reply: this.#ask(body, controller.signal) };
     // If it fails, the edit says so.
     foreseen.reply.then(({ image }) => this.#foreseen === foreseen && onDrawn?.(image)).catch(() => {});
     this.#foreseen = foreseen;
@@ -138,8 +146,20 @@ export class Session extends EventTarget {
     };
   }
 
+  /** Draws a recipe just as an edit would, and gives the picture. If that edit comes next, it is not drawn twice. */
+  async rehearse(recipe) {
+    const body = drawRequest(recipe);
+    this.#rehearsed = { body: JSON.stringify(body), reply: api.compose(body) };
+    return (await this.#rehearsed.reply).image;
+  }
+
+  #ask(body, signal) {
+    const afresh = () => api.compose(body, signal);
+    return this.#rehearsed?.body === JSON.stringify(body) ? this.#rehearsed.reply.catch(afresh) : afresh();
+  }
+
   #compose(body, signal) {
-    if (this.#foreseen?.body !== JSON.stringify(body)) return api.compose(body, signal);
+    if (this.#foreseen?.body !== JSON.stringify(body)) return this.#ask(body, signal);
     const { controller, reply } = this.#foreseen;
     this.#foreseen = null;
     signal.addEventListener("abort", () => controller.abort());
@@ -192,9 +212,9 @@ export class Session extends EventTarget {
     return composedStep(newId(), label, { ...recipe, locks: this.step.locks }, reply);
   }
 
-  #run(edits, make, what, retry) {
+  #run(edits, make, what, retry, opening) {
     this.#request?.controller.abort();
-    const request = { controller: new AbortController(), edits };
+    const request = { controller: new AbortController(), edits, opening };
     const finish = (history) => {
       this.#request = null;
       if (history !== this.history) this.invited = null;

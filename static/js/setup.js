@@ -1,11 +1,13 @@
-// Follows what a model for photographs downloads on first use. Fires "change" at each report, and "stocked",
-// with the model's name, once its library has all that it is going to get.
+// Follows what a model for photographs downloads on first use. Fires "change" at each report. With the model's
+// name, it fires "stocking" while pictures join the library, and "stocked" once it has all that it is going to get.
 
 import { api } from "./api.js";
 
 const POLL_MS = 600;
 
 const isUnderWay = ({ state }) => state === "waiting" || state === "working";
+
+const picturesOf = ({ steps }) => steps.find(({ unit }) => unit === "pictures")?.done ?? 0;
 
 export class Setup extends EventTarget {
   /** By model: the last reply of /setup, with a `problem` if the server could not be asked. */
@@ -22,9 +24,11 @@ export class Setup extends EventTarget {
     this.#watched.add(model);
     for (;;) {
       const state = await api.setup(model).catch(({ message }) => ({ ready: false, steps: [], problem: message }));
+      const grown = picturesOf(state) > picturesOf(this.stateOf(model));
       this.#states.set(model, state);
       this.dispatchEvent(new Event("change"));
       if (!state.steps.some(isUnderWay)) break;
+      if (grown) this.dispatchEvent(new CustomEvent("stocking", { detail: model }));
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     }
     this.#watched.delete(model);

@@ -12,6 +12,7 @@ import { Towers } from "./towers.js";
 
 const NEIGHBOURS = 60;
 const MOST_RANKED = 500;
+const SCREENFUL = 24;
 const ARRANGEMENTS = { scattered: Scattered, single: Single, tower: Towers };
 
 function merged(name, concepts) {
@@ -110,6 +111,11 @@ export class Shelf extends EventTarget {
     this.filter(changes);
   }
 
+  /** Whether there are so few tiles that more are worth a change of their order under the pointer. */
+  get sparse() {
+    return Boolean(this.listing) && this.concepts.every(({ size }) => size < SCREENFUL);
+  }
+
   /** Lists the slots again if a download has brought more. */
   async catchUp() {
     const sizes = () => this.concepts.map(({ size }) => size).join();
@@ -148,11 +154,13 @@ export class Shelf extends EventTarget {
     Object.assign(this, changes);
     const { model, listed, colour, similarTo, suited } = this;
     const page = (offset, limit) => api.slots(model, listed, { offset, limit, ...(colour && { colour }) });
+    let ranking = null;
     const ranked = async (offset, limit) => {
       const head = { image: suited.picture, at: suited.at };
-      const k = Math.min(MOST_RANKED, offset + limit);
-      const { slots, total } = await api.suggest({ model, ...head, concept: listed, k, ...(colour && { colour }) });
-      return { slots: slots.slice(offset), total: Math.min(MOST_RANKED, total) };
+      ranking ??= await api.suggest({ model, ...head, concept: listed, k: MOST_RANKED, ...(colour && { colour }) });
+      // The user's own come first, or a photograph that has just been added would be lost among hundreds.
+      const slots = ranking.slots.toSorted((a, b) => Boolean(b.kept) - Boolean(a.kept));
+      return { slots: slots.slice(offset, offset + limit), total: slots.length };
     };
     const belongs = ({ concept }) => concept === listed || this.tabOf(concept) === listed;
     const neighbours = async () => {

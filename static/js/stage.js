@@ -28,7 +28,12 @@ export class Stage {
     this.#selection = selection;
     const picture = this.#picture;
     session.addEventListener("step", () => this.#show());
-    session.addEventListener("change", () => byId("frame").setAttribute("aria-busy", session.busy));
+    session.addEventListener("change", () => {
+      const { busy, opening } = session;
+      byId("frame").setAttribute("aria-busy", busy);
+      byId("opening").hidden = !opening;
+      byId("opening").textContent = opening ? `Opening “${opening.name}”…` : "";
+    });
     selection.addEventListener("change", () => this.#outline());
     picture.addEventListener("load", () => {
       byId("frame").style.setProperty("--ratio", picture.naturalWidth / picture.naturalHeight);

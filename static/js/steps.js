@@ -16,7 +16,8 @@ export function promptSlot({ vector, concept, id, centre }, key) {
   return { key, vector, concept, id: isOfUpload(id) ? null : id, centre };
 }
 
-export const idsOf = (reply) => Object.fromEntries(reply.slots.map(({ concept, id }) => [concept, id]));
+/** A copy may lack a part that its picture just shows. The server then takes that picture's id, from `otherwise`. */
+export const idsOf = ({ slots }, otherwise) => ({ ...otherwise, ...Object.fromEntries(slots.map(({ concept, id }) => [concept, id])) });
 
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {

@@ -11,12 +11,20 @@ import { regionsOf } from "./regions.js";
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
 const ROOMY = 4;
 
+/** What picks a part of a photograph's chosen person. A concept names the largest one's, so another's takes a point. */
+async function selectorIn({ model, original, picture, people, at }, concept) {
+  if (people[0].chosen) return { concept };
+  const { slots } = await api.open(model, original, undefined, { at });
+  const regions = await regionsOf({ picture, masks: slots.map(({ mask }) => mask) });
+  return { at: regions.inside(slots.findIndex((slot) => slot.concept === concept)) };
+}
+
 /** A picture that shows a slot of a step, and the selector that picks it there. */
 async function whereShown(step, index) {
   const { concept, centre, donor } = step.prompt[index];
-  const { ids, original } = donor ?? step.source;
+  const source = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (ids) return [original, { id: ids.original[concept] }];
+  if (source.ids) return [source.original, await selectorIn(source, concept)];
   const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
   return [step.picture, alone ? { concept } : { at: (await regionsOf(step)).inside(index) }];
 }

@@ -61,26 +61,32 @@ export function mountVariations({ session, shelf, selection }, parts, panel) {
     markWorn();
   }
 
-  /** Each is shown as it comes, and none is asked for during an edit. */
+  /** Each is shown as it comes, and none is asked for during an edit or out of sight. */
   async function drawInTurn(tiles, step, signal) {
     const items = placeholders().slice(0, tiles.length);
     list.replaceChildren(...items);
     for (const [index, tile] of tiles.entries()) {
+      while (panel.view !== "variations") await new Promise((wake) => panel.addEventListener("change", wake, { once: true }));
       await session.settled();
       items[index].replaceWith(itemOf(tile, await closeUpWith(step, tile, signal), start + index));
       markWorn();
     }
   }
 
+  function count(tiles, { total }) {
+    byId("variation-count").textContent =
+      tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${total.toLocaleString("en")}` : "No slots match.";
+    byId("more-variations").disabled = total <= DOZEN;
+  }
+
   async function draw(signal) {
     const [{ listing }, { step }, object] = [shelf, session, varied()];
     const tiles = await listing.slice(start, start + DOZEN);
     if (signal.aborted) return;
+    // A photograph's take a while, and the next dozen need not wait for them.
+    if (step.source.ids) count(tiles, listing);
     await (step.source.ids ? drawInTurn(tiles, step, signal) : drawTogether(tiles, step, object, signal));
-    if (signal.aborted) return;
-    byId("variation-count").textContent =
-      tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${listing.total.toLocaleString("en")}` : "No slots match.";
-    byId("more-variations").disabled = listing.total <= DOZEN;
+    if (!signal.aborted) count(tiles, listing);
   }
 
   function update() {
