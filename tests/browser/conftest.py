@@ -42,6 +42,11 @@ STORED_PROMPT = """async () => {
     const { steps, index } = await (await import("/static/js/storage.js")).loadHistory();
     return steps[index].prompt;
 }"""
+STORED_STEPS = """async () => {
+    const { loadHistory } = await import("/static/js/storage.js");
+    const history = await loadHistory();
+    return history && [history.steps.length, history.index];
+}"""
 SEEDED = "{ let state = 1; Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647; }"
 
 
@@ -210,9 +215,30 @@ class Editor:
         """Drop or paste a file."""
         self.page.evaluate(SEND_FILE, [target, how, name, base64.b64encode(content).decode()])
 
-    def download(self):
+    def open_photograph(self, name, content):
+        """Start with `portraits`, in a profile that has no history."""
+        self.page.goto("/?model=portraits")
+        self.choose_file(name, content, "#invitation-open")
+        self.wait_for_photograph()
+        return self
+
+    def wait_for_photograph(self):
+        """A server's first one waits for DINOv2 to be loaded, and perhaps downloaded."""
+        expect(self.button("JPEG")).to_be_visible(timeout=4000 * PATIENCE_S)
+        expect(self.card("hair")).to_be_visible()
+
+    def requests_to(self, path):
+        """A list that gains the page's requests to a path from now on."""
+        seen = []
+        self.page.on("request", lambda request: request.url.endswith(path) and seen.append(request))
+        return seen
+
+    def wait_until_stored(self, steps, index):
+        self.until(lambda: self.page.evaluate(STORED_STEPS) == [steps, index])
+
+    def download(self, button="Download"):
         with self.page.expect_download() as download:
-            self.button("Download").click()
+            self.button(button).click()
         return download.value.suggested_filename, download.value.path().read_bytes()
 
     def answer(self, action, name=None):
@@ -264,6 +290,20 @@ def api(tmp_path_factory):
     (folder / "portraits").mkdir()
     with serving(folder, SLOTPAINT_PORTRAITS=str(folder / "portraits")) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """For a module that needs a server of its own as its `api`."""
+    return serving
+
+
+@pytest.fixture(scope="session")
+def photo(portraits):
+    """Gives the file of a portrait, by its name."""
+    if not portraits.is_dir():
+        pytest.skip("../shared/data/portraits is absent")
+    return lambda name: (portraits / name).read_bytes()
 
 
 def _is_ready(client):

@@ -6,11 +6,6 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-STORED_STEPS = """async () => {
-    const { loadHistory } = await import("/static/js/storage.js");
-    const history = await loadHistory();
-    return history && [history.steps.length, history.index];
-}"""
 STORE_AS_MADE_BY_OTHER_WEIGHTS = """async () => {
     const { loadHistory, saveHistory } = await import("/static/js/storage.js");
     const { steps, index } = await loadHistory();
@@ -25,10 +20,6 @@ STORE_RECORDS = """(records) => new Promise((resolve) => {
     };
     request.onsuccess = () => resolve(request.result.close());
 })"""
-
-
-def wait_until_stored(editor, steps, index):
-    editor.until(lambda: editor.page.evaluate(STORED_STEPS) == [steps, index])
 
 
 def test_undo_redo_the_strip_and_compare(editor):
@@ -67,7 +58,7 @@ def test_work_survives_a_reload(editor):
     undone = editor.shown()
     editor.button("Undo").click()
     picture = editor.shown()
-    wait_until_stored(editor, steps=3, index=1)
+    editor.wait_until_stored(steps=3, index=1)
 
     editor.load()
 
@@ -99,14 +90,14 @@ def test_a_history_of_version_1_opens_whole(new_editor):
     assert editor.shown() == base64.b64decode(steps[2]["picture"])
     editor.page.get_by_role("tab", name="Donor").click()
     editor.edit("Take Hair from the donor")
-    wait_until_stored(editor, steps=4, index=3)
+    editor.wait_until_stored(steps=4, index=3)
     editor.load().expect_steps(4)
 
 
 def test_after_a_change_of_weights_the_picture_is_read_again(editor):
     editor.wear(0)
     picture = editor.shown()
-    wait_until_stored(editor, steps=2, index=1)
+    editor.wait_until_stored(steps=2, index=1)
     editor.page.evaluate(STORE_AS_MADE_BY_OTHER_WEIGHTS)
 
     editor.load()
