@@ -57,14 +57,16 @@ class Task:
         self._bar.total = total
         self._bar.update(done - self._bar.n)
 
-    def _run(self) -> None:
+    def _run(self, quiet: bool = False) -> None:
+        """With `quiet`, the caller reports a failure whose cause is known."""
         outcome = replace(self.step, state="waiting")
         try:
             self._work(self._report)
             outcome = replace(self.step, state="done", problem=None)
         except Exception as error:
             known = error.cause if isinstance(error, InputError) else None
-            logger.warning("%s: %s", self.step.name, known or error, exc_info=known is None)
+            if not (quiet and known):
+                logger.warning("%s: %s", self.step.name, known or error, exc_info=known is None)
             outcome = replace(self.step, state="failed", problem=known or f"{self.step.name} failed: {error!r}")
         finally:
             if self._bar is not None:
@@ -93,12 +95,12 @@ class Task:
         with self._changed:
             return self._changed.wait_for(lambda: self.step.state != "working", seconds)
 
-    def settle(self, pause: float = RETRY_SECONDS) -> None:
+    def settle(self, pause: float = RETRY_SECONDS, quiet: bool = False) -> None:
         """Return once the work is done or has failed."""
         if self._patience is not None:
             self.start(pause)
         elif self._claim(pause):
-            self._run()
+            self._run(quiet)
         if not self.linger(self._patience):
             step = self.step
             share = f" ({step.done / step.total:.0%} done)" if step.total else ""
@@ -107,7 +109,7 @@ class Task:
 
     def finish(self) -> None:
         """Return once the work is done. If it failed before, it is tried again at once."""
-        self.settle(pause=0)
+        self.settle(pause=0, quiet=True)
         if self.step.state != "done":
             raise Unavailable("model", self.step.problem or f"{self.step.name} was interrupted; try again")
 

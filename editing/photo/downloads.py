@@ -23,9 +23,12 @@ if TYPE_CHECKING:
 
 BACKBONE_SETTING, FOLDER_SETTING, ADDRESS_SETTING = "SLOTPAINT_DINOV2", "SLOTPAINT_PORTRAITS", "SLOTPAINT_PORTRAITS_URL"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-# Of the weights, by revision.
+# By revision.
 CHECKSUMS = {
-    "ed25f3a31f01632728cabb09d1542f84ab7b0056": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056": {
+        CONFIG: "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        WEIGHTS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
 }
 AT_ONCE, TIMEOUT_SECONDS = 6, 15
 
@@ -36,14 +39,25 @@ def _file_checksum(path: Path, *stamp: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _is_altered(file: Path, settings: PhotoSettings) -> bool:
+    status, expected = file.stat(), CHECKSUMS.get(settings.backbone_revision, {}).get(file.name)
+    return expected is not None and _file_checksum(file, status.st_size, status.st_mtime_ns) != expected
+
+
 def _flaw(folder: Path, settings: PhotoSettings) -> str | None:
     """Why a folder does not hold the network."""
-    if missing := [name for name in (CONFIG, WEIGHTS) if not (folder / name).is_file()]:
-        return f"it has no {missing[0]}"
-    status, expected = (folder / WEIGHTS).stat(), CHECKSUMS.get(settings.backbone_revision)
-    if expected and _file_checksum(folder / WEIGHTS, status.st_size, status.st_mtime_ns) != expected:
-        return f"its {WEIGHTS} does not match its checksum"
+    for name in (WEIGHTS, CONFIG):
+        if not (folder / name).is_file():
+            return f"it has no {name}"
+        if _is_altered(folder / name, settings):
+            return f"its {name} does not match its checksum"
     return None
+
+
+def _discard(file: Path) -> None:
+    """A file of the hub's cache may be a link to its contents."""
+    file.resolve().unlink(missing_ok=True)
+    file.unlink(missing_ok=True)
 
 
 def _wanted(settings: PhotoSettings) -> str:
@@ -66,36 +80,37 @@ def local_backbone(settings: PhotoSettings) -> Path | None:
 def fetch_backbone(settings: PhotoSettings, report: Report) -> Path:
     if folder := local_backbone(settings):
         return folder
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     class Relay(tqdm):  # type: ignore[type-arg]
         """The hub's progress bar, which shows nothing itself."""
 
         def __init__(self, *arguments: Any, total: int | None = None, initial: int = 0, **_: Any) -> None:
-            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False)
+            # It leaves the terminal's first line to the bar that does show.
+            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False, position=1)
 
         def update(self, n: float | None = 1) -> None:
             super().update(n)
             report(int(self.n), int(self.total or 0))
 
     cure = f"Check the connection and try again, or set {BACKBONE_SETTING} to a folder with {_wanted(settings)}"
-    try:
-        for name in (CONFIG, WEIGHTS):
-            # The weights are missing or damaged, so a cached copy must not stand in for them.
-            again = name == WEIGHTS and (folder is not None and (folder / WEIGHTS).exists())
-            revision = settings.backbone_revision
-            path = hf_hub_download(settings.backbone, name, revision=revision, force_download=again, tqdm_class=Relay)
-            folder = Path(path).parent
-    # The hub raises errors of its own, of its HTTP client and of the disk, with no base in common.
-    except Exception as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
-        raise Unavailable("model", f"DINOv2 could not be downloaded ({cause}). {cure}") from error
-    assert folder is not None
-    if flaw := _flaw(folder, settings):
-        (folder / WEIGHTS).resolve().unlink(missing_ok=True)
-        (folder / WEIGHTS).unlink(missing_ok=True)
-        raise Unavailable("model", f"DINOv2 was altered on the way ({flaw}), and has been discarded. {cure}")
-    return folder
+    repository, revision = settings.backbone, settings.backbone_revision
+    for name in (CONFIG, WEIGHTS):
+        try:
+            cached = try_to_load_from_cache(repository, name, revision=revision)
+            if isinstance(cached, str) and _is_altered(Path(cached), settings):
+                _discard(Path(cached))
+            # With no network this fails at once, where a download would go on trying for half a minute.
+            get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
+            file = Path(hf_hub_download(repository, name, revision=revision, tqdm_class=Relay))
+        # The hub raises errors of its own, of its HTTP client and of the disk, with no base in common.
+        except Exception as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+            raise Unavailable("model", f"DINOv2 could not be downloaded ({cause}). {cure}") from error
+        if _is_altered(file, settings):
+            _discard(file)
+            raise Unavailable("model", f"DINOv2's {name} does not match its checksum, and has been discarded. {cure}")
+    return file.parent
 
 
 def backbone_folder(settings: PhotoSettings) -> Path:

@@ -92,6 +92,12 @@ def settled(client, model="mine"):
         time.sleep(0.05)
 
 
+def hub_at(address, home):
+    """The hub reads its settings on import, so they need a process of their own."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "SLOTPAINT_DINOV2"))}
+    return env | {"HF_ENDPOINT": address, "HF_HOME": str(home)}
+
+
 def saved(data_dir):
     return sorted(path.read_bytes() for path in data_dir.glob("downloads/*"))
 
@@ -192,7 +198,6 @@ def test_a_wrong_folder_of_dinov2_is_named_and_stops_no_other_model(start, tmp_p
 
 
 def test_dinov2_comes_from_the_hub_whole_or_not_at_all_and_then_needs_no_network(host, tmp_path):
-    """The hub reads its settings on import, so this runs in a process of its own."""
     settings = read_checkpoint(SHIPPED / "portraits").settings
     real = downloads.backbone_folder(settings)
     host.files = {name: (real / name).read_bytes() for name in ("config.json", "model.safetensors")}
@@ -209,10 +214,10 @@ for _ in sys.stdin:
     except Unavailable as error:
         print(error, flush=True)
 """
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "SLOTPAINT_DINOV2"))}
-    env |= {"HF_ENDPOINT": host.url, "HF_HOME": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], env=env, text=True, **pipes) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], env=hub_at(host.url, tmp_path), text=True, **pipes
+    ) as process:
 
         def attempt(files):
             host.files, host.asked = files, []
@@ -220,9 +225,25 @@ for _ in sys.stdin:
             return process.stdout.readline()
 
         assert "could not be downloaded" in attempt({})
-        altered = attempt(whole | {"model.safetensors": b"something else"})
-        assert "checksum" in altered and "SLOTPAINT_DINOV2" in altered
-        assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.read_bytes() == b"something else"]
+        for name in whole:
+            altered = attempt(whole | {name: b"other"})
+            assert f"{name} does not match its checksum" in altered and "SLOTPAINT_DINOV2" in altered
+            assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.read_bytes() == b"other"]
         size = len(whole["model.safetensors"])
         assert attempt(whole) == f"{settings.backbone_revision} {size} {size}\n"
         assert attempt({}) == f"{settings.backbone_revision} 0 0\n" and host.asked == []
+        next(tmp_path.rglob("config.json")).write_text("{}")
+        assert attempt(whole).startswith(settings.backbone_revision) and host.asked == ["config.json"]
+
+
+def test_a_hub_that_is_out_of_reach_is_not_waited_for(tmp_path):
+    closed = os.environ["SLOTPAINT_PORTRAITS_URL"]
+    script = """
+import time
+from slotpaint.editing.photo.downloads import backbone_folder
+from slotpaint.model.families.photo.settings import PhotoSettings
+time.sleep = lambda seconds: print("slept")
+backbone_folder(PhotoSettings())
+"""
+    ended = subprocess.run([sys.executable, "-c", script], env=hub_at(closed, tmp_path), text=True, capture_output=True)
+    assert ended.stdout == "" and ended.stderr.count("Check the connection and try again") == 1
