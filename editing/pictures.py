@@ -162,7 +162,8 @@ def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
         return buffer.getvalue()
     header = struct.pack(">2I2B3x", *image.size, 8, PNG_COLOUR_TYPES[image.mode])
     buffer.write(PNG_SIGNATURE)
-    for kind, data, *_ in [(b"IHDR", header), *texts.chunks, (b"IDAT", _png_data(image)), (b"IEND", b"")]:
+    notes = [(kind, data) for kind, data, _ in texts.chunks]
+    for kind, data in [(b"IHDR", header), *notes, (b"IDAT", _png_data(image)), (b"IEND", b"")]:
         putchunk(buffer, kind, data)
     return buffer.getvalue()
 

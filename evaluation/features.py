@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from slotpaint.errors import InputError
 from slotpaint.evaluation.cache import digest
-from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD, PATCH
+from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 from slotpaint.training.precision import mixed_precision
 
 DINOV2 = "facebook/dinov2-small"

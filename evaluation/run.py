@@ -16,7 +16,7 @@ from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.errors import InputError, within
 from slotpaint.evaluation.bench import Bench, Figures, Findings, Reference, Sample
 from slotpaint.evaluation.cache import Cache
-from slotpaint.evaluation.features import PATCH, Dinov2, Inception, check_installed
+from slotpaint.evaluation.features import Dinov2, Inception, check_installed
 from slotpaint.evaluation.fresh import Fresh
 from slotpaint.evaluation.report import write_report
 from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
@@ -25,6 +25,7 @@ from slotpaint.evaluation.truths import Truths
 from slotpaint.evaluation.unseen import built_in_set, find_unseen
 from slotpaint.evaluation.votes import Entrant, Votes
 from slotpaint.folders import data_folder
+from slotpaint.model.pretrained.dinov2 import PATCH
 from slotpaint.training.datasets.sources import Wanted
 from slotpaint.training.datasets.store import held_out_keys
 
