@@ -1,4 +1,4 @@
-"""Keep the management of memory out of the way. It affects the whole process, so only commands do this."""
+"""Keep the management of memory out of the way. Its settings affect the whole process, so only commands change them."""
 
 import ctypes
 import gc
@@ -14,6 +14,12 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, megabytes in ((M_MMAP_THRESHOLD, 32), (M_TRIM_THRESHOLD, 256)):
             ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
+
+
+def give_back_freed_memory() -> None:
+    """Each thread keeps what it has freed, which after a few very large pictures is gigabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from slotpaint.editing.tasks import Setup
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
+from slotpaint.memory import give_back_freed_memory
 from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding import decode
 from slotpaint.model.families.photo.portrait import Pixels, Portrait
@@ -36,6 +37,13 @@ from slotpaint.model.families.photo.settings import BACKGROUND, FACE
 # Composing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
 LARGE_PIXELS = 2_000_000
 _large_edits = threading.BoundedSemaphore(2)
+
+
+@contextmanager
+def _large_edit() -> Iterator[None]:
+    with _large_edits:
+        yield
+        give_back_freed_memory()
 
 
 def _canvas(parts: Sequence[Part]) -> Part:
@@ -136,7 +144,7 @@ class PhotoStudio(Studio):
             for part in parts:
                 givers[-1][part.number] = base.portrait if _is_of(part, base) else part.sitter.portrait
         pixels, seed, temperature = np.array(on_white(picture)), prompter.seed, prompter.temperature
-        with _large_edits if picture.width * picture.height > LARGE_PIXELS else nullcontext():
+        with _large_edit() if picture.width * picture.height > LARGE_PIXELS else nullcontext():
             composites = self.model.compose(pixels, base.portrait, givers, self._decoder, seed, temperature)
         people, results = self._reader.people(base.subjects, picture.size, base.person), []
         for parts, giver, composite in zip(prompts, givers, composites, strict=True):
