@@ -21,7 +21,9 @@ class Backbone:
     def __init__(self, folder: Path, device: torch.device) -> None:
         """`folder` holds the repository's `config.json` and `model.safetensors`."""
         # It takes seconds to import.
-        network: nn.Module = import_module("transformers").Dinov2Model.from_pretrained(folder)
+        transformers = import_module("transformers")
+        transformers.logging.disable_progress_bar()
+        network: nn.Module = transformers.Dinov2Model.from_pretrained(folder)
         self.device, self._halved = device, has_bfloat16(device)
         self._network = network.to(device).eval().requires_grad_(False)
         for layer in self._network.modules():

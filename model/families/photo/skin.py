@@ -18,9 +18,11 @@ from slotpaint.model.families.photo.swapping import SHAPE, Swap, Y
 # Added to colours before their logarithm, so that dark skin does not have more contrast than light skin.
 FLOOR = 0.12
 # In logarithms: the most that shading may brighten the skin, darken it, and change its hue.
-BRIGHTEST, DARKEST, MOST_TINT = 0.2, -1.2, 0.05
+BRIGHTEST, DARKEST, MOST_TINT = 0.15, -1.2, 0.05
 # The share of the donor's shading in the middle of the forehead, whose wrinkles and shine are not the hair's doing.
 FOREHEAD = 0.5
+LIGHT_RANGE = 0.9, 1.12
+_MEAN = np.full(3, 1 / 3, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,9 @@ class BorrowedSkin:
 
 
 def _tone(colours: Floats, known: Floats) -> Floats:
-    half = (SIDE // 2, SIDE // 2)
-    return resize(blur(fill(resize(colours, half), resize(known, half)), 0.06 * UNIT), SHAPE)
+    """Smooth colours, at a third of the canvas's size."""
+    small = (SIDE // 3, SIDE // 3)
+    return blur(fill(resize(colours, small), resize(known.clip(max=1), small)), 0.04 * UNIT)
 
 
 def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
@@ -49,8 +52,6 @@ def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
     plain = (1 - organs) * (distance_to(swap.face > 0.5) < 0.5 * UNIT) * (Y < 1.2) + 0.02 * swap.face
     our_plain = erode(our_skin > 0.9, 1) * plain * ramp(from_hole, 0, 0.25) ** 2
     their_plain = erode(theirs.masks[..., FACE] > 0.9, 1) * plain * ramp(from_hair, 0, 0.25) ** 2 * (1 - swap.ears)
-    # The tones are compared where both show, so that the shape of a hidden forehead counts as shading.
-    their_plain *= 0.003 + our_plain
     if our_plain.sum() < 1 or not their_plain.any():
         return None
 
@@ -60,12 +61,11 @@ def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
     wanted *= ramp(distance_to(organs * (1 - swap.hole) > 0.5), 0, 0.1 * UNIT)
     wanted *= ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
     strength = np.maximum.reduce([swap.ears, swap.brows, ramp(from_hair, 0.2, 0.05), 0.7 * (1 - swap.face)])
-    return BorrowedSkin(
-        wanted,
-        blur(strength.clip(FOREHEAD), 1.5),
-        _tone(ours.colours, our_plain.clip(max=1)),
-        _tone(theirs.colours, their_plain.clip(max=1)),
-    )
+    tone, compared = _tone(theirs.colours, their_plain), _tone(theirs.colours, their_plain * (0.003 + our_plain))
+    # A hidden forehead is as much lighter than the skin that shows as the donor's is.
+    light = ((tone @ _MEAN + FLOOR) / (compared @ _MEAN + FLOOR)).clip(*LIGHT_RANGE)
+    lit, tone = scaled(_tone(ours.colours, our_plain), light), resize(tone, SHAPE)
+    return BorrowedSkin(wanted, blur(strength.clip(FOREHEAD), 1.5), resize(lit, SHAPE), tone)
 
 
 def shaded(donor: Floats, theirs: Floats, ours: Floats, strength: Floats) -> Floats:

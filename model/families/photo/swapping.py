@@ -32,6 +32,7 @@ SHAPE = (SIDE, SIDE)
 X, Y = CANVAS.places(SIDE)
 ABOVE_JAW = np.broadcast_to(ramp(Y, 1.7, 1.2), SHAPE)
 GRID = np.dstack(np.mgrid[:SIDE, :SIDE][::-1]).astype(np.float32)
+UNSEEN_SHADE = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,12 +116,11 @@ class Swap:
         shares[..., FACE] -= moved
         shares[..., BACKGROUND] += moved
         fills = part_colours(ours.colours, ours.masks, erode(self.known, 1), self.face)
-        for part, spread in enumerate(
-            part_colours(theirs.colours, theirs.masks, theirs.inside, self.face)
-            if sum(f is None for f in fills) > 1
-            else []
-        ):
-            fills[part] = spread if fills[part] is None else fills[part]
+        for part in (part for part, spread in enumerate(fills) if spread is None and part != HAIR):
+            # A part that the hair hid wholly takes the donor's colour. Clothes are made dark, which hides their blur.
+            if (shown := theirs.masks[..., part] > 0.9).any():
+                colour = np.median(theirs.colours[shown], 0) * (1 if part < HAIR else UNSEEN_SHADE)
+                fills[part] = np.full_like(ours.colours, colour)
         self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.

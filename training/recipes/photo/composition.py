@@ -155,6 +155,8 @@ class Cases:
         shares = shares_beneath(smooth_layout(cells, masks.shape[-1]), masks, known)
         drafted = draft(colours, known, shares, part_colours(colours, masks, erode(known, 1), face))
         scored = hole * reach * (1 - dilate(masks[..., HAIR] > 0.15, 1)) * (masks.sum(-1) > 0.8)
+        # A wall's pattern cannot be guessed, and a fault on the skin is the first that one sees.
+        scored = scored * (0.25 + 0.75 * dilate(masks[..., FACE], 2))
         inputs = painter_inputs(drafted, known, shares, masks[..., HAIR], face)
         return Painting(inputs, torch.from_numpy(colours).permute(2, 0, 1), torch.from_numpy(scored).float()[None])
 
@@ -165,10 +167,11 @@ class Painting(NamedTuple):
     inputs: Tensor
     truth: Tensor
     scored: Tensor
+    """Each pixel's weight in the loss."""
 
     def cropped(self, rng: Generator) -> "Painting":
         """Around a random pixel that is scored."""
-        places = self.scored[0, ::4, ::4].nonzero()
+        places = (self.scored[0, ::4, ::4] > rng.choice([0.1, 0.5])).nonzero()
         centre = 4 * places[rng.integers(len(places))] if len(places) else torch.tensor([SIDE // 2] * 2)
         top, left = (centre - CROP // 2 + torch.from_numpy(rng.integers(-24, 24, 2))).clamp(0, SIDE - CROP).tolist()
         return Painting(*(maps[:, top : top + CROP, left : left + CROP] for maps in self))

@@ -11,6 +11,8 @@ from slotpaint.training.loop import Trainer
 from slotpaint.training.precision import mixed_precision
 
 PEAK_RATE = 2.5e-3
+# However short the time, as a reader with fewer finds no face.
+FEWEST_STEPS = 80
 
 
 class Fitting(Trainer):
@@ -30,7 +32,7 @@ class Fitting(Trainer):
             with mixed_precision(next(self.model.parameters()).device):
                 losses = self.losses()
             self._learner.learn(losses, min(1.6 * (1 - progress), 1))
-            if time.monotonic() >= until:
+            if time.monotonic() >= until and self._learner.steps >= FEWEST_STEPS:
                 self.model.eval()
                 return self._learner.recent
 

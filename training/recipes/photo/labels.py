@@ -9,6 +9,7 @@ import numpy as np
 from slotpaint.errors import InputError
 from slotpaint.model.families.photo.geometry import apply, as_template, fit_similarity, resize, resizing
 from slotpaint.model.families.photo.portrait import Floats, Pixels
+from slotpaint.model.families.photo.settings import BACKGROUND
 
 SIDE = 768
 """Training pictures are reduced until their longer side is at most this."""
@@ -24,8 +25,8 @@ class Labelled:
 
     @property
     def whole(self) -> bool:
-        """It shows someone, and nearly every pixel's part is known."""
-        return len(self.landmarks) > 0 and self.masks[::4, ::4].sum(-1).mean() > 235
+        """It shows someone, and their outline against the background is known."""
+        return len(self.landmarks) > 0 and bool(self.masks[..., BACKGROUND].any())
 
 
 def reduced(picture: Pixels) -> Pixels:

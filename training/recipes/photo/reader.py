@@ -19,7 +19,7 @@ from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
 
 GRID = SIDE // PATCH
-FEWEST_VIEWS, MOST_VIEWS = 16, 6000
+FEWEST_VIEWS, MOST_VIEWS = 120, 6000
 
 
 class Views(NamedTuple):

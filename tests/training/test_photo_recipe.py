@@ -1,0 +1,70 @@
+"""`--preset photo-parts`, with the real DINOv2 and no teacher."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import slotpaint
+from slotpaint import FromPicture, InputError
+from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
+from slotpaint.training.recipes.photo.labels import load_labels, save_labels
+
+OPTIONS = {"preset": "photo-parts", "name": "mine", "threads": 1, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def trained(portraits, tmp_path_factory):
+    """The pictures' folder, the data folder and the model's."""
+    source, data_dir = tmp_path_factory.mktemp("people"), tmp_path_factory.mktemp("data")
+    for path in sorted(portraits.glob("*.jpg"))[::4]:
+        shutil.copy(path, source)
+    (source / "broken.jpg").write_bytes(b"not a picture")
+    return source, data_dir, slotpaint.train(source, minutes=0.5, data_dir=data_dir, **OPTIONS)
+
+
+def test_parts_found_with_no_labels_agree_with_the_shipped_models(trained, photo_model):
+    (source, data_dir, _), (model, backbone, _), shared, either = trained, photo_model, 0, 0
+    for file in sorted((data_dir / "runs/mine/labels").glob("*.npz"))[::8]:
+        pixels = np.array(Image.open(source / f"{file.stem}.jpg"))
+        found = load_labels(file, pixels).masks > 127
+        taught = model.read(backbone, pixels, model.survey(backbone, pixels)).masks > 127
+        shared, either = shared + (found & taught).sum((0, 1)), either + (found | taught).sum((0, 1))
+    assert (shared / either)[[BACKGROUND, FACE, HAIR]].min() > 0.5
+
+
+def test_the_new_model_swaps_hair_and_its_card_says_how_it_was_made(trained, portraits, kit):
+    _, data_dir, folder = trained
+    studio = slotpaint.load("mine", data_dir=data_dir, device="cpu")
+    me, donor = Image.open(portraits / "male-95.jpg"), Image.open(portraits / "female-89.jpg")
+    assert 0.02 < kit.changed(studio.replace(me, "hair", FromPicture(donor, "hair")).image, me).mean() < 0.7
+    assert len(studio.suggest(me, "hair", k=3)) == 3
+    card = (folder / "README.md").read_text()
+    assert "No labels guided this model" in card and "--preset photo-parts" in card and str(data_dir) not in card
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 8_000_000
+
+
+def test_a_run_resumes_only_under_its_own_plan(trained):
+    source, data_dir, _ = trained
+    with pytest.raises(InputError, match="different settings"):
+        slotpaint.train(source, slots=5, data_dir=data_dir, **OPTIONS)
+    with pytest.raises(InputError, match="already a model"):
+        slotpaint.train(source, name="mine", data_dir=data_dir)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"slots": 2}, "from 3 to 8"), ({"masks": "nowhere"}, "not a folder"), ({}, "1 readable pictures")],
+)
+def test_what_cannot_be_trained_is_refused_with_its_cause(tmp_path, options, cause):
+    Image.new("RGB", (64, 64)).save(tmp_path / "only.png")
+    with pytest.raises(InputError, match=cause):
+        slotpaint.train(tmp_path, data_dir=tmp_path / ".data", **OPTIONS, **options)
+
+
+def test_a_teachers_labels_must_have_the_models_parts(tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "only.png")
+    save_labels(tmp_path / "labels/only.npz", np.zeros((8, 8, 3), np.uint8), np.zeros((40, 2), np.float32))
+    with pytest.raises(InputError, match="4 masks and 40 landmarks"):
+        slotpaint.train(tmp_path, masks=tmp_path / "labels", data_dir=tmp_path / ".data", **OPTIONS)
