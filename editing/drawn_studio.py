@@ -157,7 +157,7 @@ class DrawnStudio(Studio):
         return self.library.nearest(stack(resolved).mean(0), k) if resolved else []
 
     @torch.inference_mode()
-    def keep(self, image: Image.Image, selector: Selector | str) -> Tile:
+    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
         prompter = self._prompter()
         reading = prompter.read(image)
         with within("selector"):

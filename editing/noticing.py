@@ -1,7 +1,7 @@
 """Telling photographs of people from drawings, with no model: drawings are flat between their edges."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 from scipy import ndimage
 
 from slotpaint.editing.pictures import on_white, shrink
@@ -16,7 +16,10 @@ SHADED_DETAIL = 0.3
 
 
 def is_photograph(picture: Image.Image) -> bool:
-    small = on_white(shrink(picture, SIDE, Image.Resampling.BOX))
+    reduced = on_white(shrink(picture, 4 * SIDE, Image.Resampling.BOX))
+    # A plain border would count against a small photograph within it.
+    within = ImageChops.difference(reduced, Image.new("RGB", reduced.size, reduced.getpixel((0, 0)))).getbbox()
+    small = shrink(reduced.crop(within), SIDE, Image.Resampling.BOX)
     if min(small.size) < 3:
         return False
     grey, blue, red = np.moveaxis(np.asarray(small.convert("YCbCr"), np.int16), -1, 0)

@@ -185,8 +185,11 @@ class Studio(ABC):
         raise InputError("model", f"{self.name} knows no poses; only a model for photographs suggests slots")
 
     @abstractmethod
-    def keep(self, image: Image.Image, selector: Selector | str) -> Tile:
-        """Add a slot of the user's picture to the library. Of several, the largest is kept."""
+    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+        """Add a slot of the user's picture to the library. Of several, the largest is kept.
+
+        `at` chooses among a photograph's people.
+        """
 
     @abstractmethod
     def _edit(self, edit: Edit) -> list[Result]: ...

@@ -33,7 +33,8 @@ class Prompt:
 
 def _sorted(prompt: Prompt) -> Tensor:
     """The networks ignore the order of slots; sorting makes their rounding errors ignore it too."""
-    return torch.tensor(sorted(prompt.slots.tolist()))
+    rows = prompt.slots.tolist()
+    return prompt.slots[sorted(range(len(rows)), key=rows.__getitem__)].detach().to("cpu", torch.float32)
 
 
 def condition_on(model: SlotDecoder, prompts: Sequence[Prompt]) -> Condition:

@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.types import Scope
 from torch import Tensor
 
 from slotpaint import static, templates
@@ -41,6 +42,15 @@ PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; 
 
 # The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
 mimetypes.add_type("text/javascript", ".js")
+
+
+class RevalidatedFiles(StaticFiles):
+    """Otherwise a browser may run an earlier release's scripts in this one's page."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 def create_app(
@@ -98,7 +108,7 @@ def create_app(
         app.include_router(router)
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, PAGE_POLICY, access))
-    app.mount("/static", StaticFiles(directory=Path(static.__file__).parent))
+    app.mount("/static", RevalidatedFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
     # A request meets these from the last to the first.
     app.add_middleware(Admission)

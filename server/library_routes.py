@@ -93,7 +93,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        tile = studio.keep(uploaded(body.image), requests.selector("selector", body.selector))
+        tile = studio.keep(uploaded(body.image), requests.selector("selector", body.selector), at=body.point)
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)

@@ -139,13 +139,17 @@ class ModelBody(Body):
 Echo = Annotated[bool, Field(description="Where slots keep their pixels, give each upload back in one of its slots.")]
 
 
-class PictureBody(ModelBody):
+class Upload(Body):
     image: Picture
     at: Annotated[Point | None, Field(description="Chooses among a photograph's people, by the nearest head.")] = None
 
     @property
     def point(self) -> tuple[float, float] | None:
         return (self.at[0], self.at[1]) if self.at else None
+
+
+class PictureBody(Upload, ModelBody):
+    pass
 
 
 class DecomposeBody(PictureBody):
@@ -218,9 +222,8 @@ class SimilarBody(ModelBody):
     k: Annotated[int, Field(ge=1, le=MAX_LISTED)] = 12
 
 
-class KeepBody(Body):
+class KeepBody(Upload):
     model: Annotated[Name | None, Field(description="Must be the path's model, if it is given.")] = None
-    image: Picture
     selector: SelectorBody
 
 

@@ -233,9 +233,9 @@ class PhotoStudio(Studio):
         sitter = self._prompter().read(image, None if at is None else Selector(at=at))
         return self.library.suiting(sitter.portrait, concept, colour, partial)[:k]
 
-    def keep(self, image: Image.Image, selector: Selector | str) -> Tile:
+    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
         prompter = self._prompter()
-        sitter = prompter.read(image, selector)
+        sitter = prompter.read(image, at or selector)
         with within("selector"):
             if (part := prompter.select(sitter, selector)) not in sitter.parts:
                 raise InputError("concept", NO_SUCH_SLOT)

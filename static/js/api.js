@@ -43,7 +43,7 @@ export const api = {
   rename: (model, concept, label) => call("PATCH", ofModel(model, "concepts", concept), { label }),
   slots: (model, concept, query) =>
     call("GET", `${ofModel(model, "concepts", concept, "slots")}?${new URLSearchParams(query)}`),
-  keep: (model, image, selector) => call("POST", ofModel(model, "slots"), { image, selector }),
+  keep: (model, image, selector, at) => call("POST", ofModel(model, "slots"), { image, selector, at }),
   discard: (model, id) => call("DELETE", ofModel(model, "slots", id)),
   similar: async (model, slot, k) => (await call("POST", "/similar", { model, slot, k })).slots,
   suggest: (body) => call("POST", "/suggest", body),

@@ -11,20 +11,12 @@ import { regionsOf } from "./regions.js";
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
 const ROOMY = 4;
 
-/** What picks a part of a photograph's chosen person. A concept names the largest one's, so another's takes a point. */
-async function selectorIn({ model, original, picture, people, at }, concept) {
-  if (people[0].chosen) return { concept };
-  const { slots } = await api.open(model, original, undefined, { at });
-  const regions = await regionsOf({ picture, masks: slots.map(({ mask }) => mask) });
-  return { at: regions.inside(slots.findIndex((slot) => slot.concept === concept)) };
-}
-
-/** A picture that shows a slot of a step, and the selector that picks it there. */
+/** A picture that shows a slot of a step, the selector that picks it there, and which person has it. */
 async function whereShown(step, index) {
   const { concept, centre, donor } = step.prompt[index];
   const source = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (source.ids) return [source.original, await selectorIn(source, concept)];
+  if (source.ids) return [source.original, { concept }, source.at];
   const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
   return [step.picture, alone ? { concept } : { at: (await regionsOf(step)).inside(index) }];
 }

@@ -220,4 +220,7 @@ def test_drawings_are_not_taken_for_photographs(kit):
 
 
 def test_photographs_are_noticed(portraits):
+    wall = Image.new("RGB", (2000, 1500), "grey")
+    wall.paste(Image.open(portraits / "female-91.jpg").resize((260, 260)), (300, 200))
+    assert is_photograph(wall)
     assert np.mean([is_photograph(Image.open(path)) for path in sorted(portraits.glob("*.jpg"))[::4]]) > 0.9

@@ -136,6 +136,16 @@ def test_a_point_chooses_the_person(ask, sent, pair, kit):
     assert [p["centre"][0] > 0.5 for p in ask("/open", image=exported)["people"] if p["chosen"]] == [True]
 
 
+def test_a_point_chooses_whose_part_is_kept(start, tmp_path, pair):
+    with start(tmp_path) as client:
+        body = {"image": pair, "selector": {"concept": "clothes"}}
+        ids = [
+            client.post("/models/portraits/slots", json=body | {"at": at}).json()["id"]
+            for at in (None, [0.2, 0.4], [0.8, 0.4])
+        ]
+    assert ids[0] == ids[1] != ids[2]
+
+
 def test_an_export_opens_with_its_own_model_and_names_no_upload(post, ask, sent, swapped, kit):
     exported = ask("/compose", slots=swapped["slots"], seed=4, recipe=True)["image"]
     recipe = kit.decoded(exported).info["slotpaint"]

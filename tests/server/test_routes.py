@@ -39,6 +39,10 @@ def test_pages_load_nothing_from_the_network(client, page):
         assert client.get(address).status_code == 200
 
 
+def test_a_browser_must_check_its_scripts_after_an_upgrade(client):
+    assert client.get("/static/js/main.js").headers["Cache-Control"] == "no-cache"
+
+
 def test_pages_of_a_concept_cover_it_once(client):
     concept = client.get("/models/avatars/concepts").json()["concepts"][1]
     address = f"/models/avatars/concepts/{concept['name']}/slots"

@@ -73,7 +73,7 @@ class Alignment:
 def remap(image: NDArray[Any], field: Floats) -> NDArray[Any]:
     if image.ndim == 3 and image.shape[2] > 4:
         return np.dstack([remap(band, field) for band in cv2.split(image)])
-    return cv2.remap(image, field, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload, no-any-return]
+    return cv2.remap(image, field, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:

@@ -17,14 +17,15 @@ def floats(levels: NDArray[Any]) -> Floats:
 
 def levels(values: NDArray[Any]) -> Pixels:
     """The inverse of `floats`."""
-    return (values * np.float32(255) + np.float32(0.5)).clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.convertScaleAbs(np.maximum(values, 0), alpha=255), np.uint8).reshape(values.shape)
 
 
 def whole_levels(masks: Floats) -> Pixels:
     """Masks (height, width, parts) as bytes that sum to exactly 255. The first part takes what rounding leaves."""
     rest = masks[..., 1:] @ np.triu(np.ones((masks.shape[-1] - 1,) * 2, np.float32))
     running = levels(rest)
-    return np.dstack([255 - running[..., -1], running[..., 0], np.diff(running, axis=-1)])
+    totals = cv2.split(running)
+    return np.asarray(cv2.merge([255 - totals[-1], totals[0], *map(np.subtract, totals[1:], totals)]), np.uint8)
 
 
 def ramp(values: NDArray[Any], zero: float, one: float) -> Floats:
@@ -82,11 +83,26 @@ def fill(maps: Floats, known: NDArray[Any]) -> Floats:
 def _pulled(weighted: Floats, weight: Floats) -> Floats:
     height, width = weight.shape
     if max(height, width) <= 2:
-        return np.ones_like(weighted) * weighted.sum((0, 1)) / max(float(weight.sum()), 1e-9)
-    half = np.asarray(cv2.pyrDown(weight))
+        return np.full_like(weighted, weighted.sum((0, 1)) / max(float(weight.sum()), 1e-9))
+    half = np.asarray(cv2.pyrDown(weight), np.float32)
     gain = np.minimum(3, 1 / np.maximum(half, 1e-9))
-    coarse = _pulled(scaled(np.asarray(cv2.pyrDown(weighted)), gain), half * gain)
+    coarse = _pulled(scaled(np.asarray(cv2.pyrDown(weighted), np.float32), gain), half * gain)
     return weighted + scaled(np.asarray(cv2.pyrUp(coarse, dstsize=(width, height))), 1 - weight)
+
+
+def level_fill(maps: Floats, known: NDArray[np.bool_]) -> Floats:
+    """As `fill`, but a horizon or a shelf that shows on both sides of a gap runs on through it."""
+    width = known.shape[1]
+    columns, starts = np.arange(width), width * np.arange(len(known))[:, None]
+    left = np.maximum.accumulate(np.where(known, columns, -1), 1)
+    right = np.minimum.accumulate(np.where(known, columns, width)[:, ::-1], 1)[:, ::-1]
+    spread = fill(maps, known)
+    rows = np.asarray(cv2.blur(spread, (5, 1))).reshape(-1, 3)
+    before, after = (rows.take(starts + ends.clip(0, width - 1), 0) for ends in (left - 2, right + 2))
+    unlike = np.where((left < 0) | (right == width), 0.5, np.abs(before - after) @ np.ones(3, np.float32))
+    level = mix(before, after, (columns - left) / (right - left).clip(1))
+    # Leaves differ from one row to the next, and would be drawn out into streaks.
+    return mix(spread, level, ramp(blur(unlike * ~known, 2) / (blur(~known, 2) + 1e-3), 0.3, 0.1) * ~known)
 
 
 def hull(points: Floats, shape: tuple[int, ...]) -> Floats:

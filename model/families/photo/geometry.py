@@ -73,6 +73,11 @@ def apply(transform: Transform, points: NDArray[Any]) -> Floats:
     return np.asarray(points @ transform[:2, :2].T + transform[:2, 2], np.float32)
 
 
+def pixel_places(shape: tuple[int, ...]) -> Floats:
+    """(height, width, 2): each pixel's x and y."""
+    return np.dstack(np.meshgrid(np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)))
+
+
 def fit_similarity(start: Floats, end: Floats, tolerance: float = math.inf) -> Transform:
     """The turn, scale and shift from `start` to `end`. Points that miss by more than `tolerance` count for little."""
     a, b = (points[:, 0] + 1j * points[:, 1] for points in (start.astype(float), end.astype(float)))

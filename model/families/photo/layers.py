@@ -5,16 +5,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from slotpaint.model.families.photo.alignment import remap
-from slotpaint.model.families.photo.filters import blur, dilate, floats, levels, mix, ramp, scaled, whole_levels
+from slotpaint.model.families.photo.alignment import Alignment, remap
+from slotpaint.model.families.photo.filters import blur, dilate, erode, floats, levels, ramp, scaled, whole_levels
 from slotpaint.model.families.photo.geometry import apply, inverse, resize, scale_of, similarity, warp
-from slotpaint.model.families.photo.matting import with_matte
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft
 from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
 from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
 from slotpaint.model.families.photo.skin import borrowed_skin, shaded
 from slotpaint.model.families.photo.swapping import GRID, SHAPE, Swap, Y
-from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets
+from slotpaint.model.families.photo.texture import COARSE, detail_offsets, ragged_blocks
 
 SHADOW = 0.22
 """How much hair darkens the skin and the clothes right beside it."""
@@ -22,8 +21,7 @@ SHADOW = 0.22
 SKIN_GRAIN = 0.008
 # Hair that runs off the canvas fades out.
 EDGE_FADE = ramp(np.minimum(GRID, SIDE - 1 - GRID).min(-1), 0, 8)
-# Each pixel's block of detail. The blocks' edges wander, as straight seams would catch the eye.
-RAGGED_BLOCKS = (GRID + 0.5 + 7 * blur(np.random.default_rng(0).standard_normal(GRID.shape), 1.2)) / BLOCK - 0.5
+_BLOCKS = ragged_blocks(SIDE)
 
 
 class Region:
@@ -39,6 +37,20 @@ class Region:
         self.box, self.shape = np.s_[top:bottom, left:right], (bottom - top, right - left)
         self.to_canvas = inverse(swap.to_picture) @ similarity(1, 0, left, top)
         self.unit = UNIT * scale_of(swap.to_picture)
+        self._empty = not width or min(self.shape) < 1
+
+    def __bool__(self) -> bool:
+        return not self._empty
+
+    def blend(self, pixels: Pixels, over: Floats, alpha: Floats) -> None:
+        """Lay colours into the box of `pixels`."""
+        pixels[self.box] = cv2.blendLinear(pixels[self.box], levels(over), 1 - alpha, alpha)
+
+    def claim(self, masks: Pixels, part: int, alpha: Floats) -> None:
+        """Give `part` that share of each pixel in the box of `masks`."""
+        shares = scaled(floats(masks[self.box]), 1 - alpha)
+        shares[..., part] += alpha
+        masks[self.box] = whole_levels(shares)
 
     def __call__(self, maps: Floats) -> Floats:
         """From the canvas to the box."""
@@ -48,12 +60,12 @@ class Region:
 def _detail(swap: Swap, region: Region, painted: Floats) -> Floats:
     """The grain and the fine pattern that the painted colours lack."""
     offsets, found, limit = detail_offsets(painted, swap.shares, swap.known, swap.hole * (swap.hair < 0.99))
-    places = region(GRID) + cv2.remap(offsets, region(RAGGED_BLOCKS), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    places = region(GRID) + cv2.remap(offsets, region(_BLOCKS), None, cv2.INTER_NEAREST)
     fine = floats(remap(swap.base.pixels, np.asarray(cv2.transform(places, swap.to_picture[:2]))))
     detail = scaled(fine - remap(blur(painted, COARSE), places), region(resize(found, SHAPE)))
     limit = np.minimum(resize(limit, SHAPE), SKIN_GRAIN + 1 - dilate(swap.shares[..., FACE] > 0.3, 1))
-    most = region(np.dstack([limit] * 3))
-    return np.asarray(np.minimum(np.maximum(detail, -most), most))
+    most = cv2.merge([region(limit)] * 3)
+    return np.asarray(np.minimum(np.maximum(detail, -most, out=detail), most, out=detail))
 
 
 def _crisp_outline(swap: Swap, region: Region) -> Floats | float:
@@ -80,48 +92,57 @@ def _grade(swap: Swap) -> Floats:
     return np.column_stack([(1 - lift)[:, None] * mixing, lift]).astype(np.float32)
 
 
+def _lay_painting(swap: Swap, painted: Floats, pixels: Pixels, masks: Pixels) -> None:
+    """Where the new hair is solid, the old is left for it to cover."""
+    hole = ramp(blur(swap.hole, 0.9), 0.05, 0.6) * EDGE_FADE
+    if region := Region(swap, hole * (erode(swap.hair * _clear_of_features(swap), 2) < 0.98)):
+        beneath = region(painted)
+        beneath += _detail(swap, region, painted)
+        beneath += _crisp_outline(swap, region)
+        region.blend(pixels, beneath, region(hole))
+        masks[region.box] = whole_levels(region(swap.shares))
+
+
+def _lay_shadow(swap: Swap, pixels: Pixels) -> None:
+    """The light is taken to come from above."""
+    beside = blur(np.roll(np.maximum(swap.hair, swap.gap), 2, 0), 0.07 * UNIT) * (1 - swap.shares[..., BACKGROUND])
+    shade = SHADOW * ramp(blur(beside * (1 - dilate(swap.features, 3)), 1), 0.05, 0.7) * EDGE_FADE
+    if region := Region(swap, shade):
+        pixels[region.box] = cv2.multiply(pixels[region.box], cv2.merge([region(1 - shade)] * 3), dtype=cv2.CV_8U)
+
+
+def _lay_skin(swap: Swap, donor: Portrait, fit: Alignment, pixels: Pixels, masks: Pixels) -> None:
+    borrowed = borrowed_skin(swap)
+    if borrowed and (region := Region(swap, borrowed.wanted * dilate(swap.theirs.masks[..., FACE], 1))):
+        field = region(fit.field)
+        theirs = fit.sample(donor.masks, field, region.unit)
+        skin = ramp(theirs[..., FACE] / (1.01 - theirs[..., HAIR]), 0.45, 0.9) * region(borrowed.wanted)
+        tones = map(region, (borrowed.theirs, borrowed.ours, borrowed.strength))
+        region.blend(pixels, shaded(fit.sample(donor.pixels, field, region.unit), *tones), skin)
+        region.claim(masks, FACE, skin)
+
+
+def _lay_hair(swap: Swap, donor: Portrait, fit: Alignment, pixels: Pixels, masks: Pixels) -> None:
+    if region := Region(swap, dilate(np.maximum(swap.hair, swap.gap), 1)):
+        alpha = fit.sample(cv2.extractChannel(donor.masks, HAIR), region(fit.field), region.unit)
+        alpha = (alpha * region(dilate(swap.theirs.inside, 1)) + region(swap.gap)).clip(max=1)
+        alpha *= region(_clear_of_features(swap))
+        strands = fit.sample(donor.strands, region(swap.strand_field(fit.field)), region.unit)
+        region.blend(pixels, np.asarray(cv2.transform(strands, _grade(swap))), alpha)
+        region.claim(masks, HAIR, alpha)
+
+
+def _clear_of_features(swap: Swap) -> Floats:
+    """New hair never covers the eyes, the nose or the mouth."""
+    return EDGE_FADE * (1 - blur(swap.features * ramp(Y, -0.15, -0.05), 1))
+
+
 def lay(swap: Swap, painted: Floats) -> Portrait:
     """The base, as the swap leaves it. `painted` is the canvas with its hole filled."""
-    base, donor, fit = swap.base, swap.donor, swap.alignment
-    hole = ramp(blur(swap.hole, 0.9), 0.05, 0.6) * EDGE_FADE
-    borrowed = borrowed_skin(swap)
-    wanted = borrowed.wanted if borrowed else 0 * hole
-    hair = np.maximum(swap.hair, swap.gap)
-    # The light is taken to come from above. The donor's own skin brings its shadows along.
-    beside = (
-        blur(np.roll(hair, 2, 0), 0.07 * UNIT) * (1 - swap.shares[..., BACKGROUND]) * (1 - dilate(swap.features, 3))
-    )
-    shade = SHADOW * ramp(blur(beside, 1), 0.05, 0.7) * EDGE_FADE
-    region = Region(swap, hole + wanted * dilate(swap.theirs.masks[..., FACE], 1) + dilate(hair, 1) + shade)
-    if min(region.shape) < 1:
-        return base
-    beneath = region(painted) + _detail(swap, region, painted) + _crisp_outline(swap, region)
-    result = mix(floats(base.pixels[region.box]), beneath, region(hole))
-    masks = region(swap.shares)
-    if donor and fit:
-        result = scaled(result, 1 - region(shade))
-        field = region(fit.field)
-        clear_of_features = 1 - blur(swap.features * ramp(Y, -0.15, -0.05), 1)
-        theirs = fit.sample(donor.masks, field, region.unit)
-        alpha = theirs[..., HAIR] * region(dilate(swap.theirs.inside, 1))
-        skin = ramp(theirs[..., FACE] / (1.01 - theirs[..., HAIR]), 0.45, 0.9) * region(wanted)
-        if borrowed:
-            tones = map(region, (borrowed.theirs, borrowed.ours, borrowed.strength))
-            result = mix(result, shaded(fit.sample(donor.pixels, field, region.unit), *tones), skin)
-        alpha = np.maximum(alpha, (alpha + region(swap.gap)).clip(max=1)) * region(EDGE_FADE * clear_of_features)
-        strands = fit.sample(donor.strands, region(swap.strand_field(fit.field)), region.unit)
-        result = mix(result, np.asarray(cv2.transform(strands, _grade(swap))), alpha)
-        masks = scaled(masks, 1 - skin)
-        masks[..., FACE] += skin
-        masks = with_matte(masks, HAIR, alpha)
-    return replace(
-        base,
-        pixels=_pasted(base.pixels, region, levels(result)),
-        masks=_pasted(base.masks, region, whole_levels(masks)),
-    )
-
-
-def _pasted(whole: Pixels, region: Region, part: Pixels) -> Pixels:
-    result = whole.copy()
-    result[region.box] = part
-    return result
+    pixels, masks = swap.base.pixels.copy(), swap.base.masks.copy()
+    _lay_painting(swap, painted, pixels, masks)
+    if swap.donor and swap.alignment:
+        _lay_shadow(swap, pixels)
+        _lay_skin(swap, swap.donor, swap.alignment, pixels, masks)
+        _lay_hair(swap, swap.donor, swap.alignment, pixels, masks)
+    return replace(swap.base, pixels=pixels, masks=masks)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
-from slotpaint.model.families.photo.filters import blur, fill, mix, ramp, scaled
+from slotpaint.model.families.photo.filters import blur, fill, level_fill, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import CANVAS, resize
 from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import CELLS, FACE, HAIR
+from slotpaint.model.families.photo.settings import BACKGROUND, CELLS, FACE, HAIR
 
 SIDE = 4 * CELLS
 """Of the canvas, in pixels."""
@@ -52,14 +52,19 @@ def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) ->
     half = (SIDE // 2, SIDE // 2)
     small, sure = resize(colours, half), resize(scaled(shown, known), half) > 0.9
 
-    def spread(where: NDArray[np.bool_]) -> Floats | None:
-        return resize(fill(small, where), (SIDE, SIDE)) if 4 * where.sum() >= LEAST_PIXELS else None
+    def spread(where: NDArray[np.bool_], level: bool = False) -> Floats | None:
+        return (
+            resize((level_fill if level else fill)(small, where), (SIDE, SIDE))
+            if 4 * where.sum() >= LEAST_PIXELS
+            else None
+        )
 
     within = resize(face, half)
     head, neck = spread(sure[..., FACE] & (within > 0.5)), spread(sure[..., FACE] & (within < 0.5))
     skin = neck if head is None else mix(NECK_SHADE * head if neck is None else neck, head, np.maximum(face, _BROW))
     return [
-        skin if part == FACE else None if part == HAIR else spread(sure[..., part]) for part in range(sure.shape[2])
+        skin if part == FACE else None if part == HAIR else spread(sure[..., part], part == BACKGROUND)
+        for part in range(sure.shape[2])
     ]
 
 

@@ -7,12 +7,32 @@ import cv2
 import numpy as np
 
 from slotpaint.model.families.photo.alignment import align, remap
-from slotpaint.model.families.photo.filters import blur, dilate, erode, fill, floats, levels, mix, ramp
-from slotpaint.model.families.photo.geometry import CANVAS, head_of, inverse, resize, scale_of, similarity, warp
+from slotpaint.model.families.photo.filters import (
+    blur,
+    dilate,
+    erode,
+    fill,
+    floats,
+    level_fill,
+    levels,
+    mix,
+    ramp,
+    scaled,
+)
+from slotpaint.model.families.photo.geometry import (
+    CANVAS,
+    head_of,
+    inverse,
+    pixel_places,
+    resize,
+    scale_of,
+    similarity,
+    warp,
+)
 from slotpaint.model.families.photo.painter import SIDE
 from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
 from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
-from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets
+from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets, ragged_blocks
 
 PLAIN = 0.92
 """The grey that stands in for a background."""
@@ -22,15 +42,17 @@ SMALL = 40 * BLOCK
 def completed(picture: Floats, mask: Floats) -> Floats:
     """The picture with the part of `mask` continued over everything else."""
     shape, small = picture.shape[:2], resize(picture, (SMALL, SMALL))
-    known = erode(resize(mask, (SMALL, SMALL)) > 0.9, 2)
+    shown = resize(mask, (SMALL, SMALL))
+    known = erode(shown > 0.9, 3)
     if not known.any():
-        known = resize(mask, (SMALL, SMALL))
-    painted = mix(fill(small, known), small, known)
-    offsets = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)[0]
-    stretch = np.array(shape[::-1], np.float32) / SMALL
-    places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
-    places += cv2.resize(offsets * stretch, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    detail = remap(picture - resize(blur(painted, COARSE), shape), places) * bool(offsets.any())
+        return resize(fill(small, shown), shape)
+    painted = level_fill(small, known > 0)
+    offsets, found, limit = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
+    stretch, blocks = np.array(shape[::-1], np.float32) / SMALL, resize(ragged_blocks(SMALL), shape)
+    places = pixel_places(shape) + cv2.remap(offsets * stretch, blocks, None, cv2.INTER_NEAREST)
+    detail = scaled(picture - resize(blur(painted, COARSE), shape), resize(known, shape))
+    most = resize(np.dstack([limit] * 3), shape)
+    detail = scaled(remap(detail, places), resize(found, shape)).clip(-most, most)
     return mix(resize(painted, shape) + detail, picture, resize(ramp(blur(known, 0.7), 0.5, 1), shape))
 
 

@@ -64,7 +64,7 @@ def centres(rows: int, columns: int, like: Tensor) -> Tensor:
 
 def elect(votes: Tensor, expected: Tensor, unit: Tensor) -> Tensor:
     """Landmarks (batch, landmarks, 2). Only cells near the `expected` places vote, so that a second face cannot."""
-    cells = centres(*votes.shape[3:], like=votes).flatten(1) / 2
+    cells = centres(votes.shape[3], votes.shape[4], votes).flatten(1) / 2
     votes = votes.flatten(3)
     nearness = -(cells - expected[..., None]).square().sum(2) / unit[:, None, None] ** 2
     return ((votes[:, :, 2] + nearness).softmax(2)[:, :, None] * (cells + votes[:, :, :2])).sum(3)

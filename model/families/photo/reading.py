@@ -29,6 +29,7 @@ from slotpaint.model.families.photo.geometry import (
     fit_similarity,
     head_of,
     inverse,
+    pixel_places,
     resize,
     resizing,
     scale_of,
@@ -70,7 +71,7 @@ def _masks(reading: Reading) -> Floats:
 
 def _heads(faces: Tensor) -> list[Transform]:
     """From each head's coordinates to patches. `faces` is (6, rows, columns)."""
-    scores, places, heads = faces[0].sigmoid(), centres(*faces.shape[1:], like=faces), list[Transform]()
+    scores, places, heads = faces[0].sigmoid(), centres(faces.shape[1], faces.shape[2], faces), list[Transform]()
     votes = torch.cat([places + faces[1:3], faces[3:]])
     while scores.max() > LEAST_SCORE:
         peak = votes.flatten(1)[:, scores.argmax()]
@@ -136,7 +137,7 @@ def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: 
     masks = resize(whole, shape)
     masks = masks + scaled(warp(close.masks, from_picture, shape, None) - masks, weight)
     unit, face = scale_of(close.head), hull(close.landmarks, shape) > 0.5
-    places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
+    places = pixel_places(shape)
 
     def distance(head: Transform) -> Floats:
         """From the line down through a person, in that person's head units."""

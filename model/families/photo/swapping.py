@@ -22,7 +22,7 @@ from slotpaint.model.families.photo.filters import (
     ramp,
     scaled,
 )
-from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, warp
+from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, pixel_places, warp
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
 from slotpaint.model.families.photo.portrait import Floats, Portrait
@@ -31,7 +31,7 @@ from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
 SHAPE = (SIDE, SIDE)
 X, Y = CANVAS.places(SIDE)
 ABOVE_JAW = np.broadcast_to(ramp(Y, 1.7, 1.2), SHAPE)
-GRID = np.dstack(np.mgrid[:SIDE, :SIDE][::-1]).astype(np.float32)
+GRID = pixel_places(SHAPE)
 UNSEEN_SHADE = 0.22
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage
 
 from slotpaint.model.families.photo.filters import blur, erode, fill, ramp
-from slotpaint.model.families.photo.geometry import resize
+from slotpaint.model.families.photo.geometry import pixel_places, resize
 from slotpaint.model.families.photo.portrait import Floats
 
 BLOCK = 6
@@ -20,6 +20,12 @@ SHIFTS = np.unique(np.concatenate([np.column_stack([_SPIRAL.imag, _SPIRAL.real])
 REACH = int(np.abs(SHIFTS).max())
 NO_SOURCE = 0.24
 """The cost of a shift that ends on an unknown place, or on another part."""
+
+
+def ragged_blocks(side: int) -> Floats:
+    """(side, side, 2): each pixel's block. The blocks' edges wander, as straight seams would catch the eye."""
+    wander = 7 * blur(np.random.default_rng(0).standard_normal((side, side, 2)), 1.2)
+    return (pixel_places((side, side)) + 0.5 + wander) / BLOCK - 0.5
 
 
 def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Floats) -> tuple[Floats, Floats, Floats]:
@@ -39,10 +45,10 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
         return offsets, strength, strength
     smooth = blur(colours, COARSE)
     roughness = resize(np.abs(colours - smooth) @ np.ones(3, np.float32), blocks) + 0.004
-    # In logarithms, a few sharp edges do not make a plain wall count as rough.
-    usual = np.zeros_like(roughness)
+    # Leaves are rough all over. Lettering on a plain wall has a plain block near, and must not be scattered about.
+    usual, least = np.zeros_like(roughness), np.minimum(1.5 * erode(np.where(pure, roughness, 1), 1.6), roughness)
     for part in np.unique(parts[pure]):
-        logs = fill(np.dstack([np.log(roughness)] * 2), 0.5 * (pure & (parts == part)))[..., 0]
+        logs = fill(np.dstack([np.log(least)] * 2), 0.5 * (pure & (parts == part)))[..., 0]
         usual = np.where(parts == part, np.exp(blur(logs, 1)), usual)
 
     box = np.s_[top : top + height, left : left + width]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from slotpaint.model.families.photo.settings import PhotoSettings
 
-DISCOVERED = """**No labels guided this model.** Its landmarks are the features that are steadiest across the pictures.
-Its parts are slot attention's groups, sharpened by a CRF. The groups are merged and named by where they lie around the
+DISCOVERED = """**No labels guided this model.** The features that are steadiest across the pictures aligned them, and a fixed
+pattern of landmarks was laid over what usually has the colour of skin.
+Its parts are slot attention's groups, sharpened by a CRF. The groups are merged and named by colour and place around the
 landmarks, on the assumption that the subject is a head."""
 TAUGHT = "**Labels guided this model.** The masks and landmarks of `--masks` taught its reader."
 DEPARTURES = """## Departures from the paper
@@ -17,8 +18,8 @@ DEPARTURES = """## Departures from the paper
 - The transformer draws a layout, which is the part that owns each cell, and not the picture. It starts from a U-Net's
   sketch, and a token is 64 cells that are predicted together. It runs when the hair changes; any other part keeps
   the outline of the one that it replaces.
-- The painter corrects a draft made from each part's own colours. Ears and the forehead are borrowed from the donor
-  by rule, and fine texture is copied from elsewhere in the picture.
+- The painter corrects a draft made from each part's own colours. The shading of hidden ears and foreheads is borrowed
+  from the donor by rule, and fine texture is copied from elsewhere in the picture.
 - The optimiser is SOAP, with bfloat16 where the hardware has it.
 """
 

@@ -82,11 +82,13 @@ class Cases:
         """Moved by a random smooth field of about `strength` head units, which is larger below the jaw."""
         noise = cv2.resize(self.rng.standard_normal((7, 7, 2), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
         growth = np.broadcast_to(0.5 + ramp(CANVAS.places(side)[1], 0.5, 2.5), (side, side))
-        return floats(remap(maps, resize(GRID, (side, side)) + scaled(noise, strength * UNIT * growth)))
+        return floats(
+            remap(maps, resize(GRID, (side, side)) + scaled(np.asarray(noise, np.float32), strength * UNIT * growth))
+        )
 
     def _covering(self, most: int) -> Pixels:
         """What up to `most` heads of hair hide between them."""
-        return np.maximum.reduce([self._pick(self.wigs).hidden for _ in range(self.rng.integers(most) + 1)])
+        return np.asarray(np.max([self._pick(self.wigs).hidden for _ in range(self.rng.integers(most) + 1)], 0))
 
     def _in_front(self, skin: Floats, face: Floats) -> Floats:
         """Long hair often hangs behind the jaw and the neck, and then the bared area ends at their outline."""

@@ -92,7 +92,7 @@ def _usual_head(pictures: Sequence[Pixels], views: Sequence[Transform], steadies
         lab = cv2.cvtColor(floats(close_up(picture, view @ _finer(times), side)), cv2.COLOR_RGB2LAB)
         skin += np.linalg.norm((lab - np.median(lab[middle], 0)) * (0.4, 1, 1), axis=-1) < 10
     face = touching(skin > 0.45 * len(pictures), middle)
-    columns = face[max(y - times, 0) : y + times].any(0).nonzero()[0]
+    columns = np.flatnonzero(face[max(y - times, 0) : y + times].any(0))
     if len(columns) < times:
         raise InputError("source", "the pictures have no face in common; they must all show one kind of subject")
     unit, x = len(columns) / FACE_WIDTH, columns.mean()

@@ -18,7 +18,15 @@ from tqdm import tqdm
 
 from slotpaint.editing.files import pictures_in, read_file
 from slotpaint.model.families.photo.filters import blur, dilate, erode, floats, hull, levels, ramp, touching
-from slotpaint.model.families.photo.geometry import apply, fit_similarity, inverse, resize, resizing, scale_of
+from slotpaint.model.families.photo.geometry import (
+    apply,
+    fit_similarity,
+    inverse,
+    pixel_places,
+    resize,
+    resizing,
+    scale_of,
+)
 from slotpaint.model.families.photo.matting import matte
 from slotpaint.model.families.photo.portrait import Floats, Pixels
 from slotpaint.training.recipes.photo.labels import mean_shape, save_labels
@@ -29,7 +37,8 @@ SMALLEST_PORTRAIT = 400
 
 def _points(mask: NDArray[Any], count: int) -> Floats:
     """Points deep inside a mask, and far from one another."""
-    depth, points = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1].copy(), []
+    depth = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1].copy()
+    points: list[tuple[int, int]] = []
     while len(points) < count and depth.max() > 4:
         row, column = divmod(int(depth.argmax()), depth.shape[1])
         points.append((column, row))
@@ -54,7 +63,7 @@ def whole_masks(
 ) -> Floats:
     """All are at SAM's size."""
     head = fit_similarity(template, landmarks)
-    unit, (x, y) = scale_of(head), np.moveaxis(apply(inverse(head), np.dstack(np.mgrid[:SIDE, :SIDE][::-1])), -1, 0)
+    unit, (x, y) = scale_of(head), np.moveaxis(apply(inverse(head), pixel_places(hair.shape)), -1, 0)
     oval = hull(landmarks, hair.shape)
     hair = (
         hair * dilate(touching(hair > 0.3, (np.abs(x) < 2) & (y < 2.5)), 8) * (1 - ramp(y, 0.9, 1.1) * erode(oval, 6))
@@ -65,7 +74,7 @@ def whole_masks(
         body * dilate(person + hair > 0.05, 0.4 * unit), np.maximum(erode(sure, 0.15 * unit), erode(oval, 6))
     )
 
-    lab = blur(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2LAB), 2) * np.float32([0.3, 1, 1])
+    lab = blur(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2LAB), 2) * np.array([0.3, 1, 1], np.float32)
     cheeks = (erode(oval, 0.1 * unit) > 0) & (y > -0.4) & (hair < 0.1)
     tones = lab[cheeks][:: max(cheeks.sum() // 60, 1)]
     unlike = resize(np.sort(np.linalg.norm(lab[::4, ::4, None] - tones, axis=-1))[..., 3], hair.shape)
