@@ -148,8 +148,8 @@ def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: 
     for other in others:
         ours &= distance(close.head) < distance(other)
     ours = ramp(blur(dilate(touching((masks[..., BACKGROUND] < 0.7) & ours, face), 0.15 * unit) * ours, 1), 0.2, 0.8)
-    # Hair that does not reach the head is something else, such as a fur collar or a dark branch.
-    attached = dilate(touching(masks[..., HAIR] > 0.25, dilate(face, 1.1 * unit) > 0), 0.15 * unit)
+    # Hair that does not reach the head is something else, such as a fur collar, a dark branch or an eyebrow.
+    attached = dilate(touching(masks[..., HAIR] > 0.25, (dilate(face, 1.1 * unit) > 0) & ~face), 0.15 * unit)
     masks = scaled(with_matte(masks, HAIR, masks[..., HAIR] * attached), ours)
     masks[..., BACKGROUND] += 1 - ours
     return masks

@@ -124,22 +124,20 @@ class Swap:
         self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
-        hidden = (
-            ramp(distance_to(theirs.masks[..., BACKGROUND] > 0.2), 1, 4)
-            - theirs.masks[..., FACE] * ABOVE_JAW * self.skull
-        )
+        seen = theirs.masks[..., BACKGROUND] + theirs.masks[..., FACE] * ABOVE_JAW * self.skull
+        hidden = ramp(distance_to(seen > 0.15), 1, 3.5)
         free = np.maximum(1 - self.known * (1 - ours.masks[..., BACKGROUND]), 1 - theirs.inside) * (1 - self.face)
         more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6) * ramp(distance_to(self.hair > 0.5), 0.7 * UNIT, 0.5 * UNIT)
-        self.gap = blur(more * hidden.clip(0) * free, 0.6) * (self.hair.max() > 0.9)
+        self.gap = blur(more * hidden * free, 0.6) * (self.hair.max() > 0.9)
 
     def strand_field(self, field: Floats) -> Floats:
         """`field`, changed so that a gap shows the mirror image of the hair beside it."""
-        sure = erode(self.hair > 0.8, 1) > 0
-        if not sure.any() or self.gap.max() < 0.1:
+        sure, added = erode(self.hair > 0.8, 1) > 0, self.gap * (1 - self.hair)
+        if not sure.any() or added.max() < 0.2:
             return field
         _, nearest = cv2.distanceTransformWithLabels(
             (~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
         reflected = 2 * blur(GRID[sure][nearest - 1] - GRID, 1.5)
-        inwards = scaled(reflected, ramp(dilate(self.gap, 2), 0.05, 0.4))
+        inwards = scaled(reflected, ramp(blur(dilate(added, 1), 0.7), 0.2, 0.6))
         return np.asarray(remap(field, GRID + inwards))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from slotpaint.model.families.photo.settings import PhotoSettings
 
-DISCOVERED = """**No labels guided this model.** The features that are steadiest across the pictures aligned them, and a fixed
-pattern of landmarks was laid over what usually has the colour of skin.
-Its parts are slot attention's groups, sharpened by a CRF. The groups are merged and named by colour and place around the
-landmarks, on the assumption that the subject is a head."""
+DISCOVERED = """**No labels guided this model.** The features that are steadiest across the pictures aligned them, and a
+fixed pattern of landmarks was laid over what usually has the colour of skin. Its parts are slot attention's groups,
+sharpened by a CRF. The groups are merged and named by colour and place around the landmarks, on the assumption that the
+subject is a head."""
 TAUGHT = "**Labels guided this model.** The masks and landmarks of `--masks` taught its reader."
 DEPARTURES = """## Departures from the paper
 
