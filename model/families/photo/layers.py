@@ -13,12 +13,10 @@ from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
 from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
 from slotpaint.model.families.photo.skin import borrowed_skin, shaded
 from slotpaint.model.families.photo.swapping import GRID, SHAPE, Swap, Y
-from slotpaint.model.families.photo.texture import COARSE, detail_offsets, ragged_blocks
+from slotpaint.model.families.photo.texture import COARSE, GRAIN, detail_offsets, ragged_blocks
 
 SHADOW = 0.22
 """How much hair darkens the skin and the clothes right beside it."""
-# Skin takes no more detail than this, or lips and lashes would be copied onto the neck.
-SKIN_GRAIN = 0.008
 # Hair that runs off the canvas fades out.
 EDGE_FADE = ramp(np.minimum(GRID, SIDE - 1 - GRID).min(-1), 0, 8)
 _BLOCKS = ragged_blocks(SIDE)
@@ -63,7 +61,8 @@ def _detail(swap: Swap, region: Region, painted: Floats) -> Floats:
     places = region(GRID) + cv2.remap(offsets, region(_BLOCKS), None, cv2.INTER_NEAREST)
     fine = floats(remap(swap.base.pixels, np.asarray(cv2.transform(places, swap.to_picture[:2]))))
     detail = scaled(fine - remap(blur(painted, COARSE), places), region(resize(found, SHAPE)))
-    limit = np.minimum(resize(limit, SHAPE), SKIN_GRAIN + 1 - dilate(swap.shares[..., FACE] > 0.3, 1))
+    # Skin takes only grain, or lips and lashes would be copied onto the neck.
+    limit = np.minimum(resize(limit, SHAPE), GRAIN + 1 - dilate(swap.shares[..., FACE] > 0.3, 1))
     most = cv2.merge([region(limit)] * 3)
     return np.asarray(np.minimum(np.maximum(detail, -most, out=detail), most, out=detail))
 
@@ -86,7 +85,7 @@ def _grade(swap: Swap) -> Floats:
     ours, theirs = (each.colours[::3, ::3][each.inside[::3, ::3] > 0.99] for each in (swap.ours, swap.theirs))
     if min(len(ours), len(theirs)) < 10:
         return np.eye(3, 4, dtype=np.float32)
-    lift = (0.7 * (np.percentile(ours, 0.5, 0) - np.percentile(theirs, 0.5, 0))).clip(-0.04, 0.06)
+    lift = (0.7 * (np.percentile(ours, 0.5, 0) - np.percentile(theirs, 0.5, 0))).clip(-0.04, 0.035)
     saturation = np.clip(np.percentile(np.ptp(ours, axis=1), 95) / 0.1, 0, 1)
     mixing = saturation * np.eye(3) + (1 - saturation) / 3
     return np.column_stack([(1 - lift)[:, None] * mixing, lift]).astype(np.float32)

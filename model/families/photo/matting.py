@@ -31,7 +31,9 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
         np.split(blur(fill(np.dstack([small, squares]), known), 0.04 * step), [3], -1) for known in (inside, outside)
     )
     contrast = (front - back) ** 2 @ _SUM
-    spread = 0.25 * (front_square[..., 0] - front**2 @ _SUM).clip(0) + 2 * (back_square[..., 0] - back**2 @ _SUM).clip(0)
+    # Streaks in the hair mislead less than a busy wall does.
+    spread = 0.25 * (front_square[..., 0] - front**2 @ _SUM).clip(0)
+    spread += 5 * (back_square[..., 0] - back**2 @ _SUM).clip(0)
     trust = ramp(contrast / (spread + 0.004), 1.0, 4.0) * (1 - ramp(depth, INWARDS, 2 * INWARDS))
     trust *= 1 - ramp(distance, OUTWARDS, 1.6 * OUTWARDS) * (1 - ramp(mask, 0.02, 0.2))
     axis = scaled(front - back, 1 / (contrast + 1e-4))

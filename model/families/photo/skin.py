@@ -20,7 +20,7 @@ FLOOR = 0.12
 # In logarithms: the most that shading may brighten the skin, darken it, and change its hue.
 BRIGHTEST, DARKEST, MOST_TINT = 0.15, -1.2, 0.05
 # The share of the donor's shading in the middle of the forehead, whose wrinkles and shine are not the hair's doing.
-FOREHEAD = 0.5
+FOREHEAD = 0.7
 LIGHT_RANGE = 0.9, 1.12
 _MEAN = np.full(3, 1 / 3, np.float32)
 

@@ -82,7 +82,9 @@ class Swap:
         # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
         beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
         from_face = distance_to(self.face > 0.5) / UNIT
-        self.skull = np.maximum(ramp(from_face, 0.5, 0.35), ramp(Y, -0.5, -0.7) * ramp(abs(X), 1.7, 1.5))
+        self.skull = np.maximum(
+            ramp(from_face, 0.5, 0.35), ramp(np.hypot(X / 1.45, (Y + 0.5) / 1.5), 1.05, 0.95) * (Y < 0)
+        )
         """Skin beyond this is a hand."""
         self.ears = self._borrowed_ears(from_face, masks[..., FACE] * (1 - hole))
         replaced = np.maximum(beyond, (self.ears > 0.5) & (from_face > 0.03))

@@ -18,6 +18,9 @@ _SPIRAL = (2 + 20 * (_TURNS / 96) ** 1.4) * np.exp(2.4j * _TURNS)
 _LEVEL = [(0, sign * length) for length in (3, 4, 6, 8, 10, 13, 16, 20) for sign in (1, -1)]
 SHIFTS = np.unique(np.concatenate([np.column_stack([_SPIRAL.imag, _SPIRAL.real]).round().astype(int), _LEVEL]), axis=0)
 REACH = int(np.abs(SHIFTS).max())
+ENOUGH_BLOCKS = 120
+GRAIN = 0.008
+"""The change of colour that detail may always make."""
 NO_SOURCE = 0.24
 """The cost of a shift that ends on an unknown place, or on another part."""
 
@@ -47,9 +50,12 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     roughness = resize(np.abs(colours - smooth) @ np.ones(3, np.float32), blocks) + 0.004
     # Leaves are rough all over. Lettering on a plain wall has a plain block near, and must not be scattered about.
     usual, least = np.zeros_like(roughness), np.minimum(1.5 * erode(np.where(pure, roughness, 1), 1.6), roughness)
+    plenty = np.zeros_like(roughness)
     for part in np.unique(parts[pure]):
         logs = fill(np.dstack([np.log(least)] * 2), 0.5 * (pure & (parts == part)))[..., 0]
         usual = np.where(parts == part, np.exp(blur(logs, 1)), usual)
+        # A sliver of a part is mostly edges, and repeating it would leave blotches.
+        plenty[parts == part] = np.clip((pure & (parts == part)).sum() / ENOUGH_BLOCKS - 0.3, 0, 1)
 
     box = np.s_[top : top + height, left : left + width]
     ours, theirs = (np.dstack([resize(smooth, blocks), 0.4 * np.sqrt(maps)]) for maps in (usual, roughness))
@@ -71,4 +77,4 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     taken = np.square(theirs[np.take_along_axis(ends, best, -1)[..., 0], 3] / 0.4)
     # A stray edge is worse than too little detail.
     strength[box] = found * (1.3 * usual[box] / (taken + 1e-6)).clip(max=1) ** 1.5
-    return offsets, strength, (usual * (0.5 + 2 * ramp(usual, 0.02, 0.08))).astype(np.float32)
+    return offsets, strength, (GRAIN + plenty * usual * (0.3 + 2.2 * ramp(usual, 0.02, 0.08))).astype(np.float32)
