@@ -33,19 +33,19 @@ def main(paths):
     print(f"Baseline, DINOv2 alone on one close-up: {frozen_network_alone():.0f} ms")
     with server("--device", "cpu") as (url, process, _), httpx.Client(base_url=url, timeout=120) as client:
         print(f"Baseline, memory before the first photograph: {megabytes(process.pid):.0f} MB")
-        uploads = [{"model": "portraits", "image": image} for image in small + large]
-        median(client, "/decompose", uploads[: len(small)])
-        print(f"Reading a new 1,024 px photograph: {median(client, '/decompose', uploads[len(small) :]):.0f} ms")
-        print(
-            f"Baseline, a 512 px one that has been read: {median(client, '/decompose', uploads[: len(small)]):.0f} ms"
-        )
-        for side, images in ((512, small), (1024, large)):
-            swaps = [
-                {"model": "portraits", "image": image, "target": HAIR, "replacement": HAIR | {"image": donor}}
-                for image, donor in itertools.islice(itertools.cycle(itertools.permutations(images, 2)), SWAPS)
-            ]
-            print(f"A swap at {side} px: {median(client, '/replace_slot', swaps):.0f} ms")
-            print(f"Peak memory after {SWAPS} of them: {megabytes(process.pid):.0f} MB")
+        for label, images in (
+            ("Reading a new 1,024 px photograph", large),
+            ("Reading a new 512 px one", small),
+            ("Baseline, the same request once it is read", small),
+        ):
+            uploads = [{"model": "portraits", "image": image} for image in images]
+            print(f"{label}: {median(client, '/decompose', uploads):.0f} ms")
+        swaps = [
+            {"model": "portraits", "image": image, "target": HAIR, "replacement": HAIR | {"image": donor}}
+            for image, donor in itertools.islice(itertools.cycle(itertools.permutations(small, 2)), SWAPS)
+        ]
+        print(f"A swap at 512 px: {median(client, '/replace_slot', swaps):.0f} ms")
+        print(f"Peak memory after {SWAPS} of them: {megabytes(process.pid):.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Lay a settled swap into the picture at its own size: the painted area, then borrowed skin, then the hair."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from slotpaint.model.families.photo.alignment import Alignment, remap
-from slotpaint.model.families.photo.filters import blur, dilate, erode, floats, levels, ramp, scaled, whole_levels
+from slotpaint.model.families.photo.alignment import remap
+from slotpaint.model.families.photo.filters import blur, dilate, erode, levels, ramp, scaled, whole_levels
 from slotpaint.model.families.photo.geometry import apply, inverse, resize, scale_of, similarity, warp
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft
 from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
@@ -40,27 +42,38 @@ class Region:
     def __bool__(self) -> bool:
         return not self._empty
 
-    def blend(self, pixels: Pixels, over: Floats, alpha: Floats) -> None:
+    def blend(self, pixels: Pixels, over: Pixels, alpha: Floats) -> None:
         """Lay colours into the box of `pixels`."""
-        pixels[self.box] = cv2.blendLinear(pixels[self.box], levels(over), 1 - alpha, alpha)
+        pixels[self.box] = cv2.blendLinear(pixels[self.box], over, 1 - alpha, alpha)
 
     def claim(self, masks: Pixels, part: int, alpha: Floats) -> None:
-        """Give `part` that share of each pixel in the box of `masks`."""
-        shares = scaled(floats(masks[self.box]), 1 - alpha)
-        shares[..., part] += alpha
-        masks[self.box] = whole_levels(shares)
+        """Give `part` that share of each pixel in the box of `masks`. It gets what rounding leaves, too."""
+        kept = (256.5 - 256 * alpha).astype(np.uint16)
+        bands = [(band * kept >> 8).astype(np.uint8) for band in cv2.split(masks[self.box])]
+        bands[part] += 255 - sum(bands)
+        masks[self.box] = cv2.merge(bands)
 
     def __call__(self, maps: Floats) -> Floats:
         """From the canvas to the box."""
         return warp(np.ascontiguousarray(maps, np.float32), self.to_canvas, self.shape, None)
 
 
+class Layer(NamedTuple):
+    """Some of the donor, at the size of its region."""
+
+    region: Region
+    part: int
+    colours: Pixels
+    alpha: Floats
+
+
 def _detail(swap: Swap, region: Region, painted: Floats) -> Floats:
     """The grain and the fine pattern that the painted colours lack."""
     offsets, found, limit = detail_offsets(painted, swap.shares, swap.known, swap.hole * (swap.hair < 0.99))
     places = region(GRID) + cv2.remap(offsets, region(_BLOCKS), None, cv2.INTER_NEAREST)
-    fine = floats(remap(swap.base.pixels, np.asarray(cv2.transform(places, swap.to_picture[:2]))))
-    detail = scaled(fine - remap(blur(painted, COARSE), places), region(resize(found, SHAPE)))
+    sharp = remap(swap.base.pixels, np.asarray(cv2.transform(places, swap.to_picture[:2])))
+    smooth = remap(levels(blur(painted, COARSE)), places)
+    detail = scaled(np.subtract(sharp, smooth, dtype=np.float32), region(resize(found / 255, SHAPE)))
     # Skin takes only grain, or lips and lashes would be copied onto the neck.
     limit = np.minimum(resize(limit, SHAPE), GRAIN + 1 - dilate(swap.shares[..., FACE] > 0.3, 1))
     most = cv2.merge([region(limit)] * 3)
@@ -98,7 +111,7 @@ def _lay_painting(swap: Swap, painted: Floats, pixels: Pixels, masks: Pixels) ->
         beneath = region(painted)
         beneath += _detail(swap, region, painted)
         beneath += _crisp_outline(swap, region)
-        region.blend(pixels, beneath, region(hole))
+        region.blend(pixels, levels(beneath), region(hole))
         masks[region.box] = whole_levels(region(swap.shares))
 
 
@@ -110,25 +123,28 @@ def _lay_shadow(swap: Swap, pixels: Pixels) -> None:
         pixels[region.box] = cv2.multiply(pixels[region.box], cv2.merge([region(1 - shade)] * 3), dtype=cv2.CV_8U)
 
 
-def _lay_skin(swap: Swap, donor: Portrait, fit: Alignment, pixels: Pixels, masks: Pixels) -> None:
-    borrowed = borrowed_skin(swap)
-    if borrowed and (region := Region(swap, borrowed.wanted * dilate(swap.theirs.masks[..., FACE], 1))):
-        field = region(fit.field)
-        theirs = fit.sample(donor.masks, field, region.unit)
-        skin = ramp(theirs[..., FACE] / (1.01 - theirs[..., HAIR]), 0.45, 0.9) * region(borrowed.wanted)
-        tones = map(region, (borrowed.theirs, borrowed.ours, borrowed.strength))
-        region.blend(pixels, shaded(fit.sample(donor.pixels, field, region.unit), *tones), skin)
-        region.claim(masks, FACE, skin)
+def skin_layer(swap: Swap) -> Layer | None:
+    """It does not depend on the layout."""
+    donor, fit = swap.donor, swap.alignment
+    if not (donor and fit and (borrowed := borrowed_skin(swap))):
+        return None
+    if not (region := Region(swap, borrowed.wanted * dilate(swap.theirs.masks[..., FACE], 1))):
+        return None
+    field = region(fit.field)
+    theirs = fit.sample(donor.masks, field, region.unit)
+    skin = ramp(theirs[..., FACE] / (1.01 - theirs[..., HAIR]), 0.45, 0.9) * region(borrowed.wanted)
+    tones = map(region, (borrowed.theirs, borrowed.ours, borrowed.strength))
+    return Layer(region, FACE, levels(shaded(fit.sample(donor.pixels, field, region.unit), *tones)), skin)
 
 
-def _lay_hair(swap: Swap, donor: Portrait, fit: Alignment, pixels: Pixels, masks: Pixels) -> None:
-    if region := Region(swap, dilate(np.maximum(swap.hair, swap.gap), 1)):
-        alpha = fit.sample(cv2.extractChannel(donor.masks, HAIR), region(fit.field), region.unit)
-        alpha = (alpha * region(dilate(swap.theirs.inside, 1)) + region(swap.gap)).clip(max=1)
-        alpha *= region(_clear_of_features(swap))
-        strands = fit.sample(donor.strands, region(swap.strand_field(fit.field)), region.unit)
-        region.blend(pixels, np.asarray(cv2.transform(strands, _grade(swap))), alpha)
-        region.claim(masks, HAIR, alpha)
+def hair_layer(swap: Swap) -> Layer | None:
+    donor, fit = swap.donor, swap.alignment
+    if not (donor and fit and (region := Region(swap, dilate(np.maximum(swap.hair, swap.gap), 1)))):
+        return None
+    alpha = fit.sample(cv2.extractChannel(donor.masks, HAIR), region(fit.field), region.unit)
+    alpha = (alpha * region(dilate(swap.theirs.inside, 1)) + region(swap.gap)).clip(max=1)
+    strands = fit.sample(donor.strands, region(swap.strand_field(fit.field)), region.unit)
+    return Layer(region, HAIR, levels(cv2.transform(strands, _grade(swap))), alpha * region(_clear_of_features(swap)))
 
 
 def _clear_of_features(swap: Swap) -> Floats:
@@ -136,12 +152,12 @@ def _clear_of_features(swap: Swap) -> Floats:
     return EDGE_FADE * (1 - blur(swap.features * ramp(Y, -0.15, -0.05), 1))
 
 
-def lay(swap: Swap, painted: Floats) -> Portrait:
-    """The base, as the swap leaves it. `painted` is the canvas with its hole filled."""
+def lay(swap: Swap, painted: Floats, layers: Iterable[Layer | None]) -> Portrait:
+    """The base, as the swap leaves it. `painted` is the canvas with its hole filled, and `layers` go over that."""
     pixels, masks = swap.base.pixels.copy(), swap.base.masks.copy()
     _lay_painting(swap, painted, pixels, masks)
-    if swap.donor and swap.alignment:
-        _lay_shadow(swap, pixels)
-        _lay_skin(swap, swap.donor, swap.alignment, pixels, masks)
-        _lay_hair(swap, swap.donor, swap.alignment, pixels, masks)
+    _lay_shadow(swap, pixels)
+    for region, part, colours, alpha in filter(None, layers):
+        region.blend(pixels, colours, alpha)
+        region.claim(masks, part, alpha)
     return replace(swap.base, pixels=pixels, masks=masks)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from slotpaint.model.families.photo.geometry import (
     scale_of,
     subject_of,
 )
-from slotpaint.model.families.photo.layers import lay
+from slotpaint.model.families.photo.layers import hair_layer, lay, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
 from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.photo.plates import with_parts
@@ -30,7 +31,7 @@ from slotpaint.model.families.photo.portrait import Composite, Floats, Pixels, P
 from slotpaint.model.families.photo.reader import Reader
 from slotpaint.model.families.photo.settings import FACE, HAIR, PhotoSettings
 from slotpaint.model.families.photo.swapping import Swap
-from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
+from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone, has_bfloat16
 from slotpaint.model.slate import SlotDecoder
 from slotpaint.model.transformer import Condition, Layout, Transformer
 
@@ -140,11 +141,15 @@ class PhotoSlate(SlotDecoder):
             if prompt[HAIR] is not base
         }
         if swaps:
-            tokens = decode(self, [Prompt(swap.prompt(), seed, temperature) for swap in swaps.values()])
-            for row, cells in zip(list(swaps), to_cells(tokens.cpu()).numpy(), strict=True):
-                swap = swaps.pop(row)
-                swap.settle(cells)
-                results[row] = lay(swap, self.paint(swap))
+            # The donors' layers are made on a second core, while this one decodes and paints.
+            with ThreadPoolExecutor(1) as beside:
+                skins = {row: beside.submit(skin_layer, swap) for row, swap in swaps.items()}
+                tokens = decode(self, [Prompt(swap.prompt(), seed, temperature) for swap in swaps.values()])
+                for row, cells in zip(list(swaps), to_cells(tokens.cpu()).numpy(), strict=True):
+                    swap = swaps.pop(row)
+                    swap.settle(cells)
+                    layers = skins.pop(row), beside.submit(hair_layer, swap)
+                    results[row] = lay(swap, self.paint(swap), (layer.result() for layer in layers))
         return [Composite(_enlarged(picture, base.pixels, result.pixels), result.masks) for result in results]
 
     def paint(self, swap: Swap) -> Floats:
@@ -156,7 +161,8 @@ class PhotoSlate(SlotDecoder):
         if width:
             rows, columns = slice(top, top + height), slice(left, left + width)
             inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.face)[None, :, rows, columns]
-            painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
+            with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
+                painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
         return painted
 
 
