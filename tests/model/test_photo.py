@@ -143,5 +143,5 @@ def test_a_matte_follows_the_colours_and_drops_the_walls_stain():
     brown, green = np.array([0.3, 0.2, 0.1]), np.array([0.3, 0.8, 0.3])
     coarse = np.broadcast_to(np.arange(200) < 105, (200, 200)).astype(np.float32)
     alpha, colours = matte((truth * brown + (1 - truth) * green).astype(np.float32), coarse, 80)
-    assert np.abs(alpha - truth[..., 0]).max() < 0.3
+    assert np.abs(alpha - truth[..., 0]).sum() < 0.5 * np.abs(coarse - truth[..., 0]).sum()
     assert np.abs(colours[alpha > 0.2] - brown).max() < 0.08

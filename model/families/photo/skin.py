@@ -19,8 +19,8 @@ from slotpaint.model.families.photo.swapping import SHAPE, Swap, Y
 FLOOR = 0.12
 # In logarithms: the most that shading may brighten the skin, darken it, and change its hue.
 BRIGHTEST, DARKEST, MOST_TINT = 0.15, -1.2, 0.05
-# The share of the donor's shading in the middle of the forehead, whose wrinkles and shine are not the hair's doing.
-FOREHEAD = 0.7
+# The mean shading that a forehead keeps. A donor's deep wrinkles and shine are not the hair's doing.
+WRINKLES = 0.022
 LIGHT_RANGE = 0.9, 1.12
 _MEAN = np.full(3, 1 / 3, np.float32)
 
@@ -56,16 +56,19 @@ def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
         return None
 
     near_edge = ramp(np.minimum(from_hair, distance_to(our_skin < 0.5) / UNIT), 0.25, 0.06)
-    forehead = np.maximum(near_edge * ramp(Y, -0.2, -0.5), ramp(from_hole, 0.22, 0.04) * ramp(Y, 0.15, -0.15))
+    forehead = np.maximum(near_edge * ramp(Y, -0.2, -0.5), ramp(from_hole, 0.22, 0.04) * ramp(Y, 0.25, 0))
     wanted = blur(np.maximum(forehead * swap.skull, swap.ears), 0.8)
     wanted *= ramp(distance_to(organs * (1 - swap.hole) > 0.5), 0, 0.1 * UNIT)
     wanted *= ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
-    strength = np.maximum.reduce([swap.ears, swap.brows, ramp(from_hair, 0.2, 0.05), 0.7 * (1 - swap.face)])
+    strength = np.maximum.reduce([swap.ears, swap.brows, ramp(from_hair, 0.2, 0.05)])
     tone, compared = _tone(theirs.colours, their_plain), _tone(theirs.colours, their_plain * (0.003 + our_plain))
     # A hidden forehead is as much lighter than the skin that shows as the donor's is.
     light = ((tone @ _MEAN + FLOOR) / (compared @ _MEAN + FLOOR)).clip(*LIGHT_RANGE)
     lit, tone = scaled(_tone(ours.colours, our_plain), light), resize(tone, SHAPE)
-    return BorrowedSkin(wanted, blur(strength.clip(FOREHEAD), 1.5), resize(lit, SHAPE), tone)
+    brow = (their_plain > 0.5) & (Y < -0.3)
+    wrinkles = np.abs(np.log((theirs.colours[brow] + FLOOR) / (tone[brow] + FLOOR))).sum() / (3 * brow.sum() + 1)
+    strength = strength.clip(min(WRINKLES / (wrinkles + 1e-6), 0.8))
+    return BorrowedSkin(wanted, blur(strength, 1.5), resize(lit, SHAPE), tone)
 
 
 def shaded(donor: Floats, theirs: Floats, ours: Floats, strength: Floats) -> Floats:

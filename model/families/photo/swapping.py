@@ -79,6 +79,11 @@ class Swap:
         old = masks[..., HAIR]
         hole = bared(old, masks[..., BACKGROUND])
         hole = np.maximum(hole * (1 - self.features) * (1 - self.brows * (old < 0.15)), dilate(old > 0.6, 1))
+        # A fringe ends in wisps and shadow that no mask has. They go too, as far as the eyes themselves.
+        eyes = [(side * template[:, 0] > 0.2) & (x < 0.8) & (abs(y - 0.05) < 0.15) for side in (-1, 1)]
+        spared = sum(dilate(face_hull(shape[eye]), 0.08 * UNIT) for eye in eyes if eye.any())
+        fringe = dilate((old > 0.3) * self.brows * (abs(X) < 0.6) * (Y > -0.3), 0.17 * UNIT) * (Y < 0.2)
+        hole = np.maximum(hole, (fringe > 0.5) & (spared < 0.5))
         # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
         beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
         from_face = distance_to(self.face > 0.5) / UNIT
