@@ -17,12 +17,15 @@ from slotpaint.model.families.photo.portrait import Floats
 from slotpaint.model.families.photo.settings import CLOTHES, HAIR
 
 # Hair is offered last if more of it than this is cut off, or if it looks more like the clothes, as a headscarf does.
-MOST_CUT_OFF, MOST_LIKE_CLOTHES = 0.15, 0.5
+MOST_CUT_OFF, MOST_LIKE_CLOTHES = 0.04, 0.5
+# So is hair that covers less of the close-up than this: a shaved head's scalp shows through it in the donor's colour.
+LEAST_HAIR = 0.018
 
 
 def _poor_hair(record: Record) -> bool:
     like_clothes = len(record.vectors) > CLOTHES and record.vectors[HAIR] @ record.vectors[CLOTHES] > MOST_LIKE_CLOTHES
-    return record.cut_off > MOST_CUT_OFF or bool(like_clothes)
+    shaved = record.areas[HAIR] < LEAST_HAIR * record.subject.size**2
+    return record.cut_off > MOST_CUT_OFF or shaved or bool(like_clothes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,8 @@ class PhotoSlate(SlotDecoder):
         coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), survey.masks, others)
         masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
         shape, upright = apply(inverse(head), landmarks), suiting.upright(coarse, resizing(pixels.shape, small) @ head)
-        vectors = self._vectors(close.features, floats(resize(pixels, small)), coarse)
+        colours = floats(resize(pixels, small))
+        vectors = self._vectors(close.features, colours, coarse)
         return Portrait(
             subject_of(head, pixels.shape),
             pixels,
@@ -102,7 +103,7 @@ class PhotoSlate(SlotDecoder):
             landmarks,
             vectors,
             *suiting.poses(shape, template, upright, vectors[FACE]),
-            suiting.cut_off(coarse[..., HAIR], upright, shape),
+            suiting.cut_off(coarse, colours, upright, shape),
         )
 
     def _vectors(self, features: Tensor, colours: Floats, masks: Floats) -> Floats:

@@ -52,7 +52,7 @@ class Portrait:
     mirrored_pose: Floats
     """The same for the mirror image, which composing uses when it fits better."""
     cut_off: float
-    """From 0 to 1: how much of the hair is cut off by the picture's edge, or by a hand. It makes a poor donor."""
+    """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or like clothes."""
 
     @property
     def nbytes(self) -> int:

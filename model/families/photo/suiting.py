@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from slotpaint.model.families.photo.filters import ramp
+from slotpaint.model.families.photo.filters import blur, dilate, erode, ramp, scaled
 from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, resize, warp
 from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import FACE, HAIR
+from slotpaint.model.families.photo.settings import CLOTHES, FACE, HAIR
 
 SIDE, OUTLINE_SIDE = 48, 6
 # Against the landmarks, in head units: how much the hair's outline counts, and how much the face's look.
@@ -34,12 +34,24 @@ def poses(shape: Floats, template: Floats, close_up: Floats, face: Floats) -> tu
     return own, mirror
 
 
-def cut_off(hair: Floats, close_up: Floats, shape: Floats) -> float:
-    """How much of the hair's outline is the edge of its picture. It is 1 if a hand is in the hair."""
+def _runs_into_clothes(masks: Floats, colours: Floats) -> int:
+    """The length of the hair's outline across which a bright colour goes on, as a scarf's does."""
+    if masks.shape[2] <= CLOTHES:
+        return 0
+    hair, clothes = (masks[..., part] > 0.5 for part in (HAIR, CLOTHES))
+    inner, outer = (scaled(blur(scaled(colours, side), 4), 1 / (blur(side, 4) + 1e-3)) for side in (hair, clothes))
+    seam = hair & (erode(hair, 1) == 0) & (dilate(clothes, 3) > 0)
+    return int((seam & (np.abs(inner - outer).max(-1) < 0.1) & (inner.max(-1) > 0.3)).sum())
+
+
+def cut_off(masks: Floats, colours: Floats, close_up: Floats, shape: Floats) -> float:
+    """How much of the hair's outline is not its own end. It is 1 if a hand is in the hair."""
     x, y = CLOSE_UP.places(SIDE)
     beyond_ears = ramp(np.maximum(shape[:, 0].min() - x, x - shape[:, 0].max()), 0.55, 0.7) * (y < 1.5)
     if (close_up[..., FACE] * beyond_ears).sum() * (CLOSE_UP.span / SIDE) ** 2 > HAND:
         return 1.0
-    shown = hair > 0.5
+    shown = masks[..., HAIR] > 0.5
     edge = sum(int(line.sum()) for line in (shown[0], shown[-1], shown[:, 0], shown[:, -1]))
-    return edge / max(edge + int(np.diff(shown, axis=0).sum() + np.diff(shown, axis=1).sum()), 1)
+    # A cut in the middle of the picture shows more than one at its edge.
+    cut = edge + 3 * _runs_into_clothes(masks, colours)
+    return cut / max(cut + int(np.diff(shown, axis=0).sum() + np.diff(shown, axis=1).sum()), 1)
