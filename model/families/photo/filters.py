@@ -12,7 +12,7 @@ from slotpaint.model.families.photo.portrait import Floats, Pixels
 
 def floats(levels: NDArray[Any]) -> Floats:
     """Bytes as numbers from 0 to 1."""
-    return np.multiply(levels, np.float32(1 / 255), dtype=np.float32)
+    return np.asarray(np.multiply(levels, np.float32(1 / 255), dtype=np.float32))
 
 
 def levels(values: NDArray[Any]) -> Pixels:

@@ -49,7 +49,7 @@ class Region:
     def claim(self, masks: Pixels, part: int, alpha: Floats) -> None:
         """Give `part` that share of each pixel in the box of `masks`. It gets what rounding leaves, too."""
         kept = (256.5 - 256 * alpha).astype(np.uint16)
-        bands = [(band * kept >> 8).astype(np.uint8) for band in cv2.split(masks[self.box])]
+        bands = [(np.asarray(band, np.uint16) * kept >> 8).astype(np.uint8) for band in cv2.split(masks[self.box])]
         bands[part] += 255 - sum(bands)
         masks[self.box] = cv2.merge(bands)
 

@@ -145,6 +145,6 @@ class Swap:
         _, nearest = cv2.distanceTransformWithLabels(
             (~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
-        reflected = 2 * blur(GRID[sure][nearest - 1] - GRID, 1.5)
+        reflected = 2 * blur(GRID[sure][nearest.astype(int) - 1] - GRID, 1.5)
         inwards = scaled(reflected, ramp(blur(dilate(added, 1), 0.7), 0.2, 0.6))
         return np.asarray(remap(field, GRID + inwards))

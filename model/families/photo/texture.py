@@ -28,7 +28,7 @@ NO_SOURCE = 0.24
 def ragged_blocks(side: int) -> Floats:
     """(side, side, 2): each pixel's block. The blocks' edges wander, as straight seams would catch the eye."""
     wander = 7 * blur(np.random.default_rng(0).standard_normal((side, side, 2)), 1.2)
-    return (pixel_places((side, side)) + 0.5 + wander) / BLOCK - 0.5
+    return np.asarray((pixel_places((side, side)) + 0.5 + wander) / BLOCK - 0.5, np.float32)
 
 
 def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Floats) -> tuple[Floats, Floats, Floats]:
