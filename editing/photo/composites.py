@@ -37,7 +37,10 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
     if not sure.any():
         return np.ones(picture.size[::-1], np.float32)
     nearest = ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)
-    guess = Image.fromarray(np.asarray(alpha)[tuple(nearest)]).resize(picture.size, Image.Resampling.BILINEAR)
+    # Where a frame comes close to the head, a wall a little further off still shows that this is no cut-out.
+    around = ndimage.maximum_filter(np.asarray(alpha) * sure, max(alpha.size) // 3 + 1)
+    behind = np.maximum(np.asarray(alpha)[tuple(nearest)], around)
+    guess = Image.fromarray(behind).resize(picture.size, Image.Resampling.BILINEAR)
     return np.asarray(guess, np.float32) / 255
 
 
@@ -51,8 +54,10 @@ def finished(composite: Composite, picture: Image.Image, base: Portrait, same_ba
     alpha = result[..., 3] / np.float32(255)
     if same_background:
         # Other people count as background, and keep their own alpha.
-        behind = np.where(before > SURELY, alpha, np.minimum(alpha, _alpha_behind(picture, base.masks)))
-        opacity = (1 - after * (1 - behind))[changed]
+        cut_out = 1 - after * (1 - alpha * (before > SURELY))
+        # A picture with a wall of its own keeps its frame.
+        walled = _alpha_behind(picture, base.masks)
+        opacity = (walled * alpha + (1 - walled) * cut_out)[changed]
     else:
         # White on white looks unchanged, yet a new background hides the old one's transparency.
         changed |= alpha < 1

@@ -146,7 +146,7 @@ def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library
     assert not editor.changed_since(before).any()
     with editor.page.expect_response("**/portraits/slots") as keeping:
         editor.button("Keep Face in the library").click()
-    assert keeping.value.request.post_data_json["selector"]["at"][0] > 0.5
+    assert keeping.value.request.post_data_json["at"][0] > 0.5
     expect(editor.tiles("face").first).to_have_attribute("data-slot-id", keeping.value.json()["id"])
 
     editor.browse("hair")

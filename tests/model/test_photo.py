@@ -144,4 +144,5 @@ def test_a_matte_follows_the_colours_and_drops_the_walls_stain():
     coarse = np.broadcast_to(np.arange(200) < 105, (200, 200)).astype(np.float32)
     alpha, colours = matte((truth * brown + (1 - truth) * green).astype(np.float32), coarse, 80)
     assert np.abs(alpha - truth[..., 0]).sum() < 0.5 * np.abs(coarse - truth[..., 0]).sum()
-    assert np.abs(colours[alpha > 0.2] - brown).max() < 0.08
+    rim = colours[alpha > 0.2]
+    assert np.abs(rim / rim.sum(1, keepdims=True) - brown / brown.sum()).max() < 0.03

@@ -50,7 +50,7 @@ def pair(portraits, kit):
     """A woman on the left, and a smaller, bald man on the right."""
     picture = Image.new("RGB", (900, 448), "#9a9a9a")
     picture.paste(Image.open(portraits / ME), (0, 0))
-    picture.paste(Image.open(portraits / MAN).resize((340, 340)), (540, 108))
+    picture.paste(Image.open(portraits / MAN).resize((260, 260)), (620, 188))
     return kit.base64(picture)
 
 

@@ -26,7 +26,7 @@ _BROW = ramp(CANVAS.places(SIDE)[1], 0.6, 0)
 
 def smooth_layout(cells: NDArray[np.integer], parts: int) -> Floats:
     """(SIDE, SIDE, parts): soft masks whose outlines have no steps."""
-    return resize(blur(np.eye(parts, dtype=np.float32)[cells], 0.9), (SIDE, SIDE))
+    return resize(blur(np.eye(parts, dtype=np.float32)[cells], 1.2), (SIDE, SIDE))
 
 
 def shares_beneath(layout: Floats, shown: Floats, known: Floats) -> Floats:
@@ -99,5 +99,5 @@ class Painter(nn.Module):
         features = self.network(F.pixel_unshuffle(4 * inputs - 2, STRIDE))[0]
         change = F.pixel_shuffle(self.change(features), STRIDE).float()
         # The blur removes the grid that the shuffle leaves.
-        change = F.avg_pool2d(F.pad(change, (1, 1, 1, 1), "replicate"), 3, 1)
+        change = F.avg_pool2d(F.avg_pool2d(F.pad(change, (2, 2, 2, 2), "replicate"), STRIDE, 1), 2, 1)
         return inputs[:, :3] + 0.2 * change * (1 - inputs[:, 3:4])
