@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from PIL import Image, ImageChops, ImageCms, ImageOps, UnidentifiedImageError
-from PIL.PngImagePlugin import PngInfo, putchunk
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from slotpaint.errors import InputError, TooLarge
@@ -25,7 +25,6 @@ SUFFIXES = frozenset(
 MAX_PIXELS = 52_000_000
 READABLE = "PNG, JPEG, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
-PNG_SIGNATURE, PNG_UP_FILTER, PNG_COLOUR_TYPES = b"\x89PNG\r\n\x1a\n", 2, {"L": 0, "RGB": 2, "RGBA": 6}
 
 # Our own limit is lower, and refuses with a message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -143,28 +142,12 @@ def to_image(pixels: Tensor) -> Image.Image:
     return Image.merge({1: "L", 3: "RGB", 4: "RGBA"}[len(levels)], [Image.fromarray(band) for band in levels.numpy()])
 
 
-def _png_data(image: Image.Image) -> bytes:
-    """Each row less the one above it. Pillow tries every filter on every row, in twice the time, to save 4%."""
-    levels = np.asarray(image).reshape(image.height, -1)
-    rows = np.full((image.height, 1 + levels.shape[1]), PNG_UP_FILTER, np.uint8)
-    rows[0, 1:] = levels[0]
-    np.subtract(levels[1:], levels[:-1], out=rows[1:, 1:])
-    packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_RLE)
-    return packer.compress(rows.data) + packer.flush()
-
-
 def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
-    texts, buffer = PngInfo(), io.BytesIO()
+    chunks = PngInfo()
     for key, value in (text or {}).items():
-        texts.add_text(key, value, zip=True)
-    if image.mode not in PNG_COLOUR_TYPES:
-        image.save(buffer, "PNG", pnginfo=texts)
-        return buffer.getvalue()
-    header = struct.pack(">2I2B3x", *image.size, 8, PNG_COLOUR_TYPES[image.mode])
-    buffer.write(PNG_SIGNATURE)
-    notes = [(kind, data) for kind, data, _ in texts.chunks]
-    for kind, data in [(b"IHDR", header), *notes, (b"IDAT", _png_data(image)), (b"IEND", b"")]:
-        putchunk(buffer, kind, data)
+        chunks.add_text(key, value, zip=True)
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

@@ -49,7 +49,7 @@ def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
     our_skin, organs = ours.masks[..., FACE] * swap.known, np.maximum(swap.features, swap.brows)
     from_hole, from_hair = distance_to(swap.hole > 0.5) / UNIT, distance_to(swap.hair > 0.5) / UNIT
     # Hair shades the skin beside it, and the brows and the eyes are no guide either.
-    plain = (1 - organs) * (distance_to(swap.face > 0.5) < 0.5 * UNIT) * (Y < 1.2) + 0.02 * swap.face
+    plain = (1 - organs) * (swap.from_face < 0.5) * (Y < 1.2) + 0.02 * swap.face
     our_plain = erode(our_skin > 0.9, 1) * plain * ramp(from_hole, 0, 0.25) ** 2
     their_plain = erode(theirs.masks[..., FACE] > 0.9, 1) * plain * ramp(from_hair, 0, 0.25) ** 2 * (1 - swap.ears)
     if our_plain.sum() < 1 or not their_plain.any():

@@ -86,11 +86,12 @@ class Swap:
         hole = np.maximum(hole, (fringe > 0.5) & (spared < 0.5))
         # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
         beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
-        from_face = distance_to(self.face > 0.5) / UNIT
+        self.from_face = from_face = distance_to(self.face > 0.5) / UNIT
         self.skull = np.maximum(
             ramp(from_face, 0.5, 0.35), ramp(np.hypot(X / 1.45, (Y + 0.5) / 1.5), 1.05, 0.95) * (Y < 0)
         )
         """Skin beyond this is a hand."""
+        self.their_head = self.theirs.masks[..., FACE] * ABOVE_JAW * self.skull
         self.ears = self._borrowed_ears(from_face, masks[..., FACE] * (1 - hole))
         replaced = np.maximum(beyond, (self.ears > 0.5) & (from_face > 0.03))
         self.hole = np.maximum(hole, replaced * dilate(masks[..., FACE] > 0.2, 2))
@@ -109,8 +110,7 @@ class Swap:
         return ears
 
     def prompt(self) -> Tensor:
-        skin = self.theirs.masks[..., FACE] * ABOVE_JAW * self.skull
-        return layout_prompt(self.ours.masks, self.known, self.face, self.hair, skin, 1 - self.theirs.inside)
+        return layout_prompt(self.ours.masks, self.known, self.face, self.hair, self.their_head, 1 - self.theirs.inside)
 
     def settle(self, cells: NDArray[np.integer]) -> None:
         """Sets the `shares` of the parts under the hair, the `gap` that more hair fills, and the `drafted` colours."""
@@ -131,7 +131,7 @@ class Swap:
         self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
-        seen = theirs.masks[..., BACKGROUND] + theirs.masks[..., FACE] * ABOVE_JAW * self.skull
+        seen = theirs.masks[..., BACKGROUND] + self.their_head
         hidden = ramp(distance_to(seen > 0.15), 1, 3.5)
         free = np.maximum(1 - self.known * (1 - ours.masks[..., BACKGROUND]), 1 - theirs.inside) * (1 - self.face)
         more = ramp(blur(layout[..., HAIR], 1.5), 0.4, 0.6) * ramp(distance_to(self.hair > 0.5), 0.7 * UNIT, 0.5 * UNIT)
