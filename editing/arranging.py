@@ -4,10 +4,13 @@ The counts, clearances and towers' outlines are those of the library's own pictu
 does not know where its objects are, the masks say so.
 """
 
+import math
 import random
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from statistics import median_high
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +26,10 @@ TRIES = 60
 # Two objects are in line when they are less than this share of the picture apart the other way.
 IN_LINE = 0.03
 TOWERS_APART = 0.3
+JOINS_TOWER = 0.22
+OVERHANG = 0.12
+DEPTH = 1.5
+SHOWN_LAYOUTS = 80
 # A slot with more of its picture than this is a ground.
 LARGEST_OBJECT = 0.12
 
@@ -30,6 +37,26 @@ LARGEST_OBJECT = 0.12
 def _centre(mask: NDArray[np.bool_]) -> Point:
     y, x = (np.argwhere(mask).mean(0) + 0.5) / len(mask)
     return float(x), float(y)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The rules for placing objects, measured on the library's pictures. Lengths are fractions of the picture."""
+
+    spots: list[Point]
+    """Places where objects stand."""
+    clearance: float
+    """The usual distance from an object to its nearest neighbour."""
+    depth: float
+    """The floor is foreshortened, so distances count a step down the picture this many times."""
+    levels: list[float]
+    """The usual y of a tower's first block, its second, and so on up to the tallest tower."""
+    sides: tuple[float, float]
+    """The least and the greatest x of an object."""
+    overhang: float
+    """How far to the side of the block below it a block may be."""
+    apart: float
+    """A block that is put down nearer than this to a tower joins it."""
 
 
 class Arranger:
@@ -75,6 +102,22 @@ class Arranger:
         across, down = (max(float(np.quantile(some, 0.05)), IN_LINE) for some in gaps)
         return across, down
 
+    @cached_property
+    def placement(self) -> Placement:
+        shown = self.layouts[:SHOWN_LAYOUTS]
+        spots = [spot for layout in shown for spot in layout]
+        gaps = [
+            min(math.hypot(x - u, DEPTH * (y - v)) for u, v in layout[:n] + layout[n + 1 :])
+            for layout in shown
+            for n, (x, y) in enumerate(layout)
+            if len(layout) > 1
+        ]
+        # One misread picture must not add a level.
+        tallest = sorted(map(len, self.layouts), reverse=True)[len(self.layouts) // 20]
+        levels = [median_high(each[level][1] for each in self.layouts if len(each) > level) for level in range(tallest)]
+        sides = (min(spots)[0], max(spots)[0]) if spots else (0.0, 1.0)
+        return Placement(spots, median_high(gaps or [0.0]), DEPTH, levels, sides, OVERHANG, JOINS_TOWER)
+
     def _scattered(self, count: int, rng: random.Random) -> list[Reference]:
         (across, down), clearance = self._clearance, 1.0
         chosen: list[tuple[str, Point]] = []
@@ -90,8 +133,7 @@ class Arranger:
         return [FromLibrary(id) for id, _ in chosen]
 
     def _towers(self, thing: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
-        # One misread picture must not add a level.
-        tallest = sorted(map(len, self.layouts), reverse=True)[len(self.layouts) // 20]
+        tallest = len(self.placement.levels)
         if any((height or 0) > tallest for height in heights):
             raise InputError("objects", f"a tower has at most {tallest} blocks")
         options = [[each for each in self.layouts if len(each) >= (height or 0)] for height in heights]

@@ -58,11 +58,15 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def concepts(model: str) -> replies.Concepts:
         studio = catalogue.studio(model)
         found = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
-        reply = replies.Concepts(concepts=found, grid=0, grounds=[], layouts=[], notice=studio.library.notice())
+        reply = replies.Concepts(
+            concepts=found, grid=0, grounds=[], layouts=[], placement=None, notice=studio.library.notice()
+        )
         if isinstance(studio, DrawnStudio):
             reply.grid = studio.library.built_in.stored.grid
             if isinstance(library := studio.library.built_in, ObjectLibrary):
                 reply.grounds, reply.layouts = library.ground_concepts, studio.arranger.layouts[:LAYOUTS]
+                reply.placement = studio.arranger.placement
+        reply.backgrounds = reply.grounds
         return reply
 
     @router.patch("/models/{model}/concepts/{name}")

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from PIL import Image
 from pydantic import BaseModel
 
+from slotpaint.editing.arranging import Placement
 from slotpaint.editing.catalogue import Listing, keeps_pixels
 from slotpaint.editing.colours import SWATCHES
 from slotpaint.editing.library import Tile
@@ -54,11 +55,23 @@ class ModelInfo(BaseModel):
     """The concept that has all its objects."""
     grounds: list[str]
     """The concepts of what lies behind its objects."""
+    abilities: list[str]
+    featured_concept: str
+    object_concept: str | None
+    backgrounds: list[str]
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
         checkpoint, settings = listing.checkpoint, listing.checkpoint.settings
+        objects = settings if isinstance(settings, ObjectSettings) else None
+        pixels = keeps_pixels(checkpoint)
+        able = {"complete": listing.completes, "move": objects, "compare": not pixels}
+        able |= dict.fromkeys(["keep_pixels", "suggest", "download"], pixels)
         return cls(
+            abilities=[name for name, has in able.items() if has],
+            featured_concept=objects.thing if objects else "hair",
+            object_concept=objects and objects.thing,
+            backgrounds=objects.ground_names if objects else [],
             name=listing.name,
             fingerprint=checkpoint.fingerprint,
             image_size=settings.image_size,
@@ -106,6 +119,8 @@ class Concepts(BaseModel):
     """Of a model of objects, by the names that its library now gives them."""
     layouts: list[list[tuple[float, float]]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
+    placement: Placement | None
+    backgrounds: list[str] = []
     notice: str | None
     """Why the library is empty or incomplete, and how to fill it."""
 
