@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH_INDEX ?=
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-SOURCES := editing evaluation model server training checkpoints static templates
+SOURCES := editing evaluation imaging library model server training checkpoints static templates
 
 .PHONY: run test lint
 
@@ -13,11 +13,12 @@ run: .venv/.installed
 test: .venv/.dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# Mypy does not follow setuptools' package-dir, so it checks a copy laid out as the wheel is.
+# Mypy and import-linter do not follow setuptools' package-dir, so they check a copy laid out as the wheel is.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed && cp -R slotpaint build/typed && cp -R $(SOURCES) build/typed/slotpaint
+	cd build/typed && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache slotpaint
 
 .venv/.torch:

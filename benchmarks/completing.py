@@ -13,7 +13,7 @@ import numpy as np
 
 import slotpaint
 from slotpaint import FromConcept, FromLibrary
-from slotpaint.training.datasets.worlds import WORLDS
+from slotpaint.training.synthetic.worlds import WORLDS
 
 # Objects of `scenes` are taken to be of the mean size, so two collide when their centres are nearer than a width.
 MEAN_HALF_HEIGHT, MEAN_WIDTH = 0.42, 0.94
@@ -68,8 +68,8 @@ def objects(studio, world, cases, seed):
     drawn = (studio.compose([thing] * count, seed=s) for count, s in zip(counts, seeds, strict=True))
     report("Random library slots", world, [layout(result) for result in drawn])
     report("The paper's rules", world, [layout(studio.shuffle(seed=s)) for s in seeds])
-    real = [WORLDS[world].scene(rng).things for _ in seeds]
-    report("Real scenes", world, [[stage.project(solid.centre) for solid in things] for things in real])
+    real = [WORLDS[world].scene(rng).objects for _ in seeds]
+    report("Real scenes", world, [[stage.project(solid.centre) for solid in objects] for objects in real])
 
 
 def avatars(studio, cases, seed):

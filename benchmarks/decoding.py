@@ -10,9 +10,10 @@ import torch
 from serving import megabytes
 
 import slotpaint
-from slotpaint.model.decoding import Batch, Prompt, condition_on, decode
-from slotpaint.model.paper import PaperSlate
-from slotpaint.training.presets import paper_plan
+from slotpaint.model.decoding.batch import Batch, condition_on, decode
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.model.interface import Prompt
+from slotpaint.training.recipes.paper.schedule import paper_plan
 
 
 def milliseconds(work, batches):

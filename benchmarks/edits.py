@@ -13,8 +13,8 @@ from PIL import Image
 
 import slotpaint
 from slotpaint import FromPicture
-from slotpaint.editing.files import pictures_in, read_file
-from slotpaint.training.datasets import avatars
+from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.training.synthetic import avatars
 
 
 def whole_avatar(rng):

@@ -9,9 +9,8 @@ from edits import rendered, whole_avatar
 from PIL import Image
 
 import slotpaint
-from slotpaint.evaluation.object_cases import SIZE
-from slotpaint.evaluation.routes import in_process
-from slotpaint.evaluation.unusual_prompts import score_unusual
+from slotpaint.evaluation.synthetic.object_cases import SIZE
+from slotpaint.evaluation.synthetic.unusual_prompts import score_unusual
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
@@ -27,8 +26,8 @@ def swap(studio, rng, size, preserve):
 
 def unusual(world, *kinds):
     """For each kind of prompt, the first four replies above the renderer's truth."""
-    with tempfile.TemporaryDirectory() as home, in_process(Path(home), "cpu", world) as post:
-        scores = score_unusual(post, world, 4, 2026)
+    with tempfile.TemporaryDirectory() as home:
+        scores = score_unusual(slotpaint.load(world, data_dir=home, device="cpu"), world, 4, 2026)
     return [np.asarray(scores[kind].sheet)[-2 * SIZE :] for kind in kinds]
 
 

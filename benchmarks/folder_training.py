@@ -20,8 +20,9 @@ import torch.nn.functional as F
 from PIL import Image
 
 import slotpaint
-from slotpaint.editing.pictures import to_image, to_tensor
-from slotpaint.model.decoding import Prompt, decode
+from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import Prompt
 
 
 def iou(masks, truth):
@@ -40,7 +41,7 @@ def score(style, folder, work):
     images = F.adaptive_avg_pool2d(large, model.settings.image_size)
     hair = torch.from_numpy(np.stack([portraits.hair_mask(style, int(Path(name).stem)) for name in names]))
     hair = F.adaptive_avg_pool2d(hair.float(), images.shape[-1]) > 0.5
-    found = model.decompose(images)
+    found = model.encode(images)
 
     def draw(slots):
         return torch.cat([model.paint(decode(model, [*map(Prompt, some)]), portraits.SIZE) for some in slots.split(16)])

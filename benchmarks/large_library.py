@@ -14,9 +14,9 @@ import httpx
 import torch
 from serving import server
 
-from slotpaint.editing.index import appearance
-from slotpaint.editing.library_file import LibraryFile
 from slotpaint.folders import SHIPPED
+from slotpaint.library.file import LibraryFile
+from slotpaint.library.index import appearance
 
 COUNT, WIDTH = 1_000_000, 96
 

@@ -13,7 +13,7 @@ from edits import rendered, whole_avatar
 from PIL import Image
 from serving import megabytes, server
 
-from slotpaint.editing.pictures import png_bytes, read_picture
+from slotpaint.imaging.pictures import png_bytes, read_picture
 
 WHOLE = [{"concept": name} for name in ("background", "hair", "clothes", "face")]
 

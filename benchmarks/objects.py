@@ -1,4 +1,4 @@
-"""Score a model of objects through the public routes, and draw a contact sheet of each edit.
+"""Score a model of objects, and draw a contact sheet of each edit.
 
 python benchmarks/objects.py scenes --cases 200 --sheets sheets/
 """
@@ -6,10 +6,9 @@ python benchmarks/objects.py scenes --cases 200 --sheets sheets/
 import argparse
 from pathlib import Path
 
-from slotpaint.evaluation.object_edits import EDITS, score_edits
-from slotpaint.evaluation.routes import in_process
-from slotpaint.evaluation.unusual_prompts import score_unusual
-from slotpaint.folders import data_folder
+import slotpaint
+from slotpaint.evaluation.synthetic.object_edits import EDITS, score_edits
+from slotpaint.evaluation.synthetic.unusual_prompts import score_unusual
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("world", choices=EDITS)
@@ -23,10 +22,10 @@ parser.add_argument("--sheets", type=Path, metavar="DIR")
 args = parser.parse_args()
 
 name = args.model or args.world
-with in_process(data_folder(args.data_dir), "cpu", name) as post:
-    scores = score_edits(post, args.world, args.cases, args.seed, args.preserve, args.only)
-    if not (args.only or args.preserve):
-        scores |= score_unusual(post, args.world, args.cases, args.seed)
+studio = slotpaint.load(name, data_dir=args.data_dir, device="cpu")
+scores = score_edits(studio, args.world, args.cases, args.seed, args.preserve, args.only)
+if not (args.only or args.preserve):
+    scores |= score_unusual(studio, args.world, args.cases, args.seed)
 for edit, score in scores.items():
     print(f"{edit}: {score.right:.1%} of {score.cases} right, at {score.psnr:.1f} dB. Wrong: {score.failures}")
     if args.sheets:

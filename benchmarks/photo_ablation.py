@@ -14,14 +14,15 @@ import numpy as np
 import torch
 from PIL import Image
 
-from slotpaint.editing.photo.downloads import backbone_folder
 from slotpaint.folders import SHIPPED
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
-from slotpaint.model.decoding import condition_on, decode
+from slotpaint.model.decoding.batch import condition_on, decode
 from slotpaint.model.families.photo.filters import fill
 from slotpaint.model.families.photo.layout import to_tokens
-from slotpaint.model.families.photo.settings import CELLS, HAIR
+from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.portraits import HAIR, PortraitPrompt
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import backbone_folder
 
 CASES, SIDE, LEAST_PIXELS = 96, 512, 2000
 
@@ -44,7 +45,7 @@ def unpainted(swap):
 def main(paths):
     folder, device, rng = SHIPPED / "portraits", torch.device("cpu"), random.Random(0)
     model = load_photo_model(folder, read_checkpoint(folder), device)
-    backbone = Backbone(backbone_folder(model.settings), device)
+    backbone = Backbone(backbone_folder(model.pretrained), device)
     variants = {
         "All of it": (decode, model.paint),
         "No transformer, only its sketch": (sketch_alone, model.paint),
@@ -54,14 +55,15 @@ def main(paths):
     }
 
     def read(pixels):
-        return model.read(backbone, pixels, model.survey(backbone, pixels))
+        return model.encode(backbone, pixels, model.detect(backbone, pixels))
 
     def swap(base, donor, decoder=decode):
         prompt = [donor if part == HAIR else base for part in range(model.settings.slots)]
-        return model.compose(base.pixels, base, [prompt], decoder)[0]
+        [code] = model.generate([PortraitPrompt(base, prompt)], decoder)
+        return model.render(code, base.pixels)
 
     people = [read(np.array(Image.open(path).convert("RGB").resize((SIDE, SIDE)))) for path in sorted(paths)]
-    people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.subject.size**2)
+    people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.head_crop.size**2)
     third, scores = len(people) // 3, []
     pairs = [(short, long) for short in people[: 2 * third] for long in people[-third:]]
     for short, long in rng.sample(pairs, len(pairs)):

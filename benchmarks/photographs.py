@@ -11,16 +11,16 @@ from load import encoded, median
 from PIL import Image
 from serving import megabytes, server
 
-from slotpaint.editing.photo.downloads import backbone_folder
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import backbone_folder
 
 SWAPS, HAIR = 200, {"concept": "hair"}
 
 
 def frozen_network_alone():
     settings, times = PhotoSettings(), []
-    backbone = Backbone(backbone_folder(settings), torch.device("cpu"))
+    backbone = Backbone(backbone_folder(settings.pretrained), torch.device("cpu"))
     for _ in range(9):
         start = time.perf_counter()
         backbone(torch.rand(1, 3, settings.image_size, settings.image_size))

@@ -13,7 +13,7 @@ import resvg_py
 from dicebear import Avatar, Style
 from PIL import Image
 
-from slotpaint.training.datasets.avatars import BACKGROUNDS, SVG
+from slotpaint.training.synthetic.avatars import BACKGROUNDS, SVG
 
 HAIR = {"hair", "top", "frontHair", "rearHair", "sideburns"}
 SIZE = 192

@@ -11,9 +11,10 @@ import torch
 from PIL import Image
 
 import slotpaint
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.model.objects import KIND
-from slotpaint.training.datasets.worlds import WORLDS
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.families.objects.network import KIND
+from slotpaint.model.interface import Prompt
+from slotpaint.training.synthetic.worlds import WORLDS
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("world", choices=["scenes", "stacks", "shapes", "digits"])
@@ -26,7 +27,7 @@ with torch.inference_mode():
     for number in range(args.cases):
         picture, _ = world.render(world.scene(rng, -1 - number), model.settings.output_size)
         image = torch.tensor(np.asarray(picture.resize((side, side), Image.Resampling.BOX))).permute(2, 0, 1) / 255
-        slots = model.encode(image[None])
+        slots = model.find_slots(image[None])
         present = slots[..., KIND] >= 0
         sketch = model.sketch(slots, present).image
         tokens = model.tokenize(sketch), decode(model, [Prompt(slots[present])])

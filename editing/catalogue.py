@@ -5,31 +5,44 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from PIL import Image
 
-from slotpaint.editing import library_file
-from slotpaint.editing.drawing import Decoder
-from slotpaint.editing.drawn_studio import DrawnStudio
-from slotpaint.editing.library_rebuilt import rebuilt_folder
-from slotpaint.editing.photo import library_file as photo_library_file
+from slotpaint.editing.drawn.studio import DrawnStudio
+from slotpaint.editing.photo.studio import PhotoStudio
 from slotpaint.editing.recipes import read_recipe
-from slotpaint.editing.references import Point
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, NotReady
 from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
-from slotpaint.model import completer
-from slotpaint.model.checkpoint import Checkpoint, pick_device, read_checkpoint
-from slotpaint.model.decoding import decode
-from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.imaging.framing import Point
+from slotpaint.library import file as library_file
+from slotpaint.library.photo import file as photo_library_file
+from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.model.checkpoint import Checkpoint, read_checkpoint
+from slotpaint.model.completion import completer
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.devices import pick_device
+from slotpaint.model.interface import Decoder, Movable
+from slotpaint.model.portraits import KeepsPixels
 
 logger = logging.getLogger(__name__)
 
 
-def keeps_pixels(checkpoint: Checkpoint) -> bool:
-    return isinstance(checkpoint.settings, PhotoSettings)
+Ability = Literal["complete", "move", "compare", "keep_pixels", "suggest", "download"]
+
+
+def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
+    if checkpoint.can(KeepsPixels):
+        return ["complete", "keep_pixels", "suggest", "download"]
+    has: dict[Ability, bool] = {
+        "complete": (folder / completer.FILE).exists(),
+        "move": checkpoint.can(Movable),
+        "compare": True,
+    }
+    return [ability for ability in has if has[ability]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,7 @@ class Listing:
     checkpoint: Checkpoint
     card: str
     samples: list[Path]
-    completes: bool
+    abilities: list[Ability]
 
 
 class Catalogue:
@@ -58,7 +71,7 @@ class Catalogue:
         card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
         samples = sorted((folder / SAMPLES).glob("*.png"))
         checkpoint = read_checkpoint(folder)
-        return Listing(name, checkpoint, card, samples, keeps_pixels(checkpoint) or (folder / completer.FILE).exists())
+        return Listing(name, checkpoint, card, samples, _abilities(folder, checkpoint))
 
     def listings(self) -> list[Listing]:
         """A damaged model is logged and left out."""
@@ -81,10 +94,7 @@ class Catalogue:
             return self._loaded[name][1]
 
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
-        if keeps_pixels(checkpoint):
-            # It brings OpenCV, which a server of drawings need not wait for.
-            from slotpaint.editing.photo.studio import PhotoStudio
-
+        if checkpoint.can(KeepsPixels):
             return PhotoStudio(name, folder, self.work, self.device, self._decoder, self._patience)
         return DrawnStudio(name, folder, self.work, self.device, self._decoder)
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from PIL import Image
 
 from slotpaint.errors import InputError
-
-Point = tuple[float, float]
-"""x and y, as fractions of the upright picture."""
+from slotpaint.imaging.framing import Point
 
 
 def _check_point(name: str, point: Point) -> None:

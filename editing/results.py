@@ -6,9 +6,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from slotpaint.editing.pictures import png_bytes
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
-from slotpaint.editing.references import Point, Slot, UploadId
+from slotpaint.editing.references import Slot, UploadId
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import png_bytes
 
 
 @dataclass(frozen=True)

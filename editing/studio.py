@@ -7,16 +7,20 @@ from pathlib import Path
 
 from PIL import Image
 
-from slotpaint.editing.drawing import Decoder
-from slotpaint.editing.library import Tile
+from slotpaint.editing.library_view import LibraryView
+from slotpaint.editing.placement import Geometry
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Placed, Point, Reference, Selector
+from slotpaint.editing.references import Placed, Reference, Selector
 from slotpaint.editing.results import Result
-from slotpaint.editing.shelves import Shelves
-from slotpaint.editing.tasks import Setup
 from slotpaint.errors import InputError
+from slotpaint.imaging.framing import Point
+from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.interface import Decoder
+from slotpaint.tasks import Setup
 
+FEATURED_CONCEPT = "hair"
+"""What people most want to swap, in a model of parts that has it."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 
 
@@ -25,12 +29,8 @@ def check_count(k: int) -> None:
         raise InputError("k", "must be at least 1")
 
 
-def mask_area(mask: Image.Image) -> float:
-    return sum(level * count for level, count in enumerate(mask.histogram())) / 255 / mask.width / mask.height
-
-
 @dataclass(frozen=True)
-class Order:
+class ComposeRequest:
     """A prompt to draw."""
 
     slots: Sequence[Reference]
@@ -43,7 +43,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditRequest:
     """One target of a picture, and what to put there in each result, by the name of the field that gave it."""
 
     image: Image.Image
@@ -65,7 +65,7 @@ class Studio(ABC):
     Wherever a selector is taken, a string is short for the concept of that name.
     """
 
-    library: Shelves
+    library: LibraryView
 
     def __init__(self, name: str, folder: Path, decoder: Decoder) -> None:
         self.name, self.checkpoint, self._decoder = name, read_checkpoint(folder), decoder
@@ -73,6 +73,10 @@ class Studio(ABC):
     def setup(self) -> Setup:
         """Start whatever the model must download, and say at once how far that is. Other methods wait for it."""
         return Setup(ready=True, steps=[])
+
+    def geometry(self) -> Geometry:
+        """Say how the library's slots are laid out, and where objects can stand."""
+        return Geometry()
 
     @abstractmethod
     def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
@@ -100,7 +104,7 @@ class Studio(ABC):
         With `base`, the result is that picture, changed only where the prompt differs from `base_slots`:
         the slots that it shows, which are read from it unless they are given.
         """
-        return self._draw(Order(slots, seed, temperature, base, base_slots, masks, complete=False))
+        return self._draw(ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=False))
 
     def complete(
         self,
@@ -113,7 +117,7 @@ class Studio(ABC):
         masks: bool = False,
     ) -> Result:
         """`compose`, after adding what the prompt lacks. The given slots come first, unchanged."""
-        return self._draw(Order(slots, seed, temperature, base, base_slots, masks, complete=True))
+        return self._draw(ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True))
 
     @abstractmethod
     def shuffle(
@@ -138,7 +142,7 @@ class Studio(ABC):
         temperature: float = 0.0,
     ) -> Result:
         """Put `replacement` in the place of `target`. No target adds, and no replacement removes."""
-        return self._edit(Edit(image, target, {"replacement": replacement}, preserve, seed, temperature))[0]
+        return self._edit(EditRequest(image, target, {"replacement": replacement}, preserve, seed, temperature))[0]
 
     def move(self, image: Image.Image, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
         """Move an object, with its shadow and its reflection, so that its centre is at `place`."""
@@ -158,7 +162,7 @@ class Studio(ABC):
         if not replacements:
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
-        return self._edit(Edit(image, target, named, preserve, seed, temperature))
+        return self._edit(EditRequest(image, target, named, preserve, seed, temperature))
 
     def counterpart(self, image: Image.Image, target: Selector) -> Selector:
         """What picks from a donor the like of `target` in `image`. Photographs are framed anyhow, so it is the part."""
@@ -171,7 +175,7 @@ class Studio(ABC):
     def suggest(
         self,
         image: Image.Image,
-        concept: str = "hair",
+        concept: str = FEATURED_CONCEPT,
         k: int | None = 12,
         *,
         at: Point | None = None,
@@ -192,7 +196,7 @@ class Studio(ABC):
         """
 
     @abstractmethod
-    def _edit(self, edit: Edit) -> list[Result]: ...
+    def _edit(self, edit: EditRequest) -> list[Result]: ...
 
     @abstractmethod
-    def _draw(self, order: Order) -> Result: ...
+    def _draw(self, request: ComposeRequest) -> Result: ...

@@ -5,26 +5,22 @@ SQLite makes each write atomic, and lets several servers share the folder.
 
 import hashlib
 import json
-import sqlite3
-from contextlib import closing
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from slotpaint.errors import InputError, NotFound, check_version
+from slotpaint.errors import NotFound
+from slotpaint.stored import database
 
 VERSION = 1
 FILE = "work.sqlite3"
-SCHEMA = f"""
-BEGIN IMMEDIATE;
+TABLES = """
 CREATE TABLE IF NOT EXISTS kept (
     model TEXT, id TEXT, fingerprint TEXT, concept TEXT, colour TEXT, x REAL, y REAL, vector TEXT, picture BLOB,
     PRIMARY KEY (model, id)
 );
 CREATE TABLE IF NOT EXISTS labels (model TEXT, concept TEXT, label TEXT, PRIMARY KEY (model, concept));
 CREATE TABLE IF NOT EXISTS prompts (id TEXT PRIMARY KEY, name TEXT, model TEXT, picture BLOB);
-PRAGMA user_version = {VERSION};
-COMMIT;
 """
 
 
@@ -56,19 +52,10 @@ class Work:
         self.path = data_dir / FILE
 
     def _run(self, sql: str, *values: object) -> list[Any]:
-        reading = sql.startswith("SELECT")
-        if reading and not self.path.exists():
+        if sql.startswith("SELECT") and not self.path.exists():
             return []
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
-                if version := database.execute("PRAGMA user_version").fetchone()[0]:
-                    check_version("data folder", str(self.path), version, VERSION)
-                else:
-                    database.executescript(SCHEMA)
-                return database.execute(sql, values).fetchall()
-        except (OSError, sqlite3.DatabaseError) as error:
-            raise InputError("data folder", f"{self.path} cannot be used: {error}") from error
+        with database(self.path, VERSION, TABLES) as connection:
+            return connection.execute(sql, values).fetchall()
 
     def kept_ids(self, model: str) -> list[str]:
         """Newest first."""

@@ -5,9 +5,9 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from tqdm import trange
 
-from slotpaint.training.precision import mixed_precision
+from slotpaint.events import track
+from slotpaint.model.devices import mixed_precision
 
 WIDTHS = (6, 16, 32, 64, 64)
 DETAIL_GAIN = 30
@@ -52,7 +52,7 @@ def training_curves(
 
     curves: dict[str, list[float]] = {"steps": [], "loss": [], "accuracy": []}
     losses = []
-    for step in trange(1, steps + 1, desc=title):
+    for step in track(range(1, steps + 1), title):
         loss = F.softplus(-margins(torch.randint(tested, len(real), (BATCH,), generator=generator))).mean()
         optimiser.zero_grad()
         torch.autograd.backward(loss)

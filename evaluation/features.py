@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from slotpaint.errors import InputError
 from slotpaint.evaluation.cache import digest
+from slotpaint.model.devices import mixed_precision
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
-from slotpaint.training.precision import mixed_precision
 
 DINOV2 = "facebook/dinov2-small"
 AT_ONCE = 16
@@ -50,8 +50,10 @@ def _precision(device: torch.device) -> torch.dtype:
 
 @cache
 def _dinov2(device: torch.device) -> nn.Module:
+    transformers = import_module("transformers")
+    transformers.logging.disable_progress_bar()
     try:
-        network: nn.Module = import_module("transformers").Dinov2Model.from_pretrained(DINOV2)
+        network: nn.Module = transformers.Dinov2Model.from_pretrained(DINOV2)
     except OSError as error:
         raise InputError("features", f"{DINOV2} could not be downloaded: {error}") from error
     network = network.to(device).eval()

@@ -12,7 +12,7 @@ from pathlib import Path
 from jinja2 import Environment
 from PIL import Image
 
-from slotpaint.evaluation.bench import Figures, Findings
+from slotpaint.evaluation.evaluator import Figures, ModelReport
 from slotpaint.saving import whole_file
 
 VERSION = 1
@@ -32,9 +32,9 @@ def distance_name(report: Figures) -> str:
     return "FID" if report["features"]["name"] == "Inception" else "Fréchet distance (DINOv2)"
 
 
-def write_report(folder: Path, shared: Figures, found: Sequence[Findings]) -> Figures:
+def write_report(folder: Path, shared: Figures, found: Sequence[ModelReport]) -> Figures:
     made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
-    report = made | shared | {"models": [findings.figures for findings in found]}
+    report = made | shared | {"models": [result.figures for result in found]}
     pages = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["data_url"] = _data_url
     page = pages.from_string(files("slotpaint.evaluation").joinpath(HTML).read_text("utf-8"))

@@ -11,23 +11,23 @@ from tempfile import TemporaryDirectory
 from torch import Tensor
 
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.pictures import png_bytes
 from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.errors import InputError, within
-from slotpaint.evaluation.bench import Bench, Figures, Findings, Reference, Sample
 from slotpaint.evaluation.cache import Cache
+from slotpaint.evaluation.evaluator import Evaluator, Figures, ModelReport, Reference, Sample
 from slotpaint.evaluation.features import Dinov2, Inception, check_installed
-from slotpaint.evaluation.fresh import Fresh
+from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.report import write_report
 from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
-from slotpaint.evaluation.subject import Subject
-from slotpaint.evaluation.truths import Truths
-from slotpaint.evaluation.unseen import built_in_set, find_unseen
-from slotpaint.evaluation.votes import Entrant, Votes
+from slotpaint.evaluation.synthetic.evaluator import SyntheticEvaluator, built_in_set
+from slotpaint.evaluation.synthetic.fresh import Fresh
+from slotpaint.evaluation.unseen import find_unseen
+from slotpaint.evaluation.votes import Contestant, Votes
 from slotpaint.folders import data_folder
+from slotpaint.imaging.pictures import png_bytes
 from slotpaint.model.pretrained.dinov2 import PATCH
-from slotpaint.training.datasets.sources import Wanted
-from slotpaint.training.datasets.store import held_out_keys
+from slotpaint.training.data.dataset import held_out_keys
+from slotpaint.training.data.sources import Wanted
 
 SKIPPABLE = ("reconstruction", "ood", "discriminator", "edits", "concepts")
 USUAL_SAMPLES, MOST_SAMPLES, FEWEST_AFFORDED = 500, 40_000, 10
@@ -45,53 +45,53 @@ def _check_ranges(**ranges: tuple[int | None, int, int]) -> None:
             raise InputError(name, f"must be from {least:,} to {most:,}")
 
 
-def _affordable(subjects: Sequence[Subject], side: int) -> int:
+def _affordable(models: Sequence[EvaluatedModel], side: int) -> int:
     seconds = 0.0
-    for subject in subjects:
-        prompts = list(islice(subject.random_prompts(0), 1 + TIMED))
-        subject.draw(prompts[:1], side)
+    for evaluated in models:
+        prompts = list(islice(evaluated.random_prompts(0), 1 + TIMED))
+        evaluated.draw(prompts[:1], side)
         start = time.monotonic()
-        subject.draw(prompts[1:], side)
+        evaluated.draw(prompts[1:], side)
         seconds += DRAWINGS_A_SAMPLE * (time.monotonic() - start) / TIMED
     return min(USUAL_SAMPLES, max(FEWEST_AFFORDED, round(int(DRAWING_SECONDS / max(seconds, 1e-3)), -1)))
 
 
-def _about(subject: Subject, votes: Votes) -> Figures:
-    settings = subject.model.settings
+def _about(evaluated: EvaluatedModel, votes: Votes) -> Figures:
+    settings = evaluated.model.settings
     return {
-        "name": subject.name,
-        "fingerprint": subject.fingerprint,
+        "name": evaluated.name,
+        "fingerprint": evaluated.fingerprint,
         "family": settings.family,
         "image_size": settings.image_size,
         "output_size": settings.output_size,
-        "parameters": sum(weights.numel() for weights in subject.model.parameters()),
-        "concepts": len(subject.library.concepts),
-        "library_pictures": len(subject.library.stored.keys),
-        "prompts": subject.prompt_rule,
-        "votes": [asdict(tally) for tally in votes.tallies(subject.name, subject.fingerprint)],
+        "parameters": sum(weights.numel() for weights in evaluated.model.parameters()),
+        "concepts": len(evaluated.library.concepts),
+        "library_pictures": len(evaluated.library.stored.keys),
+        "prompts": evaluated.prompt_rule,
+        "votes": [asdict(tally) for tally in votes.tallies(evaluated.name, evaluated.fingerprint)],
     }
 
 
-def _cautions(subjects: Sequence[Subject]) -> Iterator[str]:
+def _cautions(models: Sequence[EvaluatedModel]) -> Iterator[str]:
     """What could make the figures mislead."""
-    for subject in subjects:
-        if not held_out_keys(subject.folder):
-            yield f"What {subject.name} was trained on is unknown: check that these pictures were kept from it."
-    if len({subject.prompt_rule for subject in subjects}) > 1:
-        rules = "; ".join(f"{subject.name} has {subject.prompt_rule}" for subject in subjects)
+    for evaluated in models:
+        if not held_out_keys(evaluated.folder):
+            yield f"What {evaluated.name} was trained on is unknown: check that these pictures were kept from it."
+    if len({evaluated.prompt_rule for evaluated in models}) > 1:
+        rules = "; ".join(f"{evaluated.name} has {evaluated.prompt_rule}" for evaluated in models)
         yield f"The models' prompts follow different rules: {rules}."
-    sizes = [len(subject.library.stored.keys) for subject in subjects]
+    sizes = [len(evaluated.library.stored.keys) for evaluated in models]
     if max(sizes) > UNEVEN_LIBRARIES * min(sizes):
         counts = " and ".join(f"{size:,}" for size in sizes)
         yield f"The libraries are from {counts} pictures, and a smaller one composes with less variety."
 
 
-def _prepare_study(votes: Votes, subjects: Sequence[Subject], composed: Sequence[Tensor], real: Reference) -> str:
+def _prepare_study(votes: Votes, models: Sequence[EvaluatedModel], composed: Sequence[Tensor], real: Reference) -> str:
     def files(pictures: Tensor) -> list[bytes]:
         return [png_bytes(image) for image in images_of(pictures)]
 
     first, second = (
-        Entrant(s.name, s.fingerprint, files(p[:VOTED_ON])) for s, p in zip(subjects, composed, strict=True)
+        Contestant(s.name, s.fingerprint, files(p[:VOTED_ON])) for s, p in zip(models, composed, strict=True)
     )
     return votes.prepare(first, second, files(real.target.first[:SHOWN_TO_VOTERS]))
 
@@ -138,18 +138,18 @@ def evaluate(
     check_installed()
     start, home, folder = time.monotonic(), data_folder(data_dir), Path(out).expanduser()
     catalogue, cache, votes = Catalogue(home, device), Cache(home), Votes(home)
-    subjects = [Subject(catalogue, name)]
+    models = [EvaluatedModel(catalogue, name)]
     with within("against"):
-        subjects += [] if against is None else [Subject(catalogue, against)]
-    found, notes = [Findings(_about(subject, votes)) for subject in subjects], list(_cautions(subjects))
-    built_in, side = built_in_set(subjects, images), size or min(subject.image_size for subject in subjects)
+        models += [] if against is None else [EvaluatedModel(catalogue, against)]
+    found, notes = [ModelReport(_about(evaluated, votes)) for evaluated in models], list(_cautions(models))
+    built_in, side = built_in_set(models, images), size or min(evaluated.image_size for evaluated in models)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
     where = catalogue.device
     features = Dinov2(feature_size, where) if inception is None else Inception(Path(inception).expanduser(), where)
-    bench, count = Bench(features, cache, side), samples or _affordable(subjects, side)
+    evaluator, count = Evaluator(features, cache, side), samples or _affordable(models, side)
     if not samples and count < USUAL_SAMPLES:
         notes.append(f"Drawing is slow here, so there are fewer samples than the usual {USUAL_SAMPLES}; see --samples.")
 
@@ -157,34 +157,34 @@ def evaluate(
         if built_in:
             fresh = Fresh(built_in, seed, cache)
             data = {"name": built_in, "unseen": "They were rendered afresh, from seeds that no training uses."}
-            halves, truths = fresh.usual(count), Truths(bench, fresh, ood_samples or max(2, count // 2))
+            halves, truths = fresh.usual(count), SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
         else:
-            wanted = Wanted(max(side, *(s.image_size for s in subjects)), 2 * count, Path(scratch), fewest=0)
-            unseen = find_unseen(subjects, images, wanted, home)
+            wanted = Wanted(max(side, *(s.image_size for s in models)), 2 * count, Path(scratch), fewest=0)
+            unseen = find_unseen(models, images, wanted, home)
             data, halves, truths = {"name": unseen.name, "unseen": unseen.how}, unseen.halves(count), None
             if halves[0].count < count:
                 notes.append(f"Only {len(unseen.rows)} pictures are known to be unseen; give more with --images.")
-        real, count = bench.reference("Real pictures", halves), halves[0].count
+        real, count = evaluator.reference("Real pictures", halves), halves[0].count
 
         def discriminate(title: str, other: Sample) -> Figures:
-            return bench.discriminate(title, real.target, other, discriminator_steps, seed)
+            return evaluator.discriminate(title, real.target, other, discriminator_steps, seed)
 
         composed = []
-        for subject, findings in zip(subjects, found, strict=True):
-            drawn = bench.compositions("compositions", subject, subject.random_prompts(seed), count)
+        for evaluated, result in zip(models, found, strict=True):
+            drawn = evaluator.compositions("compositions", evaluated, evaluated.random_prompts(seed), count)
             composed.append(drawn.first)
-            findings.figures["composition"] = real.figures(drawn)
-            findings.sheets |= {"composition": strip(drawn.first), "real composition": strip(real.target.first)}
+            result.figures["composition"] = real.figures(drawn)
+            result.sheets |= {"composition": strip(drawn.first), "real composition": strip(real.target.first)}
             if "reconstruction" not in skip:
-                bench.reconstruct(subject, real, findings)
+                evaluator.reconstruct(evaluated, real, result)
             if "discriminator" not in skip:
-                findings.figures["discriminator"] = discriminate(f"{subject.name}: discriminator", drawn)
+                result.figures["discriminator"] = discriminate(f"{evaluated.name}: discriminator", drawn)
             if truths and "ood" not in skip:
-                truths.compose_unusual(subject, findings)
+                truths.compose_unusual(evaluated, result)
             if truths and "edits" not in skip:
-                truths.edit(subject, findings, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)), home)
+                truths.edit(evaluated, result, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)))
             if "concepts" not in skip:
-                findings.concepts = concept_sheets(subject)
+                result.concepts = concept_sheets(evaluated)
 
     shared = {
         "data": data,
@@ -199,5 +199,5 @@ def evaluate(
     if "discriminator" not in skip:
         shared["discriminator_control"] = discriminate("Discriminator, real against real", real.other)
     if against is not None:
-        shared["study"] = _prepare_study(votes, subjects, composed, real)
+        shared["study"] = _prepare_study(votes, models, composed, real)
     return write_report(folder, shared | {"device": where.type, "seconds": round(time.monotonic() - start, 1)}, found)

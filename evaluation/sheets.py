@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.evaluation.judging import SCORED_SIZE, SHOWN, EditScore
-from slotpaint.evaluation.subject import Split, Subject
+from slotpaint.evaluation.models import EvaluatedModel, Split
 
 COLUMNS = 10
 GAP = 2
@@ -53,13 +53,13 @@ def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:
     return sheet(rows)
 
 
-def concept_sheets(subject: Subject) -> dict[str, Image.Image]:
+def concept_sheets(evaluated: EvaluatedModel) -> dict[str, Image.Image]:
     """Slots from all through each of the largest concepts."""
-    shelves, sheets = subject.studio.library, {}
-    tiles = {name: shelves.built_in.tiles(name) for name in shelves.built_in.concepts}
+    library, sheets = evaluated.studio.library, {}
+    tiles = {name: library.built_in.tiles(name) for name in library.built_in.concepts}
     largest = sorted(tiles, key=lambda name: -len(tiles[name]))[:MOST_CONCEPTS]
     for name, listed in tiles.items():
         if name in largest and listed:
             shown = listed[:: max(1, len(listed) // COLUMNS)][:COLUMNS]
-            sheets[name] = sheet([[shelves.thumbnail(tile.id).resize((THUMBNAIL, THUMBNAIL)) for tile in shown]])
+            sheets[name] = sheet([[library.thumbnail(tile.id).resize((THUMBNAIL, THUMBNAIL)) for tile in shown]])
     return sheets

@@ -11,14 +11,11 @@ import torch
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.evaluation.fresh import AVATARS
+from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
-from slotpaint.evaluation.subject import Subject
-from slotpaint.training.datasets.built_in import Avatars
-from slotpaint.training.datasets.find import find_source, is_built_in
-from slotpaint.training.datasets.sources import Source, Wanted
-from slotpaint.training.datasets.store import HELD_OUT, Dataset, Example, held_out_keys, write_dataset
-from slotpaint.training.datasets.worlds import WORLDS
+from slotpaint.training.data.dataset import HELD_OUT, Dataset, Example, held_out_keys, write_dataset
+from slotpaint.training.data.sources import Source, Wanted
+from slotpaint.training.find_source import find_source
 
 # A covariance needs two pictures, and there are two halves.
 FEWEST = 4
@@ -34,12 +31,12 @@ class History:
     """Its run's. Without it, `seen` has only the library's pictures."""
 
     @staticmethod
-    def of(subject: Subject, data_dir: Path) -> "History":
-        run, held_out = data_dir / "runs" / subject.name, held_out_keys(subject.folder)
+    def of(evaluated: EvaluatedModel, data_dir: Path) -> "History":
+        run, held_out = data_dir / "runs" / evaluated.name, held_out_keys(evaluated.folder)
         if held_out and held_out_keys(run) == held_out and (run / "data").is_dir():
             data = Dataset(run / "data")
             return History(set(data.keys[: data.trained_on]), held_out, data)
-        return History(set(subject.library.stored.keys) - held_out, held_out, None)
+        return History(set(evaluated.library.stored.keys) - held_out, held_out, None)
 
     @property
     def partial(self) -> bool:
@@ -70,36 +67,25 @@ class Unseen:
         return Pictures(count, lambda n: picture(first[n])), Pictures(count, lambda n: picture(second[n]))
 
 
-def built_in_set(subjects: Sequence[Subject], images: str | os.PathLike[str] | None) -> str | None:
-    """The one that was asked for, or else the one that all the models were trained on."""
-    if images is not None:
-        return str(images) if is_built_in(images) else None
-    names = {Avatars.description: AVATARS} | {world.description: name for name, world in WORLDS.items()}
-    found = {names.get(subject.studio.checkpoint.description) for subject in subjects}
-    if len(found) > 1:
-        raise InputError("against", "the models know different pictures; choose some for both with --images")
-    return found.pop()
-
-
 def _too_few(field: str, count: int, where: str) -> InputError:
     cause = f"{where} has {count} pictures that training is known not to have seen, and at least {FEWEST} are needed"
     return InputError(field, f"{cause}; give others with --images")
 
 
-def _held_out(subjects: Sequence[Subject], histories: Sequence[History]) -> Unseen:
-    kept = [(subject, history.data) for subject, history in zip(subjects, histories, strict=True) if history.data]
+def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) -> Unseen:
+    kept = [(evaluated, history.data) for evaluated, history in zip(models, histories, strict=True) if history.data]
     if not kept:
-        cause = f"{subjects[0].name!r} has no run folder with its held-out pictures"
+        cause = f"{models[0].name!r} has no run folder with its held-out pictures"
         raise InputError("images", f"{cause}; name a folder or an HDF5 file of pictures with --images")
-    subject, data = kept[0]
+    evaluated, data = kept[0]
     rows = [
         row
         for row in data.held_out_rows().tolist()
         if all(data.keys[row] in h.held_out if h.partial else data.keys[row] not in h.seen for h in histories)
     ]
     if len(rows) < FEWEST:
-        raise _too_few("images", len(rows), f"the run of {subject.name!r}")
-    return Unseen(f"the held-out pictures of {subject.name}", f"They are listed in its {HELD_OUT}.", data, rows)
+        raise _too_few("images", len(rows), f"the run of {evaluated.name!r}")
+    return Unseen(f"the held-out pictures of {evaluated.name}", f"They are listed in its {HELD_OUT}.", data, rows)
 
 
 def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only: set[str] | None) -> Iterator[Example]:
@@ -114,26 +100,29 @@ def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only
         raise _too_few("images", count, source.identity)
 
 
-def _from_source(source: Source, subjects: Sequence[Subject], histories: Sequence[History], wanted: Wanted) -> Unseen:
+def _from_source(
+    source: Source, models: Sequence[EvaluatedModel], histories: Sequence[History], wanted: Wanted
+) -> Unseen:
     only, how = None, "Any that the models are known to have seen were left out."
     if partial := [history for history in histories if history.partial]:
         # A source is read in the order that training read it, so its first pictures tell whether it is the same one.
         first = {example.key for example in source.examples(replace(wanted, count=wanted.count + len(partial[0].seen)))}
         if lists := [history.held_out for history in partial if first & (history.seen | history.held_out)]:
             only, how = set.intersection(*lists), f"Training used these too, so only those in {HELD_OUT} were taken."
-    sizes = replace(subjects[0].model.settings, image_size=wanted.size, output_size=wanted.size)
-    data = write_dataset(wanted.scratch / "data", _examples(source, histories, wanted, only), sizes)
+    data = write_dataset(
+        wanted.scratch / "data", _examples(source, histories, wanted, only), (wanted.size, wanted.size)
+    )
     return Unseen(Path(source.identity).name, how, data, range(len(data.keys)))
 
 
 def find_unseen(
-    subjects: Sequence[Subject], images: str | os.PathLike[str] | None, wanted: Wanted, data_dir: Path
+    models: Sequence[EvaluatedModel], images: str | os.PathLike[str] | None, wanted: Wanted, data_dir: Path
 ) -> Unseen:
     """From `images`, a folder or an HDF5 file, or else from a run's folder."""
-    histories = [History.of(subject, data_dir) for subject in subjects]
+    histories = [History.of(evaluated, data_dir) for evaluated in models]
     if images is None:
-        return _held_out(subjects, histories)
+        return _held_out(models, histories)
     try:
-        return _from_source(find_source(images), subjects, histories, wanted)
+        return _from_source(find_source(images), models, histories, wanted)
     except InputError as error:
         raise InputError("images", error.cause) from error

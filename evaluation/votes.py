@@ -5,25 +5,22 @@ import hmac
 import json
 import random
 import secrets
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from slotpaint.errors import InputError, NotFound, check_version
+from slotpaint.errors import NotFound
+from slotpaint.stored import database
 
 VERSION = 1
 FILE = "votes.sqlite3"
-SCHEMA = f"""
-BEGIN IMMEDIATE;
+TABLES = """
 CREATE TABLE IF NOT EXISTS studies (id TEXT PRIMARY KEY, secret BLOB, models TEXT, pictures INTEGER);
 CREATE TABLE IF NOT EXISTS pictures (study TEXT, model INTEGER, number INTEGER, png BLOB,
     PRIMARY KEY (study, model, number));
 CREATE TABLE IF NOT EXISTS votes (study TEXT, pair TEXT, voter TEXT, side TEXT, model INTEGER, time TEXT,
     PRIMARY KEY (study, pair));
-PRAGMA user_version = {VERSION};
-COMMIT;
 """
 SIDES = ("left", "right")
 # In the column `model`, which is otherwise 0 or 1.
@@ -32,7 +29,7 @@ NO_STUDY = "there is nothing to vote on; `slotpaint evaluate NAME --against OTHE
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Contestant:
     name: str
     fingerprint: str
     pictures: Sequence[bytes]
@@ -67,68 +64,55 @@ def _laid_out(secret: bytes, pair: str, pictures: int) -> list[tuple[int, int]]:
 class Votes:
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / FILE
+        self._open = partial(database, self.path, VERSION, TABLES)
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=30)) as database:
-                if version := database.execute("PRAGMA user_version").fetchone()[0]:
-                    check_version("data folder", str(self.path), version, VERSION)
-                else:
-                    database.executescript(SCHEMA)
-                with database:
-                    yield database
-        except (OSError, sqlite3.DatabaseError) as error:
-            raise InputError("data folder", f"{self.path} cannot be used: {error}") from error
-
-    def prepare(self, first: Entrant, second: Entrant, real: Sequence[bytes]) -> str:
+    def prepare(self, first: Contestant, second: Contestant, real: Sequence[bytes]) -> str:
         """The study's id, which is the same for the same pictures. It becomes the newest study."""
         models = json.dumps([[each.name, each.fingerprint] for each in (first, second)])
         id = hashlib.sha256(b"".join([models.encode(), *first.pictures, *second.pictures])).hexdigest()[:12]
         sets = {0: first.pictures, 1: second.pictures, REAL: real}
         rows = [(id, model, number, png) for model, pngs in sets.items() for number, png in enumerate(pngs)]
-        with self._open() as database:
-            earlier = database.execute("SELECT secret FROM studies WHERE id = ?", [id]).fetchone()
+        with self._open() as connection:
+            earlier = connection.execute("SELECT secret FROM studies WHERE id = ?", [id]).fetchone()
             secret = earlier[0] if earlier else secrets.token_bytes(16)
             count = min(len(first.pictures), len(second.pictures))
-            database.execute("REPLACE INTO studies VALUES (?, ?, ?, ?)", (id, secret, models, count))
-            database.executemany("REPLACE INTO pictures VALUES (?, ?, ?, ?)", rows)
+            connection.execute("REPLACE INTO studies VALUES (?, ?, ?, ?)", (id, secret, models, count))
+            connection.executemany("REPLACE INTO pictures VALUES (?, ?, ?, ?)", rows)
         return id
 
     def _study(self, id: str | None) -> tuple[str, bytes, int]:
         if self.path.exists():
-            with self._open() as database:
+            with self._open() as connection:
                 newest = "SELECT id, secret, pictures FROM studies WHERE id = coalesce(?, id) ORDER BY rowid DESC"
-                for found, secret, count in database.execute(newest, [id]).fetchall():
+                for found, secret, count in connection.execute(newest, [id]).fetchall():
                     return found, secret, count
         raise NotFound("study", NO_STUDY if id is None else f"there is no study {id!r}")
 
     def pair(self, study: str | None = None) -> Pair:
         """A new random pair, by default of the newest study. Nothing is stored."""
         (study, secret, count), id = self._study(study), secrets.token_hex(16)
-        with self._open() as database:
+        with self._open() as connection:
             of_model = "SELECT png FROM pictures WHERE study = ? AND model = ?"
             left, right = (
-                database.execute(f"{of_model} AND number = ?", (study, *place)).fetchone()[0]
+                connection.execute(f"{of_model} AND number = ?", (study, *place)).fetchone()[0]
                 for place in _laid_out(secret, id, count)
             )
-            return Pair(study, id, left, right, [png for (png,) in database.execute(of_model, (study, REAL))])
+            return Pair(study, id, left, right, [png for (png,) in connection.execute(of_model, (study, REAL))])
 
     def cast(self, study: str, pair: str, side: str, voter: str) -> None:
         """A pair counts once, however often its vote is sent."""
         _, secret, count = self._study(study)
         model = _laid_out(secret, pair, count)[SIDES.index(side)][0]
-        with self._open() as database:
+        with self._open() as connection:
             vote = (study, pair, voter, side, model)
-            database.execute("INSERT OR IGNORE INTO votes VALUES (?, ?, ?, ?, ?, datetime('now'))", vote)
+            connection.execute("INSERT OR IGNORE INTO votes VALUES (?, ?, ?, ?, ?, datetime('now'))", vote)
 
     def tallies(self, name: str, fingerprint: str) -> list[Tally]:
         """Of these very weights, against each model that people have compared them with."""
         if not self.path.exists():
             return []
-        with self._open() as database:
-            rows = database.execute("SELECT models, model, voter FROM votes JOIN studies ON study = id").fetchall()
+        with self._open() as connection:
+            rows = connection.execute("SELECT models, model, voter FROM votes JOIN studies ON study = id").fetchall()
         cast: dict[tuple[str, ...], list[tuple[bool, str]]] = {}
         for listed, chosen, voter in rows:
             if [name, fingerprint] in (models := json.loads(listed)):

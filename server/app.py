@@ -20,9 +20,7 @@ from slotpaint import static, templates
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.references import FromConcept
 from slotpaint.folders import DEFAULT_MODEL
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.model.mixture import Mixture
-from slotpaint.model.slate import SlotDecoder
+from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.compare_routes import compare_routes
@@ -64,9 +62,7 @@ def create_app(
     metrics = Metrics()
     scheduler = Scheduler(metrics.batches.observe)
 
-    def queued(model: SlotDecoder, prompts: Sequence[Prompt]) -> Tensor:
-        if isinstance(model, Mixture):
-            return decode(model, prompts)
+    def queued(model: Autoregressive, prompts: Sequence[Prompt]) -> Tensor:
         return scheduler.submit(model, prompts, client_gone.get()).result()
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.comparing import compare
+from slotpaint.editing.drawn.comparing import compare
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within

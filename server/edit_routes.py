@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 
-from slotpaint.editing.catalogue import Catalogue, keeps_pixels
-from slotpaint.editing.pictures import shrink
+from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.results import Result
 from slotpaint.errors import TooLarge, within
+from slotpaint.imaging.pictures import shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.replies import encoded, slot_infos
 from slotpaint.server.uploads import Uploads, uploaded
@@ -113,7 +113,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         requests.check_pixels("replacements", body.replacements)
         uploads = Uploads()
         studio, picture = catalogue.studio(body.model), uploads.picture(body.image)
-        full_size = body.preserve or keeps_pixels(studio.checkpoint)
+        full_size = body.preserve or "keep_pixels" in catalogue.listing(body.model).abilities
         if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)

@@ -7,17 +7,14 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.drawn_studio import DrawnStudio
-from slotpaint.editing.library import Tile
-from slotpaint.editing.object_library import ObjectLibrary
-from slotpaint.editing.pictures import jpeg_bytes, png_bytes, shrink
 from slotpaint.editing.studio import Studio
-from slotpaint.editing.tasks import Setup
 from slotpaint.errors import InputError, NotFound
+from slotpaint.imaging.pictures import jpeg_bytes, png_bytes, shrink
+from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
 from slotpaint.server.uploads import Uploads, uploaded
+from slotpaint.tasks import Setup
 
-LAYOUTS = 80
 LARGEST_PICTURE = 2048
 UNCHANGING = {"Cache-Control": "private, max-age=604800"}
 
@@ -58,16 +55,10 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def concepts(model: str) -> replies.Concepts:
         studio = catalogue.studio(model)
         found = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
-        reply = replies.Concepts(
-            concepts=found, grid=0, grounds=[], layouts=[], placement=None, notice=studio.library.notice()
+        geometry = vars(studio.geometry())
+        return replies.Concepts(
+            concepts=found, grounds=geometry["backgrounds"], notice=studio.library.notice(), **geometry
         )
-        if isinstance(studio, DrawnStudio):
-            reply.grid = studio.library.built_in.stored.grid
-            if isinstance(library := studio.library.built_in, ObjectLibrary):
-                reply.grounds, reply.layouts = library.ground_concepts, studio.arranger.layouts[:LAYOUTS]
-                reply.placement = studio.arranger.placement
-        reply.backgrounds = reply.grounds
-        return reply
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:

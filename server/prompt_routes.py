@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from slotpaint.editing import thumbnails
-from slotpaint.editing.pictures import png_bytes, read_picture, shrink
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
+from slotpaint.imaging import thumbnails
+from slotpaint.imaging.pictures import png_bytes, read_picture, shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.uploads import file_bytes
 

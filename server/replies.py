@@ -8,16 +8,15 @@ from urllib.parse import quote
 from PIL import Image
 from pydantic import BaseModel
 
-from slotpaint.editing.arranging import Placement
-from slotpaint.editing.catalogue import Listing, keeps_pixels
-from slotpaint.editing.colours import SWATCHES
-from slotpaint.editing.library import Tile
-from slotpaint.editing.pictures import png_bytes
+from slotpaint.editing.catalogue import Ability, Listing
+from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept, Person
-from slotpaint.editing.studio import Studio
+from slotpaint.editing.studio import FEATURED_CONCEPT, Studio
 from slotpaint.editing.work import SavedPrompt
-from slotpaint.model.settings import ObjectSettings
+from slotpaint.imaging.colours import SWATCHES
+from slotpaint.imaging.pictures import png_bytes
+from slotpaint.library.concepts import Tile
 
 
 def encoded(picture: Image.Image | bytes) -> str:
@@ -46,32 +45,26 @@ class ModelInfo(BaseModel):
     description: str
     card: str
     samples: list[str]
-    completes: bool
-    keeps_pixels: bool
-    """It is a model for photographs."""
+    abilities: list[Ability]
+    featured_concept: str
+    """The concept that an editor should open on, if the library has it."""
     arrangement: str | None
     """Of a model of objects: scattered, tower or single."""
-    thing: str | None
-    """The concept that has all its objects."""
-    grounds: list[str]
-    """The concepts of what lies behind its objects."""
-    abilities: list[str]
-    featured_concept: str
     object_concept: str | None
+    """The concept that has all its objects."""
     backgrounds: list[str]
+    """The concepts of what lies behind its objects."""
+    # Older names for the facts above.
+    completes: bool
+    keeps_pixels: bool
+    thing: str | None
+    grounds: list[str]
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
         checkpoint, settings = listing.checkpoint, listing.checkpoint.settings
-        objects = settings if isinstance(settings, ObjectSettings) else None
-        pixels = keeps_pixels(checkpoint)
-        able = {"complete": listing.completes, "move": objects, "compare": not pixels}
-        able |= dict.fromkeys(["keep_pixels", "suggest", "download"], pixels)
+        arrangement, backgrounds, object_concept = settings.scene or (None, [], None)
         return cls(
-            abilities=[name for name, has in able.items() if has],
-            featured_concept=objects.thing if objects else "hair",
-            object_concept=objects and objects.thing,
-            backgrounds=objects.ground_names if objects else [],
             name=listing.name,
             fingerprint=checkpoint.fingerprint,
             image_size=settings.image_size,
@@ -80,11 +73,15 @@ class ModelInfo(BaseModel):
             description=checkpoint.description,
             card=listing.card,
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
-            completes=listing.completes,
-            keeps_pixels=keeps_pixels(checkpoint),
-            arrangement=settings.arrangement if isinstance(settings, ObjectSettings) else None,
-            thing=settings.thing if isinstance(settings, ObjectSettings) else None,
-            grounds=settings.ground_names if isinstance(settings, ObjectSettings) else [],
+            abilities=listing.abilities,
+            featured_concept=object_concept or FEATURED_CONCEPT,
+            arrangement=arrangement,
+            object_concept=object_concept,
+            backgrounds=backgrounds,
+            completes="complete" in listing.abilities,
+            keeps_pixels="keep_pixels" in listing.abilities,
+            thing=object_concept,
+            grounds=backgrounds,
         )
 
 
@@ -115,12 +112,13 @@ class Concepts(BaseModel):
     concepts: list[ConceptInfo]
     grid: int
     """The side of the grid whose cells are concepts, or 0."""
-    grounds: list[str]
+    backgrounds: list[str]
     """Of a model of objects, by the names that its library now gives them."""
+    grounds: list[str]
+    """An older name for `backgrounds`."""
     layouts: list[list[tuple[float, float]]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
     placement: Placement | None
-    backgrounds: list[str] = []
     notice: str | None
     """Why the library is empty or incomplete, and how to fill it."""
 

@@ -5,8 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from slotpaint.editing.arranging import MOST_TOWERS
-from slotpaint.editing.pictures import opened
+from slotpaint.editing.drawn.arranging import MOST_TOWERS
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import (
     FromConcept,
@@ -18,8 +17,10 @@ from slotpaint.editing.references import (
     Slot,
     UploadId,
 )
+from slotpaint.editing.studio import FEATURED_CONCEPT
 from slotpaint.errors import TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.imaging.pictures import opened
 from slotpaint.server.uploads import Uploads, file_bytes
 
 MAX_VARIATIONS = 32
@@ -157,7 +158,7 @@ class DecomposeBody(PictureBody):
 
 
 class SuggestBody(PictureBody):
-    concept: Name = "hair"
+    concept: Name = FEATURED_CONCEPT
     k: Annotated[int, Field(ge=1, le=10 * MAX_LISTED)] = 12
     colour: Name | None = None
     partial: Annotated[bool, Field(description="Answer from what has arrived of a library that is being filled.")] = (

@@ -14,9 +14,9 @@ from urllib.parse import unquote
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from slotpaint.editing.pictures import digest, read_picture
 from slotpaint.editing.references import Slot, UploadId
 from slotpaint.errors import InputError
+from slotpaint.imaging.pictures import digest, read_picture
 
 DECODED_BYTES = 64 * 2**20
 # What any picture is charged besides its pixels and its text, so that tiny ones cannot pile up.

@@ -11,20 +11,22 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from slotpaint.errors import InputError, NotFound, TooLarge, Unavailable
+from slotpaint.errors import Cancelled, InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
-    from slotpaint.editing.library import Tile
     from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
     from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.evaluation.run import evaluate
+    from slotpaint.library.concepts import Tile
     from slotpaint.training.completer import fit_completer
-    from slotpaint.training.importing import import_checkpoint
+    from slotpaint.training.job import TrainingJob, train
     from slotpaint.training.rebuilding import rebuild_library
-    from slotpaint.training.run import train
+    from slotpaint.training.recipes.paper.importing import import_checkpoint
+    from slotpaint.training.spec import TrainingSpec
 
 __all__ = [
+    "Cancelled",
     "Concept",
     "FromConcept",
     "FromLibrary",
@@ -40,6 +42,8 @@ __all__ = [
     "Studio",
     "Tile",
     "TooLarge",
+    "TrainingJob",
+    "TrainingSpec",
     "Unavailable",
     "evaluate",
     "fit_completer",
@@ -50,15 +54,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "editing.library": ("Tile",),
+    "library.concepts": ("Tile",),
     "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
     "editing.results": ("Concept", "Person", "Result"),
     "editing.studio": ("Studio",),
     "evaluation.run": ("evaluate",),
     "training.completer": ("fit_completer",),
-    "training.importing": ("import_checkpoint",),
+    "training.recipes.paper.importing": ("import_checkpoint",),
     "training.rebuilding": ("rebuild_library",),
-    "training.run": ("train",),
+    "training.job": ("TrainingJob", "train"),
+    "training.spec": ("TrainingSpec",),
 }
 
 

@@ -1,16 +1,14 @@
 """Running a command over many files: where each result goes, and what one bad file does to the rest."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
 
-from tqdm import tqdm
-
-from slotpaint.editing.files import pictures_in
-from slotpaint.editing.pictures import SUFFIXES
 from slotpaint.errors import InputError, Unavailable
+from slotpaint.events import say, track
+from slotpaint.imaging.files import pictures_in
+from slotpaint.imaging.pictures import SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
 def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs: Sequence[Path] = ()) -> int:
     """`work` returns warnings. The result is the exit status: 1 if any job failed."""
     inputs, failed = _identities([*(job.source for job in jobs), *other_inputs]), 0
-    for job in tqdm(jobs, unit=" pictures", disable=len(jobs) == 1):
+    for job in track(jobs, "Pictures"):
         try:
             if inputs & _identities(list(job.output.iterdir()) if job.output.is_dir() else [job.output]):
                 raise InputError("--out", f"writing {job.output} would overwrite an input; choose another place")
@@ -70,7 +68,7 @@ def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs
             failed += 1
             messages = [str(error).removeprefix(f"{job.source}: ")]
         for message in messages:
-            tqdm.write(f"{job.source}: {message}", sys.stderr)
+            say(f"{job.source}: {message}")
     where = jobs[0].output if len(jobs) == 1 else commonpath([job.output for job in jobs])
     print(f"Wrote {len(jobs) - failed} of {len(jobs)} to {where}".encode(errors="replace").decode())
     return 1 if failed else 0

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import slotpaint
 from slotpaint.batch import Job, picture_jobs, run_jobs
-from slotpaint.editing.files import read_file
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Point, Reference, Selector
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
+from slotpaint.imaging.files import read_file
+from slotpaint.imaging.framing import Point
 
 
 def _point(text: str) -> Point | None:

@@ -34,6 +34,10 @@ class NotReady(Unavailable):
     """It is still on the way."""
 
 
+class Cancelled(BaseException):
+    """A job was cancelled. Like `KeyboardInterrupt`, it passes through code that handles failures."""
+
+
 @contextmanager
 def within(field: str) -> Iterator[None]:
     """Report errors in the block as being inside `field`."""

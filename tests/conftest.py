@@ -13,11 +13,14 @@ from hypothesis import settings
 from PIL import Image
 
 import slotpaint
-from slotpaint.editing.photo.downloads import backbone_folder
 from slotpaint.folders import SHIPPED
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.training.datasets import avatars
+from slotpaint.model.pretrained.downloads import backbone_folder
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.job import recipe_for
+from slotpaint.training.record import read_record
+from slotpaint.training.synthetic import avatars
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -64,6 +67,16 @@ class Kit:
     def random_options(seed):
         rng = random.Random(f"tests {seed}")
         return {key: value for part in avatars.PARTS for key, value in avatars.draw_part(part, rng).items()}
+
+    @staticmethod
+    def new_trainer(run, source):
+        """The trainer that resuming a run would start from, before its state is loaded."""
+        plan, prepared = read_record(run)
+        recipe = recipe_for(
+            slotpaint.TrainingSpec(source, preset=plan.preset, settings=plan.settings, threads=1, device="cpu")
+        )
+        recipe.run_folder = run
+        return recipe.trainer(prepared.settings, Dataset(run / "data"))
 
     @staticmethod
     def psnr(a, b):
@@ -129,4 +142,4 @@ def photo_model():
     """The shipped model for photographs, the real DINOv2, and the model's fingerprint."""
     folder, device = SHIPPED / "portraits", torch.device("cpu")
     model = load_photo_model(folder, checkpoint := read_checkpoint(folder), device)
-    return model, Backbone(backbone_folder(model.settings), device), checkpoint.fingerprint
+    return model, Backbone(backbone_folder(model.pretrained), device), checkpoint.fingerprint

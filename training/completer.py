@@ -11,17 +11,19 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from slotpaint.editing.completing import centres_of, groups_of
-from slotpaint.editing.library_file import LibraryFile
 from slotpaint.errors import InputError
+from slotpaint.events import Meter
 from slotpaint.folders import SHIPPED, data_folder, model_folder
-from slotpaint.model.checkpoint import load_model, pick_device, read_checkpoint
-from slotpaint.model.completer import LOOK, Completer, CompleterSettings
-from slotpaint.model.families.photo.settings import PhotoSettings
-from slotpaint.model.slate import Slate
-from slotpaint.model.tspn import first
+from slotpaint.library.file import LibraryFile
+from slotpaint.model.checkpoint import load_as, read_checkpoint
+from slotpaint.model.completion.completer import LOOK, Completer, CompleterSettings
+from slotpaint.model.completion.tspn import first
+from slotpaint.model.devices import pick_device
+from slotpaint.model.interface import Completable
+from slotpaint.model.portraits import KeepsPixels
 from slotpaint.training.learner import Learner
 from slotpaint.training.losses import Losses
+from slotpaint.training.spec import check_minutes
 
 BATCH, FEWEST_STEPS = 96, 10
 # Centres are spread wider than the drawn points, so that the flow settles the layout before the looks.
@@ -29,10 +31,10 @@ CENTRE_SPREAD = 2.0
 LOOK_NOISE = 0.5
 
 
-def _unfitted(model: Slate, library: LibraryFile) -> tuple[Completer, Tensor, Tensor]:
+def _unfitted(model: Completable, library: LibraryFile) -> tuple[Completer, Tensor, Tensor]:
     """A completer that knows its element space, and the library's pictures as padded sets with their sizes."""
     vectors, width = library.vectors, model.settings.slot_width
-    named = groups_of(model, vectors, [entry.concept for entry in library.entries])
+    named = model.groups_of(vectors, [entry.concept for entry in library.entries])
     names, pictures = sorted(set(named)), torch.tensor([entry.picture for entry in library.entries])
     counts = Counter(zip(named, pictures.tolist(), strict=True))
     # A rare second slot of a kind is a misreading.
@@ -47,7 +49,7 @@ def _unfitted(model: Slate, library: LibraryFile) -> tuple[Completer, Tensor, Te
         variances, axes = torch.linalg.eigh((looks - looks.mean(0)).T @ (looks - looks.mean(0)) / len(looks))
         scaled = (axes / (variances.clamp_min(0) + 0.01 * variances.max() + 1e-6).sqrt()).flip(1)[:, :LOOK]
         completer.axes[group, :, : scaled.shape[1]] = scaled
-    centres = centres_of(model, vectors)
+    centres = model.centres(vectors)
     if len(known := centres[centres[:, 0].isfinite()]) > 1:
         completer.centre[:] = torch.stack([known.mean(0), known.std(0) / CENTRE_SPREAD + 1e-3])
     elements = completer.elements(groups, vectors, centres)[pictures.argsort(stable=True)]
@@ -74,13 +76,15 @@ def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
     return {"flow": (errors * new).sum() / new.sum().clamp_min(1), "size": size}
 
 
-def write_completer(folder: Path, model: Slate, seconds: float) -> str:
+def write_completer(folder: Path, model: Completable, seconds: float) -> str:
     """Fit it beside the model's library in `folder`, and say what was done."""
     torch.manual_seed(0)
     start, (completer, sets, sizes) = time.monotonic(), _unfitted(model, LibraryFile.load(folder))
     learner = Learner(8e-3, completer)
-    while (progress := (time.monotonic() - start) / max(seconds, 1e-3)) < 1 or learner.steps < FEWEST_STEPS:
-        learner.learn(_losses(completer, sets, sizes), 1 if progress > 1 else min(1, 1.5 * (1 - progress)))
+    with Meter("Fitting the completer", seconds, "s") as meter:
+        while (progress := (time.monotonic() - start) / max(seconds, 1e-3)) < 1 or learner.steps < FEWEST_STEPS:
+            learner.learn(_losses(completer, sets, sizes), 1 if progress > 1 else min(1, 1.5 * (1 - progress)))
+            meter.update(done=min(progress, 1) * seconds)
     completer.save(folder)
     return f"The completer took {learner.steps:,} steps on the library's {len(sets):,} pictures."
 
@@ -89,13 +93,12 @@ def fit_completer(
     name: str, *, minutes: float = 1, data_dir: str | os.PathLike[str] | None = None, device: str = "auto"
 ) -> str:
     """Give the user's model `name` a new completer, and say what was done."""
-    if not 0 < minutes < math.inf:
-        raise InputError("minutes", "must be a number above 0")
+    check_minutes(minutes)
     folder = model_folder(data_folder(data_dir), name)
-    if isinstance(read_checkpoint(folder).settings, PhotoSettings):
+    if (checkpoint := read_checkpoint(folder)).can(KeepsPixels):
         raise InputError(
             "name", f"{name!r} needs no completer: it takes the parts that a prompt lacks from its library"
         )
     if folder.parent == SHIPPED:
         raise InputError("name", f"{name!r} is a shipped model, and keeps the completer that it came with")
-    return write_completer(folder, load_model(folder, read_checkpoint(folder), pick_device(device)), 60 * minutes)
+    return write_completer(folder, load_as(Completable, folder, checkpoint, pick_device(device)), 60 * minutes)

@@ -1,13 +1,15 @@
 """Some networks and their optimiser."""
 
+import time
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from slotpaint.training.loop import clip_or_stop
 from slotpaint.training.soap import Soap
+from slotpaint.training.trainer import Trainer, clip_or_stop
 
 WARM_UP_STEPS = 40
 
@@ -40,3 +42,33 @@ class Learner:
     def restore(self, state: tuple[int, dict[str, Any]]) -> None:
         self.steps = state[0]
         self.optimiser.load_state_dict(state[1])
+
+
+class SoapTrainer(Trainer):
+    """A trainer of one or more `Learner`s. A family needs to supply only `step`."""
+
+    learners: Sequence[Learner]
+
+    @abstractmethod
+    def step(self, progress: float, until: float) -> None:
+        """Learn from at least one batch. `progress` runs from 0 to 1, and the round ends at the time `until`."""
+
+    def advance(self, progress: float, until: float) -> dict[str, float]:
+        self.step(progress, until)
+        while time.monotonic() < until:
+            self.step(progress, until)
+        return {name: loss for learner in self.learners for name, loss in learner.recent.items()}
+
+    def state(self) -> dict[str, Any]:
+        # These two keys are part of the stored format.
+        states = [learner.state() for learner in self.learners]
+        return {"lanes": states} if len(states) > 1 else {"learner": states[0]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for learner, stored in zip(self.learners, state.get("lanes") or [state["learner"]], strict=True):
+            learner.restore(stored)
+        # A resumed run must not see the same batches again.
+        torch.manual_seed(sum(learner.steps for learner in self.learners))
+
+    def work_done(self) -> str:
+        return f"{self.learners[0].steps:,} steps"

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.editing.pictures import to_image, to_tensor
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.model.slate import Slate
-from slotpaint.training.datasets.store import Dataset
+from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import DrawingModel, Prompt
+from slotpaint.training.data.dataset import Dataset
 
 SLOT_COLOURS = torch.tensor(
     [
@@ -39,7 +39,7 @@ class Scores:
     from_slots: tuple[float, float]
 
 
-def _while_time_lasts(model: Slate, data: Dataset, seconds: float) -> Iterator[Tensor]:
+def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Iterator[Tensor]:
     """The held-out rows, a few at a time."""
     until = time.monotonic() + seconds
     for rows in torch.split(data.held_out_rows(), model.settings.chunk):
@@ -48,22 +48,23 @@ def _while_time_lasts(model: Slate, data: Dataset, seconds: float) -> Iterator[T
             return
 
 
-def _redraw(model: Slate, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _redraw(model: DrawingModel, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Pictures from their own tokens, their masks, and pictures from their slots alone."""
     images, size = images.to(model.device), model.settings.output_size
-    found = model.decompose(images)
-    decoded = decode(model, [Prompt(slots) for slots in found.slots])
+    found = model.encode(images)
+    decoded = model.generate([Prompt(slots) for slots in found.slots], decode)
+    tokens = model.tokenize(images)
     return (
-        model.paint(model.tokenize(images), size).cpu(),
+        model.paint(tokens if tokens.numel() else decoded, size).cpu(),
         found.masks.cpu(),
         model.paint(decoded, size).cpu(),
     )
 
 
 @torch.inference_mode()
-def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
+def sample_sheet(model: DrawingModel, data: Dataset, columns: int = 6) -> Image.Image:
     """Rows: held-out pictures, the same from their tokens, their slots' masks, and the same from their slots."""
-    rows = data.held_out_rows()[:: data.family][: min(columns, model.settings.chunk)]
+    rows = data.held_out_rows()[:: data.group_size][: min(columns, model.settings.chunk)]
     from_tokens, masks, from_slots = _redraw(model, data.images(rows))
     colours = SLOT_COLOURS[torch.arange(masks.shape[1]) % len(SLOT_COLOURS)]
     shown = F.interpolate(torch.einsum("bkyx,kc->bcyx", masks, colours), from_slots.shape[-1])
@@ -72,7 +73,7 @@ def sample_sheet(model: Slate, data: Dataset, columns: int = 6) -> Image.Image:
 
 
 @torch.inference_mode()
-def held_out_scores(model: Slate, data: Dataset, seconds: float) -> Scores:
+def held_out_scores(model: DrawingModel, data: Dataset, seconds: float) -> Scores:
     errors = []
     for rows in _while_time_lasts(model, data, seconds):
         from_tokens, _, from_slots = _redraw(model, data.images(rows))
@@ -84,7 +85,7 @@ def held_out_scores(model: Slate, data: Dataset, seconds: float) -> Scores:
 
 
 @torch.inference_mode()
-def misfit_limit(model: Slate, data: Dataset, seconds: float) -> float:
+def misfit_limit(model: DrawingModel, data: Dataset, seconds: float) -> float:
     """Calibrated on the held-out pictures, both clean and as JPEGs."""
 
     def as_jpeg(picture: Tensor) -> Tensor:
@@ -95,5 +96,5 @@ def misfit_limit(model: Slate, data: Dataset, seconds: float) -> float:
     misfits = []
     for rows in _while_time_lasts(model, data, seconds):
         images = torch.cat([data.images(rows), torch.stack([as_jpeg(data.large[row]) for row in rows])])
-        misfits.append(model.decompose(images.to(model.device)).misfit.cpu())
+        misfits.append(model.encode(images.to(model.device)).misfit.cpu())
     return round(MISFIT_ALLOWANCE * float(torch.cat(misfits).quantile(0.99)), 6)

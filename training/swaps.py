@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.training.datasets.store import Dataset
+from slotpaint.training.data.dataset import Dataset
 
 # A part with less of the picture than this is not there.
 ABSENT_AREA = 0.001
@@ -41,9 +41,9 @@ def _present(absent: Tensor) -> Tensor:
     return ~left_out | left_out.all(1, keepdim=True)
 
 
-def among_kin(data: Dataset, rows: Tensor, images: Tensor, labels: Tensor) -> Swaps:
+def among_relatives(data: Dataset, rows: Tensor, images: Tensor, labels: Tensor) -> Swaps:
     """Each picture borrows the very same parts from its relatives in the batch."""
-    found, lenders = (data.kin[rows, :, None] == rows).max(-1)
+    found, lenders = (data.relatives[rows, :, None] == rows).max(-1)
     lenders = lenders.where(found & (torch.rand(found.shape) < 0.85), torch.arange(len(rows))[:, None])
     allowed = _owned(labels, found.shape[1]).float()
     return Swaps(lenders, _present(data.absent[rows]), images, torch.ones_like(images[:, :1]), allowed, len(rows))

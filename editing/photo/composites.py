@@ -6,9 +6,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from slotpaint.editing.pictures import on_white, shrink
-from slotpaint.model.families.photo.portrait import Composite, Pixels, Portrait
-from slotpaint.model.families.photo.settings import BACKGROUND
+from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
 
 SURELY = 0.95
 # Hidden transparency is guessed at this size, from at least this many pixels clear of the person's outline.

@@ -5,29 +5,28 @@ from dataclasses import astuple
 import numpy as np
 from PIL import Image
 
-from slotpaint.editing.kept import PREFIX, check_kept
-from slotpaint.editing.library import Tile
-from slotpaint.editing.photo.library import Offer, PhotoLibrary
+from slotpaint.editing.library_view import KEPT_PREFIX, Kept
 from slotpaint.editing.photo.reading import Reader, Source
-from slotpaint.editing.photo.sitters import Sitter
-from slotpaint.editing.pictures import digest, png_bytes, read_picture
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound, Unavailable
-from slotpaint.model.families.photo.portrait import Subject
+from slotpaint.imaging.pictures import digest, png_bytes, read_picture
+from slotpaint.library.concepts import Tile
+from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
+from slotpaint.library.photo.people import PersonReading
+from slotpaint.model.portraits import HeadCrop
 
 # A kept slot's `vector` is its subject's four numbers, then the part's vector, then the head's pose.
-SUBJECT_NUMBERS = 4
+CROP_NUMBERS = 4
 
 
-class KeptParts:
-    """Every call checks the data folder, so a part kept through another process shows at once."""
-
+class KeptParts(Kept):
     def __init__(
         self, work: Work, name: str, library: PhotoLibrary, width: int, fingerprint: str, reader: Reader
     ) -> None:
-        self._work, self._name, self._library, self._width = work, name, library, width
+        super().__init__(work, name, library)
+        self._width = width
         self._fingerprint, self._reader = fingerprint, reader
-        self._offers: dict[str, Offer | None] = {}
+        self._candidates: dict[str, Candidate | None] = {}
 
     def tiles(self) -> list[Tile]:
         return [Tile(*row, kept=True) for row in self._work.kept_tiles(self._name)]
@@ -38,45 +37,43 @@ class KeptParts:
             raise NotFound("id", f"the library has no slot {id!r}")
         return slot
 
-    def subject(self, slot: KeptSlot) -> Subject:
-        return Subject(*slot.vector[:SUBJECT_NUMBERS])
+    def head_crop(self, slot: KeptSlot) -> HeadCrop:
+        return HeadCrop(*slot.vector[:CROP_NUMBERS])
 
-    def read(self, slot: KeptSlot) -> tuple[Sitter, int]:
+    def read(self, slot: KeptSlot) -> tuple[PersonReading, int]:
         source = Source(slot.id.split("-")[1], lambda: read_picture(slot.picture))
-        return self._reader.sitter(source, (slot.x, slot.y)), self._library.concepts.index(slot.concept)
+        return self._reader.read(source, (slot.x, slot.y)), self._library.concepts.index(slot.concept)
 
-    def _offer(self, tile: Tile) -> Offer | None:
+    def _candidate(self, tile: Tile) -> Candidate | None:
         """None where these weights find no face in its picture."""
         try:
             slot = self.find(tile.id)
             if slot.fingerprint == self._fingerprint:
-                numbers = np.array(slot.vector[SUBJECT_NUMBERS:], np.float32)
-                return Offer(tile, numbers[: self._width], numbers[self._width :])
-            sitter, part = self.read(slot)
+                numbers = np.array(slot.vector[CROP_NUMBERS:], np.float32)
+                return Candidate(tile, numbers[: self._width], numbers[self._width :])
+            reading, part = self.read(slot)
         except Unavailable:
             raise
         except InputError:
             return None
-        return Offer(tile, sitter.portrait.vectors[part], sitter.portrait.pose)
+        return Candidate(tile, reading.portrait.vectors[part], reading.portrait.pose)
 
-    def offers(self, concept: str) -> list[Offer]:
+    def candidates(self, concept: str) -> list[Candidate]:
         tiles = [tile for tile in self.tiles() if tile.concept == concept]
-        self._offers |= {tile.id: self._offer(tile) for tile in tiles if tile.id not in self._offers}
-        return [offer for tile in tiles if (offer := self._offers[tile.id])]
+        self._candidates |= {tile.id: self._candidate(tile) for tile in tiles if tile.id not in self._candidates}
+        return [candidate for tile in tiles if (candidate := self._candidates[tile.id])]
 
-    def keep(self, sitter: Sitter, part: int) -> Tile:
+    def keep(self, reading: PersonReading, part: int) -> Tile:
         """Keeping the same part of the same picture twice keeps it once."""
-        portrait, concept = sitter.portrait, self._library.concepts[part]
+        portrait, concept = reading.portrait, self._library.concepts[part]
         picture = Image.fromarray(portrait.pixels)
-        x, y = self._reader.people(sitter.subjects, picture.size)[sitter.person].centre
-        numbers = [*astuple(portrait.subject), *portrait.vectors[part], *portrait.pose]
-        tile = Tile(f"{PREFIX}{digest(picture)}-{sitter.person}-{concept}", concept, sitter.colour(part), kept=True)
+        x, y = self._reader.people(reading.head_crops, picture.size)[reading.person].centre
+        numbers = [*astuple(portrait.head_crop), *portrait.vectors[part], *portrait.pose]
+        tile = Tile(
+            f"{KEPT_PREFIX}{digest(picture)}-{reading.person}-{concept}", concept, reading.colour(part), kept=True
+        )
         slot = KeptSlot(
             tile.id, self._fingerprint, concept, tile.colour, x, y, [*map(float, numbers)], png_bytes(picture)
         )
         self._work.keep(self._name, slot)
         return tile
-
-    def delete(self, id: str) -> None:
-        check_kept(id, self._library)
-        self._work.forget(self._name, self.find(id).id)

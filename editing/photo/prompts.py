@@ -6,26 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.reading import Reader, Source
-from slotpaint.editing.photo.shelves import PhotoShelves
-from slotpaint.editing.photo.sitters import Sitter
-from slotpaint.editing.pictures import digest, standardise
 from slotpaint.editing.prompts import Resolver, check_index
 from slotpaint.editing.references import (
     FromConcept,
     FromLibrary,
     FromPicture,
     Placed,
-    Point,
     Reference,
     Selector,
     Slot,
     UploadId,
 )
 from slotpaint.errors import InputError, NotFound, within
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import digest, standardise
+from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import FACE
+from slotpaint.model.portraits import FACE, Floats
 
 IMMOVABLE = "the parts of a portrait cannot be moved: each goes where it fits the face"
 
@@ -34,7 +33,7 @@ IMMOVABLE = "the parts of a portrait cannot be moved: each goes where it fits th
 class Part:
     """A resolved slot."""
 
-    sitter: Sitter
+    reading: PersonReading
     number: int
     id: str
     upload: Image.Image | None = None
@@ -46,12 +45,12 @@ def id_of(reference: Reference) -> str | None:
     return reference.id if isinstance(reference, FromLibrary | Slot) else None
 
 
-class PhotoPrompter(Resolver[Part]):
+class PhotoResolver(Resolver[Part]):
     def __init__(
-        self, checkpoint: Checkpoint, shelves: PhotoShelves, reader: Reader, seed: int = 0, temperature: float = 0.0
+        self, checkpoint: Checkpoint, library: PhotoLibraryView, reader: Reader, seed: int = 0, temperature: float = 0.0
     ) -> None:
         super().__init__(checkpoint, seed, temperature)
-        self._shelves, self._reader, self.concepts = shelves, reader, shelves.built_in.concepts
+        self._library, self._reader, self.concepts = library, reader, library.built_in.concepts
         # By the identity of what the caller gave, which is held so that no other picture can take that identity.
         self._given: dict[int, tuple[Image.Image, str]] = {}
         self._uploads: dict[str, Image.Image] = {}
@@ -71,36 +70,38 @@ class PhotoPrompter(Resolver[Part]):
             if isinstance(reference, FromPicture | Slot) and reference.image is not None:
                 self.receive(reference.image)
 
-    def _read(self, key: str, who: int | Point) -> Sitter:
-        return self._reader.sitter(Source(key, lambda: self._uploads[key]), who)
+    def _read(self, key: str, who: int | Point) -> PersonReading:
+        return self._reader.read(Source(key, lambda: self._uploads[key]), who)
 
-    def read(self, image: Image.Image, who: Selector | str | int | Point | None = None) -> Sitter:
+    def read(self, image: Image.Image, who: Selector | str | int | Point | None = None) -> PersonReading:
         """The person that a selector's point or a number chooses, else the largest."""
         who = who.at if isinstance(who, Selector) else who
         return self._read(self.receive(image), 0 if who is None or isinstance(who, str) else who)
 
-    def upload(self, sitter: Sitter) -> Image.Image:
-        return self._uploads[sitter.key]
+    def upload(self, reading: PersonReading) -> Image.Image:
+        return self._uploads[reading.key]
 
-    def _part(self, sitter: Sitter, number: int, canvas: bool = False) -> Part:
-        id = str(UploadId(sitter.key, sitter.person, self.concepts[number]))
-        return Part(sitter, number, id, self._uploads.get(sitter.key), canvas)
+    def _part(self, reading: PersonReading, number: int, canvas: bool = False) -> Part:
+        id = str(UploadId(reading.key, reading.person, self.concepts[number]))
+        return Part(reading, number, id, self._uploads.get(reading.key), canvas)
 
-    def parts_of(self, sitter: Sitter) -> list[Part]:
-        return [self._part(sitter, number) for number in sitter.parts]
+    def parts_of(self, reading: PersonReading) -> list[Part]:
+        return [self._part(reading, number) for number in reading.parts]
 
-    def select(self, sitter: Sitter, selector: Selector | str) -> int:
+    def select(self, reading: PersonReading, selector: Selector | str) -> int:
         """The number of the part. If a concept names it, the person may lack it."""
         if isinstance(selector, str):
             selector = Selector(concept=selector)
         if selector.at is not None:
-            return sitter.part_at(selector.at)
+            return reading.part_at(selector.at)
         if selector.index is not None:
-            return sitter.parts[check_index(selector.index, len(sitter.parts))]
-        self._shelves.built_in.check_concept(selector.concept or "")
+            return reading.parts[check_index(selector.index, len(reading.parts))]
+        self._library.built_in.check_concept(selector.concept or "")
         return self.concepts.index(selector.concept or "")
 
-    def read_base(self, image: Image.Image, slots: Sequence[Reference] | None, prompt: Sequence[Reference]) -> Sitter:
+    def read_base(
+        self, image: Image.Image, slots: Sequence[Reference] | None, prompt: Sequence[Reference]
+    ) -> PersonReading:
         """The person of a picture to draw into. From here on, the ids in `slots` stand for that person's own parts.
 
         They may have been read from a copy of the picture at another size, or from before an earlier edit.
@@ -112,51 +113,51 @@ class PhotoPrompter(Resolver[Part]):
         points = [
             each.selector for each in slots or () if isinstance(each, FromPicture) and self.receive(each.image) == key
         ]
-        sitter = self.read(image, next(iter([*people, *points]), None))
+        reading = self.read(image, next(iter([*people, *points]), None))
         self.check_length("slots", len(slots or ()), may_be_empty=slots is None)
         for place, reference in enumerate(slots or ()):
             with within(f"slots[{place}]"):
                 id = id_of(reference)
                 if id and (number := self._number_in(id)) is not None:
-                    self._shown[id] = Part(sitter, number, id, self._uploads[key])
+                    self._shown[id] = Part(reading, number, id, self._uploads[key])
                 else:
                     self._shown |= {
-                        p.id: Part(sitter, p.number, p.id, self._uploads[key]) for p in self.resolve(reference)
+                        p.id: Part(reading, p.number, p.id, self._uploads[key]) for p in self.resolve(reference)
                     }
-        return sitter
+        return reading
 
     def _number_in(self, id: str) -> int | None:
         if found := UploadId.of(id):
             return self.concepts.index(found.concept) if found.concept in self.concepts else None
-        return self._shelves.part_named(id)
+        return self._library.part_named(id)
 
     def _by_id(self, id: str, image: Image.Image | None = None, canvas: bool = False) -> Part:
         if id in self._shown:
             return self._shown[id]
         if (named := UploadId.of(id)) is None:
-            return Part(*self._shelves.read(id), id, canvas=canvas)
+            return Part(*self._library.read(id), id, canvas=canvas)
         if (number := self._number_in(id)) is None:
             raise NotFound("id", f"this model has no part {named.concept!r}")
         # Decoders differ a little, so a picture that comes with its id is trusted over the digest.
         key = named.digest if image is None or named.digest in self._uploads else self.receive(image)
         if key in self._uploads:
             return self._part(self._read(key, named.person), number, canvas)
-        if (sitter := self._reader.remembered(key, named.person)) is None:
+        if (reading := self._reader.remembered(key, named.person)) is None:
             raise NotFound("id", f"{id!r} is part of an upload, and uploads are not stored; send its image with the id")
-        return self._part(sitter, number, canvas)
+        return self._part(reading, number, canvas)
 
     def _stand_in(self, slot: Slot) -> str:
-        id = self._shelves.stand_in(np.asarray(self.checked_vector(slot)), slot.concept)
+        id = self._library.stand_in(np.asarray(self.checked_vector(slot)), slot.concept)
         self.warn(
             "A vector has no pixels, so the nearest library slot stands in for it. "
             "To use the part itself, give its id, or a selector with its image."
         )
         return id
 
-    def draw(self, concept: str, suiting: Sitter | None = None) -> Part:
-        part = self._by_id(self._shelves.draw(concept, self.rng, suiting.portrait if suiting else None))
-        if self._shelves.built_in.task.step.problem:
-            self.warn(f"The seed may give another picture later. {self._shelves.notice()}")
+    def draw(self, concept: str, suiting: PersonReading | None = None) -> Part:
+        part = self._by_id(self._library.draw(concept, self.rng, suiting.portrait if suiting else None))
+        if self._library.built_in.task.step.problem:
+            self.warn(f"The seed may give another picture later. {self._library.notice()}")
         return part
 
     def resolve(self, reference: Reference) -> list[Part]:
@@ -168,9 +169,9 @@ class PhotoPrompter(Resolver[Part]):
             case FromConcept(concept):
                 return [self.draw(concept)]
             case FromPicture(image, selector):
-                sitter = self.read(image, selector)
-                number = self.select(sitter, selector)
-                return [self._shown.get(part.id, part) for part in self.parts_of(sitter) if part.number == number]
+                reading = self.read(image, selector)
+                number = self.select(reading, selector)
+                return [self._shown.get(part.id, part) for part in self.parts_of(reading) if part.number == number]
             case Slot():
                 return [self._by_id(reference.id or self._stand_in(reference), reference.image, reference.canvas)]
         raise self.not_a_reference(reference)
@@ -179,14 +180,14 @@ class PhotoPrompter(Resolver[Part]):
         """The vector and concept to search by. They need no pixels, so no picture is read that need not be."""
         if isinstance(reference, Slot) and len(reference.vector) and self._is_current(reference):
             vector = np.asarray(self.checked_vector(reference))
-            number = self._number_in(reference.id or self._shelves.stand_in(vector, reference.concept))
+            number = self._number_in(reference.id or self._library.stand_in(vector, reference.concept))
             if number is not None:
                 return vector, self.concepts[number]
         if (id := id_of(reference)) and not UploadId.of(id):
-            slot = self._shelves.slot(id)
+            slot = self._library.slot(id)
             return np.array(slot.vector, np.float32), slot.concept or ""
         for part in self.resolve(reference):
-            return part.sitter.portrait.vectors[part.number], self.concepts[part.number]
+            return part.reading.portrait.vectors[part.number], self.concepts[part.number]
         return None
 
     def _is_current(self, slot: Slot) -> bool:
@@ -201,12 +202,12 @@ class PhotoPrompter(Resolver[Part]):
                 self.warn(f"A portrait has one {self.concepts[part.number]} slot, so only the last one given is used.")
         return [part for place, part in enumerate(parts) if all(p.number != part.number for p in parts[place + 1 :])]
 
-    def completed(self, parts: Sequence[Part], base: Sitter | None) -> list[Part]:
+    def completed(self, parts: Sequence[Part], base: PersonReading | None) -> list[Part]:
         """The given parts, then a face if they have none, then whatever else they lack, to suit that face."""
         added = {part.number: part for part in parts}
         if FACE not in added:
-            added[FACE] = self.draw(self.concepts[FACE], base or (parts[0].sitter if parts else None))
+            added[FACE] = self.draw(self.concepts[FACE], base or (parts[0].reading if parts else None))
         for number, concept in enumerate(self.concepts):
-            if number not in added and self._shelves.has_any(concept):
-                added[number] = self.draw(concept, added[FACE].sitter)
+            if number not in added and self._library.has_any(concept):
+                added[number] = self.draw(concept, added[FACE].reading)
         return list(added.values())

@@ -13,17 +13,16 @@ import torch
 from cachetools import LRUCache
 from PIL import Image
 
-from slotpaint.editing.photo.downloads import BACKBONE_SETTING, fetch_backbone, local_backbone
-from slotpaint.editing.photo.library_build import looking_with
-from slotpaint.editing.photo.sitters import Sitter
-from slotpaint.editing.pictures import on_white
-from slotpaint.editing.references import Point
 from slotpaint.editing.results import Person
-from slotpaint.editing.tasks import Task
 from slotpaint.errors import InputError, Unavailable
-from slotpaint.model.families.photo.network import PhotoSlate
-from slotpaint.model.families.photo.portrait import Subject, Survey
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import on_white
+from slotpaint.library.photo.build import person_reader
+from slotpaint.library.photo.people import PersonReading
+from slotpaint.model.portraits import Detection, HeadCrop, KeepsPixels
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import BACKBONE_SETTING, fetch_backbone, local_backbone
+from slotpaint.tasks import Task
 
 REMEMBERED_BYTES = 200 * 2**20
 # What any entry is charged besides its arrays, so that tiny pictures cannot pile up.
@@ -44,13 +43,13 @@ class Source:
 
 
 @dataclass(frozen=True)
-class _Surveyed:
-    survey: Survey
+class _Detected:
+    detection: Detection
     size: tuple[int, int]
 
 
-def _bytes_of(entry: _Surveyed | Sitter) -> int:
-    return ENTRY_BYTES + (entry.portrait.nbytes if isinstance(entry, Sitter) else entry.survey.masks.nbytes)
+def _bytes_of(entry: _Detected | PersonReading) -> int:
+    return ENTRY_BYTES + (entry.portrait.nbytes if isinstance(entry, PersonReading) else entry.detection.masks.nbytes)
 
 
 @cache
@@ -64,11 +63,13 @@ def _backbone(folder: Path, device: torch.device) -> Backbone:
 
 
 class Reader:
-    def __init__(self, model: PhotoSlate, device: torch.device, patience: float | None) -> None:
+    def __init__(self, model: KeepsPixels, device: torch.device, patience: float | None) -> None:
         self._model, self._device = model, device
         self._loaded: Backbone | None = None
-        self.task = Task("DINOv2", "bytes", lambda report: self._load(fetch_backbone(model.settings, report)), patience)
-        self._remembered = LRUCache[tuple[str, int | None], _Surveyed | Sitter](REMEMBERED_BYTES, _bytes_of)
+        self.task = Task(
+            "DINOv2", "bytes", lambda report: self._load(fetch_backbone(model.pretrained, report)), patience
+        )
+        self._remembered = LRUCache[tuple[str, int | None], _Detected | PersonReading](REMEMBERED_BYTES, _bytes_of)
         self._lock, self._turns = threading.Lock(), WeakValueDictionary[str, threading.Lock]()
 
     def _load(self, folder: Path) -> None:
@@ -82,7 +83,7 @@ class Reader:
     def backbone(self, for_long: bool = False) -> Backbone:
         """Only a download can outlast a request's patience, and it is waited for too `for_long`."""
         if self._loaded is None:
-            if folder := local_backbone(self._model.settings):
+            if folder := local_backbone(self._model.pretrained):
                 self._load(folder)
             else:
                 if for_long:
@@ -92,47 +93,47 @@ class Reader:
         assert self._loaded is not None
         return self._loaded
 
-    def look(self, picture: Image.Image) -> Sitter | None:
+    def read_person(self, picture: Image.Image) -> PersonReading | None:
         """The largest person of a library's picture. It is not remembered, as few of those are ever used."""
         backbone = self.backbone(for_long=True)
         with _reads:
-            return looking_with(self._model, backbone)(picture)
+            return person_reader(self._model, backbone)(picture)
 
-    def _recall(self, key: str, person: int | None) -> _Surveyed | Sitter | None:
+    def _recall(self, key: str, person: int | None) -> _Detected | PersonReading | None:
         with self._lock:
             return self._remembered.get((key, person))
 
-    def _remember(self, key: str, person: int | None, entry: _Surveyed | Sitter) -> None:
+    def _remember(self, key: str, person: int | None, entry: _Detected | PersonReading) -> None:
         with self._lock:
             if _bytes_of(entry) <= self._remembered.maxsize:
                 self._remembered[key, person] = entry
 
-    def remembered(self, key: str, person: int) -> Sitter | None:
-        return found if isinstance(found := self._recall(key, person), Sitter) else None
+    def remembered(self, key: str, person: int) -> PersonReading | None:
+        return found if isinstance(found := self._recall(key, person), PersonReading) else None
 
-    def people(self, subjects: list[Subject], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
-        boxes = np.array([self._model.head_box(subject, *size) for subject in subjects]) / (size * 2)
+    def people(self, head_crops: list[HeadCrop], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
+        boxes = np.array([self._model.head_box(head_crop, *size) for head_crop in head_crops]) / (size * 2)
         centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).clip(0, 1).tolist()
         each = enumerate(zip(centres, boxes.clip(0, 1).tolist(), strict=True))
         return [Person(tuple(centre), tuple(box), number == chosen) for number, (centre, box) in each]
 
-    def _chosen(self, surveyed: _Surveyed, who: int | Point) -> int:
-        subjects, (width, height) = surveyed.survey.subjects, surveyed.size
-        if not subjects:
+    def _chosen(self, detected: _Detected, who: int | Point) -> int:
+        head_crops, (width, height) = detected.detection.head_crops, detected.size
+        if not head_crops:
             raise InputError("image", NO_FACE)
         if isinstance(who, int):
-            if who >= len(subjects):
-                raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subjects)}")
+            if who >= len(head_crops):
+                raise InputError("id", f"it names person {who + 1}, and its picture shows {len(head_crops)}")
             return who
-        centres = [person.centre for person in self.people(subjects, surveyed.size)]
+        centres = [person.centre for person in self.people(head_crops, detected.size)]
         return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
 
-    def sitter(self, source: Source, who: int | Point = 0) -> Sitter:
+    def read(self, source: Source, who: int | Point = 0) -> PersonReading:
         """A person by their place, the largest first, or the one whose head is nearest to a point."""
         if isinstance(who, int) and (found := self.remembered(source.key, who)):
             return found
-        surveyed = self._recall(source.key, None)
-        if isinstance(surveyed, _Surveyed) and (found := self.remembered(source.key, self._chosen(surveyed, who))):
+        detected = self._recall(source.key, None)
+        if isinstance(detected, _Detected) and (found := self.remembered(source.key, self._chosen(detected, who))):
             return found
         backbone, picture = self.backbone(), source.load()
         with self._lock:
@@ -140,11 +141,13 @@ class Reader:
         # Requests for one picture take turns, so that only the first of them reads it.
         with turn, _reads:
             pixels = np.array(on_white(picture))
-            if not isinstance(surveyed := self._recall(source.key, None), _Surveyed):
-                surveyed = _Surveyed(self._model.survey(backbone, pixels), picture.size)
-                self._remember(source.key, None, surveyed)
-            person, survey = self._chosen(surveyed, who), surveyed.survey
+            if not isinstance(detected := self._recall(source.key, None), _Detected):
+                detected = _Detected(self._model.detect(backbone, pixels), picture.size)
+                self._remember(source.key, None, detected)
+            person, detection = self._chosen(detected, who), detected.detection
             if (found := self.remembered(source.key, person)) is None:
-                found = Sitter(source.key, person, survey.subjects, self._model.read(backbone, pixels, survey, person))
+                found = PersonReading(
+                    source.key, person, detection.head_crops, self._model.encode(backbone, pixels, detection, person)
+                )
                 self._remember(source.key, person, found)
             return found

@@ -6,15 +6,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from slotpaint.model.devices import has_bfloat16
+
 PATCH, WIDTH = 14, 384
 IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Where it is only emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 class Backbone:

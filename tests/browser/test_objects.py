@@ -144,11 +144,11 @@ def test_the_map_filters_by_position_and_shuffle_offers_unusual_scenes(new_edito
     editor.expect_accessible()
 
     editor.button("Lock Background").click()
-    [ground] = [slot["vector"] for slot in editor.prompt() if not slot["centre"]]
+    [background] = [slot["vector"] for slot in editor.prompt() if not slot["centre"]]
     for case, counts in {"7 or 8 objects": (7, 8), "1 or 2 objects": (1, 2), "Empty scene": (0,)}.items():
         editor.edit("Unusual scenes", case)
         assert len(editor.objects()) in counts
-        assert ground in [slot["vector"] for slot in editor.prompt()]
+        assert background in [slot["vector"] for slot in editor.prompt()]
 
     with editor.new_step():
         editor.tiles(None).first.click()

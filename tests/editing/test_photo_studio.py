@@ -14,13 +14,14 @@ from PIL import Image
 import slotpaint
 from slotpaint import FromLibrary, FromPicture, InputError, Selector
 from slotpaint.cli import main
-from slotpaint.editing.noticing import is_photograph
-from slotpaint.editing.photo import library_build, reading
-from slotpaint.editing.photo.library_file import FILE, PhotoLibraryFile
+from slotpaint.editing.photo import reading
 from slotpaint.folders import SHIPPED
+from slotpaint.imaging.photographs import is_photograph
+from slotpaint.library.photo import build as library_build
+from slotpaint.library.photo.file import FILE, PhotoLibraryFile
 from slotpaint.model.checkpoint import save_checkpoint
 from slotpaint.model.families.photo.network import PhotoSlate
-from slotpaint.model.families.photo.settings import HAIR
+from slotpaint.model.portraits import HAIR
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +42,13 @@ def friend(portraits):
 @pytest.fixture
 def reads(monkeypatch):
     """The pictures' sizes, one for each time that the model reads a person."""
-    sizes, read = [], PhotoSlate.read
+    sizes, read = [], PhotoSlate.encode
 
     def counted(model, backbone, picture, *rest):
         sizes.append(picture.shape)
         return read(model, backbone, picture, *rest)
 
-    monkeypatch.setattr(PhotoSlate, "read", counted)
+    monkeypatch.setattr(PhotoSlate, "encode", counted)
     return sizes
 
 
@@ -181,7 +182,7 @@ def test_a_command_stops_at_a_network_that_it_cannot_have(portrait_folder, tmp_p
 
 def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
     monkeypatch.setattr("slotpaint.editing.photo.studio.LARGE_PIXELS", me.width * me.height - 1)
-    inside, seen, compose = set(), [], PhotoSlate.compose
+    inside, seen, compose = set(), [], PhotoSlate.generate
 
     def slow(*arguments):
         inside.add(threading.get_ident())
@@ -191,7 +192,7 @@ def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
         return compose(*arguments)
 
     slots = studio.decompose(me).slots
-    monkeypatch.setattr(PhotoSlate, "compose", slow)
+    monkeypatch.setattr(PhotoSlate, "generate", slow)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(studio.compose, [slots] * 4))
     assert max(seen) <= 2

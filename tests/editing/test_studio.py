@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from slotpaint import FromConcept, FromPicture, InputError, Selector, Slot
-from slotpaint.training.datasets import avatars
+from slotpaint.training.synthetic import avatars
 
 PARTS = {
     "hair": {"topVariant": "bigHair", "hairColor": "#c93305"},

@@ -13,14 +13,15 @@ from PIL import Image, ImageDraw
 import slotpaint
 from slotpaint.cli import main
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.evaluation.bench import Findings
+from slotpaint.evaluation.evaluator import ModelReport
 from slotpaint.evaluation.features import Dinov2
+from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.report import write_report
 from slotpaint.evaluation.run import SKIPPABLE
-from slotpaint.evaluation.subject import Subject
 from slotpaint.evaluation.votes import Votes
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.training.datasets.worlds import Scenes
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import Prompt
+from slotpaint.training.synthetic.worlds import Scenes
 
 PICTURES, HELD_OUT = 60, 6
 STORED = Path(__file__).parents[1] / "formats" / "report-1.json"
@@ -86,7 +87,7 @@ def test_the_command_takes_every_measure_with_dinov2(home, tmp_path, capsys, mon
     assert fields(json.loads(STORED.read_text())) <= fields(report)
 
     said = capsys.readouterr()
-    assert f"{model['composition']['frechet']:.1f}" in said.out and "scenes: compositions" in said.err
+    assert f"{model['composition']['frechet']:.1f}" in said.out and "\r" not in said.err
     assert f"{model['composition']['frechet']:,.1f}" in page and "Attention maps" in page and "row-3-column-3" in page
     assert "FID" not in re.sub(r'"data:[^"]*"', "", page) + said.out + json.dumps(report)
     assert set(re.findall(r'(?:src|href)="([^,"]*)', page)) == {"data:image/png;base64"}
@@ -138,10 +139,10 @@ def test_a_slow_model_draws_fewer_samples_by_default(evaluate, monkeypatch):
 
 
 def test_the_baseline_is_not_blurred_by_resizing(home):
-    subject = Subject(Catalogue(home, "cpu"), "mine")
-    prompt = next(subject.random_prompts(0))
-    own = subject.model.paint(decode(subject.model, [Prompt(prompt)]), 32).permute(0, 2, 3, 1) * 255
-    assert (subject.draw([prompt], 32) - own).abs().max() <= 0.5
+    evaluated = EvaluatedModel(Catalogue(home, "cpu"), "mine")
+    prompt = next(evaluated.random_prompts(0))
+    own = evaluated.model.paint(evaluated.model.generate([Prompt(prompt)], decode), 32).permute(0, 2, 3, 1) * 255
+    assert (evaluated.draw([prompt], 32) - own).abs().max() <= 0.5
 
 
 def test_only_pictures_that_training_never_saw_are_used(evaluate, home, tmp_path):
@@ -182,7 +183,7 @@ def test_names_stay_text(tmp_path):
     figures = report.pop("models")[0] | {"name": name, "votes": [tally]}
     shared = report | {"data": {"name": name, "unseen": ""}, "notes": [name]}
     picture = Image.new("RGB", (4, 4))
-    write_report(tmp_path, shared, [Findings(figures, {"composition": picture}, {f"concept {name}": picture})])
+    write_report(tmp_path, shared, [ModelReport(figures, {"composition": picture}, {f"concept {name}": picture})])
     page = (tmp_path / "report.html").read_text("utf-8")
     assert '<img src="x"' not in page and f"concept {escape(name).replace('&quot;', '&#34;')}" in page
 

@@ -8,15 +8,15 @@ from PIL import Image
 
 from slotpaint import Slot
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.evaluation import fresh_avatars
 from slotpaint.evaluation.cache import Cache
 from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import frechet_distance
-from slotpaint.evaluation.fresh import Fresh
+from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Pictures
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
-from slotpaint.evaluation.subject import Subject
-from slotpaint.training.datasets import avatars
+from slotpaint.evaluation.synthetic import fresh_avatars
+from slotpaint.evaluation.synthetic.fresh import Fresh
+from slotpaint.training.synthetic import avatars
 
 # A ground, and two parts of four pixels each.
 LABELS = torch.tensor([[0, 0, 0, 0], [0, 0, 0, 0], [1, 1, 2, 2], [1, 1, 2, 2]], dtype=torch.uint8)
@@ -79,20 +79,20 @@ def test_the_cache_outlives_damage_and_notices_a_new_renderer(tmp_path):
 
 
 def test_a_model_is_measured_on_what_users_get(tmp_path, studio):
-    subject = Subject(Catalogue(tmp_path, "cpu"), "avatars")
-    first, second = islice(subject.random_prompts(0), 2)
+    evaluated = EvaluatedModel(Catalogue(tmp_path, "cpu"), "avatars")
+    first, second = islice(evaluated.random_prompts(0), 2)
     composed = studio.compose([Slot(vector.tolist()) for vector in first])
     assert sorted(slot.concept for slot in composed.slots) == sorted(avatars.PARTS) and not first.equal(second)
-    assert np.array_equal(subject.draw([first], 96)[0], composed.image.resize((96, 96), Image.Resampling.BOX))
+    assert np.array_equal(evaluated.draw([first], 96)[0], composed.image.resize((96, 96), Image.Resampling.BOX))
 
 
 def test_unusual_pictures_are_of_kinds_that_training_lacks(tmp_path, monkeypatch):
     counts = {}
     for world in ("scenes", "stacks"):
-        monkeypatch.setattr("slotpaint.evaluation.fresh._rendered", lambda _, scene: scene.things)
+        monkeypatch.setattr("slotpaint.evaluation.synthetic.fresh._rendered", lambda _, scene: scene.objects)
         for kind in Fresh(world, 0, Cache(tmp_path)).unusual():
             scenes = [kind.render(random.Random(number), 0, number) for number in range(20)]
-            counts[kind.name] = {sum(thing.centre[2] == thing.half_height for thing in things) for things in scenes}
+            counts[kind.name] = {sum(thing.centre[2] == thing.half_height for thing in objects) for objects in scenes}
     assert counts == {"fewer_objects": {1, 2}, "more_objects": {7, 8}, "two_towers": {2}}
 
     monkeypatch.setattr(avatars, "render", lambda options, _: options)

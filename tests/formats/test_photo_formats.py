@@ -12,11 +12,11 @@ import pytest
 import slotpaint
 from slotpaint import FromLibrary, InputError
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.files import read_file
-from slotpaint.editing.photo import library_file
-from slotpaint.editing.photo.library_file import PhotoLibraryFile
+from slotpaint.imaging.files import read_file
+from slotpaint.library.photo import file as library_file
+from slotpaint.library.photo.file import PhotoLibraryFile
 from slotpaint.model.families.photo.settings import PhotoSettings
-from slotpaint.training.datasets.folder import Folder
+from slotpaint.training.data.folder import Folder
 from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
 
 HERE = Path(__file__).parent
@@ -28,7 +28,7 @@ def test_a_photo_library_of_version_1_opens():
     assert (stored.fingerprint, stored.address) == ("0123456789abcdef", "https://pictures.invalid/")
     assert (second.key, second.name, second.checksum, second.size) == ("b" * 12, "people/1.jpg", "b" * 64, 1001)
     assert (first.listed, second.listed, first.areas[2], second.colours[2]) == (True, False, 0, "brown")
-    assert (second.subject.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (0.1, 0.25, 1, -1)
+    assert (second.head_crop.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (0.1, 0.25, 1, -1)
 
 
 def test_a_newer_or_a_truncated_photo_library_is_refused_by_name(tmp_path, monkeypatch):
@@ -110,10 +110,10 @@ def test_its_training_resumes_and_no_new_model_takes_the_name(theirs, name, kit,
     record["plan"]["source"] = Folder(source).identity
     (run / "run.json").write_text(json.dumps(record))
 
-    def stop(trainer, seconds, state, *_):
+    def stop(trainer, seconds, state, **_):
         raise InterruptedError(state.parent.name, trainer.seconds)
 
-    monkeypatch.setattr("slotpaint.training.loop.Trainer.run", stop)
+    monkeypatch.setattr("slotpaint.training.trainer.Trainer.run", stop)
     options = {"name": name, "pictures": record["plan"]["pictures"], "settings": record["plan"]["settings"]}
     with pytest.raises(InterruptedError) as stopped:
         slotpaint.train(source, data_dir=theirs, threads=1, **options)

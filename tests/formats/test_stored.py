@@ -11,17 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.editing.files import read_file
-from slotpaint.training.datasets.folder import Folder
-from slotpaint.training.datasets.store import held_out_keys
-from slotpaint.training.preparing import read_record
-from slotpaint.training.run import _trainer
-from slotpaint.training.team import ALONE
+from slotpaint.imaging.files import read_file
+from slotpaint.training.data.dataset import held_out_keys
+from slotpaint.training.record import read_record
 
 ZIPS = {"compact": "version-1.zip", "paper": "version-1.zip", "objects": "version-2.zip", "mixture": "version-2.zip"}
 each_family = pytest.mark.parametrize("name", ZIPS)
@@ -60,9 +56,9 @@ def test_a_recipe_and_a_saved_prompt_open(stored, name):
 
 
 @each_family
-def test_a_run_resumes(stored, name):
+def test_a_run_resumes(stored, name, kit):
     run = stored / "runs" / name
-    trainer = _trainer(run, read_record(run)[1].settings, Folder(stored), torch.device("cpu"), ALONE, 1)
+    trainer = kit.new_trainer(run, "shapes" if name == "objects" else stored)
     trainer.resume(run / "state.pt")
     assert trainer.seconds == expected(stored, name)["seconds"]
     assert not trainer.work_done().startswith("0 ")

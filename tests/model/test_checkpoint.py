@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import slotpaint
-from slotpaint.editing.pictures import to_tensor
 from slotpaint.folders import SHIPPED, models_in
-from slotpaint.model.checkpoint import pick_device
-from slotpaint.model.painter import without_specks
+from slotpaint.imaging.pictures import to_tensor
+from slotpaint.model.devices import pick_device
+from slotpaint.model.families.compact.painter import without_specks
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_a_missing_device_is_refused(monkeypatch):
 
 def test_trainer_and_decoder_import_without_fastapi_or_faiss():
     code = "import sys; sys.modules.update(faiss=None, fastapi=None, dicebear=None)\n"
-    code += "import slotpaint.training.run, slotpaint.model.decoding, slotpaint.cli"
+    code += "import slotpaint.training.job, slotpaint.model.decoding.batch, slotpaint.cli"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

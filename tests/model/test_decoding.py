@@ -7,12 +7,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slotpaint.model.compact import CompactSlate
-from slotpaint.model.decoding import Batch, Prompt, condition_on, decode, noise_for
-from slotpaint.model.graphs import GraphedBatch
-from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import CompactSettings, PaperSettings
-from slotpaint.model.window import Window
+from slotpaint.model.decoding.batch import Batch, bias_blocks, condition_on, decode
+from slotpaint.model.decoding.graphs import GraphedBatch
+from slotpaint.model.decoding.window import Window
+from slotpaint.model.families.compact.network import CompactSlate
+from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.model.families.paper.settings import PaperSettings
+from slotpaint.model.interface import Prompt
+from slotpaint.model.nn.transformer import Layout, Transformer
 
 SMALL = CompactSettings(image_size=32, output_size=32, digits=3, width=32, field_width=16, painter_width=16)
 PAPER = PaperSettings(
@@ -46,7 +49,8 @@ def prompts(draw):
 
 @torch.inference_mode()
 def uncached(model, prompt):
-    condition, noise = condition_on(model, [prompt]), noise_for(model, prompt)[None]
+    zeros = torch.zeros(model.settings.tokens, *model.transformer.output_shape)
+    condition, noise = condition_on(model, [prompt]), torch.cat(list(bias_blocks(model, prompt, zeros)))[None]
     tokens = torch.zeros(1, model.settings.tokens, model.settings.digits, dtype=torch.long)
     for at in range(model.settings.tokens):
         tokens[:, at] = (model.transformer(condition, tokens[:, : at + 1])[:, at] + noise[:, at]).argmax(-1)
@@ -147,3 +151,39 @@ def test_cuda_is_chosen_and_draws_what_the_cpu_does(studio, kit, tmp_path):
     assert on_gpu.model.device.type == "cuda"
     edits = [s.replace(kit.avatar(), "hair", slotpaint.FromConcept("hair")).image for s in (studio, on_gpu)]
     assert kit.psnr(*edits) > 35
+
+
+@pytest.mark.parametrize("window", [None, 1, 7, 200])
+def test_noise_is_made_a_block_at_a_time_and_gives_the_samples_of_one_draw(window):
+    torch.manual_seed(0)
+    model = PaperSlate(replace(PAPER, image_size=64, output_size=64, levels=4096)).eval().requires_grad_(False)
+    some = [Prompt(torch.randn(2, 100), seed, temperature) for seed, temperature in [(1, 1.0), (2, 0.0), (3, 0.5)]]
+    batch = Batch(model, 3, window)
+    tokens = batch.decode(some, range(3))
+    assert batch._bias.shape[1] == 128 < model.settings.tokens
+    noise = [p.temperature * model.transformer.noise(256, torch.Generator().manual_seed(p.seed)) for p in some]
+    assert torch.equal((model.transformer(condition_on(model, some), tokens) + torch.stack(noise)).argmax(-1), tokens)
+
+
+def test_greedy_decoding_reserves_nothing_for_the_vocabulary(untrained):
+    batch = Batch(untrained, 32)
+    batch.decode([Prompt(torch.ones(1, SMALL.vector_size))], [0])
+    assert batch._bias is None
+
+
+def test_a_block_computes_what_torchs_decoder_layer_does():
+    """Its cross-attention is folded, so it is checked against the textbook form."""
+    torch.manual_seed(0)
+    ours = Transformer(replace(SMALL, depth=1), 32, Layout()).eval()
+    [block] = ours.blocks
+    theirs = torch.nn.TransformerDecoderLayer(32, 4, 96, 0, batch_first=True, norm_first=True).eval()
+    theirs.self_attn.in_proj_weight = block.own_in[1].weight
+    theirs.self_attn.out_proj.weight = block.own_out.weight
+    theirs.multihead_attn.in_proj_weight.data = torch.cat([block.cross_in[1].weight, ours.slot_keys_values.weight])
+    theirs.multihead_attn.out_proj.weight = block.cross_out.weight
+    theirs.linear1 = block.mlp.up
+    theirs.linear2 = block.mlp.down
+    inputs, slots, present = torch.randn(2, 9, 32), torch.randn(2, 3, 32), torch.tensor([[1, 1, 1], [1, 0, 0]]).bool()
+    causal = torch.nn.Transformer.generate_square_subsequent_mask(9)
+    expected = ours.logits(theirs(inputs, slots, causal, memory_key_padding_mask=~present))
+    torch.testing.assert_close(ours.run_blocks(inputs, ours.condition(slots, present).slots, present, [None]), expected)

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from slotpaint.model.decoding import Prompt, decode
+from slotpaint.model.decoding.batch import decode
 from slotpaint.model.families.photo.filters import erode, fill, whole_levels
-from slotpaint.model.families.photo.geometry import apply, fit_similarity, head_of, similarity, subject_of
+from slotpaint.model.families.photo.geometry import apply, crop_of, fit_similarity, head_of, similarity
 from slotpaint.model.families.photo.matting import matte
-from slotpaint.model.families.photo.settings import BACKGROUND, CLOTHES, FACE, HAIR
 from slotpaint.model.families.photo.swapping import Swap
+from slotpaint.model.interface import Prompt
+from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PortraitPrompt
 
 LONG, FAIR, DARK = "female-91", "female-96", "male-98"
 
@@ -33,7 +34,7 @@ def picture(portraits):
 @pytest.fixture(scope="module")
 def read(photo_model):
     model, backbone, _ = photo_model
-    return lambda image: model.read(backbone, np.array(image), model.survey(backbone, np.array(image)))
+    return lambda image: model.encode(backbone, np.array(image), model.detect(backbone, np.array(image)))
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +43,13 @@ def person(read, picture):
 
 
 def swapped(model, base, donor):
-    return model.compose(base.pixels, base, [[base, base, donor, base]], decode)[0]
+    [code] = model.generate([PortraitPrompt(base, [base, base, donor, base])], decode)
+    return model.render(code, base.pixels)
 
 
 def at(portrait, maps, x, y):
     """The mean of a few pixels at a place in head coordinates."""
-    column, row = apply(head_of(portrait.subject, maps.shape), np.array([x, y])).round().astype(int)
+    column, row = apply(head_of(portrait.head_crop, maps.shape), np.array([x, y])).round().astype(int)
     return maps[row - 2 : row + 3, column - 2 : column + 3].mean((0, 1))
 
 
@@ -65,7 +67,7 @@ def test_a_small_tilted_head_off_centre_gets_the_same_hair(person, picture, read
     wall = Image.new("RGB", (1300, 900), (90, 110, 100))
     wall.paste(picture(LONG), (700, 300))
     found = read(wall.rotate(20, Image.Resampling.BICUBIC, center=(924, 524), fillcolor=(90, 110, 100)))
-    assert math.degrees(found.subject.angle - person(LONG).subject.angle) == pytest.approx(-20, abs=4)
+    assert math.degrees(found.head_crop.angle - person(LONG).head_crop.angle) == pytest.approx(-20, abs=4)
     hair = np.asarray(Image.fromarray(found.masks[..., HAIR]).rotate(-20, center=(924, 524)))[300:748, 700:1148] > 127
     plain = person(LONG).masks[..., HAIR] > 127
     assert (hair & plain).sum() / (hair | plain).sum() > 0.85
@@ -119,7 +121,7 @@ def test_a_layout_is_the_same_in_any_batch_and_window(model, person):
 def test_a_head_is_recovered_from_its_landmarks_and_from_its_subject(scale, angle, x, y):
     head, shape = similarity(scale, angle, x, y), np.random.default_rng(0).normal(size=(40, 2))
     assert np.allclose(fit_similarity(shape, apply(head, shape)), head, atol=0.01)
-    assert np.allclose(head_of(subject_of(head, (600, 800)), (600, 800)), head, atol=0.01)
+    assert np.allclose(head_of(crop_of(head, (600, 800)), (600, 800)), head, atol=0.01)
 
 
 @given(st.integers(0, 1000), st.integers(3, 8))

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slotpaint.errors import InputError
-from slotpaint.model.set_encoder import FSPool, SetEncoder
-from slotpaint.model.tspn import Tspn, first
-from slotpaint.training.set_losses import chamfer, hungarian
+from slotpaint.model.completion.set_encoder import FSPool, SetEncoder
+from slotpaint.model.completion.tspn import Tspn, first
+from slotpaint.training.experiments.set_losses import chamfer, hungarian
 
 SEEDS = st.integers(0, 10_000)
 SIZES = st.lists(st.integers(0, 5), min_size=3, max_size=3)

@@ -50,7 +50,7 @@ def python_names(data_dir):
             yield from members(f"python {name}", value)
             yield from (f"python {name} is a {base.__name__}" for base in value.__mro__[1:])
         # A studio comes from `load`, so its constructor is not public.
-        if callable(value) and name not in ("Studio", "Reference"):
+        if callable(value) and name not in ("Studio", "Reference", "Cancelled"):
             yield from signature(f"python {name}", value)
     for model in ("avatars", "scenes"):
         studio = slotpaint.load(model, data_dir=data_dir, device="cpu")

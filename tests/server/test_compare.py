@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from slotpaint.editing.library_file import LibraryFile
 from slotpaint.folders import SHIPPED
+from slotpaint.library.file import LibraryFile
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from slotpaint.editing.photo import downloads
-from slotpaint.editing.photo.library_build import write_library
 from slotpaint.folders import SHIPPED
+from slotpaint.library.photo.build import write_library
 from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.pretrained.downloads import backbone_folder
 
 NAMES = ["female-01.jpg", "female-02.jpg", "male-01.jpg"]
 PAGE = "/models/mine/concepts/face/slots"
@@ -178,7 +178,7 @@ def test_a_folder_stands_in_for_the_download_and_is_read_once(start, data_dir, h
     with start(data_dir) as client:
         first = client.get(PAGE).json()
     assert first["total"] == 2 and len(list(data_dir.glob("cache/photos/*/*"))) == 1
-    monkeypatch.delattr("slotpaint.model.families.photo.network.PhotoSlate.survey")
+    monkeypatch.delattr("slotpaint.model.families.photo.network.PhotoSlate.detect")
     with start(data_dir) as client:
         assert client.get(PAGE).json() == first and host.asked == []
 
@@ -199,18 +199,19 @@ def test_a_wrong_folder_of_dinov2_is_named_and_stops_no_other_model(start, tmp_p
 
 def test_dinov2_comes_from_the_hub_whole_or_not_at_all_and_then_needs_no_network(host, tmp_path):
     settings = read_checkpoint(SHIPPED / "portraits").settings
-    real = downloads.backbone_folder(settings)
+    real = backbone_folder(settings.pretrained)
     host.files = {name: (real / name).read_bytes() for name in ("config.json", "model.safetensors")}
     whole = dict(host.files)
     script = """
 import sys
 from slotpaint import Unavailable
-from slotpaint.editing.photo.downloads import fetch_backbone
+from slotpaint.model.pretrained.downloads import fetch_backbone
 from slotpaint.model.families.photo.settings import PhotoSettings
 for _ in sys.stdin:
     reports = [(0, 0)]
     try:
-        print(fetch_backbone(PhotoSettings(), lambda *report: reports.append(report)).name, *reports[-1], flush=True)
+        folder = fetch_backbone(PhotoSettings().pretrained, lambda *report: reports.append(report))
+        print(folder.name, *reports[-1], flush=True)
     except Unavailable as error:
         print(error, flush=True)
 """
@@ -240,10 +241,10 @@ def test_a_hub_that_is_out_of_reach_is_not_waited_for(tmp_path):
     closed = os.environ["SLOTPAINT_PORTRAITS_URL"]
     script = """
 import time
-from slotpaint.editing.photo.downloads import backbone_folder
+from slotpaint.model.pretrained.downloads import backbone_folder
 from slotpaint.model.families.photo.settings import PhotoSettings
 time.sleep = lambda seconds: print("slept")
-backbone_folder(PhotoSettings())
+backbone_folder(PhotoSettings().pretrained)
 """
     ended = subprocess.run([sys.executable, "-c", script], env=hub_at(closed, tmp_path), text=True, capture_output=True)
     assert ended.stdout == "" and ended.stderr.count("Check the connection and try again") == 1

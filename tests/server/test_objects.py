@@ -11,11 +11,11 @@ from PIL import Image
 from scipy import ndimage
 
 import slotpaint
-from slotpaint.evaluation.object_edits import score_edits
-from slotpaint.evaluation.unusual_prompts import score_unusual
+from slotpaint.evaluation.synthetic.object_edits import score_edits
+from slotpaint.evaluation.synthetic.unusual_prompts import score_unusual
 from slotpaint.folders import SHIPPED
-from slotpaint.training.datasets.textures import PATTERNS
-from slotpaint.training.datasets.worlds import WORLDS, Scene
+from slotpaint.training.synthetic.textures import PATTERNS
+from slotpaint.training.synthetic.worlds import WORLDS, Scene
 
 SCENES = WORLDS["scenes"]
 OBJECT, PLACE = {"concept": "object"}, {"place": [0.25, 0.8]}
@@ -33,10 +33,6 @@ def upload(scene, kit):
 
 def centres(reply):
     return [slot["centre"] for slot in reply["slots"] if slot["centre"]]
-
-
-def for_model(post, model):
-    return lambda route, body: post(route, **body, model=model)
 
 
 @pytest.mark.parametrize(
@@ -61,21 +57,20 @@ def test_a_ground_that_a_rebuild_renames_is_still_a_ground(start, tmp_path):
 
 
 @pytest.mark.parametrize(("model", "preserve"), [("scenes", True), ("stacks", False), ("shapes", False)])
-def test_edits_are_right(post, model, preserve):
-    for edit, score in score_edits(for_model(post, model), model, 4, 0, preserve).items():
+def test_edits_are_right(model, preserve, tmp_path):
+    for edit, score in score_edits(slotpaint.load(model, data_dir=tmp_path), model, 4, 0, preserve).items():
         assert score.right >= 0.75 and score.psnr > 27, (edit, score.failures)
 
 
 @pytest.mark.parametrize("model", ["scenes", "stacks"])
-def test_prompts_may_be_shorter_or_longer_than_in_training(post, model):
-    for prompt, score in score_unusual(for_model(post, model), model, 3, 0).items():
+def test_prompts_may_be_shorter_or_longer_than_in_training(model, tmp_path):
+    for prompt, score in score_unusual(slotpaint.load(model, data_dir=tmp_path), model, 3, 0).items():
         assert score.right > 0.6, (prompt, score.failures)
 
 
-def test_the_scorer_fails_a_server_that_changes_nothing(post):
-    def idle(route, body):
-        return body if route == "/replace_slot" else post(route, **body, model="scenes")
-
+def test_the_scorer_fails_a_studio_that_changes_nothing(tmp_path):
+    idle = slotpaint.load("scenes", data_dir=tmp_path)
+    idle.replace = lambda image, *_, **__: idle.open(image)
     assert all(score.right == 0 for score in score_edits(idle, "scenes", 2, 0).values())
 
 
@@ -91,19 +86,21 @@ def test_a_digit_swap_takes_the_donors_digit_and_keeps_the_ground(client, post, 
 
     new, given = mask(swapped["image"]), mask(theirs)
     assert (new & given).sum() / (new | given).sum() > 0.7
-    ground = ~ndimage.binary_dilation(given | mask(ours), iterations=len(given) // 10)
-    assert ground.mean() > 0.2 and not kit.changed(kit.decoded(swapped["image"]), kit.decoded(ours))[ground].any()
+    background = ~ndimage.binary_dilation(given | mask(ours), iterations=len(given) // 10)
+    assert (
+        background.mean() > 0.2 and not kit.changed(kit.decoded(swapped["image"]), kit.decoded(ours))[background].any()
+    )
 
 
 def test_each_object_has_a_slot_at_its_centre(post, scene, upload):
     reply = post("/decompose", model="scenes", image=upload)
-    truth = sorted(SCENES.stage.project(solid.centre) for solid in scene.things)
+    truth = sorted(SCENES.stage.project(solid.centre) for solid in scene.objects)
     assert np.abs(np.subtract(sorted(centres(reply)), truth)).max() < 0.03
     assert reply["warnings"] == []
 
 
 def test_a_place_is_in_the_frame_of_a_wide_upload(post, scene, kit):
-    clear = replace(scene, things=tuple(solid for solid in scene.things if solid.centre[0] > -0.5))
+    clear = replace(scene, objects=tuple(solid for solid in scene.objects if solid.centre[0] > -0.5))
     wide = SCENES.render(clear, 400)[0].crop((0, 0, 400, 360))
     reply = post("/replace_slot", model="scenes", image=kit.base64(wide), target=None, replacement=OBJECT | PLACE)
     assert kit.decoded(reply["image"]).size == wide.size
@@ -116,7 +113,7 @@ def test_a_place_is_in_the_frame_of_a_wide_upload(post, scene, kit):
 def test_every_pattern_of_the_ground_is_drawn_true(post, kit, name):
     world, rng = WORLDS[name], random.Random(0)
     for pattern in PATTERNS:
-        grounds = tuple(replace(paint, pattern=pattern) for paint in world.scene(rng).grounds)
+        grounds = tuple(replace(paint, pattern=pattern) for paint in world.scene(rng).backgrounds)
         bare = world.render(Scene(grounds, ()), 192)[0]
         drawn = post("/compose", model=name, slots=[{"image": kit.base64(bare), "at": [0.04, 0.96]}])["image"]
         small = [np.asarray(each.resize((32, 32), Image.Resampling.BOX), int) for each in (kit.decoded(drawn), bare)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from slotpaint.editing.pictures import read_picture
+from slotpaint.imaging.pictures import read_picture
 from slotpaint.server import uploads
 
 ME, FRIEND, MAN = "female-12.jpg", "female-21.jpg", "male-14.jpg"

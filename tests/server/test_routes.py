@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from slotpaint.editing.pictures import png_bytes
 from slotpaint.folders import SHIPPED
-from slotpaint.model.decoding import Batch
+from slotpaint.imaging.pictures import png_bytes
+from slotpaint.model.decoding.batch import Batch
 from slotpaint.server.scheduler import Scheduler
 
 HAIR = {"concept": "hair"}

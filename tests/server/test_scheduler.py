@@ -5,9 +5,10 @@ from concurrent.futures import CancelledError
 import pytest
 import torch
 
-from slotpaint.model.decoding import Batch, Prompt, decode
-from slotpaint.model.paper import PaperSlate
-from slotpaint.model.settings import PaperSettings
+from slotpaint.model.decoding.batch import Batch, decode
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.model.families.paper.settings import PaperSettings
+from slotpaint.model.interface import Prompt
 from slotpaint.server.scheduler import CAPACITY, Scheduler
 
 

@@ -11,18 +11,17 @@ from PIL import Image
 
 from slotpaint.cli import main
 from slotpaint.errors import InputError
-from slotpaint.model.settings import CompactSettings
-from slotpaint.model.tspn import first
-from slotpaint.training.datasets.mnist import load_mnist
-from slotpaint.training.datasets.store import Example, write_dataset
+from slotpaint.model.completion.tspn import first
+from slotpaint.training.data.dataset import Example, write_dataset
+from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments import boxes, networks
 from slotpaint.training.experiments.contest import Budget, Contest, split, split_points
 from slotpaint.training.experiments.learner import Learner, predict
 from slotpaint.training.experiments.methods import Examples, Prediction
 from slotpaint.training.experiments.networks import METHODS, build
 from slotpaint.training.experiments.scores import average_precision, chamfer_loss, size_rmse
+from slotpaint.training.experiments.set_losses import chamfer, hungarian
 from slotpaint.training.experiments.set_mnist import point_clouds
-from slotpaint.training.set_losses import chamfer, hungarian
 
 TINY = {"side": 16, "condition": 8, "encoder_width": 16, "width": 8, "depth": 1, "batch": 4}
 DIGITS, BOXES = replace(networks.SMALL_DIGITS, **TINY), replace(networks.SMALL_BOXES, **TINY)
@@ -180,7 +179,7 @@ def test_the_set_mnist_command(tmp_path, monkeypatch):
 def test_the_boxes_command(tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "SMALL_BOXES", BOXES)
     examples = (Example(str(row), str(row), *pair) for row, pair in enumerate(squares(16)))
-    write_dataset(tmp_path / "data", examples, CompactSettings(image_size=32, output_size=32), ["back", "things"], 2)
+    write_dataset(tmp_path / "data", examples, (32, 32), ["back", "things"], 2)
     flags = ["--data", str(tmp_path / "data"), "--minutes", "1e-6", "--out", str(tmp_path)]
     assert main(["experiment", "boxes", "--device", "cpu", *flags]) == 0
     figures = json.loads((tmp_path / "boxes.json").read_text())

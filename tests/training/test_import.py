@@ -5,8 +5,9 @@ from safetensors.torch import load_file
 
 import slotpaint
 from slotpaint.cli import main
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.model.official import read_official
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.families.paper.official import read_official
+from slotpaint.model.interface import Prompt
 from slotpaint.server.app import create_app
 
 NUMBERS = {"slots": 4, "iterations": 3, "heads": 4, "slot_heads": 2}
@@ -106,7 +107,7 @@ def test_loading_runs_no_code(tmp_path):
         (lambda w: [1, 2], {}, "no state dict"),
         (dict, {"heads": 5}, r"heads \(5\) must divide width \(48\)"),
         (dict, {"slot_heads": 3}, r"slot_heads \(3\) must divide"),
-        (dict, {"slots": 0}, "slots must be at least 1"),
+        (dict, {"slots": 0}, "slots: must be greater than 0"),
     ],
 )
 def test_what_cannot_be_converted_is_named(official, tmp_path, change, numbers, message):

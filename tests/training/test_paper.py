@@ -9,12 +9,14 @@ from PIL import Image
 
 import slotpaint
 from slotpaint.cli import PAPER_PRESETS as LISTED
-from slotpaint.model.decoding import Prompt, decode
-from slotpaint.model.paper import PaperSlate
-from slotpaint.training.datasets.sources import squared
-from slotpaint.training.datasets.store import write_dataset
-from slotpaint.training.paper import PaperTrainer
-from slotpaint.training.presets import PAPER_PRESETS, Schedule, paper_plan
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.model.families.paper.settings import PRESETS
+from slotpaint.model.interface import Prompt
+from slotpaint.training.data.dataset import write_dataset
+from slotpaint.training.data.sources import squared
+from slotpaint.training.recipes.paper.schedule import Schedule, paper_plan
+from slotpaint.training.recipes.paper.trainer import PaperTrainer
 
 SMALL = {"image_size": 16, "levels": 32, "width": 32, "slot_width": 32, "depth": 1, "heads": 2, "dropout": 0}
 SMALL |= {"batch": 5, "warm_up_steps": 1, "rate": 1e-3}
@@ -22,20 +24,20 @@ SMALL |= {"batch": 5, "warm_up_steps": 1, "rate": 1e-3}
 THREE_STEPS = """
 import sys, torch
 from pathlib import Path
-from slotpaint.model.paper import PaperSlate
-from slotpaint.training.datasets.store import Dataset
-from slotpaint.training.paper import PaperTrainer
-from slotpaint.training.presets import paper_plan
-from slotpaint.training.team import join_team
-with join_team(torch.device("cpu")) as team:
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.recipes.paper.trainer import PaperTrainer
+from slotpaint.training.recipes.paper.schedule import paper_plan
+from slotpaint.training.distributed import process_group
+with process_group(torch.device("cpu")) as processes:
     settings, schedule = paper_plan("celeba", {changes})
     torch.manual_seed(0)
     model = PaperSlate(settings)
     start = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
-    trainer = PaperTrainer(model, Dataset(Path(sys.argv[1])), schedule, team)
+    trainer = PaperTrainer(model, Dataset(Path(sys.argv[1])), schedule, processes)
     trainer.optimiser = torch.optim.SGD([{{"params": group["params"]}} for group in trainer.optimiser.param_groups])
     losses = [trainer.step() for _ in range(3)]
-    if team.leads:
+    if processes.is_main:
         torch.save((torch.nn.utils.parameters_to_vector(model.parameters()) - start, losses, trainer.best), sys.argv[2])
 """
 TORCHRUN = [
@@ -53,10 +55,12 @@ def trainer_for(figure, folder, preset, changes, count=12, device="cpu"):
     settings, schedule = paper_plan(preset, changes)
     examples = (squared(str(n), figure(n)[0], settings.image_size) for n in range(count))
     torch.manual_seed(0)
-    return PaperTrainer(PaperSlate(settings).to(device), write_dataset(folder / "data", examples, settings), schedule)
+    return PaperTrainer(
+        PaperSlate(settings).to(device), write_dataset(folder / "data", examples, settings.sides), schedule
+    )
 
 
-@pytest.mark.parametrize("preset", PAPER_PRESETS)
+@pytest.mark.parametrize("preset", PRESETS)
 def test_each_preset_takes_a_step(figure, tmp_path, preset):
     trainer = trainer_for(figure, tmp_path, preset, {"batch": 1})
     assert all(0 < loss < 1e6 for loss in trainer.step().values())
@@ -82,7 +86,7 @@ def test_a_small_model_overfits_a_few_pictures(tmp_path, device):
         trainer.step()
     model, images = trainer.model, trainer.data.images(torch.arange(4)).to(device)
     with torch.inference_mode():
-        drawn = model.paint(decode(model, [*map(Prompt, model.decompose(images).slots)]), 8)
+        drawn = model.paint(decode(model, [*map(Prompt, model.encode(images).slots)]), 8)
     assert (drawn - images).square().mean() < (images.mean(0) - images).square().mean() / 20
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import slotpaint
 from slotpaint import FromPicture, InputError
-from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
 from slotpaint.training.recipes.photo.labels import load_labels, save_labels
 
 OPTIONS = {"preset": "photo-parts", "name": "mine", "threads": 1, "device": "cpu"}
@@ -29,7 +29,7 @@ def test_parts_found_with_no_labels_agree_with_the_shipped_models(trained, photo
     for file in sorted((data_dir / "runs/mine/labels").glob("*.npz"))[::8]:
         pixels = np.array(Image.open(source / f"{file.stem}.jpg"))
         found = load_labels(file, pixels).masks > 127
-        taught = model.read(backbone, pixels, model.survey(backbone, pixels)).masks > 127
+        taught = model.encode(backbone, pixels, model.detect(backbone, pixels)).masks > 127
         shared, either = shared + (found & taught).sum((0, 1)), either + (found | taught).sum((0, 1))
     assert (shared / either)[[BACKGROUND, FACE, HAIR]].min() > 0.5
 
@@ -55,7 +55,11 @@ def test_a_run_resumes_only_under_its_own_plan(trained):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"slots": 2}, "from 3 to 8"), ({"masks": "nowhere"}, "not a folder"), ({}, "1 readable pictures")],
+    [
+        ({"slots": 2}, "slots: must be greater than or equal to 3"),
+        ({"masks": "nowhere"}, "not a folder"),
+        ({}, "1 readable pictures"),
+    ],
 )
 def test_what_cannot_be_trained_is_refused_with_its_cause(tmp_path, options, cause):
     Image.new("RGB", (64, 64)).save(tmp_path / "only.png")

@@ -5,7 +5,7 @@ from slotpaint import FromLibrary
 from slotpaint.cli import main
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.folders import SHIPPED
-from slotpaint.training.datasets.avatars import PARTS
+from slotpaint.training.synthetic.avatars import PARTS
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_ids_kept_slots_and_prompts_survive_rebuilds_with_no_restart(folders, tm
     assert "hair" not in names(studio)
     assert studio.compose([*map(FromLibrary, ids)]).image == before.image
     assert studio.similar(FromLibrary(ids[0]), 1)[0].id == ids[0]
-    opened, restored = catalogue.open(slotpaint.editing.pictures.read_picture(before.png()), "avatars")
+    opened, restored = catalogue.open(slotpaint.imaging.pictures.read_picture(before.png()), "avatars")
     assert restored and [slot.id for slot in opened.slots] == ids
 
 
@@ -62,7 +62,7 @@ def test_renamed_grounds_and_objects_keep_their_names(tmp_path):
 @pytest.mark.parametrize(
     ("name", "rename", "message"),
     [
-        ("shapes", {"wall": "floor"}, "a ground needs a concept of its own"),
+        ("shapes", {"wall": "floor"}, "a background needs a concept of its own"),
         ("scenes", {"background": "object"}, "word for all its objects"),
         ("scenes", {"row-4-column-2": "object"}, "word for all its objects"),
     ],

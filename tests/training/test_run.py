@@ -9,17 +9,17 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import slotpaint
-from slotpaint.model.compact import CompactSlate
-from slotpaint.model.settings import CompactSettings
-from slotpaint.training.compact import CompactTrainer
-from slotpaint.training.datasets.store import Dataset
-from slotpaint.training.guide import load_guide
+from slotpaint.model.families.compact.network import CompactSlate
+from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.recipes.compact.guide import load_guide
+from slotpaint.training.recipes.compact.trainer import CompactTrainer
 from slotpaint.training.soap import Soap
 
 SAVE_OFTEN = """
 import sys
 from slotpaint.cli import main
-from slotpaint.training import loop
+from slotpaint.training import trainer as loop
 loop.SAVE_SECONDS, loop.ROUND_SECONDS = 0.1, 0.1
 main(sys.argv[1:])
 """
@@ -51,13 +51,13 @@ def trainer_in(run, settings=None):
 def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
     run = killed / "runs" / "my-avatars"
     before = trainer_in(run)
-    assert all(lane.steps and lane.optimiser.state for lane in before.lanes)
+    assert all(worker.steps and worker.optimiser.state for worker in before.workers)
     minutes = round((before.seconds + 2) / 0.8 / 60, 3)
     folder = slotpaint.train("avatars", pictures=64, minutes=minutes, data_dir=killed)
 
     after = trainer_in(run)
     assert after.seconds >= before.seconds + 1.9
-    for old, new in zip(before.lanes, after.lanes, strict=True):
+    for old, new in zip(before.workers, after.workers, strict=True):
         assert new.steps > old.steps
         assert max(state["count"] for state in new.optimiser.state.values()) == new.steps
     assert f"slotpaint train avatars --minutes {minutes:g} --pictures 64" in (folder / "README.md").read_text()
@@ -71,14 +71,14 @@ def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
 def test_every_stage_lowers_its_losses(killed):
     torch.manual_seed(0)
     trainer = trainer_in(killed / "runs" / "my-avatars", CompactSettings(painter_depth=1, depth=1))
-    for lane in reversed(trainer.lanes):
-        lane.steps = 100
+    for worker in reversed(trainer.workers):
+        worker.steps = 100
         with torch.no_grad():
-            before = lane.losses(0.7)
+            before = worker.losses(0.7)
         for progress in [0.1, 0.5, 0.7] * 4:
-            lane.step(progress)
+            worker.step(progress)
         with torch.no_grad():
-            assert all(loss < before[name] for name, loss in lane.losses(0.7).items())
+            assert all(loss < before[name] for name, loss in worker.losses(0.7).items())
 
 
 def test_a_diverged_loss_stops_the_run_and_keeps_the_last_save(killed):
@@ -119,7 +119,7 @@ def test_masks_name_the_concepts_and_a_resumed_run_spares_another_model(figures,
 
 
 def test_the_trainer_needs_neither_fastapi_nor_faiss():
-    script = "import sys; sys.modules.update(fastapi=None, faiss=None, pydantic=None); import slotpaint.training.run"
+    script = "import sys; sys.modules.update(fastapi=None, faiss=None); import slotpaint.training.job"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
@@ -147,10 +147,10 @@ def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
         ("avatars", {"slots": 7, "name": "seven"}, "one slot for each"),
         ("avatars", {"pictures": 100}, "begun with different pictures"),
         ("avatars", {"name": "taken"}, "already a model"),
-        ("avatars", {"preset": "big"}, "choose from compact, mixture, photo-parts, 3dshapes"),
+        ("avatars", {"preset": "big"}, "choose from compact, mixture, 3dshapes, .* photo-parts"),
         ("avatars", {"settings": {"rate": 1.0}}, "this preset has no 'rate'"),
         ("avatars", {"preset": "clevr", "settings": {"heads": 5}}, r"heads \(5\) must divide"),
-        ("avatars", {"preset": "clevr", "settings": {"batch": 1.5}}, "batch: must be a whole number"),
+        ("avatars", {"preset": "clevr", "settings": {"batch": 1.5}}, "batch: must be a valid integer"),
         ("no-such-folder", {}, "neither a folder nor"),
     ],
 )

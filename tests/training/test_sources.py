@@ -5,11 +5,10 @@ import torch
 from PIL import Image
 
 import slotpaint
-from slotpaint.model.settings import CompactSettings
-from slotpaint.training.datasets.find import find_source
-from slotpaint.training.datasets.sources import Wanted
-from slotpaint.training.datasets.store import write_dataset
-from slotpaint.training.guide import load_guide, write_found_parts
+from slotpaint.training.data.dataset import write_dataset
+from slotpaint.training.data.sources import Wanted
+from slotpaint.training.find_source import find_source
+from slotpaint.training.recipes.compact.guide import load_guide, write_found_parts
 from slotpaint.training.swaps import as_collages
 
 
@@ -81,7 +80,7 @@ def test_smoothed_masks_are_refused(tmp_path, figure):
 
 
 def test_parts_are_found_without_masks(figures, figure, tmp_path):
-    data = write_dataset(tmp_path / "data", read(figures, tmp_path), CompactSettings(image_size=64, output_size=64))
+    data = write_dataset(tmp_path / "data", read(figures, tmp_path), (64, 64))
     assert write_found_parts(tmp_path, data, None) == 3
     guide = load_guide(tmp_path, data, 3, 14)
     truth = np.stack([figure(int(name.split(".")[0]))[1] for name in data.names[: data.trained_on]])

@@ -8,17 +8,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import slotpaint
-from slotpaint.training.datasets import worlds
-from slotpaint.training.datasets.find import find_source
-from slotpaint.training.datasets.worlds import WORLDS
-from slotpaint.training.preparing import read_record
-from slotpaint.training.run import _trainer
-from slotpaint.training.team import ALONE
+from slotpaint.training.find_source import find_source
+from slotpaint.training.synthetic import worlds
+from slotpaint.training.synthetic.worlds import WORLDS
 
 seeds = st.integers(0, 10**6)
 SCENES = WORLDS["scenes"]
@@ -26,7 +22,7 @@ SCENES = WORLDS["scenes"]
 
 @pytest.mark.parametrize("name", ["scenes", "stacks", "shapes", "textured-scenes"])
 def test_a_number_always_gives_the_same_pictures(name):
-    first, again, other = (find_source(name, True).render_family(n, 48)[0].picture.tobytes() for n in (5, 5, 6))
+    first, again, other = (find_source(name, True).render_group(n, 48)[0].picture.tobytes() for n in (5, 5, 6))
     assert first == again != other
 
 
@@ -37,26 +33,26 @@ def test_the_unguided_worlds_offer_no_masks(name):
 
 @given(seeds)
 def test_a_scene_has_three_to_six_objects_that_stand_apart(seed):
-    things = SCENES.scene(random.Random(seed)).things
-    assert 3 <= len(things) <= 6
-    assert all(math.dist(a.centre[:2], b.centre[:2]) > a.radius + b.radius for a, b in combinations(things, 2))
+    objects = SCENES.scene(random.Random(seed)).objects
+    assert 3 <= len(objects) <= 6
+    assert all(math.dist(a.centre[:2], b.centre[:2]) > a.radius + b.radius for a, b in combinations(objects, 2))
 
 
 @given(seeds)
 def test_a_towers_blocks_rest_on_each_other(seed):
-    heights = sorted(solid.centre[2] for solid in WORLDS["stacks"].scene(random.Random(seed)).things)
+    heights = sorted(solid.centre[2] for solid in WORLDS["stacks"].scene(random.Random(seed)).objects)
     assert heights == pytest.approx([0.4 + 0.8 * level for level in range(len(heights))])
 
 
 @given(seeds)
 def test_an_object_brings_a_shadow_and_a_reflection(seed):
     scene = SCENES.scene(random.Random(seed))
-    (empty, _), (picture, labels) = (SCENES.render(replace(scene, things=scene.things[:n]), 96) for n in (0, 1))
+    (empty, _), (picture, labels) = (SCENES.render(replace(scene, objects=scene.objects[:n]), 96) for n in (0, 1))
     change = np.asarray(picture, int) - np.asarray(empty, int)
     floor = round(96 * SCENES.stage.project((0, SCENES.stage.wall, 0))[1])
     assert ((change.max(-1) < -25) & (labels == 0))[floor:].sum() > 10
     assert ((np.abs(change).max(-1) > 25) & (labels == 0))[:floor].sum() > 20
-    x, y = SCENES.stage.project(scene.things[0].centre)
+    x, y = SCENES.stage.project(scene.objects[0].centre)
     assert labels[int(96 * y), int(96 * x)] == 1
 
 
@@ -78,7 +74,7 @@ def test_a_digit_is_drawn_from_the_users_mnist(tmp_path, monkeypatch):
     ("options", "guidance"),
     [({"masks": False}, "**No masks guided"), ({}, "**Masks guided"), ({"preset": "mixture"}, "**Masks guided")],
 )
-def test_scenes_train_into_a_model_that_edits(tmp_path, options, guidance):
+def test_scenes_train_into_a_model_that_edits(tmp_path, options, guidance, kit):
     small = {"image_size": 48, "output_size": 96} | ({} if "preset" in options else {"span": 16, "sprite": 16})
     folder = slotpaint.train("scenes", pictures=60, minutes=0.03, settings=small, data_dir=tmp_path, **options)
     assert guidance in (folder / "README.md").read_text()
@@ -89,9 +85,7 @@ def test_scenes_train_into_a_model_that_edits(tmp_path, options, guidance):
     assert studio.replace(picture, None, donor).image.size == (120, 120)
     assert studio.shuffle().image.size == studio.complete().image.size == (96, 96)
 
-    run = tmp_path / "runs" / "my-scenes"
-    source = find_source("scenes", options.get("masks", True))
-    trainer = _trainer(run, read_record(run)[1].settings, source, torch.device("cpu"), ALONE, 1)
+    trainer = kit.new_trainer(tmp_path / "runs" / "my-scenes", "scenes")
     losses = [trainer.advance(0.3, 0)["pixels"] for _ in range(40)]
     assert losses[-1] < losses[0]
 

@@ -14,17 +14,17 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from slotpaint.errors import InputError
-from slotpaint.model.tspn import first
-from slotpaint.training.datasets.find import find_source
-from slotpaint.training.datasets.sources import Wanted
-from slotpaint.training.datasets.store import Dataset
+from slotpaint.model.completion.tspn import first
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.data.sources import Wanted
 from slotpaint.training.experiments.contest import Budget, Contest, Split, split
 from slotpaint.training.experiments.learner import predict
 from slotpaint.training.experiments.methods import Examples, Prediction
 from slotpaint.training.experiments.networks import METHODS, Sizes, check_encoder
 from slotpaint.training.experiments.pictures import boxed, write_sheet
 from slotpaint.training.experiments.scores import average_precision, size_rmse
-from slotpaint.training.set_losses import chamfer, hungarian
+from slotpaint.training.experiments.set_losses import chamfer, hungarian
+from slotpaint.training.find_source import find_source
 
 LOSSES = {"Chamfer": chamfer, "Hungarian": hungarian}
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9, 0.95, 0.98, 0.99)
@@ -64,11 +64,11 @@ def load(folder: Path | None, count: int, side: int) -> Split:
             data = Dataset(folder)
         except (OSError, ValueError, KeyError) as error:
             raise InputError("data", f"{folder} is not the `data` folder of a training run: {error}") from error
-        return split(with_boxes(_stored(data), side), data.family)
+        return split(with_boxes(_stored(data), side), data.group_size)
     source = find_source("scenes", True)
     with TemporaryDirectory() as scratch:
         examples = source.examples(Wanted(RENDERED_SIDE, count, Path(scratch)))
-        return split(with_boxes(((example.picture, example.labels) for example in examples), side), source.family)
+        return split(with_boxes(((example.picture, example.labels) for example in examples), side), source.group_size)
 
 
 def varied(examples: Examples) -> Examples:

@@ -4,10 +4,9 @@ import argparse
 from dataclasses import replace
 
 from slotpaint.errors import InputError
-from slotpaint.model.checkpoint import pick_device
+from slotpaint.model.devices import fast_cpu, pick_device
 from slotpaint.training.experiments import boxes, networks, set_mnist
 from slotpaint.training.experiments.contest import Budget
-from slotpaint.training.precision import fast_cpu
 
 
 # Processor time counts every thread, waiting ones too, so more of them would only blur the comparison.

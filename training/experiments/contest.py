@@ -2,20 +2,20 @@
 
 import json
 import math
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 
 from slotpaint.errors import InputError
+from slotpaint.events import say, track
 from slotpaint.saving import whole_file
 from slotpaint.training.experiments.learner import Learner, predict
 from slotpaint.training.experiments.methods import Examples, Method, Prediction, SetLoss
 from slotpaint.training.experiments.networks import Sizes, build
+from slotpaint.training.spec import check_minutes
 
 TRIAL_SHARE = 0.1
 RATE_FACTOR, STEP_FACTOR = 3, 4
@@ -31,8 +31,7 @@ class Budget:
     device: torch.device
 
     def __post_init__(self) -> None:
-        if not 0 < self.minutes < math.inf:
-            raise InputError("minutes", "must be a number above 0")
+        check_minutes(self.minutes)
         if not 0 <= self.seed < 2**63:
             raise InputError("seed", "must be from 0 to 2**63 - 1")
 
@@ -46,17 +45,19 @@ class Split:
     """For the reported figures, and nothing else."""
 
 
-def split_points(count: int, family: int = 1) -> tuple[int, int]:
+def split_points(count: int, group_size: int = 1) -> tuple[int, int]:
     """Where the validation rows start, and then the held-out ones. No family is divided."""
-    validation, held_out = (min(most, count // 8) // family * family for most in (MOST_VALIDATION, MOST_HELD_OUT))
+    validation, held_out = (
+        min(most, count // 8) // group_size * group_size for most in (MOST_VALIDATION, MOST_HELD_OUT)
+    )
     if not validation:
         raise InputError("data", f"{count} examples are too few to hold any out")
-    end = count // family * family - held_out
+    end = count // group_size * group_size - held_out
     return end - validation, end
 
 
-def split(examples: Examples, family: int = 1) -> Split:
-    a, b = split_points(len(examples.present), family)
+def split(examples: Examples, group_size: int = 1) -> Split:
+    a, b = split_points(len(examples.present), group_size)
     return Split(examples.rows(slice(a)), examples.rows(slice(a, b)), examples.rows(slice(b, None)))
 
 
@@ -71,17 +72,17 @@ class Contest:
 
     def run(self, entries: Mapping[str, tuple[str, SetLoss]]) -> dict[str, tuple[Method, dict[str, Any]]]:
         """For each label's method and loss: the trained method, and the record of its tuning and training."""
-        tuned = {label: self.tune(*entry) for label, entry in tqdm(entries.items(), "Tuning")}
+        tuned = {label: self.tune(*entry) for label, entry in track(entries.items(), "Tuning")}
         learners = {label: self._learner(*entries[label], best, 1) for label, (best, _) in tuned.items()}
         # They take turns, so that a machine whose speed drifts favours none of them.
-        for turn in tqdm(range(ROUNDS), "Training"):
+        for turn in track(range(ROUNDS), "Training"):
             for learner in learners.values():
                 learner.advance((turn + 1) / ROUNDS)
         results = {}
         for label, learner in learners.items():
             learner.finish()
             if learner.diverged:
-                print(f"{label} diverged, and is scored as it was after {learner.steps} steps.", file=sys.stderr)
+                say(f"{label} diverged, and is scored as it was after {learner.steps} steps.")
             best, trials = tuned[label]
             record = {"seconds": round(learner.spent, 1), "steps": learner.steps, "diverged": learner.diverged}
             record["parameters"] = sum(parameter.numel() for parameter in learner.method.parameters())

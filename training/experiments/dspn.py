@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.errors import InputError
-from slotpaint.model.tspn import SizePredictor, first
+from slotpaint.model.completion.tspn import SizePredictor, first
 from slotpaint.training.experiments.methods import Examples, Method, Prediction, SetLoss
-from slotpaint.training.set_losses import chamfer, huber
+from slotpaint.training.experiments.set_losses import chamfer, huber
 
 # The official code averages its inner loss over a batch of 32, so its step size means nothing without that number.
 # Dividing by it here keeps its scale, and keeps a set's prediction free of the size of its batch.

@@ -6,8 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from slotpaint.model.layers import cell_centres, mlp
-from slotpaint.model.set_encoder import FSPool
+from slotpaint.model.completion.set_encoder import FSPool
+from slotpaint.model.nn.layers import cell_centres, mlp
 
 
 class RelationEncoder(nn.Module):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.tspn import SizePredictor
+from slotpaint.model.completion.tspn import SizePredictor
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
 
 WARM_UP = 0.05

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from slotpaint.model.tspn import SizePredictor, Tspn
+from slotpaint.model.completion.tspn import SizePredictor, Tspn
 
 SetLoss = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 

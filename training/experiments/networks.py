@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from slotpaint.errors import InputError
-from slotpaint.model.set_encoder import SetEncoder
-from slotpaint.model.tspn import SizePredictor, Tspn
+from slotpaint.model.completion.set_encoder import SetEncoder
+from slotpaint.model.completion.tspn import SizePredictor, Tspn
 from slotpaint.training.experiments.dspn import Descent, Dspn
 from slotpaint.training.experiments.encoders import RelationEncoder, ResNetEncoder, SmallEncoder
 from slotpaint.training.experiments.methods import Examples, Method, SetLoss, TspnMethod

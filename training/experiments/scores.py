@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.training.experiments.methods import Examples, Prediction
-from slotpaint.training.set_losses import chamfer
+from slotpaint.training.experiments.set_losses import chamfer
 
 AT_ONCE = 32
 

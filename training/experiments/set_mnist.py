@@ -9,15 +9,15 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.errors import InputError
-from slotpaint.model.tspn import first
-from slotpaint.training.datasets.mnist import load_mnist
+from slotpaint.model.completion.tspn import first
+from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments.contest import Budget, Contest, split, split_points
 from slotpaint.training.experiments.learner import predict
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
 from slotpaint.training.experiments.networks import METHODS, Sizes
 from slotpaint.training.experiments.pictures import cloud, write_sheet
 from slotpaint.training.experiments.scores import chamfer_loss, size_rmse
-from slotpaint.training.set_losses import chamfer
+from slotpaint.training.experiments.set_losses import chamfer
 
 SHOWN, RESIZED = 8, 128
 SIZE_FACTORS, MANY = (0.5, 0.9, 1.0, 1.1, 1.5), 1000

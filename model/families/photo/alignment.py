@@ -21,8 +21,8 @@ from slotpaint.model.families.photo.geometry import (
     scale_of,
 )
 from slotpaint.model.families.photo.painter import SIDE, UNIT
-from slotpaint.model.families.photo.portrait import Floats, Portrait
 from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.portraits import Floats, Portrait
 
 # The bend reaches this many head units, and gives way this much rather than follow a noisy landmark.
 REACH, STIFFNESS = 1.5, 0.15
@@ -32,7 +32,7 @@ MIRROR_GAIN = 0.6
 
 def shape_of(portrait: Portrait) -> Floats:
     """Its landmarks in head coordinates."""
-    return apply(inverse(head_of(portrait.subject, portrait.pixels.shape)), portrait.landmarks)
+    return apply(inverse(head_of(portrait.head_crop, portrait.pixels.shape)), portrait.landmarks)
 
 
 def bend(start: Floats, end: Floats, places: Floats) -> Floats:
@@ -77,7 +77,7 @@ def remap(image: NDArray[Any], field: Floats) -> NDArray[Any]:
 
 
 def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:
-    ours, theirs, head = shape_of(base), shape_of(donor), head_of(donor.subject, donor.pixels.shape)
+    ours, theirs, head = shape_of(base), shape_of(donor), head_of(donor.head_crop, donor.pixels.shape)
     flipped = mirrored(template, theirs)
     if np.linalg.norm(flipped - ours) < MIRROR_GAIN * np.linalg.norm(theirs - ours):
         theirs, head = flipped, head @ MIRROR

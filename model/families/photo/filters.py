@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slotpaint.model.families.photo.geometry import resize
-from slotpaint.model.families.photo.portrait import Floats, Pixels
+from slotpaint.model.portraits import Floats, Pixels
 
 
 def floats(levels: NDArray[Any]) -> Floats:

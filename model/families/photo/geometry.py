@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.model.families.photo.portrait import Floats, Subject
+from slotpaint.model.portraits import Floats, HeadCrop
 
 Transform = NDArray[np.float64]
 # The centre and the root-mean-square radius of the landmarks. They define head coordinates.
@@ -103,17 +103,17 @@ def mirrored(template: Floats, landmarks: Floats) -> Floats:
     return template + apply(MIRROR, (landmarks - template)[twins])
 
 
-def subject_of(head: Transform, shape: tuple[int, ...]) -> Subject:
+def crop_of(head: Transform, shape: tuple[int, ...]) -> HeadCrop:
     """`head` takes head coordinates to the pixels of a picture of `shape`."""
     x, y = apply(head, np.array([0, CLOSE_UP.centre_y])).tolist()
     size = scale_of(head) * CLOSE_UP.span / max(shape[:2])
-    return Subject((x + 0.5) / shape[1], (y + 0.5) / shape[0], size, angle_of(head))
+    return HeadCrop((x + 0.5) / shape[1], (y + 0.5) / shape[0], size, angle_of(head))
 
 
-def head_of(subject: Subject, shape: tuple[int, ...]) -> Transform:
+def head_of(head_crop: HeadCrop, shape: tuple[int, ...]) -> Transform:
     """The inverse of `subject_of`."""
-    scale = subject.size * max(shape[:2]) / CLOSE_UP.span
-    centred = similarity(scale, subject.angle, subject.x * shape[1] - 0.5, subject.y * shape[0] - 0.5)
+    scale = head_crop.size * max(shape[:2]) / CLOSE_UP.span
+    centred = similarity(scale, head_crop.angle, head_crop.x * shape[1] - 0.5, head_crop.y * shape[0] - 0.5)
     return centred @ similarity(1, 0, 0, -CLOSE_UP.centre_y)
 
 

@@ -11,11 +11,10 @@ from slotpaint.model.families.photo.alignment import remap
 from slotpaint.model.families.photo.filters import blur, dilate, erode, levels, ramp, scaled, whole_levels
 from slotpaint.model.families.photo.geometry import apply, inverse, resize, scale_of, similarity, warp
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft
-from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
-from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
 from slotpaint.model.families.photo.skin import borrowed_skin, shaded
 from slotpaint.model.families.photo.swapping import GRID, SHAPE, Swap, Y
 from slotpaint.model.families.photo.texture import COARSE, GRAIN, detail_offsets, ragged_blocks
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
 
 SHADOW = 0.22
 """How much hair darkens the skin and the clothes right beside it."""

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
 from slotpaint.model.families.photo.geometry import CANVAS, resize
-from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import CELLS, HAIR, HINTS, TOKEN_CELLS, PhotoSettings
-from slotpaint.model.layers import from_patches, position_table, to_patches
-from slotpaint.model.transformer import Condition, Transformer
+from slotpaint.model.families.photo.settings import CELLS, HINTS, TOKEN_CELLS, PhotoSettings
+from slotpaint.model.nn.layers import from_patches, position_table, to_patches
+from slotpaint.model.nn.transformer import Condition, Transformer
+from slotpaint.model.portraits import HAIR, Floats
 
 SUMMARY = 12
 """The side to which a slot's map is pooled, for the transformer to attend to."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from slotpaint.model.families.photo.filters import blur, distance_to, fill, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import resize
-from slotpaint.model.families.photo.portrait import Floats
+from slotpaint.model.portraits import Floats
 
 # In head units: how far from the coarse outline colours may change the matte, inwards and outwards.
 INWARDS, OUTWARDS = 0.07, 0.14

@@ -1,39 +1,54 @@
-"""The photo model: everything that editing asks of the family."""
+"""The photo model: a reader splits a portrait, a transformer lays out a swap, and a painter fills its gaps."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.decoding import Prompt
+from slotpaint.model.devices import has_bfloat16
 from slotpaint.model.families.photo import reading, suiting
 from slotpaint.model.families.photo.filters import dilate, floats, levels
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     apply,
+    crop_of,
     head_of,
     inverse,
     resize,
     resizing,
     scale_of,
-    subject_of,
 )
-from slotpaint.model.families.photo.layers import hair_layer, lay, skin_layer
+from slotpaint.model.families.photo.layers import Layer, hair_layer, lay, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
 from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.photo.plates import with_parts
-from slotpaint.model.families.photo.portrait import Composite, Floats, Pixels, Portrait, Subject, Survey
 from slotpaint.model.families.photo.reader import Reader
-from slotpaint.model.families.photo.settings import FACE, HAIR, PhotoSettings
+from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.families.photo.swapping import Swap
-from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone, has_bfloat16
-from slotpaint.model.slate import SlotDecoder
-from slotpaint.model.transformer import Condition, Layout, Transformer
+from slotpaint.model.interface import Autoregressive, Decoder, Prompt
+from slotpaint.model.nn.transformer import Condition, Layout, Transformer
+from slotpaint.model.portraits import (
+    FACE,
+    HAIR,
+    Composite,
+    Detection,
+    Floats,
+    HeadCrop,
+    KeepsPixels,
+    Pixels,
+    Portrait,
+    PortraitPrompt,
+)
+from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
+from slotpaint.model.pretrained.downloads import Pretrained
 
 MOST_PIXELS = 6_000_000
 """Of a portrait. A larger picture is edited at this size, and only what changed is enlarged."""
@@ -43,9 +58,25 @@ PLAIN_NUMBERS = 4
 """A slot's vector ends with its mean colour and its size."""
 
 
-class PhotoSlate(SlotDecoder):
-    """Its methods are safe to call from several threads. Pictures are (height, width, 3) sRGB bytes."""
+class HairSwap(NamedTuple):
+    swap: Swap
+    skin: Future[Layer | None]
+    cells: NDArray[np.int64]
+    """(CELLS, CELLS): the part that owns each cell of the decoded layout."""
 
+
+@dataclass(frozen=True)
+class Draft:
+    """The code of one edit."""
+
+    base: Portrait
+    edited: Portrait
+    """The base with every new part but the hair."""
+    hair: HairSwap | None = None
+    """None where the hair stays."""
+
+
+class PhotoSlate(Autoregressive, KeepsPixels):
     settings: PhotoSettings
     template: Tensor
     """(landmarks, 2): where they usually are, in head coordinates."""
@@ -55,12 +86,19 @@ class PhotoSlate(SlotDecoder):
     conditioned_at_once = 1
 
     def __init__(self, settings: PhotoSettings) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings)
         self.reader, self.painter = Reader(settings), Painter(settings.slots)
         self.sketcher, self.transformer = Sketcher(settings), Transformer(settings, settings.width, Layout())
         self.register_buffer("template", torch.zeros(settings.landmarks, 2))
         self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - PLAIN_NUMBERS))
+
+    @property
+    def part_names(self) -> list[str]:
+        return self.settings.part_names
+
+    @property
+    def pretrained(self) -> Pretrained:
+        return self.settings.pretrained
 
     @property
     def mean_shape(self) -> Floats:
@@ -71,14 +109,12 @@ class PhotoSlate(SlotDecoder):
         return condition
 
     @torch.inference_mode()
-    def survey(self, backbone: Backbone, picture: Pixels) -> Survey:
-        """Find the heads in a picture."""
-        return reading.survey(self.reader, backbone, picture)
+    def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
+        return reading.detect(self.reader, backbone, picture)
 
     @torch.inference_mode()
-    def read(self, backbone: Backbone, picture: Pixels, survey: Survey, subject: int = 0) -> Portrait:
-        """Split one of the survey's subjects into parts."""
-        found, template = survey.subjects[subject], self.mean_shape
+    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
+        found, template = detection.head_crops[person], self.mean_shape
         scale = min(
             self.settings.output_size / (found.size * max(picture.shape[:2])),
             math.sqrt(3 * MOST_PIXELS / picture.size),
@@ -89,14 +125,14 @@ class PhotoSlate(SlotDecoder):
         head, landmarks = close.head, close.landmarks
 
         small = _scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
-        others = [head_of(other, small) for other in survey.subjects if other is not found]
-        coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), survey.masks, others)
+        others = [head_of(other, small) for other in detection.head_crops if other is not found]
+        coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), detection.masks, others)
         masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
         shape, upright = apply(inverse(head), landmarks), suiting.upright(coarse, resizing(pixels.shape, small) @ head)
         colours = floats(resize(pixels, small))
         vectors = self._vectors(close.features, colours, coarse)
         return Portrait(
-            subject_of(head, pixels.shape),
+            crop_of(head, pixels.shape),
             pixels,
             masks,
             strands,
@@ -113,45 +149,41 @@ class PhotoSlate(SlotDecoder):
         plain = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
         return F.normalize(torch.cat([features @ self.projection.cpu(), plain], 1), dim=1).numpy()
 
-    def head_box(self, subject: Subject, width: int, height: int) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom in pixels of an upright square around the head and its hair."""
-        head = head_of(subject, (height, width))
+    def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
+        head = head_of(head_crop, (height, width))
         (x, y), half = apply(head, np.array([0, 0.4])).tolist(), 2.7 * scale_of(head)
         return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()
-    def compose(
-        self,
-        picture: Pixels,
-        base: Portrait,
-        prompts: Sequence[Sequence[Portrait | None]],
-        decode: Callable[["PhotoSlate", Sequence[Prompt]], Tensor],
-        seed: int = 0,
-        temperature: float = 0.0,
-    ) -> list[Composite]:
-        """Draw each prompt into `picture`, which `base` was read from.
-
-        A prompt names, for each part, the portrait that gives it. Where that is `base` itself the part stays, and
-        None removes it. All the layouts are decoded as one batch.
-        """
-        template = self.mean_shape
-        results = [with_parts(base, prompt, template) for prompt in prompts]
+    def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Draft]:
+        drafts = [Draft(prompt.base, with_parts(prompt.base, prompt.givers, self.mean_shape)) for prompt in prompts]
         swaps = {
-            row: Swap(results[row], prompt[HAIR], template)
+            row: Swap(drafts[row].edited, prompt.givers[HAIR], self.mean_shape)
             for row, prompt in enumerate(prompts)
-            if prompt[HAIR] is not base
+            if prompt.givers[HAIR] is not prompt.base
         }
         if swaps:
-            # The donors' layers are made on a second core, while this one decodes and paints.
+            # The donors' skin is prepared on a second core, while this one decodes and paints.
+            beside = ThreadPoolExecutor(1)
+            skins = [beside.submit(skin_layer, swap) for swap in swaps.values()]
+            beside.shutdown(wait=False)
+            layouts = [
+                Prompt(swap.prompt(), prompts[row].seed, prompts[row].temperature) for row, swap in swaps.items()
+            ]
+            for row, skin, cells in zip(swaps, skins, to_cells(decoder(self, layouts).cpu()).numpy(), strict=True):
+                drafts[row] = replace(drafts[row], hair=HairSwap(swaps[row], skin, cells))
+        return drafts
+
+    @torch.inference_mode()
+    def render(self, code: Draft, picture: Pixels) -> Composite:
+        result: Portrait | Composite = code.edited
+        if code.hair:
+            swap, skin, cells = code.hair
+            swap.settle(cells)
             with ThreadPoolExecutor(1) as beside:
-                skins = {row: beside.submit(skin_layer, swap) for row, swap in swaps.items()}
-                tokens = decode(self, [Prompt(swap.prompt(), seed, temperature) for swap in swaps.values()])
-                for row, cells in zip(list(swaps), to_cells(tokens.cpu()).numpy(), strict=True):
-                    swap = swaps.pop(row)
-                    swap.settle(cells)
-                    layers = skins.pop(row), beside.submit(hair_layer, swap)
-                    results[row] = lay(swap, self.paint(swap), (layer.result() for layer in layers))
-        return [Composite(_enlarged(picture, base.pixels, result.pixels), result.masks) for result in results]
+                layers = skin, beside.submit(hair_layer, swap)
+                result = lay(swap, self.paint(swap), (layer.result() for layer in layers))
+        return Composite(_enlarged(picture, code.base.pixels, result.pixels), result.masks)
 
     def paint(self, swap: Swap) -> Floats:
         """The swap's draft, corrected. Only the surroundings of what will show are run through the painter."""

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from slotpaint.model.families.photo.blocks import UNet
 from slotpaint.model.families.photo.filters import blur, fill, level_fill, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import CANVAS, resize
-from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import BACKGROUND, CELLS, FACE, HAIR
+from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats
 
 SIDE = 4 * CELLS
 """Of the canvas, in pixels."""

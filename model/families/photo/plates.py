@@ -30,9 +30,8 @@ from slotpaint.model.families.photo.geometry import (
     warp,
 )
 from slotpaint.model.families.photo.painter import SIDE
-from slotpaint.model.families.photo.portrait import Floats, Pixels, Portrait
-from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
 from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets, ragged_blocks
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
 
 PLAIN = 0.92
 """The grey that stands in for a background."""
@@ -63,7 +62,7 @@ def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floa
         step = min(theirs[0] / shape[0], theirs[1] / shape[1])
         covering = similarity(step, 0, (theirs[1] - step * shape[1]) / 2, 0)
         return warp(completed(floats(donor.pixels), floats(donor.masks[..., part])), covering, shape, None)
-    fit, head = align(base, donor, template), head_of(base.subject, shape)
+    fit, head = align(base, donor, template), head_of(base.head_crop, shape)
     if part == FACE:
         field = warp(fit.field, inverse(head @ CANVAS.to_head(SIDE)), shape, None)
         pixels, mask = (fit.sample(maps, field, scale_of(head)) for maps in (donor.pixels, donor.masks[..., part]))

@@ -26,6 +26,7 @@ from slotpaint.model.families.photo.geometry import (
     Transform,
     apply,
     close_up,
+    crop_of,
     fit_similarity,
     head_of,
     inverse,
@@ -34,13 +35,11 @@ from slotpaint.model.families.photo.geometry import (
     resizing,
     scale_of,
     similarity,
-    subject_of,
     warp,
 )
 from slotpaint.model.families.photo.matting import matte, with_matte
-from slotpaint.model.families.photo.portrait import Floats, Pixels, Subject, Survey
 from slotpaint.model.families.photo.reader import DETAIL, Reader, Reading, centres, elect
-from slotpaint.model.families.photo.settings import BACKGROUND, HAIR
+from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, HeadCrop, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 
 SURVEY_PATCHES = (400, 1600)
@@ -83,7 +82,7 @@ def _heads(faces: Tensor) -> list[Transform]:
     return heads
 
 
-def survey(reader: Reader, backbone: Backbone, picture: Pixels) -> Survey:
+def detect(reader: Reader, backbone: Backbone, picture: Pixels) -> Detection:
     for patches in SURVEY_PATCHES:
         density = min(math.sqrt(patches / (picture.size / 3)), LONGEST_GRID / max(picture.shape[:2]))
         grid = tuple(max(round(side * density), 2) for side in picture.shape[:2])
@@ -92,7 +91,7 @@ def survey(reader: Reader, backbone: Backbone, picture: Pixels) -> Survey:
         if heads and scale_of(heads[0]) > SMALLEST_UNIT:
             break
     to_pixels = resizing(grid, picture.shape) @ similarity(1, 0, -0.5, -0.5)
-    return Survey([subject_of(to_pixels @ head, picture.shape) for head in heads], _masks(reading))
+    return Detection([crop_of(to_pixels @ head, picture.shape) for head in heads], _masks(reading))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +112,9 @@ class CloseUp:
 
 
 def look_closely(
-    reader: Reader, backbone: Backbone, picture: Pixels, subject: Subject, template: Floats, side: int
+    reader: Reader, backbone: Backbone, picture: Pixels, head_crop: HeadCrop, template: Floats, side: int
 ) -> CloseUp:
-    head, window = head_of(subject, picture.shape), CLOSE_UP.to_head(side)
+    head, window = head_of(head_crop, picture.shape), CLOSE_UP.to_head(side)
     corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
     expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH
     for _ in range(2):

@@ -1,39 +1,41 @@
 """The sizes of a photo model, and the frozen network that it reads with."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
-from slotpaint.model.settings import Settings
+from pydantic import Field, PositiveInt
+from pydantic.dataclasses import dataclass
 
-BACKGROUND, FACE, HAIR, CLOTHES = range(4)
-"""The first parts, by how they lie: at the back, under the landmarks, on top of all, and below the face."""
+from slotpaint.model.pretrained.downloads import Pretrained
+from slotpaint.model.settings import TokenSettings
+from slotpaint.validation import STRICT
+
 NAMES = ("background", "face", "hair", "clothes")
-FEWEST_PARTS, MOST_PARTS = 3, 8
 CELLS, TOKEN_CELLS = 72, 8
 """Along one side of the layout, and of a token."""
 HINTS = 4
 """The maps that the layout decoder is given besides one for each part."""
 
 
-@dataclass(frozen=True)
-class PhotoSettings(Settings):
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PhotoSettings(TokenSettings):
     """`slots` is the number of parts. A token is a square of cells of the layout, and a digit is a cell's part."""
 
     family: str = "photo-parts"
-    image_size: int = 336
+    image_size: PositiveInt = 336
     """The side of the close-up that the frozen network reads."""
-    output_size: int = 1536
+    output_size: PositiveInt = 1536
     """The largest side of a close-up that is composed at the upload's own scale."""
-    patch: int = 14
-    digits: int = 64
-    levels: int = 4
-    slots: int = 4
-    slot_width: int = 64
-    slot_heads: int = 1
-    width: int = 96
-    depth: int = 2
-    iterations: int = 2
-    landmarks: int = 40
-    queries: int = 12
+    patch: PositiveInt = 14
+    digits: PositiveInt = 64
+    levels: PositiveInt = 4
+    slots: Annotated[int, Field(ge=3, le=8)] = 4
+    slot_width: PositiveInt = 64
+    slot_heads: PositiveInt = 1
+    width: PositiveInt = 96
+    depth: PositiveInt = 2
+    iterations: PositiveInt = 2
+    landmarks: PositiveInt = 40
+    queries: PositiveInt = 12
     """Slot attention finds this many groups, which is finer than the parts."""
     backbone: str = "facebook/dinov2-small"
     backbone_revision: str = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -43,12 +45,14 @@ class PhotoSettings(Settings):
         return CELLS // TOKEN_CELLS
 
     @property
+    def pretrained(self) -> Pretrained:
+        return Pretrained(self.backbone, self.backbone_revision)
+
+    @property
     def part_names(self) -> list[str]:
         return [NAMES[part] if part < len(NAMES) else f"part-{part + 1}" for part in range(self.slots)]
 
     def problem(self) -> str | None:
-        if not FEWEST_PARTS <= self.slots <= MOST_PARTS:
-            return f"slots must be from {FEWEST_PARTS} to {MOST_PARTS}"
         if (self.levels, self.digits, self.patch) != (self.slots, TOKEN_CELLS**2, 14):
             return f"a digit is a cell's part, so levels must equal slots, digits be {TOKEN_CELLS**2} and patch 14"
         if self.queries < self.slots:

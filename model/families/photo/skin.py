@@ -11,9 +11,8 @@ import numpy as np
 from slotpaint.model.families.photo.filters import blur, distance_to, erode, fill, ramp, scaled
 from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.families.photo.painter import SIDE, UNIT
-from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import FACE
 from slotpaint.model.families.photo.swapping import SHAPE, Swap, Y
+from slotpaint.model.portraits import FACE, Floats
 
 # Added to colours before their logarithm, so that dark skin does not have more contrast than light skin.
 FLOOR = 0.12

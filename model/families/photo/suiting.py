@@ -4,8 +4,7 @@ import numpy as np
 
 from slotpaint.model.families.photo.filters import blur, dilate, erode, ramp, scaled
 from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, resize, warp
-from slotpaint.model.families.photo.portrait import Floats
-from slotpaint.model.families.photo.settings import CLOTHES, FACE, HAIR
+from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats
 
 SIDE, OUTLINE_SIDE = 48, 6
 # Against the landmarks, in head units: how much the hair's outline counts, and how much the face's look.

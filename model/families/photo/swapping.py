@@ -25,8 +25,7 @@ from slotpaint.model.families.photo.filters import (
 from slotpaint.model.families.photo.geometry import CANVAS, apply, head_of, inverse, pixel_places, warp
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
-from slotpaint.model.families.photo.portrait import Floats, Portrait
-from slotpaint.model.families.photo.settings import BACKGROUND, FACE, HAIR
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Portrait
 
 SHAPE = (SIDE, SIDE)
 X, Y = CANVAS.places(SIDE)
@@ -60,7 +59,7 @@ class Swap:
 
     def __init__(self, base: Portrait, donor: Portrait | None, template: Floats) -> None:
         self.base, self.donor, shape = base, donor, shape_of(base)
-        self.to_picture = head_of(base.subject, base.pixels.shape) @ CANVAS.to_head(SIDE)
+        self.to_picture = head_of(base.head_crop, base.pixels.shape) @ CANVAS.to_head(SIDE)
         colours, masks = (floats(warp(maps, self.to_picture, SHAPE, None)) for maps in (base.pixels, base.masks))
         reach = warp(np.full(base.pixels.shape[:2], 255, np.uint8), self.to_picture, SHAPE)
         self.ours = Drawn(colours, masks, floats(reach))

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from slotpaint.model.families.photo.filters import blur, erode, fill, ramp
 from slotpaint.model.families.photo.geometry import pixel_places, resize
-from slotpaint.model.families.photo.portrait import Floats
+from slotpaint.model.portraits import Floats
 
 BLOCK = 6
 """Detail is copied in squares of this many pixels."""

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.geometry import fit_similarity, subject_of
+from slotpaint.model.families.photo.geometry import crop_of, fit_similarity
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.reader import SlotAttention
 from slotpaint.model.families.photo.reading import look_closely
@@ -36,10 +36,10 @@ def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection
     """A slot's vector keeps the directions in which the collection's parts differ most."""
     side, means = model.settings.image_size, []
     for person in collection.whole[:PROJECTED_PICTURES]:
-        subject = subject_of(fit_similarity(collection.template, person.landmarks), person.picture.shape)
+        head_crop = crop_of(fit_similarity(collection.template, person.landmarks), person.picture.shape)
         with torch.no_grad():
             means.append(
-                look_closely(model.reader, backbone, person.picture, subject, collection.template, side).features
+                look_closely(model.reader, backbone, person.picture, head_crop, collection.template, side).features
             )
     directions = torch.linalg.svd(torch.cat(means)).Vh
     model.projection.copy_(directions[: model.projection.shape[1]].T)

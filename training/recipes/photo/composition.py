@@ -29,9 +29,9 @@ from slotpaint.model.families.photo.painter import (
     shares_beneath,
     smooth_layout,
 )
-from slotpaint.model.families.photo.portrait import Floats, Pixels
-from slotpaint.model.families.photo.settings import BACKGROUND, CELLS, FACE, HAIR
+from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.families.photo.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels
 from slotpaint.training.recipes.photo.labels import Labelled
 from slotpaint.training.recipes.photo.views import Collection, random_crop, regraded
 

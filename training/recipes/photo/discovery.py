@@ -18,9 +18,9 @@ from slotpaint.model.families.photo.geometry import (
     resize,
     warp,
 )
-from slotpaint.model.families.photo.portrait import Floats, Pixels
 from slotpaint.model.families.photo.reader import SlotAttention, centres
-from slotpaint.model.families.photo.settings import BACKGROUND, FACE, PhotoSettings
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.portraits import BACKGROUND, FACE, Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.training.recipes.photo.clusters import fit_queries
 from slotpaint.training.recipes.photo.labels import Labelled, mean_shape

@@ -8,8 +8,7 @@ import numpy as np
 
 from slotpaint.errors import InputError
 from slotpaint.model.families.photo.geometry import apply, as_template, fit_similarity, resize, resizing
-from slotpaint.model.families.photo.portrait import Floats, Pixels
-from slotpaint.model.families.photo.settings import BACKGROUND
+from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
 
 SIDE = 768
 """Training pictures are reduced until their longer side is at most this."""

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from slotpaint.errors import InputError
+from slotpaint.events import track
 from slotpaint.model.families.photo.filters import blur, floats, touching
 from slotpaint.model.families.photo.geometry import (
     Transform,
@@ -24,9 +24,9 @@ from slotpaint.model.families.photo.geometry import (
     inverse,
     similarity,
 )
-from slotpaint.model.families.photo.portrait import Floats, Pixels
 from slotpaint.model.families.photo.reader import centres
 from slotpaint.model.families.photo.reading import as_batch
+from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 
 GRID, STEADIEST = 16, 30
@@ -45,7 +45,7 @@ def describe(
     backbone: Backbone, pictures: Sequence[Pixels], views: Sequence[Transform], grid: int, step: str
 ) -> Tensor:
     """(pictures, width, grid, grid). Each view leads from its patches, whose centres are whole, to its picture."""
-    each = zip(tqdm(pictures, step, mininterval=2), views, strict=True)
+    each = zip(track(pictures, step), views, strict=True)
     return torch.cat([backbone(as_batch(close_up(p, view @ _finer(PATCH), grid * PATCH))).cpu() for p, view in each])
 
 

@@ -4,10 +4,11 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from slotpaint.errors import InputError, check_version
+from slotpaint.errors import InputError
 from slotpaint.model.families.photo.settings import PhotoSettings
-from slotpaint.saving import whole_file
+from slotpaint.stored import stored_json, write_json
 from slotpaint.training.names import name_taken
+from slotpaint.training.record import check_same_plan
 
 VERSION = 1
 RECORD = "photo-run.json"
@@ -35,15 +36,6 @@ def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:
     if not (run / RECORD).exists():
         if model_folder.exists() or (run / "run.json").exists():
             raise name_taken(model_folder)
-        with whole_file(run / RECORD) as file:
-            file.write(json.dumps({"version": VERSION, "plan": wanted}, indent=2).encode())
-    try:
-        stored = json.loads((run / RECORD).read_bytes())
-        check_version("name", str(run / RECORD), stored["version"], VERSION)
-        differing = [key for key, value in wanted.items() if stored["plan"][key] != value]
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError("name", f"{run / RECORD} is damaged: {error}") from error
-    if differing:
-        raise InputError(
-            "name", f"{run.name!r} was begun with different {' and '.join(differing)}; choose another name"
-        )
+        write_json(run / RECORD, VERSION, {"plan": wanted})
+    with stored_json("name", run / RECORD, VERSION) as stored:
+        check_same_plan(run, stored["plan"], wanted)

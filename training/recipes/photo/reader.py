@@ -8,13 +8,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
+from slotpaint.events import Meter
 from slotpaint.model.families.photo.filters import levels
 from slotpaint.model.families.photo.geometry import LANDMARK_CENTRE, Transform, angle_of, apply, resize, scale_of
 from slotpaint.model.families.photo.reader import DETAIL, Reader, centres, elect
 from slotpaint.model.families.photo.reading import as_batch
-from slotpaint.model.families.photo.settings import HAIR, PhotoSettings
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.portraits import HAIR
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
 
@@ -57,7 +58,7 @@ def make_views(
         list[Views](),
         (DETAIL * GRID,) * 2,
     )
-    with tqdm(desc="Describing", unit=" views", mininterval=2) as bar:
+    with Meter("Describing views", None) as meter:
         while len(views) < FEWEST_VIEWS or (time.monotonic() < until and len(views) < MOST_VIEWS):
             view = random_view(rng, collection, settings.image_size)
             close = view.landmarks is not None
@@ -72,7 +73,7 @@ def make_views(
                     torch.tensor(scale_of(view.heads[0]) / PATCH if close else 0.0),
                 )
             )
-            bar.update()
+            meter.add()
     return views
 
 

@@ -1,34 +1,30 @@
-"""`slotpaint train --preset photo-parts`: label a folder, fit the three networks in turn, and build the library."""
+"""One run of the photo family: label a folder, and fit the three networks in turn."""
 
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
-from slotpaint.editing.files import pictures_in, read_file
-from slotpaint.editing.pictures import on_white
 from slotpaint.errors import InputError
-from slotpaint.folders import CARD
-from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
+from slotpaint.events import say
+from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.pictures import on_white
 from slotpaint.model.families.photo.network import PhotoSlate
-from slotpaint.model.families.photo.portrait import Pixels
 from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.saving import whole_folder
-from slotpaint.training.datasets.sources import FEWEST_PICTURES
-from slotpaint.training.recipes.photo.card import photo_card
+from slotpaint.training.data.sources import FEWEST_PICTURES
 from slotpaint.training.recipes.photo.clusters import fit_projection, fit_queries
 from slotpaint.training.recipes.photo.composition import Cases, PaintingPool, layout_losses, painter_losses
 from slotpaint.training.recipes.photo.discovery import discover
 from slotpaint.training.recipes.photo.fitting import Fitting
 from slotpaint.training.recipes.photo.labels import Labelled, load_labels, mean_shape, reduced, save_labels
-from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
+from slotpaint.training.recipes.photo.plan import PhotoPlan
 from slotpaint.training.recipes.photo.reader import Views, make_views, reader_losses
 from slotpaint.training.recipes.photo.views import Collection
 
@@ -37,7 +33,6 @@ LABELS = "labels"
 SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
 # How many pictures are labelled for each minute, unless the user says, and at most.
 PICTURES_A_MINUTE, MOST_PICTURES = 10, 400
-LIBRARY_PICTURES_A_MINUTE = 6
 BATCH = 12
 
 
@@ -45,7 +40,7 @@ def _picture(file: Path) -> Pixels | None:
     try:
         return reduced(np.array(on_white(read_file(file))))
     except InputError as error:
-        tqdm.write(f"Skipped {error}", sys.stderr)
+        say(f"Skipped {error}")
         return None
 
 
@@ -118,9 +113,8 @@ class PhotoRun:
         fitting, file, seconds = Fitting(network), self.folder / f"{name}.pt", 60 * self.minutes * SHARES[name]
         fitting.resume(file)
         if fitting.seconds < seconds:
-            print(f"Fitting the {name}.", file=sys.stderr)
             fitting.losses = begin(not file.exists())
-            fitting.run(seconds, file, lambda losses: None, lambda: None)
+            fitting.run(seconds, file, f"Fitting the {name}")
         return f"{name}, {fitting.work_done()}"
 
     def _begin_reader(self, new: bool) -> Callable[[], dict[str, Tensor]]:
@@ -160,53 +154,3 @@ class PhotoRun:
 def _seed() -> int:
     """A resumed run must not see the same examples again."""
     return time.time_ns()
-
-
-def publish(
-    folder: Path,
-    trained: PhotoSlate,
-    backbone: Backbone,
-    description: str,
-    files: Sequence[Path],
-    card: Callable[[str], str],
-    address: str | None = None,
-    root: Path | None = None,
-) -> None:
-    """The folder appears whole, or not at all. `card` is given a line about the library."""
-    # Imported here, so that training itself runs where FAISS is not installed.
-    from slotpaint.editing.photo.library_build import write_library
-
-    with whole_folder(folder) as partial:
-        checkpoint = save_checkpoint(partial, trained, description, 0)
-        # The library comes from the weights as they were stored.
-        model = load_photo_model(partial, checkpoint, trained.device)
-        library = write_library(partial, model, backbone, checkpoint.fingerprint, files, address=address, root=root)
-        print(library, file=sys.stderr)
-        (partial / CARD).write_text(card(library), "utf-8", "backslashreplace")
-
-
-def train_photo_model(
-    run: Path, model_folder: Path, plan: PhotoPlan, minutes: float, device: torch.device, command: str, hardware: str
-) -> None:
-    from slotpaint.editing.photo.downloads import backbone_folder
-
-    check_plan(run, model_folder, plan)
-    training = PhotoRun(run, plan, minutes, Backbone(backbone_folder(plan.settings), device))
-    work = training.fit()
-    whole = [file for file, labelled in training.labelled.items() if labelled.whole]
-    description = f"It knows the subjects of pictures like those in the folder {plan.source.name!r}."
-
-    def card(library: str) -> str:
-        return photo_card(
-            plan.settings,
-            description,
-            command,
-            hardware,
-            len(training.labelled),
-            plan.teacher is not None,
-            work,
-            library,
-        )
-
-    count = max(round(LIBRARY_PICTURES_A_MINUTE * minutes), 12)
-    publish(model_folder, training.model, training.backbone, description, whole[:count], card)

@@ -25,8 +25,7 @@ from slotpaint.model.families.photo.geometry import (
     similarity,
     warp,
 )
-from slotpaint.model.families.photo.portrait import Floats, Pixels
-from slotpaint.model.families.photo.settings import BACKGROUND, HAIR
+from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels
 from slotpaint.training.recipes.photo.labels import Labelled
 
 SIDE = 280

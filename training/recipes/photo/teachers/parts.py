@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
-from tqdm import tqdm
 
-from slotpaint.editing.files import pictures_in, read_file
+from slotpaint.events import track
+from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.model.families.photo.filters import blur, dilate, erode, floats, hull, levels, ramp, touching
 from slotpaint.model.families.photo.geometry import (
     apply,
@@ -28,7 +28,7 @@ from slotpaint.model.families.photo.geometry import (
     scale_of,
 )
 from slotpaint.model.families.photo.matting import matte
-from slotpaint.model.families.photo.portrait import Floats, Pixels
+from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.training.recipes.photo.labels import mean_shape, save_labels
 from slotpaint.training.recipes.photo.teachers.sam import SIDE, Sam
 
@@ -113,7 +113,7 @@ def partial_masks(hair: Floats, landmarks: Floats, template: Floats) -> Floats:
 def main(pictures: Path, labels: Path, out: Path) -> None:
     named = {file: file.relative_to(pictures).with_suffix(".npz") for file in pictures_in(pictures)}
     template, sam = mean_shape([np.load(file)["landmarks"] for file in sorted(labels.rglob("*.npz"))]), Sam()
-    for file, name in tqdm(named.items()):
+    for file, name in track(named.items(), "Labelling"):
         if "scenery" in name.parts:
             save_labels(out / name, np.array([[[255, 0, 0, 0]]], np.uint8), np.zeros((0, 2), np.float32))
         elif (labels / name).exists():

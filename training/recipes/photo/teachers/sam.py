@@ -10,7 +10,7 @@ from torch import Tensor
 
 from slotpaint.model.families.photo.filters import blur, floats, ramp
 from slotpaint.model.families.photo.geometry import resize
-from slotpaint.model.families.photo.portrait import Floats, Pixels
+from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 
 REPOSITORY, REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"

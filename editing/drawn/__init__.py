@@ -1,0 +1,1 @@
+"""Editing with models that draw every pixel from their slots' vectors."""

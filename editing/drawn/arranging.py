@@ -1,0 +1,160 @@
+"""Random prompts, by the paper's rules: one slot of each concept, objects a clearance apart, or blocks in a tower.
+
+The counts, clearances and towers' outlines are those of the library's own pictures. In a grid library of a model that
+does not know where its objects are, the masks say so.
+"""
+
+import math
+import random
+from collections import defaultdict
+from functools import cached_property
+from itertools import combinations
+from statistics import median_high
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slotpaint.editing.placement import Geometry, Placement
+from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference
+from slotpaint.errors import InputError
+from slotpaint.imaging.framing import Point
+from slotpaint.library.concepts import Library
+from slotpaint.library.objects import ObjectLibrary
+from slotpaint.model.settings import Arrangement, Settings
+
+MOST_TOWERS = 2
+TRIES = 60
+# Two objects are in line when they are less than this share of the picture apart the other way.
+IN_LINE = 0.03
+TOWERS_APART = 0.3
+JOINS_TOWER = 0.22
+OVERHANG = 0.12
+DEPTH = 1.5
+SHOWN_LAYOUTS = 80
+# A slot with more of its picture than this is a ground.
+LARGEST_OBJECT = 0.12
+
+
+def _centre(mask: NDArray[np.bool_]) -> Point:
+    y, x = (np.argwhere(mask).mean(0) + 0.5) / len(mask)
+    return float(x), float(y)
+
+
+class Arranger:
+    def __init__(self, library: Library, settings: Settings) -> None:
+        self._library, self._settings = library, settings
+
+    @property
+    def arrangement(self) -> Arrangement:
+        """The rule that random prompts follow."""
+        if scene := self._settings.scene:
+            return scene.arrangement
+        return "scattered" if self._library.stored.grid else "single"
+
+    def geometry(self) -> Geometry:
+        if not isinstance(library := self._library, ObjectLibrary):
+            return Geometry(library.stored.grid)
+        return Geometry(library.stored.grid, library.background_concepts, self.layouts[:SHOWN_LAYOUTS], self.placement)
+
+    @cached_property
+    def _centres(self) -> list[Point | None]:
+        """Of each of the library's entries, and None for a ground."""
+        stored = self._library.stored
+        if isinstance(self._library, ObjectLibrary):
+            return [self._library.model.centre_of(vector) for vector in stored.vectors]
+        masks = (stored.owners[entry.picture].numpy() == entry.slot for entry in stored.entries)
+        return [None if mask.mean() > LARGEST_OBJECT else _centre(mask) for mask in masks]
+
+    @cached_property
+    def _objects(self) -> list[tuple[str, Point]]:
+        entries = self._library.stored.entries
+        return [(e.id, centre) for e, centre in zip(entries, self._centres, strict=True) if centre and e.listed]
+
+    def _backgrounds(self, rng: random.Random) -> list[Reference]:
+        """Where several slots share a ground between them, they come from one picture."""
+        if isinstance(self._library, ObjectLibrary):
+            return [FromConcept(background) for background in self._library.background_concepts]
+        backgrounds = [e for e, centre in zip(self._library.stored.entries, self._centres, strict=True) if not centre]
+        picture = rng.choice(backgrounds).picture if backgrounds else None
+        return [FromLibrary(entry.id) for entry in backgrounds if entry.picture == picture]
+
+    @cached_property
+    def layouts(self) -> list[list[Point]]:
+        """Where the objects of each of the library's pictures are, from the bottom up."""
+        pictures = defaultdict[int, list[Point]](list)
+        for entry, centre in zip(self._library.stored.entries, self._centres, strict=True):
+            if centre:
+                pictures[entry.picture].append(centre)
+        return [sorted(centres, key=lambda centre: -centre[1]) for centres in pictures.values()] or [[]]
+
+    @cached_property
+    def _clearance(self) -> tuple[float, float]:
+        """Across and down. They differ, as the floor is foreshortened."""
+        pairs = [np.abs(np.subtract(a, b)) for layout in self.layouts for a, b in combinations(layout, 2)]
+        gaps = [[pair[axis] for pair in pairs if pair[1 - axis] < IN_LINE] or [0.1] for axis in (0, 1)]
+        across, down = (max(float(np.quantile(some, 0.05)), IN_LINE) for some in gaps)
+        return across, down
+
+    @cached_property
+    def placement(self) -> Placement:
+        shown = self.layouts[:SHOWN_LAYOUTS]
+        spots = [spot for layout in shown for spot in layout]
+        gaps = [
+            min(math.hypot(x - u, DEPTH * (y - v)) for u, v in layout[:n] + layout[n + 1 :])
+            for layout in shown
+            for n, (x, y) in enumerate(layout)
+            if len(layout) > 1
+        ]
+        # One misread picture must not add a level.
+        tallest = sorted(map(len, self.layouts), reverse=True)[len(self.layouts) // 20]
+        levels = [median_high(each[level][1] for each in self.layouts if len(each) > level) for level in range(tallest)]
+        sides = (min(spots)[0], max(spots)[0]) if spots else (0.0, 1.0)
+        return Placement(spots, median_high(gaps or [0.0]), DEPTH, levels, sides, OVERHANG, JOINS_TOWER)
+
+    def _scattered(self, count: int, rng: random.Random) -> list[Reference]:
+        (across, down), clearance = self._clearance, 1.0
+        chosen: list[tuple[str, Point]] = []
+        while len(chosen) < count:
+            for _ in range(TRIES):
+                id, (x, y) = rng.choice(self._objects)
+                if all(((x - u) / across) ** 2 + ((y - v) / down) ** 2 >= clearance for _, (u, v) in chosen):
+                    chosen.append((id, (x, y)))
+                    break
+            else:
+                # Crowds must stand closer.
+                chosen, clearance = [], max(clearance - 0.03, 0)
+        return [FromLibrary(id) for id, _ in chosen]
+
+    def _towers(self, concept: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
+        tallest = len(self.placement.levels)
+        if any((height or 0) > tallest for height in heights):
+            raise InputError("objects", f"a tower has at most {tallest} blocks")
+        options = [[each for each in self.layouts if len(each) >= (height or 0)] for height in heights]
+
+        def gap(towers: list[list[Point]]) -> float:
+            pairs = combinations([tower for tower in towers if tower], 2)
+            return min([TOWERS_APART, *(abs(a[0][0] - b[0][0]) for a, b in pairs)])
+
+        tries = (
+            [rng.choice(some)[:height] for some, height in zip(options, heights, strict=True)] for _ in range(TRIES)
+        )
+        return [Placed(FromConcept(concept), place) for tower in max(tries, key=gap) for place in tower]
+
+    def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
+        """`objects` is how many in all. By default it is as in a training picture."""
+        library, settings = self._library, self._settings
+        tower = self.arrangement == "tower"
+        if not 1 <= towers <= (MOST_TOWERS if tower else 1):
+            raise InputError("towers", f"must be 1, or up to {MOST_TOWERS} for a model of towers")
+        if not ((isinstance(library, ObjectLibrary) or library.stored.grid) and self._objects):
+            if objects is not None:
+                raise InputError("objects", "this model's pictures are not made of objects")
+            return [FromConcept(concept) for concept in library.concepts[: settings.max_slots]]
+        prompt = self._backgrounds(rng)
+        if objects is not None and not 0 <= objects <= settings.max_slots - len(prompt):
+            raise InputError("objects", f"must be from 0 to {settings.max_slots - len(prompt)}")
+        if tower and settings.scene:
+            heights = [None if objects is None else (objects + n) // towers for n in range(towers)]
+            return prompt + self._towers(settings.scene.object_concept, heights, rng)
+        usual = min(len(rng.choice(self.layouts)), settings.max_slots - len(prompt))
+        return prompt + self._scattered(usual if objects is None else objects, rng)

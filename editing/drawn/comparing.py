@@ -1,0 +1,163 @@
+"""One prompt, drawn by two models.
+
+A vector means nothing to other weights. So the second model reads each slot's source picture for itself, and takes
+whichever of its own slots cover the same pixels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from slotpaint.editing.drawn.studio import DrawnStudio
+from slotpaint.editing.library_view import KEPT_PREFIX
+from slotpaint.editing.prompts import stack
+from slotpaint.editing.references import Slot
+from slotpaint.editing.results import Result
+from slotpaint.errors import InputError, NotFound, within
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import read_picture, to_image
+from slotpaint.model.interface import Movable
+
+MASK_SIDE = 48
+# An object further than this share of the picture from where its source has it has been moved.
+MOVED = 0.02
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A picture as each model splits it. The slots have masks."""
+
+    ours: list[Slot]
+    theirs: list[Slot]
+
+
+def _library_slots(studio: DrawnStudio, key: str) -> list[Slot]:
+    """Those of one of the library's source pictures, or none if it has no such picture."""
+    stored = studio.library.built_in.stored
+    picture = stored.keys.index(key) if key in stored.keys else None
+    return [
+        Slot(stored.vectors[row].tolist(), mask=to_image((stored.owners[entry.picture] == entry.slot)[None].float()))
+        for row, entry in enumerate(stored.entries)
+        if entry.picture == picture
+    ]
+
+
+def _cover(slot: Slot) -> NDArray[np.float64]:
+    assert slot.mask is not None
+    return np.asarray(slot.mask.resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX), np.float64).ravel() / 255
+
+
+def _covering(part: Slot, slots: Sequence[Slot]) -> list[Slot]:
+    """The slots that lie mostly inside the part, or else the one that is most like it in shape."""
+    wanted, covers = _cover(part), np.stack([_cover(slot) for slot in slots])
+    shared, areas = covers @ wanted, covers.sum(1)
+    inside = [slot for slot, mostly in zip(slots, shared > areas / 2, strict=True) if mostly]
+    return inside or [slots[int((shared / (areas + wanted.sum() - shared + 1e-6)).argmax())]]
+
+
+def _centre(studio: DrawnStudio, slot: Slot) -> Point | None:
+    return studio.model.centre_of(stack([slot])[0])
+
+
+class _Translator:
+    """Turns one model's slots into another's, and gathers warnings about what was lost."""
+
+    def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Image.Image]) -> None:
+        self._first, self._second, self._pictures = first, second, pictures
+        self._sources: dict[str | int, _Source] = {}
+        self.warnings: list[str] = []
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def _theirs(self, picture: Image.Image) -> list[Slot]:
+        read = self._second.open(picture)
+        if read.warnings:
+            name, description = self._second.name, self._second.checkpoint.description
+            self._warn(f"{name} does not know pictures like these, so this is no fair comparison. {description}")
+        return read.slots
+
+    def _read(self, picture: Image.Image) -> _Source:
+        return _Source(self._first.open(picture).slots, self._theirs(picture))
+
+    def _from_library(self, key: str) -> _Source:
+        ours, stored = _library_slots(self._first, key), self._first.library.built_in.stored
+        if theirs := _library_slots(self._second, key):
+            return _Source(ours, theirs)
+        if stored.images is not None:
+            return _Source(ours, self._theirs(Image.fromarray(stored.images[stored.keys.index(key)].numpy())))
+        first, second = self._first.name, self._second.name
+        self._warn(f"The library of {second} lacks some of the source pictures, so it read them as {first} draws them.")
+        return _Source(ours, self._theirs(self._first.compose(ours[: self._first.checkpoint.settings.max_slots]).image))
+
+    def _source(self, id: str | None, number: int | None) -> _Source:
+        library = self._first.library
+        try:
+            if id is not None and id.startswith(KEPT_PREFIX):
+                return self._read(read_picture(library.kept.find(id).picture))
+            if id is not None:
+                key = library.built_in.stored.keys[library.built_in.find(id)[0].picture]
+                if key not in self._sources:
+                    self._sources[key] = self._from_library(key)
+                return self._sources[key]
+        except NotFound:
+            if number is None:
+                raise
+        if number is None or not 0 <= number < len(self._pictures):
+            raise InputError("picture", "a slot that is not the library's needs the number of its source in pictures")
+        if number not in self._sources:
+            self._sources[number] = self._read(self._pictures[number])
+        return self._sources[number]
+
+    def _original(self, slot: Slot, source: _Source) -> Slot:
+        """The slot as it is in its source: the same look, though perhaps another place."""
+        width, movable = self._first.checkpoint.settings.slot_width, _centre(self._first, slot) is not None
+        alike = [each for each in source.ours if (_centre(self._first, each) is not None) == movable] or source.ours
+        return alike[int(torch.cdist(stack(alike)[:, :width], stack([slot])[:, :width]).argmin())]
+
+    def _shifted(self, slot: Slot, across: float, down: float) -> Slot:
+        model = self._second.model
+        if isinstance(model, Movable) and (centre := _centre(self._second, slot)):
+            return Slot(model.moved(stack([slot])[0], (centre[0] + across, centre[1] + down)).tolist())
+        cause = "takes some moved objects for the background" if isinstance(model, Movable) else "cannot move objects"
+        self._warn(f"{self._second.name} {cause}, so they stand where their source pictures have them.")
+        return slot
+
+    def translate(self, slot: Slot, picture: int | None) -> list[Slot]:
+        source = self._source(slot.id, picture)
+        original = self._original(slot, source)
+        found = [Slot(each.vector) for each in _covering(original, source.theirs)]
+        now, then = _centre(self._first, slot), _centre(self._first, original)
+        if now and then and np.hypot(now[0] - then[0], now[1] - then[1]) > MOVED:
+            return [self._shifted(each, now[0] - then[0], now[1] - then[1]) for each in found]
+        return found
+
+
+@torch.inference_mode()
+def compare(
+    first: DrawnStudio,
+    second: DrawnStudio,
+    slots: Sequence[tuple[Slot, int | None]],
+    pictures: Sequence[Image.Image] = (),
+    *,
+    seed: int = 0,
+    temperature: float = 0.0,
+) -> tuple[Result, Result]:
+    """Each of `slots` is the first model's, with its source: its library id, else that number of `pictures`.
+
+    Both results are drawn from slots alone.
+    """
+    ours = first.compose([slot for slot, _ in slots], seed=seed, temperature=temperature)
+    translator, prompt = _Translator(first, second, pictures), list[Slot]()
+    for number, (slot, picture) in enumerate(slots):
+        with within(f"slots[{number}]"):
+            prompt += [each for each in translator.translate(slot, picture) if each not in prompt]
+    warnings, most = translator.warnings, second.checkpoint.settings.max_slots
+    if len(prompt) > most:
+        warnings.append(f"{second.name} splits these parts into {len(prompt)} slots, and draws only the first {most}.")
+    return ours, replace(second.compose(prompt[:most], seed=seed, temperature=temperature), warnings=warnings)

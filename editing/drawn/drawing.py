@@ -1,0 +1,66 @@
+"""Prompts to pictures, either whole or pasted into the picture that was edited."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.drawn.paste import Drawing, paste
+from slotpaint.editing.drawn.reading import Reading
+from slotpaint.imaging.pictures import to_image
+from slotpaint.model.interface import Decoder, DrawingModel, Prompt
+from slotpaint.model.nn.resizing import WHOLE, shrunk
+
+Slots = tuple[tuple[float, ...], ...]
+REMEMBERED = 8
+
+
+def prompt_masks(model: DrawingModel, slots: Tensor, image: Tensor) -> Tensor:
+    """`image` (3, side, side) shows the prompt, at any size."""
+    small = shrunk(image[None], model.settings.image_size)
+    return model.masks(slots[None].to(model.device), small.to(model.device))[0].cpu()
+
+
+def paint(model: DrawingModel, code: Tensor, size: int | None = None) -> Tensor:
+    return model.paint(code[None].to(model.device), size or model.settings.output_size)[0].cpu()
+
+
+def draw_whole(model: DrawingModel, decoder: Decoder, prompts: Sequence[Prompt]) -> list[Image.Image]:
+    return [to_image(paint(model, code)) for code in model.generate(prompts, decoder)]
+
+
+def _sorted(slots: Tensor) -> Slots:
+    """So that the slots which two prompts share come in the same order in both."""
+    return tuple(sorted(set(map(tuple, slots.tolist()))))
+
+
+class Redrawer:
+    """Draws edits into pictures. People try many edits on one, so it remembers how it drew the last few unedited."""
+
+    def __init__(self, model: DrawingModel, decoder: Decoder) -> None:
+        self._model, self._decoder = model, decoder
+        self._unedited: dict[Slots, tuple[Tensor, Tensor]] = {}
+
+    def _with_masks(self, image: Tensor, slots: Slots) -> tuple[Tensor, Tensor]:
+        return image, prompt_masks(self._model, torch.tensor(slots), image)
+
+    def draw_into(self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]) -> list[Image.Image]:
+        """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
+        model, old, key = self._model, _sorted(shown), tuple(map(tuple, shown.tolist()))
+        unedited, guess = self._unedited.get(key), model.first_guess(shrunk(reading.view, model.settings.image_size))
+        wanted = prompts if unedited else [*prompts, Prompt(shown)]
+        decoded = model.generate([replace(prompt, guess=guess) for prompt in wanted], self._decoder)
+        if unedited is None:
+            if len(self._unedited) >= REMEMBERED:
+                self._unedited.clear()
+            unedited = self._unedited[key] = self._with_masks(paint(model, decoded[-1]), old)
+        pictures = []
+        for prompt, code in zip(prompts, decoded, strict=False):
+            [canvas], new = model.render(code[None]), _sorted(prompt.slots)
+            edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
+            before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
+            after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
+            pictures.append(paste(reading, before, after, canvas, model.least_change))
+        return pictures

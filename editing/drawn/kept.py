@@ -1,0 +1,94 @@
+"""The slots that a user has kept from their own pictures, for one model."""
+
+import hashlib
+import threading
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.drawn.reading import Reading, read
+from slotpaint.editing.library_view import KEPT_PREFIX, Kept
+from slotpaint.editing.work import KeptSlot, Work
+from slotpaint.errors import NotFound
+from slotpaint.imaging.colours import main_colour
+from slotpaint.imaging.masks import inmost_point
+from slotpaint.imaging.pictures import png_bytes, read_picture, to_image
+from slotpaint.imaging.thumbnails import cut_out
+from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.index import SlotIndex
+from slotpaint.model.interface import DrawingModel
+
+
+class KeptSlots(Kept):
+    _library: Library
+
+    def __init__(self, work: Work, name: str, model: DrawingModel, library: Library) -> None:
+        super().__init__(work, name, library)
+        self._model = model
+        self._lock = threading.Lock()
+        self._slots: dict[str, KeptSlot] = {}
+        self._index: SlotIndex | None = None
+
+    def _current(self) -> tuple[dict[str, KeptSlot], SlotIndex | None]:
+        with self._lock:
+            ids = self._work.kept_ids(self._name)
+            if ids != list(self._slots):
+                found = (self._slots.get(id) or self._load(id) for id in ids)
+                self._slots = {slot.id: slot for slot in found if slot}
+                vectors = [slot.vector for slot in self._slots.values()]
+                self._index = SlotIndex(torch.tensor(vectors), self._library.width) if vectors else None
+            return self._slots, self._index
+
+    def _load(self, id: str) -> KeptSlot | None:
+        slot, fingerprint = self._work.kept(self._name, id), self._library.stored.fingerprint
+        if slot is None:
+            return None
+        if slot.fingerprint != fingerprint:
+            reading, index = self._read_again(slot)
+            slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
+        return replace(slot, concept=self._library.concept_of(torch.tensor(slot.vector)))
+
+    def _read_again(self, slot: KeptSlot) -> tuple[Reading, int]:
+        reading = read(self._model, read_picture(slot.picture))
+        return reading, reading.index_at(slot.x, slot.y)
+
+    def tiles(self) -> list[Tile]:
+        return [_tile(slot) for slot in self._current()[0].values()]
+
+    def find(self, id: str) -> KeptSlot:
+        if (slot := self._current()[0].get(id)) is None:
+            raise NotFound("id", f"the library has no slot {id!r}")
+        return slot
+
+    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+        slots, index = self._current()
+        tiles = [_tile(slot) for slot in slots.values()]
+        return [(tiles[row], score) for row, score in index.search(vector, count)] if index else []
+
+    def thumbnail(self, id: str) -> Image.Image:
+        reading, index = self._read_again(self.find(id))
+        return cut_out(reading.view, reading.masks.argmax(0) == index, self._model.smallest_crop)
+
+    def keep(self, reading: Reading, index: int) -> Tile:
+        """Keeping the same part of the same picture twice keeps it once."""
+        shown, vector = reading.masks.argmax(0) == index, reading.vectors[index]
+        picture, (x, y) = to_image(reading.view), inmost_point(shown)
+        slot = KeptSlot(
+            id=KEPT_PREFIX + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16],
+            fingerprint=self._library.stored.fingerprint,
+            concept=self._library.concept_of(vector),
+            colour=main_colour(F.adaptive_avg_pool2d(reading.view, len(shown)), shown),
+            x=x,
+            y=y,
+            vector=vector.tolist(),
+            picture=png_bytes(picture),
+        )
+        self._work.keep(self._name, slot)
+        return _tile(slot)
+
+
+def _tile(slot: KeptSlot) -> Tile:
+    return Tile(slot.id, slot.concept, slot.colour, kept=True)

@@ -1,0 +1,60 @@
+"""The library of a drawing model, as a user browses it."""
+
+from dataclasses import replace
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.drawn.drawing import paint
+from slotpaint.editing.drawn.kept import KeptSlots
+from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
+from slotpaint.editing.references import Slot
+from slotpaint.editing.work import Work
+from slotpaint.imaging.thumbnails import cut_out
+from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.objects import cell_named
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import DrawingModel, Movable, Prompt
+
+THUMBNAIL_PAINTING = 192
+
+
+class DrawnLibraryView(LibraryView):
+    built_in: Library
+    kept: KeptSlots
+
+    def __init__(self, name: str, model: DrawingModel, library: Library, work: Work) -> None:
+        super().__init__(name, library, KeptSlots(work, name, model, library), work)
+        self._model = model
+
+    def _cell(self, concept: str) -> tuple[int, int] | None:
+        return cell_named(concept) if self.built_in.stored.grid else None
+
+    def slot(self, id: str) -> Slot:
+        fingerprint = self.built_in.stored.fingerprint
+        if id.startswith(KEPT_PREFIX):
+            kept = self.kept.find(id)
+            return Slot(kept.vector, kept.concept, id, fingerprint)
+        entry, vector = self.built_in.find(id)
+        return Slot(vector.tolist(), entry.concept, id, fingerprint)
+
+    def nearest(self, vector: Tensor, count: int) -> list[Tile]:
+        found = self.kept.nearest(vector, count) + self.built_in.nearest(vector, count)
+        return [replace(tile, score=score) for tile, score in sorted(found, key=lambda hit: -hit[1])[:count]]
+
+    @torch.inference_mode()
+    def thumbnail(self, id: str) -> Image.Image:
+        """The part, cut out of its source picture, which the model paints from its stored tokens or its slots."""
+        if id.startswith(KEPT_PREFIX):
+            return self.kept.thumbnail(id)
+        (entry, vector), stored = self.built_in.find(id), self.built_in.stored
+        model = self._model
+        if isinstance(model, Movable):
+            return cut_out(*model.draw_alone(vector), model.smallest_crop)
+        code = stored.tokens[entry.picture]
+        if not code.numel():
+            slots = stored.vectors[[other.picture == entry.picture for other in stored.entries]]
+            [code] = model.generate([Prompt(slots)], decode)
+        mask = stored.owners[entry.picture] == entry.slot
+        return cut_out(paint(model, code, THUMBNAIL_PAINTING), mask, model.smallest_crop)

@@ -1,0 +1,177 @@
+"""Paste what an edit changed back into the user's own picture.
+
+The model draws the picture twice, before and after the edit. Its own errors are much the same in both, so
+their difference is the edit.
+"""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from slotpaint.editing.drawn.reading import Reading
+from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.model.interface import Canvas, DrawingModel
+from slotpaint.model.nn.layers import neighbours
+from slotpaint.model.nn.resizing import Box, enlarged, shrunk
+
+# Differences are in the channel that differs most, from 0 to 1. Lengths are pixels of the model's output.
+CHANGED = 0.035
+LEFT_OVER = 0.07
+LEFT_OVER_REACH = 4
+FEATHER = 3
+# Past what resampling spreads the feather by.
+PAINTED_MARGIN = 4
+# Larger pictures get a painting of this size, enlarged.
+LARGEST_PAINTING = 1536
+SHARPENING = 1.0
+
+
+@dataclass(frozen=True)
+class Drawing:
+    image: Tensor
+    """(3, output_size, output_size)"""
+    masks: Tensor
+    """(slots, image_size, image_size)"""
+    edited: Tensor
+    """(slots,): true for the slots that the other drawing lacks."""
+
+    def edited_share(self) -> Tensor:
+        return self.masks[self.edited].sum(0, keepdim=True)
+
+
+def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
+    return (a - b).abs().amax(0).numpy()
+
+
+def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """By a pixel in all eight directions. SciPy's filters are slower."""
+    grown = region.copy()
+    for turned in (grown, grown.T):
+        turned[1:] |= turned[:-1]
+        turned[:-1] |= turned[1:]
+    return grown
+
+
+@cache
+def _blur(side: int) -> Tensor:
+    return torch.from_numpy(ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), side / 24, 0))
+
+
+def _drift(before: Drawing, after: Drawing) -> Tensor:
+    """(3, image_size, image_size): the slight shift of a kept slot's whole colour, which is no part of the edit."""
+    shifts = shrunk(after.image - before.image, after.masks.shape[-1])
+    drift = torch.zeros_like(shifts)
+    for old, new in zip(before.masks[~before.edited], after.masks[~after.edited], strict=True):
+        if (in_both := (old > 0.9) & (new > 0.9)).any():
+            drift += new * shifts[:, in_both].median(1).values[:, None, None]
+    return drift
+
+
+def _changed_region(before: Drawing, after: Drawing, least_change: float) -> NDArray[np.bool_]:
+    """The edited slots' old and new places, and whatever else changed by more than chance, such as a reflection."""
+    gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
+    edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
+    # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
+    differs = _grown(~_grown(gap <= CHANGED))
+    pieces, count = ndimage.label(differs | edited)
+    wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > least_change * gap.size
+    wanted[pieces[edited]] = True
+    wanted[0] = False
+    region: NDArray[np.bool_] = wanted[pieces]
+    return region
+
+
+def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Tensor:
+    """(3, image_size, image_size): how the user's colours differ from the model's, slot by slot.
+
+    It is measured where a kept slot shows outside the edit, and carried into what the edit uncovers.
+    """
+    side = after.masks.shape[-1]
+    errors = shrunk(view - after.image, side)
+    touched = shrunk(torch.from_numpy(region).float()[None], side)[0] > 0
+    correction = torch.zeros_like(errors)
+    for mask in after.masks[~after.edited]:
+        clear = torch.from_numpy(~_grown(((mask <= 0.9) | touched).numpy()))
+        if not clear.any():
+            continue
+        usual = errors[:, clear].median(1).values[:, None, None]
+        trusted = clear & ((errors - usual).abs().amax(0) < LEFT_OVER)
+        nearby = _blur(side) @ torch.cat([(errors - usual) * trusted, trusted[None]]) @ _blur(side).T
+        correction += mask * (usual + nearby[:3] / (nearby[3] + 1e-3))
+    return correction
+
+
+def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing) -> Tensor:
+    """Give a painting on white an alpha band, in which the kept slots that were transparent still are."""
+    alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
+    kept = before.masks[~before.edited]
+    was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
+    clear = enlarged(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
+    # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
+    reach = 2 * (painting.shape[-1] // before.masks.shape[-1]) + 1
+    ink = (1 - painting).amax(0, keepdim=True)
+    most_ink = torch.from_numpy(ndimage.maximum_filter(ink.numpy(), (1, reach, reach)))
+    by_ink = ((ink - 0.02) / (most_ink - 0.04).clamp_min(0.01)).clamp(0, 1)
+    by_mask = (2 - 3 * clear).clamp(0, 1)
+    covered = by_ink.where((most_ink > 0.08) & (clear > 0.1) & (clear < 0.98), by_mask)
+    # A faint speck of the painting would become a solid one.
+    pieces, _ = ndimage.label(covered.numpy() > 0)
+    covered *= torch.from_numpy((np.bincount(pieces.ravel()) > reach**2)[pieces])
+    return torch.cat([1 - (1 - painting) / covered.clamp_min(0.05), covered])
+
+
+def _sharpened(painting: Tensor, zoom: float) -> Tensor:
+    """Edges were learned at the output size, so above it they are steepened. No pixel passes its neighbours' range."""
+    if zoom <= 1:
+        return painting
+    around = neighbours(painting, max(1, round(zoom / 2)))
+    steeper = torch.lerp(reduce(torch.add, around) / 4, painting, 1 + SHARPENING * min(zoom - 1, 1))
+    return steeper.clamp_(reduce(torch.minimum, around, painting), reduce(torch.maximum, around, painting))
+
+
+def _box_around(region: NDArray[np.bool_], margin: int, size: int) -> Box:
+    """In the pixels of a square of `size`."""
+    rows, columns = (
+        slice(
+            max(int(held[0]) - margin, 0) * size // len(region),
+            min((held[-1] + 1 + margin) * size // len(region), size),
+        )
+        for held in (np.flatnonzero(region.any(axis)) for axis in (1, 0))
+    )
+    return rows, columns
+
+
+def paste(
+    reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float = DrawingModel.least_change
+) -> Image.Image:
+    """The read picture with the edit in it. `canvas` paints `after`.
+
+    The slots that both drawings have must come in the same order in each.
+    """
+    region = _changed_region(before, after, least_change)
+    if not region.any():
+        return reading.picture.copy()
+    correction = _colour_error(reading.view, after, region)
+    # Strands of the old part that the model never drew would be left behind as a ghost.
+    left_over = _gap(reading.view, after.image + enlarged(correction, len(region))) > LEFT_OVER
+    for _ in range(LEFT_OVER_REACH):
+        region |= _grown(region) & left_over
+    weight = np.zeros(region.shape, np.float32)
+    for _ in range(FEATHER):
+        region = _grown(region)
+        weight += region / np.float32(FEATHER)
+
+    size, cut_out = min(max(reading.frame.side, len(region)), LARGEST_PAINTING), reading.picture.mode == "RGBA"
+    box = _box_around(region, len(region) if cut_out else PAINTED_MARGIN, size)
+    painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
+    square, restore = Image.new(reading.picture.mode, (size, size)), reading.frame.restore
+    square.paste(
+        to_image(_cut_out(painting, reading, before, after) if cut_out else painting), (box[1].start, box[0].start)
+    )
+    return Image.composite(restore(square), reading.picture, restore(to_image(torch.from_numpy(weight)[None])))

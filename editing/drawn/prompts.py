@@ -1,0 +1,124 @@
+"""Resolve references into the vectors that a drawing model draws from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.editing.drawn.library_view import DrawnLibraryView
+from slotpaint.editing.drawn.reading import Reading, read
+from slotpaint.editing.prompts import Resolver, check_index, stack
+from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
+from slotpaint.errors import InputError
+from slotpaint.imaging.framing import SQUARE, Point
+from slotpaint.imaging.photographs import is_photograph
+from slotpaint.imaging.pictures import standardise
+from slotpaint.model.checkpoint import Checkpoint
+from slotpaint.model.interface import DrawingModel, Movable, Prompt
+
+
+class DrawnResolver(Resolver[Slot]):
+    """For the families that draw from vectors. `photo_model` gives the name to suggest for a photograph."""
+
+    def __init__(
+        self,
+        model: DrawingModel,
+        checkpoint: Checkpoint,
+        library: DrawnLibraryView,
+        seed: int = 0,
+        temperature: float = 0.0,
+        photo_model: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        super().__init__(checkpoint, seed, temperature)
+        self._model, self._library, self._photo_model = model, library, photo_model
+        self.suggested_model: str | None = None
+        self.frame = SQUARE
+        """That of the picture whose fractions places are in."""
+
+    def read(self, image: Image.Image, role: str = "picture") -> Reading:
+        reading = read(self._model, standardise(image))
+        if reading.misfit > self._checkpoint.misfit_limit:
+            advice = "To edit other pictures, train a model with `slotpaint train FOLDER`."
+            if is_photograph(reading.picture) and (name := self._photo_model()):
+                self.suggested_model = name
+                advice = f"For photographs of people, use the model `{name}`. {advice}"
+            self.warn(
+                f"This {role} is unlike those that the model was trained on, so edits may look wrong. "
+                f"{self._checkpoint.description} {advice}"
+            )
+        return reading
+
+    def slots_of(self, reading: Reading) -> list[Slot]:
+        return [self._slot(vector) for vector in reading.vectors]
+
+    def _slot(self, vector: Tensor, id: str | None = None) -> Slot:
+        return Slot(vector.tolist(), self._library.built_in.concept_of(vector), id, self._checkpoint.fingerprint)
+
+    def select(self, reading: Reading, selector: Selector | str) -> list[int]:
+        """Indices into the reading's slots. A concept that the picture lacks gives none."""
+        if isinstance(selector, str):
+            selector = Selector(concept=selector)
+        if selector.at is not None:
+            return [reading.index_at(*selector.at)]
+        if selector.index is not None:
+            return [check_index(selector.index, len(reading.vectors))]
+        concepts = self._library.built_in.within(selector.concept or "")
+        return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
+
+    def _moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
+        """Several keep their layout: they all stop where the first of them can go no further."""
+        if not slots:
+            return []
+        if not isinstance(model := self._model, Movable):
+            raise InputError("place", "only an object can be moved, in a model of objects such as scenes")
+        for slot, background in zip(slots, model.backgrounds_of(stack(slots)), strict=True):
+            if background:
+                raise InputError("place", f"only an object can be moved, and this slot is the {slot.concept}")
+
+        def at(places: Tensor) -> Tensor:
+            return torch.stack(
+                [model.moved(v, (x, y)) for v, (x, y) in zip(stack(slots), places.tolist(), strict=True)]
+            )
+
+        centres = model.centres(stack(slots))
+        wanted = centres - centres.mean(0) + torch.tensor(place)
+        if len(slots) > 1:
+            short = model.centres(at(wanted)) - wanted
+            wanted += short.amax(0).clamp_min(0) + short.amin(0).clamp_max(0)
+        return [self._slot(vector, slot.id) for slot, vector in zip(slots, at(wanted), strict=True)]
+
+    def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
+        """One of several objects is replaced where it stands. A picture's only object comes with its own place."""
+        if isinstance(reference, Placed):
+            if reference.reference is None:
+                return self._moved(targets, self.frame.inside(*reference.place))
+            return self.resolve(reference)
+        slots = self.resolve(reference)
+        scene = self._model.settings.scene
+        if len(targets) == len(slots) == 1 and scene and scene.arrangement != "single":
+            old, new = (self._model.centre_of(vector) for vector in stack([*targets, *slots]))
+            if old and new and old != new:
+                return self._moved(slots, old)
+        return slots
+
+    def resolve(self, reference: Reference) -> list[Slot]:
+        match reference:
+            case Placed(placed, place):
+                if placed is None:
+                    raise InputError("place", "say which slot goes there; a place alone moves an edit's target")
+                return self._moved(self.resolve(placed), self.frame.inside(*place))
+            case FromLibrary(id):
+                return [self._library.slot(id)]
+            case FromConcept(concept):
+                return [self._library.slot(self._library.built_in.draw(concept, self.rng))]
+            case FromPicture(image, selector):
+                reading = self.read(image, "donor picture")
+                return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
+            case Slot():
+                return [replace(self._slot(self.checked_vector(reference)), id=reference.id)]
+        raise self.not_a_reference(reference)
+
+    def prompt(self, slots: Sequence[Slot]) -> Prompt:
+        return Prompt(stack(slots), self.seed, self.temperature)

@@ -1,0 +1,49 @@
+"""A picture as a model sees it: framed, and split into slots."""
+
+from dataclasses import dataclass
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.imaging.framing import Frame
+from slotpaint.imaging.masks import summing_to_one
+from slotpaint.imaging.pictures import on_white, to_tensor
+from slotpaint.model.interface import DrawingModel, visible_slots
+from slotpaint.model.nn.resizing import shrunk
+
+# Another framing must explain the picture this much better than even padding to be chosen.
+REFRAME_GAIN = 0.5
+
+
+@dataclass(frozen=True)
+class Reading:
+    picture: Image.Image
+    frame: Frame
+    view: Tensor
+    """(3, output_size, output_size): the framed picture, on white."""
+    vectors: Tensor
+    """(slots, vector_size), without the empty slots."""
+    masks: Tensor
+    """(slots, image_size, image_size)"""
+    misfit: float
+
+    def index_at(self, x: float, y: float) -> int:
+        row, column = self.frame.cell(x, y, self.masks.shape[-1])
+        return int(self.masks[:, row, column].argmax())
+
+
+@torch.inference_mode()
+def read(model: DrawingModel, picture: Image.Image) -> Reading:
+    """Read a standardised picture, through the square that the model explains best."""
+    settings, flat = model.settings, on_white(picture)
+    frames = Frame.candidates(*picture.size)
+    views = torch.stack([to_tensor(frame.view(flat, settings.output_size)) for frame in frames])
+    found = model.encode(shrunk(views, settings.image_size).to(model.device))
+    best = int(found.misfit.argmin())
+    if found.misfit[best] > REFRAME_GAIN * found.misfit[0]:
+        best = 0
+    vectors, masks = found.slots[best].cpu(), found.masks[best].cpu()
+    shown = visible_slots(masks.argmax(0), len(masks))
+    masks = summing_to_one(masks[shown])
+    return Reading(picture, frames[best], views[best], vectors[shown], masks, float(found.misfit[best]))

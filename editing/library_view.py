@@ -1,0 +1,92 @@
+"""The library as a user browses it: the model's slots and their own, under their own labels."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+
+from PIL import Image
+
+from slotpaint.editing.references import Slot
+from slotpaint.editing.results import Concept
+from slotpaint.editing.work import KeptSlot, Work
+from slotpaint.errors import InputError
+from slotpaint.imaging.colours import SWATCHES
+from slotpaint.library.concepts import ConceptLibrary, Tile
+
+KEPT_PREFIX = "kept-"
+
+
+def check_colour(colour: str | None) -> None:
+    if colour is not None and colour not in SWATCHES:
+        raise InputError("colour", f"there is no colour {colour!r}; choose from {', '.join(SWATCHES)}")
+
+
+class Kept(ABC):
+    """The slots that a user has kept for one model. Each call checks the data folder, which other processes share."""
+
+    def __init__(self, work: Work, name: str, library: ConceptLibrary) -> None:
+        self._work, self._name, self._library = work, name, library
+
+    @abstractmethod
+    def tiles(self) -> list[Tile]: ...
+
+    @abstractmethod
+    def find(self, id: str) -> KeptSlot: ...
+
+    def delete(self, id: str) -> None:
+        if not id.startswith(KEPT_PREFIX):
+            self._library.find(id)
+            raise InputError("id", f"{id!r} came with the model; only slots that you kept can be deleted")
+        self._work.forget(self._name, self.find(id).id)
+
+
+class LibraryView(ABC):
+    """Where a method takes `partial`, that answers from what has arrived of a library that is still being filled."""
+
+    def __init__(self, name: str, library: ConceptLibrary, kept: Kept, work: Work) -> None:
+        self._name, self.built_in, self.kept, self._work = name, library, kept, work
+
+    @abstractmethod
+    def slot(self, id: str) -> Slot: ...
+
+    @abstractmethod
+    def thumbnail(self, id: str) -> Image.Image: ...
+
+    def picture(self, id: str) -> Image.Image:
+        """The whole picture that a slot is part of."""
+        raise InputError("model", "its library keeps no pictures; only a model for photographs does")
+
+    def wait(self, partial: bool = False) -> None:
+        """Return once the library is as full as it can be made."""
+        return
+
+    def notice(self) -> str | None:
+        """Why the library is empty or incomplete, and how to fill it."""
+        return None
+
+    def _cell(self, concept: str) -> tuple[int, int] | None:
+        return None
+
+    def concepts(self, partial: bool = False) -> list[Concept]:
+        self.wait(partial)
+        labels, concepts = self._work.labels(self._name), []
+        for name in self.built_in.concepts:
+            counts = Counter(tile.colour for tile in self.tiles(name, partial=True))
+            colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
+            concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, self._cell(name)))
+        return concepts
+
+    def rename(self, concept: str, label: str) -> Concept:
+        """Change a concept's label. Its name, which requests use, stays."""
+        self.built_in.check_concept(concept)
+        if concept not in self.built_in.concepts:
+            raise InputError("concept", f"{concept!r} stands for several concepts, and has no label of its own")
+        self._work.set_label(self._name, concept, label)
+        return next(found for found in self.concepts(partial=True) if found.name == concept)
+
+    def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:
+        """The user's own come first."""
+        check_colour(colour)
+        within = self.built_in.within(concept)
+        self.wait(partial)
+        tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
+        return [tile for tile in tiles if colour in (None, tile.colour)]

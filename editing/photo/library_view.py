@@ -1,0 +1,171 @@
+"""A photo model's library as a user browses and searches it, while its pictures may still be on the way."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView, check_colour
+from slotpaint.editing.photo.kept import KeptParts
+from slotpaint.editing.photo.reading import Reader, Source
+from slotpaint.editing.references import Slot
+from slotpaint.editing.work import Work
+from slotpaint.errors import InputError, Unavailable
+from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
+from slotpaint.library.concepts import Tile
+from slotpaint.library.index import SlotIndex, nearest_poses
+from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
+from slotpaint.library.photo.people import PersonReading
+from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats, HeadCrop, KeepsPixels, Portrait
+
+THUMBNAIL = 160
+# The side of each part's thumbnail, and how far below the head's centre it lies, in sides of the head's box.
+CROPS = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
+# Long enough to list pictures that are already on the disk.
+GLANCE_SECONDS = 1.0
+# A part that looks this much like the upload's own is taken to be from a copy of the same picture.
+SAME_PART = 0.98
+# A completed prompt draws on this share of a concept: the slots that suit the face best.
+SUITING_SHARE, FEWEST_SUITING = 0.25, 4
+
+
+class PhotoLibraryView(LibraryView):
+    built_in: PhotoLibrary
+    kept: KeptParts
+
+    def __init__(
+        self, name: str, model: KeepsPixels, fingerprint: str, library: PhotoLibrary, work: Work, reader: Reader
+    ) -> None:
+        kept = KeptParts(work, name, library, model.settings.slot_width, fingerprint, reader)
+        super().__init__(name, library, kept, work)
+        self._model, self._fingerprint, self._reader = model, fingerprint, reader
+
+    def wait(self, partial: bool = False) -> None:
+        task = self.built_in.task
+        if not partial:
+            task.settle()
+        elif task.step.state == "waiting":
+            task.start()
+            task.linger(GLANCE_SECONDS)
+
+    def notice(self) -> str | None:
+        step, own = self.built_in.task.step, "You can also add your own pictures to it, or swap between two of them."
+        empty = not self.built_in.candidates(self.built_in.concepts[FACE])
+        if step.problem:
+            return f"The library is {'empty' if empty else 'incomplete'}: {step.problem}. {own}"
+        if step.state != "done":
+            return f"The library's pictures are on the way. {own}"
+        return f"The library is empty: fill it from a folder with `slotpaint library`. {own}" if empty else None
+
+    def part_named(self, id: str) -> int | None:
+        """The part that an id names, which takes no download and no reading."""
+        if id.startswith(KEPT_PREFIX):
+            return next((part for part, name in enumerate(self.built_in.concepts) if id.endswith(f"-{name}")), None)
+        return self.built_in.part_named(id)
+
+    def slot(self, id: str) -> Slot:
+        if id.startswith(KEPT_PREFIX):
+            reading, part = self.read(id)
+            vectors = reading.portrait.vectors
+        else:
+            _, record, part = self.built_in.find(id)
+            vectors = record.vectors
+        return Slot(vectors[part].tolist(), self.built_in.concepts[part], id, self._fingerprint)
+
+    def read(self, id: str) -> tuple[PersonReading, int]:
+        """A slot's person and part. A library picture is read when it is first used."""
+        if id.startswith(KEPT_PREFIX):
+            return self.kept.read(self.kept.find(id))
+        store, record, part = self.built_in.find(id)
+        return self._reader.read(Source(record.checksum, lambda: read_picture(store.file(record.key)))), part
+
+    def _file(self, id: str) -> tuple[bytes, HeadCrop, int]:
+        if id.startswith(KEPT_PREFIX):
+            slot = self.kept.find(id)
+            return slot.picture, self.kept.head_crop(slot), self.built_in.concepts.index(slot.concept)
+        store, record, part = self.built_in.find(id)
+        return store.file(record.key), record.head_crop, part
+
+    def picture(self, id: str) -> Image.Image:
+        return read_picture(self._file(id)[0])
+
+    def thumbnail(self, id: str) -> Image.Image:
+        """A plain crop around the part, so that a page of tiles needs no reading."""
+        data, head_crop, part = self._file(id)
+        with opened(data) as image:
+            # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
+            image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
+            picture = on_white(standardise(image))
+        (width, height), (zoom, drop) = picture.size, CROPS.get(part, (math.inf, 0.0))
+        left, top, right, bottom = self._model.head_box(head_crop, width, height)
+        side = min(zoom * (right - left), width, height)
+        x = float(np.clip((left + right - side) / 2, 0, width - side))
+        y = float(np.clip((top + bottom - side) / 2 + drop * (bottom - top), 0, height - side))
+        box = (x, y, min(x + side, width), min(y + side, height))
+        return picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS, box)
+
+    def _stocked(self, concepts: Sequence[str]) -> list[Candidate]:
+        """The library's own slots, of which there must be some."""
+        for concept in concepts:
+            self.built_in.check_concept(concept)
+        self.wait()
+        if candidates := [candidate for concept in concepts for candidate in self.built_in.candidates(concept)]:
+            return candidates
+        if self.built_in.task.step.problem:
+            raise Unavailable("library", self.notice() or "")
+        raise InputError("concept", f"the library has no slot of {' or '.join(concepts)}; take one from a picture")
+
+    def has_any(self, concept: str) -> bool:
+        """Whether the library's pictures show a concept at all. There must be pictures."""
+        return any(candidate.tile.concept == concept for candidate in self._stocked(self.built_in.concepts))
+
+    def draw(self, concept: str, rng: random.Random, suiting: Portrait | None = None) -> str:
+        """Kept slots are never drawn, so they do not change what a seed gives."""
+        candidates = self._stocked([concept])
+        candidates = [candidate for candidate in candidates if not candidate.poor] or candidates
+        if suiting is not None:
+            count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
+            candidates = [candidate for candidate, _ in _by_pose(candidates, suiting)[:count]]
+        return rng.choice(candidates).tile.id
+
+    def stand_in(self, vector: Floats, concept: str | None) -> str:
+        """The id of the library's own slot that is nearest to a vector."""
+        candidates = self._stocked([concept] if concept in self.built_in.concepts else self.built_in.concepts)
+        return _by_look(candidates, vector, 1)[0].id
+
+    def _candidates(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Candidate]:
+        check_colour(colour)
+        self.built_in.check_concept(concept)
+        self.wait(partial)
+        candidates = self.kept.candidates(concept) + self.built_in.candidates(concept)
+        return [candidate for candidate in candidates if colour in (None, candidate.tile.colour)]
+
+    def nearest(self, vector: Floats, concept: str, count: int) -> list[Tile]:
+        return _by_look(self._candidates(concept), vector, count)
+
+    def suiting(self, portrait: Portrait, concept: str, colour: str | None, partial: bool) -> list[Tile]:
+        """All of a concept, by how well each suits the head. Poor donors go last, and then the head's own part."""
+        ranked = _by_pose(self._candidates(concept, colour, partial), portrait)
+        own = portrait.vectors[self.built_in.concepts.index(concept)]
+        ranked.sort(key=lambda hit: (float(hit[0].vector @ own) > SAME_PART, hit[0].poor))
+        return [replace(candidate.tile, score=1 / (1 + distance)) for candidate, distance in ranked]
+
+
+def _by_look(candidates: Sequence[Candidate], vector: Floats, count: int) -> list[Tile]:
+    if not candidates:
+        return []
+    index = SlotIndex(torch.from_numpy(np.stack([candidate.vector for candidate in candidates])), len(vector))
+    return [replace(candidates[row].tile, score=score) for row, score in index.search(torch.tensor(vector), count)]
+
+
+def _by_pose(candidates: Sequence[Candidate], head: Portrait) -> list[tuple[Candidate, float]]:
+    if not candidates:
+        return []
+    found = nearest_poses(
+        np.stack([candidate.pose for candidate in candidates]), np.stack([head.pose, head.mirrored_pose])
+    )
+    return [(candidates[row], distance) for row, distance in found]

@@ -1,0 +1,139 @@
+"""The measures. One bench takes them all, for every model, on the same real pictures and at the same size."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from statistics import fmean
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.evaluation.cache import Cache, digest
+from slotpaint.evaluation.discriminator import training_curves
+from slotpaint.evaluation.features import Features, frechet_distance
+from slotpaint.evaluation.models import EvaluatedModel
+from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
+from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
+from slotpaint.evaluation.sheets import attention_sheet, strip
+from slotpaint.events import Meter
+
+Figures = dict[str, Any]
+# So many of a set's first pictures are kept, for the discriminator, the voters and the report.
+KEPT = 2000
+ATTENTION_ROWS = 4
+LEAST_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Of real pictures, or of drawn ones."""
+
+    features: Tensor
+    first: Tensor
+    """(up to KEPT, side, side, 3) bytes"""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Two halves of real pictures of one kind."""
+
+    halves: Halves
+    target: Sample
+    other: Sample
+
+    @cached_property
+    def floor(self) -> float:
+        """What a perfect model would score. It falls as the samples grow."""
+        return frechet_distance(self.target.features, self.other.features)
+
+    def figures(self, drawn: Sample) -> Figures:
+        distance = frechet_distance(self.target.features, drawn.features)
+        return {"samples": len(drawn.features), "frechet": distance, "floor": self.floor}
+
+
+@dataclass
+class ModelReport:
+    """Of one model."""
+
+    figures: Figures
+    sheets: dict[str, Image.Image] = field(default_factory=dict)
+    """By the figures' names."""
+    concepts: dict[str, Image.Image] = field(default_factory=dict)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+class Evaluator:
+    def __init__(self, features: Features, cache: Cache, side: int) -> None:
+        self._features, self._cache, self.side = features, cache, side
+
+    def _features_of(self, block: Tensor) -> Tensor:
+        key = f"{self._features.about} {block.shape} {digest(block.numpy().tobytes())}"
+        return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
+
+    def _sample(self, title: str, count: int, blocks: Iterable[Tensor]) -> Sample:
+        features, first = list[Tensor](), list[Tensor]()
+        with Meter(title, count) as meter:
+            for block in blocks:
+                if sum(len(kept) for kept in first) < KEPT:
+                    first.append(block)
+                features.append(self._features_of(block))
+                meter.add(len(block))
+        return Sample(torch.cat(features), torch.cat(first)[:KEPT])
+
+    def _real(self, title: str, pictures: Pictures) -> Sample:
+        return self._sample(title, pictures.count, (block.pictures for block in pictures.blocks(self.side)))
+
+    def reference(self, title: str, halves: Halves) -> Reference:
+        return Reference(halves, *(self._real(f"{title}, half {n}", half) for n, half in enumerate(halves, 1)))
+
+    def compositions(self, title: str, evaluated: EvaluatedModel, prompts: Iterator[Tensor], count: int) -> Sample:
+        # A model that cannot make such prompts says so before a progress bar appears.
+        prompts = chain([next(prompts)], prompts)
+        blocks = (evaluated.draw(list(islice(prompts, len(some))), self.side) for some in in_blocks(count))
+        return self._sample(f"{evaluated.name}: {title}", count, blocks)
+
+    def discriminate(self, title: str, real: Sample, other: Sample, steps: int, seed: int) -> Figures:
+        def train() -> dict[str, Tensor]:
+            return training_curves(real.first, other.first, steps, seed, self._features.device, title)
+
+        pictures = [digest(sample.first.numpy().tobytes()) for sample in (real, other)]
+        curves = self._cache.get(f"discriminator of detail {pictures} {steps} {seed} {self._features.device}", train)
+        return {name: curve.tolist() for name, curve in curves.items()}
+
+    def reconstruct(self, evaluated: EvaluatedModel, reference: Reference, result: ModelReport) -> None:
+        """The model reads the second half, so that a perfect one would score the floor and not 0."""
+        real, errors = reference.halves[1], list[Tensor]()
+        overlaps: list[Sequence[float | None]] = []
+
+        def redrawn() -> Iterator[Tensor]:
+            for some in in_blocks(real.count):
+                block = real.block(some, self.side)
+                given = block if self.side == evaluated.image_size else real.block(some, evaluated.image_size)
+                splits = evaluated.read(given.pictures)
+                drawn = evaluated.draw([split.vectors for split in splits], self.side)
+                errors.append((drawn / 255 - block.pictures / 255).square().mean((1, 2, 3)))
+                for split, labels in zip(splits, () if block.labels is None else block.labels, strict=False):
+                    owners = split.owners(self.side)
+                    overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
+                if not some.start:
+                    result.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
+                    shown = slice(ATTENTION_ROWS)
+                    result.sheets["attention"] = attention_sheet(block.pictures[shown], splits[shown])
+                yield drawn
+
+        sample = self._sample(f"{evaluated.name}: reconstructions", real.count, redrawn())
+        error = torch.cat(errors)
+        result.figures["reconstruction"] = reference.figures(sample) | {
+            "mse": float(error.mean()) * 3 * self.side**2,
+            "psnr": float((-10 * error.clamp_min(LEAST_ERROR).log10()).mean()),
+        }
+        if overlaps:
+            ari, iou = map(_mean, zip(*overlaps, strict=True))
+            result.figures["segmentation"] = {"samples": len(overlaps), "foreground_ari": ari, "miou": iou}

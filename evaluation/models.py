@@ -1,0 +1,111 @@
+"""A model as the measures see it, whatever its family: pictures to slots, slots to pictures, and random prompts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.drawn.arranging import Arranger
+from slotpaint.editing.drawn.drawing import paint
+from slotpaint.editing.drawn.library_view import DrawnLibraryView
+from slotpaint.editing.drawn.prompts import DrawnResolver
+from slotpaint.editing.prompts import stack
+from slotpaint.evaluation.pictures import Block, at_side
+from slotpaint.folders import model_folder
+from slotpaint.imaging.pictures import to_image
+from slotpaint.library.objects import library_for
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import Prompt, visible_slots
+
+DRAWN_AT_ONCE = 16
+RULES = {
+    "single": "one slot of each concept",
+    "scattered": "a background and objects that stand apart",
+    "tower": "a background and blocks in a tower",
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """A picture's slots, without the empty ones."""
+
+    vectors: Tensor
+    masks: Tensor
+    """(slots, image_size, image_size)"""
+
+    def masks_at(self, side: int) -> Tensor:
+        masks: Tensor = F.interpolate(self.masks[None], side, mode="bilinear")[0]
+        return masks
+
+    def owners(self, side: int) -> Tensor:
+        """The slot that shows at each pixel."""
+        return self.masks_at(side).max(0).indices
+
+    def covering(self, part: Tensor) -> Tensor:
+        """Which slots show mostly inside a boolean mask. If none does, it is the one that shows most of it."""
+        owners, count = self.owners(len(part)), len(self.masks)
+        inside = owners[part].bincount(minlength=count)
+        mostly = 2 * inside > owners.flatten().bincount(minlength=count)
+        return mostly if mostly.any() or not part.any() else torch.arange(count) == inside.argmax()
+
+
+class EvaluatedModel:
+    def __init__(self, catalogue: Catalogue, name: str) -> None:
+        self.name, self.folder = name, model_folder(catalogue.data_dir, name)
+        self.studio = catalogue.drawn_studio(name, "measured or voted on as a model that draws is")
+        self.model, self.fingerprint = self.studio.model, self.studio.checkpoint.fingerprint
+        self.image_size = self.model.settings.image_size
+        # Browsing hides near-duplicates. Prompts draw on every slot, so that what is common in the data stays so.
+        stored = self.studio.library.built_in.stored
+        entries = [replace(entry, listed=True) for entry in stored.entries]
+        self.library = library_for(replace(stored, entries=entries), self.model)
+        self._library = DrawnLibraryView(name, self.model, self.library, catalogue.work)
+        self._arranger = Arranger(self.library, self.model.settings)
+
+    @torch.inference_mode()
+    def read(self, pictures: Tensor) -> list[Split]:
+        """`pictures` are (pictures, image_size, image_size, 3) bytes."""
+        splits = []
+        for some in torch.split(pictures, self.model.settings.chunk):
+            found = self.model.encode(some.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
+            for vectors, masks in zip(found.slots.cpu(), found.masks.cpu(), strict=True):
+                shown = visible_slots(masks.argmax(0), len(masks))
+                splits.append(Split(vectors[shown], masks[shown]))
+        return splits
+
+    @torch.inference_mode()
+    def draw(self, prompts: Sequence[Tensor], side: int) -> Tensor:
+        """(prompts, side, side, 3) bytes: what `/compose` gives, at the compared size.
+
+        They are rendered at the native size, as stretching and then shrinking them would blur them.
+        """
+        size, drawn = self.model.native_size, []
+        for start in range(0, len(prompts), DRAWN_AT_ONCE):
+            decoded = self.model.generate([Prompt(slots) for slots in prompts[start : start + DRAWN_AT_ONCE]], decode)
+            drawn.append(at_side([to_image(paint(self.model, tokens, size)) for tokens in decoded], side))
+        return torch.cat(drawn)
+
+    @property
+    def prompt_rule(self) -> str:
+        """How `random_prompts` makes them."""
+        return RULES[self._arranger.arrangement]
+
+    def random_prompts(self, seed: int, objects: tuple[int, int] | None = None, towers: int = 1) -> Iterator[Tensor]:
+        """By the rules of `Studio.shuffle`, and refused where it would refuse."""
+        resolver = DrawnResolver(self.model, self.studio.checkpoint, self._library, seed)
+        while True:
+            count = resolver.rng.randint(*objects) if objects else None
+            yield stack(resolver.resolve_all("slots", self._arranger.draw(resolver.rng, count, towers)))
+
+    def swaps(self, sources: Block, donors: Block, part: int) -> list[Tensor]:
+        """Each source's prompt with its donor's slots for a true part. No concept's name is needed."""
+        assert sources.labels is not None and donors.labels is not None
+        pairs = zip(self.read(sources.pictures), sources.labels, self.read(donors.pictures), donors.labels, strict=True)
+        prompts = []
+        for source, own, donor, given in pairs:
+            prompt = [source.vectors[~source.covering(own == part)], donor.vectors[donor.covering(given == part)]]
+            prompts.append(torch.cat(prompt) if sum(map(len, prompt)) else source.vectors)
+        return prompts

@@ -1,0 +1,72 @@
+"""Score swaps of an avatar's parts against what the renderer draws for the very same swap."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from slotpaint.evaluation.judging import SCORED_SIZE, Attempt, EditScore, score
+from slotpaint.evaluation.models import EvaluatedModel
+from slotpaint.evaluation.pictures import Labelled, Pictures, in_blocks
+from slotpaint.evaluation.sheets import images_of
+from slotpaint.evaluation.synthetic.fresh import Fresh
+from slotpaint.evaluation.synthetic.fresh_avatars import SIDE, draw_options, labelled
+from slotpaint.events import track
+from slotpaint.training.synthetic import avatars
+from slotpaint.training.synthetic.avatars import EXTRAS, FEATURES, PARTS, Options
+
+WORN = [extra + key for extra in EXTRAS for key in ("Variant", "Color", "Probability")]
+# The options that set each part's shape, and those that set its colour.
+OPTIONS: dict[str, tuple[list[str], list[str]]] = {
+    "hair": (["topVariant"], ["hairColor", "hatColor"]),
+    "face": ([f"{feature}Variant" for feature in FEATURES] + WORN, ["skinColor"]),
+    "clothes": (["clothesVariant", "clothesGraphicVariant"], ["clothesColor"]),
+    "background": ([], ["backgroundColor"]),
+}
+TRUTH, SOURCE, DONOR = "the truth", "nothing changed", "the whole donor"
+STRANGERS = 2
+REMEMBERED = 64
+
+
+def _taking(base: Options, other: Options, keys: Sequence[str]) -> Options:
+    return base | {key: other[key] for key in keys}
+
+
+def outcomes(part: str, source: Options, donor: Options, *strangers: Options) -> dict[str, Options]:
+    """The truth and its near misses. A part always has the same ones."""
+    shape, colour = OPTIONS[part]
+    truth = _taking(source, donor, shape + colour)
+    found = {TRUTH: truth, SOURCE: source, DONOR: donor}
+    if shape:
+        found["only the shape"], found["only the colour"] = (_taking(source, donor, keys) for keys in (shape, colour))
+        found |= {f"a feature stayed #{key}": _taking(truth, source, [key]) for key in shape if key not in WORN}
+        found |= {f"another shape #{n}": _taking(truth, stranger, shape) for n, stranger in enumerate(strangers)}
+    others = (keys for other in OPTIONS if other != part for keys in OPTIONS[other] if keys)
+    return found | {f"another part came along #{keys[0]}": _taking(truth, donor, keys) for keys in others}
+
+
+@lru_cache(REMEMBERED)
+def _rendered(options: tuple[tuple[str, object], ...]) -> Labelled:
+    """Many of a case's near misses are the same avatar."""
+    return avatars.render(dict(options), SIDE), None
+
+
+def score_swaps(evaluated: EvaluatedModel, fresh: Fresh, cases: int) -> dict[str, EditScore]:
+    name = f"slotpaint evaluation swaps {fresh.seed}"
+    generators = (random.Random(f"{name} {case}") for case in range(cases))
+    casts = [[draw_options(rng) for _ in range(2 + STRANGERS)] for rng in generators]
+    sources = Pictures(cases, lambda case: labelled(casts[case][0]), fresh.cache, f"{name} sources")
+    donors = Pictures(cases, lambda case: labelled(casts[case][1]), fresh.cache, f"{name} donors")
+
+    def attempts(part: str) -> Iterator[Attempt]:
+        names = list(outcomes(part, *casts[0]))
+        listed = [tuple(options.items()) for cast in casts for options in outcomes(part, *cast).values()]
+        rendered = Pictures(len(listed), lambda n: _rendered(listed[n]), fresh.cache, f"{name} {part} {names}")
+        for some in in_blocks(cases):
+            given = [each.block(some, evaluated.image_size) for each in (sources, donors)]
+            replies = evaluated.draw(evaluated.swaps(given[0], given[1], PARTS.index(part)), SCORED_SIZE)
+            truths = rendered.block(range(some.start * len(names), some.stop * len(names)), SCORED_SIZE).pictures
+            for reply, pictures in zip(images_of(replies), truths.unfold(0, len(names), len(names)), strict=True):
+                misses = dict(zip(names, images_of(pictures.movedim(-1, 0)), strict=True))
+                yield Attempt([misses[SOURCE], misses[DONOR]], reply, misses.pop(TRUTH), misses)
+
+    return {f"swap the {part}": score(attempts(part)) for part in track(OPTIONS, f"{evaluated.name}: edits")}

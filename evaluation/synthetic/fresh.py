@@ -1,0 +1,94 @@
+"""Pictures that no training saw, from the built-in data sets' renderers: of the usual kind, and of unusual ones."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from slotpaint.evaluation.cache import Cache
+from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
+from slotpaint.training.synthetic.solids import Solid
+from slotpaint.training.synthetic.worlds import WORLDS, Digits, Scene, Scenes, Stacks, World
+
+AVATARS = "avatars"
+SIDE = 288
+# Between the feet of two towers. It is the share of the picture that a prompt's towers keep apart.
+TOWERS_APART = 1.6
+
+Render = Callable[[random.Random, int, int], Labelled]
+"""From a generator of the picture's own, its half, and its number there."""
+
+
+@dataclass(frozen=True)
+class Unusual:
+    """A kind of picture that training never had."""
+
+    name: str
+    title: str
+    render: Render
+    objects: tuple[int, int] | None = None
+    """The fewest and the most in a prompt."""
+    towers: int = 1
+
+
+def _rendered(world: World[Any], scene: Scene[Any]) -> Labelled:
+    return world.render(scene, world.settings.get("output_size", SIDE))
+
+
+def _usual(world: World[Any], rng: random.Random, half: int, number: int) -> Labelled:
+    """Only digits go by their number: each half has its own share of the reserved ones."""
+    return _rendered(world, world.scene(rng, -1 - (2 * number + half) % Digits.RESERVED))
+
+
+def _counted(world: Scenes, counts: tuple[int, int], rng: random.Random, *_: int) -> Labelled:
+    solids = tuple(world.solid(rng) for _ in range(rng.randint(*counts)))
+    return _rendered(world, world.rearranged(Scene(world.backgrounds(rng), solids), rng))
+
+
+def _two_towers(world: Stacks, rng: random.Random, *_: int) -> Labelled:
+    def foot(scene: Scene[Solid]) -> float:
+        return min(scene.objects, key=lambda solid: solid.centre[2]).centre[0]
+
+    while True:
+        one, other = world.scene(rng), world.scene(rng)
+        if abs(foot(one) - foot(other)) >= TOWERS_APART:
+            return _rendered(world, replace(one, objects=one.objects + other.objects))
+
+
+class Fresh:
+    """Its generators' seeds are unlike those of any training set."""
+
+    def __init__(self, name: str, seed: int, cache: Cache) -> None:
+        self.name, self.seed, self.cache = name, seed, cache
+
+    def pictures(self, kind: str, render: Render, count: int, half: int = 0) -> Pictures:
+        name = f"slotpaint evaluation {self.name} {kind} {self.seed} {half}"
+        return Pictures(count, lambda n: render(random.Random(f"{name} {n}"), half, n), self.cache, name)
+
+    def halves(self, kind: str, render: Render, count: int) -> Halves:
+        return self.pictures(kind, render, count, 0), self.pictures(kind, render, count, 1)
+
+    def usual(self, count: int) -> Halves:
+        if self.name != AVATARS:
+            return self.halves("usual", partial(_usual, WORLDS[self.name]), count)
+        # The avatars' renderer is an extra.
+        from slotpaint.evaluation.synthetic import fresh_avatars
+
+        return self.halves("usual", fresh_avatars.usual, count)
+
+    def unusual(self) -> list[Unusual]:
+        if self.name == AVATARS:
+            from slotpaint.evaluation.synthetic import fresh_avatars
+
+            return [Unusual("withheld_pairings", "Withheld pairings of hair and beard", fresh_avatars.withheld)]
+        if isinstance(world := WORLDS[self.name], Stacks):
+            return [Unusual("two_towers", "Two towers", partial(_two_towers, world), towers=2)]
+        if not isinstance(world, Scenes):
+            return []
+        fewest, most = world.counts
+        kinds = {"fewer_objects": (1, fewest - 1), "more_objects": (most + 1, most + 2)}
+        return [
+            Unusual(name, "{} or {} objects".format(*counts), partial(_counted, world, counts), counts)
+            for name, counts in kinds.items()
+        ]

@@ -1,0 +1,1 @@
+"""Pictures in and out, colours, framing and masks. Nothing here knows of models."""

@@ -1,0 +1,30 @@
+"""Finding and reading picture files."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from slotpaint.errors import InputError
+from slotpaint.imaging.pictures import SUFFIXES, read_picture
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """The pictures at any depth, in a fixed order, without hidden files and folders."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
+
+
+def read_file(path: Path) -> Image.Image:
+    """Errors name the file."""
+    try:
+        return read_picture(path.read_bytes())
+    except OSError as error:
+        raise InputError(str(path), error.strerror or str(error)) from error
+    except InputError as error:
+        error.field = str(path)
+        raise

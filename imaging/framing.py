@@ -1,0 +1,80 @@
+"""The square through which a model sees a picture of any shape. Nothing is ever stretched."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+Point = tuple[float, float]
+"""x and y, as fractions of the upright picture."""
+
+# Past this ratio of sides, the middle square is too little of the picture to stand for it.
+LONGEST_CROPPED = 2.5
+
+
+def _pad(image: Image.Image, left: int, top: int, right: int, bottom: int) -> Image.Image:
+    if not (left or top or right or bottom):
+        return image
+    pixels = np.asarray(image)
+    return Image.fromarray(np.pad(pixels, [(top, bottom), (left, right), (0, 0)][: pixels.ndim], "edge"))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A square of `side` at (`left`, `top`), in the pixels of a picture of `width` and `height`."""
+
+    width: int
+    height: int
+    left: int
+    top: int
+    side: int
+
+    @staticmethod
+    def candidates(width: int, height: int) -> list["Frame"]:
+        """Padded evenly first; then padded on one side only, and the middle square."""
+        long, short = max(width, height), min(width, height)
+        frames = [Frame(width, height, (width - long) * k // 2, (height - long) * k // 2, long) for k in (1, 0, 2)]
+        if long <= LONGEST_CROPPED * short:
+            frames.append(Frame(width, height, (width - short) // 2, (height - short) // 2, short))
+        return list(dict.fromkeys(frames))
+
+    def view(self, picture: Image.Image, size: int, resample: Image.Resampling = Image.Resampling.BOX) -> Image.Image:
+        """The square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
+        x0, y0 = max(self.left, 0), max(self.top, 0)
+        x1, y1 = min(self.left + self.side, self.width), min(self.top + self.side, self.height)
+        scale = size / self.side
+        width, height = (max(1, round(length * scale)) for length in (x1 - x0, y1 - y0))
+        inside = picture.resize((width, height), resample, (x0, y0, x1, y1))
+        left = min(round((x0 - self.left) * scale), size - width)
+        top = min(round((y0 - self.top) * scale), size - height)
+        return _pad(inside, left, top, size - width - left, size - height - top)
+
+    def restore(self, square: Image.Image, longest: int | None = None) -> Image.Image:
+        """The inverse of `view`: in the picture's shape, and at its size unless `longest` gives a side."""
+        scale = square.width / self.side
+        x0, y0 = -self.left * scale, -self.top * scale
+        x1, y1 = x0 + self.width * scale, y0 + self.height * scale
+        margins = [max(0, math.ceil(over)) for over in (-x0, -y0, x1 - square.width, y1 - square.height)]
+        box = (x0 + margins[0], y0 + margins[1], x1 + margins[0], y1 + margins[1])
+        zoom = longest / max(self.width, self.height) if longest else 1
+        size = (max(1, round(self.width * zoom)), max(1, round(self.height * zoom)))
+        return _pad(square, *margins).resize(size, Image.Resampling.BICUBIC, box)
+
+    def inside(self, x: float, y: float) -> tuple[float, float]:
+        """From fractions of the picture to fractions of the square."""
+        return (x * self.width - self.left) / self.side, (y * self.height - self.top) / self.side
+
+    def outside(self, x: float, y: float) -> tuple[float, float]:
+        """The inverse of `inside`, kept within the picture."""
+        x, y = (x * self.side + self.left) / self.width, (y * self.side + self.top) / self.height
+        return min(max(x, 0), 1), min(max(y, 0), 1)
+
+    def cell(self, x: float, y: float, size: int) -> tuple[int, int]:
+        """The row and column, in a view of `size`, of a point given as fractions of the picture."""
+        column, row = (min(max(int(fraction * size), 0), size - 1) for fraction in self.inside(x, y))
+        return row, column
+
+
+SQUARE = Frame(1, 1, 0, 0, 1)
+"""The frame of a picture that the model drew whole."""

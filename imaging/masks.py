@@ -1,0 +1,32 @@
+"""Masks of a picture's parts."""
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from slotpaint.imaging.framing import Frame
+from slotpaint.imaging.pictures import to_image, to_tensor
+
+
+def summing_to_one(masks: Tensor) -> Tensor:
+    return (masks + 1e-6) / (masks + 1e-6).sum(0)
+
+
+def mask_images(masks: Tensor, frame: Frame, longest: int) -> list[Image.Image]:
+    """Grey masks in the picture's frame, which sum to exactly 255 at every pixel."""
+    shares = torch.cat([to_tensor(frame.restore(to_image(mask[None]), longest)) for mask in masks])
+    running = (summing_to_one(shares).cumsum(0) * 255).round()
+    return [to_image(mask[None] / 255) for mask in running.diff(dim=0, prepend=torch.zeros_like(running[:1]))]
+
+
+def inmost_point(mask: Tensor) -> tuple[float, float]:
+    """The x and y, as fractions, of the pixel of a square boolean mask that is furthest from its edge."""
+    depth = ndimage.distance_transform_edt(np.pad(mask.numpy(), 1))[1:-1, 1:-1]
+    row, column = divmod(int(depth.argmax()), len(mask))
+    return (column + 0.5) / len(mask), (row + 0.5) / len(mask)
+
+
+def mask_area(mask: Image.Image) -> float:
+    return sum(level * count for level, count in enumerate(mask.histogram())) / 255 / mask.width / mask.height

@@ -1,0 +1,22 @@
+"""The picture of one part, as a library tile shows it."""
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.imaging.pictures import to_image
+
+SIZE = 128
+
+
+def cut_out(image: Tensor, mask: Tensor, smallest_crop: float) -> Image.Image:
+    """The square around the boolean `mask` in `image` (3, side, side), transparent outside the mask."""
+    side = image.shape[-1]
+    soft = F.avg_pool2d(mask.float()[None, None], 3, 1, 1, count_include_pad=False).lerp(mask.float(), 0.5)
+    alpha = (F.interpolate(soft, side, mode="bicubic")[0] * 5 - 2.2).clamp(0, 1)
+    part = to_image(torch.cat([image, alpha]))
+    left, top, right, bottom = part.getbbox() or (0, 0, side, side)
+    crop = round(min(side, max(1.08 * (right - left), 1.08 * (bottom - top), smallest_crop * side)))
+    x, y = (left + right - crop) // 2, (top + bottom - crop) // 2
+    return part.crop((x, y, x + crop, y + crop)).resize((SIZE, SIZE), Image.Resampling.LANCZOS)

@@ -1,0 +1,1 @@
+"""The concept library: building, storing and searching it. Only this package uses FAISS."""

@@ -1,0 +1,96 @@
+"""A model's own concept library: slots of its training pictures."""
+
+import random
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from slotpaint.errors import NotFound
+from slotpaint.library.file import Entry, LibraryFile, slot_at
+from slotpaint.library.index import SlotIndex
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A slot as the library lists it."""
+
+    id: str
+    concept: str
+    colour: str
+    kept: bool = False
+    score: float | None = None
+
+
+class ConceptLibrary(ABC):
+    """The slots that came with a model, by concept."""
+
+    concepts: list[str]
+
+    def _names(self) -> Collection[str]:
+        """Those that a request may use."""
+        return self.concepts
+
+    def has_concept(self, name: str) -> bool:
+        return name in self._names()
+
+    def describe_concepts(self) -> str:
+        """For a message: every name that a request may use, with a grid's many cells last."""
+        return ", ".join(sorted(self._names(), key=lambda name: name.startswith("row-")))
+
+    def check_concept(self, name: str) -> None:
+        if not self.has_concept(name):
+            raise NotFound("concept", f"there is no concept {name!r}; this model has {self.describe_concepts()}")
+
+    def within(self, concept: str) -> set[str]:
+        """The concepts that slots of `concept` are filed under."""
+        self.check_concept(concept)
+        return {concept}
+
+    @abstractmethod
+    def tiles(self, concept: str) -> list[Tile]: ...
+
+    @abstractmethod
+    def find(self, id: str) -> object:
+        """Raises `NotFound` for an id that it lacks."""
+
+
+class Library(ConceptLibrary):
+    def __init__(self, stored: LibraryFile, width: int) -> None:
+        self.stored, self.concepts, self.width = stored, stored.concepts, width
+        self._rows = {entry.id: row for row, entry in enumerate(stored.entries)}
+        self._pictures = {key: picture for picture, key in enumerate(stored.keys)}
+        self._parts = {(entry.picture, entry.slot): row for row, entry in enumerate(stored.entries)}
+        listed = [row for row, entry in enumerate(stored.entries) if entry.listed]
+        self._tiles = [Tile(e.id, e.concept, e.colour) for e in (stored.entries[row] for row in listed)]
+        self._by_concept = {name: [t for t in self._tiles if t.concept == name] for name in self.concepts}
+        self._index = SlotIndex(stored.vectors[listed], width)
+
+    def _names(self) -> Collection[str]:
+        return self._by_concept
+
+    def tiles(self, concept: str) -> list[Tile]:
+        self.check_concept(concept)
+        return self._by_concept[concept]
+
+    def find(self, id: str) -> tuple[Entry, Tensor]:
+        """An id from an earlier library finds the slot that now shows at its point of its picture."""
+        row = self._rows.get(id)
+        if row is None and (match := re.fullmatch(r"([0-9a-f]+)-[0-9]{1,2}-[0-9]{1,2}", id)):
+            picture = self._pictures.get(match[1])
+            if picture is not None:
+                row = self._parts.get((picture, slot_at(self.stored.owners[picture], id)))
+        if row is None:
+            raise NotFound("id", f"the library has no slot {id!r}")
+        return self.stored.entries[row], self.stored.vectors[row]
+
+    def draw(self, concept: str, rng: random.Random) -> str:
+        return rng.choice(self.tiles(concept)).id
+
+    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+        return [(self._tiles[row], score) for row, score in self._index.search(vector, count)]
+
+    def concept_of(self, vector: Tensor) -> str:
+        return self.nearest(vector, 1)[0][0].concept

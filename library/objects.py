@@ -1,0 +1,71 @@
+"""The library of a model of objects. Grounds and objects are kept apart, and objects are filed by where they stand."""
+
+import re
+
+import torch
+from torch import Tensor
+
+from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.file import LibraryFile
+from slotpaint.library.index import SlotIndex
+from slotpaint.model.interface import DrawingModel, Movable
+
+GRID_SIDE = 5
+
+
+def cell_name(row: int, column: int) -> str:
+    """They count from 0, and the name from 1."""
+    return f"row-{row + 1}-column-{column + 1}"
+
+
+def cell_named(name: str) -> tuple[int, int] | None:
+    match = re.fullmatch(r"row-([0-9]{1,2})-column-([0-9]{1,2})", name)
+    return (int(match[1]) - 1, int(match[2]) - 1) if match else None
+
+
+def cell_at(centre: tuple[float, float], side: int) -> tuple[int, int]:
+    column, row = (min(int(fraction * side), side - 1) for fraction in centre)
+    return row, column
+
+
+class ObjectLibrary(Library):
+    """The model's word for an object is a concept too, though it is not listed: it has the objects of every cell."""
+
+    def __init__(self, stored: LibraryFile, model: Movable) -> None:
+        super().__init__(stored, model.settings.slot_width)
+        self.model = model
+        self._kinds: dict[str | None, tuple[list[Tile], Tensor, SlotIndex]] = {}
+        vectors = stored.vectors[[entry.listed for entry in stored.entries]]
+        kinds = model.backgrounds_of(vectors)
+        for kind in set(kinds):
+            rows = [row for row, each in enumerate(kinds) if each == kind]
+            self._kinds[kind] = [self._tiles[row] for row in rows], vectors[rows], SlotIndex(vectors[rows], self.width)
+        if None in self._kinds:
+            self._by_concept.setdefault(model.scene.object_concept, self._kinds[None][0])
+
+    @property
+    def background_concepts(self) -> list[str]:
+        return [self._kinds[name][0][0].concept for name in self.model.scene.backgrounds if name in self._kinds]
+
+    ground_concepts = background_concepts
+
+    def within(self, concept: str) -> set[str]:
+        return {tile.concept for tile in self.tiles(concept)}
+
+    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+        if (kind := self.model.backgrounds_of(vector[None])[0]) not in self._kinds:
+            return super().nearest(vector, count)
+        tiles, _, index = self._kinds[kind]
+        return [(tiles[row], score) for row, score in index.search(vector, count)]
+
+    def concept_of(self, vector: Tensor) -> str:
+        if not self.stored.grid or None not in self._kinds or (centre := self.model.centre_of(vector)) is None:
+            return super().concept_of(vector)
+        if (name := cell_name(*cell_at(centre, self.stored.grid))) in self.concepts:
+            return name
+        tiles, vectors, _ = self._kinds[None]
+        return tiles[int(torch.cdist(self.model.centres(vectors), torch.tensor([centre])).argmin())].concept
+
+
+def library_for(stored: LibraryFile, model: DrawingModel) -> Library:
+    return ObjectLibrary(stored, model) if isinstance(model, Movable) else Library(stored, model.settings.slot_width)

@@ -1,0 +1,1 @@
+"""The library of a model whose slots keep their pixels."""

@@ -1,0 +1,135 @@
+"""Reading picture files into a photo model's library."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from slotpaint.errors import InputError
+from slotpaint.events import say, track
+from slotpaint.imaging.pictures import jpeg_bytes, on_white, read_picture, shrink
+from slotpaint.library.photo.file import ARRAYS, FILE, KEY_LENGTH, PICTURES, PhotoLibraryFile, Record, checksum
+from slotpaint.library.photo.people import PersonReading
+from slotpaint.model.portraits import KeepsPixels
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.saving import whole_file
+
+# A model's folder stays under 8 MB, with room for its card.
+FOLDER_BYTES = 7_700_000
+# What the library's file takes at most when it is empty, and for each record besides its arrays.
+INDEX_BYTES, RECORD_BYTES = 2_000, 600
+COPY_SIDE, COPY_QUALITY = 640, 88
+
+ReadPerson = Callable[[Image.Image], PersonReading | None]
+"""Reads a picture's largest person, if it shows a face."""
+
+
+def person_reader(model: KeepsPixels, backbone: Backbone) -> ReadPerson:
+    def read_person(picture: Image.Image) -> PersonReading | None:
+        pixels = np.array(on_white(picture))
+        detection = model.detect(backbone, pixels)
+        return (
+            PersonReading("", 0, detection.head_crops, model.encode(backbone, pixels, detection))
+            if detection.head_crops
+            else None
+        )
+
+    return read_person
+
+
+def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
+    """None for a file that shows no face."""
+    if (reading := read_person(read_picture(data))) is None:
+        return None
+    portrait, whole = reading.portrait, checksum(data)
+    colours = [reading.colour(part) for part in range(len(reading.areas))]
+    return Record(
+        whole[:KEY_LENGTH],
+        name,
+        whole,
+        len(data),
+        portrait.head_crop,
+        float(portrait.cut_off),
+        [round(area, 6) for area in reading.areas],
+        colours,
+        portrait.vectors,
+        portrait.pose,
+        portrait.mirrored_pose,
+    )
+
+
+def _read_all(files: Sequence[Path], read: Callable[[Path, bytes], Record | None]) -> Iterator[Record]:
+    """A file that cannot be read, or that shows no face, is reported and left out. So is a second copy, in silence."""
+    seen = set()
+    for path in track(files, "Reading the library"):
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            say(f"{path}: {error.strerror}")
+            continue
+        if (whole := checksum(data)) in seen:
+            continue
+        seen.add(whole)
+        try:
+            if (record := read(path, data)) is None:
+                raise InputError("image", "it shows no face")
+        except InputError as error:
+            say(f"{path}: {error.cause}")
+        else:
+            yield record
+
+
+def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: int = COPY_SIDE) -> Iterator[Record]:
+    """Write a reduced copy of each picture into `folder`. Ids go by the original, so any copy of it has the same."""
+
+    def read(path: Path, data: bytes) -> Record | None:
+        key, copy = checksum(data)[:KEY_LENGTH], jpeg_bytes(shrink(read_picture(data), side), COPY_QUALITY)
+        if (record := record_of(f"{checksum(copy)[: 2 * KEY_LENGTH]}.jpg", copy, read_person)) is None:
+            return None
+        folder.mkdir(parents=True, exist_ok=True)
+        with whole_file(folder / record.name) as file:
+            file.write(copy)
+        return replace(record, key=key)
+
+    return _read_all(files, read)
+
+
+def summary(records: Sequence[Record], concepts: Sequence[str]) -> str:
+    sizes = (f"{sum(bool(record.areas[part]) for record in records)} {name}" for part, name in enumerate(concepts))
+    return f"The library has the parts of {len(records):,} pictures: {', '.join(sizes)}."
+
+
+def write_library(
+    folder: Path,
+    model: KeepsPixels,
+    backbone: Backbone,
+    fingerprint: str,
+    files: Sequence[Path],
+    *,
+    address: str | None = None,
+    root: Path | None = None,
+) -> str:
+    """Write a model's own library into its folder, and say what it has.
+
+    With an `address`, each picture is named by its path from `root`, and users download it. With none, the folder
+    gets reduced copies of as many as it has room for, so write the weights first.
+    """
+    read_person, records = person_reader(model, backbone), list[Record]()
+    if address is not None:
+        if root is None:
+            raise ValueError("an address needs the root that the files' paths start from")
+        records += _read_all(files, lambda path, data: record_of(path.relative_to(root).as_posix(), data, read_person))
+    else:
+        shutil.rmtree(folder / PICTURES, ignore_errors=True)
+        room = FOLDER_BYTES - INDEX_BYTES - sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        for record in copied(files, folder / PICTURES, read_person):
+            room -= record.size + RECORD_BYTES + sum(getattr(record, name).nbytes for name in ARRAYS)
+            if room < 0 and records:
+                (folder / PICTURES / record.name).unlink()
+                break
+            records.append(record)
+    PhotoLibraryFile(fingerprint, records, address).save(folder / FILE)
+    return summary(records, model.part_names)

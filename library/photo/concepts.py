@@ -1,0 +1,99 @@
+"""A photo model's library: the parts of its albums' pictures."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from slotpaint.errors import InputError, NotFound, Unavailable
+from slotpaint.folders import stored_name
+from slotpaint.library.concepts import ConceptLibrary, Tile
+from slotpaint.library.photo.build import ReadPerson
+from slotpaint.library.photo.downloads import FOLDER_SETTING
+from slotpaint.library.photo.file import FILE, KEY_LENGTH, PhotoLibraryFile, Record
+from slotpaint.library.photo.stores import DownloadedPictures, FolderPictures, PictureStore, Readings, StoredPictures
+from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.model.portraits import CLOTHES, HAIR, Floats
+
+# Hair is offered last if more of it than this is cut off, or if it looks more like the clothes, as a headscarf does.
+MOST_CUT_OFF, MOST_LIKE_CLOTHES = 0.04, 0.5
+# So is hair that covers less of the close-up than this: a shaved head's scalp shows through it in the donor's colour.
+LEAST_HAIR = 0.018
+
+
+def _poor_hair(record: Record) -> bool:
+    like_clothes = len(record.vectors) > CLOTHES and record.vectors[HAIR] @ record.vectors[CLOTHES] > MOST_LIKE_CLOTHES
+    shaved = record.areas[HAIR] < LEAST_HAIR * record.head_crop.size**2
+    return record.cut_off > MOST_CUT_OFF or shaved or bool(like_clothes)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A library slot, with what it is searched by."""
+
+    tile: Tile
+    vector: Floats
+    pose: Floats
+    poor: bool = False
+    """It would make a poor donor."""
+
+
+class PhotoLibrary(ConceptLibrary):
+    """The first album is listed. Any other is there so that its ids still find their slots."""
+
+    def __init__(self, concepts: list[str], stores: list[PictureStore]) -> None:
+        self.concepts, self._stores, self.task = concepts, stores, stores[0].task
+
+    def candidate(self, record: Record, part: int) -> Candidate:
+        concept, poor = self.concepts[part], part == HAIR and _poor_hair(record)
+        tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
+        return Candidate(tile, record.vectors[part], record.pose, poor)
+
+    def candidates(self, concept: str) -> list[Candidate]:
+        """Of the pictures that have arrived."""
+        self.check_concept(concept)
+        part = self.concepts.index(concept)
+        found = [self.candidate(each, part) for each in self._stores[0].records() if each.listed and each.areas[part]]
+        return sorted(found, key=lambda candidate: candidate.poor)
+
+    def tiles(self, concept: str) -> list[Tile]:
+        return [candidate.tile for candidate in self.candidates(concept)]
+
+    def part_named(self, id: str) -> int | None:
+        """The part that an id of this library's form names, whether or not the library has it."""
+        match = re.fullmatch(rf"[0-9a-f]{{{KEY_LENGTH}}}-(.+)", id)
+        return self.concepts.index(match[1]) if match and match[1] in self.concepts else None
+
+    def find(self, id: str) -> tuple[PictureStore, Record, int]:
+        problem: InputError = NotFound("id", f"the library has no slot {id!r}")
+        if (part := self.part_named(id)) is not None:
+            for store in self._stores:
+                try:
+                    if record := store.find(id[:KEY_LENGTH]):
+                        return store, record, part
+                except Unavailable as error:
+                    problem = error
+        raise problem
+
+
+def load_photo_library(
+    folder: Path, data_dir: Path, concepts: list[str], fingerprint: str, read_person: ReadPerson, patience: float | None
+) -> PhotoLibrary:
+    """Nothing is downloaded or read until it is needed."""
+    own = PhotoLibraryFile.load(folder / FILE)
+    if own.fingerprint != fingerprint:
+        raise InputError("model", f"the library in {folder} was built with other weights")
+    stores, readings = list[PictureStore](), Readings(data_dir, fingerprint, read_person, own.records)
+    if (path := rebuilt_folder(data_dir, stored_name(folder)) / FILE).exists():
+        rebuilt = PhotoLibraryFile.load(path)
+        known = rebuilt.records if rebuilt.fingerprint == fingerprint else []
+        stores.append(
+            StoredPictures(rebuilt, path.parent, Readings(data_dir, fingerprint, read_person, known), patience)
+        )
+    if own.address is None:
+        stores.append(StoredPictures(own, folder, readings, patience))
+    elif named := os.environ.get(FOLDER_SETTING):
+        stores.append(FolderPictures(Path(named).expanduser(), readings, patience))
+    else:
+        stores.append(DownloadedPictures(own, data_dir / "downloads", patience))
+    return PhotoLibrary(concepts, stores)

@@ -1,0 +1,74 @@
+"""`photo-library.npz`: what a photo model read from its library's pictures. It holds none of their pixels."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from slotpaint.library.file import stored_arrays, write_arrays
+from slotpaint.model.portraits import Floats, HeadCrop
+
+VERSION = 1
+FILE, PICTURES = "photo-library.npz", "pictures"
+KEY_LENGTH = 12
+ARRAYS = ("vectors", "pose", "mirrored_pose")
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The largest person of one picture."""
+
+    key: str
+    """The start of the original file's checksum. With a part's name, it makes an id."""
+    name: str
+    """The file's path from the library's address, or from its `pictures` folder."""
+    checksum: str
+    size: int
+    """Of the file, in bytes."""
+    head_crop: HeadCrop
+    cut_off: float
+    areas: list[float]
+    """Each part's share of the picture, and 0 for one that the person lacks."""
+    colours: list[str]
+    vectors: Floats
+    pose: Floats
+    mirrored_pose: Floats
+    listed: bool = True
+    """False for a picture of an earlier library, which is kept so that its ids still find their slots."""
+
+
+@dataclass(frozen=True)
+class PhotoLibraryFile:
+    fingerprint: str
+    records: list[Record]
+    address: str | None = None
+    """Where the pictures are downloaded from. With none, they are in `pictures`, beside this file."""
+
+    def save(self, path: Path) -> None:
+        records = [
+            {
+                "subject" if key == "head_crop" else key: value
+                for key, value in asdict(record).items()
+                if key not in ARRAYS
+            }
+            for record in self.records
+        ]
+        arrays = {name: np.array([getattr(record, name) for record in self.records], np.float32) for name in ARRAYS}
+        write_arrays(
+            path, VERSION, {"fingerprint": self.fingerprint, "address": self.address, "records": records}, arrays
+        )
+
+    @staticmethod
+    def load(path: Path) -> "PhotoLibraryFile":
+        with stored_arrays(path, VERSION) as (index, stored):
+            rows = zip(index["records"], *(stored[name] for name in ARRAYS), strict=True)
+            records = [
+                Record(head_crop=HeadCrop(**plain.pop("subject")), **plain, **dict(zip(ARRAYS, arrays, strict=True)))
+                for plain, *arrays in rows
+            ]
+            return PhotoLibraryFile(index["fingerprint"], records, index["address"])

@@ -1,0 +1,39 @@
+"""A photo library that a user rebuilt. It lives in the data folder, and stands in front of the model's own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from slotpaint.errors import InputError
+from slotpaint.library.photo.build import ReadPerson, copied, record_of
+from slotpaint.library.photo.file import FILE, PICTURES, PhotoLibraryFile, Record
+
+SIDE = 1280
+
+
+def _earlier(folder: Path, fingerprint: str, read_person: ReadPerson, replaced: set[str]) -> list[Record]:
+    """The pictures that only the earlier library has, unlisted, so that their ids still find their slots."""
+    if not (folder / FILE).exists():
+        return []
+    stored, records = PhotoLibraryFile.load(folder / FILE), []
+    for record in stored.records:
+        path = folder / PICTURES / record.name
+        if record.key not in replaced and path.exists():
+            read = (
+                record if stored.fingerprint == fingerprint else record_of(record.name, path.read_bytes(), read_person)
+            )
+            records += [replace(read, key=record.key, listed=False)] if read else []
+    return records
+
+
+def write_rebuilt(
+    folder: Path, files: Sequence[Path], count: int, fingerprint: str, read_person: ReadPerson
+) -> list[Record]:
+    """Copy up to `count` pictures into `folder`, and list them in place of the library's. The caller holds its lock."""
+    records = list(islice(copied(files, folder / PICTURES, read_person, SIDE), count))
+    if not records:
+        raise InputError("source", "none of its pictures shows a face, so the library is as it was")
+    earlier = _earlier(folder, fingerprint, read_person, {record.key for record in records})
+    PhotoLibraryFile(fingerprint, records + earlier).save(folder / FILE)
+    return records

@@ -1,0 +1,69 @@
+"""A library that a user rebuilt. It lives in the data folder, and stands in front of the model's own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.errors import InputError
+from slotpaint.library.build import encode_pictures
+from slotpaint.library.concepts import Library
+from slotpaint.library.file import FILE, LibraryFile, slot_at
+from slotpaint.library.objects import library_for
+from slotpaint.model.interface import DrawingModel
+
+
+def rebuilt_folder(data_dir: Path, model: str) -> Path:
+    return data_dir / "libraries" / model
+
+
+def with_unlisted(new: LibraryFile, old: LibraryFile, model: DrawingModel) -> LibraryFile:
+    """`new`, and behind it the pictures that only `old` has, so that their ids still find their slots."""
+    known, library = set(new.keys), library_for(new, model)
+    extra = [picture for picture, key in enumerate(old.keys) if key not in known]
+    moved = {picture: len(new.keys) + place for place, picture in enumerate(extra)}
+    rows = [row for row, entry in enumerate(old.entries) if entry.picture in moved]
+    entries = [
+        replace(entry, picture=moved[entry.picture], concept=library.concept_of(vector), listed=False)
+        for entry, vector in ((old.entries[row], old.vectors[row]) for row in rows)
+    ]
+    return replace(
+        new,
+        keys=new.keys + [old.keys[picture] for picture in extra],
+        entries=new.entries + entries,
+        vectors=torch.cat([new.vectors, old.vectors[rows]]),
+        tokens=torch.cat([new.tokens, old.tokens[extra]]),
+        owners=torch.cat([new.owners, old.owners[extra]]),
+        images=None if new.images is None or old.images is None else torch.cat([new.images, old.images[extra]]),
+    )
+
+
+def _read_again(stored: LibraryFile, images: Tensor, model: DrawingModel, fingerprint: str) -> LibraryFile:
+    """The same ids and concepts, with the slots that other weights see at the same points."""
+    resized = F.interpolate(images.permute(0, 3, 1, 2), model.settings.image_size, mode="bilinear", antialias=True)
+    read = encode_pictures(model, resized.permute(0, 2, 3, 1))
+    entries = [replace(entry, slot=slot_at(read.owners[entry.picture], entry.id)) for entry in stored.entries]
+    vectors = torch.stack([read.slots[entry.picture, entry.slot] for entry in entries])
+    stored = replace(stored, tokens=read.tokens, owners=read.owners, images=read.images)
+    return replace(stored, fingerprint=fingerprint, entries=entries, vectors=vectors)
+
+
+def load_rebuilt(folder: Path, model: DrawingModel, fingerprint: str) -> LibraryFile | None:
+    if not (folder / FILE).exists():
+        return None
+    stored = LibraryFile.load(folder)
+    if stored.fingerprint != fingerprint:
+        if stored.images is None:
+            raise InputError("model", f"the library in {folder} was built with other weights")
+        stored = _read_again(stored, stored.images, model, fingerprint)
+    return stored
+
+
+def load_library(model_folder: Path, data_dir: Path, model: DrawingModel, fingerprint: str) -> Library:
+    own = LibraryFile.load(model_folder)
+    if own.fingerprint != fingerprint:
+        raise InputError("model", f"the library in {model_folder} was built with other weights")
+    rebuilt = load_rebuilt(rebuilt_folder(data_dir, model_folder.name), model, fingerprint)
+    return library_for(own if rebuilt is None else with_unlisted(rebuilt, own, model), model)

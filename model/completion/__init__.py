@@ -1,0 +1,1 @@
+"""Set prediction, which completes a partial prompt."""

@@ -1,0 +1,199 @@
+"""A batch of prompts that are being decoded.
+
+Each pass runs a window of positions in every row, and feeds them guesses: the last pass's outputs. The outputs up
+to the first wrong guess are what step-by-step decoding would give, so the row advances that far.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from slotpaint.model.decoding.window import Window
+from slotpaint.model.interface import Autoregressive, Prompt
+from slotpaint.model.nn.transformer import Cache, Condition
+
+Label = TypeVar("Label")
+# A row's bias is made in blocks of about this many numbers, and of at least this many positions.
+BLOCK_NUMBERS = 2**18
+SHORTEST_BLOCK = 64
+
+
+def condition_on(model: Autoregressive, prompts: Sequence[Prompt]) -> Condition:
+    slots = [prompt.sorted_slots() for prompt in prompts]
+    present = pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in slots], batch_first=True)
+    return model.condition(pad_sequence(slots, batch_first=True).to(model.device), present.to(model.device))
+
+
+def block_length(model: Autoregressive) -> int:
+    fitting = BLOCK_NUMBERS // math.prod(model.transformer.output_shape)
+    return min(max(fitting, SHORTEST_BLOCK), model.settings.tokens)
+
+
+def bias_blocks(model: Autoregressive, prompt: Prompt, bias: Tensor | None = None) -> Iterator[Tensor]:
+    """Yield what is added to a row's outputs, (positions, *output_shape) at a time: `bias` plus sampling noise.
+
+    The noise comes from the prompt's own seed, so neither the batch nor the window can change a picture.
+    """
+    generator = torch.Generator().manual_seed(prompt.seed)
+    length = block_length(model)
+    for start in range(0, model.settings.tokens, length):
+        count = min(length, model.settings.tokens - start)
+        block = torch.zeros(()) if bias is None else bias[start : start + count]
+        if prompt.temperature > 0:
+            block = block + (prompt.temperature * model.transformer.noise(count, generator)).to(model.device)
+        yield block
+
+
+@dataclass
+class _Row:
+    biases: Iterator[Tensor] | None
+    """The blocks of its bias that are still to come."""
+    biased: int = 0
+    """How many positions have had their bias made."""
+    done: int = 0
+    """How many tokens are final."""
+
+
+class Batch(Generic[Label]):
+    """Rows join between passes, and leave when they are done. The live ones are always the first of each table."""
+
+    @torch.inference_mode()
+    def __init__(
+        self, model: Autoregressive, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
+    ) -> None:
+        """`window` fixes the width of every pass, and 1 is plain cached decoding."""
+        self.model, self.capacity, self._fixed_width, self._dtype = model, capacity, window, dtype
+        self.labels: list[Label] = []
+        self._rows: list[_Row] = []
+        self._window, self._block, self._longest_prompt = Window(model.expected_reach), block_length(model), 0
+        sizes = model.settings
+        most_slots = sizes.max_slots + sizes.slots
+        self._cache = self._table(dtype, sizes.depth, 2, sizes.heads, sizes.tokens, sizes.width // sizes.heads)
+        self._slots = self._table(dtype, sizes.depth, 2, most_slots, sizes.heads, sizes.width)
+        self._present, self._done = self._table(torch.bool, most_slots), self._table(torch.long)
+        self._offsets = self._table(torch.float32, sizes.tokens, sizes.width)
+        # Column 0 is the start token, so column p is the input at position p.
+        self._tokens = self._table(torch.long, sizes.tokens + 1, sizes.digits)
+        self._tables = [self._cache, self._slots, self._present, self._done, self._offsets, self._tokens]
+        self._bias: Tensor | None = None
+        """A ring of two blocks for each row. It is made when the first row needs a bias."""
+
+    def _table(self, dtype: torch.dtype, *shape: int) -> Tensor:
+        # It is left unset until a row joins, so that memory is taken only for the rows in use.
+        return torch.empty(self.capacity, *shape, dtype=dtype, device=self.model.device)
+
+    def _add_bias_table(self, rows_in_use: int) -> None:
+        length = min(2 * self._block, self.model.settings.tokens)
+        self._bias = self._table(torch.float32, length, *self.model.transformer.output_shape)
+        self._bias[:rows_in_use] = 0
+        self._tables.append(self._bias)
+
+    @torch.inference_mode()
+    def add(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> None:
+        """Add a row for each prompt. If this fails, none of them has joined."""
+        rows: list[_Row] = []
+        for start in range(0, len(prompts), at_once := self.model.conditioned_at_once):
+            rows += self._fill(len(self.labels) + start, prompts[start : start + at_once])
+        self.labels += labels
+        self._rows += rows
+
+    def _fill(self, first: int, prompts: Sequence[Prompt]) -> list[_Row]:
+        condition, rows = condition_on(self.model, prompts), slice(first, first + len(prompts))
+        biases = [
+            bias_blocks(self.model, prompt, bias) if bias is not None or prompt.temperature > 0 else None
+            for prompt, bias in zip(
+                prompts, [None] * len(prompts) if condition.bias is None else condition.bias, strict=True
+            )
+        ]
+        if self._bias is None and any(biases):
+            self._add_bias_table(first)
+        for table in self._tables:
+            table[rows] = 0
+        length = condition.present.shape[1]
+        self._longest_prompt = max(self._longest_prompt, length)
+        self._slots[rows, :, :, :length] = condition.slots
+        self._present[rows, :length] = condition.present
+        self._offsets[rows], self._tokens[rows] = condition.offsets, self.model.settings.levels
+        if condition.bias is not None:
+            self._tokens[rows, 1:] = self.model.transformer.choose(condition.bias)
+        for row, prompt in enumerate(prompts, first):
+            if prompt.guess is not None:
+                self._tokens[row, 1:] = prompt.guess
+        return [_Row(blocks) for blocks in biases]
+
+    @torch.inference_mode()
+    def remove(self, row: int) -> tuple[Label, Tensor]:
+        """Remove a row, and return its label and tokens. The last row takes its place."""
+        removed, last = (self.labels[row], self._tokens[row, 1:].clone()), len(self.labels) - 1
+        for table in self._tables if row != last else []:
+            table[row] = table[last]
+        self.labels[row], self._rows[row] = self.labels[last], self._rows[last]
+        del self.labels[last], self._rows[last]
+        return removed
+
+    def _extend_biases(self, ring: Tensor) -> None:
+        """Make sure that each row's ring has the bias of its next block of positions."""
+        for number, row in enumerate(self._rows):
+            while row.biases and row.biased < min(row.done + self._block, self.model.settings.tokens):
+                block = next(row.biases)
+                ring[number, row.biased % ring.shape[1] :][: len(block)] = block
+                row.biased += len(block)
+
+    def _pass(self, rows: int, width: int, length: int, longest_prompt: int) -> None:
+        """Run one pass. It changes tensors in place and reads none back, so that CUDA can record it as a graph."""
+        transformer, device, tokens, done = (
+            self.model.transformer,
+            self._done.device,
+            self._tokens[:rows],
+            self._done[:rows],
+        )
+        each = torch.arange(rows, device=device)[:, None]
+        positions = (done[:, None] + torch.arange(width, device=device)).clamp_max(self.model.settings.tokens - 1)
+        visible = torch.where(torch.arange(length, device=device) <= positions[:, None, :, None], 0.0, -torch.inf)
+        caches = [Cache(stored, each, positions, visible) for stored in self._cache[:rows, ..., :length, :].unbind(1)]
+        inputs = transformer.embed_tokens(tokens[each, positions]) + self._offsets[each, positions]
+        slots, present = self._slots[:rows, :, :, :longest_prompt], self._present[:rows, :longest_prompt]
+        with torch.autocast(device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
+            logits = transformer.run_blocks(inputs, slots, present, caches)
+        if self._bias is not None:
+            logits = logits + self._bias[each, positions % self._bias.shape[1]]
+        chosen = transformer.choose(logits)
+        right_guesses = (chosen == tokens[each, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
+        tokens[each, positions + 1] = chosen
+        done += 1 + right_guesses
+
+    def _run(self, width: int) -> None:
+        length = min(max(row.done for row in self._rows) + width, self.model.settings.tokens)
+        self._pass(len(self._rows), width, length, self._longest_prompt)
+
+    @torch.inference_mode()
+    def step(self) -> list[tuple[Label, Tensor]]:
+        """Run one pass, and return the rows that it finished, each with its tokens (tokens, digits)."""
+        rows, total, before = len(self._rows), self.model.settings.tokens, [row.done for row in self._rows]
+        width = min(self._fixed_width or self._window.width(rows), total - min(before))
+        if self._bias is not None:
+            self._extend_biases(self._bias)
+            width = min(width, self._block)
+        self._run(width)
+        after = self._done[:rows].tolist()
+        for row, done in zip(self._rows, after, strict=True):
+            row.done = done
+        self._window.note(width, (sum(after) - sum(before)) / rows - 1)
+        return [self.remove(row) for row in reversed(range(rows)) if after[row] >= total]
+
+    def decode(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> Tensor:
+        self.add(prompts, labels)
+        finished: dict[Label, Tensor] = {}
+        while self.labels:
+            finished.update(self.step())
+        return torch.stack([finished[label] for label in labels])
+
+
+def decode(model: Autoregressive, prompts: Sequence[Prompt], window: int | None = None) -> Tensor:
+    """Return tokens (batch, tokens, digits). They are the same for every `window`, which by default adapts."""
+    return Batch[int](model, len(prompts), window).decode(prompts, range(len(prompts)))

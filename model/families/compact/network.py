@@ -1,0 +1,80 @@
+"""The compact model: a tokenizer, a slot encoder, a slot field, a transformer and a painter."""
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.compact.field import CODE_WIDTH, Field
+from slotpaint.model.families.compact.painter import Painter, mix, without_specks
+from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.model.families.compact.tokenizer import Tokenizer
+from slotpaint.model.interface import Canvas, Completable, Decomposition, Slate
+from slotpaint.model.nn.layers import from_patches, to_patches
+from slotpaint.model.nn.resizing import Box
+from slotpaint.model.nn.slot_attention import SlotEncoder
+from slotpaint.model.nn.transformer import Condition, Layout, Transformer
+
+
+class CompactSlate(Slate, Completable):
+    """It makes no first guess: with blank tokens a pass reads the slot field alone, which guesses better."""
+
+    settings: CompactSettings
+    expected_reach = 24.0
+    part_weights: Tensor
+    """(slots, vector_size): a linear classifier that tells which part a slot is."""
+    blanks: Tensor
+    """(slots, vector_size): what stands in for a part that a prompt lacks, or zeros where nothing does."""
+
+    def __init__(self, settings: CompactSettings) -> None:
+        super().__init__(settings)
+        self.tokenizer, self.painter = Tokenizer(settings), Painter(settings)
+        self.encoder, self.field = SlotEncoder(settings, settings.token_input), Field(settings)
+        self.transformer = Transformer(settings, CODE_WIDTH, Layout())
+        for name in ("part_weights", "blanks"):
+            self.register_buffer(name, torch.zeros(settings.slots, settings.vector_size))
+
+    def tokenize(self, images: Tensor) -> Tensor:
+        digits: Tensor = self.tokenizer(images)
+        return digits.round().long()
+
+    def render(self, tokens: Tensor) -> list[Canvas]:
+        def canvas(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
+            larger = size > self.settings.output_size
+            return mix(palette, without_specks(palette, logits) if larger else logits, size, box)
+
+        return [partial(canvas, *picture) for picture in zip(*self.painter(tokens.float()), strict=True)]
+
+    def attend(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return slots (batch, slots, vector_size) and their attention (batch, slots, tokens)."""
+        if self.settings.token_input:
+            images = from_patches(self.tokenize(images) / (self.settings.levels - 1), 1)
+        read: tuple[Tensor, Tensor] = self.encoder(images)
+        return read
+
+    def encode(self, images: Tensor) -> Decomposition:
+        slots, _ = self.attend(images)
+        layers = self.field(slots)
+        misfit = (layers.sketch - to_patches(images - 0.5, self.settings.patch)).square().mean((1, 2))
+        return Decomposition(slots, self._masks(layers.log_alpha), misfit)
+
+    def masks(self, slots: Tensor, images: Tensor) -> Tensor:
+        return self._masks(self.field.log_alpha(slots))
+
+    def _masks(self, log_alpha: Tensor) -> Tensor:
+        # The field has a value for each pixel, where attention has only one for each patch.
+        return from_patches(log_alpha.clamp_min(-30).exp().transpose(1, 2).flatten(2), self.settings.patch)
+
+    def _with_blanks(self, slots: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """Training seldom leaves out several parts at once, but it has seen each one's blank in all company."""
+        parts = (slots @ self.part_weights.T).argmax(-1)
+        lacking = ~(F.one_hot(parts, len(self.blanks)) * present[..., None]).any(1) & self.blanks.any(1)
+        used = lacking.any(0)
+        blanks = self.blanks[used].expand(len(slots), -1, -1)
+        return torch.cat([slots, blanks], 1), torch.cat([present, lacking[:, used]], 1)
+
+    def condition(self, slots: Tensor, present: Tensor) -> Condition:
+        slots, present = self._with_blanks(slots, present)
+        layers = self.field(slots, present)
+        return self.transformer.condition(layers.code, present, layers.summary)

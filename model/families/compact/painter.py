@@ -1,0 +1,105 @@
+"""Tokens to pictures of any size.
+
+The painter chooses a palette for the whole picture, and a smooth map of logits for each of its colours.
+A pixel mixes the palette by the softmax of the interpolated logits. Flat areas therefore stay flat, shape
+is learned apart from colour, and an edge stays sharp however far the maps are enlarged.
+"""
+
+import math
+from functools import reduce
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.model.nn.layers import FeedForward, from_patches, full_precision, mlp, neighbours, position_table
+from slotpaint.model.nn.resizing import Box, linear_weights
+
+# Edges need large logits, which plain weights would take many steps to reach.
+LOGIT_GAIN = 3.0
+STRIP = 32
+FLAT = 0.05
+
+
+def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
+    """A box (3, rows, columns) of one picture at `size`."""
+    weights = linear_weights(logits.shape[-1], size, logits.device)
+    wide, rows = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]], range(size)[box[0]]
+    picture, scale = logits.new_empty(3, len(rows), wide.shape[-1]), logits.shape[-1] / size
+    # A fourth band of ones adds up the softmax's denominator.
+    inks = F.pad(palette, (0, 1), value=1.0).T
+    # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the processor's cache.
+    for start in range(0, len(rows), STRIP):
+        top, bottom = rows[start], rows[start : start + STRIP].stop
+        near = slice(max(int(top * scale) - 1, 0), int(bottom * scale) + 2)
+        strip = (weights[near, top:bottom].T @ wide[near].flatten(1)).view(bottom - top, *wide.shape[1:])
+        # The floor keeps out denormal numbers.
+        sums = (inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()).transpose(0, 1)
+        picture[:, start : start + STRIP] = sums[:3] / sums[3]
+    return picture.clamp_(0, 1)
+
+
+def without_specks(palette: Tensor, logits: Tensor) -> Tensor:
+    """Smooth the logits wherever the cells around have one colour.
+
+    Training samples the maps only at the output's pixels. A stray peak between those shows in a larger painting.
+    """
+    colours = (palette.T @ (logits - logits.amax(0)).clamp_min_(-30).softmax(0).flatten(1)).view(3, *logits.shape[1:])
+    around = neighbours(colours)
+    spread = reduce(torch.maximum, around) - reduce(torch.minimum, around)
+    return logits.where(spread.amax(0) > FLAT, reduce(torch.add, neighbours(logits), logits) / 5)
+
+
+class Mixer(nn.Module):
+    """Mixes each token with its neighbours and with the whole picture, then mixes its channels."""
+
+    def __init__(self, side: int, width: int) -> None:
+        super().__init__()
+        self.side = side
+        self.norm = nn.LayerNorm(width)
+        self.across = nn.Parameter(torch.zeros(side**2, side**2))
+        self.near = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.mlp = FeedForward(width, 2 * width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.norm(x)
+        near = self.near(rearrange(hidden, "b (y x) c -> b c y x", y=self.side))
+        across = torch.bmm(self.across.expand(len(x), -1, -1), hidden)
+        mixed: Tensor = self.mlp(x + across + rearrange(near, "b c y x -> b (y x) c"))
+        return mixed
+
+
+class Painter(nn.Module):
+    def __init__(self, settings: CompactSettings) -> None:
+        super().__init__()
+        width, colours = settings.painter_width, settings.colours
+        self.patch, self.middle = settings.painter_patch, (settings.levels - 1) / 2
+        self.lift = mlp(settings.digits, width, width)
+        self.position = position_table(settings.tokens, width)
+        mixers = (Mixer(settings.side, width) for _ in range(settings.painter_depth))
+        self.mixers = nn.Sequential(*mixers, nn.LayerNorm(width))
+        self.shapes = nn.Linear(width, colours * self.patch**2)
+        self.look = nn.Linear(width, colours)
+        self.look_position = position_table(settings.tokens, colours)
+        self.tint = mlp(width, width, 3)
+        self.base = nn.Parameter(torch.rand(colours, 3))
+        nn.init.normal_(self.shapes.weight, std=0.005)
+        nn.init.zeros_(self.shapes.bias)
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, tokens, digits) to a palette (batch, colours, 3) and logits (batch, colours, side, side)."""
+        hidden = self.mixers(self.lift(tokens - self.middle) + self.position)
+        looked_at = (self.look(hidden) + self.look_position).softmax(1).mT @ hidden
+        with full_precision(tokens):
+            palette = self.base + self.tint(looked_at.float())
+        return palette, from_patches(self.shapes(hidden * LOGIT_GAIN), self.patch)
+
+    def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Colours (batch, 3, points) and palette weights (batch, colours, points) at x and y in [-1, 1]."""
+        palette, logits = self(tokens)
+        with full_precision(tokens):
+            sampled = F.grid_sample(logits.float(), points[:, None], padding_mode="border", align_corners=False)
+            weights = sampled[:, :, 0].softmax(1)
+            return palette.mT @ weights, weights

@@ -1,0 +1,27 @@
+"""Pictures to discrete tokens, by finite scalar quantisation."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.model.nn.layers import FeedForward, position_table, to_patches
+
+WIDTH = 128
+
+
+class Tokenizer(nn.Module):
+    """A token depends on its own patch alone, so a local edit changes only local tokens."""
+
+    def __init__(self, settings: CompactSettings) -> None:
+        super().__init__()
+        self.patch, self.levels = settings.patch, settings.levels
+        self.embed = nn.Linear(3 * settings.patch**2, WIDTH)
+        self.position = position_table(settings.tokens, WIDTH)
+        self.mlp = FeedForward(WIDTH, WIDTH)
+        self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, settings.digits))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(batch, 3, side, side) to (batch, tokens, digits) in [0, levels - 1], before rounding."""
+        hidden = F.relu(self.embed(to_patches(images * 2 - 1, self.patch)) + self.position)
+        code: Tensor = self.head(self.mlp(hidden))
+        return (code.float().tanh() + 1) * (self.levels - 1) / 2

@@ -1,0 +1,106 @@
+"""The baseline: Slot Attention with a spatial-broadcast mixture decoder (Locatello et al., 2020).
+
+Each slot is decoded alone into colours and a mask, and a pixel is their weighted mean. It has no transformer, and its
+tokens are the pixels that it drew.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from slotpaint.model.families.mixture.settings import MixtureSettings
+from slotpaint.model.interface import Canvas, Completable, Decoder, Decomposition, Prompt, raster_canvas
+from slotpaint.model.nn.layers import cell_centres, from_patches, position_table, to_patches
+from slotpaint.model.nn.slot_attention import SlotEncoder
+
+# A centre and a spread, each as (y, x), end a slot's vector.
+POSE = 4
+
+
+class BroadcastDecoder(nn.Module):
+    """Cells also get their place relative to the slot's centre, as in Invariant Slot Attention (Biza et al., 2023)."""
+
+    grid: Tensor
+
+    def __init__(self, settings: MixtureSettings) -> None:
+        super().__init__()
+        width, self.side, self.zoom = settings.width, settings.side, settings.patch // 2
+        self.look, self.relative = nn.Linear(settings.vector_size, width), nn.Linear(2, width, bias=False)
+        self.position = position_table(settings.tokens, width)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(settings.depth))
+        self.finer = nn.Linear(width, width)
+        self.head = nn.Sequential(
+            nn.ReLU(), nn.Conv2d(width // 4, width // 4, 3, 1, 1), nn.ReLU(), nn.Conv2d(width // 4, 4 * self.zoom**2, 1)
+        )
+        self.register_buffer("grid", cell_centres(settings.side), persistent=False)
+
+    def forward(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        """(slots, vector_size) to colours (slots, 3 * zoom², cells) and a mask's logits (slots, zoom², cells)."""
+        offsets = 4 * (self.grid - slots[:, None, -POSE:-2])
+        hidden = self.relative(offsets) + self.look(slots)[:, None]
+        hidden = hidden + self.position.to(hidden.dtype)
+        for layer in self.layers:
+            hidden = hidden + layer(F.relu(hidden))
+        finer = rearrange(self.finer(F.relu(hidden)), "n (y x) (dy dx c) -> n (y dy) (x dx) c", y=self.side, dy=2, dx=2)
+        maps = self.head[:-1](rearrange(finer, "n y x c -> n c y x"))
+        # The last layer, as products whose cells come last: mixing is slow along a short axis.
+        parts = (torch.split(each, 3 * self.zoom**2) for each in self.head[-1].parameters())
+        colours, logits = (
+            torch.baddbmm(bias[:, None], weight.flatten(1).expand(len(slots), -1, -1), maps.flatten(2))
+            for weight, bias in zip(*parts, strict=True)
+        )
+        return colours, logits
+
+
+class Mixture(Completable):
+    settings: MixtureSettings
+
+    def __init__(self, settings: MixtureSettings) -> None:
+        super().__init__(settings)
+        self.encoder, self.decoder = SlotEncoder(settings), BroadcastDecoder(settings)
+
+    def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Pictures (batch, 3, zoom², cells) and masks (batch, slots, zoom², cells), as `in_blocks` lays them out."""
+        colours, logits = (
+            each.float().view(*slots.shape[:2], -1, self.decoder.zoom**2, each.shape[-1])
+            for each in self.decoder(slots.flatten(0, 1))
+        )
+        masks = (logits if present is None else logits - 1e4 * ~present[..., None, None, None]).softmax(1)
+        return (colours * masks).sum(1) + 0.5, masks.squeeze(2)
+
+    def in_blocks(self, maps: Tensor) -> Tensor:
+        return F.pixel_unshuffle(maps.contiguous(), self.decoder.zoom).view(*maps.shape[:2], self.decoder.zoom**2, -1)
+
+    def _drawn(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        shape = (len(slots), -1, 2 * self.settings.side, 2 * self.settings.side)
+        images, masks = (F.pixel_shuffle(each.view(shape), self.decoder.zoom) for each in self.blocks(slots))
+        return images.clamp(0, 1), masks
+
+    def draw(self, slots: Tensor) -> Tensor:
+        """Tokens, in one pass."""
+        return (to_patches(self._drawn(slots)[0], self.settings.patch) * (self.settings.levels - 1)).round().long()
+
+    @property
+    def native_size(self) -> int:
+        return self.settings.image_size
+
+    def generate(self, prompts: Sequence[Prompt], decoder: Decoder) -> Tensor:
+        return torch.cat([self.draw(prompt.sorted_slots()[None].to(self.device)) for prompt in prompts])
+
+    def tokenize(self, images: Tensor) -> Tensor:
+        return self.draw(self.encoder(images)[0])
+
+    def render(self, tokens: Tensor) -> list[Canvas]:
+        pictures = from_patches(tokens / (self.settings.levels - 1), self.settings.patch)
+        return [raster_canvas(picture) for picture in pictures]
+
+    def encode(self, images: Tensor) -> Decomposition:
+        slots, _ = self.encoder(images)
+        drawn, masks = self._drawn(slots)
+        return Decomposition(slots, masks, (drawn - images).square().mean((1, 2, 3)))
+
+    def masks(self, slots: Tensor, images: Tensor) -> Tensor:
+        return self._drawn(slots)[1]

@@ -1,0 +1,64 @@
+"""Tokens whose digits are a patch's principal components, rounded, and the transformer that predicts such digits."""
+
+import torch
+from torch import Tensor, nn
+
+from slotpaint.model.nn.layers import from_patches, to_patches
+from slotpaint.model.nn.transformer import Transformer
+from slotpaint.model.settings import TokenSettings
+
+# Of one level. A patch of white or black is then just inside 511 levels.
+STEP = 0.03
+
+
+class Codec(nn.Module):
+    """It is fitted before training, so no time goes on learning a vocabulary."""
+
+    basis: Tensor
+    """(3 * patch², digits)"""
+
+    def __init__(self, settings: TokenSettings) -> None:
+        super().__init__()
+        self.patch, self.middle = settings.patch, settings.levels // 2
+        self.register_buffer("basis", torch.eye(3 * settings.patch**2, settings.digits))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(batch, tokens, digits), before rounding."""
+        return to_patches(images - 0.5, self.patch) @ self.basis / STEP + self.middle
+
+    def pictures(self, tokens: Tensor) -> Tensor:
+        return from_patches((tokens - self.middle) * STEP @ self.basis.T, self.patch) + 0.5
+
+
+class ScalarTransformer(Transformer):
+    """Each digit is a rounded Gaussian. The output is how far its mean is from the condition's bias."""
+
+    spread: Tensor
+    """(digits,): the Gaussians' standard deviations."""
+
+    def _add_token_layers(self) -> None:
+        width, digits = self.settings.width, self.settings.digits
+        self.lift, output = nn.Linear(digits, width), nn.Linear(width, digits)
+        for weight in output.parameters():
+            nn.init.zeros_(weight)
+        self.head = nn.Sequential(nn.LayerNorm(width), output)
+        self.register_buffer("spread", torch.ones(digits))
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (self.settings.digits,)
+
+    def embed_tokens(self, tokens: Tensor) -> Tensor:
+        levels = self.settings.levels
+        embedded: Tensor = self.lift((tokens - levels // 2) * (tokens < levels) * STEP)
+        return embedded
+
+    def logits(self, x: Tensor) -> Tensor:
+        shift: Tensor = self.head(x).float()
+        return shift
+
+    def noise(self, positions: int, generator: torch.Generator) -> Tensor:
+        return torch.randn(positions, self.settings.digits, generator=generator) * self.spread.cpu()
+
+    def choose(self, outputs: Tensor) -> Tensor:
+        return outputs.round().clamp(0, self.settings.levels - 1).long()

@@ -1,0 +1,148 @@
+"""The object model: backgrounds and sprites sketch a picture, and a transformer and an enlarger finish it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.objects import sprites
+from slotpaint.model.families.objects.attention import Finder, Reader, with_novelty
+from slotpaint.model.families.objects.backgrounds import Backgrounds
+from slotpaint.model.families.objects.coefficients import STEP, Codec, ScalarTransformer
+from slotpaint.model.families.objects.enlarger import Enlarger, padded
+from slotpaint.model.families.objects.settings import ObjectSettings
+from slotpaint.model.families.objects.sprites import Sketch, Sprites
+from slotpaint.model.interface import Canvas, Completable, Decomposition, Movable, Slate
+from slotpaint.model.nn.layers import mlp, to_patches
+from slotpaint.model.nn.resizing import Box, enlarged, shrunk
+from slotpaint.model.nn.transformer import Condition, Layout
+
+KIND, CENTRE = -3, slice(-2, None)
+
+
+def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
+    return enlarged(painting, size, box) if size > painting.shape[-1] else shrunk(painting, size)[:, box[0], box[1]]
+
+
+class ObjectSlate(Slate, Movable, Completable):
+    """It makes no first guess: decoding starts from the sketch, which guesses better."""
+
+    settings: ObjectSettings
+    transformer: ScalarTransformer
+    expected_reach = 24.0
+    least_change = 0.0001
+    conditioned_at_once = 1
+    reach: Tensor
+    """(2, 2): the least and the greatest (y, x) that objects were trained at."""
+
+    def __init__(self, settings: ObjectSettings) -> None:
+        super().__init__(settings)
+        self.codec, self.painter = Codec(settings), Enlarger(settings)
+        # Stored weights have this name.
+        self.grounds = Backgrounds(settings)
+        self.finder, self.reader = Finder(settings), Reader(settings)
+        self.smallest_crop = 0.7 * settings.span / settings.image_size
+        self.sprites = Sprites(settings)
+        self.summary = mlp(settings.digits + settings.patch**2 // 2, 2 * settings.width, settings.width)
+        self.transformer = ScalarTransformer(settings, sprites.WIDTH, Layout(mlp_ratio=2))
+        self.register_buffer("reach", torch.tensor([[-1.0, -1.0], [1.0, 1.0]]))
+
+    @property
+    def backgrounds(self) -> Backgrounds:
+        return self.grounds
+
+    def tokenize(self, images: Tensor) -> Tensor:
+        return self.transformer.choose(self.codec(images))
+
+    def enlarge(self, images: Tensor) -> Tensor:
+        painted: Tensor = self.painter(padded(images))
+        return painted.clamp(0, 1)
+
+    def render(self, tokens: Tensor) -> list[Canvas]:
+        return [partial(_canvas, painting) for painting in self.enlarge(self.codec.pictures(tokens))]
+
+    def find_slots(self, images: Tensor) -> Tensor:
+        """The grounds' slots, then the objects' from left to right, and then empty ones."""
+        backgrounds, count = self.backgrounds.read(images), len(self.settings.background_names)
+        views = with_novelty(images, self.backgrounds(backgrounds))
+        votes = self.finder(views)
+        centres, found = self.finder.seek(votes, self.settings.slots - count)
+        order = (centres[..., 1] + 10 * ~found).argsort(dim=1, stable=True)
+        centres, found = centres.take_along_dim(order[..., None], 1), found.gather(1, order)
+        appearances, centres = self.reader(views, self.finder.attend(votes, centres, found), centres)
+        kinds = torch.arange(1.0, count + 1, device=images.device).expand(len(images), -1)[..., None]
+        behind = F.pad(torch.cat([backgrounds, kinds], -1), (0, 2))
+        objects = torch.cat([appearances, found[..., None].float() - 1, centres], -1)
+        return torch.cat([behind, objects], 1)
+
+    def _kinds(self, slots: Tensor, present: Tensor) -> Tensor:
+        """(batch, slots, 1 + grounds): one-hot, and zeros for a slot that is not there."""
+        count = len(self.settings.background_names)
+        kinds = F.one_hot(slots[..., KIND].round().clamp(-1, count).long() + 1, count + 2)[..., 1:]
+        return kinds * present[..., None].float()
+
+    def sketch(self, slots: Tensor, present: Tensor) -> Sketch:
+        """Several slots of one ground are averaged. With none, it is the average of the training pictures'."""
+        kinds, appearances = self._kinds(slots, present), slots[..., :KIND]
+        background = self.backgrounds(F.normalize(kinds[..., 1:], 1, 1).mT @ appearances)
+        drawn: Sketch = self.sprites(appearances, slots[..., CENTRE].clamp(-2, 2), kinds[..., 0] > 0, background)
+        return drawn
+
+    def _masks(self, slots: Tensor, present: Tensor, shares: Tensor) -> Tensor:
+        """A ground that the prompt lacks is shared among all its slots."""
+        zones = (F.normalize(self._kinds(slots, present)[..., 1:], 1, 1) @ self.backgrounds.zones).view_as(shares)
+        masks = shares + zones * (1 - shares.sum(1, keepdim=True)).clamp_min(0)
+        there = F.normalize(present.float(), 1, 1)[..., None, None]
+        return masks + there * (1 - masks.sum(1, keepdim=True)).clamp_min(0)
+
+    def encode(self, images: Tensor) -> Decomposition:
+        slots = self.find_slots(images)
+        present = slots[..., KIND] >= 0
+        used = int(present.sum(1).max())
+        drawn = self.sketch(slots[:, :used], present[:, :used])
+        masks = self._masks(slots, present, F.pad(drawn.shares, (0, 0, 0, 0, 0, slots.shape[1] - used)))
+        return Decomposition(slots, masks, (drawn.image - images).square().mean((1, 2, 3)))
+
+    def masks(self, slots: Tensor, images: Tensor) -> Tensor:
+        present = torch.ones_like(slots[..., 0], dtype=torch.bool)
+        return self._masks(slots, present, self.sketch(slots, present).shares)
+
+    def condition_on(self, drawn: Sketch, present: Tensor) -> Condition:
+        digits, patch = self.codec(drawn.image), self.settings.patch
+        layers = F.avg_pool2d(torch.cat([drawn.shadow, drawn.shares.sum(1, keepdim=True)], 1), 2)
+        told = torch.cat([(digits - self.codec.middle) * STEP, to_patches(layers, patch // 2)], -1)
+        condition = self.transformer.condition(drawn.code, present, self.summary(told))
+        return Condition(condition.slots, condition.present, condition.offsets, digits)
+
+    def condition(self, slots: Tensor, present: Tensor) -> Condition:
+        present = present & (slots[..., KIND] > -0.5)
+        # Attention needs something to attend to.
+        present[:, 0] |= ~present.any(1)
+        return self.condition_on(self.sketch(slots, present), present)
+
+    def backgrounds_of(self, vectors: Tensor) -> list[str | None]:
+        """Each slot's ground by name, or None for an object."""
+        names = [None, *self.settings.background_names]
+        return [names[kind] for kind in vectors[:, KIND].round().clamp(0, len(names) - 1).long().tolist()]
+
+    def groups_of(self, vectors: Tensor, concepts: Sequence[str]) -> list[str]:
+        """All objects are one group, wherever they stand."""
+        return [background or self.settings.thing for background in self.backgrounds_of(vectors)]
+
+    def centres(self, vectors: Tensor) -> Tensor:
+        return ((vectors[:, CENTRE].flip(1) + 1) / 2).clamp(0, 1).masked_fill(vectors[:, KIND, None] > 0.5, torch.nan)
+
+    def draw_alone(self, vector: Tensor) -> tuple[Tensor, Tensor]:
+        slots = vector[None, None].to(self.device)
+        drawn = self.sketch(slots, torch.ones_like(slots[..., 0], dtype=torch.bool))
+        [background] = self.backgrounds_of(vector[None])
+        zones = self.backgrounds.zones.view(-1, *drawn.image.shape[2:])
+        share = drawn.shares[0, 0] if background is None else zones[self.settings.background_names.index(background)]
+        return self.enlarge(drawn.image)[0].cpu(), enlarged(share.cpu(), self.settings.output_size) > 0.6
+
+    def moved(self, vector: Tensor, place: tuple[float, float]) -> Tensor:
+        """It goes as near to the place as objects went in training."""
+        centre = torch.tensor([2 * place[1] - 1, 2 * place[0] - 1]).clamp(*self.reach.cpu())
+        return torch.cat([vector[: CENTRE.start], centre])

@@ -1,0 +1,114 @@
+"""The objects' field: each slot draws its object, its shadow and its reflection around its centre.
+
+The maps move with the centre, so a slot can be placed anywhere, and any number of them can be layered.
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.families.objects.attention import sampling
+from slotpaint.model.families.objects.settings import ObjectSettings
+from slotpaint.model.nn.layers import FeedForward, cell_centres
+from slotpaint.model.nn.resizing import enlarged
+
+WIDTH, RANK = 160, 80
+# The logit of an object or a shadow where its map does not reach.
+NOTHING = -8.0
+SHADOW_SPAN, REFLECTION_SPAN = 1.5, 0.8
+
+
+class Sketch(NamedTuple):
+    image: Tensor
+    """(batch, 3, side, side)"""
+    shares: Tensor
+    """(batch, slots, side, side): how much of each pixel each object shows in."""
+    shadow: Tensor
+    """(batch, 1, side, side), also where objects hide it."""
+    code: Tensor
+    """(batch, slots, WIDTH)"""
+
+
+def mirror_terms(centres: Tensor) -> Tensor:
+    """(..., 5): a reflection's centre is linear in these."""
+    y, x = centres.unbind(-1)
+    return torch.stack([torch.ones_like(y), y, x, y * y, x * y], -1)
+
+
+class Layer(nn.Module):
+    """Objects with their shadows, as they are seen directly or in the mirror."""
+
+    pixels: Tensor
+    ball: Tensor
+
+    def __init__(self, settings: ObjectSettings, span: float) -> None:
+        super().__init__()
+        self.side, self.half_span, self.shadows = settings.sprite, span / settings.image_size, settings.shadows
+        self.nearer = -1 if settings.arrangement == "tower" else 1
+        self.weights, self.maps = nn.Linear(WIDTH, RANK), nn.Linear(RANK, 4 * self.side**2)
+        self.colours, self.poses = nn.Linear(WIDTH, 6), nn.Linear(WIDTH, 6)
+        for weight in (*self.maps.parameters(), *self.poses.parameters()):
+            nn.init.zeros_(weight)
+        size, radius = settings.image_size, cell_centres(self.side).norm(dim=1).view(self.side, self.side)
+        self.register_buffer("pixels", (torch.arange(size) + 0.5) / size * 2 - 1, persistent=False)
+        self.register_buffer("ball", 8 * (0.4 - radius), persistent=False)
+
+    def _sampling(self, centres: Tensor, pose: Tensor, half_span: float) -> tuple[Tensor, ...]:
+        """Rows and columns (batch, slots, size, side) that carry a map to the picture."""
+        middle, half = centres + half_span * pose[..., :2], half_span * pose[..., 2:].exp()
+        return sampling((self.pixels - middle[..., None]) / half[..., None], self.side).unbind(2)
+
+    def forward(self, code: Tensor, centres: Tensor, present: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Colour times cover (batch, 3, ...), what is left clear and its shadow (batch, 1, ...), and slots' shares."""
+        order = (self.nearer * centres[..., 0]).argsort(dim=1, descending=True, stable=True)
+        each = torch.arange(len(code), device=code.device)[:, None]
+        code, centres, there = code[each, order], centres[each, order], present[each, order, None, None]
+        outline, first, second, cast = self.maps(self.weights(code)).unflatten(-1, (4, self.side, -1)).unbind(2)
+        tints, poses = 0.2 * self.colours(code)[..., None, None], 0.05 * self.poses(code)
+        # Shade scales a colour, so one shape serves every hue. The second colour is for glints and patterns.
+        shades = (1 + 0.2 * first[:, :, None], 0.2 * second[:, :, None])
+        colours = (0.5 + tints[:, :, :3]) * shades[0] + (1 + tints[:, :, 3:]) * shades[1]
+
+        rows, columns = self._sampling(centres, poses[..., :3], self.half_span)
+        logits = rows @ ((2 * outline + self.ball - NOTHING) * there) @ columns.mT
+        colours = rows[:, :, None] @ (colours.flatten(2, 3) @ columns.mT).unflatten(2, (3, -1))
+        clear, shares = torch.ones_like(logits[:, :1]), []
+        image = clear.new_zeros(())
+        covers = (logits + NOTHING).clamp_(-20, 20).sigmoid() * there
+        for cover, colour in zip(covers[:, :, None].unbind(1), colours.unbind(1), strict=True):
+            shares.append(cover * clear)
+            image, clear = torch.addcmul(image, shares[-1], colour), clear - shares[-1]
+
+        shadow = torch.zeros_like(clear)
+        if self.shadows:
+            rows, columns = self._sampling(centres, poses[..., 3:], SHADOW_SPAN * self.half_span)
+            cast = F.softplus(2 * cast + self.ball / 2 - 2 - NOTHING) * there
+            summed = rows.transpose(1, 2).flatten(2) @ (cast @ columns.mT).flatten(1, 2)
+            shadow = (summed[:, None] + NOTHING).sigmoid()
+        return image, clear, shadow, torch.cat(shares, 1)[each, order.argsort(1)]
+
+
+class Sprites(nn.Module):
+    mirror: Tensor
+    """(5, 2): from `mirror_terms` of an object's centre to its reflection's."""
+
+    def __init__(self, settings: ObjectSettings) -> None:
+        super().__init__()
+        self.look, self.where = nn.Linear(settings.slot_width, WIDTH), nn.Linear(2, WIDTH)
+        self.mlp = nn.Sequential(FeedForward(WIDTH, 256), FeedForward(WIDTH, 256), nn.LayerNorm(WIDTH))
+        self.direct = Layer(settings, settings.span)
+        self.reflected = Layer(settings, REFLECTION_SPAN * settings.span) if settings.mirror else None
+        self.darkness = nn.Parameter(torch.zeros(24, 24))
+        self.register_buffer("mirror", torch.zeros(5, 2))
+
+    def forward(self, appearances: Tensor, centres: Tensor, present: Tensor, background: Tensor) -> Sketch:
+        """Layer objects (batch, slots, ...) over `ground` (batch, 3, side, side)."""
+        code = self.mlp(self.look(appearances) + self.where(centres))
+        darkness = 0.4 + 0.2 * enlarged(self.darkness, background.shape[-1])
+        if self.reflected is not None:
+            image, clear, shadow, _ = self.reflected(code, mirror_terms(centres) @ self.mirror, present)
+            background = torch.addcmul(image, background, clear * (1 - darkness * shadow))
+        image, clear, shadow, shares = self.direct(code, centres, present)
+        return Sketch(torch.addcmul(image, background, clear * (1 - darkness * shadow)), shares, shadow, code)

@@ -1,0 +1,63 @@
+"""The sizes of the paper's model."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from slotpaint.model.settings import TokenSettings
+from slotpaint.validation import STRICT
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PaperSettings(TokenSettings):
+    """The defaults are the paper's. The last three are where its official code differs."""
+
+    family: str = "paper"
+    image_size: PositiveInt = 128
+    output_size: PositiveInt = 128
+    patch: PositiveInt = 4
+    digits: PositiveInt = 1
+    levels: PositiveInt = 4096
+    """The size of the vocabulary."""
+    slots: PositiveInt = 4
+    slot_width: PositiveInt = 192
+    slot_heads: PositiveInt = 1
+    width: PositiveInt = 192
+    depth: PositiveInt = 8
+    heads: PositiveInt = 8
+    slot_mlp_width: PositiveInt = 192
+    token_cnn: bool = False
+    """A CNN between the token embeddings and slot attention, for textures."""
+    dropout: Rate = 0.1
+    """Of the embeddings and the attention weights."""
+    slot_output: bool = True
+    """A matrix that mixes the slot heads' updates."""
+    normalised_residual: bool = False
+    """The first block adds its self-attention to its normalised input."""
+    residual_dropout: Rate = 0.0
+    """Of what each layer of the transformer adds."""
+
+    def problem(self) -> str | None:
+        if (self.patch, self.digits, self.output_size) != (4, 1, self.image_size):
+            return "the paper's model has patch 4, digits 1, and output_size equal to image_size"
+        return super().problem()
+
+
+def _column(vocabulary: int, size: int, layers: int, slots: int, iterations: int, **others: Any) -> dict[str, Any]:
+    sizes = {"levels": vocabulary, "image_size": size, "depth": layers, "heads": layers}
+    return sizes | {"slots": slots, "iterations": iterations} | others
+
+
+PRESETS = {
+    "3dshapes": _column(1024, 64, 4, 3, 3, rate=1e-4),
+    "clevr": _column(4096, 128, 8, 12, 7),
+    "shapestacks": _column(4096, 96, 8, 12, 7),
+    "bitmoji": _column(4096, 128, 8, 8, 3, slot_heads=4, rate=1e-4),
+    "textured-mnist": _column(4096, 64, 4, 4, 3, token_cnn=True),
+    "celeba": _column(4096, 128, 8, 4, 3, token_cnn=True),
+    "clevrtex": _column(4096, 128, 8, 12, 3, token_cnn=True),
+}
+"""The columns of the paper's Tables 7 and 8. `rate` is the peak learning rate, where it is not the usual one."""

@@ -1,0 +1,120 @@
+"""The protocol of a model whose slots keep their pixels, and the immutable data that it reads from a picture."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slotpaint.model.interface import Decoder, SlotModel
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import Pretrained
+
+BACKGROUND, FACE, HAIR, CLOTHES = range(4)
+"""The first parts, by how they lie: at the back, under the landmarks, on top of all, and below the face."""
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class HeadCrop:
+    """Where a head is: the square close-up around it, which also takes in long hair and the shoulders."""
+
+    x: float
+    """With `y`, the close-up's centre, as fractions of the picture's width and height."""
+    y: float
+    size: float
+    """The close-up's side, as a fraction of the picture's longer side. It may be above 1."""
+    angle: float
+    """The head's tilt, in radians clockwise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """A first look at the whole picture."""
+
+    head_crops: list[HeadCrop]
+    """The largest first. It is empty where the picture shows no face."""
+    masks: Floats
+    """(height, width, parts): coarse masks of everyone in the picture, at a small size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """One subject of a picture, split into parts. Each part is a slot, which keeps its pixels here."""
+
+    head_crop: HeadCrop
+    pixels: Pixels
+    """(height, width, 3): the whole picture, reduced if it is very large."""
+    masks: Pixels
+    """(height, width, parts), summing to exactly 255. Other people count as background."""
+    strands: Pixels
+    """(height, width, 3): `pixels`, with the hair's own colour where it is mixed with what lies behind."""
+    landmarks: Floats
+    """(landmarks, 2): x and y in `pixels`."""
+    vectors: Floats
+    """(parts, slot_width): unit vectors, for searching by appearance."""
+    pose: Floats
+    """The head's pose and shape. Slots suit a head the better, the nearer their pose is by Euclidean distance."""
+    mirrored_pose: Floats
+    """The same for the mirror image, which composing uses when it fits better."""
+    cut_off: float
+    """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or like clothes."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.pixels.nbytes + self.masks.nbytes + self.strands.nbytes
+
+
+@dataclass(frozen=True, eq=False)
+class Composite:
+    pixels: Pixels
+    """(height, width, 3), at the size of the picture that was edited. What the edit left alone is exact."""
+    masks: Pixels
+    """(height, width, parts) at the size of the base portrait's masks, summing to exactly 255."""
+
+
+@dataclass(frozen=True)
+class PortraitPrompt:
+    """An edit of one portrait."""
+
+    base: Portrait
+    givers: Sequence[Portrait | None]
+    """For each part, the portrait that gives it. Where that is `base` the part stays, and None removes it."""
+    seed: int = 0
+    temperature: float = 0.0
+
+
+class KeepsPixels(SlotModel):
+    """A model whose slots are the parts of a portrait. Pictures are (height, width, 3) sRGB bytes."""
+
+    @property
+    @abstractmethod
+    def part_names(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def pretrained(self) -> Pretrained:
+        """The frozen network to download and pass in as `backbone`. The model's weights do not include it."""
+
+    @abstractmethod
+    def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
+        """Find the heads in a picture."""
+
+    @abstractmethod
+    def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
+        """Return the left, top, right and bottom, in pixels, of an upright square around a head and its hair."""
+
+    @abstractmethod
+    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
+        """Split one of the detected people into parts."""
+
+    @abstractmethod
+    def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Any]:
+        """Return a code for each prompt, which only `render` needs to understand. They are decoded as one batch."""
+
+    @abstractmethod
+    def render(self, code: Any, picture: Pixels) -> Composite:
+        """Draw a code into `picture`, which its prompt's base was encoded from."""

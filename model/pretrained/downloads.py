@@ -1,0 +1,117 @@
+"""Find or download the files of a frozen network, and check them against their checksums."""
+
+import hashlib
+import io
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from slotpaint.errors import Unavailable
+from slotpaint.tasks import Report, Task
+
+BACKBONE_SETTING = "SLOTPAINT_DINOV2"
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# By revision.
+CHECKSUMS = {
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056": {
+        CONFIG: "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        WEIGHTS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+}
+
+
+class Pretrained(NamedTuple):
+    """A network on the Hugging Face hub."""
+
+    repository: str
+    revision: str
+
+
+@cache
+def _file_checksum(path: Path, *stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_altered(file: Path, network: Pretrained) -> bool:
+    status, expected = file.stat(), CHECKSUMS.get(network.revision, {}).get(file.name)
+    return expected is not None and _file_checksum(file, status.st_size, status.st_mtime_ns) != expected
+
+
+def _flaw(folder: Path, network: Pretrained) -> str | None:
+    """Why a folder does not hold the network."""
+    for name in (WEIGHTS, CONFIG):
+        if not (folder / name).is_file():
+            return f"it has no {name}"
+        if _is_altered(folder / name, network):
+            return f"its {name} does not match its checksum"
+    return None
+
+
+def _discard(file: Path) -> None:
+    """A file of the hub's cache may be a link to its contents."""
+    file.resolve().unlink(missing_ok=True)
+    file.unlink(missing_ok=True)
+
+
+def _wanted(network: Pretrained) -> str:
+    return f"{CONFIG} and {WEIGHTS} of {network.repository} at revision {network.revision}"
+
+
+def local_backbone(network: Pretrained) -> Path | None:
+    """The frozen network's folder, if this machine has it whole. Nothing is asked of the network."""
+    if named := os.environ.get(BACKBONE_SETTING):
+        if flaw := _flaw(Path(named).expanduser(), network):
+            cure = f"Put {_wanted(network)} there, or unset it to download them"
+            raise Unavailable("model", f"{BACKBONE_SETTING} names {named}, but {flaw}. {cure}")
+        return Path(named).expanduser()
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(network.repository, WEIGHTS, revision=network.revision)
+    return Path(cached).parent if isinstance(cached, str) and not _flaw(Path(cached).parent, network) else None
+
+
+def fetch_backbone(network: Pretrained, report: Report) -> Path:
+    if folder := local_backbone(network):
+        return folder
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+
+    class Relay(tqdm):  # type: ignore[type-arg]
+        """The hub's progress bar, which shows nothing itself."""
+
+        def __init__(self, *arguments: Any, total: int | None = None, initial: int = 0, **_: Any) -> None:
+            # It leaves the terminal's first line to the bar that does show.
+            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False, position=1)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            report(int(self.n), int(self.total or 0))
+
+    cure = f"Check the connection and try again, or set {BACKBONE_SETTING} to a folder with {_wanted(network)}"
+    repository, revision = network.repository, network.revision
+    for name in (CONFIG, WEIGHTS):
+        try:
+            cached = try_to_load_from_cache(repository, name, revision=revision)
+            if isinstance(cached, str) and _is_altered(Path(cached), network):
+                _discard(Path(cached))
+            # With no network this fails at once, where a download would go on trying for half a minute.
+            get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
+            file = Path(hf_hub_download(repository, name, revision=revision, tqdm_class=Relay))
+        # The hub raises errors of its own, of its HTTP client and of the disk, with no base in common.
+        except Exception as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+            raise Unavailable("model", f"DINOv2 could not be downloaded ({cause}). {cure}") from error
+        if _is_altered(file, network):
+            _discard(file)
+            raise Unavailable("model", f"DINOv2's {name} does not match its checksum, and has been discarded. {cure}")
+    return file.parent
+
+
+def backbone_folder(network: Pretrained) -> Path:
+    """The frozen network's folder. If it must be downloaded, this waits, with progress in the terminal."""
+    found: list[Path] = []
+    Task("DINOv2", "bytes", lambda report: found.append(fetch_backbone(network, report))).finish()
+    return found[0]

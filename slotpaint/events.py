@@ -1,0 +1,139 @@
+"""What long work reports as it goes, and the listener that shows it in a terminal or a log.
+
+Work calls `emit`, `say` or `track`. Whoever started it chooses the listener with `listening`.
+"""
+
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, Self, TypeVar
+
+from tqdm import tqdm
+
+LOG_SECONDS = 30.0
+Counted = TypeVar("Counted")
+
+
+@dataclass(frozen=True)
+class Event:
+    """The base of all events. A listener ignores the kinds that it does not know."""
+
+
+@dataclass(frozen=True)
+class Message(Event):
+    """A sentence for the user, such as why a file was skipped."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """How far one stage of the work has come."""
+
+    stage: str
+    done: float
+    total: float | None
+    unit: str = "it"
+    losses: Mapping[str, float] = field(default_factory=dict)
+    """Running means, while a network is trained."""
+    final: bool = False
+    """The stage is over, whether or not it reached `total`."""
+
+
+Listener = Callable[[Event], None]
+
+
+class Terminal:
+    """Writes to standard error: a bar for each stage in a terminal, and otherwise a line every `LOG_SECONDS`."""
+
+    def __init__(self) -> None:
+        self._bars: dict[str, tqdm[NoReturn]] = {}
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Message):
+            tqdm.write(event.text, sys.stderr)
+        elif isinstance(event, Progress):
+            self._show(event)
+
+    def _show(self, event: Progress) -> None:
+        if event.stage not in self._bars:
+            self._bars[event.stage] = _new_bar(event)
+        bar = self._bars[event.stage]
+        bar.total = event.total
+        if event.losses:
+            bar.set_postfix({name: f"{loss:.3f}" for name, loss in event.losses.items()}, refresh=False)
+        bar.update(event.done - bar.n)
+        if event.final:
+            self._bars.pop(event.stage, bar).close()
+
+
+class _LogLines(tqdm):  # type: ignore[type-arg]
+    """A bar that prints whole lines."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            print(self, file=sys.stderr, flush=True)
+
+
+def _new_bar(event: Progress) -> "tqdm[NoReturn]":
+    options: dict[str, Any] = {"desc": event.stage, "initial": event.done, "unit": event.unit, "miniters": 0}
+    if event.unit == "s":
+        options["bar_format"] = "{l_bar}{bar}| {remaining} left{postfix}"
+    options["unit_scale"] = event.unit == "B"
+    if sys.stderr.isatty():
+        return tqdm(delay=0.5, **options)
+    return _LogLines(file=io.StringIO(), ncols=0, delay=LOG_SECONDS, mininterval=LOG_SECONDS, **options)
+
+
+terminal = Terminal()
+_listener = ContextVar[Listener]("listener", default=terminal)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the events that this thread emits in the block to `listener`, and not to the terminal."""
+    before = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(before)
+
+
+def emit(event: Event) -> None:
+    _listener.get()(event)
+
+
+def say(text: str) -> None:
+    emit(Message(text))
+
+
+class Meter:
+    """Emits the progress of one stage. Use it in a `with` block, whose end is the stage's."""
+
+    def __init__(self, stage: str, total: float | None, unit: str = "it", done: float = 0) -> None:
+        self.progress = Progress(stage, done, total, unit)
+
+    def __enter__(self) -> Self:
+        emit(self.progress)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.update(final=True)
+
+    def update(self, **changes: Any) -> None:
+        self.progress = replace(self.progress, **changes)
+        emit(self.progress)
+
+    def add(self, count: float = 1) -> None:
+        self.update(done=self.progress.done + count)
+
+
+def track(items: Iterable[Counted], stage: str, total: int | None = None) -> Iterator[Counted]:
+    """Yield `items`, and emit progress after each."""
+    with Meter(stage, len(items) if total is None and isinstance(items, Sized) else total) as meter:
+        for item in items:
+            yield item
+            meter.add()

@@ -1,0 +1,67 @@
+"""Read Slotpaint's stored files. Each has a format version, and damage is reported as an `InputError`."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from slotpaint.errors import InputError, check_version
+from slotpaint.saving import whole_file
+from slotpaint.validation import first_problem
+
+# What parsing a truncated or altered file can raise.
+DAMAGE = (OSError, EOFError, ValueError, TypeError, KeyError, AttributeError, RuntimeError, BadZipFile, zlib.error)
+
+
+@contextmanager
+def reporting_damage(field: str, path: Path, remedy: str = "") -> Iterator[None]:
+    """Report an error in the block as damage to `path`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*DAMAGE, SafetensorError) as error:
+        cause = first_problem(error) if isinstance(error, ValidationError) else error
+        raise InputError(field, f"{path} is damaged: {cause}{remedy}") from error
+
+
+def versioned(field: str, path: Path, text: str | bytes, version: int) -> dict[str, Any]:
+    """Parse a JSON object of `path`, refuse a version above `version`, and return the other keys."""
+    stored: dict[str, Any] = json.loads(text)
+    check_version(field, str(path), stored.pop("version"), version)
+    return stored
+
+
+@contextmanager
+def stored_json(field: str, path: Path, version: int) -> Iterator[dict[str, Any]]:
+    """Open a JSON file. An error in the block counts as damage too."""
+    with reporting_damage(field, path):
+        yield versioned(field, path, path.read_bytes(), version)
+
+
+def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
+    with whole_file(path) as file:
+        file.write(json.dumps({"version": version} | content, indent=2).encode() + b"\n")
+
+
+@contextmanager
+def database(path: Path, version: int, tables: str) -> Iterator[sqlite3.Connection]:
+    """Open an SQLite file for one transaction. A new file gets `tables` first."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=30)) as connection:
+            if found := connection.execute("PRAGMA user_version").fetchone()[0]:
+                check_version("data folder", str(path), found, version)
+            else:
+                connection.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {version}; COMMIT;")
+            with connection:
+                yield connection
+    except (OSError, sqlite3.DatabaseError) as error:
+        raise InputError("data folder", f"{path} cannot be used: {error}") from error

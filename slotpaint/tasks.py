@@ -1,0 +1,113 @@
+"""Slow work that a model needs done once, such as a download, with progress for the terminal and the page."""
+
+import atexit
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from slotpaint.errors import RETRY_SECONDS, InputError, NotReady, Unavailable
+from slotpaint.events import Meter
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    state: Literal["waiting", "working", "done", "failed"]
+    done: int
+    total: int
+    unit: str
+    problem: str | None = None
+    """The cause of the last failure, and its cure."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    ready: bool
+    """The model can edit, though its library may still be on the way."""
+    steps: list[Step]
+
+
+Report = Callable[[int, int], None]
+"""Takes how much is done, and of how much."""
+
+
+class Task:
+    """With no `patience`, whoever needs the work does it. With it, a thread does, and they wait that many seconds."""
+
+    def __init__(self, name: str, unit: str, work: Callable[[Report], object], patience: float | None = None) -> None:
+        self.step, self._work, self._patience = Step(name, "waiting", 0, 0, unit), work, patience
+        self._changed, self._failed_at = threading.Condition(), -math.inf
+
+    def _report(self, meter: Meter, done: int, total: int) -> None:
+        if not threading.main_thread().is_alive():
+            raise SystemExit
+        self.step = replace(self.step, done=done, total=total)
+        meter.update(done=done, total=total)
+
+    def _run(self, quiet: bool = False) -> None:
+        """With `quiet`, the caller reports a failure whose cause is known."""
+        outcome = replace(self.step, state="waiting")
+        try:
+            with Meter(self.step.name, None, "B" if self.step.unit == "bytes" else "it") as meter:
+                self._work(partial(self._report, meter))
+            outcome = replace(self.step, state="done", problem=None)
+        except Exception as error:
+            known = error.cause if isinstance(error, InputError) else None
+            if not (quiet and known):
+                logger.warning("%s: %s", self.step.name, known or error, exc_info=known is None)
+            outcome = replace(self.step, state="failed", problem=known or f"{self.step.name} failed: {error!r}")
+        finally:
+            with self._changed:
+                self.step, self._failed_at = outcome, time.monotonic()
+                self._changed.notify_all()
+
+    def _claim(self, pause: float) -> bool:
+        with self._changed:
+            rested = self.step.state == "failed" and time.monotonic() - self._failed_at >= pause
+            if due := self.step.state == "waiting" or rested:
+                self.step = replace(self.step, state="working")
+            return due
+
+    def start(self, pause: float = RETRY_SECONDS) -> None:
+        """Begin in the background, unless the work is done, under way, or failed less than `pause` seconds ago."""
+        if self._claim(pause):
+            thread = threading.Thread(target=self._run, name=self.step.name, daemon=True)
+            thread.start()
+            # A thread that is inside torch when Python exits aborts the process. This one stops at its next report.
+            atexit.register(thread.join, 3)
+
+    def linger(self, seconds: float | None) -> bool:
+        """Whether the work is over, after waiting that long for it."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self.step.state != "working", seconds)
+
+    def settle(self, pause: float = RETRY_SECONDS, quiet: bool = False) -> None:
+        """Return once the work is done or has failed."""
+        if self._patience is not None:
+            self.start(pause)
+        elif self._claim(pause):
+            self._run(quiet)
+        if not self.linger(self._patience):
+            step = self.step
+            share = f" ({step.done / step.total:.0%} done)" if step.total else ""
+            earlier = f". The last attempt failed: {step.problem}" if step.problem else ""
+            raise NotReady("model", f"{step.name} is not ready yet{share}; try again shortly{earlier}")
+
+    def finish(self) -> None:
+        """Return once the work is done. If it failed before, it is tried again at once."""
+        self.settle(pause=0, quiet=True)
+        if self.step.state != "done":
+            raise Unavailable("model", self.step.problem or f"{self.step.name} was interrupted; try again")
+
+    def reopen(self) -> None:
+        """What was done has been lost, so the work is due again."""
+        with self._changed:
+            if self.step.state != "working":
+                self.step = replace(self.step, state="waiting")

@@ -1,0 +1,126 @@
+"""A data set on disk: uint8 arrays that are written once and then memory-mapped."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from slotpaint.saving import whole_folder
+from slotpaint.stored import stored_json
+
+HELD_OUT, HELD_OUT_VERSION = "held_out.json", 1
+MOST_HELD_OUT = 256
+
+
+@dataclass(frozen=True)
+class Example:
+    """One square picture at the model's output size, and what is known about its parts."""
+
+    key: str
+    """Depends on the picture's content alone. Library ids are built on it."""
+    name: str
+    picture: Image.Image
+    labels: NDArray[np.integer] | None = None
+    """Each pixel's part."""
+    relatives: Sequence[int] = ()
+    """For each part, the offset to another example that has the very same part."""
+    absent: Sequence[bool] = ()
+    """For each part, whether this picture is what a prompt without that part should draw."""
+
+
+class Dataset:
+    """The examples in a folder that `write_dataset` filled. The last `held_out` are never trained on."""
+
+    def __init__(self, folder: Path) -> None:
+        index = json.loads((folder / "index.json").read_text("utf-8"))
+        self.keys: list[str] = index["keys"]
+        self.names: list[str] = index["names"]
+        self.parts: tuple[str, ...] = tuple(index["parts"])
+        self.group_size: int = index["family"]
+        count, small, large = len(self.keys), index["image_size"], index["output_size"]
+        self.held_out = min(MOST_HELD_OUT, max(1, count // 10 // self.group_size) * self.group_size)
+        self.trained_on = count - self.held_out
+        self.relatives = torch.tensor(index["kin"], dtype=torch.long) + torch.arange(count)[:, None]
+        self.has_relatives = self.relatives.numel() > 0
+        self.absent = torch.tensor(index["absent"], dtype=torch.bool)
+
+        def mapped(name: str, *shape: int) -> Tensor:
+            return torch.from_numpy(np.memmap(folder / name, np.uint8, "c", shape=(count, *shape)))
+
+        self.small = mapped("small.bin", small, small, 3)
+        self.large = self.small if large == small else mapped("large.bin", large, large, 3)
+        self.labels = mapped("labels.bin", large, large) if self.parts else None
+
+    def images(self, rows: Tensor) -> Tensor:
+        """Pictures as the model reads them: (rows, 3, side, side) in [0, 1]."""
+        return self.small[rows].permute(0, 3, 1, 2) / 255
+
+    def labels_at(self, rows: Tensor, side: int) -> Tensor:
+        """Return each pixel's part, as (rows, side, side) bytes. The data must have labels."""
+        assert self.labels is not None
+        return F.interpolate(self.labels[rows, None], side, mode="nearest-exact")[:, 0]
+
+    def unrelated_rows(self, most: int) -> Tensor:
+        """Return the first training row of each of the first groups."""
+        return torch.arange(0, self.trained_on, self.group_size)[:most]
+
+    def held_out_rows(self) -> Tensor:
+        return torch.arange(self.trained_on, len(self.keys))
+
+    def write_held_out(self, folder: Path) -> None:
+        listed = {"version": HELD_OUT_VERSION, "pictures": {self.keys[r]: self.names[r] for r in self.held_out_rows()}}
+        (folder / HELD_OUT).write_text(json.dumps(listed, indent=1) + "\n", "utf-8")
+
+    def draw_rows(self, count: int, in_pairs: bool = False, odds: Tensor | None = None) -> Tensor:
+        """Random training rows. With `in_pairs`, each pair of rows is from one group, if the data has relatives."""
+        rows = torch.randint(self.trained_on, (count,)) if odds is None else odds.multinomial(count, True)
+        if in_pairs and self.has_relatives:
+            firsts, others = rows[::2], torch.randint(1, self.group_size, (count // 2,))
+            rows[1::2] = firsts - firsts % self.group_size + (firsts + others) % self.group_size
+        return rows
+
+
+def write_dataset(
+    folder: Path, examples: Iterable[Example], sides: tuple[int, int], parts: Sequence[str] = (), group_size: int = 1
+) -> Dataset:
+    """Stream examples to disk. The folder appears only once it is whole, and `parts` is read only then.
+
+    `sides` are the sizes at which a model reads and paints.
+    """
+    columns: dict[str, list[object]] = {"keys": [], "names": [], "kin": [], "absent": []}
+    image_size, output_size = sides
+    sizes = {"image_size": image_size, "output_size": output_size}
+    with (
+        whole_folder(folder) as partial,
+        (partial / "small.bin").open("wb") as small,
+        (partial / "large.bin").open("wb") as large,
+        (partial / "labels.bin").open("wb") as labels,
+    ):
+        for example in examples:
+            small.write(example.picture.resize((image_size,) * 2, Image.Resampling.BOX).tobytes())
+            if output_size != image_size:
+                large.write(example.picture.tobytes())
+            if example.labels is not None:
+                labels.write(example.labels.tobytes())
+            row = (example.key, example.name, example.relatives, example.absent)
+            for column, value in zip(columns.values(), row, strict=True):
+                column.append(value)
+        (partial / "index.json").write_text(
+            json.dumps({"parts": parts, "family": group_size} | sizes | columns), "utf-8"
+        )
+    return Dataset(folder)
+
+
+def held_out_keys(model_folder: Path) -> set[str]:
+    """None are known for an imported model."""
+    if not (path := model_folder / HELD_OUT).exists():
+        return set()
+    with stored_json("model", path, HELD_OUT_VERSION) as stored:
+        return set(stored["pictures"])

@@ -1,0 +1,81 @@
+"""A folder of pictures, as untidy as people keep them."""
+
+import hashlib
+import os
+import statistics
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+
+from PIL import Image
+
+from slotpaint.errors import InputError
+from slotpaint.events import say, track
+from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.pictures import on_white
+from slotpaint.training.data.dataset import Example
+from slotpaint.training.data.masks import Masks
+from slotpaint.training.data.sources import Source, Wanted, squared
+
+FILES_AT_ONCE = 64
+
+
+class Folder(Source):
+    def __init__(self, path: Path, masks: Path | None = None) -> None:
+        self.path = path.resolve()
+        self.name, self.identity = self.path.name, str(self.path)
+        self.description = f"It knows pictures like those in the folder {self.name!r}."
+        self._masks = Masks(masks, self.path) if masks else None
+        self.parts = self._masks.parts if self._masks else ()
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        """Shuffled by name, so that a file's place does not depend on the others."""
+        files = (file for file in pictures_in(self.path) if not (self._masks and self._masks.holds(file)))
+        return sorted(files, key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(self.path))).digest())
+
+    @staticmethod
+    def _picture(file: Path) -> Image.Image | InputError:
+        try:
+            return on_white(read_file(file))
+        except InputError as error:
+            return error
+
+    def usual_side(self) -> int:
+        sides = (max(found.size) for found in map(self._picture, self._files) if not isinstance(found, InputError))
+        return statistics.median_low(list(islice(sides, 15)) or [1])
+
+    def _example(self, size: int, file: Path) -> Example | InputError:
+        picture = self._picture(file)
+        if isinstance(picture, InputError):
+            return picture
+        example = squared(str(file.relative_to(self.path)), picture, size)
+        try:
+            return replace(example, labels=self._masks.read(file, picture.size, size)) if self._masks else example
+        except InputError as error:
+            return error
+
+    def _read(self, size: int) -> Iterator[Example | InputError]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for start in range(0, len(self._files), FILES_AT_ONCE):
+                yield from pool.map(partial(self._example, size), self._files[start : start + FILES_AT_ONCE])
+
+    def examples(self, wanted: Wanted) -> Iterator[Example]:
+        """Copies of a picture count once."""
+        seen: set[str] = set()
+        files = len(self._files)
+        for done, example in enumerate(track(self._read(wanted.size), "Reading", min(files, wanted.count)), 1):
+            if isinstance(example, InputError):
+                say(f"Skipped {example}")
+            elif example.key not in seen:
+                seen.add(example.key)
+                yield self._masks.numbered(example) if self._masks else example
+            if done < files and wanted.enough(len(seen)):
+                say(f"Using a sample of {len(seen):,} of the {files:,} files.")
+                return
+        if len(seen) < wanted.fewest:
+            kind = "different readable pictures" + (" with masks" if self._masks else "")
+            raise InputError("source", f"{self.path} has {len(seen)} {kind}, and at least {wanted.fewest} are needed")

@@ -1,0 +1,75 @@
+"""`--masks`: a folder of label images, in which each value or colour is a part."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from slotpaint.errors import InputError
+from slotpaint.imaging.files import pictures_in
+from slotpaint.imaging.framing import Frame
+from slotpaint.imaging.pictures import DAMAGE, FORMATS, MAX_PIXELS
+from slotpaint.training.data.dataset import Example
+
+MOST_PARTS = 16
+
+
+def _values(mask: Image.Image) -> Image.Image:
+    """One integer a pixel. A colour's is its hex code, and a grey's is its level, however it was saved."""
+    if mask.mode.startswith("I") or mask.mode == "F":
+        return Image.fromarray(np.asarray(mask).astype(np.int32))
+    red, green, blue, alpha = np.moveaxis(np.asarray(mask.convert("RGBA"), np.int32), -1, 0)
+    packed = np.where((red == green) & (green == blue), red, 1 << 24 | red << 16 | green << 8 | blue)
+    return Image.fromarray(np.where(alpha < 128, -1, packed).astype(np.int32))
+
+
+def _name(value: int) -> str:
+    return "label-clear" if value < 0 else f"label-{value & 0xFFFFFF:06x}" if value >> 24 else f"label-{value}"
+
+
+class Masks:
+    """A picture's mask has its path and name, with any suffix and in any letter case."""
+
+    def __init__(self, folder: Path, pictures: Path) -> None:
+        if not folder.is_dir():
+            raise InputError("masks", f"{folder} is not a folder")
+        self._folder, self._pictures = folder.resolve(), pictures
+        if self._folder == pictures:
+            raise InputError("masks", "the masks need a folder of their own")
+        self._files = {self._stem(file, self._folder): file for file in pictures_in(self._folder)}
+        self.parts: list[str] = []
+
+    @staticmethod
+    def _stem(file: Path, folder: Path) -> str:
+        return str(file.relative_to(folder).with_suffix("")).casefold()
+
+    def holds(self, file: Path) -> bool:
+        return self._folder.is_relative_to(self._pictures) and file.is_relative_to(self._folder)
+
+    def read(self, picture: Path, shape: tuple[int, int], size: int) -> NDArray[np.int32]:
+        """The mask's own values, framed as its picture of `shape` is."""
+        if (file := self._files.get(self._stem(picture, self._pictures))) is None:
+            raise InputError(str(picture), f"it has no mask in {self._folder}")
+        try:
+            with Image.open(file, formats=FORMATS) as mask:
+                if mask.width * mask.height > MAX_PIXELS:
+                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+                values = _values(ImageOps.exif_transpose(mask))
+        except (*DAMAGE, Image.DecompressionBombError) as error:
+            raise InputError(str(file), f"this mask cannot be read ({error})") from error
+        if abs(values.width * shape[1] / values.height / shape[0] - 1) > 0.05:
+            raise InputError(str(file), "this mask has not the shape of its picture")
+        return np.asarray(Frame.candidates(*values.size)[0].view(values, size, Image.Resampling.NEAREST))
+
+    def numbered(self, example: Example) -> Example:
+        """The example with its mask's values turned into indices of `parts`, which grows as values are met."""
+        assert example.labels is not None
+        values, places = np.unique(example.labels, return_inverse=True)
+        names = [_name(value) for value in values.tolist()]
+        self.parts += [name for name in names if name not in self.parts]
+        if len(self.parts) > MOST_PARTS:
+            cause = f"with the mask of {example.name} there are more than {MOST_PARTS} labels"
+            raise InputError("masks", f"{cause}; masks must have no smoothed edges, so JPEG will not do")
+        return replace(example, labels=np.array([self.parts.index(name) for name in names], np.uint8)[places])

@@ -1,0 +1,37 @@
+"""The events of a training job, besides `Message` and `Progress`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from slotpaint.events import Event
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    run_folder: Path
+    """It holds the data, the saved state and the logs."""
+    model_folder: Path
+    """The model appears there at the end."""
+
+
+@dataclass(frozen=True)
+class Samples(Event):
+    """How the model now redraws some held-out pictures."""
+
+    sheet: Image.Image
+    seconds: float
+    """Of training so far."""
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    model_folder: Path
+
+
+@dataclass(frozen=True)
+class Stopped(Event):
+    """The job ended without a model. The same specification resumes from its last save."""
+
+    cause: BaseException

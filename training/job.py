@@ -1,0 +1,80 @@
+"""Training as a job: a `TrainingSpec` goes in, events come out, and another thread can cancel it."""
+
+import os
+import pkgutil
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import cast
+
+from slotpaint.errors import Cancelled, InputError
+from slotpaint.events import Event, Listener, Progress, listening, terminal
+from slotpaint.model.families import families
+from slotpaint.training.distributed import is_main_process
+from slotpaint.training.events import Finished, Stopped
+from slotpaint.training.listeners import RunLog
+from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.spec import DEFAULT_PRESET, TrainingSpec
+
+
+def recipe_for(spec: TrainingSpec) -> Recipe:
+    """Return the recipe of the first family that has the preset and suits the source."""
+    for family in families().values():
+        if family.recipe and spec.preset in family.presets:
+            recipe = cast(type[Recipe], pkgutil.resolve_name(family.recipe))(spec)
+            if recipe.suits_source():
+                return recipe
+    presets = dict.fromkeys(preset for family in families().values() for preset in family.presets)
+    raise InputError("preset", f"there is no {spec.preset!r}; choose from {', '.join(presets)}")
+
+
+class TrainingJob:
+    """Each listener is called with each event, on the thread that calls `run`."""
+
+    def __init__(self, spec: TrainingSpec, listeners: Sequence[Listener] = ()) -> None:
+        self.spec = spec
+        # Under torchrun, only the main process reports.
+        self._listeners: list[Listener] = [RunLog(), *listeners] if is_main_process() else []
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        """Make `run` save its training state and raise `Cancelled`, at its next event."""
+        self._cancelled.set()
+
+    def _notify(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    def _notify_or_stop(self, event: Event) -> None:
+        if self._cancelled.is_set() and not (isinstance(event, Progress) and event.final):
+            raise Cancelled
+        self._notify(event)
+
+    def run(self) -> Path:
+        """Train, build the library, and return the model's folder."""
+        try:
+            with listening(self._notify_or_stop):
+                folder = recipe_for(self.spec).run()
+        except BaseException as cause:
+            self._notify(Stopped(cause))
+            raise
+        self._notify(Finished(folder))
+        return folder
+
+
+def train(
+    source: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    minutes: float = 15,
+    preset: str = DEFAULT_PRESET,
+    slots: int | None = None,
+    masks: str | os.PathLike[str] | bool = True,
+    pictures: int | None = None,
+    settings: Mapping[str, bool | int | float] | None = None,
+    threads: int | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+) -> Path:
+    """Train a model with progress in the terminal, and return its folder. The arguments are `TrainingSpec`'s."""
+    return TrainingJob(TrainingSpec(**locals()), [terminal]).run()

@@ -1,0 +1,66 @@
+"""What every family's recipe has: a specification, a run folder that it alone writes to, and a model folder."""
+
+from abc import ABC, abstractmethod
+from contextlib import nullcontext
+from pathlib import Path
+
+import torch
+
+from slotpaint.errors import InputError
+from slotpaint.events import emit
+from slotpaint.folders import data_folder
+from slotpaint.model.devices import fast_cpu, pick_device
+from slotpaint.training.distributed import SINGLE_PROCESS, is_distributed, process_group
+from slotpaint.training.events import Started
+from slotpaint.training.names import run_name, sole_writer
+from slotpaint.training.spec import TrainingSpec
+
+
+class Recipe(ABC):
+    """How one family is trained. A `Family` names its recipe."""
+
+    distributed = False
+    """Whether several processes of torchrun can train it together."""
+    run_folder: Path
+    model_folder: Path
+
+    def __init__(self, spec: TrainingSpec) -> None:
+        if is_distributed() and not self.distributed:
+            cause = f"the {spec.preset} model trains in one process; torchrun is for the paper's presets"
+            raise InputError("preset", cause)
+        self.spec = spec
+        self.device = pick_device(spec.device)
+        self.threads = spec.threads or torch.get_num_threads()
+        self.processes = SINGLE_PROCESS
+
+    def suits_source(self) -> bool:
+        """Choose among families that share a preset."""
+        return True
+
+    @abstractmethod
+    def check(self) -> str:
+        """Refuse a specification that cannot work, before anything is written. Return the source's name."""
+
+    @abstractmethod
+    def train(self) -> None:
+        """Train or resume in `run_folder`, and publish the model in `model_folder`."""
+
+    def run(self) -> Path:
+        home = data_folder(self.spec.data_dir)
+        name = run_name(self.spec.name, self.check(), home)
+        self.run_folder = home / "runs" / name
+        self.model_folder = home / "models" / name
+        with (
+            fast_cpu(self.threads),
+            process_group(self.device) as self.processes,
+            sole_writer(self.run_folder) if self.processes.is_main else nullcontext(),
+        ):
+            emit(Started(self.run_folder, self.model_folder))
+            self.train()
+        return self.model_folder
+
+    def hardware(self) -> str:
+        """Describe it for the model card."""
+        threads = f"{self.threads} {self.device.type.upper()} thread{'s' * (self.threads > 1)}"
+        each = torch.cuda.get_device_name() if self.device.type == "cuda" else threads
+        return each if self.processes.size == 1 else f"{self.processes.size} processes, each with {each}"

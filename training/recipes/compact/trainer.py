@@ -1,0 +1,69 @@
+"""The compact family's trainer: two lanes, each on its own threads."""
+
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch import Tensor
+
+from slotpaint.model.families.compact.network import CompactSlate
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.learner import SoapTrainer
+from slotpaint.training.recipes.compact.guide import Guide
+from slotpaint.training.recipes.compact.workers import PixelWorker, Predictions, SlotWorker, Worker
+
+# Training sees too little of an absence that is rarer than this to draw it.
+SELDOM = 0.01
+
+
+def _prepare_thread(threads: int) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+
+
+def _work(worker: Worker, progress: float, until: float) -> None:
+    worker.step(progress)
+    while time.monotonic() < until:
+        worker.step(progress)
+
+
+class CompactTrainer(SoapTrainer):
+    model: CompactSlate
+
+    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, threads: int) -> None:
+        predictions: Predictions = deque(maxlen=512)
+        self.model, self.data, self.guide = model, data, guide
+        self.learners = self.workers = [
+            PixelWorker(model, data, guide, predictions),
+            SlotWorker(model, data, guide, predictions),
+        ]
+        self._pool = ThreadPoolExecutor(2, initializer=_prepare_thread, initargs=(max(1, threads // 2),))
+
+    def step(self, progress: float, until: float) -> None:
+        for job in [self._pool.submit(_work, worker, progress, until) for worker in self.workers]:
+            job.result()
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        """A part's blank is its most ordinary slot among the pictures that lack it, or among all if few do."""
+        model, rows = self.model, self.data.unrelated_rows(2048)
+        if self.data.has_relatives:
+            absent = self.data.absent[rows]
+        else:
+            labels = self.guide.small(rows, model.settings.image_size // 2)
+            absent = torch.stack([(labels != part).flatten(1).all(1) for part in range(model.settings.slots)], 1)
+
+        def slots_of(some: Tensor) -> Tensor:
+            return model.attend(self.data.images(some).to(model.device))[0]
+
+        slots = slots_of(rows[:512])
+        every, ridge = slots.flatten(0, 1), torch.eye(slots.shape[-1], device=model.device)
+        model.part_weights[:] = torch.linalg.solve(every.T @ every + ridge, slots.sum(0).T).T
+        for part, lacking in enumerate(absent.T):
+            blanks = (slots_of(rows[lacking][:128]) if lacking.float().mean() > SELDOM else slots)[:, part]
+            model.blanks[part] = blanks[torch.cdist(blanks, blanks).sum(1).argmin()]
+
+    def work_done(self) -> str:
+        pixels, slots = (worker.steps for worker in self.workers)
+        return f"{pixels:,} steps of the tokenizer and painter beside {slots:,} of the slots and transformer"

@@ -1,0 +1,73 @@
+"""The baseline's trainer. Where the data has masks, it gets the guidance that the other families get."""
+
+import torch
+import torch.nn.functional as F
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from slotpaint.model.devices import mixed_precision
+from slotpaint.model.families.mixture.network import Mixture
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.learner import Learner, SoapTrainer
+from slotpaint.training.losses import Losses, attention_loss, pixel_loss
+from slotpaint.training.swaps import among_relatives
+
+BATCH, RATE = 8, 3e-3
+# Of the push that gives unlabelled pixels to the ground. It is weak, so that an object can take its shadow.
+BACKGROUND_PULL = 0.03
+
+
+def _matched(labels: Tensor, attention: Tensor, patch: int) -> Tensor:
+    """Renumber each picture's objects as the slots that attend to them most. The ground stays 0."""
+    slots = attention.shape[1]
+    owned = F.avg_pool2d((labels[:, None] == torch.arange(1, slots)[:, None, None]).float(), patch).flatten(2)
+    overlaps = owned @ (attention[:, 1:].detach().cpu() + 1e-3).log().mT
+    orders = [torch.from_numpy(linear_sum_assignment(each.float().numpy(), maximize=True)[1]) + 1 for each in overlaps]
+    return F.pad(torch.stack(orders), (1, 0)).gather(1, labels.flatten(1).long().clamp_max(slots - 1)).view_as(labels)
+
+
+class MixtureTrainer(SoapTrainer):
+    model: Mixture
+
+    def __init__(self, model: Mixture, data: Dataset) -> None:
+        self.model, self.data, self.learner = model, data, Learner(RATE, model.encoder, model.decoder)
+        self.learners = [self.learner]
+
+    def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
+        """The pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
+        data, settings = self.data, self.model.settings
+        labels = data.labels_at(rows, settings.image_size)
+        lenders, present = torch.arange(len(rows))[:, None].repeat(1, settings.slots), None
+        if settings.scattered:
+            labels = _matched(labels, attention, settings.patch)
+            # A relative has the same ground, which therefore cannot keep the shadows and reflections.
+            lenders[:, 0] ^= data.has_relatives
+        elif data.has_relatives:
+            swaps = among_relatives(data, rows, data.images(rows), labels)
+            lenders, present = swaps.lenders, swaps.present.to(slots.device)
+        labels = labels.to(slots.device)
+        drawn, masks = self.model.blocks(slots[lenders, torch.arange(settings.slots)], present)
+        owners = self.model.in_blocks(labels[:, None].long())[:, 0]
+        counted = torch.where(owners == 0, BACKGROUND_PULL, 1) if settings.scattered else torch.ones_like(owners)
+        if present is not None:
+            counted = counted * present.gather(1, owners.flatten(1)).view_as(owners)
+        wrong = -(masks.gather(1, owners[:, None])[:, 0] + 1e-3).log()
+        return drawn, {
+            "masks": (wrong * counted).mean(),
+            "attention": attention_loss(attention, labels, settings.patch),
+        }
+
+    def _losses(self) -> Losses:
+        model, rows = self.model, self.data.draw_rows(BATCH, in_pairs=True)
+        images = self.data.images(rows).to(model.device)
+        slots, attention = model.encoder(images)
+        drawn, losses = self._guided(rows, slots, attention) if self.data.parts else (model.blocks(slots)[0], {})
+        return losses | {"pixels": pixel_loss(drawn, model.in_blocks(images))}
+
+    def step(self, progress: float, until: float) -> None:
+        with mixed_precision(self.model.device):
+            losses = self._losses()
+        self.learner.learn(losses, min(1, 1.25 * (1 - progress)))
+
+    def work_done(self) -> str:
+        return f"{self.learner.steps:,} steps of {BATCH} pictures"

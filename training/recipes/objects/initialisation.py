@@ -1,0 +1,121 @@
+"""What an object model learns in closed form before its first step, and the labels that guide the rest."""
+
+from functools import partial
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.events import say, track
+from slotpaint.model.families.objects.backgrounds import trust
+from slotpaint.model.families.objects.network import ObjectSlate
+from slotpaint.model.families.objects.settings import ObjectSettings
+from slotpaint.model.nn.layers import cell_centres, to_patches
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.recipes.objects import figures
+
+START = "start.pt"
+FITTED_PICTURES, CENTRAL_PICTURES = 1200, 150
+TOLERANCES = (9.0, 9.0, 9.0, 9.0, 0.15, 0.06, 0.03, 0.02, 0.02)
+BORDER, SHADED = 0.85, 0.05
+
+
+def _solve_each(weights: Tensor, factors: Tensor, targets: Tensor) -> Tensor:
+    """For each row of `weights` (n, m), the least-squares mix (n, k, rank) of `factors` (m, rank) for `targets`."""
+    rank, weights = factors.shape[1], weights / weights.sum(1, keepdim=True).clamp_min(1e-20)
+    grams = (weights @ (factors[:, :, None] * factors[:, None]).flatten(1)).view(-1, rank, rank)
+    weighted = ((targets * weights[:, None]).flatten(0, 1) @ factors).view(len(weights), -1, rank)
+    solved: Tensor = torch.linalg.solve(grams + 1e-5 * torch.eye(rank), weighted.mT)
+    return solved.mT
+
+
+def _zones(pixels: Tensor, bare: Tensor, count: int) -> Tensor:
+    """(count, pixels): cluster the places by the colours that they take, starting from bands down the picture."""
+    zones = F.one_hot(torch.arange(pixels.shape[-1]) * count // pixels.shape[-1]).T.float()
+    for _ in range(4):
+        usual = (pixels * bare[:, None]) @ zones.T / (bare @ zones.T + 1)[:, None]
+        misfits = [((pixels - colour[..., None]).square().sum(1) * bare).sum(0) for colour in usual.unbind(-1)]
+        zones = F.one_hot(torch.stack(misfits).argmin(0), count).T.float()
+    return zones
+
+
+def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> None:
+    """Low-rank by alternating least squares, trusting ever fewer of the pixels that it misses.
+
+    A picture's mix is taken from its border alone, or a map would be spent on a place where shadows often fall.
+    """
+    backgrounds, rank, pixels = model.backgrounds, model.settings.textures, images.flatten(2)
+    bare = 1 - F.max_pool2d(covered.float(), 3, 1, 1).flatten(1)
+    zones = _zones(pixels[:100], bare[:100], len(backgrounds.zones))
+    rims = zones * (cell_centres(images.shape[-1]).abs().amax(1) > BORDER)
+    # Shadows reach the border too, so the start is from the pictures whose objects keep furthest from it.
+    outwards = ((1 - bare) * cell_centres(images.shape[-1]).pow(4).sum(1)).sum(1)
+    central, starts = outwards.argsort()[: max(len(images) // 3, CENTRAL_PICTURES)], []
+    for rim in rims:
+        some, weights = pixels[central], (bare[central] * rim)[:, None]
+        filled = torch.lerp((some * weights).sum(2, True) / (weights.sum(2, True) + 1), some, weights) * rim
+        starts.append(torch.svd_lowrank(filled.flatten(0, 1), rank + 8)[2][:, :rank].T * rim.sum().sqrt())
+    maps, weights = torch.stack(starts), bare + 1e-4
+    for tolerance in TOLERANCES:
+        mixes = torch.cat([_solve_each(weights * rim, m.T, pixels) for m, rim in zip(maps, rims, strict=True)], -1)
+        errors = pixels - mixes @ maps.flatten(0, 1)
+        weights = (bare + 1e-4) * trust(errors, tolerance)
+        if model.settings.shadows:
+            # What is darker than expected may be a shadow, even in a place that is shaded more often than not.
+            weights *= torch.where(errors.sum(1) < -SHADED, 0.02, 1)
+        # Mixes of unit size keep the solving well conditioned.
+        mixes = mixes.flatten(0, 1) / mixes.square().mean((0, 1)).sqrt()
+        solved = _solve_each(weights.T.repeat_interleave(3, 1), mixes, pixels.flatten(0, 1).T[:, None])
+        maps = solved[:, 0].T.reshape(maps.shape)
+        maps = torch.linalg.qr(maps.mT).Q.mT * zones.sum(1).sqrt()[:, None, None]
+    backgrounds.maps[:], backgrounds.zones[:], backgrounds.bare[:] = maps, zones, bare.mean(0) ** 4 + 1e-3
+    mixes = torch.cat([backgrounds.read(some) for some in torch.split(images, 32)])[..., : 3 * rank]
+    backgrounds.mean[:], backgrounds.scale[:] = mixes.mean(0), mixes.std(0) + 1e-3
+
+
+def _found(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
+    settings = model.settings
+    unlike = figures.unlike_background(images, model.backgrounds(appearances), settings.shadows)
+    single = settings.arrangement == "single"
+    return torch.stack([figures.split(image, figure, single) for image, figure in zip(images, unlike, strict=True)])
+
+
+@torch.no_grad()
+def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
+    say("Fitting the background, and finding objects." if data.labels is None else "Fitting the background.")
+    torch.manual_seed(0)
+    model, every = ObjectSlate(settings), torch.arange(data.trained_on)
+    rows = data.unrelated_rows(FITTED_PICTURES)
+    images = data.images(rows).contiguous()
+
+    given = partial(data.labels_at, side=settings.image_size)
+    covered = torch.zeros_like(images[:, 0], dtype=torch.bool) if data.labels is None else given(rows) > 0
+    if data.labels is None or settings.mirror:
+        covered |= torch.stack([figures.unlike_border(image, settings.shadows) for image in images])
+    _fit_backgrounds(model, images, covered)
+    patches = to_patches(images - 0.5, settings.patch).flatten(0, 1)
+    model.codec.basis[:] = torch.linalg.eigh(patches.T.double() @ patches.double())[1].flip(1)[:, : settings.digits]
+    # As they will be stored, so that training makes up for the rounding.
+    model.half().float()
+
+    backgrounds = torch.cat(
+        [
+            model.backgrounds.read(data.images(some).contiguous())
+            for some in track(torch.split(every, 8), "Reading backgrounds")
+        ]
+    )
+    if settings.mirror:
+        model.sprites.mirror[:] = figures.fit_mirror(images[:400], _found(model, images[:400], backgrounds[rows[:400]]))
+    if data.labels is None:
+        labels = torch.cat(
+            [
+                _found(model, data.images(some).contiguous(), backgrounds[some])
+                for some in track(torch.split(every, 16), "Finding objects")
+            ]
+        )
+        if settings.mirror:
+            labels = torch.stack([figures.without_reflections(each, model.sprites.mirror) for each in labels])
+    else:
+        labels = torch.cat([given(some) for some in torch.split(every, 256)])
+    torch.save({"model": model.state_dict(), "grounds": backgrounds, "labels": labels}, run / START)

@@ -1,0 +1,137 @@
+"""The object family's trainer. Slots and sprites come first, and then the transformer and the painter."""
+
+import random
+from collections import deque
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.objects.attention import STRIDE, Votes, with_novelty
+from slotpaint.model.families.objects.enlarger import MARGIN, padded
+from slotpaint.model.families.objects.network import CENTRE, KIND, ObjectSlate
+from slotpaint.model.nn.layers import cell_centres
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.learner import Learner, SoapTrainer
+from slotpaint.training.losses import Losses, pixel_loss, roughen
+from slotpaint.training.recipes.objects.figures import Regions
+from slotpaint.training.recipes.objects.initialisation import START
+
+SPRITES_UNTIL = 0.75
+OBJECTS_A_BATCH, MOST_PICTURES = 48, 24
+# In pixels: an object that shows less is left out, and one that shows less than the second lends nothing to its twin.
+HIDDEN, CLEAR = 6, 40
+FRESH_PICTURES, PAINTING_STEPS, CROPS, CROP = 4, 4, 10, 24
+
+
+def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
+    owned = F.avg_pool2d(torch.unflatten(regions.masks, -1, (side, side)), STRIDE).flatten(2)
+    share, owner = owned.max(1)
+    errors = (votes.centres - regions.centres.take_along_dim(owner[..., None], 1)).abs().sum(-1)
+    figure = F.binary_cross_entropy_with_logits(votes.figure, owned.sum(1))
+    return 4 * figure + 4 * (errors * share**2).sum() / (share.square().sum() + 1)
+
+
+class ObjectTrainer(SoapTrainer):
+    model: ObjectSlate
+
+    def __init__(self, model: ObjectSlate, data: Dataset, run: Path) -> None:
+        start = torch.load(run / START, weights_only=True)
+        model.load_state_dict(start["model"])
+        self.model, self.data, self.backgrounds, self.labels = model, data, start["grounds"], start["labels"]
+        self.counts = self.labels.flatten(1).amax(1).clamp_min(1)
+        self.slots = Learner(3e-3, model.finder, model.reader, model.sprites)
+        self.tokens, self.painting = Learner(3e-3, model.summary, model.transformer), Learner(5e-3, model.painter)
+        self.learners = (self.slots, self.tokens, self.painting)
+        self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
+        """Recent pictures from the transformer, each with its row and its objects' centres."""
+
+    def _draw_rows(self) -> Tensor:
+        """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""
+        count = random.choice(self.counts)
+        rows, size = (self.counts == count).nonzero()[:, 0], min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
+        drawn: Tensor = rows[torch.randint(len(rows), (size + size % 2,))]
+        if self.data.has_relatives:
+            drawn[1::2] = self.data.relatives[drawn[::2], 0]
+        return drawn
+
+    def _slot_losses(self, progress: float) -> Losses:
+        model, rows, side, device = self.model, self._draw_rows(), self.model.settings.image_size, self.model.device
+        found = Regions.of(self.labels[rows], int(self.counts[rows].max()))
+        regions = Regions(*(tensor.to(device) for tensor in vars(found).values()))
+        images, present = self.data.images(rows).contiguous().to(device), regions.areas >= HIDDEN
+        background = model.backgrounds(self.backgrounds[rows].to(device))
+        views = with_novelty(roughen(images), background)
+        votes = model.finder(views)
+        # The finder's centres are about this far from the masks' own.
+        around = regions.centres + 1.2 / side * torch.randn_like(regions.centres)
+        with torch.no_grad():
+            attention = model.finder.attend(votes, around, present)
+        looks, centres = model.reader(views, attention, around)
+        if self.data.has_relatives:
+            # An object is often drawn from how it looked elsewhere, so that its look says nothing of its place.
+            twins = torch.arange(len(rows), device=device) ^ 1
+            lent = (regions.areas[twins] > CLEAR) & (torch.rand_like(regions.areas) < 0.4)
+            looks = looks[twins].where(lent[..., None], looks)
+        drawn = model.sprites(looks + 0.03 * torch.randn_like(looks), centres, present, background)
+        # Found masks are rough, so they only get the sprites started.
+        trust = 1 if self.data.parts else max(1 - 2 * progress, 0.15)
+        return {
+            "votes": _vote_loss(votes, regions, side),
+            "pixels": pixel_loss(drawn.image, images),
+            "masks": 3 * trust * (drawn.shares.flatten(2) - regions.masks).square().sum(1).mean(),
+            "centres": 0.3 * ((centres - regions.centres).abs().sum(-1) * present).mean(),
+        }
+
+    def _token_loss(self) -> Tensor:
+        model, rows = self.model, self.data.draw_rows(FRESH_PICTURES)
+        images = self.data.images(rows).contiguous().to(model.device)
+        with torch.no_grad():
+            slots = model.find_slots(images)
+            slots = slots[:, : int((slots[..., KIND] >= 0).sum(1).max())]
+            present, digits = slots[..., KIND] >= 0, model.codec(images)
+            sketch = model.sketch(slots, present)
+        condition = model.condition_on(sketch, present)
+        assert condition.bias is not None
+        # Decoding sees its own tokens, which are near the sketch's, and never the truth's.
+        earlier = condition.bias.where(torch.rand_like(digits[..., :1]) < 0.9, digits)
+        predicted = model.transformer(condition, model.transformer.choose(earlier))
+        errors: Tensor = (predicted - digits).square().mean((0, 1))
+        model.transformer.spread.lerp_(errors.detach().sqrt(), 0.05)
+        pictures = padded(model.codec.pictures(model.transformer.choose(predicted)))
+        self.drawn.extend(zip(rows.tolist(), pictures, (s[s[:, KIND] == 0, CENTRE].cpu() for s in slots), strict=True))
+        return errors.mean()
+
+    def _paint_loss(self) -> Tensor:
+        """On crops of the transformer's own pictures, most of them near an object."""
+        side, zoom, crops, truths = self.model.settings.image_size, self.model.painter.zoom, [], []
+        for row, picture, centres in random.choices(self.drawn, k=CROPS):
+            middle = random.choice(centres) + 0.15 * torch.randn(2) if len(centres) else torch.zeros(2)
+            middle = middle if random.random() < 0.6 else 2 * torch.rand(2) - 1
+            y, x = ((middle + 1) / 2 * side - CROP / 2).long().clamp(0, side - CROP).tolist()
+            crops.append(picture[:, y : y + CROP + 2 * MARGIN, x : x + CROP + 2 * MARGIN])
+            truths.append(self.data.large[row, zoom * y : zoom * (y + CROP), zoom * x : zoom * (x + CROP)])
+        truth = torch.stack(truths).permute(0, 3, 1, 2).contiguous().to(self.model.device) / 255
+        return pixel_loss(self.model.painter(torch.stack(crops)), truth)
+
+    def step(self, progress: float, until: float) -> None:
+        if progress < SPRITES_UNTIL:
+            self.slots.learn(self._slot_losses(progress), min(1, 1.4 * (1 - progress / SPRITES_UNTIL)))
+        else:
+            self.slots.recent.clear()
+            share = min(1, 1.4 * (1 - progress) / (1 - SPRITES_UNTIL))
+            self.tokens.learn({"tokens": self._token_loss()}, share)
+            for _ in range(PAINTING_STEPS):
+                self.painting.learn({"painting": self._paint_loss()}, share)
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        regions = [Regions.of(labels) for labels in self.labels[:1024]]
+        centres = torch.cat([each.centres[each.areas > CLEAR] for each in regions] + [torch.zeros(0, 2)])
+        centres = centres if len(centres) else cell_centres(2)
+        self.model.reach[:] = centres.quantile(torch.tensor([0.001, 0.999]), 0)
+
+    def work_done(self) -> str:
+        slots, tokens, painting = (each.steps for each in self.learners)
+        return f"{slots:,} steps of the slots and sprites, {tokens:,} of the transformer, {painting:,} of the painter"

@@ -1,0 +1,1 @@
+"""Training the paper's family, and importing its official checkpoints."""

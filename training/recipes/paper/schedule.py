@@ -1,0 +1,41 @@
+"""How the paper's model is trained."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from slotpaint.model.families.paper.settings import PRESETS, PaperSettings
+from slotpaint.training.spec import with_changes
+from slotpaint.validation import STRICT
+
+
+@dataclass(frozen=True, config=STRICT)
+class Schedule:
+    """How the paper's model trains. The defaults are the paper's."""
+
+    rate: PositiveFloat = 3e-4
+    """The peak learning rate of all but the dVAE."""
+    dvae_rate: PositiveFloat = 3e-4
+    warm_up_steps: PositiveInt = 30_000
+    tau_start: PositiveFloat = 1.0
+    tau_end: PositiveFloat = 0.1
+    tau_steps: PositiveInt = 30_000
+    batch: PositiveInt = 50
+    """Over all processes."""
+    micro_batch: NonNegativeInt = 0
+    """A process accumulates gradients over pieces of this size. 0 is its whole share on CUDA, and else 2."""
+    patience: PositiveInt = 8
+    """The rate halves after this many epochs with no better validation loss. The official code waits 4."""
+    clip: PositiveFloat = 1.0
+
+    def tau(self, step: int) -> float:
+        fall = (1 + math.cos(math.pi * min(1, step / self.tau_steps))) / 2
+        return self.tau_end + (self.tau_start - self.tau_end) * fall
+
+
+def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
+    usual = PRESETS[preset] | {"output_size": changes.get("image_size", PRESETS[preset]["image_size"])}
+    return with_changes(PaperSettings, usual, changes, Schedule), with_changes(Schedule, usual, changes, PaperSettings)

@@ -1,0 +1,77 @@
+"""The recipe of a photo model."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from slotpaint.events import say
+from slotpaint.folders import CARD
+from slotpaint.library.photo.build import write_library
+from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
+from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import backbone_folder
+from slotpaint.saving import whole_folder
+from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.recipes.photo.card import photo_card
+from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
+from slotpaint.training.recipes.photo.run import PhotoRun
+from slotpaint.training.spec import with_changes
+
+LIBRARY_PICTURES_A_MINUTE = 6
+
+
+def publish_photo_model(
+    folder: Path,
+    trained: PhotoSlate,
+    backbone: Backbone,
+    description: str,
+    files: Sequence[Path],
+    card: Callable[[str], str],
+    address: str | None = None,
+    root: Path | None = None,
+) -> None:
+    """The folder appears whole, or not at all. `card` is given a line about the library."""
+    with whole_folder(folder) as draft:
+        checkpoint = save_checkpoint(draft, trained, description, 0)
+        # The library comes from the weights as they were stored.
+        model = load_photo_model(draft, checkpoint, trained.device)
+        library = write_library(draft, model, backbone, checkpoint.fingerprint, files, address=address, root=root)
+        say(library)
+        (draft / CARD).write_text(card(library), "utf-8", "backslashreplace")
+
+
+class PhotoRecipe(Recipe):
+    @cached_property
+    def plan(self) -> PhotoPlan:
+        spec = self.spec
+        # A cell of the layout has one level for each part.
+        levels = {"levels": spec.changes["slots"]} if "slots" in spec.changes else {}
+        settings = with_changes(PhotoSettings, {}, spec.changes | levels)
+        return PhotoPlan(Path(spec.source).expanduser().resolve(), spec.mask_folder, spec.pictures, settings)
+
+    def check(self) -> str:
+        return self.plan.source.name
+
+    def train(self) -> None:
+        plan, minutes = self.plan, self.spec.minutes
+        check_plan(self.run_folder, self.model_folder, plan)
+        backbone = Backbone(backbone_folder(plan.settings.pretrained), self.device)
+        run = PhotoRun(self.run_folder, plan, minutes, backbone)
+        work = run.fit()
+        description = f"It knows the subjects of pictures like those in the folder {plan.source.name!r}."
+        taught = plan.teacher is not None
+        card = partial(
+            photo_card,
+            plan.settings,
+            description,
+            self.spec.command(),
+            self.hardware(),
+            len(run.labelled),
+            taught,
+            work,
+        )
+        whole = [file for file, labelled in run.labelled.items() if labelled.whole]
+        count = max(round(LIBRARY_PICTURES_A_MINUTE * minutes), 12)
+        publish_photo_model(self.model_folder, run.model, backbone, description, whole[:count], card)

@@ -1,0 +1,46 @@
+"""`run.json`, which records what a run was begun with."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from slotpaint.errors import InputError
+from slotpaint.model.families import settings_from
+from slotpaint.model.settings import Settings
+from slotpaint.stored import stored_json, write_json
+
+VERSION = 1
+RECORD = "run.json"
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """What the user asked for. A run resumes only under the same plan."""
+
+    source: str
+    masks: str | bool
+    pictures: int | None
+    preset: str
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    settings: Settings
+    seconds: float
+    """Of the run's time, what preparing took."""
+
+
+def read_record(run: Path) -> tuple[RunPlan, Prepared]:
+    with stored_json("name", run / RECORD, VERSION) as stored:
+        return RunPlan(**stored["plan"]), Prepared(settings_from(stored["settings"]), stored["seconds"])
+
+
+def write_record(run: Path, plan: RunPlan, prepared: Prepared) -> None:
+    write_json(run / RECORD, VERSION, {"plan": asdict(plan)} | asdict(prepared))
+
+
+def check_same_plan(run: Path, begun: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    if differing := " and ".join(key for key, value in wanted.items() if begun[key] != value):
+        raise InputError("name", f"{run.name!r} was begun with different {differing}; choose another name")

@@ -1,0 +1,237 @@
+"""The built-in data sets of objects. Each draws a scene from a seed, and renders any scene, edited or not."""
+
+import math
+import os
+import random
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from slotpaint.training.data.mnist import load_mnist
+from slotpaint.training.synthetic.ray_tracer import Labels, Stage
+from slotpaint.training.synthetic.solids import SHAPES, Solid
+from slotpaint.training.synthetic.textures import Floats, Paint, lightness, patterned, plain
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Scene(Generic[Item]):
+    backgrounds: tuple[Paint, ...]
+    objects: tuple[Item, ...]
+
+
+class World(ABC, Generic[Item]):
+    description: str
+    credit = "Slotpaint renders the pictures itself."
+    settings: Mapping[str, Any]
+    """Those of the model that suits it."""
+    guided = False
+    """Whether training may use its masks, and pairs of pictures that show the same objects in other places."""
+
+    def most(self) -> int:
+        """Pictures."""
+        return sys.maxsize
+
+    @abstractmethod
+    def scene(self, rng: random.Random, number: int = 0) -> Scene[Item]: ...
+
+    @abstractmethod
+    def render(self, scene: Scene[Item], size: int) -> tuple[Image.Image, Labels]:
+        """The picture, and each pixel's label: 0 for the background, and k for the kth object."""
+
+    def rearranged(self, scene: Scene[Item], rng: random.Random) -> Scene[Item]:
+        """The same objects, in other places."""
+        return scene
+
+
+class Staged(World[Solid]):
+    stage: Stage
+    counts: tuple[int, int]
+
+    @abstractmethod
+    def solid(self, rng: random.Random) -> Solid: ...
+
+    @abstractmethod
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        """The wall and the floor."""
+
+    def scene(self, rng: random.Random, number: int = 0) -> Scene[Solid]:
+        solids = tuple(self.solid(rng) for _ in range(rng.randint(*self.counts)))
+        return self.rearranged(Scene(self.backgrounds(rng), solids), rng)
+
+    def render(self, scene: Scene[Solid], size: int) -> tuple[Image.Image, Labels]:
+        wall, floor = scene.backgrounds
+        return self.stage.render(wall, floor, scene.objects, size)
+
+
+def _upright(rng: random.Random, paint: Paint, radius: float) -> Solid:
+    """A cube is narrower, so that all three shapes look about as large."""
+    shape = rng.choice(SHAPES)
+    radius *= {"cube": 0.82, "sphere": 1, "cylinder": 0.88}[shape]
+    return Solid(shape, paint, radius, radius, rng.uniform(0, math.pi / 2) if shape == "cube" else 0)
+
+
+class Scenes(Staged):
+    description = "It knows 3 to 6 coloured cubes, spheres and cylinders on a plain floor, before a mirror."
+    stage = Stage((0, -8.6, 6.0), (0, 1.6, 0), 0.25, (-0.62, -0.25, 0.85), 2.1, mirror=2.7)
+    counts, guided = (3, 6), True
+    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 3, "mirror": True}
+    CLEARANCE = 1.3
+    """Between objects' centres on the floor."""
+
+    def solid(self, rng: random.Random) -> Solid:
+        return _upright(rng, plain(rng, (0.6, 0.9), (0.7, 1)), rng.uniform(0.36, 0.58))
+
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        return plain(rng, (0, 0.12), (0.5, 0.9)), plain(rng, (0, 0.14), (0.72, 0.98))
+
+    def spot(self, rng: random.Random) -> tuple[float, float]:
+        """Anywhere on the floor that is well inside the picture."""
+        y = rng.uniform(-1.8, 1.35)
+        return rng.uniform(-1, 1) * (1.85 + 0.17 * y), y
+
+    def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
+        spots: list[tuple[float, float]] = []
+        while len(spots) < len(scene.objects):
+            tries = (self.spot(rng) for _ in range(60))
+            free = next((new for new in tries if all(math.dist(new, old) > self.CLEARANCE for old in spots)), None)
+            spots = [*spots, free] if free else []
+        placed = (replace(s, centre=(*spot, s.half_height)) for s, spot in zip(scene.objects, spots, strict=True))
+        return replace(scene, objects=tuple(placed))
+
+
+class TexturedScenes(Scenes):
+    description = "It knows 3 to 6 patterned cubes, spheres and cylinders on a patterned floor."
+    stage = Stage((0, -7.9, 6.2), (0, 0.1, 0), 0.25, (-0.62, -0.25, 0.85), 20)
+    settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 13}
+
+    def solid(self, rng: random.Random) -> Solid:
+        return replace(super().solid(rng), paint=patterned(rng, (0.3, 0.9), (0.4, 0.6), (0.8, 1), 0.2))
+
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        floor = patterned(rng, (0.1, 0.7), (0.4, 0.6), (0.65, 0.9), 0.2)
+        return floor, floor
+
+
+class Stacks(Staged):
+    description = "It knows one tower of 2 to 5 coloured blocks, on a patterned floor before a patterned wall."
+    stage = Stage((0, -10.5, 5.4), (0, 0, 1.75), 0.235, (-0.45, -0.65, 0.62), 1.25)
+    counts, guided = (2, 5), True
+    settings: Mapping[str, Any] = {"arrangement": "tower", "slots": 13, "textures": 26, "slot_width": 80, "span": 34}
+    HALF_HEIGHT = 0.4
+
+    def solid(self, rng: random.Random) -> Solid:
+        solid = _upright(rng, plain(rng, (0.6, 0.9), (0.7, 1)), rng.uniform(0.45, 0.68))
+        return replace(solid, half_height=self.HALF_HEIGHT)
+
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        wall = patterned(rng, (0.08, 0.35), (0.68, 0.78), (0.88, 1), 0.08)
+        return wall, patterned(rng, (0.1, 0.45), (0.45, 0.58), (0.7, 0.85), 0.08)
+
+    def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
+        x, levels = rng.uniform(-1.55, 1.55), rng.sample(range(len(scene.objects)), len(scene.objects))
+        centres = ((x + rng.uniform(-0.14, 0.14), 0.0, (2 * level + 1) * self.HALF_HEIGHT) for level in levels)
+        return replace(scene, objects=tuple(replace(s, centre=c) for s, c in zip(scene.objects, centres, strict=True)))
+
+
+class Shapes(Staged):
+    description = "It knows one cube, sphere or cylinder with its shadow, on a plain floor before a plain wall."
+    stage = Stage((0, -9, 4.2), (0, 0, 1.0), 0.24, (-0.6, -0.45, 0.8), 2.0)
+    counts = (1, 1)
+    settings: Mapping[str, Any] = {
+        "arrangement": "single",
+        "grounds": "wall floor",
+        "slots": 3,
+        "textures": 1,
+        "span": 52,
+        "sprite": 40,
+    }
+
+    def solid(self, rng: random.Random) -> Solid:
+        return _upright(rng, plain(rng, (0.75, 0.95), (0.75, 1)), rng.uniform(0.58, 0.86))
+
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        return plain(rng, (0.25, 0.45), (0.88, 1)), plain(rng, (0.3, 0.5), (0.7, 0.88))
+
+    def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
+        [solid] = scene.objects
+        centre = (rng.uniform(-1.05, 0.95), rng.uniform(-0.7, 0.7), solid.half_height)
+        return replace(scene, objects=(replace(solid, centre=centre),))
+
+
+@dataclass(frozen=True)
+class Digit:
+    number: int
+    """Its row in MNIST."""
+    paint: Paint
+    centre: tuple[float, float]
+    """x and y, as fractions of the picture."""
+
+
+@cache
+def _mnist() -> NDArray[np.uint8]:
+    path = os.environ.get("SLOTPAINT_MNIST")
+    return load_mnist(Path(path).expanduser() if path else None)
+
+
+class Digits(World[Digit]):
+    description = "It knows one patterned handwritten digit on another pattern."
+    credit = "The digits are MNIST's, by LeCun, Cortes and Burges. Slotpaint renders their patterns itself."
+    settings: Mapping[str, Any] = {
+        "arrangement": "single",
+        "thing": "digit",
+        "image_size": 64,
+        "output_size": 192,
+        "slots": 2,
+        "slot_width": 64,
+        "textures": 13,
+        "span": 52,
+        "sprite": 48,
+        "shadows": False,
+    }
+    RESERVED = 500
+    """The last digits are in no data set. Negative numbers draw them, for scoring."""
+    REPEATS = 8
+
+    def most(self) -> int:
+        """No digit is used twice, so that held-out pictures have held-out digits."""
+        return len(_mnist()) - self.RESERVED
+
+    def scene(self, rng: random.Random, number: int = 0) -> Scene[Digit]:
+        background, ink = (patterned(rng, (0.3, 0.85), (0.35, 0.6), (0.8, 1), 0.15) for _ in range(2))
+        return Scene((background,), (Digit(number, ink, (rng.uniform(0.43, 0.57), rng.uniform(0.45, 0.55))),))
+
+    def _painted(self, paint: Paint, centre: tuple[float, float], size: int) -> Floats:
+        x, y = (self.REPEATS * ((np.arange(size, dtype=np.float32) + 0.5) / size - middle) for middle in centre)
+        dark, light = (np.array(colour, np.float32)[:, None, None] for colour in (paint.dark, paint.light))
+        return dark + (light - dark) * lightness(paint.pattern, *np.meshgrid(x, y))
+
+    def render(self, scene: Scene[Digit], size: int) -> tuple[Image.Image, Labels]:
+        picture, labels = self._painted(scene.backgrounds[0], (0.5, 0.5), size), np.zeros((size, size), np.uint8)
+        for label, digit in enumerate(scene.objects, 1):
+            left, top = (28 * (0.5 - middle) for middle in digit.centre)
+            strokes = Image.fromarray(_mnist()[digit.number]).transform(
+                (size, size), Image.Transform.EXTENT, (left, top, left + 28, top + 28), Image.Resampling.BICUBIC
+            )
+            cover = ((np.asarray(strokes, np.float32) - 60) * size / 7000 + 0.5).clip(0, 1)
+            picture += cover * (self._painted(digit.paint, digit.centre, size) - picture)
+            labels[cover >= 0.5] = label
+        return Image.fromarray((picture * 255 + 0.5).astype(np.uint8).transpose(1, 2, 0)), labels
+
+
+WORLDS: dict[str, World[Any]] = {
+    "scenes": Scenes(),
+    "stacks": Stacks(),
+    "shapes": Shapes(),
+    "digits": Digits(),
+    "textured-scenes": TexturedScenes(),
+}
