@@ -16,9 +16,11 @@ from slotpaint import FromConcept, FromLibrary
 from slotpaint.training.synthetic.worlds import WORLDS
 
 # Objects of `scenes` are taken to be of the mean size, so two collide when their centres are nearer than a width.
-MEAN_HALF_HEIGHT, MEAN_WIDTH = 0.42, 0.94
+MEAN_HALF_HEIGHT = 0.42
+MEAN_WIDTH = 0.94
 # A block is supported within a third of its height of where it should be, and with its centre over the one below.
-LEEWAY, OVERHANG = 0.27, 0.5
+LEEWAY = 0.27
+OVERHANG = 0.5
 
 
 def faults_of_scene(centres):
@@ -31,7 +33,8 @@ def faults_of_scene(centres):
 
 def faults_of_tower(centres):
     """For each block, whether it floats, or is sunk into the one below. Towers stand in the plane y = 0."""
-    world, blocks = WORLDS["stacks"], []
+    world = WORLDS["stacks"]
+    blocks = []
     for centre in centres:
         (x0, y0, z0), (x1, y1, z1) = (world.stage.behind(centre, height) for height in (0, 1))
         share = y0 / (y0 - y1)
@@ -46,7 +49,8 @@ def faults_of_tower(centres):
 
 def report(name, world, layouts):
     faults = [fault for layout in layouts for fault in FAULTS[world](layout)]
-    (least, most), counts = WORLDS[world].counts, Counter(map(len, layouts))
+    (least, most) = WORLDS[world].counts
+    counts = Counter(map(len, layouts))
     wanted = dict.fromkeys(range(least, most + 1), 1 / (most - least + 1))
     distance = sum(abs(counts[n] / len(layouts) - wanted.get(n, 0)) for n in {*counts, *wanted}) / 2
     print(f"{name}: {np.mean(faults):.1%} of objects collide or float; counts are {distance:.3f} from the data's")
@@ -56,12 +60,10 @@ def objects(studio, world, cases, seed):
     def layout(result):
         return [slot.centre for slot in result.slots if slot.centre]
 
-    rng, seeds, thing, stage = (
-        random.Random(seed),
-        range(seed, seed + cases),
-        FromConcept("object"),
-        WORLDS[world].stage,
-    )
+    rng = random.Random(seed)
+    seeds = range(seed, seed + cases)
+    thing = FromConcept("object")
+    stage = WORLDS[world].stage
     report("Completed from nothing", world, [layout(studio.complete(seed=s)) for s in seeds])
     report("Completed from one object", world, [layout(studio.complete([thing], seed=s)) for s in seeds])
     counts = [rng.randint(*WORLDS[world].counts) for _ in seeds]
@@ -73,7 +75,9 @@ def objects(studio, world, cases, seed):
 
 
 def avatars(studio, cases, seed):
-    concepts, rng, whole = sorted(studio.library.built_in.concepts), random.Random(seed), []
+    concepts = sorted(studio.library.built_in.concepts)
+    rng = random.Random(seed)
+    whole = []
     hair = [FromLibrary(tile.id) for tile in studio.library.built_in.tiles("hair")]
     for number in range(cases):
         result = studio.complete([rng.choice(hair)], seed=seed + number)

@@ -30,7 +30,8 @@ def blank(model, count):
 
 def uncached(model, prompts):
     """As the official code does: the whole prefix again for each token."""
-    condition, tokens = condition_on(model, prompts), blank(model, len(prompts))
+    condition = condition_on(model, prompts)
+    tokens = blank(model, len(prompts))
     for place in range(tokens.shape[1]):
         tokens[:, place] = model.transformer(condition, tokens[:, : place + 1])[:, -1].argmax(-1)
     return tokens
@@ -54,7 +55,8 @@ def gpt2_like(model):
     gpt2 = GPT2LMHeadModel(config).eval().to(model.device)
 
     def generate(prompts):
-        start, slots = blank(model, len(prompts))[:, :1, 0], torch.ones(len(prompts), s.slots, s.width).to(model.device)
+        start = blank(model, len(prompts))[:, :1, 0]
+        slots = torch.ones(len(prompts), s.slots, s.width).to(model.device)
         given = {"attention_mask": start + 1, "encoder_hidden_states": slots}
         return gpt2.generate(start, max_new_tokens=s.tokens, do_sample=False, use_cache=True, **given)
 
@@ -63,7 +65,8 @@ def gpt2_like(model):
 
 def shipped():
     studio = slotpaint.load()
-    model, parts = studio.model, [slotpaint.FromConcept(concept.name) for concept in studio.library.concepts()]
+    model = studio.model
+    parts = [slotpaint.FromConcept(concept.name) for concept in studio.library.concepts()]
     prompts = [Prompt(torch.tensor([s.vector for s in studio.compose(parts, seed=n).slots])) for n in range(32)]
     ways = {
         "ours": (lambda some: decode(model, some), 32),
@@ -91,7 +94,8 @@ def random_paper_model(size):
 
 def bitmoji():
     model, prompt = random_paper_model(128)
-    batch, passes = Batch(model, 1), 1
+    batch = Batch(model, 1)
+    passes = 1
     batch.add([prompt], [0])
     while not batch.step():
         passes += 1
@@ -109,7 +113,8 @@ def added_memory(size, count):
     """A row's memory is all taken when it joins, so a few passes show it."""
     torch.set_num_threads(1)
     model, prompt = random_paper_model(size)
-    before, batch = megabytes(kind="VmRSS"), Batch(model, count)
+    before = megabytes(kind="VmRSS")
+    batch = Batch(model, count)
     batch.add([prompt] * count, range(count))
     for _ in range(3):
         batch.step()

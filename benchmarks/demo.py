@@ -30,14 +30,18 @@ CENTRES = """async () => {
 
 class Film:
     def __init__(self, page):
-        self.page, self.pointer, self.frames, self.durations = page, np.array([760.0, 420.0]), [], []
+        self.page = page
+        self.pointer = np.array([760.0, 420.0])
+        self.frames = []
+        self.durations = []
 
     def screenshot(self):
         return Image.open(io.BytesIO(self.page.screenshot(animations="disabled"))).convert("RGB")
 
     def shoot(self, milliseconds=FRAME_MS, still=None, key=None):
         frame = still.copy() if still else self.screenshot()
-        draw, (x, y) = ImageDraw.Draw(frame), self.pointer
+        draw = ImageDraw.Draw(frame)
+        (x, y) = self.pointer
         draw.polygon([tuple(point) for point in ARROW + self.pointer], "#221f2e", "white", 2)
         if key:
             draw.rounded_rectangle((x + 24, y + 14, x + 104, y + 48), 8, "#221f2e")
@@ -60,7 +64,9 @@ class Film:
         return np.array([box["x"] + x * box["width"], box["y"] + y * box["height"]])
 
     def glide(self, target, frames=8, carrying=False):
-        start, end, still = self.pointer, self.point(target), None if carrying else self.screenshot()
+        start = self.pointer
+        end = self.point(target)
+        still = None if carrying else self.screenshot()
         for share in (1 - np.cos(np.linspace(0, np.pi, frames + 1)[1:])) / 2:
             self.pointer = start + share * (end - start)
             if carrying:
@@ -94,7 +100,8 @@ def main():
     with server() as (url, *_), editor(url) as page:
         page.set_viewport_size(VIEWPORT)
         page.evaluate(SEEDED)
-        film, tiles = Film(page), page.locator("[data-slot-id]")
+        film = Film(page)
+        tiles = page.locator("[data-slot-id]")
 
         def button(name):
             return page.get_by_role("button", name=name, exact=True)

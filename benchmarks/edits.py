@@ -41,8 +41,10 @@ def wear(studio, rng, preserve):
 
 
 def swap(studio, rng, hairstyles):
-    wearer, donor = whole_avatar(rng), whole_avatar(rng)
-    wearer["face"]["facialHairProbability"], donor["face"]["facialHairProbability"] = 100, 0
+    wearer = whole_avatar(rng)
+    donor = whole_avatar(rng)
+    wearer["face"]["facialHairProbability"] = 100
+    donor["face"]["facialHairProbability"] = 0
     donor["hair"]["topVariant"] = rng.choice(hairstyles)
     result = studio.replace(rendered(wearer, 288), "hair", FromPicture(rendered(donor, 288), "hair"), preserve=False)
     return psnr(result.image, rendered(wearer | {"hair": donor["hair"]}, 288))
@@ -57,7 +59,8 @@ def as_saved(rng, number):
 
 
 def main():
-    studio, rng = slotpaint.load(), random.Random("edits")
+    studio = slotpaint.load()
+    rng = random.Random("edits")
     for preserve in (True, False):
         scores = [wear(studio, rng, preserve) for _ in range(20)]
         print(f"ten edits, preserve={preserve}: mean {np.mean(scores):.1f} dB, worst of 20 {min(scores):.1f} dB")

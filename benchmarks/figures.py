@@ -33,7 +33,8 @@ def unusual(world, *kinds):
 
 def main():
     IMAGES.mkdir(exist_ok=True)
-    studio, rng = slotpaint.load(), random.Random("figures")
+    studio = slotpaint.load()
+    rng = random.Random("figures")
     sheet = Image.fromarray(np.hstack([np.vstack(swap(studio, rng, 288, False)) for _ in range(12)]))
     sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
     before, _, after = swap(studio, random.Random("before and after"), 512, True)

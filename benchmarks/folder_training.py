@@ -46,7 +46,8 @@ def score(style, folder, work):
     def draw(slots):
         return torch.cat([model.paint(decode(model, [*map(Prompt, some)]), portraits.SIZE) for some in slots.split(16)])
 
-    drawn, haired = draw(found.slots), hair.float().mean((1, 2)) > 0.005
+    drawn = draw(found.slots)
+    haired = hair.float().mean((1, 2)) > 0.005
     owned = found.masks.argmax(1, keepdim=True) == torch.arange(model.settings.slots)[:, None, None]
     overlaps = iou(owned, hair[:, None])[haired]
     best = int(overlaps.mean(0).argmax())

@@ -18,12 +18,14 @@ from slotpaint.folders import SHIPPED
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.index import appearance
 
-COUNT, WIDTH = 1_000_000, 96
+COUNT = 1_000_000
+WIDTH = 96
 
 
 def blends(library, count):
     concepts = torch.tensor([library.concepts.index(entry.concept) for entry in library.entries])
-    order, sizes = concepts.argsort(), concepts.bincount()
+    order = concepts.argsort()
+    sizes = concepts.bincount()
     first = torch.randint(len(concepts), (count,))
     second = order[(sizes.cumsum(0) - sizes)[concepts[first]] + (torch.rand(count) * sizes[concepts[first]]).long()]
     vectors = library.vectors[first].lerp(library.vectors[second], torch.rand(count, 1) / 2)
@@ -33,7 +35,8 @@ def blends(library, count):
 def main():
     torch.manual_seed(0)
     shipped = LibraryFile.load(SHIPPED / "avatars")
-    (rows, vectors), (_, queries) = blends(shipped, COUNT), blends(shipped, 200)
+    (rows, vectors) = blends(shipped, COUNT)
+    (_, queries) = blends(shipped, 200)
     entries = [replace(shipped.entries[row], id=str(n), listed=True) for n, row in enumerate(rows.tolist())]
     with tempfile.TemporaryDirectory() as data_dir:
         folder = shutil.copytree(SHIPPED / "avatars", Path(data_dir) / "models" / "large")
@@ -42,7 +45,8 @@ def main():
             bodies = [{"model": "large", "slot": {"vector": query}, "k": 10} for query in queries.tolist()]
             first, *replies = (client.post("/similar", json=body).raise_for_status() for body in (bodies[0], *bodies))
     torch.set_num_threads(1)
-    directions, start = appearance(vectors, WIDTH), time.perf_counter()
+    directions = appearance(vectors, WIDTH)
+    start = time.perf_counter()
     exact = [set((directions @ query).topk(10).indices.tolist()) for query in appearance(queries, WIDTH)]
     print(f"exact search, with no HTTP: {1000 * (time.perf_counter() - start) / len(queries):.1f} ms")
     found = [{int(slot["id"]) for slot in reply.json()["slots"]} for reply in replies]

@@ -67,7 +67,8 @@ def growth(rng):
     for side in (1100, 3480):
         body = swap(encoded(rendered(whole_avatar(rng), side), "JPEG"))
         with server() as (url, process, _), httpx.Client(base_url=url, timeout=60) as client:
-            before, took = megabytes(process.pid), median(client, "/replace_slot", [body] * 3)
+            before = megabytes(process.pid)
+            took = median(client, "/replace_slot", [body] * 3)
             added = megabytes(process.pid) - before
         print(f"a swap in {side**2 / 1e6:.1f} megapixels: {took:.0f} ms, {added:.0f} MB more")
 
@@ -102,7 +103,8 @@ def endurance(client, process, rng, count):
 
 
 def main():
-    rng, count = random.Random("load"), int(sys.argv[1]) if sys.argv[1:] else 10_000
+    rng = random.Random("load")
+    count = int(sys.argv[1]) if sys.argv[1:] else 10_000
     with server() as (url, process, _), httpx.Client(base_url=url, timeout=60) as client:
         speed(client, rng)
         if count:

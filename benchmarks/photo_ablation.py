@@ -24,7 +24,9 @@ from slotpaint.model.portraits import HAIR, PortraitPrompt
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 
-CASES, SIDE, LEAST_PIXELS = 96, 512, 2000
+CASES = 96
+SIDE = 512
+LEAST_PIXELS = 2000
 
 
 def sketch_alone(model, prompts):
@@ -34,7 +36,8 @@ def sketch_alone(model, prompts):
 def nearest_part(model, prompts):
     """With no decoder, each hidden cell goes to the parts that show around it."""
     maps = prompts[0].slots[: model.settings.slots, 1:].T.reshape(CELLS, CELLS, -1).numpy().copy()
-    hair, maps[..., HAIR] = maps[..., HAIR] > 0.5, 0
+    hair = maps[..., HAIR] > 0.5
+    maps[..., HAIR] = 0
     return to_tokens(torch.from_numpy(np.where(hair, HAIR, fill(maps, maps.sum(-1) > 0.5).argmax(-1)))[None])
 
 
@@ -43,7 +46,9 @@ def unpainted(swap):
 
 
 def main(paths):
-    folder, device, rng = SHIPPED / "portraits", torch.device("cpu"), random.Random(0)
+    folder = SHIPPED / "portraits"
+    device = torch.device("cpu")
+    rng = random.Random(0)
     model = load_photo_model(folder, read_checkpoint(folder), device)
     backbone = Backbone(backbone_folder(model.pretrained), device)
     variants = {
@@ -64,14 +69,16 @@ def main(paths):
 
     people = [read(np.array(Image.open(path).convert("RGB").resize((SIDE, SIDE)))) for path in sorted(paths)]
     people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.head_crop.size**2)
-    third, scores = len(people) // 3, []
+    third = len(people) // 3
+    scores = []
     pairs = [(short, long) for short in people[: 2 * third] for long in people[-third:]]
     for short, long in rng.sample(pairs, len(pairs)):
         covered = swap(short, long)
         scored = (covered.masks[..., HAIR] > 127) & (short.masks[..., HAIR] < 25)
         if scored.sum() < LEAST_PIXELS:
             continue
-        base, row = read(covered.pixels), []
+        base = read(covered.pixels)
+        row = []
         for decoder, paint in variants.values():
             with patch.object(model, "paint", paint):
                 back = swap(base, short, decoder)

@@ -15,7 +15,11 @@ from PIL import Image
 
 import slotpaint
 
-WALL, SKIN, GLASSES, HAIR, HAT = 0, 1, 3, 13, 14
+WALL = 0
+SKIN = 1
+GLASSES = 3
+HAIR = 13
+HAT = 14
 LEAST_SHARE = 0.01
 
 
@@ -45,10 +49,15 @@ def groups(picture, labels):
 
 
 def main(folder):
-    studio, overlaps, bald, faceless = slotpaint.load("portraits"), defaultdict(list), [], 0
+    studio = slotpaint.load("portraits")
+    overlaps = defaultdict(list)
+    bald = []
+    faceless = 0
     for path in sorted((folder / "images").iterdir())[:500]:
-        picture, labels = Image.open(path), np.asarray(Image.open(folder / "masks" / f"{path.stem}.png"))
-        truth, found = np.isin(labels, (HAIR, HAT)), np.zeros(labels.shape, bool)
+        picture = Image.open(path)
+        labels = np.asarray(Image.open(folder / "masks" / f"{path.stem}.png"))
+        truth = np.isin(labels, (HAIR, HAT))
+        found = np.zeros(labels.shape, bool)
         try:
             for slot in studio.decompose(picture).slots:
                 found |= (np.asarray(slot.mask.resize(picture.size)) > 127) & (slot.concept == "hair")

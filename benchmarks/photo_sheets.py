@@ -11,7 +11,9 @@ from PIL import Image, ImageOps
 import slotpaint
 from slotpaint import FromLibrary, FromPicture
 
-COLUMNS, ROWS, SIDE = 4, 12, 256
+COLUMNS = 4
+ROWS = 12
+SIDE = 256
 FIRST_SUGGESTIONS = 3
 
 
@@ -31,7 +33,8 @@ def main():
     parser.add_argument("--model", default="portraits")
     parser.add_argument("--any-donor", action="store_true")
     args = parser.parse_args()
-    studio, paths = slotpaint.load(args.model), random.Random(0).sample(sorted(args.pictures), len(args.pictures))
+    studio = slotpaint.load(args.model)
+    paths = random.Random(0).sample(sorted(args.pictures), len(args.pictures))
     sheet = Image.new("RGB", (COLUMNS * SIDE * 3 // 2, ROWS * SIDE))
     for seed in range(COLUMNS * ROWS):
         picture = Image.open(path := paths[seed % len(paths)])
@@ -40,7 +43,9 @@ def main():
         except slotpaint.InputError as error:
             print(f"Seed {seed} is left black: {error}")
             continue
-        left, top, half = seed % COLUMNS * SIDE * 3 // 2, seed // COLUMNS * SIDE, SIDE // 2
+        left = seed % COLUMNS * SIDE * 3 // 2
+        top = seed // COLUMNS * SIDE
+        half = SIDE // 2
         for image, side, x, y in ((picture, half, 0, 0), (donor, half, 0, half), (result, SIDE, half, 0)):
             sheet.paste(ImageOps.pad(image.convert("RGB"), (side, side)), (left + x, top + y))
     sheet.save(args.sheet)

@@ -15,11 +15,13 @@ from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 
-SWAPS, HAIR = 200, {"concept": "hair"}
+SWAPS = 200
+HAIR = {"concept": "hair"}
 
 
 def frozen_network_alone():
-    settings, times = PhotoSettings(), []
+    settings = PhotoSettings()
+    times = []
     backbone = Backbone(backbone_folder(settings.pretrained), torch.device("cpu"))
     for _ in range(9):
         start = time.perf_counter()

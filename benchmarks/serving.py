@@ -22,7 +22,8 @@ def server(*flags):
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as data_dir, httpx.Client() as client:
         words = ["serve", "--port", str(port), "--no-browser", "--data-dir", data_dir, *flags]
-        start, url = time.monotonic(), f"http://127.0.0.1:{port}"
+        start = time.monotonic()
+        url = f"http://127.0.0.1:{port}"
         with subprocess.Popen([sys.executable, "-m", "slotpaint", *words], stdout=subprocess.DEVNULL) as process:
             try:
                 while process.poll() is None:

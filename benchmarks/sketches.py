@@ -21,8 +21,12 @@ parser.add_argument("world", choices=["scenes", "stacks", "shapes", "digits"])
 parser.add_argument("--cases", type=int, default=100)
 args = parser.parse_args()
 
-studio, world, rng = slotpaint.load(args.world, device="cpu"), WORLDS[args.world], random.Random("scored sketches")
-model, side, scores = studio.model, studio.model.settings.image_size, []
+studio = slotpaint.load(args.world, device="cpu")
+world = WORLDS[args.world]
+rng = random.Random("scored sketches")
+model = studio.model
+side = studio.model.settings.image_size
+scores = []
 with torch.inference_mode():
     for number in range(args.cases):
         picture, _ = world.render(world.scene(rng, -1 - number), model.settings.output_size)

@@ -61,8 +61,11 @@ class Catalogue:
         self, data_dir: Path, device: str = "auto", decoder: Decoder = decode, patience: float | None = None
     ) -> None:
         """`patience` is how many seconds a call waits for a download. With none, it waits to the end."""
-        self.data_dir, self.device, self.work = data_dir, pick_device(device), Work(data_dir)
-        self._decoder, self._patience = decoder, patience
+        self.data_dir = data_dir
+        self.device = pick_device(device)
+        self.work = Work(data_dir)
+        self._decoder = decoder
+        self._patience = patience
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._loaded: dict[str, tuple[object, Studio]] = {}
 
@@ -85,7 +88,8 @@ class Catalogue:
 
     def studio(self, name: str) -> Studio:
         folder = model_folder(self.data_dir, name)
-        checkpoint, rebuilt = read_checkpoint(folder), rebuilt_folder(self.data_dir, stored_name(folder))
+        checkpoint = read_checkpoint(folder)
+        rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
         refitted = (rebuilt / library_file.FILE, rebuilt / photo_library_file.FILE, folder / completer.FILE)
         edition = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in refitted])
         with self._locks[name]:

@@ -24,7 +24,9 @@ class Kept(ABC):
     """The slots that a user has kept for one model. Each call checks the data folder, which other processes share."""
 
     def __init__(self, work: Work, name: str, library: ConceptLibrary) -> None:
-        self._work, self._name, self._library = work, name, library
+        self._work = work
+        self._name = name
+        self._library = library
 
     @abstractmethod
     def tiles(self) -> list[Tile]: ...
@@ -43,7 +45,10 @@ class LibraryView(ABC):
     """Where a method takes `partial`, that answers from what has arrived of a library that is still being filled."""
 
     def __init__(self, name: str, library: ConceptLibrary, kept: Kept, work: Work) -> None:
-        self._name, self.built_in, self.kept, self._work = name, library, kept, work
+        self._name = name
+        self.built_in = library
+        self.kept = kept
+        self._work = work
 
     @abstractmethod
     def slot(self, id: str) -> Slot: ...
@@ -68,7 +73,8 @@ class LibraryView(ABC):
 
     def concepts(self, partial: bool = False) -> list[Concept]:
         self.wait(partial)
-        labels, concepts = self._work.labels(self._name), []
+        labels = self._work.labels(self._name)
+        concepts = []
         for name in self.built_in.concepts:
             counts = Counter(tile.colour for tile in self.tiles(name, partial=True))
             colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}

@@ -37,7 +37,9 @@ class Resolver(ABC, Generic[Resolved]):
             raise InputError("seed", f"must be from 0 to {MAX_SEED}")
         if not 0 <= temperature <= MAX_TEMPERATURE:
             raise InputError("temperature", f"must be from 0 to {MAX_TEMPERATURE:g}")
-        self._checkpoint, self.seed, self.temperature = checkpoint, seed, temperature
+        self._checkpoint = checkpoint
+        self.seed = seed
+        self.temperature = temperature
         self.warnings: list[str] = []
         self.rng = random.Random(seed)
 
@@ -62,7 +64,8 @@ class Resolver(ABC, Generic[Resolved]):
         return slots
 
     def checked_vector(self, slot: Slot) -> Tensor:
-        size, fingerprint = self._checkpoint.settings.vector_size, self._checkpoint.fingerprint
+        size = self._checkpoint.settings.vector_size
+        fingerprint = self._checkpoint.fingerprint
         if slot.fingerprint not in (None, fingerprint):
             raise InputError("fingerprint", f"this vector is from other weights; the model's are {fingerprint}")
         if len(slot.vector) != size:

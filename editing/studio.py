@@ -68,7 +68,9 @@ class Studio(ABC):
     library: LibraryView
 
     def __init__(self, name: str, folder: Path, decoder: Decoder) -> None:
-        self.name, self.checkpoint, self._decoder = name, read_checkpoint(folder), decoder
+        self.name = name
+        self.checkpoint = read_checkpoint(folder)
+        self._decoder = decoder
 
     def setup(self) -> Setup:
         """Start whatever the model must download, and say at once how far that is. Other methods wait for it."""

@@ -40,7 +40,8 @@ def training_curves(
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         network = _network().to(device)
-    optimiser, generator = torch.optim.Adam(network.parameters(), RATE), torch.Generator().manual_seed(seed)
+    optimiser = torch.optim.Adam(network.parameters(), RATE)
+    generator = torch.Generator().manual_seed(seed)
     tested = max(1, round(TESTED_SHARE * len(real)))
 
     def margins(rows: Tensor) -> Tensor:

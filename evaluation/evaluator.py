@@ -71,14 +71,17 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 class Evaluator:
     def __init__(self, features: Features, cache: Cache, side: int) -> None:
-        self._features, self._cache, self.side = features, cache, side
+        self._features = features
+        self._cache = cache
+        self.side = side
 
     def _features_of(self, block: Tensor) -> Tensor:
         key = f"{self._features.about} {block.shape} {digest(block.numpy().tobytes())}"
         return self._cache.get(key, lambda: {"features": self._features(block)})["features"]
 
     def _sample(self, title: str, count: int, blocks: Iterable[Tensor]) -> Sample:
-        features, first = list[Tensor](), list[Tensor]()
+        features = list[Tensor]()
+        first = list[Tensor]()
         with Meter(title, count) as meter:
             for block in blocks:
                 if sum(len(kept) for kept in first) < KEPT:
@@ -109,7 +112,8 @@ class Evaluator:
 
     def reconstruct(self, evaluated: EvaluatedModel, reference: Reference, result: ModelReport) -> None:
         """The model reads the second half, so that a perfect one would score the floor and not 0."""
-        real, errors = reference.halves[1], list[Tensor]()
+        real = reference.halves[1]
+        errors = list[Tensor]()
         overlaps: list[Sequence[float | None]] = []
 
         def redrawn() -> Iterator[Tensor]:

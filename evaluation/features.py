@@ -69,7 +69,8 @@ class Dinov2(Features):
 
     def __init__(self, size: int, device: torch.device) -> None:
         super().__init__(device)
-        self._size, self._network = size, _dinov2(device)
+        self._size = size
+        self._network = _dinov2(device)
         precision = str(_precision(device)).removeprefix("torch.")
         self.about = {"name": "DINOv2", "weights": DINOV2, "size": size, "precision": precision}
 

@@ -12,7 +12,8 @@ SCORED_SIZE = 96
 # A miss whose mean squared difference from the truth is less than this is no miss.
 INDISTINGUISHABLE = 2e-4
 # A stray is a square of this many pixels a side that are all wrong by this much. An object is 12 or more across.
-STRAY_SIDE, STRAY_ERROR = 4, 0.15
+STRAY_SIDE = 4
+STRAY_ERROR = 0.15
 SHOWN = 10
 
 
@@ -43,7 +44,8 @@ def pixels(image: Image.Image) -> NDArray[np.float32]:
 
 def judge(attempt: Attempt, no_strays: bool = False) -> tuple[str | None, float]:
     """What is wrong with the reply, if anything, and its PSNR against the truth."""
-    reply, truth = pixels(attempt.reply), pixels(attempt.truth)
+    reply = pixels(attempt.reply)
+    truth = pixels(attempt.truth)
     error = float(((reply - truth) ** 2).mean())
     misses = {name: pixels(miss) for name, miss in attempt.misses.items()}
     errors = {n: ((m - reply) ** 2).mean() for n, m in misses.items() if ((m - truth) ** 2).mean() >= INDISTINGUISHABLE}
@@ -55,7 +57,9 @@ def judge(attempt: Attempt, no_strays: bool = False) -> tuple[str | None, float]
 
 def score(attempts: Iterable[Attempt], no_strays: bool = False) -> EditScore:
     """A miss's name may end in ` #n`, to tell several of a kind apart."""
-    psnrs, columns, failures = [], list[np.ndarray](), dict[str, int]()
+    psnrs = []
+    columns = list[np.ndarray]()
+    failures = dict[str, int]()
     for attempt in attempts:
         wrong, psnr = judge(attempt, no_strays)
         psnrs.append(psnr)

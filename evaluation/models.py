@@ -46,7 +46,8 @@ class Split:
 
     def covering(self, part: Tensor) -> Tensor:
         """Which slots show mostly inside a boolean mask. If none does, it is the one that shows most of it."""
-        owners, count = self.owners(len(part)), len(self.masks)
+        owners = self.owners(len(part))
+        count = len(self.masks)
         inside = owners[part].bincount(minlength=count)
         mostly = 2 * inside > owners.flatten().bincount(minlength=count)
         return mostly if mostly.any() or not part.any() else torch.arange(count) == inside.argmax()
@@ -54,9 +55,11 @@ class Split:
 
 class EvaluatedModel:
     def __init__(self, catalogue: Catalogue, name: str) -> None:
-        self.name, self.folder = name, model_folder(catalogue.data_dir, name)
+        self.name = name
+        self.folder = model_folder(catalogue.data_dir, name)
         self.studio = catalogue.drawn_studio(name, "measured or voted on as a model that draws is")
-        self.model, self.fingerprint = self.studio.model, self.studio.checkpoint.fingerprint
+        self.model = self.studio.model
+        self.fingerprint = self.studio.checkpoint.fingerprint
         self.image_size = self.model.settings.image_size
         # Browsing hides near-duplicates. Prompts draw on every slot, so that what is common in the data stays so.
         stored = self.studio.library.built_in.stored
@@ -82,7 +85,8 @@ class EvaluatedModel:
 
         They are rendered at the native size, as stretching and then shrinking them would blur them.
         """
-        size, drawn = self.model.native_size, []
+        size = self.model.native_size
+        drawn = []
         for start in range(0, len(prompts), DRAWN_AT_ONCE):
             decoded = self.model.generate([Prompt(slots) for slots in prompts[start : start + DRAWN_AT_ONCE]], decode)
             drawn.append(at_side([to_image(paint(self.model, tokens, size)) for tokens in decoded], side))

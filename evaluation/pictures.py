@@ -23,7 +23,8 @@ def in_blocks(count: int) -> list[range]:
 
 def at_side(pictures: Sequence[Image.Image], side: int) -> Tensor:
     """(pictures, side, side, 3) bytes. Real and drawn pictures alike reach the compared size through here."""
-    shrinking, enlarging = Image.Resampling.BOX, Image.Resampling.BICUBIC
+    shrinking = Image.Resampling.BOX
+    enlarging = Image.Resampling.BICUBIC
     resized = (each.resize((side, side), shrinking if each.width > side else enlarging) for each in pictures)
     return torch.from_numpy(np.stack([np.asarray(each) for each in resized]))
 

@@ -16,13 +16,15 @@ from slotpaint.evaluation.evaluator import Figures, ModelReport
 from slotpaint.saving import whole_file
 
 VERSION = 1
-JSON, HTML = "report.json", "report.html"
+JSON = "report.json"
+HTML = "report.html"
 WIDEST_PICTURE = 1440
 
 
 def _data_url(picture: Image.Image) -> str:
     """Lossless, as the pictures are evidence."""
-    buffer, shown = io.BytesIO(), picture.copy()
+    buffer = io.BytesIO()
+    shown = picture.copy()
     shown.thumbnail((WIDEST_PICTURE, WIDEST_PICTURE), Image.Resampling.BOX)
     shown.save(buffer, "PNG")
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

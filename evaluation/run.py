@@ -30,13 +30,19 @@ from slotpaint.training.data.dataset import held_out_keys
 from slotpaint.training.data.sources import Wanted
 
 SKIPPABLE = ("reconstruction", "ood", "discriminator", "edits", "concepts")
-USUAL_SAMPLES, MOST_SAMPLES, FEWEST_AFFORDED = 500, 40_000, 10
-USUAL_CASES, SAMPLES_A_CASE = 30, 10
+USUAL_SAMPLES = 500
+MOST_SAMPLES = 40_000
+FEWEST_AFFORDED = 10
+USUAL_CASES = 30
+SAMPLES_A_CASE = 10
 # Unless the user chose a number, slow models draw fewer samples, so that all their drawing takes about this long.
-DRAWING_SECONDS, DRAWINGS_A_SAMPLE, TIMED = 300, 3, 4
+DRAWING_SECONDS = 300
+DRAWINGS_A_SAMPLE = 3
+TIMED = 4
 LARGEST_SIDE = 518
 UNEVEN_LIBRARIES = 1.5
-VOTED_ON, SHOWN_TO_VOTERS = 200, 6
+VOTED_ON = 200
+SHOWN_TO_VOTERS = 6
 
 
 def _check_ranges(**ranges: tuple[int | None, int, int]) -> None:
@@ -136,20 +142,27 @@ def evaluate(
     if against == name:
         raise InputError("against", "must be another model")
     check_installed()
-    start, home, folder = time.monotonic(), data_folder(data_dir), Path(out).expanduser()
-    catalogue, cache, votes = Catalogue(home, device), Cache(home), Votes(home)
+    start = time.monotonic()
+    home = data_folder(data_dir)
+    folder = Path(out).expanduser()
+    catalogue = Catalogue(home, device)
+    cache = Cache(home)
+    votes = Votes(home)
     models = [EvaluatedModel(catalogue, name)]
     with within("against"):
         models += [] if against is None else [EvaluatedModel(catalogue, against)]
-    found, notes = [ModelReport(_about(evaluated, votes)) for evaluated in models], list(_cautions(models))
-    built_in, side = built_in_set(models, images), size or min(evaluated.image_size for evaluated in models)
+    found = [ModelReport(_about(evaluated, votes)) for evaluated in models]
+    notes = list(_cautions(models))
+    built_in = built_in_set(models, images)
+    side = size or min(evaluated.image_size for evaluated in models)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
     where = catalogue.device
     features = Dinov2(feature_size, where) if inception is None else Inception(Path(inception).expanduser(), where)
-    evaluator, count = Evaluator(features, cache, side), samples or _affordable(models, side)
+    evaluator = Evaluator(features, cache, side)
+    count = samples or _affordable(models, side)
     if not samples and count < USUAL_SAMPLES:
         notes.append(f"Drawing is slow here, so there are fewer samples than the usual {USUAL_SAMPLES}; see --samples.")
 
@@ -157,14 +170,18 @@ def evaluate(
         if built_in:
             fresh = Fresh(built_in, seed, cache)
             data = {"name": built_in, "unseen": "They were rendered afresh, from seeds that no training uses."}
-            halves, truths = fresh.usual(count), SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
+            halves = fresh.usual(count)
+            truths = SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
         else:
             wanted = Wanted(max(side, *(s.image_size for s in models)), 2 * count, Path(scratch), fewest=0)
             unseen = find_unseen(models, images, wanted, home)
-            data, halves, truths = {"name": unseen.name, "unseen": unseen.how}, unseen.halves(count), None
+            data = {"name": unseen.name, "unseen": unseen.how}
+            halves = unseen.halves(count)
+            truths = None
             if halves[0].count < count:
                 notes.append(f"Only {len(unseen.rows)} pictures are known to be unseen; give more with --images.")
-        real, count = evaluator.reference("Real pictures", halves), halves[0].count
+        real = evaluator.reference("Real pictures", halves)
+        count = halves[0].count
 
         def discriminate(title: str, other: Sample) -> Figures:
             return evaluator.discriminate(title, real.target, other, discriminator_steps, seed)

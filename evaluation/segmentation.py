@@ -16,7 +16,8 @@ def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
     from torchmetrics.functional.clustering import adjusted_rand_score
 
     step = -(-len(labels) // LARGEST_SIDE)
-    owners, labels = owners[::step, ::step], labels[::step, ::step].long()
+    owners = owners[::step, ::step]
+    labels = labels[::step, ::step].long()
     if len(torch.unique(labels[labels > 0])) < 2:
         return None
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -39,7 +39,8 @@ def edit_sheet(score: EditScore) -> Image.Image:
     """At the size that the edits were judged at."""
     side = score.sheet.width // min(score.cases, SHOWN)
     across, down = (range(0, length, side) for length in score.sheet.size)
-    size, box = (SCORED_SIZE, SCORED_SIZE), Image.Resampling.BOX
+    size = (SCORED_SIZE, SCORED_SIZE)
+    box = Image.Resampling.BOX
     return sheet([[score.sheet.resize(size, box, (x, y, x + side, y + side)) for x in across] for y in down])
 
 
@@ -55,7 +56,8 @@ def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:
 
 def concept_sheets(evaluated: EvaluatedModel) -> dict[str, Image.Image]:
     """Slots from all through each of the largest concepts."""
-    library, sheets = evaluated.studio.library, {}
+    library = evaluated.studio.library
+    sheets = {}
     tiles = {name: library.built_in.tiles(name) for name in library.built_in.concepts}
     largest = sorted(tiles, key=lambda name: -len(tiles[name]))[:MOST_CONCEPTS]
     for name, listed in tiles.items():

@@ -32,7 +32,8 @@ class History:
 
     @staticmethod
     def of(evaluated: EvaluatedModel, data_dir: Path) -> "History":
-        run, held_out = data_dir / "runs" / evaluated.name, held_out_keys(evaluated.folder)
+        run = data_dir / "runs" / evaluated.name
+        held_out = held_out_keys(evaluated.folder)
         if held_out and held_out_keys(run) == held_out and (run / "data").is_dir():
             data = Dataset(run / "data")
             return History(set(data.keys[: data.trained_on]), held_out, data)
@@ -53,7 +54,9 @@ class Unseen:
     rows: Sequence[int]
 
     def halves(self, most: int) -> Halves:
-        data, count, background = self.data, min(most, len(self.rows) // 2), 0
+        data = self.data
+        count = min(most, len(self.rows) // 2)
+        background = 0
         if data.labels is not None:
             # Users' masks do not say which label is the background.
             some = data.labels[list(self.rows[:64])]
@@ -63,7 +66,8 @@ class Unseen:
             image = Image.fromarray(data.large[row].numpy())
             return image, None if data.labels is None else data.labels[row].numpy() ^ np.uint8(background)
 
-        first, second = self.rows[::2], self.rows[1::2]
+        first = self.rows[::2]
+        second = self.rows[1::2]
         return Pictures(count, lambda n: picture(first[n])), Pictures(count, lambda n: picture(second[n]))
 
 
@@ -89,7 +93,8 @@ def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) ->
 
 
 def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only: set[str] | None) -> Iterator[Example]:
-    seen, count = set[str]().union(*(history.seen for history in histories)), 0
+    seen = set[str]().union(*(history.seen for history in histories))
+    count = 0
     most = wanted.count if only is None else min(wanted.count, len(only))
     for example in source.examples(replace(wanted, count=most + len(seen) if only is None else sys.maxsize)):
         if example.key not in seen and (only is None or example.key in only):
@@ -103,12 +108,14 @@ def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only
 def _from_source(
     source: Source, models: Sequence[EvaluatedModel], histories: Sequence[History], wanted: Wanted
 ) -> Unseen:
-    only, how = None, "Any that the models are known to have seen were left out."
+    only = None
+    how = "Any that the models are known to have seen were left out."
     if partial := [history for history in histories if history.partial]:
         # A source is read in the order that training read it, so its first pictures tell whether it is the same one.
         first = {example.key for example in source.examples(replace(wanted, count=wanted.count + len(partial[0].seen)))}
         if lists := [history.held_out for history in partial if first & (history.seen | history.held_out)]:
-            only, how = set.intersection(*lists), f"Training used these too, so only those in {HELD_OUT} were taken."
+            only = set.intersection(*lists)
+            how = f"Training used these too, so only those in {HELD_OUT} were taken."
     data = write_dataset(
         wanted.scratch / "data", _examples(source, histories, wanted, only), (wanted.size, wanted.size)
     )

@@ -90,7 +90,8 @@ class Votes:
 
     def pair(self, study: str | None = None) -> Pair:
         """A new random pair, by default of the newest study. Nothing is stored."""
-        (study, secret, count), id = self._study(study), secrets.token_hex(16)
+        (study, secret, count) = self._study(study)
+        id = secrets.token_hex(16)
         with self._open() as connection:
             of_model = "SELECT png FROM pictures WHERE study = ? AND model = ?"
             left, right = (

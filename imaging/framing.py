@@ -33,7 +33,8 @@ class Frame:
     @staticmethod
     def candidates(width: int, height: int) -> list["Frame"]:
         """Padded evenly first; then padded on one side only, and the middle square."""
-        long, short = max(width, height), min(width, height)
+        long = max(width, height)
+        short = min(width, height)
         frames = [Frame(width, height, (width - long) * k // 2, (height - long) * k // 2, long) for k in (1, 0, 2)]
         if long <= LONGEST_CROPPED * short:
             frames.append(Frame(width, height, (width - short) // 2, (height - short) // 2, short))
@@ -41,8 +42,10 @@ class Frame:
 
     def view(self, picture: Image.Image, size: int, resample: Image.Resampling = Image.Resampling.BOX) -> Image.Image:
         """The square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
-        x0, y0 = max(self.left, 0), max(self.top, 0)
-        x1, y1 = min(self.left + self.side, self.width), min(self.top + self.side, self.height)
+        x0 = max(self.left, 0)
+        y0 = max(self.top, 0)
+        x1 = min(self.left + self.side, self.width)
+        y1 = min(self.top + self.side, self.height)
         scale = size / self.side
         width, height = (max(1, round(length * scale)) for length in (x1 - x0, y1 - y0))
         inside = picture.resize((width, height), resample, (x0, y0, x1, y1))
@@ -53,8 +56,10 @@ class Frame:
     def restore(self, square: Image.Image, longest: int | None = None) -> Image.Image:
         """The inverse of `view`: in the picture's shape, and at its size unless `longest` gives a side."""
         scale = square.width / self.side
-        x0, y0 = -self.left * scale, -self.top * scale
-        x1, y1 = x0 + self.width * scale, y0 + self.height * scale
+        x0 = -self.left * scale
+        y0 = -self.top * scale
+        x1 = x0 + self.width * scale
+        y1 = y0 + self.height * scale
         margins = [max(0, math.ceil(over)) for over in (-x0, -y0, x1 - square.width, y1 - square.height)]
         box = (x0 + margins[0], y0 + margins[1], x1 + margins[0], y1 + margins[1])
         zoom = longest / max(self.width, self.height) if longest else 1
@@ -67,7 +72,8 @@ class Frame:
 
     def outside(self, x: float, y: float) -> tuple[float, float]:
         """The inverse of `inside`, kept within the picture."""
-        x, y = (x * self.side + self.left) / self.width, (y * self.side + self.top) / self.height
+        x = (x * self.side + self.left) / self.width
+        y = (y * self.side + self.top) / self.height
         return min(max(x, 0), 1), min(max(y, 0), 1)
 
     def cell(self, x: float, y: float, size: int) -> tuple[int, int]:

@@ -10,7 +10,9 @@ SIDE = 128
 # Neighbouring grey levels that differ by this much are an edge.
 EDGE = 24
 # Shares of the picture: shading that settles it alone, and shading in the colours of skin.
-MUCH_SHADING, SOME_SHADING, SOME_SKIN = 0.25, 0.1, 0.02
+MUCH_SHADING = 0.25
+SOME_SHADING = 0.1
+SOME_SKIN = 0.02
 # Against a plain wall, what counts is the share of the detail that is shading.
 SHADED_DETAIL = 0.3
 

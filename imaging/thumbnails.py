@@ -18,5 +18,6 @@ def cut_out(image: Tensor, mask: Tensor, smallest_crop: float) -> Image.Image:
     part = to_image(torch.cat([image, alpha]))
     left, top, right, bottom = part.getbbox() or (0, 0, side, side)
     crop = round(min(side, max(1.08 * (right - left), 1.08 * (bottom - top), smallest_crop * side)))
-    x, y = (left + right - crop) // 2, (top + bottom - crop) // 2
+    x = (left + right - crop) // 2
+    y = (top + bottom - crop) // 2
     return part.crop((x, y, x + crop, y + crop)).resize((SIZE, SIZE), Image.Resampling.LANCZOS)

@@ -56,7 +56,8 @@ class LibraryPlan:
 @torch.inference_mode()
 def encode_pictures(model: DrawingModel, images: Tensor, seconds: float = math.inf) -> EncodedPictures:
     """Read as many of `images` as `seconds` allow, and at least a few."""
-    until, read = time.monotonic() + seconds, []
+    until = time.monotonic() + seconds
+    read = []
     for chunk in track(torch.split(images, model.settings.chunk), "Encoding the library"):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
         found = model.encode(pixels)
@@ -80,7 +81,8 @@ def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> 
     if grouping.kind == "grid":
         side = math.isqrt(grouping.count)
         return {cell: cell_name(*divmod(cell, side)) for cell in sorted(set(clusters))}
-    sizes, sizes_before = Counter(clusters), Counter(before)
+    sizes = Counter(clusters)
+    sizes_before = Counter(before)
     inherited = {
         number: name
         for (number, name), shared in Counter(zip(clusters, before, strict=False)).items()
@@ -102,7 +104,8 @@ class _Assignment:
 
 
 def _assigned(grouping: Grouping, areas: Tensor, before: Sequence[str] = ()) -> _Assignment:
-    named, grid = _name_clusters(grouping, areas, before), math.isqrt(grouping.count) * (grouping.kind == "grid")
+    named = _name_clusters(grouping, areas, before)
+    grid = math.isqrt(grouping.count) * (grouping.kind == "grid")
     concepts = [named[number] for number in grouping.clusters.tolist()]
     return _Assignment(concepts, list(named.values()), f"grouped by {grouping.kind}", grid)
 
@@ -115,7 +118,8 @@ def _by_grouping(pictures: Tensor, vectors: Tensor, masks: Tensor, width: int, p
 
 def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor, plan: LibraryPlan) -> _Assignment:
     """Each ground is a concept. The plan groups the objects, by default by the cell that their centre is in."""
-    scene, backgrounds = model.scene, model.backgrounds_of(vectors)
+    scene = model.scene
+    backgrounds = model.backgrounds_of(vectors)
     rows = [row for row, background in enumerate(backgrounds) if background is None]
     named = {
         background: plan.earlier(vectors[backgrounds.index(background)]) if plan.earlier else background
@@ -132,7 +136,8 @@ def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor
         assignment = _assigned(Grouping("grid", side**2, cells[:, 0] * side + cells[:, 1]), torch.ones(len(rows)))
     else:
         assignment = _by_grouping(pictures[rows], vectors[rows], masks[rows], model.settings.slot_width, plan)
-    objects, names = iter(assignment.concepts), list(dict.fromkeys([*assignment.names, *named.values()]))
+    objects = iter(assignment.concepts)
+    names = list(dict.fromkeys([*assignment.names, *named.values()]))
     return replace(
         assignment,
         concepts=[named[background] if background else next(objects) for background in backgrounds],
@@ -155,7 +160,8 @@ def build_library(
     """The library, and a sentence on how its concepts were made. `width` is the model's `slot_width`."""
     shown = read.owners[:, None] == torch.arange(read.slots.shape[1])[:, None, None]
     pictures, numbers = torch.stack([visible_slots(owners, read.slots.shape[1]) for owners in read.owners]).nonzero().T
-    vectors, masks = read.slots[pictures, numbers], shown[pictures, numbers]
+    vectors = read.slots[pictures, numbers]
+    masks = shown[pictures, numbers]
     directions = appearance(vectors, width)
     if isinstance(plan.model, Movable):
         assignment = _of_objects(plan.model, pictures, vectors, masks, plan)
@@ -167,7 +173,8 @@ def build_library(
         concepts = _name_by_parts(directions, F.normalize(counts.float(), 1), plan.parts)
         names = [part for part in plan.parts if part in concepts]
         assignment = _Assignment(concepts, names, "clustered by appearance and named by the masks")
-    concepts, names = assignment.concepts, assignment.names
+    concepts = assignment.concepts
+    names = assignment.names
 
     colours = [main_colour(read.images[p].permute(2, 0, 1) / 255, m) for p, m in zip(pictures, masks, strict=True)]
     listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))

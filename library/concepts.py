@@ -59,7 +59,9 @@ class ConceptLibrary(ABC):
 
 class Library(ConceptLibrary):
     def __init__(self, stored: LibraryFile, width: int) -> None:
-        self.stored, self.concepts, self.width = stored, stored.concepts, width
+        self.stored = stored
+        self.concepts = stored.concepts
+        self.width = width
         self._rows = {entry.id: row for row, entry in enumerate(stored.entries)}
         self._pictures = {key: picture for picture, key in enumerate(stored.keys)}
         self._parts = {(entry.picture, entry.slot): row for row, entry in enumerate(stored.entries)}

@@ -27,7 +27,8 @@ class SlotIndex:
     """Never changed once built, so threads can search it with no lock."""
 
     def __init__(self, vectors: Tensor, width: int) -> None:
-        rows, self._width = _rows(vectors, width), width
+        rows = _rows(vectors, width)
+        self._width = width
         self._index: faiss.Index
         if len(rows) <= LARGEST_EXACT:
             self._index = faiss.IndexFlatIP(width)
@@ -35,7 +36,8 @@ class SlotIndex:
             cells = faiss.IndexIVFFlat(
                 faiss.IndexFlatIP(width), width, math.isqrt(len(rows)), faiss.METRIC_INNER_PRODUCT
             )
-            cells.cp.max_points_per_centroid, cells.nprobe = 64, PROBED_CELLS
+            cells.cp.max_points_per_centroid = 64
+            cells.nprobe = PROBED_CELLS
             cells.train(rows)
             self._index = cells
         self._index.add(rows)

@@ -21,7 +21,8 @@ def rebuilt_folder(data_dir: Path, model: str) -> Path:
 
 def with_unlisted(new: LibraryFile, old: LibraryFile, model: DrawingModel) -> LibraryFile:
     """`new`, and behind it the pictures that only `old` has, so that their ids still find their slots."""
-    known, library = set(new.keys), library_for(new, model)
+    known = set(new.keys)
+    library = library_for(new, model)
     extra = [picture for picture, key in enumerate(old.keys) if key not in known]
     moved = {picture: len(new.keys) + place for place, picture in enumerate(extra)}
     rows = [row for row, entry in enumerate(old.entries) if entry.picture in moved]

@@ -27,7 +27,8 @@ class Admission:
     """A body arrives before its request takes a turn, so a slow upload holds up no one."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self.app, self._turns = app, asyncio.Semaphore(WORKING)
+        self.app = app
+        self._turns = asyncio.Semaphore(WORKING)
         self._requests = self._bytes = 0
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send, body: bytearray) -> None:
@@ -43,7 +44,8 @@ class Admission:
         async def replay() -> Message:
             return unread.pop() if unread else await asyncio.shield(watcher)
 
-        watcher, before = asyncio.create_task(watch()), client_gone.set(gone)
+        watcher = asyncio.create_task(watch())
+        before = client_gone.set(gone)
         try:
             async with self._turns:
                 if not gone.is_set():
@@ -55,7 +57,8 @@ class Admission:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS"):
             return await self.app(scope, receive, send)
-        request, body = Request(scope, receive), bytearray()
+        request = Request(scope, receive)
+        body = bytearray()
         length = request.headers.get("content-length", "")
         declared = int(length) if length.isdecimal() else 0
 

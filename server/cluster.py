@@ -17,7 +17,8 @@ def build(arguments: Mapping[str, str]) -> Any:
     """Every machine must have the data folder at the same path. `gpus` is each replica's share."""
     if unknown := set(arguments) - set(DEFAULTS):
         raise InputError(min(unknown), f"there is no such argument; there are {', '.join(DEFAULTS)}")
-    chosen, token = DEFAULTS | {key: str(value) for key, value in arguments.items()}, os.environ.get("SLOTPAINT_TOKEN")
+    chosen = DEFAULTS | {key: str(value) for key, value in arguments.items()}
+    token = os.environ.get("SLOTPAINT_TOKEN")
     if (read_only := chosen["read_only"].lower()) not in ("true", "false"):
         raise InputError("read_only", "must be true or false")
     folder = data_folder(chosen["data_dir"]).resolve()

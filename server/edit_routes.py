@@ -32,7 +32,9 @@ def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: st
 
 
 def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: str) -> Response | replies.Drawn:
-    uploads, base, shown = Uploads(), None, None
+    uploads = Uploads()
+    base = None
+    shown = None
     if body.base:
         with within("base"):
             base = uploads.picture(body.base.image)
@@ -112,7 +114,8 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         """Make the same edit with each of several replacements, decoded as one batch."""
         requests.check_pixels("replacements", body.replacements)
         uploads = Uploads()
-        studio, picture = catalogue.studio(body.model), uploads.picture(body.image)
+        studio = catalogue.studio(body.model)
+        picture = uploads.picture(body.image)
         full_size = body.preserve or "keep_pixels" in catalogue.listing(body.model).abilities
         if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"

@@ -23,11 +23,13 @@ class Guard:
     """Any web page can send requests to localhost, or point a name of its own there. Both are refused."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str], origins: Collection[str]) -> None:
-        self.app, self.origins = app, set(origins)
+        self.app = app
+        self.origins = set(origins)
         self.hosts = {*LOOPBACK, *(hostname(host) or host.lower() for host in hosts), *hosts}
 
     def _refusal(self, headers: Headers) -> Response | None:
-        host, origin = headers.get("host", ""), headers.get("origin")
+        host = headers.get("host", "")
+        origin = headers.get("origin")
         if "*" not in self.hosts and hostname(host) not in self.hosts:
             return problem(403, f"Host: {host!r} is not allowed; start the server with --allow-host to allow it")
         if origin is not None and not {"*", origin} & self.origins and origin.partition("://")[2] != host:

@@ -106,7 +106,8 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/suggest")
     def suggest(body: requests.SuggestBody) -> replies.Page:
         """A concept's slots, by how well they suit the pose and shape of a head in a photograph."""
-        studio, picture = catalogue.studio(body.model), uploaded(body.image)
+        studio = catalogue.studio(body.model)
+        picture = uploaded(body.image)
         tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
         return _page(studio, tiles, 0, body.k)
 

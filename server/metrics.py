@@ -21,12 +21,14 @@ class Measured:
     """Routes are labelled by their patterns, so users' names never become labels."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self.app, self.metrics = app, metrics
+        self.app = app
+        self.metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        start, status = time.monotonic(), "gone"
+        start = time.monotonic()
+        status = "gone"
 
         async def noted(message: Message) -> None:
             nonlocal status

@@ -62,7 +62,8 @@ class ModelInfo(BaseModel):
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
-        checkpoint, settings = listing.checkpoint, listing.checkpoint.settings
+        checkpoint = listing.checkpoint
+        settings = listing.checkpoint.settings
         arrangement, backgrounds, object_concept = settings.scene or (None, [], None)
         return cls(
             name=listing.name,

@@ -54,7 +54,9 @@ class Scheduler:
     """The model that has had the least time goes next, so a slow one cannot starve a fast one."""
 
     def __init__(self, on_pass: Callable[[int], None] = lambda rows: None) -> None:
-        self._on_pass, self._changed, self._closed = on_pass, threading.Condition(), False
+        self._on_pass = on_pass
+        self._changed = threading.Condition()
+        self._closed = False
         self._submitted: list[tuple[Autoregressive, _Request]] = []
         self._queues: dict[Autoregressive, _Queue] = {}
         self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
@@ -85,7 +87,8 @@ class Scheduler:
     def _next_queue(self) -> _Queue | None:
         with self._changed:
             self._changed.wait_for(lambda: self._submitted or self._busy() or self._closed)
-            submitted, self._submitted = self._submitted, []
+            submitted = self._submitted
+            self._submitted = []
         for model, request in submitted:
             queue = self._queues.pop(model, None) or _Queue(model)
             if not queue.busy:
@@ -141,7 +144,8 @@ class Scheduler:
 
     def _recover(self, queue: _Queue, error: Exception) -> None:
         """Only a request that fails alone is at fault. If no batch could be made, it is the first that waits."""
-        rows, queue.batch = queue.running, None
+        rows = queue.running
+        queue.batch = None
         requests = {request for request, _ in rows or list(queue.waiting)[:1]}
         for request in requests:
             request.alone = True

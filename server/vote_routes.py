@@ -32,7 +32,9 @@ class VoteBody(Body):
 
 
 def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Access | None) -> APIRouter:
-    router, votes, read_only = APIRouter(tags=["Voting"]), Votes(data_dir), bool(access and access.read_only)
+    router = APIRouter(tags=["Voting"])
+    votes = Votes(data_dir)
+    read_only = bool(access and access.read_only)
 
     @router.get("/vote", include_in_schema=False)
     def page(request: Request) -> Response:
@@ -42,7 +44,8 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
     @router.get("/votes/pair")
     def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:
         """A composition by each of a study's two models, on random sides, and some real pictures."""
-        drawn, response.headers["Cache-Control"] = votes.pair(study), "no-store"
+        drawn = votes.pair(study)
+        response.headers["Cache-Control"] = "no-store"
         left, right, *real = map(encoded, [drawn.left, drawn.right, *drawn.real])
         return Pair(study=drawn.study, pair=drawn.id, left=left, right=right, real=real)
 

@@ -39,7 +39,8 @@ def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> lis
         raise InputError("--out", "give a folder" + (", or a name that ends in .png" if suffix else ""))
     jobs: dict[str, Job] = {}
     for source, relative in found.items():
-        output, copy = out / relative.with_name(relative.stem + suffix), 1
+        output = out / relative.with_name(relative.stem + suffix)
+        copy = 1
         while str(output).casefold() in jobs:
             copy += 1
             output = output.with_name(f"{relative.stem}-{copy}{suffix}")
@@ -54,7 +55,8 @@ def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
 
 def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs: Sequence[Path] = ()) -> int:
     """`work` returns warnings. The result is the exit status: 1 if any job failed."""
-    inputs, failed = _identities([*(job.source for job in jobs), *other_inputs]), 0
+    inputs = _identities([*(job.source for job in jobs), *other_inputs])
+    failed = 0
     for job in track(jobs, "Pictures"):
         try:
             if inputs & _identities(list(job.output.iterdir()) if job.output.is_dir() else [job.output]):

@@ -129,7 +129,8 @@ def _experiment(args: argparse.Namespace) -> int:
 
 
 def _add_experiments(parser: argparse.ArgumentParser) -> None:
-    tasks, shared = parser.add_subparsers(dest="experiment", required=True), [_shared_options(False)]
+    tasks = parser.add_subparsers(dest="experiment", required=True)
+    shared = [_shared_options(False)]
     digits = tasks.add_parser("set-mnist", help="autoencode digits as clouds of points", parents=shared)
     digits.add_argument("--mnist", type=Path, metavar="FILE", help="an .npz or IDX file (default: mlxtend's copy)")
     boxes = tasks.add_parser("boxes", help="predict the bounding boxes of `scenes`", parents=shared)

@@ -96,7 +96,8 @@ def replace(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
-        picture, new = read_file(job.source), replacement
+        picture = read_file(job.source)
+        new = replacement
         if isinstance(new, FromPicture) and target is not None and new.selector is target:
             new = FromPicture(new.image, studio.counterpart(picture, target))
         return _saved(studio.replace(picture, target, new, **options), job)

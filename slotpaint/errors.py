@@ -12,7 +12,8 @@ class InputError(ValueError):
 
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(field, cause)
-        self.field, self.cause = field, cause
+        self.field = field
+        self.cause = cause
 
     def __str__(self) -> str:
         return f"{self.field}: {self.cause}" if self.field else self.cause

@@ -9,11 +9,13 @@ from platformdirs import user_data_path
 from slotpaint import checkpoints
 from slotpaint.errors import NotFound
 
-DEFAULT_MODEL, PHOTO_MODEL = "avatars", "portraits"
+DEFAULT_MODEL = "avatars"
+PHOTO_MODEL = "portraits"
 # Users could give a model of theirs any other name, including those of models that were shipped later.
 FIRST_SHIPPED = frozenset({"avatars", "scenes", "shapes", "stacks", "digits"})
 SHIPPED = Path(checkpoints.__file__).parent
-CARD, SAMPLES = "README.md", "samples"
+CARD = "README.md"
+SAMPLES = "samples"
 
 
 def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:

@@ -42,8 +42,11 @@ class Task:
     """With no `patience`, whoever needs the work does it. With it, a thread does, and they wait that many seconds."""
 
     def __init__(self, name: str, unit: str, work: Callable[[Report], object], patience: float | None = None) -> None:
-        self.step, self._work, self._patience = Step(name, "waiting", 0, 0, unit), work, patience
-        self._changed, self._failed_at = threading.Condition(), -math.inf
+        self.step = Step(name, "waiting", 0, 0, unit)
+        self._work = work
+        self._patience = patience
+        self._changed = threading.Condition()
+        self._failed_at = -math.inf
 
     def _report(self, meter: Meter, done: int, total: int) -> None:
         if not threading.main_thread().is_alive():
@@ -65,7 +68,8 @@ class Task:
             outcome = replace(self.step, state="failed", problem=known or f"{self.step.name} failed: {error!r}")
         finally:
             with self._changed:
-                self.step, self._failed_at = outcome, time.monotonic()
+                self.step = outcome
+                self._failed_at = time.monotonic()
                 self._changed.notify_all()
 
     def _claim(self, pause: float) -> bool:

@@ -25,7 +25,8 @@ from slotpaint.training.learner import Learner
 from slotpaint.training.losses import Losses
 from slotpaint.training.spec import check_minutes
 
-BATCH, FEWEST_STEPS = 96, 10
+BATCH = 96
+FEWEST_STEPS = 10
 # Centres are spread wider than the drawn points, so that the flow settles the layout before the looks.
 CENTRE_SPREAD = 2.0
 LOOK_NOISE = 0.5
@@ -33,15 +34,18 @@ LOOK_NOISE = 0.5
 
 def _unfitted(model: Completable, library: LibraryFile) -> tuple[Completer, Tensor, Tensor]:
     """A completer that knows its element space, and the library's pictures as padded sets with their sizes."""
-    vectors, width = library.vectors, model.settings.slot_width
+    vectors = library.vectors
+    width = model.settings.slot_width
     named = model.groups_of(vectors, [entry.concept for entry in library.entries])
-    names, pictures = sorted(set(named)), torch.tensor([entry.picture for entry in library.entries])
+    names = sorted(set(named))
+    pictures = torch.tensor([entry.picture for entry in library.entries])
     counts = Counter(zip(named, pictures.tolist(), strict=True))
     # A rare second slot of a kind is a misreading.
     most = [
         int(torch.tensor([n for (of, _), n in counts.items() if of == name]).float().quantile(0.95)) for name in names
     ]
-    sizes, groups = torch.unique(pictures, return_counts=True)[1], torch.tensor([names.index(name) for name in named])
+    sizes = torch.unique(pictures, return_counts=True)[1]
+    groups = torch.tensor([names.index(name) for name in named])
     completer = Completer(CompleterSettings(library.fingerprint, names, most, int(sizes.max()), width))
     for group in range(len(names)):
         looks = vectors[groups == group, :width]
@@ -60,14 +64,17 @@ def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
     rows = torch.randint(len(sets), (BATCH,))
     present = first(sizes[rows])
     order = (torch.rand(present.shape) + ~present).argsort(1)
-    elements, looks = sets[rows].take_along_dim(order[..., None], 1), slice(-LOOK - 2, -2)
+    elements = sets[rows].take_along_dim(order[..., None], 1)
+    looks = slice(-LOOK - 2, -2)
     # Exact looks would name the picture, whose other slots could then be learned by heart.
     elements[..., looks] = (elements[..., looks] + LOOK_NOISE * torch.randn(*present.shape, LOOK)) / math.hypot(
         1, LOOK_NOISE
     )
     # How many are given must not depend on the set's size, or it would tilt the sizes that are drawn.
     given = present & first(((completer.settings.largest + 1) * torch.rand(BATCH) ** 2).long(), present.shape[1])
-    new, condition, time = present & ~given, completer.condition(elements, given), torch.rand(BATCH)
+    new = present & ~given
+    condition = completer.condition(elements, given)
+    time = torch.rand(BATCH)
     start = completer.initial_points(present)
     points = elements.where(given[..., None], start.lerp(elements, time[:, None, None]))
     errors = (completer.velocity(points, given, present, condition, time) - (elements - start)).square()
@@ -79,7 +86,8 @@ def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
 def write_completer(folder: Path, model: Completable, seconds: float) -> str:
     """Fit it beside the model's library in `folder`, and say what was done."""
     torch.manual_seed(0)
-    start, (completer, sets, sizes) = time.monotonic(), _unfitted(model, LibraryFile.load(folder))
+    start = time.monotonic()
+    (completer, sets, sizes) = _unfitted(model, LibraryFile.load(folder))
     learner = Learner(8e-3, completer)
     with Meter("Fitting the completer", seconds, "s") as meter:
         while (progress := (time.monotonic() - start) / max(seconds, 1e-3)) < 1 or learner.steps < FEWEST_STEPS:

@@ -12,7 +12,8 @@ from slotpaint.training.synthetic.sources import BUILT_IN, built_in_source, is_b
 
 def find_source(source: str | os.PathLike[str], masks: str | os.PathLike[str] | bool = False) -> Source:
     """`masks` is a folder of them, or whether to use those that a built-in data set has."""
-    path, folder = Path(source).expanduser(), None if isinstance(masks, bool) else Path(masks).expanduser()
+    path = Path(source).expanduser()
+    folder = None if isinstance(masks, bool) else Path(masks).expanduser()
     if not is_built_in(source) and path.is_dir():
         return Folder(path, folder)
     if not is_built_in(source) and not path.exists():

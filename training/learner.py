@@ -16,7 +16,8 @@ WARM_UP_STEPS = 40
 
 class Learner:
     def __init__(self, peak_rate: float, *parts: nn.Module) -> None:
-        self.peak_rate, self.steps = peak_rate, 0
+        self.peak_rate = peak_rate
+        self.steps = 0
         self.parameters = [parameter for part in parts for parameter in part.parameters()]
         self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
         self.recent: dict[str, float] = {}

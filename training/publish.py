@@ -17,7 +17,8 @@ from slotpaint.training.report import held_out_scores, misfit_limit
 
 # The library draws on the first pictures of the data set. Ids outlive retraining only while this never shrinks.
 LIBRARY_PICTURES = 1300
-SAMPLE_COUNT, SAMPLE_SIZE = 8, 576
+SAMPLE_COUNT = 8
+SAMPLE_SIZE = 576
 
 
 def _write_library(
@@ -29,7 +30,8 @@ def _write_library(
 
     rows = data.unrelated_rows(LIBRARY_PICTURES)
     labels = None if data.labels is None else data.labels_at(rows, model.settings.image_size)
-    read, keys = encode_pictures(model, data.small[rows], 0.55 * seconds), [data.keys[row] for row in rows]
+    read = encode_pictures(model, data.small[rows], 0.55 * seconds)
+    keys = [data.keys[row] for row in rows]
     plan = (
         LibraryPlan("grid", GRID_SIDE**2)
         if design.concepts_by_place

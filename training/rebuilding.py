@@ -37,7 +37,8 @@ from slotpaint.training.publish import LIBRARY_PICTURES
 def _check_kinds(library: LibraryFile, model: Movable) -> None:
     """Random prompts take one slot of each ground's concept, and the word for an object stands for them all."""
     filed = set(zip((entry.concept for entry in library.entries), model.backgrounds_of(library.vectors), strict=True))
-    object_concept, kinds = model.scene.object_concept, Counter(concept for concept, _ in filed)
+    object_concept = model.scene.object_concept
+    kinds = Counter(concept for concept, _ in filed)
     if mixed := [concept for concept, count in kinds.items() if count > 1]:
         raise InputError("rename", f"a background needs a concept of its own, and would share {mixed[0]!r}")
     if object_concept in kinds and any(
@@ -89,19 +90,23 @@ def rebuild_library(
     check_plan(by, concepts)
     if pictures < 1:
         raise InputError("pictures", "must be at least 1")
-    home, found = data_folder(data_dir), find_source(source)
+    home = data_folder(data_dir)
+    found = find_source(source)
     folder = model_folder(home, name)
-    checkpoint, rebuilt = read_checkpoint(folder), rebuilt_folder(home, stored_name(folder))
+    checkpoint = read_checkpoint(folder)
+    rebuilt = rebuilt_folder(home, stored_name(folder))
     if checkpoint.can(KeepsPixels):
         for flag, given in {"by": by, "concepts": concepts, "rename": rename}.items():
             if given:
                 raise InputError(flag, "the concepts of a model for photographs are its parts, and do not change")
         return _rebuild_from_photographs(folder, rebuilt, Path(source).expanduser(), pictures, pick_device(device))
     held_out = held_out_keys(folder)
-    model, settings = load_model(folder, checkpoint, pick_device(device)), checkpoint.settings
+    model = load_model(folder, checkpoint, pick_device(device))
+    settings = checkpoint.settings
     with sole_writer(rebuilt):
         wanted = Wanted(settings.output_size, pictures * found.group_size + len(held_out), rebuilt, fewest=1)
-        keys, images = [], []
+        keys = []
+        images = []
         usable = (
             each for each in islice(found.examples(wanted), 0, None, found.group_size) if each.key not in held_out
         )

@@ -50,7 +50,8 @@ def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Ite
 
 def _redraw(model: DrawingModel, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Pictures from their own tokens, their masks, and pictures from their slots alone."""
-    images, size = images.to(model.device), model.settings.output_size
+    images = images.to(model.device)
+    size = model.settings.output_size
     found = model.encode(images)
     decoded = model.generate([Prompt(slots) for slots in found.slots], decode)
     tokens = model.tokenize(images)

@@ -34,7 +34,9 @@ class Soap(torch.optim.Optimizer):
                     self._update(parameter, parameter.grad.reshape(len(parameter), -1), group)
 
     def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        state, (beta1, beta2), is_matrix = self.state[parameter], group["betas"], parameter.dim() > 1
+        state = self.state[parameter]
+        (beta1, beta2) = group["betas"]
+        is_matrix = parameter.dim() > 1
         if not state:
             sizes = [n if is_matrix and n <= LONGEST_ROTATED else 0 for n in gradient.shape]
             state.update(

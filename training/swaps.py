@@ -60,13 +60,17 @@ def as_collages(images: Tensor, labels: Tensor, nearness: Tensor) -> Swaps:
 
     What the old part uncovers is whatever the donor has there, in this picture's own colour for it.
     """
-    half, parts = len(images) // 2, len(nearness)
+    half = len(images) // 2
+    parts = len(nearness)
     owned = _owned(labels, parts)
-    colours, absent = _main_colours(images, owned), owned.float().mean((2, 3)) < ABSENT_AREA
+    colours = _main_colours(images, owned)
+    absent = owned.float().mean((2, 3)) < ABSENT_AREA
     # The nearest part hides the most, so it has the most to teach.
     odds = torch.ones(parts).index_fill(0, nearness.argmax(), parts - 1)
     part = odds.multinomial(half, True)
-    ours, theirs, swapped = labels[half:], labels[:half], part[:, None, None]
+    ours = labels[half:]
+    theirs = labels[:half]
+    swapped = part[:, None, None]
 
     given = (theirs == swapped) & ((ours == swapped) | (nearness[swapped] > nearness[ours]))
     uncovered = (ours == swapped) & ~given

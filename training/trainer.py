@@ -72,7 +72,8 @@ class Trainer(ABC):
 
     def run(self, total: float, file: Path, stage: str = TRAINING, on_save: Callable[[], None] = lambda: None) -> None:
         """Train until `total` seconds have been spent, counting earlier runs. Only the main process saves."""
-        zero, next_save = time.monotonic() - self.seconds, self.seconds + min(SAVE_SECONDS, total / 4)
+        zero = time.monotonic() - self.seconds
+        next_save = self.seconds + min(SAVE_SECONDS, total / 4)
         with Meter(stage, total, "s", min(self.seconds, total)) as meter:
             while self.seconds < total:
                 losses = self.advance(self.seconds / total, time.monotonic() + min(ROUND_SECONDS, total / 50))

@@ -42,7 +42,8 @@ def _centre(mask: NDArray[np.bool_]) -> Point:
 
 class Arranger:
     def __init__(self, library: Library, settings: Settings) -> None:
-        self._library, self._settings = library, settings
+        self._library = library
+        self._settings = settings
 
     @property
     def arrangement(self) -> Arrangement:
@@ -112,7 +113,8 @@ class Arranger:
         return Placement(spots, median_high(gaps or [0.0]), DEPTH, levels, sides, OVERHANG, JOINS_TOWER)
 
     def _scattered(self, count: int, rng: random.Random) -> list[Reference]:
-        (across, down), clearance = self._clearance, 1.0
+        (across, down) = self._clearance
+        clearance = 1.0
         chosen: list[tuple[str, Point]] = []
         while len(chosen) < count:
             for _ in range(TRIES):
@@ -122,7 +124,8 @@ class Arranger:
                     break
             else:
                 # Crowds must stand closer.
-                chosen, clearance = [], max(clearance - 0.03, 0)
+                chosen = []
+                clearance = max(clearance - 0.03, 0)
         return [FromLibrary(id) for id, _ in chosen]
 
     def _towers(self, concept: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
@@ -142,7 +145,8 @@ class Arranger:
 
     def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
         """`objects` is how many in all. By default it is as in a training picture."""
-        library, settings = self._library, self._settings
+        library = self._library
+        settings = self._settings
         tower = self.arrangement == "tower"
         if not 1 <= towers <= (MOST_TOWERS if tower else 1):
             raise InputError("towers", f"must be 1, or up to {MOST_TOWERS} for a model of towers")

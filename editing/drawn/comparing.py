@@ -53,8 +53,10 @@ def _cover(slot: Slot) -> NDArray[np.float64]:
 
 def _covering(part: Slot, slots: Sequence[Slot]) -> list[Slot]:
     """The slots that lie mostly inside the part, or else the one that is most like it in shape."""
-    wanted, covers = _cover(part), np.stack([_cover(slot) for slot in slots])
-    shared, areas = covers @ wanted, covers.sum(1)
+    wanted = _cover(part)
+    covers = np.stack([_cover(slot) for slot in slots])
+    shared = covers @ wanted
+    areas = covers.sum(1)
     inside = [slot for slot, mostly in zip(slots, shared > areas / 2, strict=True) if mostly]
     return inside or [slots[int((shared / (areas + wanted.sum() - shared + 1e-6)).argmax())]]
 
@@ -67,7 +69,9 @@ class _Translator:
     """Turns one model's slots into another's, and gathers warnings about what was lost."""
 
     def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Image.Image]) -> None:
-        self._first, self._second, self._pictures = first, second, pictures
+        self._first = first
+        self._second = second
+        self._pictures = pictures
         self._sources: dict[str | int, _Source] = {}
         self.warnings: list[str] = []
 
@@ -78,7 +82,8 @@ class _Translator:
     def _theirs(self, picture: Image.Image) -> list[Slot]:
         read = self._second.open(picture)
         if read.warnings:
-            name, description = self._second.name, self._second.checkpoint.description
+            name = self._second.name
+            description = self._second.checkpoint.description
             self._warn(f"{name} does not know pictures like these, so this is no fair comparison. {description}")
         return read.slots
 
@@ -86,12 +91,14 @@ class _Translator:
         return _Source(self._first.open(picture).slots, self._theirs(picture))
 
     def _from_library(self, key: str) -> _Source:
-        ours, stored = _library_slots(self._first, key), self._first.library.built_in.stored
+        ours = _library_slots(self._first, key)
+        stored = self._first.library.built_in.stored
         if theirs := _library_slots(self._second, key):
             return _Source(ours, theirs)
         if stored.images is not None:
             return _Source(ours, self._theirs(Image.fromarray(stored.images[stored.keys.index(key)].numpy())))
-        first, second = self._first.name, self._second.name
+        first = self._first.name
+        second = self._second.name
         self._warn(f"The library of {second} lacks some of the source pictures, so it read them as {first} draws them.")
         return _Source(ours, self._theirs(self._first.compose(ours[: self._first.checkpoint.settings.max_slots]).image))
 
@@ -116,7 +123,8 @@ class _Translator:
 
     def _original(self, slot: Slot, source: _Source) -> Slot:
         """The slot as it is in its source: the same look, though perhaps another place."""
-        width, movable = self._first.checkpoint.settings.slot_width, _centre(self._first, slot) is not None
+        width = self._first.checkpoint.settings.slot_width
+        movable = _centre(self._first, slot) is not None
         alike = [each for each in source.ours if (_centre(self._first, each) is not None) == movable] or source.ours
         return alike[int(torch.cdist(stack(alike)[:, :width], stack([slot])[:, :width]).argmin())]
 
@@ -132,7 +140,8 @@ class _Translator:
         source = self._source(slot.id, picture)
         original = self._original(slot, source)
         found = [Slot(each.vector) for each in _covering(original, source.theirs)]
-        now, then = _centre(self._first, slot), _centre(self._first, original)
+        now = _centre(self._first, slot)
+        then = _centre(self._first, original)
         if now and then and np.hypot(now[0] - then[0], now[1] - then[1]) > MOVED:
             return [self._shifted(each, now[0] - then[0], now[1] - then[1]) for each in found]
         return found
@@ -153,11 +162,13 @@ def compare(
     Both results are drawn from slots alone.
     """
     ours = first.compose([slot for slot, _ in slots], seed=seed, temperature=temperature)
-    translator, prompt = _Translator(first, second, pictures), list[Slot]()
+    translator = _Translator(first, second, pictures)
+    prompt = list[Slot]()
     for number, (slot, picture) in enumerate(slots):
         with within(f"slots[{number}]"):
             prompt += [each for each in translator.translate(slot, picture) if each not in prompt]
-    warnings, most = translator.warnings, second.checkpoint.settings.max_slots
+    warnings = translator.warnings
+    most = second.checkpoint.settings.max_slots
     if len(prompt) > most:
         warnings.append(f"{second.name} splits these parts into {len(prompt)} slots, and draws only the first {most}.")
     return ours, replace(second.compose(prompt[:most], seed=seed, temperature=temperature), warnings=warnings)

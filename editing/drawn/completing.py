@@ -21,11 +21,13 @@ class Completion:
     """It draws on the library that came with the model, so rebuilding and kept slots do not change a seed's result."""
 
     def __init__(self, folder: Path, model: Completable, fingerprint: str) -> None:
-        self._model, self._completer = model, load_completer(folder, fingerprint)
+        self._model = model
+        self._completer = load_completer(folder, fingerprint)
         self._library: Library = library_for(LibraryFile.load(folder), model)
         stored = self._library.stored
         rows = [row for row, entry in enumerate(stored.entries) if entry.listed]
-        vectors, concepts = stored.vectors[rows], [stored.entries[row].concept for row in rows]
+        vectors = stored.vectors[rows]
+        concepts = [stored.entries[row].concept for row in rows]
         if set(model.groups_of(vectors, concepts)) != set(self._completer.settings.groups):
             raise InputError("model", f"{folder / FILE} was fitted to another library")
         groups, elements = self._elements(vectors, concepts)
@@ -41,9 +43,11 @@ class Completion:
     def missing(self, given: Tensor, seed: int) -> list[FromLibrary | Slot]:
         """What a prompt of vectors (slots, vector_size) lacks."""
         groups, elements = self._elements(given, [self._library.concept_of(vector) for vector in given])
-        room, generator = self._model.settings.max_slots - len(given), torch.Generator().manual_seed(seed)
+        room = self._model.settings.max_slots - len(given)
+        generator = torch.Generator().manual_seed(seed)
         scores, looks, centres = self._completer.parts(self._completer.sample(elements, room, generator))
-        used, added = Counter(groups.tolist()), list[FromLibrary | Slot]()
+        used = Counter(groups.tolist())
+        added = list[FromLibrary | Slot]()
         # The surest go first, and no group gets more than any picture has of it.
         for new in scores.amax(1).argsort(descending=True).tolist():
             choices = scores[new].argsort(descending=True).tolist()
@@ -56,7 +60,8 @@ class Completion:
     def _snapped(self, group: int, look: Tensor, centre: Tensor) -> FromLibrary | Slot:
         [(row, _)] = self._indexes[group].search(look, 1)
         id = self._ids[group][row]
-        vector, (x, y) = self._library.find(id)[1], centre.tolist()
+        vector = self._library.find(id)[1]
+        (x, y) = centre.tolist()
         if isinstance(self._model, Movable) and self._model.centre_of(vector):
             return Slot(self._model.moved(vector, (x, y)).tolist(), id=id)
         return FromLibrary(id)

@@ -40,7 +40,8 @@ class Redrawer:
     """Draws edits into pictures. People try many edits on one, so it remembers how it drew the last few unedited."""
 
     def __init__(self, model: DrawingModel, decoder: Decoder) -> None:
-        self._model, self._decoder = model, decoder
+        self._model = model
+        self._decoder = decoder
         self._unedited: dict[Slots, tuple[Tensor, Tensor]] = {}
 
     def _with_masks(self, image: Tensor, slots: Slots) -> tuple[Tensor, Tensor]:
@@ -48,8 +49,11 @@ class Redrawer:
 
     def draw_into(self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]) -> list[Image.Image]:
         """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
-        model, old, key = self._model, _sorted(shown), tuple(map(tuple, shown.tolist()))
-        unedited, guess = self._unedited.get(key), model.first_guess(shrunk(reading.view, model.settings.image_size))
+        model = self._model
+        old = _sorted(shown)
+        key = tuple(map(tuple, shown.tolist()))
+        unedited = self._unedited.get(key)
+        guess = model.first_guess(shrunk(reading.view, model.settings.image_size))
         wanted = prompts if unedited else [*prompts, Prompt(shown)]
         decoded = model.generate([replace(prompt, guess=guess) for prompt in wanted], self._decoder)
         if unedited is None:
@@ -58,7 +62,8 @@ class Redrawer:
             unedited = self._unedited[key] = self._with_masks(paint(model, decoded[-1]), old)
         pictures = []
         for prompt, code in zip(prompts, decoded, strict=False):
-            [canvas], new = model.render(code[None]), _sorted(prompt.slots)
+            [canvas] = model.render(code[None])
+            new = _sorted(prompt.slots)
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
             after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))

@@ -43,7 +43,8 @@ class KeptSlots(Kept):
             return self._slots, self._index
 
     def _load(self, id: str) -> KeptSlot | None:
-        slot, fingerprint = self._work.kept(self._name, id), self._library.stored.fingerprint
+        slot = self._work.kept(self._name, id)
+        fingerprint = self._library.stored.fingerprint
         if slot is None:
             return None
         if slot.fingerprint != fingerprint:
@@ -74,8 +75,10 @@ class KeptSlots(Kept):
 
     def keep(self, reading: Reading, index: int) -> Tile:
         """Keeping the same part of the same picture twice keeps it once."""
-        shown, vector = reading.masks.argmax(0) == index, reading.vectors[index]
-        picture, (x, y) = to_image(reading.view), inmost_point(shown)
+        shown = reading.masks.argmax(0) == index
+        vector = reading.vectors[index]
+        picture = to_image(reading.view)
+        (x, y) = inmost_point(shown)
         slot = KeptSlot(
             id=KEPT_PREFIX + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16],
             fingerprint=self._library.stored.fingerprint,

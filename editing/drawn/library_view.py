@@ -48,7 +48,8 @@ class DrawnLibraryView(LibraryView):
         """The part, cut out of its source picture, which the model paints from its stored tokens or its slots."""
         if id.startswith(KEPT_PREFIX):
             return self.kept.thumbnail(id)
-        (entry, vector), stored = self.built_in.find(id), self.built_in.stored
+        (entry, vector) = self.built_in.find(id)
+        stored = self.built_in.stored
         model = self._model
         if isinstance(model, Movable):
             return cut_out(*model.draw_alone(vector), model.smallest_crop)

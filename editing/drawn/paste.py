@@ -167,10 +167,12 @@ def paste(
         region = _grown(region)
         weight += region / np.float32(FEATHER)
 
-    size, cut_out = min(max(reading.frame.side, len(region)), LARGEST_PAINTING), reading.picture.mode == "RGBA"
+    size = min(max(reading.frame.side, len(region)), LARGEST_PAINTING)
+    cut_out = reading.picture.mode == "RGBA"
     box = _box_around(region, len(region) if cut_out else PAINTED_MARGIN, size)
     painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
-    square, restore = Image.new(reading.picture.mode, (size, size)), reading.frame.restore
+    square = Image.new(reading.picture.mode, (size, size))
+    restore = reading.frame.restore
     square.paste(
         to_image(_cut_out(painting, reading, before, after) if cut_out else painting), (box[1].start, box[0].start)
     )

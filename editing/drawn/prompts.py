@@ -32,7 +32,9 @@ class DrawnResolver(Resolver[Slot]):
         photo_model: Callable[[], str | None] = lambda: None,
     ) -> None:
         super().__init__(checkpoint, seed, temperature)
-        self._model, self._library, self._photo_model = model, library, photo_model
+        self._model = model
+        self._library = library
+        self._photo_model = photo_model
         self.suggested_model: str | None = None
         self.frame = SQUARE
         """That of the picture whose fractions places are in."""

@@ -36,14 +36,16 @@ class Reading:
 @torch.inference_mode()
 def read(model: DrawingModel, picture: Image.Image) -> Reading:
     """Read a standardised picture, through the square that the model explains best."""
-    settings, flat = model.settings, on_white(picture)
+    settings = model.settings
+    flat = on_white(picture)
     frames = Frame.candidates(*picture.size)
     views = torch.stack([to_tensor(frame.view(flat, settings.output_size)) for frame in frames])
     found = model.encode(shrunk(views, settings.image_size).to(model.device))
     best = int(found.misfit.argmin())
     if found.misfit[best] > REFRAME_GAIN * found.misfit[0]:
         best = 0
-    vectors, masks = found.slots[best].cpu(), found.masks[best].cpu()
+    vectors = found.slots[best].cpu()
+    masks = found.masks[best].cpu()
     shown = visible_slots(masks.argmax(0), len(masks))
     masks = summing_to_one(masks[shown])
     return Reading(picture, frames[best], views[best], vectors[shown], masks, float(found.misfit[best]))

@@ -37,7 +37,8 @@ class DrawnStudio(Studio):
 
     def __init__(self, name: str, folder: Path, work: Work, device: torch.device, decoder: Decoder = decode) -> None:
         super().__init__(name, folder, decoder)
-        self.model, self._folder = load_model(folder, self.checkpoint, device), folder
+        self.model = load_model(folder, self.checkpoint, device)
+        self._folder = folder
         self._photo_model = partial(photo_model, work.data_dir)
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
@@ -114,7 +115,8 @@ class DrawnStudio(Studio):
                     if request.base_slots is None
                     else stack(resolver.resolve_all("slots", request.base_slots))
                 )
-            [image], frame = self._redrawer.draw_into(reading, shown, prompts), reading.frame
+            [image] = self._redrawer.draw_into(reading, shown, prompts)
+            frame = reading.frame
         return self._result(
             image, self._located(resolved, frame, image) if request.masks else resolved, resolver, frame
         )
@@ -135,13 +137,12 @@ class DrawnStudio(Studio):
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature)
         reading = resolver.read(edit.image)
-        own, resolver.frame = resolver.slots_of(reading), reading.frame
+        own = resolver.slots_of(reading)
+        resolver.frame = reading.frame
         with within("target"):
             chosen = [] if edit.target is None else resolver.select(reading, edit.target)
-        kept, place = (
-            [slot for index, slot in enumerate(own) if index not in chosen],
-            min(chosen, default=len(own)),
-        )
+        kept = [slot for index, slot in enumerate(own) if index not in chosen]
+        place = min(chosen, default=len(own))
         edits = []
         for field, reference in edit.replacements.items():
             with within(field):

@@ -11,7 +11,8 @@ from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
 
 SURELY = 0.95
 # Hidden transparency is guessed at this size, from at least this many pixels clear of the person's outline.
-GUESS_SIDE, MARGIN = 256, 4
+GUESS_SIDE = 256
+MARGIN = 4
 
 
 def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:

@@ -25,7 +25,8 @@ class KeptParts(Kept):
     ) -> None:
         super().__init__(work, name, library)
         self._width = width
-        self._fingerprint, self._reader = fingerprint, reader
+        self._fingerprint = fingerprint
+        self._reader = reader
         self._candidates: dict[str, Candidate | None] = {}
 
     def tiles(self) -> list[Tile]:
@@ -65,7 +66,8 @@ class KeptParts(Kept):
 
     def keep(self, reading: PersonReading, part: int) -> Tile:
         """Keeping the same part of the same picture twice keeps it once."""
-        portrait, concept = reading.portrait, self._library.concepts[part]
+        portrait = reading.portrait
+        concept = self._library.concepts[part]
         picture = Image.fromarray(portrait.pixels)
         x, y = self._reader.people(reading.head_crops, picture.size)[reading.person].centre
         numbers = [*astuple(portrait.head_crop), *portrait.vectors[part], *portrait.pose]

@@ -30,7 +30,8 @@ GLANCE_SECONDS = 1.0
 # A part that looks this much like the upload's own is taken to be from a copy of the same picture.
 SAME_PART = 0.98
 # A completed prompt draws on this share of a concept: the slots that suit the face best.
-SUITING_SHARE, FEWEST_SUITING = 0.25, 4
+SUITING_SHARE = 0.25
+FEWEST_SUITING = 4
 
 
 class PhotoLibraryView(LibraryView):
@@ -42,7 +43,9 @@ class PhotoLibraryView(LibraryView):
     ) -> None:
         kept = KeptParts(work, name, library, model.settings.slot_width, fingerprint, reader)
         super().__init__(name, library, kept, work)
-        self._model, self._fingerprint, self._reader = model, fingerprint, reader
+        self._model = model
+        self._fingerprint = fingerprint
+        self._reader = reader
 
     def wait(self, partial: bool = False) -> None:
         task = self.built_in.task
@@ -53,7 +56,8 @@ class PhotoLibraryView(LibraryView):
             task.linger(GLANCE_SECONDS)
 
     def notice(self) -> str | None:
-        step, own = self.built_in.task.step, "You can also add your own pictures to it, or swap between two of them."
+        step = self.built_in.task.step
+        own = "You can also add your own pictures to it, or swap between two of them."
         empty = not self.built_in.candidates(self.built_in.concepts[FACE])
         if step.problem:
             return f"The library is {'empty' if empty else 'incomplete'}: {step.problem}. {own}"
@@ -100,7 +104,8 @@ class PhotoLibraryView(LibraryView):
             # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
             image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
             picture = on_white(standardise(image))
-        (width, height), (zoom, drop) = picture.size, CROPS.get(part, (math.inf, 0.0))
+        (width, height) = picture.size
+        (zoom, drop) = CROPS.get(part, (math.inf, 0.0))
         left, top, right, bottom = self._model.head_box(head_crop, width, height)
         side = min(zoom * (right - left), width, height)
         x = float(np.clip((left + right - side) / 2, 0, width - side))

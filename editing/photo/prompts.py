@@ -50,7 +50,9 @@ class PhotoResolver(Resolver[Part]):
         self, checkpoint: Checkpoint, library: PhotoLibraryView, reader: Reader, seed: int = 0, temperature: float = 0.0
     ) -> None:
         super().__init__(checkpoint, seed, temperature)
-        self._library, self._reader, self.concepts = library, reader, library.built_in.concepts
+        self._library = library
+        self._reader = reader
+        self.concepts = library.built_in.concepts
         # By the identity of what the caller gave, which is held so that no other picture can take that identity.
         self._given: dict[int, tuple[Image.Image, str]] = {}
         self._uploads: dict[str, Image.Image] = {}
@@ -106,7 +108,8 @@ class PhotoResolver(Resolver[Part]):
 
         They may have been read from a copy of the picture at another size, or from before an earlier edit.
         """
-        key, ids = self.receive(image), [id for each in slots or () if (id := id_of(each))]
+        key = self.receive(image)
+        ids = [id for each in slots or () if (id := id_of(each))]
         named = [found for each in [*(slots or ()), *prompt] if (found := UploadId.of(id_of(each)))]
         faces = [found for id in ids if (found := UploadId.of(id)) and found.concept == self.concepts[FACE]]
         people = [found.person for found in named if found.digest == key] + [found.person for found in faces]

@@ -64,13 +64,15 @@ def _backbone(folder: Path, device: torch.device) -> Backbone:
 
 class Reader:
     def __init__(self, model: KeepsPixels, device: torch.device, patience: float | None) -> None:
-        self._model, self._device = model, device
+        self._model = model
+        self._device = device
         self._loaded: Backbone | None = None
         self.task = Task(
             "DINOv2", "bytes", lambda report: self._load(fetch_backbone(model.pretrained, report)), patience
         )
         self._remembered = LRUCache[tuple[str, int | None], _Detected | PersonReading](REMEMBERED_BYTES, _bytes_of)
-        self._lock, self._turns = threading.Lock(), WeakValueDictionary[str, threading.Lock]()
+        self._lock = threading.Lock()
+        self._turns = WeakValueDictionary[str, threading.Lock]()
 
     def _load(self, folder: Path) -> None:
         with _loading:
@@ -118,7 +120,8 @@ class Reader:
         return [Person(tuple(centre), tuple(box), number == chosen) for number, (centre, box) in each]
 
     def _chosen(self, detected: _Detected, who: int | Point) -> int:
-        head_crops, (width, height) = detected.detection.head_crops, detected.size
+        head_crops = detected.detection.head_crops
+        (width, height) = detected.size
         if not head_crops:
             raise InputError("image", NO_FACE)
         if isinstance(who, int):
@@ -135,7 +138,8 @@ class Reader:
         detected = self._recall(source.key, None)
         if isinstance(detected, _Detected) and (found := self.remembered(source.key, self._chosen(detected, who))):
             return found
-        backbone, picture = self.backbone(), source.load()
+        backbone = self.backbone()
+        picture = source.load()
         with self._lock:
             turn = self._turns.setdefault(source.key, threading.Lock())
         # Requests for one picture take turns, so that only the first of them reads it.
@@ -144,7 +148,8 @@ class Reader:
             if not isinstance(detected := self._recall(source.key, None), _Detected):
                 detected = _Detected(self._model.detect(backbone, pixels), picture.size)
                 self._remember(source.key, None, detected)
-            person, detection = self._chosen(detected, who), detected.detection
+            person = self._chosen(detected, who)
+            detection = detected.detection
             if (found := self.remembered(source.key, person)) is None:
                 found = PersonReading(
                     source.key, person, detection.head_crops, self._model.encode(backbone, pixels, detection, person)

@@ -79,8 +79,10 @@ class PhotoStudio(Studio):
     ) -> None:
         """`patience` is how many seconds a call waits for a download. With none, it waits to the end."""
         super().__init__(name, folder, decoder)
-        self.model, fingerprint = load_photo_model(folder, self.checkpoint, device), self.checkpoint.fingerprint
-        self._reader, concepts = Reader(self.model, device, patience), self.model.part_names
+        self.model = load_photo_model(folder, self.checkpoint, device)
+        fingerprint = self.checkpoint.fingerprint
+        self._reader = Reader(self.model, device, patience)
+        concepts = self.model.part_names
         library = load_photo_library(folder, work.data_dir, concepts, fingerprint, self._reader.read_person, patience)
         self.library = PhotoLibraryView(stored_name(folder), self.model, fingerprint, library, work, self._reader)
         self._told_of_end = False
@@ -138,7 +140,8 @@ class PhotoStudio(Studio):
         masks: bool,
     ) -> list[Result]:
         """Draw each prompt into the base's picture: the upload, or else the pixels that were kept of it."""
-        picture, givers = upload or Image.fromarray(base.portrait.pixels), list[list[Portrait | None]]()
+        picture = upload or Image.fromarray(base.portrait.pixels)
+        givers = list[list[Portrait | None]]()
         for parts in prompts:
             # A part that the person lacks is not listed, and leaving it out removes nothing.
             givers.append([None if area else base.portrait for area in base.areas])
@@ -150,7 +153,8 @@ class PhotoStudio(Studio):
             codes = self.model.generate(edits, self._decoder)
             # A code holds several maps of the picture's size, so each is let go once it is rendered.
             composites = [self.model.render(codes.pop(0), pixels) for _ in edits]
-        people, results = self._reader.people(base.head_crops, picture.size, base.person), []
+        people = self._reader.people(base.head_crops, picture.size, base.person)
+        results = []
         for parts, giver, composite in zip(prompts, givers, composites, strict=True):
             same_background = giver[BACKGROUND] is None or giver[BACKGROUND] is base.portrait
             if giver[BACKGROUND] is not base.portrait and len(people) > 1:
@@ -161,7 +165,8 @@ class PhotoStudio(Studio):
         return results
 
     def _draw(self, request: ComposeRequest) -> Result:
-        resolver, reading = self._resolver(request.seed, request.temperature), None
+        resolver = self._resolver(request.seed, request.temperature)
+        reading = None
         resolver.check_length("slots", len(request.slots), may_be_empty=request.complete)
         resolver.receive_all([*request.slots, *(request.base_slots or ())])
         if request.base is not None:
@@ -190,8 +195,10 @@ class PhotoStudio(Studio):
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature)
         resolver.receive_all(edit.replacements.values())
-        reading, edits = resolver.read(edit.image, edit.target), []
-        own, names = {part.number: part for part in resolver.parts_of(reading)}, resolver.concepts
+        reading = resolver.read(edit.image, edit.target)
+        edits = []
+        own = {part.number: part for part in resolver.parts_of(reading)}
+        names = resolver.concepts
         with within("target"):
             aimed = None if edit.target is None else resolver.select(reading, edit.target)
         for field, reference in edit.replacements.items():
@@ -201,7 +208,8 @@ class PhotoStudio(Studio):
                 else:
                     new = [] if reference is None else resolver.resolve(reference)
             if new and aimed not in (None, new[0].number):
-                given, kept = names[new[0].number], names[aimed or 0]
+                given = names[new[0].number]
+                kept = names[aimed or 0]
                 resolver.warn(f"The replacement is a {given} slot, so it replaced the {given}, and the {kept} stays.")
             changed = own | {new[0].number: new[0]} if new else {n: part for n, part in own.items() if n != aimed}
             resolver.check_length(field, len(changed))

@@ -22,7 +22,9 @@ OPTIONS: dict[str, tuple[list[str], list[str]]] = {
     "clothes": (["clothesVariant", "clothesGraphicVariant"], ["clothesColor"]),
     "background": ([], ["backgroundColor"]),
 }
-TRUTH, SOURCE, DONOR = "the truth", "nothing changed", "the whole donor"
+TRUTH = "the truth"
+SOURCE = "nothing changed"
+DONOR = "the whole donor"
 STRANGERS = 2
 REMEMBERED = 64
 

@@ -19,7 +19,9 @@ from slotpaint.training.synthetic.sources import built_in_described, is_built_in
 
 class SyntheticEvaluator:
     def __init__(self, evaluator: Evaluator, fresh: Fresh, samples: int) -> None:
-        self._evaluator, self._fresh, self._samples = evaluator, fresh, samples
+        self._evaluator = evaluator
+        self._fresh = fresh
+        self._samples = samples
         self._reference = cache(self._render_reference)
         self.kinds = fresh.unusual()
 
@@ -52,7 +54,8 @@ class SyntheticEvaluator:
             result.sheets[f"real {kind.name}"] = strip(self._reference(kind).target.first)
 
     def _edit_scores(self, evaluated: EvaluatedModel, cases: int) -> dict[str, EditScore | str]:
-        name, seed = self._fresh.name, self._fresh.seed
+        name = self._fresh.name
+        seed = self._fresh.seed
         if name == AVATARS:
             from slotpaint.evaluation.synthetic.avatar_edits import score_swaps
 

@@ -51,7 +51,8 @@ def _two_towers(world: Stacks, rng: random.Random, *_: int) -> Labelled:
         return min(scene.objects, key=lambda solid: solid.centre[2]).centre[0]
 
     while True:
-        one, other = world.scene(rng), world.scene(rng)
+        one = world.scene(rng)
+        other = world.scene(rng)
         if abs(foot(one) - foot(other)) >= TOWERS_APART:
             return _rendered(world, replace(one, objects=one.objects + other.objects))
 
@@ -60,7 +61,9 @@ class Fresh:
     """Its generators' seeds are unlike those of any training set."""
 
     def __init__(self, name: str, seed: int, cache: Cache) -> None:
-        self.name, self.seed, self.cache = name, seed, cache
+        self.name = name
+        self.seed = seed
+        self.cache = cache
 
     def pictures(self, kind: str, render: Render, count: int, half: int = 0) -> Pictures:
         name = f"slotpaint evaluation {self.name} {kind} {self.seed} {half}"

@@ -8,7 +8,8 @@ from slotpaint.training.synthetic.avatars import ABSENT, PARTS, WITHHELD_WITH_BE
 
 SIDE = 288
 HAIR = PARTS.index("hair")
-BEARD, NO_BEARD = {"facialHairProbability": 100}, {"facialHairProbability": 0}
+BEARD = {"facialHairProbability": 100}
+NO_BEARD = {"facialHairProbability": 0}
 
 
 def draw_options(rng: random.Random, whole: bool = True, given: Options | None = None) -> Options:

@@ -63,7 +63,8 @@ def _case(
 ) -> Case:
     pictures = {name: world.render(scene, SIZE)[0] for name, scene in ({"nothing changed": source} | misses).items()}
     if isinstance(world, Staged):
-        (wall, floor), render = truth.backgrounds, world.stage.render
+        (wall, floor) = truth.backgrounds
+        render = world.stage.render
         pictures["the shadow stayed"] = render(wall, floor, truth.objects, SIZE, casting=source.objects)[0]
         if world.stage.mirror:
             pictures["the reflection stayed"] = render(wall, floor, truth.objects, SIZE, mirrored=source.objects)[0]
@@ -113,20 +114,24 @@ def removal(world: Staged, rng: random.Random) -> Case:
 
 def addition(world: Scenes, rng: random.Random) -> Case:
     """The object keeps the place that it had in its donor, as in the paper."""
-    scene, solid = world.scene(rng), world.solid(rng)
+    scene = world.scene(rng)
+    solid = world.solid(rng)
     new = replace(solid, centre=(*_free_spot(world, scene.objects, rng), solid.half_height))
     donor = among_others(world, [new], rng)
     wrong = {f"the wrong object #{n}": other for n, other in enumerate(donor.objects[1:])}
     wrong |= {f"only the colour #{shape}": replace(new, shape=shape) for shape in SHAPES if shape != new.shape}
     wrong["only the shape"] = replace(new, paint=world.solid(rng).paint)
-    shot, end = Shot.of(world, donor), len(scene.objects)
+    shot = Shot.of(world, donor)
+    end = len(scene.objects)
     misses = {name: _with(scene, end, other) for name, other in wrong.items()}
     return _case(world, scene, _with(scene, end, new), misses, donor=(shot.picture, shot.point(0)))
 
 
 def _replaced(world: Staged, scene: Scene[Solid], index: int, target: Point, donor: Scene[Solid], given: int) -> Case:
-    shot, old = Shot.of(world, donor), scene.objects[index]
-    point, new = shot.point(given), donor.objects[given]
+    shot = Shot.of(world, donor)
+    old = scene.objects[index]
+    point = shot.point(given)
+    new = donor.objects[given]
     new = new if world.counts[1] == 1 else _instead_of(world, old, new)
     misses = _others(scene, index, lambda n: _with(scene, n, _instead_of(world, scene.objects[n], new))) | {
         "only the colour": _with(scene, index, replace(old, paint=new.paint)),
@@ -154,7 +159,8 @@ def replacement_in_place(world: Scenes, rng: random.Random) -> Case:
 
 def move(world: Scenes, rng: random.Random) -> Case:
     scene, index, target = _chosen(world, rng)
-    old, (x, y) = scene.objects[index], _free_spot(world, scene.objects, rng)
+    old = scene.objects[index]
+    (x, y) = _free_spot(world, scene.objects, rng)
 
     def at(solid: Solid, x: float, y: float) -> Solid:
         return replace(solid, centre=(x, y, solid.half_height))
@@ -171,7 +177,8 @@ def move(world: Scenes, rng: random.Random) -> Case:
 
 def background_swap(background: int, world: Staged, rng: random.Random) -> Case:
     """`ground` is 0 for the wall, and 1 for the floor."""
-    scene, donor = world.scene(rng), world.scene(rng)
+    scene = world.scene(rng)
+    donor = world.scene(rng)
 
     def taking(*backgrounds: int) -> Scene[Solid]:
         return replace(scene, backgrounds=tuple((donor if n in backgrounds else scene).backgrounds[n] for n in (0, 1)))
@@ -189,8 +196,10 @@ def background_swap(background: int, world: Staged, rng: random.Random) -> Case:
 def digit_swap(world: Digits, rng: random.Random) -> Case:
     """The digits are the reserved ones, which no data set has."""
     scene, donor, *others = (world.scene(rng, -number) for number in rng.sample(range(1, world.RESERVED + 1), 4))
-    [old], [new] = scene.objects, donor.objects
-    shot, truth = Shot.of(world, donor), _with(scene, 0, new)
+    [old] = scene.objects
+    [new] = donor.objects
+    shot = Shot.of(world, donor)
+    truth = _with(scene, 0, new)
     misses = {
         "only the colour": _with(scene, 0, replace(old, paint=new.paint)),
         "only the shape": _with(scene, 0, replace(new, paint=old.paint)),

@@ -58,7 +58,8 @@ def score_edits(
     studio: Studio, world_name: str, cases: int, seed: int, preserve: bool = False, only: Collection[str] = ()
 ) -> dict[str, EditScore]:
     """Each edit that the model can be asked for. Slots are picked by a point, so concepts' names do not matter."""
-    world, scores = WORLDS[world_name], {}
+    world = WORLDS[world_name]
+    scores = {}
     picture = Shot.of(world, world.scene(random.Random(seed), -1)).picture
     moves = any(slot.centre for slot in studio.open(picture).slots)
     for name, make in EDITS[world_name].items():

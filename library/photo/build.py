@@ -20,8 +20,10 @@ from slotpaint.saving import whole_file
 # A model's folder stays under 8 MB, with room for its card.
 FOLDER_BYTES = 7_700_000
 # What the library's file takes at most when it is empty, and for each record besides its arrays.
-INDEX_BYTES, RECORD_BYTES = 2_000, 600
-COPY_SIDE, COPY_QUALITY = 640, 88
+INDEX_BYTES = 2_000
+RECORD_BYTES = 600
+COPY_SIDE = 640
+COPY_QUALITY = 88
 
 ReadPerson = Callable[[Image.Image], PersonReading | None]
 """Reads a picture's largest person, if it shows a face."""
@@ -44,7 +46,8 @@ def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
     """None for a file that shows no face."""
     if (reading := read_person(read_picture(data))) is None:
         return None
-    portrait, whole = reading.portrait, checksum(data)
+    portrait = reading.portrait
+    whole = checksum(data)
     colours = [reading.colour(part) for part in range(len(reading.areas))]
     return Record(
         whole[:KEY_LENGTH],
@@ -86,7 +89,8 @@ def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: i
     """Write a reduced copy of each picture into `folder`. Ids go by the original, so any copy of it has the same."""
 
     def read(path: Path, data: bytes) -> Record | None:
-        key, copy = checksum(data)[:KEY_LENGTH], jpeg_bytes(shrink(read_picture(data), side), COPY_QUALITY)
+        key = checksum(data)[:KEY_LENGTH]
+        copy = jpeg_bytes(shrink(read_picture(data), side), COPY_QUALITY)
         if (record := record_of(f"{checksum(copy)[: 2 * KEY_LENGTH]}.jpg", copy, read_person)) is None:
             return None
         folder.mkdir(parents=True, exist_ok=True)
@@ -117,7 +121,8 @@ def write_library(
     With an `address`, each picture is named by its path from `root`, and users download it. With none, the folder
     gets reduced copies of as many as it has room for, so write the weights first.
     """
-    read_person, records = person_reader(model, backbone), list[Record]()
+    read_person = person_reader(model, backbone)
+    records = list[Record]()
     if address is not None:
         if root is None:
             raise ValueError("an address needs the root that the files' paths start from")

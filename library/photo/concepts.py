@@ -16,7 +16,8 @@ from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.model.portraits import CLOTHES, HAIR, Floats
 
 # Hair is offered last if more of it than this is cut off, or if it looks more like the clothes, as a headscarf does.
-MOST_CUT_OFF, MOST_LIKE_CLOTHES = 0.04, 0.5
+MOST_CUT_OFF = 0.04
+MOST_LIKE_CLOTHES = 0.5
 # So is hair that covers less of the close-up than this: a shaved head's scalp shows through it in the donor's colour.
 LEAST_HAIR = 0.018
 
@@ -42,10 +43,13 @@ class PhotoLibrary(ConceptLibrary):
     """The first album is listed. Any other is there so that its ids still find their slots."""
 
     def __init__(self, concepts: list[str], stores: list[PictureStore]) -> None:
-        self.concepts, self._stores, self.task = concepts, stores, stores[0].task
+        self.concepts = concepts
+        self._stores = stores
+        self.task = stores[0].task
 
     def candidate(self, record: Record, part: int) -> Candidate:
-        concept, poor = self.concepts[part], part == HAIR and _poor_hair(record)
+        concept = self.concepts[part]
+        poor = part == HAIR and _poor_hair(record)
         tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
         return Candidate(tile, record.vectors[part], record.pose, poor)
 
@@ -83,7 +87,8 @@ def load_photo_library(
     own = PhotoLibraryFile.load(folder / FILE)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {folder} was built with other weights")
-    stores, readings = list[PictureStore](), Readings(data_dir, fingerprint, read_person, own.records)
+    stores = list[PictureStore]()
+    readings = Readings(data_dir, fingerprint, read_person, own.records)
     if (path := rebuilt_folder(data_dir, stored_name(folder)) / FILE).exists():
         rebuilt = PhotoLibraryFile.load(path)
         known = rebuilt.records if rebuilt.fingerprint == fingerprint else []

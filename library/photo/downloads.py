@@ -14,8 +14,10 @@ from slotpaint.saving import whole_file
 if TYPE_CHECKING:
     import httpx
 
-FOLDER_SETTING, ADDRESS_SETTING = "SLOTPAINT_PORTRAITS", "SLOTPAINT_PORTRAITS_URL"
-AT_ONCE, TIMEOUT_SECONDS = 6, 15
+FOLDER_SETTING = "SLOTPAINT_PORTRAITS"
+ADDRESS_SETTING = "SLOTPAINT_PORTRAITS_URL"
+AT_ONCE = 6
+TIMEOUT_SECONDS = 15
 
 
 def _fetch(client: "httpx.Client", address: str, record: Record) -> bytes | str:
@@ -39,7 +41,9 @@ def fetch_pictures(address: str, records: Sequence[Record], folder: Path, arrive
     """Download each picture, and save it only once it is whole. One bad picture does not stop the others."""
     import httpx
 
-    address, missing, flaws = os.environ.get(ADDRESS_SETTING) or address, len(records), []
+    address = os.environ.get(ADDRESS_SETTING) or address
+    missing = len(records)
+    flaws = []
     cure = f"Check the connection and try again, or set {FOLDER_SETTING} to a folder of portraits"
 
     def fetch(record: Record) -> tuple[Record, bytes | str]:
@@ -61,7 +65,8 @@ def fetch_pictures(address: str, records: Sequence[Record], folder: Path, arrive
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             flaws.insert(0, f"it is out of reach: {str(error) or type(error).__name__}")
         except OSError as error:
-            flaws, cure = [str(error)], f"Check that {folder} has room and can be written to, and try again"
+            flaws = [str(error)]
+            cure = f"Check that {folder} has room and can be written to, and try again"
     if flaws:
         raise Unavailable(
             "model", f"{missing} of the portraits could not be fetched from {address} ({flaws[0]}). {cure}"

@@ -10,7 +10,8 @@ from slotpaint.library.file import stored_arrays, write_arrays
 from slotpaint.model.portraits import Floats, HeadCrop
 
 VERSION = 1
-FILE, PICTURES = "photo-library.npz", "pictures"
+FILE = "photo-library.npz"
+PICTURES = "pictures"
 KEY_LENGTH = 12
 ARRAYS = ("vectors", "pose", "mirrored_pose")
 

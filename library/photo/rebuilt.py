@@ -16,7 +16,8 @@ def _earlier(folder: Path, fingerprint: str, read_person: ReadPerson, replaced: 
     """The pictures that only the earlier library has, unlisted, so that their ids still find their slots."""
     if not (folder / FILE).exists():
         return []
-    stored, records = PhotoLibraryFile.load(folder / FILE), []
+    stored = PhotoLibraryFile.load(folder / FILE)
+    records = []
     for record in stored.records:
         path = folder / PICTURES / record.name
         if record.key not in replaced and path.exists():

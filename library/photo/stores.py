@@ -28,11 +28,9 @@ class Readings:
     """Records of files, each read once for a set of weights and then kept on disk by its checksum."""
 
     def __init__(self, data_dir: Path, fingerprint: str, read_person: ReadPerson, known: Sequence[Record]) -> None:
-        self._folder, self._fingerprint, self._read_person = (
-            data_dir / "cache" / "photos" / fingerprint,
-            fingerprint,
-            read_person,
-        )
+        self._folder = data_dir / "cache" / "photos" / fingerprint
+        self._fingerprint = fingerprint
+        self._read_person = read_person
         self._known = {record.checksum: record for record in known}
 
     def of(self, data: bytes) -> Record | None:
@@ -96,7 +94,8 @@ class ListedPictures(PictureStore):
 
     def __init__(self, stored: PhotoLibraryFile, folder: Path, patience: float | None) -> None:
         super().__init__(patience)
-        self._stored, self._folder = stored, folder
+        self._stored = stored
+        self._folder = folder
         self._places = {record.key: place for place, record in enumerate(stored.records)}
 
     def may_have(self, key: str) -> bool:
@@ -105,7 +104,8 @@ class ListedPictures(PictureStore):
 
 class DownloadedPictures(ListedPictures):
     def _fill(self, report: Report) -> None:
-        records, missing = self._stored.records, []
+        records = self._stored.records
+        missing = []
 
         def arrived(record: Record) -> None:
             self._add(self._places[record.key], record, downloaded(self._folder, record))
@@ -129,7 +129,8 @@ class StoredPictures(ListedPictures):
         self._readings = readings
 
     def _fill(self, report: Report) -> None:
-        records, lost = self._stored.records, []
+        records = self._stored.records
+        lost = []
         for place, record in enumerate(records):
             if (data := _whole(path := self._folder / record.name, record)) is None:
                 lost.append(path)
@@ -144,7 +145,8 @@ class StoredPictures(ListedPictures):
 class FolderPictures(PictureStore):
     def __init__(self, folder: Path, readings: Readings, patience: float | None) -> None:
         super().__init__(patience)
-        self._folder, self._readings = folder, readings
+        self._folder = folder
+        self._readings = readings
 
     def _fill(self, report: Report) -> None:
         files = pictures_in(self._folder)

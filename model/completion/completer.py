@@ -22,7 +22,9 @@ from slotpaint.stored import reporting_damage, versioned
 
 VERSION = 1
 FILE = "completer.safetensors"
-LOOK, WIDTH, ENCODED = 8, 64, 32
+LOOK = 8
+WIDTH = 64
+ENCODED = 32
 STEPS = 16
 # A size that is less likely than this share of the likeliest is never drawn, such as an avatar's with no clothes.
 RARE_SIZE = 0.15
@@ -51,7 +53,8 @@ class Completer(nn.Module):
 
     def __init__(self, settings: CompleterSettings) -> None:
         super().__init__()
-        self.settings, groups = settings, len(settings.groups)
+        self.settings = settings
+        groups = len(settings.groups)
         self.element_size = size = groups + LOOK + 2
         self.encoder = SetEncoder(size, settings.largest, WIDTH, ENCODED)
         self.tspn = Tspn(size, ENCODED + 1, settings.largest, WIDTH, 3, 4, False, size + 1, 2 * WIDTH)
@@ -91,7 +94,8 @@ class Completer(nn.Module):
         sizes = torch.arange(len(odds))
         odds *= (sizes <= max(min(room, self.settings.largest - count), 0)) & (sizes + count > 0)
         size = int((odds * (odds > RARE_SIZE * odds.max())).multinomial(1, generator=generator))
-        new, is_given = self.initial_points(torch.ones(1, size), generator)[0], torch.arange(count + size)[None] < count
+        new = self.initial_points(torch.ones(1, size), generator)[0]
+        is_given = torch.arange(count + size)[None] < count
         for time in torch.arange(STEPS)[:, None] / STEPS:
             moves = self.velocity(torch.cat([given, new])[None], is_given, torch.ones_like(is_given), condition, time)
             new = new + moves[0, count:] / STEPS
@@ -104,7 +108,8 @@ class Completer(nn.Module):
 
 
 def load_completer(folder: Path, fingerprint: str) -> Completer:
-    path, remedy = folder / FILE, f"`slotpaint completer {folder.name}` fits one"
+    path = folder / FILE
+    remedy = f"`slotpaint completer {folder.name}` fits one"
     if not path.exists():
         raise InputError("model", f"{folder.name!r} has no completer; {remedy}")
     with reporting_damage("model", path, f"; {remedy}"), safe_open(path, "pt") as stored:

@@ -22,13 +22,15 @@ class FSPool(nn.Module):
         channels = features.mT.contiguous()
         keys = -channels.detach()
         if not present.all():
-            channels, keys = channels.where(present[:, None], 0), keys.where(present[:, None], torch.inf)
+            channels = channels.where(present[:, None], 0)
+            keys = keys.where(present[:, None], torch.inf)
         ranked = channels.gather(-1, _ascending(keys))
         return ((ranked @ self._shares(present).to(ranked)) * self.knots).sum(-1)
 
     def _shares(self, present: Tensor) -> Tensor:
         """(batch, length, knots): how much of each knot's value is in each rank's weight."""
-        pieces, device = self.knots.shape[1] - 1, present.device
+        pieces = self.knots.shape[1] - 1
+        device = present.device
         last = (present.sum(-1, keepdim=True) - 1).clamp(min=1)
         places = torch.arange(present.shape[1], device=device) / last * pieces
         return (1 - (places[..., None] - torch.arange(pieces + 1, device=device)).abs()).clamp(min=0)
@@ -45,7 +47,8 @@ class SetEncoder(nn.Module):
     def __init__(self, element_size: int, largest: int, width: int = 256, outputs: int = 64) -> None:
         super().__init__()
         self.largest = largest
-        self.each, self.pool = mlp(element_size, width, width, outputs), FSPool(outputs)
+        self.each = mlp(element_size, width, width, outputs)
+        self.pool = FSPool(outputs)
 
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
         """(batch, length, element size) and (batch, length) to (batch, outputs)."""

@@ -40,7 +40,9 @@ class SetBlock(nn.Module):
     def __init__(self, width: int, heads: int, hidden: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm, self.qkv, self.out = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
         self.feed = FeedForward(width, hidden)
 
     def forward(self, x: Tensor, visible: Tensor) -> Tensor:
@@ -77,7 +79,8 @@ class Tspn(nn.Module):
         point_size = point_size or element_size
         self.depth = depth
         self.size = SizePredictor(condition_size, largest)
-        self.mean, self.log_spread = nn.Parameter(torch.zeros(point_size)), nn.Parameter(torch.zeros(point_size))
+        self.mean = nn.Parameter(torch.zeros(point_size))
+        self.log_spread = nn.Parameter(torch.zeros(point_size))
         # One projection of a point joined with its condition, in two halves: the condition's is done once a set.
         self.from_point = nn.Linear(point_size, width)
         self.from_condition = nn.Linear(condition_size, width, bias=False)

@@ -67,15 +67,21 @@ class Batch(Generic[Label]):
         self, model: Autoregressive, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
     ) -> None:
         """`window` fixes the width of every pass, and 1 is plain cached decoding."""
-        self.model, self.capacity, self._fixed_width, self._dtype = model, capacity, window, dtype
+        self.model = model
+        self.capacity = capacity
+        self._fixed_width = window
+        self._dtype = dtype
         self.labels: list[Label] = []
         self._rows: list[_Row] = []
-        self._window, self._block, self._longest_prompt = Window(model.expected_reach), block_length(model), 0
+        self._window = Window(model.expected_reach)
+        self._block = block_length(model)
+        self._longest_prompt = 0
         sizes = model.settings
         most_slots = sizes.max_slots + sizes.slots
         self._cache = self._table(dtype, sizes.depth, 2, sizes.heads, sizes.tokens, sizes.width // sizes.heads)
         self._slots = self._table(dtype, sizes.depth, 2, most_slots, sizes.heads, sizes.width)
-        self._present, self._done = self._table(torch.bool, most_slots), self._table(torch.long)
+        self._present = self._table(torch.bool, most_slots)
+        self._done = self._table(torch.long)
         self._offsets = self._table(torch.float32, sizes.tokens, sizes.width)
         # Column 0 is the start token, so column p is the input at position p.
         self._tokens = self._table(torch.long, sizes.tokens + 1, sizes.digits)
@@ -103,7 +109,8 @@ class Batch(Generic[Label]):
         self._rows += rows
 
     def _fill(self, first: int, prompts: Sequence[Prompt]) -> list[_Row]:
-        condition, rows = condition_on(self.model, prompts), slice(first, first + len(prompts))
+        condition = condition_on(self.model, prompts)
+        rows = slice(first, first + len(prompts))
         biases = [
             bias_blocks(self.model, prompt, bias) if bias is not None or prompt.temperature > 0 else None
             for prompt, bias in zip(
@@ -118,7 +125,8 @@ class Batch(Generic[Label]):
         self._longest_prompt = max(self._longest_prompt, length)
         self._slots[rows, :, :, :length] = condition.slots
         self._present[rows, :length] = condition.present
-        self._offsets[rows], self._tokens[rows] = condition.offsets, self.model.settings.levels
+        self._offsets[rows] = condition.offsets
+        self._tokens[rows] = self.model.settings.levels
         if condition.bias is not None:
             self._tokens[rows, 1:] = self.model.transformer.choose(condition.bias)
         for row, prompt in enumerate(prompts, first):
@@ -129,10 +137,12 @@ class Batch(Generic[Label]):
     @torch.inference_mode()
     def remove(self, row: int) -> tuple[Label, Tensor]:
         """Remove a row, and return its label and tokens. The last row takes its place."""
-        removed, last = (self.labels[row], self._tokens[row, 1:].clone()), len(self.labels) - 1
+        removed = (self.labels[row], self._tokens[row, 1:].clone())
+        last = len(self.labels) - 1
         for table in self._tables if row != last else []:
             table[row] = table[last]
-        self.labels[row], self._rows[row] = self.labels[last], self._rows[last]
+        self.labels[row] = self.labels[last]
+        self._rows[row] = self._rows[last]
         del self.labels[last], self._rows[last]
         return removed
 
@@ -146,18 +156,17 @@ class Batch(Generic[Label]):
 
     def _pass(self, rows: int, width: int, length: int, longest_prompt: int) -> None:
         """Run one pass. It changes tensors in place and reads none back, so that CUDA can record it as a graph."""
-        transformer, device, tokens, done = (
-            self.model.transformer,
-            self._done.device,
-            self._tokens[:rows],
-            self._done[:rows],
-        )
+        transformer = self.model.transformer
+        device = self._done.device
+        tokens = self._tokens[:rows]
+        done = self._done[:rows]
         each = torch.arange(rows, device=device)[:, None]
         positions = (done[:, None] + torch.arange(width, device=device)).clamp_max(self.model.settings.tokens - 1)
         visible = torch.where(torch.arange(length, device=device) <= positions[:, None, :, None], 0.0, -torch.inf)
         caches = [Cache(stored, each, positions, visible) for stored in self._cache[:rows, ..., :length, :].unbind(1)]
         inputs = transformer.embed_tokens(tokens[each, positions]) + self._offsets[each, positions]
-        slots, present = self._slots[:rows, :, :, :longest_prompt], self._present[:rows, :longest_prompt]
+        slots = self._slots[:rows, :, :, :longest_prompt]
+        present = self._present[:rows, :longest_prompt]
         with torch.autocast(device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
             logits = transformer.run_blocks(inputs, slots, present, caches)
         if self._bias is not None:
@@ -174,7 +183,9 @@ class Batch(Generic[Label]):
     @torch.inference_mode()
     def step(self) -> list[tuple[Label, Tensor]]:
         """Run one pass, and return the rows that it finished, each with its tokens (tokens, digits)."""
-        rows, total, before = len(self._rows), self.model.settings.tokens, [row.done for row in self._rows]
+        rows = len(self._rows)
+        total = self.model.settings.tokens
+        before = [row.done for row in self._rows]
         width = min(self._fixed_width or self._window.width(rows), total - min(before))
         if self._bias is not None:
             self._extend_biases(self._bias)

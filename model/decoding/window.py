@@ -17,7 +17,8 @@ class Window:
 
     def width(self, rows: int) -> int:
         if self._plain_passes >= PROBE_EVERY:
-            self.reach, self._plain_passes = 0.3, 0
+            self.reach = 0.3
+            self._plain_passes = 0
         # Where long runs of guesses hold, a wrong one barely disturbs those after it, so far guesses pay too.
         return 1 + round(min(self.reach * (4 + self.reach / 2), WIDEST / math.sqrt(rows)))
 

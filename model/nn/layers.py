@@ -30,11 +30,9 @@ class FeedForward(nn.Module):
     def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.dropout = dropout
-        self.norm, self.up, self.down = (
-            nn.LayerNorm(width),
-            nn.Linear(width, hidden),
-            nn.Linear(hidden, width),
-        )
+        self.norm = nn.LayerNorm(width)
+        self.up = nn.Linear(width, hidden)
+        self.down = nn.Linear(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
         # Functions are called in place of the layers, whose overhead is much of a small decoding pass's time.
@@ -65,7 +63,8 @@ def from_patches(patches: Tensor, patch: int) -> Tensor:
 
 def neighbours(maps: Tensor, step: int = 1) -> list[Tensor]:
     """`maps` as seen `step` pixels up, down, left and right. Their edges repeat."""
-    padded, (height, width) = F.pad(maps, (step,) * 4, "replicate"), maps.shape[-2:]
+    padded = F.pad(maps, (step,) * 4, "replicate")
+    (height, width) = maps.shape[-2:]
     starts = ((0, step), (2 * step, step), (step, 0), (step, 2 * step))
     return [padded[..., y : y + height, x : x + width] for y, x in starts]
 

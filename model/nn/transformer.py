@@ -68,7 +68,9 @@ def _self_attention(qkv: Tensor, cache: Cache | None, dropout_rate: float) -> Te
 class Block(nn.Module):
     def __init__(self, width: int, heads: int, layout: Layout, first: bool) -> None:
         super().__init__()
-        self.heads, self.layout, self.normalised_residual = heads, layout, first and layout.normalised_residual
+        self.heads = heads
+        self.layout = layout
+        self.normalised_residual = first and layout.normalised_residual
         self.own_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
         self.own_out = nn.Linear(width, width, bias=False)
         self.cross_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
@@ -112,7 +114,8 @@ class Transformer(nn.Module):
 
     def __init__(self, settings: TokenSettings, prompt_width: int, layout: Layout) -> None:
         super().__init__()
-        self.settings, self.layout = settings, layout
+        self.settings = settings
+        self.layout = layout
         width = settings.width
         self.position = position_table(settings.tokens + layout.spare_positions, width)
         self.slot_keys_values = nn.Linear(prompt_width, 2 * settings.depth * width, bias=False)
@@ -120,7 +123,9 @@ class Transformer(nn.Module):
         self._add_token_layers()
 
     def _add_token_layers(self) -> None:
-        width, digits, levels = self.settings.width, self.settings.digits, self.settings.levels
+        width = self.settings.width
+        digits = self.settings.digits
+        levels = self.settings.levels
         self.embed = position_table(digits * (levels + 1), width)
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, digits * levels, self.layout.head_bias))
         self.register_buffer("digit_starts", torch.arange(digits) * (levels + 1), persistent=False)

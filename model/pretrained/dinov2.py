@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from slotpaint.model.devices import has_bfloat16
 
-PATCH, WIDTH = 14, 384
+PATCH = 14
+WIDTH = 384
 IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
@@ -19,7 +20,8 @@ class Backbone:
         transformers = import_module("transformers")
         transformers.logging.disable_progress_bar()
         network: nn.Module = transformers.Dinov2Model.from_pretrained(folder)
-        self.device, self._halved = device, has_bfloat16(device)
+        self.device = device
+        self._halved = has_bfloat16(device)
         self._network = network.to(device).eval().requires_grad_(False)
         for layer in self._network.modules():
             if self._halved and isinstance(layer, nn.Linear):

@@ -13,7 +13,8 @@ from slotpaint.errors import Unavailable
 from slotpaint.tasks import Report, Task
 
 BACKBONE_SETTING = "SLOTPAINT_DINOV2"
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
 # By revision.
 CHECKSUMS = {
     "ed25f3a31f01632728cabb09d1542f84ab7b0056": {
@@ -37,7 +38,8 @@ def _file_checksum(path: Path, *stamp: int) -> str:
 
 
 def _is_altered(file: Path, network: Pretrained) -> bool:
-    status, expected = file.stat(), CHECKSUMS.get(network.revision, {}).get(file.name)
+    status = file.stat()
+    expected = CHECKSUMS.get(network.revision, {}).get(file.name)
     return expected is not None and _file_checksum(file, status.st_size, status.st_mtime_ns) != expected
 
 
@@ -91,7 +93,8 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
             report(int(self.n), int(self.total or 0))
 
     cure = f"Check the connection and try again, or set {BACKBONE_SETTING} to a folder with {_wanted(network)}"
-    repository, revision = network.repository, network.revision
+    repository = network.repository
+    revision = network.revision
     for name in (CONFIG, WEIGHTS):
         try:
             cached = try_to_load_from_cache(repository, name, revision=revision)

@@ -15,7 +15,8 @@ from torch import Tensor
 from slotpaint.saving import whole_folder
 from slotpaint.stored import stored_json
 
-HELD_OUT, HELD_OUT_VERSION = "held_out.json", 1
+HELD_OUT = "held_out.json"
+HELD_OUT_VERSION = 1
 MOST_HELD_OUT = 256
 
 
@@ -44,7 +45,9 @@ class Dataset:
         self.names: list[str] = index["names"]
         self.parts: tuple[str, ...] = tuple(index["parts"])
         self.group_size: int = index["family"]
-        count, small, large = len(self.keys), index["image_size"], index["output_size"]
+        count = len(self.keys)
+        small = index["image_size"]
+        large = index["output_size"]
         self.held_out = min(MOST_HELD_OUT, max(1, count // 10 // self.group_size) * self.group_size)
         self.trained_on = count - self.held_out
         self.relatives = torch.tensor(index["kin"], dtype=torch.long) + torch.arange(count)[:, None]
@@ -82,7 +85,8 @@ class Dataset:
         """Random training rows. With `in_pairs`, each pair of rows is from one group, if the data has relatives."""
         rows = torch.randint(self.trained_on, (count,)) if odds is None else odds.multinomial(count, True)
         if in_pairs and self.has_relatives:
-            firsts, others = rows[::2], torch.randint(1, self.group_size, (count // 2,))
+            firsts = rows[::2]
+            others = torch.randint(1, self.group_size, (count // 2,))
             rows[1::2] = firsts - firsts % self.group_size + (firsts + others) % self.group_size
         return rows
 

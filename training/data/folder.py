@@ -26,7 +26,8 @@ FILES_AT_ONCE = 64
 class Folder(Source):
     def __init__(self, path: Path, masks: Path | None = None) -> None:
         self.path = path.resolve()
-        self.name, self.identity = self.path.name, str(self.path)
+        self.name = self.path.name
+        self.identity = str(self.path)
         self.description = f"It knows pictures like those in the folder {self.name!r}."
         self._masks = Masks(masks, self.path) if masks else None
         self.parts = self._masks.parts if self._masks else ()

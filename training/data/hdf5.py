@@ -20,7 +20,8 @@ SLAB_BYTES = 2**28
 class Hdf5(Source):
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self.name, self.identity = self.path.stem, str(self.path)
+        self.name = self.path.stem
+        self.identity = str(self.path)
         self.description = f"It knows pictures like those in the file {self.path.name!r}."
 
     @contextmanager
@@ -46,7 +47,8 @@ class Hdf5(Source):
             if len(images) < wanted.fewest:
                 cause = f"{self.path} has {len(images)} pictures, and at least {wanted.fewest} are needed"
                 raise InputError("source", cause)
-            chosen, length = np.sort(rng.permutation(len(images))[: wanted.count]), images.nbytes // len(images)
+            chosen = np.sort(rng.permutation(len(images))[: wanted.count])
+            length = images.nbytes // len(images)
             step = max(1, min(SLAB_BYTES // length, images.chunks[0] if images.chunks else 1))
             rows: list[int] = []
             for slab in track(rng.permutation(np.unique(chosen // step)), "Reading"):

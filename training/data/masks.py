@@ -35,7 +35,8 @@ class Masks:
     def __init__(self, folder: Path, pictures: Path) -> None:
         if not folder.is_dir():
             raise InputError("masks", f"{folder} is not a folder")
-        self._folder, self._pictures = folder.resolve(), pictures
+        self._folder = folder.resolve()
+        self._pictures = pictures
         if self._folder == pictures:
             raise InputError("masks", "the masks need a folder of their own")
         self._files = {self._stem(file, self._folder): file for file in pictures_in(self._folder)}

@@ -30,7 +30,8 @@ LOSSES = {"Chamfer": chamfer, "Hungarian": hungarian}
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9, 0.95, 0.98, 0.99)
 # A short trial finds nothing at the strict thresholds, so looser ones tell the trials apart.
 TUNING_THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
-RENDERED_SIDE, SHOWN = 288, 6
+RENDERED_SIDE = 288
+SHOWN = 6
 
 Labelled = tuple[Image.Image, NDArray[np.integer] | None]
 
@@ -42,7 +43,8 @@ def boxes_of(labels: NDArray[np.integer]) -> Tensor:
 
 
 def with_boxes(labelled: Iterable[Labelled], side: int) -> Examples:
-    pictures, boxes = [], []
+    pictures = []
+    boxes = []
     for picture, labels in labelled:
         if labels is None or not labels.any():
             raise InputError("data", "every picture needs a mask with at least one object")
@@ -90,9 +92,11 @@ def run(folder: Path | None, count: int, out: Path, sizes: Sizes, budget: Budget
     check_encoder(sizes)
     out.mkdir(parents=True, exist_ok=True)
     data = load(folder, count, sizes.side)
-    contest, true = Contest(data, sizes, budget, _tuning_error, varied), data.held_out
+    contest = Contest(data, sizes, budget, _tuning_error, varied)
+    true = data.held_out
     rows = {"Truth": _boxed(true, Prediction(true.elements, true.present.float()))}
-    figures, records = {}, {}
+    figures = {}
+    records = {}
     entries = {f"{name}, {kind}": (name, loss) for kind, loss in LOSSES.items() for name in METHODS}
     for label, (method, record) in contest.run(entries).items():
         predicted = predict(method, true)

@@ -18,9 +18,11 @@ from slotpaint.training.experiments.networks import Sizes, build
 from slotpaint.training.spec import check_minutes
 
 TRIAL_SHARE = 0.1
-RATE_FACTOR, STEP_FACTOR = 3, 4
+RATE_FACTOR = 3
+STEP_FACTOR = 4
 ROUNDS = 40
-MOST_VALIDATION, MOST_HELD_OUT = 256, 1000
+MOST_VALIDATION = 256
+MOST_HELD_OUT = 1000
 
 
 @dataclass(frozen=True)

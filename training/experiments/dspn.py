@@ -41,8 +41,11 @@ class Dspn(Method):
         picture_encoder: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.set_encoder, self.picture_encoder, self.size = set_encoder, picture_encoder, size
-        self.descent, self.set_loss = descent, set_loss
+        self.set_encoder = set_encoder
+        self.picture_encoder = picture_encoder
+        self.size = size
+        self.descent = descent
+        self.set_loss = set_loss
         self.start = nn.Parameter(start if size else F.pad(start, (0, 1), value=0.5))
 
     def condition(self, examples: Examples) -> Tensor:
@@ -52,7 +55,8 @@ class Dspn(Method):
         return condition
 
     def loss(self, examples: Examples) -> Tensor:
-        condition, (true, present) = self.condition(examples), self._true(examples)
+        condition = self.condition(examples)
+        (true, present) = self._true(examples)
         path = self._descend(condition, present)
         # The official code puts the Chamfer loss on every step's set, and the Hungarian on the last alone.
         scored = path if self.descent.every_step and self.set_loss is chamfer else path[-1:]

@@ -16,7 +16,8 @@ class RelationEncoder(nn.Module):
     def __init__(self, element_size: int, largest: int, width: int, outputs: int) -> None:
         super().__init__()
         self.largest = largest
-        self.each, self.pool = mlp(2 * element_size, width, outputs), FSPool(outputs)
+        self.each = mlp(2 * element_size, width, outputs)
+        self.pool = FSPool(outputs)
 
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
         """(batch, length, element size) and (batch, length) to (batch, outputs)."""
@@ -40,8 +41,10 @@ class SmallEncoder(nn.Module):
         layers: list[nn.Module] = []
         for (a, b), stride in zip(pairwise((3, width // 4, width // 2, width // 2, width)), (2, 2, 2, 1), strict=True):
             layers += [nn.Conv2d(a, b, 3, stride, 1, bias=False), nn.BatchNorm2d(b), nn.ReLU(inplace=True)]
-        self.convolve, self.gate = nn.Sequential(*layers), nn.Linear(width, 1)
-        self.look, self.place = nn.Linear(width, 2 * width), nn.Linear(2, 2 * width)
+        self.convolve = nn.Sequential(*layers)
+        self.gate = nn.Linear(width, 1)
+        self.look = nn.Linear(width, 2 * width)
+        self.place = nn.Linear(2, 2 * width)
         self.out = nn.Linear(2 * width, outputs)
 
     def forward(self, pictures: Tensor) -> Tensor:

@@ -12,7 +12,10 @@ from slotpaint.training.experiments.methods import Examples, Method, Prediction
 
 WARM_UP = 0.05
 # The size MLP is fitted last, to conditions that have stopped moving. The time comes out of the method's own.
-SIZE_SHARE, SIZE_RATE, SIZE_BATCH, SIZE_EXAMPLES = 0.05, 1e-2, 256, 8192
+SIZE_SHARE = 0.05
+SIZE_RATE = 1e-2
+SIZE_BATCH = 256
+SIZE_EXAMPLES = 8192
 AT_ONCE = 32
 
 
@@ -22,8 +25,14 @@ class Learner:
     def __init__(
         self, method: Method, draw: Callable[[int], Examples], batch: int, learning_rate: float, seconds: float
     ) -> None:
-        self.method, self.draw, self.batch, self.learning_rate = method, draw, batch, learning_rate
-        self.seconds, self.spent, self.steps, self.diverged = seconds, 0.0, 0, False
+        self.method = method
+        self.draw = draw
+        self.batch = batch
+        self.learning_rate = learning_rate
+        self.seconds = seconds
+        self.spent = 0.0
+        self.steps = 0
+        self.diverged = False
         self.optimiser = torch.optim.Adam(method.parameters(), fused=True)
 
     def advance(self, share: float) -> None:
@@ -36,7 +45,8 @@ class Learner:
             rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1 - progress)
             loss = self.method.loss(self.draw(self.batch))
             self.diverged = not _step(self.optimiser, loss, rate)
-            self.spent, self.steps = time.process_time() - zero, self.steps + 1
+            self.spent = time.process_time() - zero
+            self.steps = self.steps + 1
 
     def finish(self) -> None:
         self.advance(1)
@@ -47,7 +57,8 @@ class Learner:
             self.spent = time.process_time() - zero
 
     def _fit_size(self, size: SizePredictor, until: float) -> None:
-        halfway, read = (time.process_time() + until) / 2, list[tuple[Tensor, Tensor]]()
+        halfway = (time.process_time() + until) / 2
+        read = list[tuple[Tensor, Tensor]]()
         while not read or (time.process_time() < halfway and len(read) * AT_ONCE < SIZE_EXAMPLES):
             examples = self.draw(AT_ONCE)
             with torch.no_grad():
@@ -56,8 +67,10 @@ class Learner:
         # Each method's conditions have a scale of their own. They are standardised for the fit, and the first layer
         # then takes that over.
         spread, mean = torch.std_mean(conditions, 0)
-        spread, layer = spread + 1e-6, next(m for m in size.modules() if isinstance(m, torch.nn.Linear))
-        optimiser, start = torch.optim.Adam(size.parameters(), fused=True), time.process_time()
+        spread = spread + 1e-6
+        layer = next(m for m in size.modules() if isinstance(m, torch.nn.Linear))
+        optimiser = torch.optim.Adam(size.parameters(), fused=True)
+        start = time.process_time()
         while (now := time.process_time()) < until:
             rows = torch.randint(len(sizes), (SIZE_BATCH,))
             loss = size.loss((conditions[rows] - mean) / spread, sizes[rows])
@@ -82,7 +95,8 @@ def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
 @torch.no_grad()
 def predict(method: Method, examples: Examples, sizes: Tensor | None = None) -> Prediction:
     """For any number of examples. The result is on the CPU."""
-    device, parts = next(method.parameters()).device, []
+    device = next(method.parameters()).device
+    parts = []
     for rows in torch.split(torch.arange(len(examples.present)), AT_ONCE):
         condition = method.condition(examples.rows(rows).to(device))
         parts.append(method.predict(condition, None if sizes is None else sizes[rows].to(device)))

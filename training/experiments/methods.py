@@ -70,7 +70,10 @@ class TspnMethod(Method):
 
     def __init__(self, encoder: nn.Module, decoder: Tspn, set_loss: SetLoss) -> None:
         super().__init__()
-        self.encoder, self.decoder, self.size, self.set_loss = encoder, decoder, decoder.size, set_loss
+        self.encoder = encoder
+        self.decoder = decoder
+        self.size = decoder.size
+        self.set_loss = set_loss
         # Not in the paper. New conditions differ far less than the points do, and a short run is spent on that gap.
         self.standardise = nn.BatchNorm1d(decoder.from_condition.in_features, affine=False)
 

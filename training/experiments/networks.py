@@ -92,5 +92,6 @@ def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
         nn.init.constant_(last.bias, 0.5)
         return TspnMethod(reader or set_encoder(coordinates), decoder, set_loss)
     size = SizePredictor(sizes.condition, largest) if name == "c-DSPN" else None
-    start, descent = torch.rand(largest, coordinates), Descent(sizes.descent_steps, sizes.step_size, sizes.every_step)
+    start = torch.rand(largest, coordinates)
+    descent = Descent(sizes.descent_steps, sizes.step_size, sizes.every_step)
     return Dspn(set_encoder(coordinates + (size is None)), start, descent, set_loss, size, reader)

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from slotpaint.saving import whole_file
 
-CELL, LABEL_WIDTH, MARGIN = 96, 150, 8
+CELL = 96
+LABEL_WIDTH = 150
+MARGIN = 8
 # Pillow does not smooth edges, so cells are drawn larger and shrunk.
 ZOOM = 3
 
@@ -16,7 +18,8 @@ ZOOM = 3
 def cloud(points: Tensor) -> Image.Image:
     """(points, 2) as x and y in [0, 1]. The corner has their number."""
     cell = Image.new("RGB", (CELL * ZOOM,) * 2, "white")
-    pen, radius = ImageDraw.Draw(cell), ZOOM * (1.6 if len(points) < 400 else 0.7)
+    pen = ImageDraw.Draw(cell)
+    radius = ZOOM * (1.6 if len(points) < 400 else 0.7)
     for x, y in (ZOOM * (MARGIN + points.nan_to_num(-1).clamp(-1, 2) * (CELL - 2 * MARGIN))).tolist():
         pen.circle((x, y), radius, "#1b3a6b")
     pen.text((ZOOM, ZOOM), str(len(points)), "#b3261e", ImageFont.load_default(10 * ZOOM))
@@ -35,7 +38,8 @@ def boxed(picture: Tensor, boxes: Tensor) -> Image.Image:
 def write_sheet(path: Path, rows: Mapping[str, Sequence[Image.Image]]) -> None:
     pitch = CELL + 2
     sheet = Image.new("RGB", (LABEL_WIDTH + pitch * max(map(len, rows.values())), pitch * len(rows)), "white")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    pen = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(14)
     for row, (label, cells) in enumerate(rows.items()):
         pen.text((MARGIN, row * pitch + CELL // 2), label, "black", font, "lm")
         for column, cell in enumerate(cells):

@@ -24,7 +24,8 @@ def size_rmse(predicted: Prediction, true: Examples) -> float:
 
 def overlaps(a: Tensor, b: Tensor) -> Tensor:
     """Intersection over union, (batch, a's length, b's length), of boxes given as left, top, right and bottom."""
-    a, b = a[:, :, None], b[:, None]
+    a = a[:, :, None]
+    b = b[:, None]
 
     def area(low: Tensor, high: Tensor) -> Tensor:
         return (high - low).clamp(min=0).prod(-1)

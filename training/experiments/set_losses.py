@@ -20,7 +20,8 @@ def huber(a: Tensor, b: Tensor) -> Tensor:
 
 def chamfer(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_present: Tensor) -> Tensor:
     """The mean distance from a predicted element to the nearest true one, plus the same the other way round."""
-    a, b = _cleared(predicted, predicted_present), _cleared(true, true_present)
+    a = _cleared(predicted, predicted_present)
+    b = _cleared(true, true_present)
     if not (a.numel() and b.numel()):
         return 0 * a.sum((1, 2))
     there = _mean_distance(a, b, _nearest(a, predicted_present, b, true_present), predicted_present)
@@ -30,7 +31,8 @@ def chamfer(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_pre
 
 def hungarian(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_present: Tensor) -> Tensor:
     """The mean distance under the best one-to-one matching. What the larger set has to spare costs nothing."""
-    a, b = _cleared(predicted, predicted_present), _cleared(true, true_present)
+    a = _cleared(predicted, predicted_present)
+    b = _cleared(true, true_present)
     if not (a.numel() and b.numel()):
         return 0 * a.sum((1, 2))
     # SciPy refuses NaN. A diverged model should get a NaN loss instead, as it does from any other.

@@ -19,8 +19,10 @@ from slotpaint.training.experiments.pictures import cloud, write_sheet
 from slotpaint.training.experiments.scores import chamfer_loss, size_rmse
 from slotpaint.training.experiments.set_losses import chamfer
 
-SHOWN, RESIZED = 8, 128
-SIZE_FACTORS, MANY = (0.5, 0.9, 1.0, 1.1, 1.5), 1000
+SHOWN = 8
+RESIZED = 128
+SIZE_FACTORS = (0.5, 0.9, 1.0, 1.1, 1.5)
+MANY = 1000
 
 
 def point_clouds(digits: Tensor, side: int) -> Examples:
@@ -40,9 +42,11 @@ def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str
     """Writes `set-mnist.json` and `set-mnist.png`, and returns each method's figures."""
     data = split(point_clouds(torch.from_numpy(load_mnist(mnist)), sizes.side))
     out.mkdir(parents=True, exist_ok=True)
-    contest, true = Contest(data, sizes, budget, chamfer_loss), data.held_out
+    contest = Contest(data, sizes, budget, chamfer_loss)
+    true = data.held_out
     rows = {"Input": _clouds(Prediction(true.elements, true.present.float()))}
-    figures, records = {}, {}
+    figures = {}
+    records = {}
     trained = contest.run({name: (name, chamfer) for name in METHODS})
     for name, (method, record) in trained.items():
         predicted = predict(method, true)

@@ -72,21 +72,25 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         begun, prepared = read_record(self.run_folder)
         check_same_plan(self.run_folder, vars(begun), vars(plan))
         # A model that this run published holds the same list. Any other was put there since.
-        ours, theirs = self.run_folder / HELD_OUT, self.model_folder / HELD_OUT
+        ours = self.run_folder / HELD_OUT
+        theirs = self.model_folder / HELD_OUT
         if self.model_folder.exists() and not (theirs.exists() and theirs.read_bytes() == ours.read_bytes()):
             raise name_taken(self.model_folder)
         return prepared
 
     def _read_pictures(self) -> Prepared:
         """Read them, unless that has been done. A number of pictures that the user chose costs none of the minutes."""
-        spec, source, run = self.spec, self.source, self.run_folder
+        spec = self.spec
+        source = self.source
+        run = self.run_folder
         masks = str(spec.mask_folder) if spec.mask_folder else bool(source.parts)
         plan = RunPlan(source.identity, masks, spec.pictures, spec.preset, spec.changes)
         if (run / RECORD).exists():
             return self._resume(plan)
         if self.model_folder.exists():
             raise name_taken(self.model_folder)
-        start, settings = time.monotonic(), self.settings()
+        start = time.monotonic()
+        settings = self.settings()
         until = math.inf if spec.pictures else start + READING_SHARE * 60 * spec.minutes
         wanted = Wanted(settings.output_size, spec.pictures or source.default_count(spec.minutes), run, until)
         shutil.rmtree(run / "data", ignore_errors=True)
@@ -99,7 +103,8 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
     def train(self) -> None:
         prepared = self.processes.broadcast(self._read_pictures() if self.processes.is_main else None)
         assert prepared is not None
-        settings, data = cast(Sizes, prepared.settings), Dataset(self.run_folder / "data")
+        settings = cast(Sizes, prepared.settings)
+        data = Dataset(self.run_folder / "data")
         torch.manual_seed(0)
         trainer = self.trainer(settings, data)
         trainer.resume(state := self.run_folder / "state.pt")

@@ -17,10 +17,13 @@ from scipy import ndimage
 from slotpaint.training.synthetic.solids import Solid
 from slotpaint.training.synthetic.textures import Floats, Paint, lightness
 
-AMBIENT, DIRECT, GLOSS = 0.42, 0.62, 0.3
+AMBIENT = 0.42
+DIRECT = 0.62
+GLOSS = 0.3
 SHADOW = 0.42
 MIRROR_TINT = np.array([0.8, 0.85, 0.88], np.float32)[:, None, None]
-FRAME_WIDTH, FRAME_GREY = 0.09, 0.22
+FRAME_WIDTH = 0.09
+FRAME_GREY = 0.22
 FLIP_Y = np.array([1, -1, 1], np.float32)
 
 
@@ -85,7 +88,8 @@ class Stage:
         For a scorer's near misses, other solids can be `casting` the shadows, or be `mirrored`.
         """
         casting, mirrored = (solids if others is None else others for others in (casting, mirrored))
-        empty, light = _trace_empty(self, size), _unit(self.light)
+        empty = _trace_empty(self, size)
+        light = _unit(self.light)
         colours = np.array([c for p in (wall, floor) for c in (p.dark, np.subtract(p.light, p.dark))], np.float32)
         maps = [m for on, paint in enumerate((wall, floor)) for m in _pattern(self, size, on, paint.pattern)]
         picture = np.tensordot(colours.T, np.stack(maps), 1)
@@ -100,7 +104,8 @@ class Stage:
         return Image.merge("RGB", [Image.fromarray(band) for band in bands]), labels
 
     def _draw(self, picture: Floats, empty: "_Empty", solids: Sequence[Solid], light: Floats) -> "Labels":
-        size, eye = picture.shape[-1], np.array(self.eye, np.float32)[:, None]
+        size = picture.shape[-1]
+        eye = np.array(self.eye, np.float32)[:, None]
         labels = np.zeros((size, size), np.uint8)
         for number, solid in sorted(enumerate(solids, 1), key=lambda each: -math.dist(each[1].centre, self.eye)):
             half = 0.55 * solid.reach / math.dist(solid.centre, self.eye) / self.view
@@ -115,7 +120,8 @@ class Stage:
             towards = rays.reshape(3, -1).take(hit, 1)
             others = [other for other in solids if other is not solid and _may_shade(other, solid, light)]
             layer = np.zeros((4, len(distances)), np.float32)
-            layer[:3, hit], layer[3, hit] = _lit(solid, eye + towards * distances[hit], towards, light, others), 1
+            layer[:3, hit] = _lit(solid, eye + towards * distances[hit], towards, light, others)
+            layer[3, hit] = 1
             layer = _halved(layer.reshape(4, *rays.shape[1:]))
             picture[:, top:bottom, left:right] = picture[:, top:bottom, left:right] * (1 - layer[3]) + layer[:3]
             labels[top:bottom, left:right][layer[3] >= 0.5] = number
@@ -159,12 +165,14 @@ class _Empty:
     frame: Floats
 
     def shadow(self, solids: Sequence[Solid], light: Floats, in_mirror: bool) -> NDArray[np.bool_]:
-        shaded, across = np.zeros(len(self.in_mirror), bool), _unit(np.cross(light, [0, 0, 1]))
+        shaded = np.zeros(len(self.in_mirror), bool)
+        across = _unit(np.cross(light, [0, 0, 1]))
         # As the light sees them, a solid's shadow is just behind it.
         axes = np.stack([across, np.cross(light, across)])
         u, v = axes @ self.points
         for solid in solids:
-            middle, reach = (axes @ solid.centre).tolist(), solid.reach
+            middle = (axes @ solid.centre).tolist()
+            reach = solid.reach
             near = np.flatnonzero((abs(u - middle[0]) < reach) & (abs(v - middle[1]) < reach))
             shaded[near] |= ~np.isnan(solid.distance(self.points.take(near, 1), light[:, None]))
         return np.reshape(shaded & (self.in_mirror == in_mirror), self.frame.shape)
@@ -176,7 +184,8 @@ def _trace_empty(stage: Stage, size: int) -> _Empty:
     across, down = np.meshgrid(steps, steps)
     rays = _unit(np.tensordot(stage._axes().T, np.stack([across, down, np.ones_like(down)]), 1))
     eye = np.array(stage.eye, np.float32)[:, None, None]
-    to_floor, to_wall = -eye[2] / np.minimum(rays[2], -1e-6), (stage.wall - eye[1]) / rays[1]
+    to_floor = -eye[2] / np.minimum(rays[2], -1e-6)
+    to_wall = (stage.wall - eye[1]) / rays[1]
     x, _, z = eye + rays * to_wall
     framed = (z > 0) & (np.abs(x) < stage.mirror + FRAME_WIDTH) & (stage.mirror > 0)
     glass = (z > FRAME_WIDTH) & (np.abs(x) < stage.mirror)

@@ -29,7 +29,8 @@ class Solid:
 
     def _to_unit(self) -> Floats:
         """The matrix that makes it an upright solid of radius 1."""
-        cos, sin = math.cos(self.yaw) / self.radius, math.sin(self.yaw) / self.radius
+        cos = math.cos(self.yaw) / self.radius
+        sin = math.sin(self.yaw) / self.radius
         return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1 / self.half_height]], np.float32)
 
     def _local(self, points: Floats) -> Floats:
@@ -37,13 +38,17 @@ class Solid:
 
     def distance(self, origins: Floats, directions: Floats) -> Floats:
         """How far each ray goes before it enters, or NaN if it misses. Either may be one (3, 1) for all."""
-        start, step = self._local(origins), self._to_unit() @ directions
+        start = self._local(origins)
+        step = self._to_unit() @ directions
         round_axes = {"cube": 0, "cylinder": 2, "sphere": 3}[self.shape]
         spans = []
         with np.errstate(invalid="ignore", divide="ignore"):
             if round_axes:
-                o, d = start[:round_axes], step[:round_axes]
-                a, b, c = (d * d).sum(0), (o * d).sum(0), (o * o).sum(0) - 1
+                o = start[:round_axes]
+                d = step[:round_axes]
+                a = (d * d).sum(0)
+                b = (o * d).sum(0)
+                c = (o * o).sum(0) - 1
                 spans.append((-b / a, np.sqrt(b * b - a * c) / a))
             spans += [(-start[axis] / step[axis], 1 / np.abs(step[axis])) for axis in range(round_axes, 3)]
             enter = np.maximum.reduce([middle - half for middle, half in spans])

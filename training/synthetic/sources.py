@@ -36,7 +36,8 @@ class Rendered(Source):
         return min(max(round(300 * minutes), 400), MOST_PICTURES)
 
     def examples(self, wanted: Wanted) -> Iterator[Example]:
-        numbers, render = range(max(1, wanted.count // self.group_size)), delayed(self.render_group)
+        numbers = range(max(1, wanted.count // self.group_size))
+        render = delayed(self.render_group)
         with Parallel(-1) as parallel, Meter("Rendering", len(numbers) * self.group_size) as meter:
             for start in numbers[::GROUPS_AT_ONCE]:
                 some = numbers[start : start + GROUPS_AT_ONCE]
@@ -48,7 +49,8 @@ class Rendered(Source):
 
 
 class Avatars(Rendered):
-    name, identity = "my-avatars", "avatars"
+    name = "my-avatars"
+    identity = "avatars"
     description = "It knows cartoon avatars in the Avataaars style: head and shoulders, centred, on a plain background."
 
     def __init__(self, masks: bool) -> None:
@@ -56,9 +58,11 @@ class Avatars(Rendered):
             raise InputError("source", "rendering avatars needs the extra `train`: pip install '.[train]'")
         from slotpaint.training.synthetic import avatars
 
-        self._render, self.group_size = avatars.render_group, avatars.GROUP_SIZE
+        self._render = avatars.render_group
+        self.group_size = avatars.GROUP_SIZE
         if masks:
-            self.parts, self.palette = avatars.PARTS, (0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3)
+            self.parts = avatars.PARTS
+            self.palette = (0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3)
         self.credit = (
             "The pictures are DiceBear's `avataaars` style, a remix of [Avataaars](https://avataaars.com/) by Pablo\n"
             "Stanley, which is free for personal and commercial use. Some are bald, and none pairs facial hair with\n"
@@ -76,9 +80,13 @@ class Objects(Rendered):
     """One of `WORLDS`. With masks, the two pictures of a family show the same objects in different places."""
 
     def __init__(self, name: str, masks: bool) -> None:
-        self.name, self.identity, self._world = f"my-{name}", name, WORLDS[name]
-        self.description, self.credit = self._world.description, self._world.credit
-        self.object_settings, self.group_size = self._world.settings, 2 if self._world.guided else 1
+        self.name = f"my-{name}"
+        self.identity = name
+        self._world = WORLDS[name]
+        self.description = self._world.description
+        self.credit = self._world.credit
+        self.object_settings = self._world.settings
+        self.group_size = 2 if self._world.guided else 1
         if masks and self._world.guided:
             self.parts = ("background", "objects")
 
@@ -87,7 +95,8 @@ class Objects(Rendered):
 
     def render_group(self, number: int, size: int) -> list[Example]:
         rng = random.Random(f"slotpaint {self.identity} {number}")
-        first, examples = self._world.scene(rng, number), []
+        first = self._world.scene(rng, number)
+        examples = []
         for member, scene in enumerate([first, self._world.rearranged(first, rng)][: self.group_size]):
             picture, labels = self._world.render(scene, size)
             key = hashlib.sha256(f"{self.identity} {number} {member}".encode()).hexdigest()[:10]

@@ -83,7 +83,8 @@ def _upright(rng: random.Random, paint: Paint, radius: float) -> Solid:
 class Scenes(Staged):
     description = "It knows 3 to 6 coloured cubes, spheres and cylinders on a plain floor, before a mirror."
     stage = Stage((0, -8.6, 6.0), (0, 1.6, 0), 0.25, (-0.62, -0.25, 0.85), 2.1, mirror=2.7)
-    counts, guided = (3, 6), True
+    counts = (3, 6)
+    guided = True
     settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 3, "mirror": True}
     CLEARANCE = 1.3
     """Between objects' centres on the floor."""
@@ -125,7 +126,8 @@ class TexturedScenes(Scenes):
 class Stacks(Staged):
     description = "It knows one tower of 2 to 5 coloured blocks, on a patterned floor before a patterned wall."
     stage = Stage((0, -10.5, 5.4), (0, 0, 1.75), 0.235, (-0.45, -0.65, 0.62), 1.25)
-    counts, guided = (2, 5), True
+    counts = (2, 5)
+    guided = True
     settings: Mapping[str, Any] = {"arrangement": "tower", "slots": 13, "textures": 26, "slot_width": 80, "span": 34}
     HALF_HEIGHT = 0.4
 
@@ -138,7 +140,8 @@ class Stacks(Staged):
         return wall, patterned(rng, (0.1, 0.45), (0.45, 0.58), (0.7, 0.85), 0.08)
 
     def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
-        x, levels = rng.uniform(-1.55, 1.55), rng.sample(range(len(scene.objects)), len(scene.objects))
+        x = rng.uniform(-1.55, 1.55)
+        levels = rng.sample(range(len(scene.objects)), len(scene.objects))
         centres = ((x + rng.uniform(-0.14, 0.14), 0.0, (2 * level + 1) * self.HALF_HEIGHT) for level in levels)
         return replace(scene, objects=tuple(replace(s, centre=c) for s, c in zip(scene.objects, centres, strict=True)))
 
@@ -216,7 +219,8 @@ class Digits(World[Digit]):
         return dark + (light - dark) * lightness(paint.pattern, *np.meshgrid(x, y))
 
     def render(self, scene: Scene[Digit], size: int) -> tuple[Image.Image, Labels]:
-        picture, labels = self._painted(scene.backgrounds[0], (0.5, 0.5), size), np.zeros((size, size), np.uint8)
+        picture = self._painted(scene.backgrounds[0], (0.5, 0.5), size)
+        labels = np.zeros((size, size), np.uint8)
         for label, digit in enumerate(scene.objects, 1):
             left, top = (28 * (0.5 - middle) for middle in digit.centre)
             strokes = Image.fromarray(_mnist()[digit.number]).transform(

@@ -34,7 +34,8 @@ class Field(nn.Module):
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
-        width, pixels = settings.field_width, settings.patch**2
+        width = settings.field_width
+        pixels = settings.patch**2
         self.code = nn.Sequential(
             nn.Linear(settings.vector_size, CODE_WIDTH),
             FeedForward(CODE_WIDTH, 3 * CODE_WIDTH),
@@ -46,7 +47,8 @@ class Field(nn.Module):
         self.lift = nn.Linear(settings.field_rank + 4 * OCTAVES, width, bias=False)
         self.position = position_table(settings.tokens, width)
         self.mlp = mlp(width, width, width)
-        self.alpha, self.shade = nn.Linear(width, pixels), nn.Linear(width, pixels)
+        self.alpha = nn.Linear(width, pixels)
+        self.shade = nn.Linear(width, pixels)
         self.texture = nn.Linear(width, 3 * pixels)
         self.colour = nn.Linear(CODE_WIDTH, 3)
         self.summary = nn.Linear(width + 3 * pixels, settings.width)

@@ -29,8 +29,10 @@ class CompactSlate(Slate, Completable):
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__(settings)
-        self.tokenizer, self.painter = Tokenizer(settings), Painter(settings)
-        self.encoder, self.field = SlotEncoder(settings, settings.token_input), Field(settings)
+        self.tokenizer = Tokenizer(settings)
+        self.painter = Painter(settings)
+        self.encoder = SlotEncoder(settings, settings.token_input)
+        self.field = Field(settings)
         self.transformer = Transformer(settings, CODE_WIDTH, Layout())
         for name in ("part_weights", "blanks"):
             self.register_buffer(name, torch.zeros(settings.slots, settings.vector_size))

@@ -26,13 +26,16 @@ FLAT = 0.05
 def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
     """A box (3, rows, columns) of one picture at `size`."""
     weights = linear_weights(logits.shape[-1], size, logits.device)
-    wide, rows = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]], range(size)[box[0]]
-    picture, scale = logits.new_empty(3, len(rows), wide.shape[-1]), logits.shape[-1] / size
+    wide = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]]
+    rows = range(size)[box[0]]
+    picture = logits.new_empty(3, len(rows), wide.shape[-1])
+    scale = logits.shape[-1] / size
     # A fourth band of ones adds up the softmax's denominator.
     inks = F.pad(palette, (0, 1), value=1.0).T
     # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the processor's cache.
     for start in range(0, len(rows), STRIP):
-        top, bottom = rows[start], rows[start : start + STRIP].stop
+        top = rows[start]
+        bottom = rows[start : start + STRIP].stop
         near = slice(max(int(top * scale) - 1, 0), int(bottom * scale) + 2)
         strip = (weights[near, top:bottom].T @ wide[near].flatten(1)).view(bottom - top, *wide.shape[1:])
         # The floor keeps out denormal numbers.
@@ -74,8 +77,10 @@ class Mixer(nn.Module):
 class Painter(nn.Module):
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
-        width, colours = settings.painter_width, settings.colours
-        self.patch, self.middle = settings.painter_patch, (settings.levels - 1) / 2
+        width = settings.painter_width
+        colours = settings.colours
+        self.patch = settings.painter_patch
+        self.middle = (settings.levels - 1) / 2
         self.lift = mlp(settings.digits, width, width)
         self.position = position_table(settings.tokens, width)
         mixers = (Mixer(settings.side, width) for _ in range(settings.painter_depth))

@@ -14,7 +14,8 @@ class Tokenizer(nn.Module):
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
-        self.patch, self.levels = settings.patch, settings.levels
+        self.patch = settings.patch
+        self.levels = settings.levels
         self.embed = nn.Linear(3 * settings.patch**2, WIDTH)
         self.position = position_table(settings.tokens, WIDTH)
         self.mlp = FeedForward(WIDTH, WIDTH)

@@ -27,8 +27,11 @@ class BroadcastDecoder(nn.Module):
 
     def __init__(self, settings: MixtureSettings) -> None:
         super().__init__()
-        width, self.side, self.zoom = settings.width, settings.side, settings.patch // 2
-        self.look, self.relative = nn.Linear(settings.vector_size, width), nn.Linear(2, width, bias=False)
+        width = settings.width
+        self.side = settings.side
+        self.zoom = settings.patch // 2
+        self.look = nn.Linear(settings.vector_size, width)
+        self.relative = nn.Linear(2, width, bias=False)
         self.position = position_table(settings.tokens, width)
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(settings.depth))
         self.finer = nn.Linear(width, width)
@@ -60,7 +63,8 @@ class Mixture(Completable):
 
     def __init__(self, settings: MixtureSettings) -> None:
         super().__init__(settings)
-        self.encoder, self.decoder = SlotEncoder(settings), BroadcastDecoder(settings)
+        self.encoder = SlotEncoder(settings)
+        self.decoder = BroadcastDecoder(settings)
 
     def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Pictures (batch, 3, zoom², cells) and masks (batch, slots, zoom², cells), as `in_blocks` lays them out."""

@@ -11,9 +11,11 @@ from slotpaint.model.nn.layers import FeedForward, cell_centres, position_table
 from slotpaint.model.nn.resizing import enlarged
 
 STRIDE = 4
-FINDER_WIDTH, READER_WIDTH = 32, 160
+FINDER_WIDTH = 32
+READER_WIDTH = 160
 # As shares of the span: how near votes must be to agree, and how far apart two objects' centres are at least.
-AGREEMENT, APART = 0.07, 0.2
+AGREEMENT = 0.07
+APART = 0.2
 # Of cells, for an object to be there.
 FEWEST_VOTES = 1.6
 
@@ -30,8 +32,10 @@ class Finder(nn.Module):
 
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
-        side, width = settings.image_size // STRIDE, FINDER_WIDTH
-        self.span, self.iterations = 2 * settings.span / settings.image_size, settings.iterations
+        side = settings.image_size // STRIDE
+        width = FINDER_WIDTH
+        self.span = 2 * settings.span / settings.image_size
+        self.iterations = settings.iterations
         self.single = settings.arrangement == "single"
         self.stem = nn.Conv2d(4, width, 6, STRIDE, 1)
         self.position = position_table(1, width, side, side)
@@ -57,16 +61,20 @@ class Finder(nn.Module):
 
     def seek(self, votes: Votes, count: int) -> tuple[Tensor, Tensor]:
         """Centres (batch, count, 2), and which are of objects. Slots start where the most votes agree."""
-        gaps, left = self._distances(votes.centres, votes.centres), votes.figure.sigmoid()
+        gaps = self._distances(votes.centres, votes.centres)
+        left = votes.figure.sigmoid()
         left = left * (left > 0.2)
         agreeing = torch.ones_like(gaps) if self.single else (-gaps / (2 * AGREEMENT**2)).clamp_min(-30).exp()
-        each, starts, strengths = torch.arange(len(gaps), device=gaps.device), [], []
+        each = torch.arange(len(gaps), device=gaps.device)
+        starts = []
+        strengths = []
         for _ in range(count):
             strength, cell = ((agreeing @ left[..., None])[..., 0] * (left > 0)).max(1)
             starts.append(votes.centres[each, cell])
             strengths.append(strength)
             left = left * (gaps[each, cell] > APART**2)
-        centres, present = torch.stack(starts, 1), torch.stack(strengths, 1) > FEWEST_VOTES
+        centres = torch.stack(starts, 1)
+        present = torch.stack(strengths, 1) > FEWEST_VOTES
         for _ in range(self.iterations):
             near = 1 if self.single else self._distances(centres, votes.centres) < APART**2
             centres = F.normalize(self.attend(votes, centres, present).square() * near, 1, -1) @ votes.centres
@@ -96,7 +104,8 @@ class Reader(nn.Module):
 
     def forward(self, views: Tensor, attention: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
         """Appearances (batch, slots, slot_width), and centres made exact."""
-        (batch, slots, cells), size = attention.shape, views.shape[-1]
+        (batch, slots, cells) = attention.shape
+        size = views.shape[-1]
         rows, columns = sampling(centres[..., None] + self.half_span * self.steps, size).unbind(2)
         owned = enlarged(attention.view(batch, slots, 1, size // STRIDE, cells * STRIDE // size), size)
         strips = torch.unflatten(rows.flatten(1, 2)[:, None] @ views, 2, (slots, -1)).transpose(1, 2)

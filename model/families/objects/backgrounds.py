@@ -40,8 +40,10 @@ class Backgrounds(nn.Module):
 
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
-        count, pixels = len(settings.background_names), settings.image_size**2
-        self.side, self.slot_width = settings.image_size, settings.slot_width
+        count = len(settings.background_names)
+        pixels = settings.image_size**2
+        self.side = settings.image_size
+        self.slot_width = settings.slot_width
         self.register_buffer("maps", torch.zeros(count, settings.textures, pixels))
         self.register_buffer("zones", torch.ones(count, pixels) / count)
         self.register_buffer("bare", torch.ones(pixels))
@@ -50,7 +52,8 @@ class Backgrounds(nn.Module):
 
     def read(self, images: Tensor) -> Tensor:
         """Each ground's appearance: (batch, grounds, slot_width)."""
-        pixels, found = images.flatten(2), []
+        pixels = images.flatten(2)
+        found = []
         for maps, zone in zip(self.maps, self.zones, strict=True):
             prior = (zone * self.bare).expand(len(images), -1)
             weights = weighted_fit(maps, pixels, prior)

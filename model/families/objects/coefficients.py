@@ -19,7 +19,8 @@ class Codec(nn.Module):
 
     def __init__(self, settings: TokenSettings) -> None:
         super().__init__()
-        self.patch, self.middle = settings.patch, settings.levels // 2
+        self.patch = settings.patch
+        self.middle = settings.levels // 2
         self.register_buffer("basis", torch.eye(3 * settings.patch**2, settings.digits))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -37,8 +38,10 @@ class ScalarTransformer(Transformer):
     """(digits,): the Gaussians' standard deviations."""
 
     def _add_token_layers(self) -> None:
-        width, digits = self.settings.width, self.settings.digits
-        self.lift, output = nn.Linear(digits, width), nn.Linear(width, digits)
+        width = self.settings.width
+        digits = self.settings.digits
+        self.lift = nn.Linear(digits, width)
+        output = nn.Linear(width, digits)
         for weight in output.parameters():
             nn.init.zeros_(weight)
         self.head = nn.Sequential(nn.LayerNorm(width), output)

@@ -13,8 +13,10 @@ MARGIN = 4
 class Enlarger(nn.Module):
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
-        width, self.zoom = settings.painter_width, settings.output_size // settings.image_size
-        self.stem, self.head = nn.Conv2d(3, width, 3), nn.Conv2d(width, 3 * self.zoom**2, 3)
+        width = settings.painter_width
+        self.zoom = settings.output_size // settings.image_size
+        self.stem = nn.Conv2d(3, width, 3)
+        self.head = nn.Conv2d(width, 3 * self.zoom**2, 3)
         self.layers = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(MARGIN - 2))
         for weight in self.head.parameters():
             nn.init.zeros_(weight)

@@ -19,7 +19,8 @@ from slotpaint.model.nn.layers import mlp, to_patches
 from slotpaint.model.nn.resizing import Box, enlarged, shrunk
 from slotpaint.model.nn.transformer import Condition, Layout
 
-KIND, CENTRE = -3, slice(-2, None)
+KIND = -3
+CENTRE = slice(-2, None)
 
 
 def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
@@ -39,10 +40,12 @@ class ObjectSlate(Slate, Movable, Completable):
 
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__(settings)
-        self.codec, self.painter = Codec(settings), Enlarger(settings)
+        self.codec = Codec(settings)
+        self.painter = Enlarger(settings)
         # Stored weights have this name.
         self.grounds = Backgrounds(settings)
-        self.finder, self.reader = Finder(settings), Reader(settings)
+        self.finder = Finder(settings)
+        self.reader = Reader(settings)
         self.smallest_crop = 0.7 * settings.span / settings.image_size
         self.sprites = Sprites(settings)
         self.summary = mlp(settings.digits + settings.patch**2 // 2, 2 * settings.width, settings.width)
@@ -65,12 +68,14 @@ class ObjectSlate(Slate, Movable, Completable):
 
     def find_slots(self, images: Tensor) -> Tensor:
         """The grounds' slots, then the objects' from left to right, and then empty ones."""
-        backgrounds, count = self.backgrounds.read(images), len(self.settings.background_names)
+        backgrounds = self.backgrounds.read(images)
+        count = len(self.settings.background_names)
         views = with_novelty(images, self.backgrounds(backgrounds))
         votes = self.finder(views)
         centres, found = self.finder.seek(votes, self.settings.slots - count)
         order = (centres[..., 1] + 10 * ~found).argsort(dim=1, stable=True)
-        centres, found = centres.take_along_dim(order[..., None], 1), found.gather(1, order)
+        centres = centres.take_along_dim(order[..., None], 1)
+        found = found.gather(1, order)
         appearances, centres = self.reader(views, self.finder.attend(votes, centres, found), centres)
         kinds = torch.arange(1.0, count + 1, device=images.device).expand(len(images), -1)[..., None]
         behind = F.pad(torch.cat([backgrounds, kinds], -1), (0, 2))
@@ -85,7 +90,8 @@ class ObjectSlate(Slate, Movable, Completable):
 
     def sketch(self, slots: Tensor, present: Tensor) -> Sketch:
         """Several slots of one ground are averaged. With none, it is the average of the training pictures'."""
-        kinds, appearances = self._kinds(slots, present), slots[..., :KIND]
+        kinds = self._kinds(slots, present)
+        appearances = slots[..., :KIND]
         background = self.backgrounds(F.normalize(kinds[..., 1:], 1, 1).mT @ appearances)
         drawn: Sketch = self.sprites(appearances, slots[..., CENTRE].clamp(-2, 2), kinds[..., 0] > 0, background)
         return drawn
@@ -110,7 +116,8 @@ class ObjectSlate(Slate, Movable, Completable):
         return self._masks(slots, present, self.sketch(slots, present).shares)
 
     def condition_on(self, drawn: Sketch, present: Tensor) -> Condition:
-        digits, patch = self.codec(drawn.image), self.settings.patch
+        digits = self.codec(drawn.image)
+        patch = self.settings.patch
         layers = F.avg_pool2d(torch.cat([drawn.shadow, drawn.shares.sum(1, keepdim=True)], 1), 2)
         told = torch.cat([(digits - self.codec.middle) * STEP, to_patches(layers, patch // 2)], -1)
         condition = self.transformer.condition(drawn.code, present, self.summary(told))

@@ -14,10 +14,12 @@ from slotpaint.model.families.objects.settings import ObjectSettings
 from slotpaint.model.nn.layers import FeedForward, cell_centres
 from slotpaint.model.nn.resizing import enlarged
 
-WIDTH, RANK = 160, 80
+WIDTH = 160
+RANK = 80
 # The logit of an object or a shadow where its map does not reach.
 NOTHING = -8.0
-SHADOW_SPAN, REFLECTION_SPAN = 1.5, 0.8
+SHADOW_SPAN = 1.5
+REFLECTION_SPAN = 0.8
 
 
 class Sketch(NamedTuple):
@@ -45,28 +47,37 @@ class Layer(nn.Module):
 
     def __init__(self, settings: ObjectSettings, span: float) -> None:
         super().__init__()
-        self.side, self.half_span, self.shadows = settings.sprite, span / settings.image_size, settings.shadows
+        self.side = settings.sprite
+        self.half_span = span / settings.image_size
+        self.shadows = settings.shadows
         self.nearer = -1 if settings.arrangement == "tower" else 1
-        self.weights, self.maps = nn.Linear(WIDTH, RANK), nn.Linear(RANK, 4 * self.side**2)
-        self.colours, self.poses = nn.Linear(WIDTH, 6), nn.Linear(WIDTH, 6)
+        self.weights = nn.Linear(WIDTH, RANK)
+        self.maps = nn.Linear(RANK, 4 * self.side**2)
+        self.colours = nn.Linear(WIDTH, 6)
+        self.poses = nn.Linear(WIDTH, 6)
         for weight in (*self.maps.parameters(), *self.poses.parameters()):
             nn.init.zeros_(weight)
-        size, radius = settings.image_size, cell_centres(self.side).norm(dim=1).view(self.side, self.side)
+        size = settings.image_size
+        radius = cell_centres(self.side).norm(dim=1).view(self.side, self.side)
         self.register_buffer("pixels", (torch.arange(size) + 0.5) / size * 2 - 1, persistent=False)
         self.register_buffer("ball", 8 * (0.4 - radius), persistent=False)
 
     def _sampling(self, centres: Tensor, pose: Tensor, half_span: float) -> tuple[Tensor, ...]:
         """Rows and columns (batch, slots, size, side) that carry a map to the picture."""
-        middle, half = centres + half_span * pose[..., :2], half_span * pose[..., 2:].exp()
+        middle = centres + half_span * pose[..., :2]
+        half = half_span * pose[..., 2:].exp()
         return sampling((self.pixels - middle[..., None]) / half[..., None], self.side).unbind(2)
 
     def forward(self, code: Tensor, centres: Tensor, present: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Colour times cover (batch, 3, ...), what is left clear and its shadow (batch, 1, ...), and slots' shares."""
         order = (self.nearer * centres[..., 0]).argsort(dim=1, descending=True, stable=True)
         each = torch.arange(len(code), device=code.device)[:, None]
-        code, centres, there = code[each, order], centres[each, order], present[each, order, None, None]
+        code = code[each, order]
+        centres = centres[each, order]
+        there = present[each, order, None, None]
         outline, first, second, cast = self.maps(self.weights(code)).unflatten(-1, (4, self.side, -1)).unbind(2)
-        tints, poses = 0.2 * self.colours(code)[..., None, None], 0.05 * self.poses(code)
+        tints = 0.2 * self.colours(code)[..., None, None]
+        poses = 0.05 * self.poses(code)
         # Shade scales a colour, so one shape serves every hue. The second colour is for glints and patterns.
         shades = (1 + 0.2 * first[:, :, None], 0.2 * second[:, :, None])
         colours = (0.5 + tints[:, :, :3]) * shades[0] + (1 + tints[:, :, 3:]) * shades[1]
@@ -74,12 +85,14 @@ class Layer(nn.Module):
         rows, columns = self._sampling(centres, poses[..., :3], self.half_span)
         logits = rows @ ((2 * outline + self.ball - NOTHING) * there) @ columns.mT
         colours = rows[:, :, None] @ (colours.flatten(2, 3) @ columns.mT).unflatten(2, (3, -1))
-        clear, shares = torch.ones_like(logits[:, :1]), []
+        clear = torch.ones_like(logits[:, :1])
+        shares = []
         image = clear.new_zeros(())
         covers = (logits + NOTHING).clamp_(-20, 20).sigmoid() * there
         for cover, colour in zip(covers[:, :, None].unbind(1), colours.unbind(1), strict=True):
             shares.append(cover * clear)
-            image, clear = torch.addcmul(image, shares[-1], colour), clear - shares[-1]
+            image = torch.addcmul(image, shares[-1], colour)
+            clear = clear - shares[-1]
 
         shadow = torch.zeros_like(clear)
         if self.shadows:
@@ -96,7 +109,8 @@ class Sprites(nn.Module):
 
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
-        self.look, self.where = nn.Linear(settings.slot_width, WIDTH), nn.Linear(2, WIDTH)
+        self.look = nn.Linear(settings.slot_width, WIDTH)
+        self.where = nn.Linear(2, WIDTH)
         self.mlp = nn.Sequential(FeedForward(WIDTH, 256), FeedForward(WIDTH, 256), nn.LayerNorm(WIDTH))
         self.direct = Layer(settings, settings.span)
         self.reflected = Layer(settings, REFLECTION_SPAN * settings.span) if settings.mirror else None

@@ -28,7 +28,9 @@ class TokenSlotEncoder(nn.Module):
 
     def __init__(self, settings: PaperSettings) -> None:
         super().__init__()
-        width, slot_width, self.iterations = settings.width, settings.slot_width, settings.iterations
+        width = settings.width
+        slot_width = settings.slot_width
+        self.iterations = settings.iterations
         self.features = nn.Sequential(nn.LayerNorm(width), mlp(width, width, width), nn.LayerNorm(width))
         self.keys_values = nn.Linear(width, 2 * slot_width, bias=False)
         self.mean, self.log_spread = (
@@ -58,7 +60,8 @@ class PaperSlate(Slate, Completable):
     def __init__(self, settings: PaperSettings) -> None:
         super().__init__(settings)
         width = settings.width
-        self.dvae, self.encoder = DiscreteVae(settings.levels), TokenSlotEncoder(settings)
+        self.dvae = DiscreteVae(settings.levels)
+        self.encoder = TokenSlotEncoder(settings)
         layers = range(CNN_LAYERS if settings.token_cnn else 0)
         self.cnn = nn.Sequential(*(m for _ in layers for m in (nn.Conv2d(width, width, 3, padding=1), nn.ReLU())))
         self.slot_projection = nn.Linear(settings.slot_width, width, bias=False)
@@ -78,7 +81,8 @@ class PaperSlate(Slate, Completable):
         return self.tokenize(image[None].to(self.device))[0]
 
     def render(self, tokens: Tensor) -> list[Canvas]:
-        side, (first, *rest) = self.settings.side, self.dvae.decoder
+        side = self.settings.side
+        (first, *rest) = self.dvae.decoder
         # The first convolution of a one-hot token is a look-up.
         table = first.get_parameter("conv.weight").flatten(1).T
         hidden = F.embedding(tokens.view(-1, side, side), table).permute(0, 3, 1, 2)

@@ -69,7 +69,8 @@ def _read(path: Path) -> Weights:
 
 
 def _settings(weights: Weights, slots: int, iterations: int, heads: int, slot_heads: int) -> PaperSettings:
-    (vocabulary, width), positions = weights["out.weight"].shape, weights["positional_encoder.pe"].shape[1] - 1
+    (vocabulary, width) = weights["out.weight"].shape
+    positions = weights["positional_encoder.pe"].shape[1] - 1
     slot_mlp_width, slot_width = weights[f"{ATTENTION}.mlp.0.weight"].shape
     size = 4 * math.isqrt(positions)
     return checked(
@@ -94,7 +95,9 @@ def _settings(weights: Weights, slots: int, iterations: int, heads: int, slot_he
 
 def _converted(weights: Weights, depth: int) -> Weights:
     """Keys that have no place here keep their names, for loading to report."""
-    left, renamed, blocks = dict(weights), dict(RENAMED), [f"tf_dec.blocks.{n}" for n in range(depth)]
+    left = dict(weights)
+    renamed = dict(RENAMED)
+    blocks = [f"tf_dec.blocks.{n}" for n in range(depth)]
 
     def joined(*names: str) -> Tensor:
         return torch.cat([left.pop(f"{name}.weight") for name in names])

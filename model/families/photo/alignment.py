@@ -25,7 +25,8 @@ from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.portraits import Floats, Portrait
 
 # The bend reaches this many head units, and gives way this much rather than follow a noisy landmark.
-REACH, STIFFNESS = 1.5, 0.15
+REACH = 1.5
+STIFFNESS = 0.15
 # A mirrored donor must leave at most this share of the misfit, since it parts its hair on the other side.
 MIRROR_GAIN = 0.6
 
@@ -77,10 +78,13 @@ def remap(image: NDArray[Any], field: Floats) -> NDArray[Any]:
 
 
 def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:
-    ours, theirs, head = shape_of(base), shape_of(donor), head_of(donor.head_crop, donor.pixels.shape)
+    ours = shape_of(base)
+    theirs = shape_of(donor)
+    head = head_of(donor.head_crop, donor.pixels.shape)
     flipped = mirrored(template, theirs)
     if np.linalg.norm(flipped - ours) < MIRROR_GAIN * np.linalg.norm(theirs - ours):
-        theirs, head = flipped, head @ MIRROR
+        theirs = flipped
+        head = head @ MIRROR
     places, fine = (np.dstack(np.broadcast_arrays(*CANVAS.places(side))) for side in (CELLS // 2, SIDE))
     field = cv2.transform(fine + resize(bend(ours, theirs, places) - places, (SIDE, SIDE)), head[:2])
     return Alignment(np.asarray(field), scale_of(head), head)

@@ -14,7 +14,8 @@ def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first, self.second = conv(width, width), conv(width, width)
+        self.first = conv(width, width)
+        self.second = conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         change: Tensor = self.second(F.relu(self.first(F.relu(x))))
@@ -26,7 +27,8 @@ class Up(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.narrow, self.mix = nn.Conv2d(inputs, outputs, 1), Residual(outputs)
+        self.narrow = nn.Conv2d(inputs, outputs, 1)
+        self.mix = Residual(outputs)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
         mixed: Tensor = self.mix(F.interpolate(self.narrow(x), skip.shape[2:], mode="bilinear") + skip)

@@ -93,7 +93,8 @@ def _pulled(weighted: Floats, weight: Floats) -> Floats:
 def level_fill(maps: Floats, known: NDArray[np.bool_]) -> Floats:
     """As `fill`, but a horizon or a shelf that shows on both sides of a gap runs on through it."""
     width = known.shape[1]
-    columns, starts = np.arange(width), width * np.arange(len(known))[:, None]
+    columns = np.arange(width)
+    starts = width * np.arange(len(known))[:, None]
     left = np.maximum.accumulate(np.where(known, columns, -1), 1)
     right = np.minimum.accumulate(np.where(known, columns, width)[:, ::-1], 1)[:, ::-1]
     spread = fill(maps, known)

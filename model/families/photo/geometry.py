@@ -16,7 +16,8 @@ from slotpaint.model.portraits import Floats, HeadCrop
 
 Transform = NDArray[np.float64]
 # The centre and the root-mean-square radius of the landmarks. They define head coordinates.
-LANDMARK_CENTRE, LANDMARK_RADIUS = (0.0, 0.4), 0.96
+LANDMARK_CENTRE = (0.0, 0.4)
+LANDMARK_RADIUS = 0.96
 MIRROR = np.diag([-1.0, 1, 1])
 
 
@@ -46,13 +47,15 @@ CANVAS = Window(9.0, 1.3)
 
 
 def similarity(scale: float, angle: float = 0, x: float = 0, y: float = 0) -> Transform:
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    cos = scale * math.cos(angle)
+    sin = scale * math.sin(angle)
     return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 
 def resizing(start: tuple[int, ...], end: tuple[int, ...]) -> Transform:
     """Between the pixels of one picture at two shapes (height, width)."""
-    y, x = end[0] / start[0], end[1] / start[1]
+    y = end[0] / start[0]
+    x = end[1] / start[1]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
@@ -130,7 +133,8 @@ def halved_for(image: NDArray[Any], step: float) -> tuple[NDArray[Any], Transfor
     """Halve an image until samples `step` pixels apart do not alias. Also gives the transform to the result."""
     small = image
     while step > 1.7 and min(small.shape[:2]) > 3:
-        small, step = resize(small, (small.shape[0] // 2, small.shape[1] // 2)), step / 2
+        small = resize(small, (small.shape[0] // 2, small.shape[1] // 2))
+        step = step / 2
     return small, resizing(image.shape, small.shape)
 
 

@@ -29,11 +29,13 @@ class Region:
     def __init__(self, swap: Swap, changed: Floats) -> None:
         left, top, width, height = cv2.boundingRect((changed > 0.002).astype(np.uint8))
         corners = np.array([(x, y) for x in (left - 1, left + width) for y in (top - 1, top + height)])
-        placed, limit = apply(swap.to_picture, corners), swap.base.pixels.shape[1::-1]
+        placed = apply(swap.to_picture, corners)
+        limit = swap.base.pixels.shape[1::-1]
         (left, top), (right, bottom) = (
             np.clip(ends, 0, limit).astype(int) for ends in (placed.min(0), placed.max(0) + 2)
         )
-        self.box, self.shape = np.s_[top:bottom, left:right], (bottom - top, right - left)
+        self.box = np.s_[top:bottom, left:right]
+        self.shape = (bottom - top, right - left)
         self.to_canvas = inverse(swap.to_picture) @ similarity(1, 0, left, top)
         self.unit = UNIT * scale_of(swap.to_picture)
         self._empty = not width or min(self.shape) < 1
@@ -124,7 +126,8 @@ def _lay_shadow(swap: Swap, pixels: Pixels) -> None:
 
 def skin_layer(swap: Swap) -> Layer | None:
     """It does not depend on the layout."""
-    donor, fit = swap.donor, swap.alignment
+    donor = swap.donor
+    fit = swap.alignment
     if not (donor and fit and (borrowed := borrowed_skin(swap))):
         return None
     if not (region := Region(swap, borrowed.wanted * dilate(swap.theirs.masks[..., FACE], 1))):
@@ -137,7 +140,8 @@ def skin_layer(swap: Swap) -> Layer | None:
 
 
 def hair_layer(swap: Swap) -> Layer | None:
-    donor, fit = swap.donor, swap.alignment
+    donor = swap.donor
+    fit = swap.alignment
     if not (donor and fit and (region := Region(swap, dilate(np.maximum(swap.hair, swap.gap), 1)))):
         return None
     alpha = fit.sample(cv2.extractChannel(donor.masks, HAIR), region(fit.field), region.unit)
@@ -153,7 +157,8 @@ def _clear_of_features(swap: Swap) -> Floats:
 
 def lay(swap: Swap, painted: Floats, layers: Iterable[Layer | None]) -> Portrait:
     """The base, as the swap leaves it. `painted` is the canvas with its hole filled, and `layers` go over that."""
-    pixels, masks = swap.base.pixels.copy(), swap.base.masks.copy()
+    pixels = swap.base.pixels.copy()
+    masks = swap.base.masks.copy()
     _lay_painting(swap, painted, pixels, masks)
     _lay_shadow(swap, pixels)
     for region, part, colours, alpha in filter(None, layers):

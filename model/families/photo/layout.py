@@ -50,10 +50,13 @@ class Sketcher(nn.Module):
 
     def __init__(self, settings: PhotoSettings) -> None:
         super().__init__()
-        self.parts, kinds = settings.slots, settings.slots + HINTS
+        self.parts = settings.slots
+        kinds = settings.slots + HINTS
         self.network = UNet(4 * (kinds + 2), 32, 64, 80)
-        self.logits, self.offsets = nn.Conv2d(32, 4 * settings.slots, 1), nn.Conv2d(80, settings.width, 1)
-        self.kinds, self.summary = position_table(kinds, settings.width), nn.Linear(SUMMARY**2, settings.width)
+        self.logits = nn.Conv2d(32, 4 * settings.slots, 1)
+        self.offsets = nn.Conv2d(80, settings.width, 1)
+        self.kinds = position_table(kinds, settings.width)
+        self.summary = nn.Linear(SUMMARY**2, settings.width)
         x, y = np.broadcast_arrays(*CANVAS.places(CELLS))
         self.register_buffer("places", torch.from_numpy(np.stack([abs(x), y])) / 2, persistent=False)
 

@@ -7,7 +7,8 @@ from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.portraits import Floats
 
 # In head units: how far from the coarse outline colours may change the matte, inwards and outwards.
-INWARDS, OUTWARDS = 0.07, 0.14
+INWARDS = 0.07
+OUTWARDS = 0.14
 # Colours are estimated at this many pixels to a head unit.
 COLOUR_SCALE = 40
 _SUM = np.ones(3, np.float32)
@@ -21,9 +22,13 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
     """
     shrink = min(COLOUR_SCALE / unit, 1)
     shape = [max(round(side * shrink), 1) for side in coarse.shape]
-    small, mask, step = resize(picture, tuple(shape)), resize(coarse, tuple(shape)), unit * shrink
-    depth, distance = distance_to(mask < 0.5) / step, distance_to(mask >= 0.5) / step
-    inside, outside = ramp(depth, 0.5 * INWARDS, INWARDS), ramp(distance, 0.5 * OUTWARDS, OUTWARDS) * (mask < 0.2)
+    small = resize(picture, tuple(shape))
+    mask = resize(coarse, tuple(shape))
+    step = unit * shrink
+    depth = distance_to(mask < 0.5) / step
+    distance = distance_to(mask >= 0.5) / step
+    inside = ramp(depth, 0.5 * INWARDS, INWARDS)
+    outside = ramp(distance, 0.5 * OUTWARDS, OUTWARDS) * (mask < 0.2)
     if not inside.any() or not outside.any():
         return coarse, picture
     squares = (small * small @ _SUM)[..., None]

@@ -87,8 +87,10 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     def __init__(self, settings: PhotoSettings) -> None:
         super().__init__(settings)
-        self.reader, self.painter = Reader(settings), Painter(settings.slots)
-        self.sketcher, self.transformer = Sketcher(settings), Transformer(settings, settings.width, Layout())
+        self.reader = Reader(settings)
+        self.painter = Painter(settings.slots)
+        self.sketcher = Sketcher(settings)
+        self.transformer = Transformer(settings, settings.width, Layout())
         self.register_buffer("template", torch.zeros(settings.landmarks, 2))
         self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - PLAIN_NUMBERS))
 
@@ -114,7 +116,8 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     @torch.inference_mode()
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
-        found, template = detection.head_crops[person], self.mean_shape
+        found = detection.head_crops[person]
+        template = self.mean_shape
         scale = min(
             self.settings.output_size / (found.size * max(picture.shape[:2])),
             math.sqrt(3 * MOST_PIXELS / picture.size),
@@ -122,13 +125,15 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         )
         pixels = resize(picture, _scaled_shape(picture.shape, scale))
         close = reading.look_closely(self.reader, backbone, pixels, found, template, self.settings.image_size)
-        head, landmarks = close.head, close.landmarks
+        head = close.head
+        landmarks = close.landmarks
 
         small = _scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
         others = [head_of(other, small) for other in detection.head_crops if other is not found]
         coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), detection.masks, others)
         masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
-        shape, upright = apply(inverse(head), landmarks), suiting.upright(coarse, resizing(pixels.shape, small) @ head)
+        shape = apply(inverse(head), landmarks)
+        upright = suiting.upright(coarse, resizing(pixels.shape, small) @ head)
         colours = floats(resize(pixels, small))
         vectors = self._vectors(close.features, colours, coarse)
         return Portrait(
@@ -151,7 +156,8 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
         head = head_of(head_crop, (height, width))
-        (x, y), half = apply(head, np.array([0, 0.4])).tolist(), 2.7 * scale_of(head)
+        (x, y) = apply(head, np.array([0, 0.4])).tolist()
+        half = 2.7 * scale_of(head)
         return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()
@@ -187,12 +193,14 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     def paint(self, swap: Swap) -> Floats:
         """The swap's draft, corrected. Only the surroundings of what will show are run through the painter."""
-        painted, showing = swap.drafted.copy(), swap.hole * swap.ours.inside * (swap.hair < 0.99)
+        painted = swap.drafted.copy()
+        showing = swap.hole * swap.ours.inside * (swap.hair < 0.99)
         left, top, width, height = (
             STRIDE * n for n in cv2.boundingRect(levels(dilate(resize(showing, (len(painted) // STRIDE,) * 2), 5)))
         )
         if width:
-            rows, columns = slice(top, top + height), slice(left, left + width)
+            rows = slice(top, top + height)
+            columns = slice(left, left + width)
             inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.face)[None, :, rows, columns]
             with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
                 painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
@@ -207,11 +215,13 @@ def _enlarged(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
     """`picture` with the changes that were made to a reduced copy of it."""
     if picture.shape == before.shape:
         return after
-    result, change = picture.copy(), cv2.absdiff(before, after).max(-1)
+    result = picture.copy()
+    change = cv2.absdiff(before, after).max(-1)
     weight = resize(levels(dilate(change, 1) / 6), picture.shape)
     left, top, width, height = cv2.boundingRect(weight)
     if width:
-        box, flags = np.s_[top : top + height, left : left + width], cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        box = np.s_[top : top + height, left : left + width]
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         to_small = resizing(picture.shape, before.shape) @ np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
         large = cv2.warpAffine(after, to_small[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
         alpha = floats(weight[box])

@@ -50,7 +50,8 @@ def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) ->
     The skin within `face`, the hull of the landmarks, is spread apart from the neck's, so that a jaw stays sharp.
     """
     half = (SIDE // 2, SIDE // 2)
-    small, sure = resize(colours, half), resize(scaled(shown, known), half) > 0.9
+    small = resize(colours, half)
+    sure = resize(scaled(shown, known), half) > 0.9
 
     def spread(where: NDArray[np.bool_], level: bool = False) -> Floats | None:
         return (
@@ -60,7 +61,8 @@ def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) ->
         )
 
     within = resize(face, half)
-    head, neck = spread(sure[..., FACE] & (within > 0.5)), spread(sure[..., FACE] & (within < 0.5))
+    head = spread(sure[..., FACE] & (within > 0.5))
+    neck = spread(sure[..., FACE] & (within < 0.5))
     skin = neck if head is None else mix(NECK_SHADE * head if neck is None else neck, head, np.maximum(face, _BROW))
     return [
         skin if part == FACE else None if part == HAIR else spread(sure[..., part], part == BACKGROUND)
@@ -70,7 +72,8 @@ def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) ->
 
 def draft(colours: Floats, known: Floats, shares: Floats, fills: list[Floats | None]) -> Floats:
     """The canvas, with each unknown pixel in the colour of its part."""
-    total, weight = np.full_like(colours, 0.5e-6), np.full_like(known, 1e-6)
+    total = np.full_like(colours, 0.5e-6)
+    weight = np.full_like(known, 1e-6)
     for part, spread in enumerate(fills):
         if spread is not None:
             share = shares[..., part] + np.float32(1e-4)

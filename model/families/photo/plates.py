@@ -40,14 +40,16 @@ SMALL = 40 * BLOCK
 
 def completed(picture: Floats, mask: Floats) -> Floats:
     """The picture with the part of `mask` continued over everything else."""
-    shape, small = picture.shape[:2], resize(picture, (SMALL, SMALL))
+    shape = picture.shape[:2]
+    small = resize(picture, (SMALL, SMALL))
     shown = resize(mask, (SMALL, SMALL))
     known = erode(shown > 0.9, 3)
     if not known.any():
         return resize(fill(small, shown), shape)
     painted = level_fill(small, known > 0)
     offsets, found, limit = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
-    stretch, blocks = np.array(shape[::-1], np.float32) / SMALL, resize(ragged_blocks(SMALL), shape)
+    stretch = np.array(shape[::-1], np.float32) / SMALL
+    blocks = resize(ragged_blocks(SMALL), shape)
     places = pixel_places(shape) + cv2.remap(offsets * stretch, blocks, None, cv2.INTER_NEAREST)
     detail = scaled(picture - resize(blur(painted, COARSE), shape), resize(known, shape))
     most = resize(np.dstack([limit] * 3), shape)
@@ -57,12 +59,14 @@ def completed(picture: Floats, mask: Floats) -> Floats:
 
 def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floats:
     """The donor's part, over the whole of the base's picture."""
-    shape, theirs = base.pixels.shape[:2], donor.pixels.shape[:2]
+    shape = base.pixels.shape[:2]
+    theirs = donor.pixels.shape[:2]
     if part == BACKGROUND:
         step = min(theirs[0] / shape[0], theirs[1] / shape[1])
         covering = similarity(step, 0, (theirs[1] - step * shape[1]) / 2, 0)
         return warp(completed(floats(donor.pixels), floats(donor.masks[..., part])), covering, shape, None)
-    fit, head = align(base, donor, template), head_of(base.head_crop, shape)
+    fit = align(base, donor, template)
+    head = head_of(base.head_crop, shape)
     if part == FACE:
         field = warp(fit.field, inverse(head @ CANVAS.to_head(SIDE)), shape, None)
         pixels, mask = (fit.sample(maps, field, scale_of(head)) for maps in (donor.pixels, donor.masks[..., part]))
@@ -90,7 +94,8 @@ def _covered(base: Portrait, pixels: Pixels, plate: Floats, mask: Floats) -> Pix
 
 def with_parts(base: Portrait, prompt: Sequence[Portrait | None], template: Floats) -> Portrait:
     """The base with all of the prompt but its hair. Where a part is missing, the background shows."""
-    pixels, masks = base.pixels, base.masks.copy()
+    pixels = base.pixels
+    masks = base.masks.copy()
     missing = [part for part, donor in enumerate(prompt) if donor is None and part not in (BACKGROUND, HAIR)]
     for part in missing:
         masks[..., BACKGROUND] += masks[..., part]

@@ -79,7 +79,8 @@ class Reader(nn.Module):
         self.pixels = nn.ModuleList([conv(3, 16), conv(16, 32, 2), conv(32, 64, 2)])
         self.up = nn.ModuleList([Up(96, 64), Up(64, 32), Up(32, 16)])
         self.votes = nn.Conv2d(64, 3 * settings.landmarks, 1)
-        self.coarse, self.fine = nn.Conv2d(64, settings.slots, 1), nn.Conv2d(16, settings.slots, 1)
+        self.coarse = nn.Conv2d(64, settings.slots, 1)
+        self.fine = nn.Conv2d(16, settings.slots, 1)
 
     def forward(self, features: Tensor, images: Tensor) -> Reading:
         """`images` (batch, 3, height, width) are in [0, 1], with DETAIL pixels along each patch of `features`."""

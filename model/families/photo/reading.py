@@ -70,7 +70,9 @@ def _masks(reading: Reading) -> Floats:
 
 def _heads(faces: Tensor) -> list[Transform]:
     """From each head's coordinates to patches. `faces` is (6, rows, columns)."""
-    scores, places, heads = faces[0].sigmoid(), centres(faces.shape[1], faces.shape[2], faces), list[Transform]()
+    scores = faces[0].sigmoid()
+    places = centres(faces.shape[1], faces.shape[2], faces)
+    heads = list[Transform]()
     votes = torch.cat([places + faces[1:3], faces[3:]])
     while scores.max() > LEAST_SCORE:
         peak = votes.flatten(1)[:, scores.argmax()]
@@ -114,28 +116,33 @@ class CloseUp:
 def look_closely(
     reader: Reader, backbone: Backbone, picture: Pixels, head_crop: HeadCrop, template: Floats, side: int
 ) -> CloseUp:
-    head, window = head_of(head_crop, picture.shape), CLOSE_UP.to_head(side)
+    head = head_of(head_crop, picture.shape)
+    window = CLOSE_UP.to_head(side)
     corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
     expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH
     for _ in range(2):
         reading, features = look(reader, backbone, close_up(picture, head @ window, side))
         found = elect(reading.votes, expected, torch.tensor([side / PATCH / CLOSE_UP.span]))[0].numpy()
         landmarks = apply(head @ window, found * PATCH - 0.5)
-        framed, head = head, fit_similarity(template, landmarks)
+        framed = head
+        head = fit_similarity(template, landmarks)
         if np.abs(apply(inverse(framed) @ head, corners) - corners).max() < REFRAME:
             break
-    masks, weights = _masks(reading), F.avg_pool2d(reading.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
+    masks = _masks(reading)
+    weights = F.avg_pool2d(reading.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
     means = F.normalize(weights @ features[0].flatten(1).T, dim=1)
     return CloseUp(head, landmarks, masks, framed @ CLOSE_UP.to_head(len(masks)), means)
 
 
 def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: list[Transform]) -> Floats:
     """The subject's masks at a small `shape`, which `close` and the `others`' heads are given in too."""
-    from_picture, side = inverse(close.to_picture), len(close.masks)
+    from_picture = inverse(close.to_picture)
+    side = len(close.masks)
     weight = warp(blur(np.pad(np.ones((side - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
     masks = resize(whole, shape)
     masks = masks + scaled(warp(close.masks, from_picture, shape, None) - masks, weight)
-    unit, face = scale_of(close.head), hull(close.landmarks, shape) > 0.5
+    unit = scale_of(close.head)
+    face = hull(close.landmarks, shape) > 0.5
     places = pixel_places(shape)
 
     def distance(head: Transform) -> Floats:
@@ -160,9 +167,11 @@ def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pi
     sharp[..., HAIR] = 0
     # The parts under the hair get crisp outlines, where the network's are as soft as its doubt.
     sharp = np.square(resize(scaled(sharp, 1 / (sharp.sum(-1) + 1e-9)), picture.shape))
-    hair, strands = resize(np.ascontiguousarray(coarse[..., HAIR]), picture.shape), picture.copy()
+    hair = resize(np.ascontiguousarray(coarse[..., HAIR]), picture.shape)
+    strands = picture.copy()
     left, top, width, height = cv2.boundingRect((hair > 0.1).astype(np.uint8))
-    margin, alpha = round(0.5 * unit), np.zeros_like(hair)
+    margin = round(0.5 * unit)
+    alpha = np.zeros_like(hair)
     box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
     if width:
         alpha[box], colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)

@@ -10,7 +10,8 @@ from slotpaint.model.settings import TokenSettings
 from slotpaint.validation import STRICT
 
 NAMES = ("background", "face", "hair", "clothes")
-CELLS, TOKEN_CELLS = 72, 8
+CELLS = 72
+TOKEN_CELLS = 8
 """Along one side of the layout, and of a token."""
 HINTS = 4
 """The maps that the layout decoder is given besides one for each part."""

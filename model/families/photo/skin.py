@@ -17,7 +17,9 @@ from slotpaint.model.portraits import FACE, Floats
 # Added to colours before their logarithm, so that dark skin does not have more contrast than light skin.
 FLOOR = 0.12
 # In logarithms: the most that shading may brighten the skin, darken it, and change its hue.
-BRIGHTEST, DARKEST, MOST_TINT = 0.15, -1.2, 0.05
+BRIGHTEST = 0.15
+DARKEST = -1.2
+MOST_TINT = 0.05
 # The mean shading that a forehead keeps. A donor's deep wrinkles and shine are not the hair's doing.
 WRINKLES = 0.022
 LIGHT_RANGE = 0.9, 1.12
@@ -44,9 +46,12 @@ def _tone(colours: Floats, known: Floats) -> Floats:
 
 def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
     """None where either picture shows too little skin to tell its colour."""
-    ours, theirs = swap.ours, swap.theirs
-    our_skin, organs = ours.masks[..., FACE] * swap.known, np.maximum(swap.features, swap.brows)
-    from_hole, from_hair = distance_to(swap.hole > 0.5) / UNIT, distance_to(swap.hair > 0.5) / UNIT
+    ours = swap.ours
+    theirs = swap.theirs
+    our_skin = ours.masks[..., FACE] * swap.known
+    organs = np.maximum(swap.features, swap.brows)
+    from_hole = distance_to(swap.hole > 0.5) / UNIT
+    from_hair = distance_to(swap.hair > 0.5) / UNIT
     # Hair shades the skin beside it, and the brows and the eyes are no guide either.
     plain = (1 - organs) * (swap.from_face < 0.5) * (Y < 1.2) + 0.02 * swap.face
     our_plain = erode(our_skin > 0.9, 1) * plain * ramp(from_hole, 0, 0.25) ** 2
@@ -60,10 +65,12 @@ def borrowed_skin(swap: Swap) -> BorrowedSkin | None:
     wanted *= ramp(distance_to(organs * (1 - swap.hole) > 0.5), 0, 0.1 * UNIT)
     wanted *= ramp(distance_to(theirs.inside < 1), 0, 0.15 * UNIT)
     strength = np.maximum.reduce([swap.ears, swap.brows, ramp(from_hair, 0.2, 0.05)])
-    tone, compared = _tone(theirs.colours, their_plain), _tone(theirs.colours, their_plain * (0.003 + our_plain))
+    tone = _tone(theirs.colours, their_plain)
+    compared = _tone(theirs.colours, their_plain * (0.003 + our_plain))
     # A hidden forehead is as much lighter than the skin that shows as the donor's is.
     light = ((tone @ _MEAN + FLOOR) / (compared @ _MEAN + FLOOR)).clip(*LIGHT_RANGE)
-    lit, tone = scaled(_tone(ours.colours, our_plain), light), resize(tone, SHAPE)
+    lit = scaled(_tone(ours.colours, our_plain), light)
+    tone = resize(tone, SHAPE)
     brow = (their_plain > 0.5) & (Y < -0.3)
     wrinkles = np.abs(np.log((theirs.colours[brow] + FLOOR) / (tone[brow] + FLOOR))).sum() / (3 * brow.sum() + 1)
     strength = strength.clip(min(WRINKLES / (wrinkles + 1e-6), 0.8))

@@ -6,9 +6,11 @@ from slotpaint.model.families.photo.filters import blur, dilate, erode, ramp, sc
 from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, resize, warp
 from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats
 
-SIDE, OUTLINE_SIDE = 48, 6
+SIDE = 48
+OUTLINE_SIDE = 6
 # Against the landmarks, in head units: how much the hair's outline counts, and how much the face's look.
-OUTLINE_WEIGHT, FACE_WEIGHT = 0.2, 0.5
+OUTLINE_WEIGHT = 0.2
+FACE_WEIGHT = 0.5
 # Skin of this many square head units beside the head, where no ear reaches, is a hand.
 HAND = 0.25
 

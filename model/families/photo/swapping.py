@@ -58,7 +58,9 @@ class Swap:
     """`prompt` goes to the decoder, `settle` takes its layout, and the painter then corrects the draft."""
 
     def __init__(self, base: Portrait, donor: Portrait | None, template: Floats) -> None:
-        self.base, self.donor, shape = base, donor, shape_of(base)
+        self.base = base
+        self.donor = donor
+        shape = shape_of(base)
         self.to_picture = head_of(base.head_crop, base.pixels.shape) @ CANVAS.to_head(SIDE)
         colours, masks = (floats(warp(maps, self.to_picture, SHAPE, None)) for maps in (base.pixels, base.masks))
         reach = warp(np.full(base.pixels.shape[:2], 255, np.uint8), self.to_picture, SHAPE)
@@ -71,7 +73,8 @@ class Swap:
             self.theirs = Drawn(fit.sample(donor.pixels), scaled(fit.sample(donor.masks), inside), inside)
 
         self.face = face_hull(shape)
-        x, y = np.abs(template[:, 0]), template[:, 1]
+        x = np.abs(template[:, 0])
+        y = template[:, 1]
         self.features = dilate(face_hull(shape[(x < 0.8) & (y > -0.05) & (y < 1.4)]), 0.09 * UNIT)
         """The eyes, the nose and the mouth."""
         self.brows = dilate(face_hull(shape[(x < 0.89) & (y > -0.35) & (y < 0.8)]), 0.06 * UNIT)
@@ -99,7 +102,8 @@ class Swap:
 
     def _borrowed_ears(self, from_face: Floats, our_skin: Floats) -> Floats:
         """The sides of the head on which the donor shows much more of an ear."""
-        ears, their_skin = np.zeros(SHAPE, np.float32), self.theirs.masks[..., FACE]
+        ears = np.zeros(SHAPE, np.float32)
+        their_skin = self.theirs.masks[..., FACE]
         for side in (X < 0, X > 0):
             zone = side * ramp(Y, -0.5, -0.3) * ramp(Y, 1.3, 1.1) * ramp(from_face, 0.65, 0.55)
             ear = zone * (from_face > 0.06)
@@ -113,7 +117,8 @@ class Swap:
 
     def settle(self, cells: NDArray[np.integer]) -> None:
         """Sets the `shares` of the parts under the hair, the `gap` that more hair fills, and the `drafted` colours."""
-        ours, theirs = self.ours, self.theirs
+        ours = self.ours
+        theirs = self.theirs
         layout = smooth_layout(cells, ours.masks.shape[-1])
         shares = shares_beneath(layout, ours.masks, self.known)
         # The donor's own outline is sharper than a painted one, so painted skin keeps within it.
@@ -127,7 +132,9 @@ class Swap:
             if (shown := theirs.masks[..., part] > 0.9).any():
                 colour = np.median(theirs.colours[shown], 0) * (1 if part < HAIR else UNSEEN_SHADE)
                 fills[part] = np.full_like(ours.colours, colour)
-        self.fills, self.shares, self.drafted = fills, shares, draft(ours.colours, self.known, shares, fills)
+        self.fills = fills
+        self.shares = shares
+        self.drafted = draft(ours.colours, self.known, shares, fills)
 
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
         seen = theirs.masks[..., BACKGROUND] + self.their_head
@@ -138,7 +145,8 @@ class Swap:
 
     def strand_field(self, field: Floats) -> Floats:
         """`field`, changed so that a gap shows the mirror image of the hair beside it."""
-        sure, added = erode(self.hair > 0.8, 1) > 0, self.gap * (1 - self.hair)
+        sure = erode(self.hair > 0.8, 1) > 0
+        added = self.gap * (1 - self.hair)
         if not sure.any() or added.max() < 0.2:
             return field
         _, nearest = cv2.distanceTransformWithLabels(

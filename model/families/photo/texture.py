@@ -39,7 +39,8 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     that they choose one shift and a pattern arrives whole.
     """
     blocks = len(known) // BLOCK, known.shape[1] // BLOCK
-    offsets, strength = np.zeros((*blocks, 2), np.float32), np.zeros(blocks, np.float32)
+    offsets = np.zeros((*blocks, 2), np.float32)
+    strength = np.zeros(blocks, np.float32)
     shares = resize(shares, blocks)
     parts = shares.argmax(-1)
     pure = (resize(erode(known > 0.99, 2), blocks) > 0.99) & (shares.max(-1) > 0.98)
@@ -49,7 +50,8 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     smooth = blur(colours, COARSE)
     roughness = resize(np.abs(colours - smooth) @ np.ones(3, np.float32), blocks) + 0.004
     # Leaves are rough all over. Lettering on a plain wall has a plain block near, and must not be scattered about.
-    usual, least = np.zeros_like(roughness), np.minimum(1.5 * erode(np.where(pure, roughness, 1), 1.6), roughness)
+    usual = np.zeros_like(roughness)
+    least = np.minimum(1.5 * erode(np.where(pure, roughness, 1), 1.6), roughness)
     plenty = np.zeros_like(roughness)
     for part in np.unique(parts[pure]):
         logs = fill(np.dstack([np.log(least)] * 2), 0.5 * (pure & (parts == part)))[..., 0]
@@ -60,10 +62,8 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     box = np.s_[top : top + height, left : left + width]
     ours, theirs = (np.dstack([resize(smooth, blocks), 0.4 * np.sqrt(maps)]) for maps in (usual, roughness))
     padding = ((REACH, REACH), (REACH, REACH))
-    theirs, sources = (
-        np.pad(theirs, (*padding, (0, 0))).reshape(-1, 4),
-        np.pad(np.where(pure, parts, -1), padding, constant_values=-1),
-    )
+    theirs = np.pad(theirs, (*padding, (0, 0))).reshape(-1, 4)
+    sources = np.pad(np.where(pure, parts, -1), padding, constant_values=-1)
     ends = np.arange(sources.size).reshape(sources.shape)[REACH:, REACH:][box][..., None] + SHIFTS @ (
         sources.shape[1],
         1,

@@ -18,7 +18,8 @@ from slotpaint.training.recipes.compact.regions import CELLS, find_regions
 
 FOUND = "found-parts.bin"
 FITTED_ON = 1000
-FEWEST_PARTS, MOST_PARTS = 3, 8
+FEWEST_PARTS = 3
+MOST_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def _nearness(owned: Tensor) -> Tensor:
 
 def load_guide(folder: Path, data: Dataset, parts: int, colours: int, palette: Sequence[int] = ()) -> Guide:
     """From the data's masks, or else from what `write_found_parts` left in `folder`."""
-    labels, side, rows = data.labels, data.small.shape[1], _fitted_rows(data)[:256]
+    labels = data.labels
+    side = data.small.shape[1]
+    rows = _fitted_rows(data)[:256]
     if labels is None:
         labels = torch.from_numpy(np.memmap(folder / FOUND, np.uint8, "c", shape=(data.trained_on, side, side)))
     owned = F.interpolate(labels[rows, None], side, mode="nearest-exact") == torch.arange(parts)[:, None, None]

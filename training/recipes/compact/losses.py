@@ -42,7 +42,8 @@ def noisy_tokens(digits: Tensor, levels: int) -> Tensor:
 
 def _parts_near(labels: Tensor, y: Tensor, x: Tensor, size: int) -> Tensor:
     """At points of a picture of `size`, a bit for each part that may be there. Coarser labels leave more doubt."""
-    side, pictures = labels.shape[-1], torch.arange(len(labels))[:, None]
+    side = labels.shape[-1]
+    pictures = torch.arange(len(labels))[:, None]
     reach = 0 if side == size else size // side
     corners = ([((at + step) * side // size).clamp(0, side - 1) for step in {-reach, reach}] for at in (y, x))
     return reduce(torch.bitwise_or, (1 << labels[pictures, row, column].long() for row, column in product(*corners)))

@@ -41,7 +41,8 @@ def steadiness(places: Tensor) -> Tensor:
 
 def _first_places(regions: Regions, fewest: int, most: int) -> Tensor:
     """Point at the cell whose colour explains the most of the pictures, then at the next, while that pays."""
-    alike, at_cell = (torch.cdist(regions.colours, regions.colours) < 0.07).float(), regions.cover.argmax(1)
+    alike = (torch.cdist(regions.colours, regions.colours) < 0.07).float()
+    at_cell = regions.cover.argmax(1)
     left = torch.ones_like(regions.areas)
     places: list[Tensor] = []
     while len(places) < most:
@@ -58,7 +59,8 @@ def _log_density(places: Tensor) -> Tensor:
     """A steady part, such as a shirt, is doubted where it is rare. One that varies, such as hair, may be anywhere."""
     blurred = F.avg_pool2d(places.view(-1, CELLS, CELLS), 3, 1, 1, count_include_pad=False).flatten(1)
     steady = steadiness(places)[:, None]
-    doubt, anywhere = 0.3 * (steady - 0.55).clamp_min(0), 0.15 * (0.6 - steady).clamp_min(0) + 2e-5
+    doubt = 0.3 * (steady - 0.55).clamp_min(0)
+    anywhere = 0.15 * (0.6 - steady).clamp_min(0) + 2e-5
     return F.normalize((blurred - doubt).clamp_min(0) + anywhere, 1, -1).log()
 
 

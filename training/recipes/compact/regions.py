@@ -36,7 +36,9 @@ def _palettes(images: Tensor) -> Tensor:
     """(pictures, COLOURS, 3): the commonest colour, then the commonest of the rest, and so on."""
     pixels = F.interpolate(images, 20, mode="nearest-exact").flatten(2).mT
     near = (torch.cdist(pixels, pixels) < SAME_COLOUR).float()
-    rows, left, chosen = torch.arange(len(images)), torch.ones(*pixels.shape[:2], 1), []
+    rows = torch.arange(len(images))
+    left = torch.ones(*pixels.shape[:2], 1)
+    chosen = []
     for _ in range(COLOURS):
         best = (near @ left)[..., 0].argmax(1)
         left = left * (1 - near[rows, best, :, None])
@@ -65,7 +67,9 @@ def _connect(nearest: NDArray[np.int64], core: NDArray[np.bool_]) -> NDArray[np.
 
 
 def _cut(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    pixels, side, palettes = images.flatten(2).mT, images.shape[-1], _palettes(images)
+    pixels = images.flatten(2).mT
+    side = images.shape[-1]
+    palettes = _palettes(images)
     closeness = torch.baddbmm(palettes.square().sum(-1)[:, None] / -2, pixels, palettes.mT)
     nearest = torch.from_numpy(closeness.numpy().argmax(-1)).view(-1, side, side)
     padded = F.pad(nearest, (1, 1, 1, 1), value=-1)
@@ -73,7 +77,8 @@ def _cut(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     core = torch.stack([(other == nearest) | (other < 0) for other in beside]).all(0)
     owners = torch.from_numpy(np.stack([_connect(*pair) for pair in zip(nearest.numpy(), core.numpy(), strict=True)]))
 
-    flat, axis = owners.flatten(1).long(), torch.arange(side) * CELLS // side
+    flat = owners.flatten(1).long()
+    axis = torch.arange(side) * CELLS // side
     cells = (axis[:, None] * CELLS + axis).flatten()
     cover = torch.zeros(len(images), MOST_REGIONS * CELLS**2)
     cover.scatter_add_(1, flat * CELLS**2 + cells, (1 / cells.bincount().clamp_min(1)[cells]).expand_as(flat))

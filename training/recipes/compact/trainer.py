@@ -33,7 +33,9 @@ class CompactTrainer(SoapTrainer):
 
     def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, threads: int) -> None:
         predictions: Predictions = deque(maxlen=512)
-        self.model, self.data, self.guide = model, data, guide
+        self.model = model
+        self.data = data
+        self.guide = guide
         self.learners = self.workers = [
             PixelWorker(model, data, guide, predictions),
             SlotWorker(model, data, guide, predictions),
@@ -47,7 +49,8 @@ class CompactTrainer(SoapTrainer):
     @torch.no_grad()
     def finish(self) -> None:
         """A part's blank is its most ordinary slot among the pictures that lack it, or among all if few do."""
-        model, rows = self.model, self.data.unrelated_rows(2048)
+        model = self.model
+        rows = self.data.unrelated_rows(2048)
         if self.data.has_relatives:
             absent = self.data.absent[rows]
         else:
@@ -58,7 +61,8 @@ class CompactTrainer(SoapTrainer):
             return model.attend(self.data.images(some).to(model.device))[0]
 
         slots = slots_of(rows[:512])
-        every, ridge = slots.flatten(0, 1), torch.eye(slots.shape[-1], device=model.device)
+        every = slots.flatten(0, 1)
+        ridge = torch.eye(slots.shape[-1], device=model.device)
         model.part_weights[:] = torch.linalg.solve(every.T @ every + ridge, slots.sum(0).T).T
         for part, lacking in enumerate(absent.T):
             blanks = (slots_of(rows[lacking][:128]) if lacking.float().mean() > SELDOM else slots)[:, part]

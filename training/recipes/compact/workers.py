@@ -39,7 +39,10 @@ class Worker(Learner, ABC):
     def __init__(
         self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions, *parts: nn.Module
     ) -> None:
-        self.model, self.data, self.guide, self.predictions = model, data, guide, predictions
+        self.model = model
+        self.data = data
+        self.guide = guide
+        self.predictions = predictions
         super().__init__(self.peak_rate, *parts)
         self.errors = torch.full((data.trained_on,), torch.nan)
 
@@ -77,7 +80,8 @@ class PixelWorker(Worker):
         return [min(1, 1.5 * (1 - progress / TOKENS_SETTLE)), 1 - progress]
 
     def losses(self, progress: float) -> Losses:
-        model, rows = self.model, self.draw_rows(progress)
+        model = self.model
+        rows = self.draw_rows(progress)
         predicted = []
         if progress > PAINT_PREDICTIONS and len(self.predictions) >= BATCH:
             predicted = [random.choice(self.predictions) for _ in range(BATCH * 3 // 4)]
@@ -101,15 +105,21 @@ class SlotWorker(Worker):
         super().__init__(model, data, guide, predictions, model.encoder, model.field, model.transformer)
 
     def losses(self, progress: float) -> Losses:
-        model, data, device, patch = self.model, self.data, self.model.device, self.model.settings.patch
+        model = self.model
+        data = self.data
+        device = self.model.device
+        patch = self.model.settings.patch
         rows = self.draw_rows(progress, in_pairs=True)
-        images, labels = data.images(rows), self.guide.small(rows, model.settings.image_size)
+        images = data.images(rows)
+        labels = self.guide.small(rows, model.settings.image_size)
         swaps = (
             among_relatives(data, rows, images, labels)
             if data.has_relatives
             else as_collages(images, labels, self.guide.nearness)
         )
-        images, present, exact = images.to(device), swaps.present.to(device), swaps.exact
+        images = images.to(device)
+        present = swaps.present.to(device)
+        exact = swaps.exact
         slots, attention = model.attend(roughen(images))
         layers = model.field(slots[swaps.lenders, torch.arange(slots.shape[1])], present)
 

@@ -30,7 +30,8 @@ both rows above are the mixture's drawing, which is enlarged bicubically.
 
 class MixtureRecipe(DrawingRecipe[MixtureSettings]):
     def settings(self) -> MixtureSettings:
-        objects, changes = self.source.object_settings, self.spec.changes
+        objects = self.source.object_settings
+        changes = self.spec.changes
         rival = (
             ObjectSettings(**objects) if objects else checked(CompactSettings, **sized_for(self.source.usual_side()))
         )

@@ -12,7 +12,8 @@ from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses, attention_loss, pixel_loss
 from slotpaint.training.swaps import among_relatives
 
-BATCH, RATE = 8, 3e-3
+BATCH = 8
+RATE = 3e-3
 # Of the push that gives unlabelled pixels to the ground. It is weak, so that an object can take its shadow.
 BACKGROUND_PULL = 0.03
 
@@ -30,21 +31,26 @@ class MixtureTrainer(SoapTrainer):
     model: Mixture
 
     def __init__(self, model: Mixture, data: Dataset) -> None:
-        self.model, self.data, self.learner = model, data, Learner(RATE, model.encoder, model.decoder)
+        self.model = model
+        self.data = data
+        self.learner = Learner(RATE, model.encoder, model.decoder)
         self.learners = [self.learner]
 
     def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
         """The pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
-        data, settings = self.data, self.model.settings
+        data = self.data
+        settings = self.model.settings
         labels = data.labels_at(rows, settings.image_size)
-        lenders, present = torch.arange(len(rows))[:, None].repeat(1, settings.slots), None
+        lenders = torch.arange(len(rows))[:, None].repeat(1, settings.slots)
+        present = None
         if settings.scattered:
             labels = _matched(labels, attention, settings.patch)
             # A relative has the same ground, which therefore cannot keep the shadows and reflections.
             lenders[:, 0] ^= data.has_relatives
         elif data.has_relatives:
             swaps = among_relatives(data, rows, data.images(rows), labels)
-            lenders, present = swaps.lenders, swaps.present.to(slots.device)
+            lenders = swaps.lenders
+            present = swaps.present.to(slots.device)
         labels = labels.to(slots.device)
         drawn, masks = self.model.blocks(slots[lenders, torch.arange(settings.slots)], present)
         owners = self.model.in_blocks(labels[:, None].long())[:, 0]
@@ -58,7 +64,8 @@ class MixtureTrainer(SoapTrainer):
         }
 
     def _losses(self) -> Losses:
-        model, rows = self.model, self.data.draw_rows(BATCH, in_pairs=True)
+        model = self.model
+        rows = self.data.draw_rows(BATCH, in_pairs=True)
         images = self.data.images(rows).to(model.device)
         slots, attention = model.encoder(images)
         drawn, losses = self._guided(rows, slots, attention) if self.data.parts else (model.blocks(slots)[0], {})

@@ -14,7 +14,8 @@ from slotpaint.model.nn.layers import cell_centres, neighbours
 # Colours are from 0 to 1. A shadow leaves at least this much of the ground's light.
 DARKEST_SHADOW = 0.5
 UNLIKE = 0.1
-HUE_EDGE, SAME_HUE = 0.035, 0.05
+HUE_EDGE = 0.035
+SAME_HUE = 0.05
 FEWEST_PIXELS = 10
 BORDER_COLOURS = 64
 
@@ -85,7 +86,8 @@ def fit_mirror(images: Tensor, labels: Tensor) -> Tensor:
         twins = (torch.cdist(hues, hues) < SAME_HUE) & (regions.areas[:, None] > 1.1 * regions.areas)
         pairs.append(regions.centres[twins.nonzero()])
     objects, reflections = torch.cat(pairs).unbind(1)
-    terms, weights = mirror_terms(objects), torch.ones(len(objects), 1)
+    terms = mirror_terms(objects)
+    weights = torch.ones(len(objects), 1)
     for tolerance in torch.logspace(-0.5, -1.6, 30):
         mirror: Tensor = torch.linalg.solve(
             (weights * terms).T @ terms + 1e-4 * torch.eye(5), terms.T @ (weights * reflections)
@@ -96,7 +98,8 @@ def fit_mirror(images: Tensor, labels: Tensor) -> Tensor:
 
 def without_reflections(labels: Tensor, mirror: Tensor) -> Tensor:
     """Drop the regions that are in the mirror, which is above the objects, and reflections that touch their object."""
-    grid, kept = cell_centres(len(labels)), torch.zeros_like(labels).flatten()
+    grid = cell_centres(len(labels))
+    kept = torch.zeros_like(labels).flatten()
     before_mirror = (mirror_terms(grid) @ mirror)[:, 0] < grid[:, 0]
     for mask in Regions.of(labels).masks.bool():
         if (own := mask & before_mirror).sum() < max(0.3 * int(mask.sum()), 1):

@@ -16,14 +16,17 @@ from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.objects import figures
 
 START = "start.pt"
-FITTED_PICTURES, CENTRAL_PICTURES = 1200, 150
+FITTED_PICTURES = 1200
+CENTRAL_PICTURES = 150
 TOLERANCES = (9.0, 9.0, 9.0, 9.0, 0.15, 0.06, 0.03, 0.02, 0.02)
-BORDER, SHADED = 0.85, 0.05
+BORDER = 0.85
+SHADED = 0.05
 
 
 def _solve_each(weights: Tensor, factors: Tensor, targets: Tensor) -> Tensor:
     """For each row of `weights` (n, m), the least-squares mix (n, k, rank) of `factors` (m, rank) for `targets`."""
-    rank, weights = factors.shape[1], weights / weights.sum(1, keepdim=True).clamp_min(1e-20)
+    rank = factors.shape[1]
+    weights = weights / weights.sum(1, keepdim=True).clamp_min(1e-20)
     grams = (weights @ (factors[:, :, None] * factors[:, None]).flatten(1)).view(-1, rank, rank)
     weighted = ((targets * weights[:, None]).flatten(0, 1) @ factors).view(len(weights), -1, rank)
     solved: Tensor = torch.linalg.solve(grams + 1e-5 * torch.eye(rank), weighted.mT)
@@ -45,18 +48,23 @@ def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> Non
 
     A picture's mix is taken from its border alone, or a map would be spent on a place where shadows often fall.
     """
-    backgrounds, rank, pixels = model.backgrounds, model.settings.textures, images.flatten(2)
+    backgrounds = model.backgrounds
+    rank = model.settings.textures
+    pixels = images.flatten(2)
     bare = 1 - F.max_pool2d(covered.float(), 3, 1, 1).flatten(1)
     zones = _zones(pixels[:100], bare[:100], len(backgrounds.zones))
     rims = zones * (cell_centres(images.shape[-1]).abs().amax(1) > BORDER)
     # Shadows reach the border too, so the start is from the pictures whose objects keep furthest from it.
     outwards = ((1 - bare) * cell_centres(images.shape[-1]).pow(4).sum(1)).sum(1)
-    central, starts = outwards.argsort()[: max(len(images) // 3, CENTRAL_PICTURES)], []
+    central = outwards.argsort()[: max(len(images) // 3, CENTRAL_PICTURES)]
+    starts = []
     for rim in rims:
-        some, weights = pixels[central], (bare[central] * rim)[:, None]
+        some = pixels[central]
+        weights = (bare[central] * rim)[:, None]
         filled = torch.lerp((some * weights).sum(2, True) / (weights.sum(2, True) + 1), some, weights) * rim
         starts.append(torch.svd_lowrank(filled.flatten(0, 1), rank + 8)[2][:, :rank].T * rim.sum().sqrt())
-    maps, weights = torch.stack(starts), bare + 1e-4
+    maps = torch.stack(starts)
+    weights = bare + 1e-4
     for tolerance in TOLERANCES:
         mixes = torch.cat([_solve_each(weights * rim, m.T, pixels) for m, rim in zip(maps, rims, strict=True)], -1)
         errors = pixels - mixes @ maps.flatten(0, 1)
@@ -69,9 +77,12 @@ def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> Non
         solved = _solve_each(weights.T.repeat_interleave(3, 1), mixes, pixels.flatten(0, 1).T[:, None])
         maps = solved[:, 0].T.reshape(maps.shape)
         maps = torch.linalg.qr(maps.mT).Q.mT * zones.sum(1).sqrt()[:, None, None]
-    backgrounds.maps[:], backgrounds.zones[:], backgrounds.bare[:] = maps, zones, bare.mean(0) ** 4 + 1e-3
+    backgrounds.maps[:] = maps
+    backgrounds.zones[:] = zones
+    backgrounds.bare[:] = bare.mean(0) ** 4 + 1e-3
     mixes = torch.cat([backgrounds.read(some) for some in torch.split(images, 32)])[..., : 3 * rank]
-    backgrounds.mean[:], backgrounds.scale[:] = mixes.mean(0), mixes.std(0) + 1e-3
+    backgrounds.mean[:] = mixes.mean(0)
+    backgrounds.scale[:] = mixes.std(0) + 1e-3
 
 
 def _found(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
@@ -85,7 +96,8 @@ def _found(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
 def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
     say("Fitting the background, and finding objects." if data.labels is None else "Fitting the background.")
     torch.manual_seed(0)
-    model, every = ObjectSlate(settings), torch.arange(data.trained_on)
+    model = ObjectSlate(settings)
+    every = torch.arange(data.trained_on)
     rows = data.unrelated_rows(FITTED_PICTURES)
     images = data.images(rows).contiguous()
 

@@ -19,10 +19,15 @@ from slotpaint.training.recipes.objects.figures import Regions
 from slotpaint.training.recipes.objects.initialisation import START
 
 SPRITES_UNTIL = 0.75
-OBJECTS_A_BATCH, MOST_PICTURES = 48, 24
+OBJECTS_A_BATCH = 48
+MOST_PICTURES = 24
 # In pixels: an object that shows less is left out, and one that shows less than the second lends nothing to its twin.
-HIDDEN, CLEAR = 6, 40
-FRESH_PICTURES, PAINTING_STEPS, CROPS, CROP = 4, 4, 10, 24
+HIDDEN = 6
+CLEAR = 40
+FRESH_PICTURES = 4
+PAINTING_STEPS = 4
+CROPS = 10
+CROP = 24
 
 
 def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
@@ -39,10 +44,14 @@ class ObjectTrainer(SoapTrainer):
     def __init__(self, model: ObjectSlate, data: Dataset, run: Path) -> None:
         start = torch.load(run / START, weights_only=True)
         model.load_state_dict(start["model"])
-        self.model, self.data, self.backgrounds, self.labels = model, data, start["grounds"], start["labels"]
+        self.model = model
+        self.data = data
+        self.backgrounds = start["grounds"]
+        self.labels = start["labels"]
         self.counts = self.labels.flatten(1).amax(1).clamp_min(1)
         self.slots = Learner(3e-3, model.finder, model.reader, model.sprites)
-        self.tokens, self.painting = Learner(3e-3, model.summary, model.transformer), Learner(5e-3, model.painter)
+        self.tokens = Learner(3e-3, model.summary, model.transformer)
+        self.painting = Learner(5e-3, model.painter)
         self.learners = (self.slots, self.tokens, self.painting)
         self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
         """Recent pictures from the transformer, each with its row and its objects' centres."""
@@ -50,17 +59,22 @@ class ObjectTrainer(SoapTrainer):
     def _draw_rows(self) -> Tensor:
         """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""
         count = random.choice(self.counts)
-        rows, size = (self.counts == count).nonzero()[:, 0], min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
+        rows = (self.counts == count).nonzero()[:, 0]
+        size = min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
         drawn: Tensor = rows[torch.randint(len(rows), (size + size % 2,))]
         if self.data.has_relatives:
             drawn[1::2] = self.data.relatives[drawn[::2], 0]
         return drawn
 
     def _slot_losses(self, progress: float) -> Losses:
-        model, rows, side, device = self.model, self._draw_rows(), self.model.settings.image_size, self.model.device
+        model = self.model
+        rows = self._draw_rows()
+        side = self.model.settings.image_size
+        device = self.model.device
         found = Regions.of(self.labels[rows], int(self.counts[rows].max()))
         regions = Regions(*(tensor.to(device) for tensor in vars(found).values()))
-        images, present = self.data.images(rows).contiguous().to(device), regions.areas >= HIDDEN
+        images = self.data.images(rows).contiguous().to(device)
+        present = regions.areas >= HIDDEN
         background = model.backgrounds(self.backgrounds[rows].to(device))
         views = with_novelty(roughen(images), background)
         votes = model.finder(views)
@@ -85,12 +99,14 @@ class ObjectTrainer(SoapTrainer):
         }
 
     def _token_loss(self) -> Tensor:
-        model, rows = self.model, self.data.draw_rows(FRESH_PICTURES)
+        model = self.model
+        rows = self.data.draw_rows(FRESH_PICTURES)
         images = self.data.images(rows).contiguous().to(model.device)
         with torch.no_grad():
             slots = model.find_slots(images)
             slots = slots[:, : int((slots[..., KIND] >= 0).sum(1).max())]
-            present, digits = slots[..., KIND] >= 0, model.codec(images)
+            present = slots[..., KIND] >= 0
+            digits = model.codec(images)
             sketch = model.sketch(slots, present)
         condition = model.condition_on(sketch, present)
         assert condition.bias is not None
@@ -105,7 +121,10 @@ class ObjectTrainer(SoapTrainer):
 
     def _paint_loss(self) -> Tensor:
         """On crops of the transformer's own pictures, most of them near an object."""
-        side, zoom, crops, truths = self.model.settings.image_size, self.model.painter.zoom, [], []
+        side = self.model.settings.image_size
+        zoom = self.model.painter.zoom
+        crops = []
+        truths = []
         for row, picture, centres in random.choices(self.drawn, k=CROPS):
             middle = random.choice(centres) + 0.15 * torch.randn(2) if len(centres) else torch.zeros(2)
             middle = middle if random.random() < 0.6 else 2 * torch.rand(2) - 1

@@ -37,7 +37,8 @@ def import_checkpoint(
     The four numbers must be those that it was trained with. The library has as many pictures as `minutes` allow.
     """
     check_minutes(minutes)
-    start, source = time.monotonic(), find_source(images)
+    start = time.monotonic()
+    source = find_source(images)
     run, folder = (data_folder(data_dir) / kind / checked_name(name) for kind in ("runs", "models"))
     model = read_official(Path(file).expanduser(), slots, iterations, heads, slot_heads).to(pick_device(device))
     with sole_writer(run), TemporaryDirectory(dir=run, ignore_cleanup_errors=True) as scratch:

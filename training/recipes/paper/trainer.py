@@ -28,7 +28,9 @@ class Objective(nn.Module):
 
     def _noise(self, seeds: list[int]) -> tuple[Tensor, Tensor, Tensor]:
         """Each picture's own, so that how a batch is split up cannot change the update."""
-        settings, device, drawn = self.model.settings, self.model.device, []
+        settings = self.model.settings
+        device = self.model.device
+        drawn = []
         for seed in seeds:
             generator = torch.Generator(device).manual_seed(seed)
             gumbel = torch.empty(2, settings.levels, settings.side, settings.side, device=device)
@@ -39,7 +41,8 @@ class Objective(nn.Module):
 
     def forward(self, images: Tensor, seeds: list[int], tau: float) -> Tensor:
         """The squared error and the cross-entropy, each summed over the pictures."""
-        model, (soft, hard, start) = self.model, self._noise(seeds)
+        model = self.model
+        (soft, hard, start) = self._noise(seeds)
         scores = model.dvae.encoder(images).float().log_softmax(1)
         pixels = (model.dvae.decoder(((scores + soft) / tau).softmax(1)).float() - images).square().sum()
         tokens = (scores.detach() + hard).argmax(1).flatten(1)[..., None]
@@ -56,7 +59,10 @@ class PaperTrainer(Trainer):
     ) -> None:
         if schedule.batch < processes.size:
             raise InputError("batch", f"must be at least the number of processes ({processes.size})")
-        self.model, self.data, self.schedule, self.processes = model, data, schedule, processes
+        self.model = model
+        self.data = data
+        self.schedule = schedule
+        self.processes = processes
         self.objective = Objective(model)
         self.shared = DistributedDataParallel(self.objective) if processes.size > 1 else None
         rest = [parameter for name, parameter in model.named_parameters() if not name.startswith("dvae.")]
@@ -65,7 +71,10 @@ class PaperTrainer(Trainer):
         self.taught = data.trained_on - data.held_out
         self.epoch_steps = max(1, self.taught // schedule.batch)
         self.piece = schedule.micro_batch or (schedule.batch if model.device.type == "cuda" else 2)
-        self.steps, self.halvings, self.stale_epochs, self.best = 0, 0, 0, math.inf
+        self.steps = 0
+        self.halvings = 0
+        self.stale_epochs = 0
+        self.best = math.inf
         torch.manual_seed(processes.rank)
 
     def _own_pieces(self, count: int) -> list[Tensor]:
@@ -84,13 +93,15 @@ class PaperTrainer(Trainer):
         return self.schedule.dvae_rate, self.schedule.rate * warmth / 2**self.halvings
 
     def step(self) -> dict[str, float]:
-        batch, (epoch, within) = self.schedule.batch, divmod(self.steps, self.epoch_steps)
+        batch = self.schedule.batch
+        (epoch, within) = divmod(self.steps, self.epoch_steps)
         order = torch.randperm(self.taught, generator=torch.Generator().manual_seed(epoch))
         for group, rate in zip(self.optimiser.param_groups, self.rates(), strict=True):
             group["lr"] = rate
         self.model.train()
         self.optimiser.zero_grad()
-        total, pieces = torch.zeros(2, device=self.model.device), self._own_pieces(batch)
+        total = torch.zeros(2, device=self.model.device)
+        pieces = self._own_pieces(batch)
         for places in pieces:
             with self.shared.no_sync() if self.shared and places is not pieces[-1] else nullcontext():
                 rows = order[(within * batch + places) % self.taught]
@@ -109,7 +120,8 @@ class PaperTrainer(Trainer):
 
     @torch.no_grad()
     def validate(self) -> float:
-        total, count = torch.zeros(2, device=self.model.device), self.data.trained_on - self.taught
+        total = torch.zeros(2, device=self.model.device)
+        count = self.data.trained_on - self.taught
         for places in self._own_pieces(count):
             total += self._losses(self.objective, self.taught + places, places)
         return float(self.processes.total(total).sum()) / count
@@ -118,7 +130,8 @@ class PaperTrainer(Trainer):
         self.stale_epochs = 0 if loss < self.best else self.stale_epochs + 1
         self.best = min(loss, self.best)
         if self.stale_epochs >= self.schedule.patience:
-            self.halvings, self.stale_epochs = self.halvings + 1, 0
+            self.halvings = self.halvings + 1
+            self.stale_epochs = 0
 
     def advance(self, progress: float, until: float) -> dict[str, float]:
         losses = self.step()

@@ -21,7 +21,8 @@ def fit_queries(attention: SlotAttention, features: Tensor) -> None:
     features = features.to(attention.mean)
     attention.mean.copy_(features.mean((0, 2, 3)))
     points = attention.centred(features).movedim(1, -1).flatten(0, 2)
-    points, best = points[torch.randperm(len(points), generator=generator)[:MOST_POINTS]], -1.0
+    points = points[torch.randperm(len(points), generator=generator)[:MOST_POINTS]]
+    best = -1.0
     for _ in range(4):
         centres = points[torch.randperm(len(points), generator=generator)[: len(attention.queries)]]
         for _ in range(20):
@@ -34,7 +35,8 @@ def fit_queries(attention: SlotAttention, features: Tensor) -> None:
 
 def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection) -> None:
     """A slot's vector keeps the directions in which the collection's parts differ most."""
-    side, means = model.settings.image_size, []
+    side = model.settings.image_size
+    means = []
     for person in collection.whole[:PROJECTED_PICTURES]:
         head_crop = crop_of(fit_similarity(collection.template, person.landmarks), person.picture.shape)
         with torch.no_grad():

@@ -67,7 +67,8 @@ class Cases:
     """Random examples for both networks."""
 
     def __init__(self, collection: Collection, seed: int) -> None:
-        self.rng, most = np.random.default_rng(seed), 250
+        self.rng = np.random.default_rng(seed)
+        most = 250
         drawn = {
             person: [_sitter(collection, person, flip) for flip in (False, True)] for person in collection.whole[:most]
         }
@@ -104,12 +105,14 @@ class Cases:
 
     def layout(self) -> tuple[Tensor, Tensor, Tensor]:
         """The decoder's prompt, the true cells (CELLS, CELLS), and which of them the prompt leaves open."""
-        rng, side = self.rng, 2 * CELLS
+        rng = self.rng
+        side = 2 * CELLS
         no_donor = bool(self.bald) and rng.random() < 0.1
         sitter = self._pick(self.bald if no_donor else self.wigs if rng.random() < 0.4 else self.sitters)
         maps = np.dstack([sitter.masks, sitter.inside, sitter.face])
         truth, inside, face = np.split(resize(self._bent(maps, 0.07, side), SMALL), [-2, -1], -1)
-        inside, face = inside[..., 0], face[..., 0]
+        inside = inside[..., 0]
+        face = face[..., 0]
         hidden = resize(self._bent(self._covering(2), 0.12, side), SMALL) * (
             1 - erode(face, 2) * (resize(ramp(Y, -0.4, -0.1), (CELLS, 1)))
         )
@@ -131,12 +134,15 @@ class Cases:
             levels(resize(np.ascontiguousarray(truth[..., [HAIR, FACE]]), (SIDE, SIDE))), rng.uniform(0.02, 0.09), CELLS
         )
         reach = self._reach(inside)
-        hair, skin = misfit[..., 0] * reach, misfit[..., 1] * reach * resize(ABOVE_JAW.copy(), SMALL)
+        hair = misfit[..., 0] * reach
+        skin = misfit[..., 1] * reach * resize(ABOVE_JAW.copy(), SMALL)
         if rng.random() < 0.5:
             other = floats(resize(self._pick(self.sitters).masks, SMALL))
             hair *= 1 - (1 - other[..., BACKGROUND] - other[..., HAIR]) * (1 - resize(ABOVE_JAW.copy(), SMALL))
         if no_donor:
-            hair, skin, reach = 0 * hair, 0 * skin, np.ones_like(reach)
+            hair = 0 * hair
+            skin = 0 * skin
+            reach = np.ones_like(reach)
         labelled = (inside > 0.99) & (truth.sum(-1) > 0.8)
         cells = np.where(labelled, truth.argmax(-1), IGNORED)
         open_cells = labelled & ((known < 0.9) | (truth[..., HAIR] > 0.1)) & (hair < 0.5)
@@ -145,8 +151,11 @@ class Cases:
 
     def painting(self) -> "Painting":
         """Of the whole canvas."""
-        sitter, rng = self._pick(self.sitters), self.rng
-        colours, inside, masks = regraded(rng, floats(sitter.colours)), floats(sitter.inside), floats(sitter.masks)
+        sitter = self._pick(self.sitters)
+        rng = self.rng
+        colours = regraded(rng, floats(sitter.colours))
+        inside = floats(sitter.inside)
+        masks = floats(sitter.masks)
         hole = np.maximum(self._bent(self._covering(3), 0.15) > 0.5, floats(sitter.hidden) * (rng.random() < 0.8))
         face = floats(sitter.face)
         hole = hole * (erode(self._in_front(masks[..., FACE], face), 1) < 0.5)
@@ -185,7 +194,8 @@ def layout_losses(model: PhotoSlate, cases: Cases, batch: int = 12) -> dict[str,
     )
     condition = model.condition(prompts, torch.ones(prompts.shape[:2], dtype=torch.bool, device=model.device))
     assert condition.bias is not None
-    tokens, sketched = to_tokens(cells), condition.bias.detach().argmax(-1)
+    tokens = to_tokens(cells)
+    sketched = condition.bias.detach().argmax(-1)
     # Decoding feeds the transformer its own guesses, so some of what it is shown here is the sketch's.
     guessed = (tokens == IGNORED) | (torch.rand(*tokens.shape[:2], 1, device=model.device) < 0.3)
     logits = model.transformer(condition, torch.where(guessed, sketched, tokens))
@@ -199,7 +209,9 @@ class PaintingPool:
     """A draft takes longer to make than to train on, so each is cropped several times before it is replaced."""
 
     def __init__(self, cases: Cases, size: int = 64) -> None:
-        self._cases, self._size, self._pool = cases, size, list[Painting]()
+        self._cases = cases
+        self._size = size
+        self._pool = list[Painting]()
 
     def batch(self, device: torch.device, count: int = 12, fresh: int = 2) -> Painting:
         rng = self._cases.rng
@@ -210,7 +222,8 @@ class PaintingPool:
 
 def painter_losses(painter: Painter, batch: Painting) -> dict[str, Tensor]:
     """The error of the colours, and of their slopes, which keeps edges from being smeared."""
-    error, weight = (painter(batch.inputs) - batch.truth) * batch.scored, batch.scored.sum() + 1
+    error = (painter(batch.inputs) - batch.truth) * batch.scored
+    weight = batch.scored.sum() + 1
     pooled = F.avg_pool2d(error, 2)
     slopes = pooled.diff(dim=2).abs().sum() + pooled.diff(dim=3).abs().sum()
     return {"colours": 5 * error.abs().sum() / weight, "slopes": 10 * slopes / weight}

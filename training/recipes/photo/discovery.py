@@ -26,7 +26,8 @@ from slotpaint.training.recipes.photo.clusters import fit_queries
 from slotpaint.training.recipes.photo.labels import Labelled, mean_shape
 from slotpaint.training.recipes.photo.landmarks import describe, find_landmarks
 
-PARTS_WINDOW, PARTS_GRID = CLOSE_UP, 20
+PARTS_WINDOW = CLOSE_UP
+PARTS_GRID = 20
 SHARPENED_SIDE = 160
 # Slots for each of the settings' queries. With fewer, the forehead shares one with the hair.
 FINER = 2
@@ -62,7 +63,8 @@ def _group_parts(attention: Tensor, centred: Tensor, close_ups: Sequence[Pixels]
 
     Parts past the fourth go to the largest slots that are least like their group.
     """
-    weights, attention = (_zones(PARTS_GRID, parts) * inside[:, None]).float(), attention * inside[:, None]
+    weights = (_zones(PARTS_GRID, parts) * inside[:, None]).float()
+    attention = attention * inside[:, None]
     sizes = attention.sum((0, 2, 3)) + 1
     shares = torch.einsum("nqyx,nzyx->qz", attention, weights) / (weights.sum((0, 2, 3)) + 20)
     slots, zones = (F.normalize(torch.einsum("ncyx,nzyx->zc", centred, maps), dim=1) for maps in (attention, weights))
@@ -104,10 +106,8 @@ def discover(backbone: Backbone, pictures: Sequence[Pixels], settings: PhotoSett
     views, windows = ([head @ PARTS_WINDOW.to_head(side) for head in heads] for side in (PARTS_GRID, SHARPENED_SIDE))
     features = describe(backbone, pictures, views, PARTS_GRID, "Finding parts")
     reach = [warp(np.ones(p.shape[:2], np.float32), v, (PARTS_GRID,) * 2) for p, v in zip(pictures, views, strict=True)]
-    inside, slots = (
-        torch.from_numpy(np.stack(reach)) > 0.99,
-        SlotAttention(FINER * settings.queries, settings.iterations),
-    )
+    inside = torch.from_numpy(np.stack(reach)) > 0.99
+    slots = SlotAttention(FINER * settings.queries, settings.iterations)
     fit_queries(slots, features.movedim(1, -1)[inside][..., None, None])
     centred = slots.centred(features)
     attention = slots(centred)

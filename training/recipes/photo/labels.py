@@ -42,7 +42,8 @@ def load_labels(file: Path, picture: Pixels) -> Labelled:
     """The file's landmarks are in the pixels of its masks, which may be of any size."""
     try:
         with np.load(file) as stored:
-            masks, landmarks = stored["masks"], stored["landmarks"]
+            masks = stored["masks"]
+            landmarks = stored["landmarks"]
         if masks.dtype != np.uint8 or masks.ndim != 3 or not masks.size or landmarks.shape[1:] != (2,):
             raise ValueError("masks must be bytes (height, width, parts), and landmarks (count, 2)")
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:

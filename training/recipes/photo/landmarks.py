@@ -29,10 +29,12 @@ from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 
-GRID, STEADIEST = 16, 30
+GRID = 16
+STEADIEST = 30
 FACE_WINDOW = Window(4.0, 0.4)
 # In head units: a face's width, and how far a landmark may stray from where the others put it.
-FACE_WIDTH, MOST_STRAY = 2.3, 0.12
+FACE_WIDTH = 2.3
+MOST_STRAY = 0.12
 _CELLS = centres(GRID, GRID, torch.empty(0)).flatten(1).T - 0.5
 
 
@@ -73,7 +75,8 @@ def _moved(start: Tensor, places: Tensor, points: Tensor) -> Tensor:
 def _aligned(features: Tensor) -> tuple[list[Transform], Floats]:
     """From the collection's usual patches to each picture's, and the places of the steadiest features."""
     # A plain wall is steady too, but it is like its neighbours, and seldom in the middle.
-    central, cells = (-(_CELLS / GRID - 0.47).square().sum(1) / 0.25).exp(), _CELLS.expand(len(features), -1, -1)
+    central = (-(_CELLS / GRID - 0.47).square().sum(1) / 0.25).exp()
+    cells = _CELLS.expand(len(features), -1, -1)
     for _ in range(4):
         mean = _sampled(features, cells).mean(0)
         steadiest = (mean.norm(dim=0) * central).topk(STEADIEST).indices
@@ -84,9 +87,11 @@ def _aligned(features: Tensor) -> tuple[list[Transform], Floats]:
 
 def _usual_head(pictures: Sequence[Pixels], views: Sequence[Transform], steadiest: Floats) -> Transform:
     """From head coordinates to the aligned patches. The face is what usually has the colour of its middle."""
-    times, side = 8, 8 * GRID
+    times = 8
+    side = 8 * GRID
     x, y = apply(inverse(_finer(times)), np.median(steadiest, 0)).round().astype(int)
-    middle, skin = np.zeros((side, side), bool), np.zeros((side, side), np.float32)
+    middle = np.zeros((side, side), bool)
+    skin = np.zeros((side, side), np.float32)
     middle[max(y - times, 0) : y + times, max(x - times, 0) : x + times] = True
     for picture, view in zip(pictures, views, strict=True):
         lab = cv2.cvtColor(floats(close_up(picture, view @ _finer(times), side)), cv2.COLOR_RGB2LAB)
@@ -95,7 +100,8 @@ def _usual_head(pictures: Sequence[Pixels], views: Sequence[Transform], steadies
     columns = np.flatnonzero(face[max(y - times, 0) : y + times].any(0))
     if len(columns) < times:
         raise InputError("source", "the pictures have no face in common; they must all show one kind of subject")
-    unit, x = len(columns) / FACE_WIDTH, columns.mean()
+    unit = len(columns) / FACE_WIDTH
+    x = columns.mean()
     # The eyes are the least like skin, of the rows a little below the hairline.
     beside_nose = abs(abs(np.arange(side) - x) / unit - 0.5) < 0.2
     below = (np.arange(side) - face[:, beside_nose].any(1).argmax()) / unit

@@ -20,7 +20,8 @@ from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
 
 GRID = SIDE // PATCH
-FEWEST_VIEWS, MOST_VIEWS = 120, 6000
+FEWEST_VIEWS = 120
+MOST_VIEWS = 6000
 
 
 class Views(NamedTuple):
@@ -39,7 +40,8 @@ class Views(NamedTuple):
 def _face_targets(heads: list[Transform]) -> Tensor:
     targets = torch.zeros(6, GRID, GRID)
     for head in heads:
-        unit, angle = scale_of(head) / PATCH, angle_of(head)
+        unit = scale_of(head) / PATCH
+        angle = angle_of(head)
         centre = torch.from_numpy(apply(head, np.array(LANDMARK_CENTRE)) + 0.5) / PATCH
         offsets = centre[:, None, None] - centres(GRID, GRID, centre)
         heat = (-offsets.square().sum(0) / (2 * max(0.45 * unit, 0.7) ** 2)).exp()
@@ -52,12 +54,10 @@ def make_views(
     collection: Collection, backbone: Backbone, settings: PhotoSettings, seconds: float, seed: int
 ) -> list[Views]:
     """The frozen network is the slowest step, so each view goes through it once and is trained on many times."""
-    rng, until, views, shape = (
-        np.random.default_rng(seed),
-        time.monotonic() + seconds,
-        list[Views](),
-        (DETAIL * GRID,) * 2,
-    )
+    rng = np.random.default_rng(seed)
+    until = time.monotonic() + seconds
+    views = list[Views]()
+    shape = (DETAIL * GRID,) * 2
     with Meter("Describing views", None) as meter:
         while len(views) < FEWEST_VIEWS or (time.monotonic() < until and len(views) < MOST_VIEWS):
             view = random_view(rng, collection, settings.image_size)
@@ -80,13 +80,15 @@ def make_views(
 def reader_losses(reader: Reader, batch: Views) -> dict[str, Tensor]:
     # The features are fixed, but the pixels' colours can still vary.
     gains = (0.1 * torch.randn(len(batch.images), 3, 1, 1, device=batch.images.device)).exp()
-    reading, masks = reader(batch.features.float(), (batch.images / 255 * gains).clamp(0, 1)), batch.masks / 255
+    reading = reader(batch.features.float(), (batch.images / 255 * gains).clamp(0, 1))
+    masks = batch.masks / 255
     weights = torch.where(batch.unit > 0, 1.0, 0.4)[:, None, None, None]
     logs = reading.masks.log_softmax(1)
     hair = logs[:, HAIR].exp() * masks.sum(1)
     overlap = (hair - masks[:, HAIR]).square().sum((1, 2)) / ((hair + masks[:, HAIR]).sum((1, 2)) + 300)
 
-    heat, close = batch.faces[:, :1], batch.unit > 0
+    heat = batch.faces[:, :1]
+    close = batch.unit > 0
     size = batch.faces[:, 3:4].exp().clamp_min(1)
     errors = (reading.faces - batch.faces)[:, 1:].abs()
     errors = errors[:, :2].sum(1, keepdim=True) / size + 2 * errors[:, 2:].sum(1, keepdim=True)
@@ -96,7 +98,8 @@ def reader_losses(reader: Reader, batch: Views) -> dict[str, Tensor]:
         "faces": 6 * F.binary_cross_entropy_with_logits(reading.faces[:, :1], heat)
         + 0.3 * (near * errors).sum() / (near.sum() + 1e-3),
     }
-    unit, truth = batch.unit.clamp_min(1), batch.landmarks
+    unit = batch.unit.clamp_min(1)
+    truth = batch.landmarks
     expected = truth + 0.15 * unit[:, None, None] * torch.randn_like(truth)
     missed = (elect(reading.votes, expected, unit) - truth).norm(dim=2).mean(1) / unit
     return losses | {"landmarks": 3 * (missed * close).sum() / close.sum().clamp_min(1)}

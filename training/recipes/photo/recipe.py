@@ -55,7 +55,8 @@ class PhotoRecipe(Recipe):
         return self.plan.source.name
 
     def train(self) -> None:
-        plan, minutes = self.plan, self.spec.minutes
+        plan = self.plan
+        minutes = self.spec.minutes
         check_plan(self.run_folder, self.model_folder, plan)
         backbone = Backbone(backbone_folder(plan.settings.pretrained), self.device)
         run = PhotoRun(self.run_folder, plan, minutes, backbone)

@@ -32,7 +32,8 @@ LABELS = "labels"
 # Of the run's minutes. The rest is for labelling and for the library.
 SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
 # How many pictures are labelled for each minute, unless the user says, and at most.
-PICTURES_A_MINUTE, MOST_PICTURES = 10, 400
+PICTURES_A_MINUTE = 10
+MOST_PICTURES = 400
 BATCH = 12
 
 
@@ -66,7 +67,10 @@ class PhotoRun:
     """Every step is saved in `folder`, and a step that is done costs nothing the next time."""
 
     def __init__(self, folder: Path, plan: PhotoPlan, minutes: float, backbone: Backbone) -> None:
-        self.folder, self.plan, self.minutes, self.backbone = folder, plan, minutes, backbone
+        self.folder = folder
+        self.plan = plan
+        self.minutes = minutes
+        self.backbone = backbone
         torch.manual_seed(0)
         self.model = PhotoSlate(plan.settings).to(backbone.device).eval()
 
@@ -78,7 +82,8 @@ class PhotoRun:
         return read_labelled(self.plan.source, labels, self.plan.settings)
 
     def _discover(self, labels: Path) -> None:
-        source, files = self.plan.source, pictures_in(self.plan.source)
+        source = self.plan.source
+        files = pictures_in(self.plan.source)
         count = self.plan.pictures or min(max(round(PICTURES_A_MINUTE * self.minutes), FEWEST_PICTURES), MOST_PICTURES)
         pictures: dict[Path, Pixels] = {}
         for row in np.random.default_rng(0).permutation(len(files)):
@@ -110,7 +115,9 @@ class PhotoRun:
 
     def _fit(self, name: str, network: nn.Module, begin: Callable[[bool], Callable[[], dict[str, Tensor]]]) -> str:
         """`begin` is told whether the network is new, and gives the function of its losses."""
-        fitting, file, seconds = Fitting(network), self.folder / f"{name}.pt", 60 * self.minutes * SHARES[name]
+        fitting = Fitting(network)
+        file = self.folder / f"{name}.pt"
+        seconds = 60 * self.minutes * SHARES[name]
         fitting.resume(file)
         if fitting.seconds < seconds:
             fitting.losses = begin(not file.exists())
@@ -118,7 +125,8 @@ class PhotoRun:
         return f"{name}, {fitting.work_done()}"
 
     def _begin_reader(self, new: bool) -> Callable[[], dict[str, Tensor]]:
-        views, reader = self.views, self.model.reader
+        views = self.views
+        reader = self.model.reader
         if new:
             fit_queries(reader.slot_attention, torch.stack([view.features for view in views[:500] if view.unit > 0]))
 

@@ -65,10 +65,8 @@ class Collection:
     def place(self, person: Labelled, head: Transform, side: int, flip: bool) -> tuple[Floats, Floats, Floats, Floats]:
         """The colours, the masks, where the picture reaches, and the landmarks in head coordinates."""
         own = fit_similarity(self.template, person.landmarks)
-        landmarks, transform = (
-            apply(inverse(own), person.landmarks),
-            own @ (MIRROR if flip else np.eye(3)) @ inverse(head),
-        )
+        landmarks = apply(inverse(own), person.landmarks)
+        transform = own @ (MIRROR if flip else np.eye(3)) @ inverse(head)
         shape = (side, side)
         inside = warp(np.full(person.picture.shape[:2], 255, np.uint8), transform, shape)
         colours, masks = (floats(warp(maps, transform, shape, None)) for maps in (person.picture, person.masks))
@@ -81,8 +79,10 @@ def pick(rng: Generator, pictures: list[Labelled]) -> Labelled:
 
 def random_crop(rng: Generator, head: Transform, side: int) -> Floats:
     """A mask of a rectangle around the head, as tight as people crop."""
-    left, top = -rng.uniform(1.5, 3), -rng.uniform(1.2, 2.6)
-    right, bottom = rng.uniform(1.5, 3), rng.uniform(1.9, 3.5)
+    left = -rng.uniform(1.5, 3)
+    top = -rng.uniform(1.2, 2.6)
+    right = rng.uniform(1.5, 3)
+    bottom = rng.uniform(1.9, 3.5)
     corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
     placed = apply(head @ similarity(1, rng.normal(0, 0.08)), corners).round().astype(np.int32)
     return floats(cv2.fillConvexPoly(np.zeros((side, side), np.uint8), placed, (255,)))
@@ -130,7 +130,8 @@ def _person(rng: Generator, collection: Collection, head: Transform) -> tuple[Fl
         if rng.random() < 0.2:
             wig, parts, reach, _ = collection.place(pick(rng, collection.by_hair), head, SIDE, rng.random() < 0.5)
             alpha = ramp(parts[..., HAIR], 0.3, 0.9) * reach
-            colours, masks = mix(colours, wig, alpha), scaled(masks, 1 - alpha)
+            colours = mix(colours, wig, alpha)
+            masks = scaled(masks, 1 - alpha)
             masks[..., HAIR] += alpha
         if rng.random() < 0.4:
             colours = _dyed(rng, colours, masks[..., HAIR])
@@ -153,7 +154,8 @@ def random_view(rng: Generator, collection: Collection, close_up_side: int) -> V
     close = rng.random() < 0.62
     if close:
         unit = close_up_side / CLOSE_UP.span * math.exp(rng.normal(0, 0.1))
-        x, y = rng.normal(SIDE / 2, 14), rng.uniform(0.25, 0.5) * SIDE
+        x = rng.normal(SIDE / 2, 14)
+        y = rng.uniform(0.25, 0.5) * SIDE
         heads = [similarity(unit, rng.normal(0, 0.08), x, y)]
     else:
         heads = [_wide_head(rng) for _ in range(rng.choice(3, p=[0.12, 0.58, 0.3]))]
@@ -161,7 +163,8 @@ def random_view(rng: Generator, collection: Collection, close_up_side: int) -> V
             heads.pop()
     grey = close and rng.random() < 0.7
     picture = np.full((SIDE, SIDE, 3), 0.5, np.float32) if grey else _wall(rng, collection, rng.random(3, np.float32))
-    masks, landmarks = np.zeros((SIDE, SIDE, collection.whole[0].masks.shape[-1]), np.float32), None
+    masks = np.zeros((SIDE, SIDE, collection.whole[0].masks.shape[-1]), np.float32)
+    landmarks = None
     masks[..., BACKGROUND] = 1
     # The upper head is drawn first, so that its body cannot cover the other's face.
     heads.sort(key=lambda head: head[1, 2])
@@ -169,7 +172,8 @@ def random_view(rng: Generator, collection: Collection, close_up_side: int) -> V
         colours, parts, alpha, shape = _person(rng, collection, head)
         if number:
             alpha = alpha * (1 - parts[..., BACKGROUND])
-        picture, masks = mix(picture, colours, alpha), masks + scaled(parts - masks, alpha)
+        picture = mix(picture, colours, alpha)
+        masks = masks + scaled(parts - masks, alpha)
         landmarks = apply(head, shape) if close else None
     picture = blur(picture, rng.choice([0.1, 0.1, 0.6, 1.1]))
     picture += rng.standard_normal((SIDE, SIDE, 1), np.float32) * np.float32(rng.uniform(0, 0.012))

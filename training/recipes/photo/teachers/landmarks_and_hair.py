@@ -61,7 +61,8 @@ def hair_of(segmenter: Any, picture: NDArray[Any], landmarks: NDArray[Any]) -> N
 def main(pictures: Path, out: Path, hair_weights: Path) -> None:
     solutions = import_module("mediapipe").solutions
     mesh = solutions.face_mesh.FaceMesh(static_image_mode=True)
-    selfie, segmenter = solutions.selfie_segmentation.SelfieSegmentation(0), hair_segmenter(hair_weights)
+    selfie = solutions.selfie_segmentation.SelfieSegmentation(0)
+    segmenter = hair_segmenter(hair_weights)
     for file in sorted(pictures.rglob("*.jpg")):
         picture = np.ascontiguousarray(np.asarray(cv2.imread(str(file)))[..., ::-1])
         # The detector misses a face that fills its picture.
@@ -71,7 +72,8 @@ def main(pictures: Path, out: Path, hair_weights: Path) -> None:
             continue
         points = np.array([(point.x, point.y) for point in faces[0].landmark])[OUTLINE + FEATURES]
         landmarks = (points * padded.shape[1::-1] - margin).astype(np.float32)
-        hair, person = hair_of(segmenter, picture, landmarks), selfie.process(picture).segmentation_mask
+        hair = hair_of(segmenter, picture, landmarks)
+        person = selfie.process(picture).segmentation_mask
         target = out / file.relative_to(pictures).with_suffix(".npz")
         target.parent.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(target, landmarks=landmarks, hair=np.uint8(255 * hair), person=np.uint8(255 * person))

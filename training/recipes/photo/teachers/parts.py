@@ -63,7 +63,8 @@ def whole_masks(
 ) -> Floats:
     """All are at SAM's size."""
     head = fit_similarity(template, landmarks)
-    unit, (x, y) = scale_of(head), np.moveaxis(apply(inverse(head), pixel_places(hair.shape)), -1, 0)
+    unit = scale_of(head)
+    (x, y) = np.moveaxis(apply(inverse(head), pixel_places(hair.shape)), -1, 0)
     oval = hull(landmarks, hair.shape)
     hair = (
         hair * dilate(touching(hair > 0.3, (np.abs(x) < 2) & (y < 2.5)), 8) * (1 - ramp(y, 0.9, 1.1) * erode(oval, 6))
@@ -112,12 +113,14 @@ def partial_masks(hair: Floats, landmarks: Floats, template: Floats) -> Floats:
 
 def main(pictures: Path, labels: Path, out: Path) -> None:
     named = {file: file.relative_to(pictures).with_suffix(".npz") for file in pictures_in(pictures)}
-    template, sam = mean_shape([np.load(file)["landmarks"] for file in sorted(labels.rglob("*.npz"))]), Sam()
+    template = mean_shape([np.load(file)["landmarks"] for file in sorted(labels.rglob("*.npz"))])
+    sam = Sam()
     for file, name in track(named.items(), "Labelling"):
         if "scenery" in name.parts:
             save_labels(out / name, np.array([[[255, 0, 0, 0]]], np.uint8), np.zeros((0, 2), np.float32))
         elif (labels / name).exists():
-            found, picture = np.load(labels / name), np.asarray(read_file(file).convert("RGB"))
+            found = np.load(labels / name)
+            picture = np.asarray(read_file(file).convert("RGB"))
             if min(picture.shape[:2]) < SMALLEST_PORTRAIT:
                 masks = partial_masks(floats(found["hair"]), found["landmarks"], template)
                 save_labels(out / name, levels(masks), found["landmarks"])

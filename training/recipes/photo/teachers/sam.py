@@ -13,7 +13,8 @@ from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 
-REPOSITORY, REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"
+REPOSITORY = "facebook/sam2.1-hiera-tiny"
+REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 SIDE = 768
 """Of the square pictures that it reads. Its own 1,024 px take more than twice as long."""
 
