@@ -26,9 +26,9 @@ OVERHANG = 0.5
 def faults_of_scene(centres):
     """For each object, whether it collides with another, or stands off the floor."""
     world = WORLDS["scenes"]
-    spots = [world.stage.behind(centre, MEAN_HALF_HEIGHT)[:2] for centre in centres]
+    spots = [world.tracer.behind(centre, MEAN_HALF_HEIGHT)[:2] for centre in centres]
     hit = {n for (a, p), (b, q) in combinations(enumerate(spots), 2) if math.dist(p, q) < MEAN_WIDTH for n in (a, b)}
-    return [n in hit or y > world.stage.wall - MEAN_HALF_HEIGHT for n, (_, y) in enumerate(spots)]
+    return [n in hit or y > world.tracer.wall - MEAN_HALF_HEIGHT for n, (_, y) in enumerate(spots)]
 
 
 def faults_of_tower(centres):
@@ -36,7 +36,7 @@ def faults_of_tower(centres):
     world = WORLDS["stacks"]
     blocks = []
     for centre in centres:
-        (x0, y0, z0), (x1, y1, z1) = (world.stage.behind(centre, height) for height in (0, 1))
+        (x0, y0, z0), (x1, y1, z1) = (world.tracer.behind(centre, height) for height in (0, 1))
         share = y0 / (y0 - y1)
         blocks.append((z0 + share * (z1 - z0), x0 + share * (x1 - x0)))
     blocks.sort()
@@ -62,16 +62,16 @@ def objects(studio, world, cases, seed):
 
     rng = random.Random(seed)
     seeds = range(seed, seed + cases)
-    thing = FromConcept("object")
-    stage = WORLDS[world].stage
+    any_object = FromConcept("object")
+    tracer = WORLDS[world].tracer
     report("Completed from nothing", world, [layout(studio.complete(seed=s)) for s in seeds])
-    report("Completed from one object", world, [layout(studio.complete([thing], seed=s)) for s in seeds])
+    report("Completed from one object", world, [layout(studio.complete([any_object], seed=s)) for s in seeds])
     counts = [rng.randint(*WORLDS[world].counts) for _ in seeds]
-    drawn = (studio.compose([thing] * count, seed=s) for count, s in zip(counts, seeds, strict=True))
+    drawn = (studio.compose([any_object] * count, seed=s) for count, s in zip(counts, seeds, strict=True))
     report("Random library slots", world, [layout(result) for result in drawn])
     report("The paper's rules", world, [layout(studio.shuffle(seed=s)) for s in seeds])
     real = [WORLDS[world].scene(rng).objects for _ in seeds]
-    report("Real scenes", world, [[stage.project(solid.centre) for solid in objects] for objects in real])
+    report("Real scenes", world, [[tracer.project(solid.centre) for solid in objects] for objects in real])
 
 
 def avatars(studio, cases, seed):

@@ -58,18 +58,18 @@ class Film:
         self.shoot(milliseconds)
 
     def point(self, target):
-        """Of an element's middle, or of fractions of the picture."""
+        """Return the page coordinates of an element's middle, or of a place given in fractions of the picture."""
         locator, (x, y) = (target, (0.5, 0.5)) if hasattr(target, "click") else (self.page.locator("#picture"), target)
         box = locator.bounding_box()
         return np.array([box["x"] + x * box["width"], box["y"] + y * box["height"]])
 
-    def glide(self, target, frames=8, carrying=False):
+    def glide(self, target, frames=8, dragging=False):
         start = self.pointer
         end = self.point(target)
-        still = None if carrying else self.screenshot()
+        still = None if dragging else self.screenshot()
         for share in (1 - np.cos(np.linspace(0, np.pi, frames + 1)[1:])) / 2:
             self.pointer = start + share * (end - start)
-            if carrying:
+            if dragging:
                 self.page.mouse.move(*self.pointer)
                 self.page.evaluate(HIDE_PREVIEWS, True)
             self.shoot(still=still)
@@ -83,7 +83,7 @@ class Film:
     def drag(self, source, target, milliseconds):
         self.glide(source)
         self.page.mouse.down()
-        self.glide(target, 11, carrying=True)
+        self.glide(target, 11, dragging=True)
         self.shoot(250)
         self.page.mouse.up()
         self.page.mouse.move(0, 0)

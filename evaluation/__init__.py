@@ -1,1 +1,1 @@
-"""Measuring models."""
+"""The measures of a model's quality, and the report that shows them."""

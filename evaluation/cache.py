@@ -1,4 +1,4 @@
-"""Arrays that are slow to make, and that later runs need again: real pictures, features and training curves."""
+"""A disk cache of arrays that are slow to make: real pictures, features and training curves."""
 
 import hashlib
 import zipfile
@@ -22,13 +22,13 @@ def digest(content: bytes) -> str:
 
 
 class Cache:
-    """An entry that is damaged, or cannot be written, is simply made again."""
+    """Stores named tensors under a key. An entry that is damaged, or cannot be written, is simply made again."""
 
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / "cache" / "evaluation"
 
     def get(self, key: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-        """`key` must name everything that the arrays depend on."""
+        """Return the stored arrays, or call `make` and store them. `key` must name everything that they depend on."""
         path = self._folder / f"{digest(f'{VERSION} {key}'.encode())}.npz"
         with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error), path.open("rb") as stored:
             return {name: torch.from_numpy(array) for name, array in np.load(stored, allow_pickle=False).items()}
@@ -36,5 +36,7 @@ class Cache:
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             with whole_file(path) as file:
-                np.savez_compressed(file, allow_pickle=False, **{name: each.numpy() for name, each in arrays.items()})
+                np.savez_compressed(
+                    file, allow_pickle=False, **{name: tensor.numpy() for name, tensor in arrays.items()}
+                )
         return arrays

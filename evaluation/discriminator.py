@@ -11,7 +11,7 @@ from slotpaint.model.devices import mixed_precision
 
 WIDTHS = (6, 16, 32, 64, 64)
 DETAIL_GAIN = 30
-# Of each kind, in a step.
+# A step takes this many real pictures, and as many others.
 BATCH = 16
 RATE = 2e-3
 POINTS = 10
@@ -19,13 +19,16 @@ TESTED_SHARE = 0.2
 
 
 def _network() -> nn.Module:
-    stages = ((nn.Conv2d(a, b, 3, 2, 1), nn.GroupNorm(4, b), nn.LeakyReLU(0.2)) for a, b in pairwise(WIDTHS))
-    layers = [layer for stage in stages for layer in stage]
+    blocks = ((nn.Conv2d(a, b, 3, 2, 1), nn.GroupNorm(4, b), nn.LeakyReLU(0.2)) for a, b in pairwise(WIDTHS))
+    layers = [layer for block in blocks for layer in block]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], 1))
 
 
 def _with_detail(pictures: Tensor) -> Tensor:
-    """Colours vary so much that blur and speckle take thousands of steps to notice, unless they are amplified."""
+    """Append amplified fine detail to pictures (batch, 3, side, side), as three more channels.
+
+    Colours vary so much that blur and speckle otherwise take thousands of steps to notice.
+    """
     detail = pictures - F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
     return torch.cat([pictures, (DETAIL_GAIN * detail).abs().log1p()], 1)
 
@@ -33,9 +36,9 @@ def _with_detail(pictures: Tensor) -> Tensor:
 def training_curves(
     real: Tensor, other: Tensor, steps: int, seed: int, device: torch.device, title: str
 ) -> dict[str, Tensor]:
-    """Its training loss, and its accuracy on pictures that it is not trained on, as the steps go by.
+    """Train a discriminator, and return its `loss` and its held-out `accuracy` at each of a few `steps`.
 
-    `real` and `other` are as many (pictures, side, side, 3) bytes. One seed gives every model the same start.
+    `real` and `other` are bytes of one shape, (pictures, side, side, 3). One seed gives every model the same start.
     """
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
@@ -45,7 +48,7 @@ def training_curves(
     tested = max(1, round(TESTED_SHARE * len(real)))
 
     def margins(rows: Tensor) -> Tensor:
-        """Above 0 where it is right."""
+        """Return the logits of the real and then the other pictures, signed so that a right answer is above 0."""
         pictures = torch.cat([real[rows], other[rows]]).to(device).permute(0, 3, 1, 2).contiguous()
         with mixed_precision(device):
             logits = network(_with_detail(pictures / 127.5 - 1))[:, 0].float()
@@ -62,8 +65,8 @@ def training_curves(
         if step % max(1, steps // POINTS) == 0 or step == steps:
             with torch.no_grad():
                 right = torch.cat([margins(rows) > 0 for rows in torch.split(torch.arange(tested), 2 * BATCH)])
-            point = (step, sum(losses) / len(losses), float(right.float().mean()))
-            for curve, value in zip(curves.values(), point, strict=True):
-                curve.append(value)
+            curves["steps"].append(step)
+            curves["loss"].append(sum(losses) / len(losses))
+            curves["accuracy"].append(float(right.float().mean()))
             losses = []
     return {name: torch.tensor(curve) for name, curve in curves.items()}

@@ -1,4 +1,4 @@
-"""The measures. One bench takes them all, for every model, on the same real pictures and at the same size."""
+"""The evaluator, which measures every model on the same real pictures and at the same size."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ LEAST_ERROR = 1e-6
 
 @dataclass(frozen=True)
 class Sample:
-    """Of real pictures, or of drawn ones."""
+    """The features (pictures, features) of a set of real or drawn pictures, and the first of those pictures."""
 
     features: Tensor
     first: Tensor
@@ -38,7 +38,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Reference:
-    """Two halves of real pictures of one kind."""
+    """Two samples of real pictures of one kind. Distances are measured to `target`."""
 
     halves: Halves
     target: Sample
@@ -46,7 +46,7 @@ class Reference:
 
     @cached_property
     def floor(self) -> float:
-        """What a perfect model would score. It falls as the samples grow."""
+        """The distance between the two halves, which a perfect model would score. It falls as the samples grow."""
         return frechet_distance(self.target.features, self.other.features)
 
     def figures(self, drawn: Sample) -> Figures:
@@ -56,11 +56,11 @@ class Reference:
 
 @dataclass
 class ModelReport:
-    """Of one model."""
+    """The figures and pictures that the report shows for one model."""
 
     figures: Figures
     sheets: dict[str, Image.Image] = field(default_factory=dict)
-    """By the figures' names."""
+    """Contact sheets, under the names of the figures that they illustrate."""
     concepts: dict[str, Image.Image] = field(default_factory=dict)
 
 
@@ -70,6 +70,8 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 
 class Evaluator:
+    """Takes the measures that need only real pictures. It compares all pictures at `side` pixels."""
+
     def __init__(self, features: Features, cache: Cache, side: int) -> None:
         self._features = features
         self._cache = cache
@@ -94,15 +96,19 @@ class Evaluator:
         return self._sample(title, pictures.count, (block.pictures for block in pictures.blocks(self.side)))
 
     def reference(self, title: str, halves: Halves) -> Reference:
+        """Compute the features of both halves of the real pictures."""
         return Reference(halves, *(self._real(f"{title}, half {n}", half) for n, half in enumerate(halves, 1)))
 
     def compositions(self, title: str, evaluated: EvaluatedModel, prompts: Iterator[Tensor], count: int) -> Sample:
+        """Draw the first `count` prompts, each (slots, vector_size), and return their sample."""
         # A model that cannot make such prompts says so before a progress bar appears.
         prompts = chain([next(prompts)], prompts)
-        blocks = (evaluated.draw(list(islice(prompts, len(some))), self.side) for some in in_blocks(count))
+        blocks = (evaluated.draw(list(islice(prompts, len(numbers))), self.side) for numbers in in_blocks(count))
         return self._sample(f"{evaluated.name}: {title}", count, blocks)
 
     def discriminate(self, title: str, real: Sample, other: Sample, steps: int, seed: int) -> Figures:
+        """Return the training curves of a discriminator between two samples."""
+
         def train() -> dict[str, Tensor]:
             return training_curves(real.first, other.first, steps, seed, self._features.device, title)
 
@@ -111,25 +117,28 @@ class Evaluator:
         return {name: curve.tolist() for name, curve in curves.items()}
 
     def reconstruct(self, evaluated: EvaluatedModel, reference: Reference, result: ModelReport) -> None:
-        """The model reads the second half, so that a perfect one would score the floor and not 0."""
+        """Redraw real pictures from their slots, and add the errors, mask scores and sheets to `result`.
+
+        The model reads the second half, so that a perfect one would score the floor and not 0.
+        """
         real = reference.halves[1]
         errors = list[Tensor]()
         overlaps: list[Sequence[float | None]] = []
 
         def redrawn() -> Iterator[Tensor]:
-            for some in in_blocks(real.count):
-                block = real.block(some, self.side)
-                given = block if self.side == evaluated.image_size else real.block(some, evaluated.image_size)
-                splits = evaluated.read(given.pictures)
-                drawn = evaluated.draw([split.vectors for split in splits], self.side)
+            for numbers in in_blocks(real.count):
+                block = real.block(numbers, self.side)
+                given = block if self.side == evaluated.image_size else real.block(numbers, evaluated.image_size)
+                encoded = evaluated.encode(given.pictures)
+                drawn = evaluated.draw([picture.vectors for picture in encoded], self.side)
                 errors.append((drawn / 255 - block.pictures / 255).square().mean((1, 2, 3)))
-                for split, labels in zip(splits, () if block.labels is None else block.labels, strict=False):
-                    owners = split.owners(self.side)
+                for picture, labels in zip(encoded, () if block.labels is None else block.labels, strict=False):
+                    owners = picture.owners(self.side)
                     overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
-                if not some.start:
+                if not numbers.start:
                     result.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
                     shown = slice(ATTENTION_ROWS)
-                    result.sheets["attention"] = attention_sheet(block.pictures[shown], splits[shown])
+                    result.sheets["attention"] = attention_sheet(block.pictures[shown], encoded[shown])
                 yield drawn
 
         sample = self._sample(f"{evaluated.name}: reconstructions", real.count, redrawn())

@@ -26,6 +26,8 @@ def check_installed() -> None:
 
 
 class Features(ABC):
+    """A frozen network that turns each picture into one vector."""
+
     about: dict[str, str | int]
     """Everything that the features depend on. Distances are comparable only where all of it is the same."""
 
@@ -34,11 +36,11 @@ class Features(ABC):
 
     @abstractmethod
     def _of(self, pictures: Tensor) -> Tensor:
-        """`pictures` are (pictures, 3, side, side) bytes."""
+        """Return the features (pictures, features) of one batch of bytes (pictures, 3, side, side)."""
 
     @torch.inference_mode()
     def __call__(self, pictures: Tensor) -> Tensor:
-        """(pictures, side, side, 3) bytes to (pictures, features)."""
+        """Return the features (pictures, features) of any number of pictures, (pictures, side, side, 3) bytes."""
         batches = torch.split(pictures.permute(0, 3, 1, 2), AT_ONCE)
         return torch.cat([self._of(batch.to(self.device)).float().cpu() for batch in batches])
 
@@ -65,7 +67,7 @@ def _dinov2(device: torch.device) -> nn.Module:
 
 
 class Dinov2(Features):
-    """The class token, of the whole picture."""
+    """DINOv2's class token for the whole picture, uncropped."""
 
     def __init__(self, size: int, device: torch.device) -> None:
         super().__init__(device)
@@ -104,13 +106,15 @@ class Inception(Features):
 
 
 class _AsGiven(nn.Identity):
+    """Lets torchmetrics take features that are already computed."""
+
     def __init__(self, num_features: int) -> None:
         super().__init__()
         self.num_features = num_features
 
 
 def frechet_distance(real: Tensor, other: Tensor) -> float:
-    """Between Gaussians fitted to two sets of features (pictures, features)."""
+    """Return the distance between Gaussians fitted to two sets of features (pictures, features)."""
     from torchmetrics.image.fid import FrechetInceptionDistance
 
     distance = FrechetInceptionDistance(_AsGiven(real.shape[1]))

@@ -1,5 +1,6 @@
-"""A picture is right when it is nearer to the renderer's truth than to every near miss."""
+"""Judge edits. A picture is right when it is nearer to the renderer's truth than to every near miss."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ SHOWN = 10
 
 @dataclass(frozen=True)
 class Attempt:
+    """One edit: the pictures that a model was given, its reply, the true result, and named wrong results."""
+
     given: Sequence[Image.Image]
     reply: Image.Image
     truth: Image.Image
@@ -27,9 +30,11 @@ class Attempt:
 
 @dataclass(frozen=True)
 class EditScore:
+    """How well a model did one kind of edit."""
+
     cases: int
     right: float
-    """A share of the cases."""
+    """The share of the cases that it got right."""
     psnr: float
     sheet: Image.Image
     """The first cases, a column each: what was given, the reply, and the truth."""
@@ -38,12 +43,13 @@ class EditScore:
 
 
 def pixels(image: Image.Image) -> NDArray[np.float32]:
+    """Return an image as it is scored, (SCORED_SIZE, SCORED_SIZE, 3) in [0, 1]."""
     small = image.convert("RGB").resize((SCORED_SIZE, SCORED_SIZE), Image.Resampling.BOX)
     return np.asarray(small, np.float32) / np.float32(255)
 
 
 def judge(attempt: Attempt, no_strays: bool = False) -> tuple[str | None, float]:
-    """What is wrong with the reply, if anything, and its PSNR against the truth."""
+    """Return what is wrong with the reply, if anything, and its PSNR against the truth."""
     reply = pixels(attempt.reply)
     truth = pixels(attempt.truth)
     error = float(((reply - truth) ** 2).mean())
@@ -56,18 +62,17 @@ def judge(attempt: Attempt, no_strays: bool = False) -> tuple[str | None, float]
 
 
 def score(attempts: Iterable[Attempt], no_strays: bool = False) -> EditScore:
-    """A miss's name may end in ` #n`, to tell several of a kind apart."""
+    """Judge every attempt. A miss's name may end in ` #n`, to tell several of a kind apart."""
     psnrs = []
     columns = list[np.ndarray]()
-    failures = dict[str, int]()
+    failures = Counter[str]()
     for attempt in attempts:
         wrong, psnr = judge(attempt, no_strays)
         psnrs.append(psnr)
         if wrong is not None:
-            kind = wrong.partition(" #")[0]
-            failures[kind] = failures.get(kind, 0) + 1
+            failures[wrong.partition(" #")[0]] += 1
         if len(columns) < SHOWN:
             shown = (*attempt.given, attempt.reply, attempt.truth)
-            columns.append(np.vstack([np.asarray(each.convert("RGB").resize(attempt.truth.size)) for each in shown]))
-    right = 1 - sum(failures.values()) / len(psnrs)
-    return EditScore(len(psnrs), right, float(np.mean(psnrs)), Image.fromarray(np.hstack(columns)), failures)
+            columns.append(np.vstack([np.asarray(image.convert("RGB").resize(attempt.truth.size)) for image in shown]))
+    right = 1 - failures.total() / len(psnrs)
+    return EditScore(len(psnrs), right, float(np.mean(psnrs)), Image.fromarray(np.hstack(columns)), dict(failures))

@@ -29,8 +29,8 @@ RULES = {
 
 
 @dataclass(frozen=True)
-class Split:
-    """A picture's slots, without the empty ones."""
+class PictureSlots:
+    """One picture's slots, (slots, vector_size), and their masks. Empty slots are left out."""
 
     vectors: Tensor
     masks: Tensor
@@ -41,11 +41,14 @@ class Split:
         return masks
 
     def owners(self, side: int) -> Tensor:
-        """The slot that shows at each pixel."""
+        """Return the slot that shows at each pixel, (side, side)."""
         return self.masks_at(side).max(0).indices
 
     def covering(self, part: Tensor) -> Tensor:
-        """Which slots show mostly inside a boolean mask. If none does, it is the one that shows most of it."""
+        """Return which slots show mostly inside the boolean mask `part` (side, side), as (slots,).
+
+        If none does, the slot that shows most of it is chosen.
+        """
         owners = self.owners(len(part))
         count = len(self.masks)
         inside = owners[part].bincount(minlength=count)
@@ -54,6 +57,8 @@ class Split:
 
 
 class EvaluatedModel:
+    """A drawing model and its library, with the operations that the measures need."""
+
     def __init__(self, catalogue: Catalogue, name: str) -> None:
         self.name = name
         self.folder = model_folder(catalogue.data_dir, name)
@@ -69,19 +74,19 @@ class EvaluatedModel:
         self._arranger = Arranger(self.library, self.model.settings)
 
     @torch.inference_mode()
-    def read(self, pictures: Tensor) -> list[Split]:
-        """`pictures` are (pictures, image_size, image_size, 3) bytes."""
+    def encode(self, pictures: Tensor) -> list[PictureSlots]:
+        """PictureSlots pictures, (pictures, image_size, image_size, 3) bytes, into slots."""
         splits = []
-        for some in torch.split(pictures, self.model.settings.chunk):
-            found = self.model.encode(some.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
-            for vectors, masks in zip(found.slots.cpu(), found.masks.cpu(), strict=True):
+        for batch in torch.split(pictures, self.model.settings.chunk):
+            encoded = self.model.encode(batch.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
+            for vectors, masks in zip(encoded.slots.cpu(), encoded.masks.cpu(), strict=True):
                 shown = visible_slots(masks.argmax(0), len(masks))
-                splits.append(Split(vectors[shown], masks[shown]))
+                splits.append(PictureSlots(vectors[shown], masks[shown]))
         return splits
 
     @torch.inference_mode()
     def draw(self, prompts: Sequence[Tensor], side: int) -> Tensor:
-        """(prompts, side, side, 3) bytes: what `/compose` gives, at the compared size.
+        """Draw prompts as `/compose` does, and return (prompts, side, side, 3) bytes.
 
         They are rendered at the native size, as stretching and then shrinking them would blur them.
         """
@@ -94,22 +99,27 @@ class EvaluatedModel:
 
     @property
     def prompt_rule(self) -> str:
-        """How `random_prompts` makes them."""
+        """The rule that `random_prompts` follows, in words for the report."""
         return RULES[self._arranger.arrangement]
 
     def random_prompts(self, seed: int, objects: tuple[int, int] | None = None, towers: int = 1) -> Iterator[Tensor]:
-        """By the rules of `Studio.shuffle`, and refused where it would refuse."""
+        """Yield prompts (slots, vector_size) by the rules of `Studio.shuffle`, and refuse what it would refuse."""
         resolver = DrawnResolver(self.model, self.studio.checkpoint, self._library, seed)
         while True:
             count = resolver.rng.randint(*objects) if objects else None
             yield stack(resolver.resolve_all("slots", self._arranger.draw(resolver.rng, count, towers)))
 
     def swaps(self, sources: Block, donors: Block, part: int) -> list[Tensor]:
-        """Each source's prompt with its donor's slots for a true part. No concept's name is needed."""
+        """Return each source's prompt with its donor's slots for the labelled `part`. No concept's name is needed."""
         assert sources.labels is not None and donors.labels is not None
-        pairs = zip(self.read(sources.pictures), sources.labels, self.read(donors.pictures), donors.labels, strict=True)
+        pairs = zip(
+            self.encode(sources.pictures), sources.labels, self.encode(donors.pictures), donors.labels, strict=True
+        )
         prompts = []
-        for source, own, donor, given in pairs:
-            prompt = [source.vectors[~source.covering(own == part)], donor.vectors[donor.covering(given == part)]]
+        for source, source_labels, donor, donor_labels in pairs:
+            prompt = [
+                source.vectors[~source.covering(source_labels == part)],
+                donor.vectors[donor.covering(donor_labels == part)],
+            ]
             prompts.append(torch.cat(prompt) if sum(map(len, prompt)) else source.vectors)
         return prompts

@@ -18,15 +18,17 @@ Labelled = tuple[Image.Image, NDArray[np.uint8] | None]
 
 
 def in_blocks(count: int) -> list[range]:
+    """Divide `range(count)` into ranges of up to `BLOCK` numbers."""
     return [range(count)[start : start + BLOCK] for start in range(0, count, BLOCK)]
 
 
 def at_side(pictures: Sequence[Image.Image], side: int) -> Tensor:
-    """(pictures, side, side, 3) bytes. Real and drawn pictures alike reach the compared size through here."""
-    shrinking = Image.Resampling.BOX
-    enlarging = Image.Resampling.BICUBIC
-    resized = (each.resize((side, side), shrinking if each.width > side else enlarging) for each in pictures)
-    return torch.from_numpy(np.stack([np.asarray(each) for each in resized]))
+    """Resize pictures into (pictures, side, side, 3) bytes. Real and drawn pictures alike are resized here."""
+    resized = [
+        picture.resize((side, side), Image.Resampling.BOX if picture.width > side else Image.Resampling.BICUBIC)
+        for picture in pictures
+    ]
+    return torch.from_numpy(np.array(resized))
 
 
 @dataclass(frozen=True)
@@ -39,23 +41,25 @@ class Block:
 
 @dataclass(frozen=True)
 class Pictures:
+    """A set of `count` pictures, each made on demand from its number, and cached in blocks."""
+
     count: int
     picture: Callable[[int], Labelled]
     cache: Cache | None = None
     name: str = ""
-    """Tells this set from the others in the cache."""
+    """The name that tells this set from the others in the cache."""
 
     @cached_property
     def _key(self) -> str:
-        """The first picture stands for the renderer, so that a changed one is noticed."""
+        """The set's cache key. It includes the first picture, so that a changed renderer is noticed."""
         return f"{self.name} {digest(self.picture(0)[0].tobytes())}"
 
     def _arrays(self, numbers: range, side: int) -> dict[str, Tensor]:
         pictures, labels = zip(*map(self.picture, numbers), strict=True)
         arrays = {"pictures": at_side(pictures, side)}
         if labels[0] is not None:
-            resized = (Image.fromarray(each).resize((side, side), Image.Resampling.NEAREST) for each in labels)
-            arrays["labels"] = torch.from_numpy(np.stack([np.asarray(each) for each in resized]))
+            resized = [Image.fromarray(mask).resize((side, side), Image.Resampling.NEAREST) for mask in labels]
+            arrays["labels"] = torch.from_numpy(np.array(resized))
         return arrays
 
     def block(self, numbers: range, side: int) -> Block:

@@ -1,4 +1,4 @@
-"""`report.json`, and `report.html` with its pictures inside it."""
+"""Write `report.json`, and `report.html` with its pictures inside it."""
 
 import base64
 import io
@@ -22,7 +22,7 @@ WIDEST_PICTURE = 1440
 
 
 def _data_url(picture: Image.Image) -> str:
-    """Lossless, as the pictures are evidence."""
+    """Encode a picture for the page. It is lossless, as the pictures are evidence."""
     buffer = io.BytesIO()
     shown = picture.copy()
     shown.thumbnail((WIDEST_PICTURE, WIDEST_PICTURE), Image.Resampling.BOX)
@@ -34,15 +34,16 @@ def distance_name(report: Figures) -> str:
     return "FID" if report["features"]["name"] == "Inception" else "Fréchet distance (DINOv2)"
 
 
-def write_report(folder: Path, shared: Figures, found: Sequence[ModelReport]) -> Figures:
+def write_report(folder: Path, shared: Figures, results: Sequence[ModelReport]) -> Figures:
+    """Write both files, and return the JSON. `shared` has the figures that belong to no one model."""
     made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
-    report = made | shared | {"models": [result.figures for result in found]}
-    pages = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["data_url"] = _data_url
-    page = pages.from_string(files("slotpaint.evaluation").joinpath(HTML).read_text("utf-8"))
+    report = made | shared | {"models": [result.figures for result in results]}
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["data_url"] = _data_url
+    page = environment.from_string(files("slotpaint.evaluation").joinpath(HTML).read_text("utf-8"))
     texts = {
         JSON: json.dumps(report, indent=1) + "\n",
-        HTML: page.render(report=report, models=report["models"], found=found, distance=distance_name(report)),
+        HTML: page.render(report=report, models=report["models"], results=results, distance=distance_name(report)),
     }
     for name, text in texts.items():
         with whole_file(folder / name) as file:
@@ -51,7 +52,7 @@ def write_report(folder: Path, shared: Figures, found: Sequence[ModelReport]) ->
 
 
 def summary(report: Figures) -> str:
-    """For a terminal."""
+    """Return the main figures as a few lines for a terminal."""
     lines = [
         f"{distance_name(report)} of {report['samples']:,} compositions, where the floor is {report['floor']:.1f}:"
     ]

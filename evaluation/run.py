@@ -22,7 +22,7 @@ from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
 from slotpaint.evaluation.synthetic.evaluator import SyntheticEvaluator, built_in_set
 from slotpaint.evaluation.synthetic.fresh import Fresh
 from slotpaint.evaluation.unseen import find_unseen
-from slotpaint.evaluation.votes import Contestant, Votes
+from slotpaint.evaluation.votes import Candidate, Votes
 from slotpaint.folders import data_folder
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.model.pretrained.dinov2 import PATCH
@@ -52,6 +52,7 @@ def _check_ranges(**ranges: tuple[int | None, int, int]) -> None:
 
 
 def _affordable(models: Sequence[EvaluatedModel], side: int) -> int:
+    """Time the models, and return how many samples they can draw in about `DRAWING_SECONDS`."""
     seconds = 0.0
     for evaluated in models:
         prompts = list(islice(evaluated.random_prompts(0), 1 + TIMED))
@@ -63,6 +64,7 @@ def _affordable(models: Sequence[EvaluatedModel], side: int) -> int:
 
 
 def _about(evaluated: EvaluatedModel, votes: Votes) -> Figures:
+    """Return the facts about a model that need no measuring."""
     settings = evaluated.model.settings
     return {
         "name": evaluated.name,
@@ -79,7 +81,7 @@ def _about(evaluated: EvaluatedModel, votes: Votes) -> Figures:
 
 
 def _cautions(models: Sequence[EvaluatedModel]) -> Iterator[str]:
-    """What could make the figures mislead."""
+    """Yield a note for each circumstance that could make the figures mislead."""
     for evaluated in models:
         if not held_out_keys(evaluated.folder):
             yield f"What {evaluated.name} was trained on is unknown: check that these pictures were kept from it."
@@ -93,13 +95,15 @@ def _cautions(models: Sequence[EvaluatedModel]) -> Iterator[str]:
 
 
 def _prepare_study(votes: Votes, models: Sequence[EvaluatedModel], composed: Sequence[Tensor], real: Reference) -> str:
+    """Store two models' compositions for people to vote on, and return the study's id."""
+
     def files(pictures: Tensor) -> list[bytes]:
         return [png_bytes(image) for image in images_of(pictures)]
 
-    first, second = (
-        Contestant(s.name, s.fingerprint, files(p[:VOTED_ON])) for s, p in zip(models, composed, strict=True)
-    )
-    return votes.prepare(first, second, files(real.target.first[:SHOWN_TO_VOTERS]))
+    def candidate(index: int) -> Candidate:
+        return Candidate(models[index].name, models[index].fingerprint, files(composed[index][:VOTED_ON]))
+
+    return votes.prepare(candidate(0), candidate(1), files(real.target.first[:SHOWN_TO_VOTERS]))
 
 
 def evaluate(
@@ -150,8 +154,9 @@ def evaluate(
     votes = Votes(home)
     models = [EvaluatedModel(catalogue, name)]
     with within("against"):
-        models += [] if against is None else [EvaluatedModel(catalogue, against)]
-    found = [ModelReport(_about(evaluated, votes)) for evaluated in models]
+        if against is not None:
+            models.append(EvaluatedModel(catalogue, against))
+    results = [ModelReport(_about(evaluated, votes)) for evaluated in models]
     notes = list(_cautions(models))
     built_in = built_in_set(models, images)
     side = size or min(evaluated.image_size for evaluated in models)
@@ -159,8 +164,11 @@ def evaluate(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
-    where = catalogue.device
-    features = Dinov2(feature_size, where) if inception is None else Inception(Path(inception).expanduser(), where)
+    features = (
+        Dinov2(feature_size, catalogue.device)
+        if inception is None
+        else Inception(Path(inception).expanduser(), catalogue.device)
+    )
     evaluator = Evaluator(features, cache, side)
     count = samples or _affordable(models, side)
     if not samples and count < USUAL_SAMPLES:
@@ -171,13 +179,13 @@ def evaluate(
             fresh = Fresh(built_in, seed, cache)
             data = {"name": built_in, "unseen": "They were rendered afresh, from seeds that no training uses."}
             halves = fresh.usual(count)
-            truths = SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
+            synthetic = SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
         else:
-            wanted = Wanted(max(side, *(s.image_size for s in models)), 2 * count, Path(scratch), fewest=0)
+            wanted = Wanted(max(side, *(model.image_size for model in models)), 2 * count, Path(scratch), fewest=0)
             unseen = find_unseen(models, images, wanted, home)
             data = {"name": unseen.name, "unseen": unseen.how}
             halves = unseen.halves(count)
-            truths = None
+            synthetic = None
             if halves[0].count < count:
                 notes.append(f"Only {len(unseen.rows)} pictures are known to be unseen; give more with --images.")
         real = evaluator.reference("Real pictures", halves)
@@ -187,7 +195,7 @@ def evaluate(
             return evaluator.discriminate(title, real.target, other, discriminator_steps, seed)
 
         composed = []
-        for evaluated, result in zip(models, found, strict=True):
+        for evaluated, result in zip(models, results, strict=True):
             drawn = evaluator.compositions("compositions", evaluated, evaluated.random_prompts(seed), count)
             composed.append(drawn.first)
             result.figures["composition"] = real.figures(drawn)
@@ -196,10 +204,10 @@ def evaluate(
                 evaluator.reconstruct(evaluated, real, result)
             if "discriminator" not in skip:
                 result.figures["discriminator"] = discriminate(f"{evaluated.name}: discriminator", drawn)
-            if truths and "ood" not in skip:
-                truths.compose_unusual(evaluated, result)
-            if truths and "edits" not in skip:
-                truths.edit(evaluated, result, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)))
+            if synthetic and "ood" not in skip:
+                synthetic.compose_unusual(evaluated, result)
+            if synthetic and "edits" not in skip:
+                synthetic.edit(evaluated, result, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)))
             if "concepts" not in skip:
                 result.concepts = concept_sheets(evaluated)
 
@@ -217,4 +225,6 @@ def evaluate(
         shared["discriminator_control"] = discriminate("Discriminator, real against real", real.other)
     if against is not None:
         shared["study"] = _prepare_study(votes, models, composed, real)
-    return write_report(folder, shared | {"device": where.type, "seconds": round(time.monotonic() - start, 1)}, found)
+    return write_report(
+        folder, shared | {"device": catalogue.device.type, "seconds": round(time.monotonic() - start, 1)}, results
+    )

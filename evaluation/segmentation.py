@@ -12,7 +12,10 @@ LARGEST_SIDE = 160
 
 
 def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
-    """Both are (side, side), and label 0 is the background. With one true part there is nothing to tell apart."""
+    """Return the adjusted Rand index of slots against true parts, both (side, side), where label 0 is left out.
+
+    With only one true part there is nothing to tell apart, and the result is None.
+    """
     from torchmetrics.functional.clustering import adjusted_rand_score
 
     step = -(-len(labels) // LARGEST_SIDE)
@@ -25,7 +28,10 @@ def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
 
 
 def mean_iou(owners: Tensor, labels: Tensor) -> float | None:
-    """Over the true foreground parts, each matched to a slot of its own. One that is left without scores 0."""
+    """Return the mean IoU of the true foreground parts, each matched to a slot of its own.
+
+    Both arguments are (side, side). A part that is left without a slot scores 0.
+    """
     shared = F.one_hot(labels.flatten().long()).float().T @ F.one_hot(owners.flatten()).float()
     areas = shared.sum(1, keepdim=True)
     ious = (shared / (areas + shared.sum(0) - shared).clamp_min(1))[1:][areas[1:, 0] > 0].numpy()

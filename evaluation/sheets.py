@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.evaluation.judging import SCORED_SIZE, SHOWN, EditScore
-from slotpaint.evaluation.models import EvaluatedModel, Split
+from slotpaint.evaluation.models import EvaluatedModel, PictureSlots
 
 COLUMNS = 10
 GAP = 2
@@ -20,7 +20,7 @@ def images_of(pictures: Tensor) -> list[Image.Image]:
 
 
 def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    """Squares of one size, on a clear ground. Small ones are enlarged, with their pixels kept square."""
+    """Lay out squares of one size on a transparent background. Small ones are enlarged, with sharp pixels."""
     side = rows[0][0].width * -(-THUMBNAIL // rows[0][0].width)
     step = side + GAP
     whole = Image.new("RGBA", (step * max(map(len, rows)) - GAP, step * len(rows) - GAP))
@@ -31,21 +31,22 @@ def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
 
 
 def strip(pictures: Tensor) -> Image.Image:
-    """The first ones, which are never chosen by their looks."""
+    """Return a row of the first pictures, which are never chosen by their looks."""
     return sheet([images_of(pictures[:COLUMNS])])
 
 
 def edit_sheet(score: EditScore) -> Image.Image:
-    """At the size that the edits were judged at."""
+    """Return the score's sheet at the size that the edits were judged at."""
     side = score.sheet.width // min(score.cases, SHOWN)
-    across, down = (range(0, length, side) for length in score.sheet.size)
+    across = range(0, score.sheet.width, side)
+    down = range(0, score.sheet.height, side)
     size = (SCORED_SIZE, SCORED_SIZE)
     box = Image.Resampling.BOX
     return sheet([[score.sheet.resize(size, box, (x, y, x + side, y + side)) for x in across] for y in down])
 
 
-def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:
-    """In each row a picture, and then what each of its slots shows of it."""
+def attention_sheet(pictures: Tensor, splits: Sequence[PictureSlots]) -> Image.Image:
+    """Return a sheet with a row for each picture: the picture, and then what each of its slots shows of it."""
     rows = []
     for picture, split in zip(pictures, splits, strict=True):
         masks = torch.cat([torch.ones(1, *picture.shape[:2]), split.masks_at(len(picture))])
@@ -55,7 +56,7 @@ def attention_sheet(pictures: Tensor, splits: Sequence[Split]) -> Image.Image:
 
 
 def concept_sheets(evaluated: EvaluatedModel) -> dict[str, Image.Image]:
-    """Slots from all through each of the largest concepts."""
+    """Return a row of thumbnails for each of the largest concepts, spread evenly over its slots."""
     library = evaluated.studio.library
     sheets = {}
     tiles = {name: library.built_in.tiles(name) for name in library.built_in.concepts}

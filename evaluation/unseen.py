@@ -23,12 +23,12 @@ FEWEST = 4
 
 @dataclass(frozen=True)
 class History:
-    """What is known of the pictures that a model met."""
+    """The keys of the pictures that a model is known to have seen, and of those held out from it."""
 
     seen: set[str]
     held_out: set[str]
     data: Dataset | None
-    """Its run's. Without it, `seen` has only the library's pictures."""
+    """The dataset of its training run. Without it, `seen` has only the library's pictures."""
 
     @staticmethod
     def of(evaluated: EvaluatedModel, data_dir: Path) -> "History":
@@ -41,26 +41,29 @@ class History:
 
     @property
     def partial(self) -> bool:
-        """Whether it was trained here, on pictures that are no longer all listed."""
+        """Whether the model was trained here, on pictures that are no longer all listed."""
         return self.data is None and bool(self.held_out)
 
 
 @dataclass(frozen=True)
 class Unseen:
+    """The rows of a dataset that none of the models was trained on."""
+
     name: str
     how: str
-    """Why training cannot have seen them."""
+    """A sentence on why training cannot have seen them."""
     data: Dataset
     rows: Sequence[int]
 
     def halves(self, most: int) -> Halves:
+        """Deal the rows into two samples of up to `most` pictures, whose background has label 0."""
         data = self.data
         count = min(most, len(self.rows) // 2)
         background = 0
         if data.labels is not None:
             # Users' masks do not say which label is the background.
-            some = data.labels[list(self.rows[:64])]
-            background = int(torch.cat([some[:, 0], some[:, :, 0], some[:, :, -1]]).flatten().mode().values)
+            labels = data.labels[list(self.rows[:64])]
+            background = int(torch.cat([labels[:, 0], labels[:, :, 0], labels[:, :, -1]]).flatten().mode().values)
 
         def picture(row: int) -> Labelled:
             image = Image.fromarray(data.large[row].numpy())
@@ -77,6 +80,7 @@ def _too_few(field: str, count: int, where: str) -> InputError:
 
 
 def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) -> Unseen:
+    """Return the held-out pictures of the first model that has a run folder, less any that another saw."""
     kept = [(evaluated, history.data) for evaluated, history in zip(models, histories, strict=True) if history.data]
     if not kept:
         cause = f"{models[0].name!r} has no run folder with its held-out pictures"
@@ -93,6 +97,7 @@ def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) ->
 
 
 def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only: set[str] | None) -> Iterator[Example]:
+    """Yield the source's examples that no model saw. If `only` is given, their keys must be in it."""
     seen = set[str]().union(*(history.seen for history in histories))
     count = 0
     most = wanted.count if only is None else min(wanted.count, len(only))
@@ -125,7 +130,7 @@ def _from_source(
 def find_unseen(
     models: Sequence[EvaluatedModel], images: str | os.PathLike[str] | None, wanted: Wanted, data_dir: Path
 ) -> Unseen:
-    """From `images`, a folder or an HDF5 file, or else from a run's folder."""
+    """Find unseen pictures in `images`, a folder or an HDF5 file, or else in a training run's folder."""
     histories = [History.of(evaluated, data_dir) for evaluated in models]
     if images is None:
         return _held_out(models, histories)

@@ -21,11 +21,13 @@ class Design:
     departures: str
     """How it differs from the paper, as a Markdown list."""
     concepts_by_place: bool = False
-    """The library's concepts are the cells of a grid."""
+    """Whether the library's concepts are the cells of a grid."""
 
 
 @dataclass(frozen=True)
 class Training:
+    """The origin of a model that was trained here: its command, its hardware and the steps that it took."""
+
     command: str
     hardware: str
     work: str
@@ -33,6 +35,8 @@ class Training:
 
 @dataclass(frozen=True)
 class Imported:
+    """The origin of a model that was converted from an official checkpoint."""
+
     file_name: str
 
 
@@ -87,11 +91,13 @@ def model_card(
     scores: Scores,
     library: str,
 ) -> str:
+    """Return the card's Markdown. `library` is a summary of how the library was built."""
     if isinstance(origin, Training):
         story = TRAINING.format(origin=origin, pictures=data.trained_on)
         scored = "pictures of `held_out.json`, which neither training nor the library saw"
     else:
         story = IMPORTED.format(origin=origin, settings=settings)
         scored = "pictures that the library did not see. The weights may have been trained on them"
-    facts = {"settings": settings, "source": source, "scores": scores, "library": library, "scored": scored}
-    return CARD.format(design=design, origin=story, **facts)
+    return CARD.format(
+        design=design, origin=story, settings=settings, source=source, scores=scores, library=library, scored=scored
+    )

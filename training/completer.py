@@ -33,24 +33,29 @@ LOOK_NOISE = 0.5
 
 
 def _unfitted(model: Completable, library: LibraryFile) -> tuple[Completer, Tensor, Tensor]:
-    """A completer that knows its element space, and the library's pictures as padded sets with their sizes."""
+    """Return an untrained completer whose normalisation is fitted to the library, and its training data.
+
+    Those are the library's pictures as padded sets (pictures, largest, element size), and their sizes (pictures,).
+    """
     vectors = library.vectors
     width = model.settings.slot_width
-    named = model.groups_of(vectors, [entry.concept for entry in library.entries])
-    names = sorted(set(named))
+    slot_groups = model.groups_of(vectors, [entry.concept for entry in library.entries])
+    names = sorted(set(slot_groups))
     pictures = torch.tensor([entry.picture for entry in library.entries])
-    counts = Counter(zip(named, pictures.tolist(), strict=True))
+    counts = Counter(zip(slot_groups, pictures.tolist(), strict=True))
     # A rare second slot of a kind is a misreading.
     most = [
-        int(torch.tensor([n for (of, _), n in counts.items() if of == name]).float().quantile(0.95)) for name in names
+        int(torch.tensor([n for (kind, _), n in counts.items() if kind == name]).float().quantile(0.95))
+        for name in names
     ]
     sizes = torch.unique(pictures, return_counts=True)[1]
-    groups = torch.tensor([names.index(name) for name in named])
+    groups = torch.tensor([names.index(name) for name in slot_groups])
     completer = Completer(CompleterSettings(library.fingerprint, names, most, int(sizes.max()), width))
     for group in range(len(names)):
         looks = vectors[groups == group, :width]
         completer.means[group] = looks.mean(0)
-        variances, axes = torch.linalg.eigh((looks - looks.mean(0)).T @ (looks - looks.mean(0)) / len(looks))
+        centred = looks - looks.mean(0)
+        variances, axes = torch.linalg.eigh(centred.T @ centred / len(looks))
         scaled = (axes / (variances.clamp_min(0) + 0.01 * variances.max() + 1e-6).sqrt()).flip(1)[:, :LOOK]
         completer.axes[group, :, : scaled.shape[1]] = scaled
     centres = model.centres(vectors)
@@ -61,15 +66,15 @@ def _unfitted(model: Completable, library: LibraryFile) -> tuple[Completer, Tens
 
 
 def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
+    """Return the flow-matching loss and the size loss on a random batch of partly given sets."""
     rows = torch.randint(len(sets), (BATCH,))
     present = first(sizes[rows])
     order = (torch.rand(present.shape) + ~present).argsort(1)
     elements = sets[rows].take_along_dim(order[..., None], 1)
     looks = slice(-LOOK - 2, -2)
     # Exact looks would name the picture, whose other slots could then be learned by heart.
-    elements[..., looks] = (elements[..., looks] + LOOK_NOISE * torch.randn(*present.shape, LOOK)) / math.hypot(
-        1, LOOK_NOISE
-    )
+    noise = LOOK_NOISE * torch.randn(*present.shape, LOOK)
+    elements[..., looks] = (elements[..., looks] + noise) / math.hypot(1, LOOK_NOISE)
     # How many are given must not depend on the set's size, or it would tilt the sizes that are drawn.
     given = present & first(((completer.settings.largest + 1) * torch.rand(BATCH) ** 2).long(), present.shape[1])
     new = present & ~given
@@ -84,10 +89,10 @@ def _losses(completer: Completer, sets: Tensor, sizes: Tensor) -> Losses:
 
 
 def write_completer(folder: Path, model: Completable, seconds: float) -> str:
-    """Fit it beside the model's library in `folder`, and say what was done."""
+    """Fit a completer to the library in `folder`, save it there, and return a sentence on what was done."""
     torch.manual_seed(0)
     start = time.monotonic()
-    (completer, sets, sizes) = _unfitted(model, LibraryFile.load(folder))
+    completer, sets, sizes = _unfitted(model, LibraryFile.load(folder))
     learner = Learner(8e-3, completer)
     with Meter("Fitting the completer", seconds, "s") as meter:
         while (progress := (time.monotonic() - start) / max(seconds, 1e-3)) < 1 or learner.steps < FEWEST_STEPS:

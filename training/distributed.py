@@ -23,13 +23,14 @@ class ProcessGroup:
         return self.rank == 0
 
     def broadcast(self, value: Value) -> Value:
-        """Every member waits here, and gets the leader's value."""
+        """Wait for every process, and return the main one's value."""
         box = [value]
         if self.size > 1:
             dist.broadcast_object_list(box)
         return box[0]
 
     def total(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Sum a tensor over all processes, in place, and return it."""
         if self.size > 1:
             dist.all_reduce(tensor)
         return tensor
@@ -48,13 +49,13 @@ def is_distributed() -> bool:
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[ProcessGroup]:
-    """On CUDA this also makes the member's own GPU the current one."""
+    """Join the processes of torchrun, if any. On CUDA this also makes the process's own GPU the current one."""
     if not is_distributed():
         yield SINGLE_PROCESS
         return
     if device.type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    # The others wait while the leader reads the pictures.
+    # The others wait while the main process reads the pictures.
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
     try:
         yield ProcessGroup(dist.get_rank(), dist.get_world_size())

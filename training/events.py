@@ -10,10 +10,12 @@ from slotpaint.events import Event
 
 @dataclass(frozen=True)
 class Started(Event):
+    """The job has checked its specification and chosen its folders."""
+
     run_folder: Path
-    """It holds the data, the saved state and the logs."""
+    """The folder of the data, the saved state and the logs."""
     model_folder: Path
-    """The model appears there at the end."""
+    """The folder in which the model appears at the end."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,13 @@ class Samples(Event):
 
     sheet: Image.Image
     seconds: float
-    """Of training so far."""
+    """The training time so far."""
 
 
 @dataclass(frozen=True)
 class Finished(Event):
+    """The job has published its model."""
+
     model_folder: Path
 
 

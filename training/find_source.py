@@ -1,4 +1,4 @@
-"""From what a user typed to a source of pictures."""
+"""Turn what a user typed into a source of pictures."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from slotpaint.training.synthetic.sources import BUILT_IN, built_in_source, is_b
 
 
 def find_source(source: str | os.PathLike[str], masks: str | os.PathLike[str] | bool = False) -> Source:
-    """`masks` is a folder of them, or whether to use those that a built-in data set has."""
+    """Return the source that a user named. `masks` is a folder, or whether to use a built-in data set's own."""
     path = Path(source).expanduser()
     folder = None if isinstance(masks, bool) else Path(masks).expanduser()
     if not is_built_in(source) and path.is_dir():

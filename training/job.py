@@ -29,7 +29,7 @@ def recipe_for(spec: TrainingSpec) -> Recipe:
 
 
 class TrainingJob:
-    """Each listener is called with each event, on the thread that calls `run`."""
+    """One run of training. Each listener is called with each event, on the thread that calls `run`."""
 
     def __init__(self, spec: TrainingSpec, listeners: Sequence[Listener] = ()) -> None:
         self.spec = spec

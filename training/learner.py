@@ -1,4 +1,4 @@
-"""Some networks and their optimiser."""
+"""The SOAP optimisation of a group of networks, and the trainer that is built on it."""
 
 import time
 from abc import abstractmethod
@@ -15,6 +15,8 @@ WARM_UP_STEPS = 40
 
 
 class Learner:
+    """Optimises some networks with SOAP, with a warm-up and gradient clipping. Each is a parameter group."""
+
     def __init__(self, peak_rate: float, *parts: nn.Module) -> None:
         self.peak_rate = peak_rate
         self.steps = 0
@@ -24,18 +26,19 @@ class Learner:
         """Running means of the losses."""
 
     def learn(self, losses: dict[str, Tensor], shares: float | Sequence[float]) -> None:
-        """One step, at a share of the peak rate: one for all the parts, or one for each."""
+        """Take one step on the sum of `losses`, at a share of the peak rate: one for all the parts, or one for each."""
         groups = self.optimiser.param_groups
-        for group, share in zip(
-            groups, shares if isinstance(shares, Sequence) else [shares] * len(groups), strict=True
-        ):
+        per_group = shares if isinstance(shares, Sequence) else [shares] * len(groups)
+        for group, share in zip(groups, per_group, strict=True):
             group["lr"] = self.peak_rate * max(share, 0) * min(1, (self.steps + 1) / WARM_UP_STEPS)
         self.optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
         clip_or_stop(self.parameters, losses)
         self.optimiser.step()
         self.steps += 1
-        self.recent = {k: 0.98 * self.recent.get(k, v.item()) + 0.02 * v.item() for k, v in losses.items()}
+        self.recent = {
+            name: 0.98 * self.recent.get(name, loss.item()) + 0.02 * loss.item() for name, loss in losses.items()
+        }
 
     def state(self) -> tuple[int, dict[str, Any]]:
         return self.steps, self.optimiser.state_dict()

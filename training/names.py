@@ -1,4 +1,4 @@
-"""The names of users' models, and the right to write under one."""
+"""The names of users' models, and the lock that lets one process write under a name."""
 
 import re
 from collections.abc import Iterator
@@ -10,20 +10,12 @@ from filelock import FileLock, Timeout
 from slotpaint.errors import InputError
 from slotpaint.folders import FIRST_SHIPPED, PHOTO_MODEL, SHIPPED, models_in
 
-# Of shipped models, today's and those planned, so that no release comes to shadow a user's model.
+# The names of shipped models, present and planned, are reserved so that no release comes to shadow a user's model.
 RESERVED_NAMES = frozenset({*FIRST_SHIPPED, PHOTO_MODEL, *models_in(SHIPPED)})
 
 
-def _plain_name(source_name: str) -> str:
-    return re.sub(r"\W+", "-", source_name)[:60].strip("-") or "pictures"
-
-
-def default_name(source_name: str) -> str:
-    name = _plain_name(source_name)
-    return f"my-{name}" if name.lower() in RESERVED_NAMES else name
-
-
 def checked_name(name: str) -> str:
+    """Return the name, or refuse one that is malformed or reserved."""
     if not re.fullmatch(r"\w([\w. -]{0,62}\w)?", name):
         raise InputError("name", f"{name!r} must be up to 64 letters and digits, with only . - _ or spaces between")
     if name.lower() in RESERVED_NAMES:
@@ -32,11 +24,15 @@ def checked_name(name: str) -> str:
 
 
 def run_name(name: str | None, source_name: str, data_dir: Path) -> str:
-    """The name to train under. A run that was begun before a model of its name was shipped resumes under it."""
-    wanted = _plain_name(source_name) if name is None else name
+    """Return the name to train under, by default the source's.
+
+    A run that was begun before a model of its name was shipped resumes under that name.
+    """
+    plain = re.sub(r"\W+", "-", source_name)[:60].strip("-") or "pictures"
+    wanted = plain if name is None else name
     if wanted.lower() in RESERVED_NAMES - FIRST_SHIPPED and (data_dir / "runs" / wanted).is_dir():
         return wanted
-    return checked_name(default_name(source_name) if name is None else name)
+    return checked_name(f"my-{plain}" if name is None and plain.lower() in RESERVED_NAMES else wanted)
 
 
 def name_taken(folder: Path) -> InputError:
@@ -45,6 +41,7 @@ def name_taken(folder: Path) -> InputError:
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
+    """Create and lock a folder for the block, or refuse if another process has locked it."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / "lock", timeout=0).acquire()

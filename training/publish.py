@@ -24,20 +24,21 @@ SAMPLE_SIZE = 576
 def _write_library(
     folder: Path, model: DrawingModel, fingerprint: str, data: Dataset, design: Design, seconds: float
 ) -> str:
+    """Save the library, and a completer if the model can have one. Return a summary for the card."""
     # Imported here, so that training itself runs where FAISS is not installed.
     from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
     from slotpaint.library.objects import GRID_SIDE
 
     rows = data.unrelated_rows(LIBRARY_PICTURES)
     labels = None if data.labels is None else data.labels_at(rows, model.settings.image_size)
-    read = encode_pictures(model, data.small[rows], 0.55 * seconds)
+    encoded = encode_pictures(model, data.small[rows], 0.55 * seconds)
     keys = [data.keys[row] for row in rows]
     plan = (
         LibraryPlan("grid", GRID_SIDE**2)
         if design.concepts_by_place
         else LibraryPlan(labels=labels, parts=data.parts, model=model)
     )
-    library, summary = build_library(read, keys, model.settings.slot_width, fingerprint, plan)
+    library, summary = build_library(encoded, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
     if isinstance(model, Completable):
         summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"
@@ -47,7 +48,10 @@ def _write_library(
 
 @torch.inference_mode()
 def _write_samples(folder: Path, model: DrawingModel, source: Source, data: Dataset) -> None:
-    """The first few held-out pictures. The editor opens with the one that the model explains best."""
+    """Save the first few held-out pictures, ordered by how well the model explains them.
+
+    The editor opens with the first.
+    """
     (folder / SAMPLES).mkdir()
     whole = [int(row) for row in data.held_out_rows()[:: data.group_size] if not data.absent[row, 1:].any()]
     misfits = {
@@ -66,7 +70,7 @@ def publish(
     origin: Training | Imported,
     seconds: float,
 ) -> None:
-    """The folder appears whole, or not at all. A slow model reads fewer pictures, to keep near to `seconds`."""
+    """Write a model's folder, whole or not at all. A slow model reads fewer pictures, to keep near to `seconds`."""
     with whole_folder(folder) as partial:
         limit = misfit_limit(trained, data, 0.1 * seconds)
         checkpoint = save_checkpoint(partial, trained, source.description, limit)

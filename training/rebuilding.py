@@ -35,7 +35,10 @@ from slotpaint.training.publish import LIBRARY_PICTURES
 
 
 def _check_kinds(library: LibraryFile, model: Movable) -> None:
-    """Random prompts take one slot of each ground's concept, and the word for an object stands for them all."""
+    """Refuse concept names that would confuse backgrounds with each other or with objects.
+
+    Random prompts take one slot of each background's concept, and the word for an object stands for them all.
+    """
     filed = set(zip((entry.concept for entry in library.entries), model.backgrounds_of(library.vectors), strict=True))
     object_concept = model.scene.object_concept
     kinds = Counter(concept for concept, _ in filed)
@@ -48,7 +51,7 @@ def _check_kinds(library: LibraryFile, model: Movable) -> None:
 
 
 def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
-    """Concepts that get the same name merge."""
+    """Return the library with its concepts renamed. Concepts that get the same name merge."""
     for old, new in names.items():
         if old not in library.concepts:
             raise NotFound("rename", f"there is no concept {old!r}; this library has {', '.join(library.concepts)}")
@@ -91,7 +94,7 @@ def rebuild_library(
     if pictures < 1:
         raise InputError("pictures", "must be at least 1")
     home = data_folder(data_dir)
-    found = find_source(source)
+    picture_source = find_source(source)
     folder = model_folder(home, name)
     checkpoint = read_checkpoint(folder)
     rebuilt = rebuilt_folder(home, stored_name(folder))
@@ -104,24 +107,23 @@ def rebuild_library(
     model = load_model(folder, checkpoint, pick_device(device))
     settings = checkpoint.settings
     with sole_writer(rebuilt):
-        wanted = Wanted(settings.output_size, pictures * found.group_size + len(held_out), rebuilt, fewest=1)
+        wanted = Wanted(settings.output_size, pictures * picture_source.group_size + len(held_out), rebuilt, fewest=1)
         keys = []
         images = []
-        usable = (
-            each for each in islice(found.examples(wanted), 0, None, found.group_size) if each.key not in held_out
-        )
+        unrelated = islice(picture_source.examples(wanted), 0, None, picture_source.group_size)
+        usable = (example for example in unrelated if example.key not in held_out)
         for example in islice(usable, pictures):
             keys.append(example.key)
             images.append(np.asarray(example.picture.resize((settings.image_size,) * 2, Image.Resampling.BOX)))
         if not keys:
             raise InputError("source", "all of its pictures are held out from this model, and stay out of its library")
-        read = encode_pictures(model, torch.from_numpy(np.stack(images)))
+        encoded = encode_pictures(model, torch.from_numpy(np.stack(images)))
         earlier_concept = load_library(folder, home, model, checkpoint.fingerprint).concept_of
         plan = LibraryPlan(by, concepts, earlier=earlier_concept, model=model)
-        library, made = build_library(read, keys, settings.slot_width, checkpoint.fingerprint, plan)
-        library = _renamed(replace(library, images=read.images), rename or {})
+        library, description = build_library(encoded, keys, settings.slot_width, checkpoint.fingerprint, plan)
+        library = _renamed(replace(library, images=encoded.images), rename or {})
         if rename and isinstance(model, Movable):
             _check_kinds(library, model)
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
         (library if earlier is None else with_unlisted(library, earlier, model)).save(rebuilt)
-    return f"{made} They are {', '.join(library.concepts)}."
+    return f"{description} They are {', '.join(library.concepts)}."

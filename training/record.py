@@ -27,9 +27,11 @@ class RunPlan:
 
 @dataclass(frozen=True)
 class Prepared:
+    """The outcome of reading and preparing a run's pictures."""
+
     settings: Settings
     seconds: float
-    """Of the run's time, what preparing took."""
+    """How much of the run's time preparing took."""
 
 
 def read_record(run: Path) -> tuple[RunPlan, Prepared]:
@@ -42,5 +44,6 @@ def write_record(run: Path, plan: RunPlan, prepared: Prepared) -> None:
 
 
 def check_same_plan(run: Path, begun: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    """Refuse to resume a run that was begun with another plan."""
     if differing := " and ".join(key for key, value in wanted.items() if begun[key] != value):
         raise InputError("name", f"{run.name!r} was begun with different {differing}; choose another name")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from PIL import Image
 from torch import Tensor
 
@@ -28,6 +29,7 @@ SLOT_COLOURS = torch.tensor(
 )
 # The warning on foreign pictures allows this multiple of the misfit that 99% of held-out pictures stay under.
 MISFIT_ALLOWANCE = 1.5
+SHEET_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Scores:
 
 
 def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Iterator[Tensor]:
-    """The held-out rows, a few at a time."""
+    """Yield the held-out rows a batch at a time, until `seconds` have passed."""
     until = time.monotonic() + seconds
     for rows in torch.split(data.held_out_rows(), model.settings.chunk):
         yield rows
@@ -49,45 +51,47 @@ def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Ite
 
 
 def _redraw(model: DrawingModel, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Pictures from their own tokens, their masks, and pictures from their slots alone."""
+    """Return the images as painted from their own tokens, their masks, and the images drawn from their slots alone."""
     images = images.to(model.device)
     size = model.settings.output_size
-    found = model.encode(images)
-    decoded = model.generate([Prompt(slots) for slots in found.slots], decode)
+    encoded = model.encode(images)
+    decoded = model.generate([Prompt(slots) for slots in encoded.slots], decode)
     tokens = model.tokenize(images)
     return (
         model.paint(tokens if tokens.numel() else decoded, size).cpu(),
-        found.masks.cpu(),
+        encoded.masks.cpu(),
         model.paint(decoded, size).cpu(),
     )
 
 
 @torch.inference_mode()
-def sample_sheet(model: DrawingModel, data: Dataset, columns: int = 6) -> Image.Image:
-    """Rows: held-out pictures, the same from their tokens, their slots' masks, and the same from their slots."""
-    rows = data.held_out_rows()[:: data.group_size][: min(columns, model.settings.chunk)]
+def sample_sheet(model: DrawingModel, data: Dataset) -> Image.Image:
+    """Return four rows: held-out pictures, the same from their tokens, their masks, and the same from their slots."""
+    rows = data.held_out_rows()[:: data.group_size][: min(SHEET_COLUMNS, model.settings.chunk)]
     from_tokens, masks, from_slots = _redraw(model, data.images(rows))
     colours = SLOT_COLOURS[torch.arange(masks.shape[1]) % len(SLOT_COLOURS)]
     shown = F.interpolate(torch.einsum("bkyx,kc->bcyx", masks, colours), from_slots.shape[-1])
-    strips = (data.large[rows].permute(0, 3, 1, 2) / 255, from_tokens, shown, from_slots)
-    return to_image(torch.cat([torch.cat(list(strip), 2) for strip in strips], 1))
+    strips = [data.large_images(rows), from_tokens, shown, from_slots]
+    return to_image(rearrange(strips, "row column c y x -> c (row y) (column x)"))
 
 
 @torch.inference_mode()
 def held_out_scores(model: DrawingModel, data: Dataset, seconds: float) -> Scores:
+    """Score as many held-out pictures as `seconds` allow."""
     errors = []
     for rows in _while_time_lasts(model, data, seconds):
         from_tokens, _, from_slots = _redraw(model, data.images(rows))
-        wrong = [drawn - data.large[rows].permute(0, 3, 1, 2) / 255 for drawn in (from_tokens, from_slots)]
-        sizes = (model.settings.image_size, model.settings.output_size)
+        wrong = [drawn - data.large_images(rows) for drawn in (from_tokens, from_slots)]
+        sizes = model.settings.sides
         errors.append(torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes]))
-    a, b, c, d = (-10 * torch.cat(errors, 1).clamp_min(1e-6).log10()).mean(1).tolist()
-    return Scores(sum(some.shape[1] for some in errors), (a, b), (c, d))
+    psnrs = -10 * torch.cat(errors, 1).clamp_min(1e-6).log10()
+    means = psnrs.mean(1).tolist()
+    return Scores(psnrs.shape[1], (means[0], means[1]), (means[2], means[3]))
 
 
 @torch.inference_mode()
 def misfit_limit(model: DrawingModel, data: Dataset, seconds: float) -> float:
-    """Calibrated on the held-out pictures, both clean and as JPEGs."""
+    """Return the misfit above which a picture is foreign, calibrated on held-out pictures and their JPEGs."""
 
     def as_jpeg(picture: Tensor) -> Tensor:
         buffer = io.BytesIO()

@@ -12,6 +12,7 @@ LONGEST_ROTATED = 520
 
 
 def _rotate(matrix: Tensor, bases: list[Tensor | None], back: bool = False) -> Tensor:
+    """Rotate a matrix into its left and right bases, or `back` out of them. A side with no basis stays as it is."""
     left, right = bases
     if left is not None:
         matrix = (left if back else left.T) @ matrix
@@ -21,7 +22,7 @@ def _rotate(matrix: Tensor, bases: list[Tensor | None], back: bool = False) -> T
 
 
 class Soap(torch.optim.Optimizer):
-    """Vectors get plain Adam, and no weight decay."""
+    """The SOAP optimiser. Parameters that are vectors get plain Adam, and no weight decay."""
 
     def __init__(self, parameters: ParamsT, weight_decay: float = 0.01) -> None:
         super().__init__(parameters, {"lr": 0.0, "betas": (0.95, 0.99), "weight_decay": weight_decay})
@@ -35,7 +36,7 @@ class Soap(torch.optim.Optimizer):
 
     def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
         state = self.state[parameter]
-        (beta1, beta2) = group["betas"]
+        beta1, beta2 = group["betas"]
         is_matrix = parameter.dim() > 1
         if not state:
             sizes = [n if is_matrix and n <= LONGEST_ROTATED else 0 for n in gradient.shape]
@@ -46,7 +47,8 @@ class Soap(torch.optim.Optimizer):
                 covariances=[gradient.new_zeros(n, n) if n else None for n in sizes],
                 bases=[torch.eye(n, device=gradient.device) if n else None for n in sizes],
             )
-        state["count"] = count = state["count"] + 1
+        state["count"] += 1
+        count = state["count"]
 
         rotated = _rotate(gradient, state["bases"])
         state["mean"].lerp_(rotated, 1 - beta1)
@@ -66,14 +68,14 @@ class Soap(torch.optim.Optimizer):
 
     @staticmethod
     def _refresh(state: dict[str, Any]) -> None:
-        """One round of power iteration on each basis, carrying the moments along."""
+        """Update each basis by one round of power iteration, and rotate Adam's moments into the new one."""
         mean = _rotate(state["mean"], state["bases"], back=True)
         for axis, (covariance, basis) in enumerate(zip(state["covariances"], state["bases"], strict=True)):
             if basis is None:
                 continue
             moved = covariance @ basis / (covariance.trace() + 1e-30) + 1e-9 * basis
             order = (basis * moved).sum(0).argsort(descending=True)
-            state["bases"][axis] = new = torch.linalg.qr(moved[:, order]).Q
-            overlap = (basis.T @ new).square()
+            state["bases"][axis] = torch.linalg.qr(moved[:, order]).Q
+            overlap = (basis.T @ state["bases"][axis]).square()
             state["square"] = _rotate(state["square"], [None, overlap] if axis else [overlap, None])
         state["mean"] = _rotate(mean, state["bases"])

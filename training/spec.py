@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from slotpaint.errors import InputError
 from slotpaint.training.data.sources import FEWEST_PICTURES
@@ -20,23 +20,23 @@ Changed = TypeVar("Changed")
 
 @dataclass(frozen=True)
 class TrainingSpec:
-    """The same specification resumes a run that was stopped."""
+    """What to train, and for how long. The same specification resumes a run that was stopped."""
 
     source: str | os.PathLike[str]
     """A folder of pictures, an HDF5 file or the name of a built-in data set."""
     _: KW_ONLY
     name: str | None = None
-    """The model's. By default it is the source's."""
+    """The model's name. By default it is the source's."""
     minutes: float = 15
-    """In all, counting earlier runs."""
+    """The total time, counting earlier runs."""
     preset: str = DEFAULT_PRESET
     slots: int | None = None
     masks: str | os.PathLike[str] | bool = True
     """A folder of label images, or whether to use a built-in data set's own."""
     pictures: int | None = None
-    """How many to read before the minutes start. By default it is as many as the time allows."""
+    """How many pictures to read before the minutes start. By default it is as many as the time allows."""
     settings: Mapping[str, bool | int | float] | None = None
-    """Changes to the preset's."""
+    """Changes to the preset's settings."""
     threads: int | None = None
     data_dir: str | os.PathLike[str] | None = None
     device: str = "auto"
@@ -50,6 +50,7 @@ class TrainingSpec:
 
     @property
     def changes(self) -> dict[str, Any]:
+        """All the user's changes to the preset's settings, including `slots`."""
         return dict(self.settings or {}) | ({} if self.slots is None else {"slots": self.slots})
 
     @property
@@ -83,9 +84,12 @@ def check_minutes(minutes: float) -> None:
 
 def with_changes(kind: type[Changed], usual: Mapping[str, Any], changes: Mapping[str, Any], *others: type) -> Changed:
     """Make settings of a `kind` from a preset's values and a user's changes. Some of both may be for `others`."""
-    own, *rest = ({field.name for field in fields(cast(Any, each))} - {"family"} for each in (kind, *others))
-    if unknown := set(changes) - own.union(*rest):
-        raise InputError(
-            "settings", f"this preset has no {min(unknown)!r}; it has {', '.join(sorted(own.union(*rest)))}"
-        )
+
+    def names(settings: Any) -> set[str]:
+        return {field.name for field in fields(settings)} - {"family"}
+
+    own = names(kind)
+    known = own.union(*map(names, others))
+    if unknown := set(changes) - known:
+        raise InputError("settings", f"this preset has no {min(unknown)!r}; it has {', '.join(sorted(known))}")
     return checked(kind, **{name: value for name, value in {**usual, **changes}.items() if name in own})

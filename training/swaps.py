@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.losses import part_masks
 
 # A part with less of the picture than this is not there.
 ABSENT_AREA = 0.001
@@ -19,10 +20,12 @@ FLAT = 0.04
 
 @dataclass(frozen=True)
 class Swaps:
-    lenders: Tensor
+    """A batch of mixed prompts, and the `images` (batch, 3, side, side) that they should draw."""
+
+    donors: Tensor
     """(batch, slots): the picture of the batch that each slot is taken from."""
     present: Tensor
-    """(batch, slots)"""
+    """(batch, slots): false for a slot that is left out of its prompt."""
     images: Tensor
     known: Tensor
     """(batch, 1, side, side): 1 where `images` is to be trusted."""
@@ -32,37 +35,34 @@ class Swaps:
     """This many of the first prompts draw their own picture."""
 
 
-def _owned(labels: Tensor, parts: int) -> Tensor:
-    return labels[:, None] == torch.arange(parts)[:, None, None]
-
-
 def _present(absent: Tensor) -> Tensor:
+    """Randomly leave out slots that are `absent` (batch, slots), but never all of a prompt's."""
     left_out = absent & (torch.rand(absent.shape) < LEFT_OUT)
     return ~left_out | left_out.all(1, keepdim=True)
 
 
 def among_relatives(data: Dataset, rows: Tensor, images: Tensor, labels: Tensor) -> Swaps:
-    """Each picture borrows the very same parts from its relatives in the batch."""
-    found, lenders = (data.relatives[rows, :, None] == rows).max(-1)
-    lenders = lenders.where(found & (torch.rand(found.shape) < 0.85), torch.arange(len(rows))[:, None])
-    allowed = _owned(labels, found.shape[1]).float()
-    return Swaps(lenders, _present(data.absent[rows]), images, torch.ones_like(images[:, :1]), allowed, len(rows))
+    """Return swaps in which each picture borrows the very same parts from its relatives in the batch."""
+    in_batch, donors = (data.relatives[rows, :, None] == rows).max(-1)
+    donors = donors.where(in_batch & (torch.rand(in_batch.shape) < 0.85), torch.arange(len(rows))[:, None])
+    allowed = part_masks(labels, in_batch.shape[1]).float()
+    return Swaps(donors, _present(data.absent[rows]), images, torch.ones_like(images[:, :1]), allowed, len(rows))
 
 
 def _main_colours(images: Tensor, owned: Tensor) -> Tensor:
-    """(batch, parts, 3): each part's median colour, and NaN for one that is not there."""
+    """Return each part's median colour, (batch, parts, 3), and NaN for one that is not there."""
     inside = images[:, None, :, ::3, ::3].where(owned[:, :, None, ::3, ::3], torch.nan)
     return inside.flatten(3).nanmedian(-1).values
 
 
 def as_collages(images: Tensor, labels: Tensor, nearness: Tensor) -> Swaps:
-    """The second half of the batch each take one part from the first half, and should draw a collage of the two.
+    """Return swaps in which the batch's second half each take one part from the first, and should draw a collage.
 
     What the old part uncovers is whatever the donor has there, in this picture's own colour for it.
     """
     half = len(images) // 2
     parts = len(nearness)
-    owned = _owned(labels, parts)
+    owned = part_masks(labels, parts)
     colours = _main_colours(images, owned)
     absent = owned.float().mean((2, 3)) < ABSENT_AREA
     # The nearest part hides the most, so it has the most to teach.
@@ -74,9 +74,9 @@ def as_collages(images: Tensor, labels: Tensor, nearness: Tensor) -> Swaps:
 
     given = (theirs == swapped) & ((ours == swapped) | (nearness[swapped] > nearness[ours]))
     uncovered = (ours == swapped) & ~given
-    own_colour, their_colour = (
-        some[torch.arange(half)[:, None, None], theirs].permute(0, 3, 1, 2) for some in (colours[half:], colours[:half])
-    )
+    pairs = torch.arange(half)[:, None, None]
+    own_colour = colours[half + pairs, theirs].permute(0, 3, 1, 2)
+    their_colour = colours[pairs, theirs].permute(0, 3, 1, 2)
     collage = images[:half].where(given[:, None], own_colour.where(uncovered[:, None], images[half:]))
     flat = ((images[:half] - their_colour).abs().amax(1) < FLAT) & own_colour[:, 0].isfinite()
 
@@ -84,19 +84,19 @@ def as_collages(images: Tensor, labels: Tensor, nearness: Tensor) -> Swaps:
     behind = nearness[ours] == nearness.min()
     contested = (theirs == swapped) & (ours != swapped) & ~behind & ~given
     hidden = (theirs != swapped) & (ours != theirs) & (nearness[theirs] > nearness[swapped])
-    allowed = _owned(theirs.where(given | uncovered, ours), parts)
-    allowed |= _owned(swapped.expand_as(ours), parts) & (contested | hidden)[:, None]
+    allowed = part_masks(theirs.where(given | uncovered, ours), parts)
+    allowed |= part_masks(swapped.expand_as(ours), parts) & (contested | hidden)[:, None]
     allowed |= (uncovered & ~own_colour[:, 0].isfinite())[:, None]
 
     source = (given + 2.0 * uncovered)[:, None]
     on_seam = F.max_pool2d(source, 3, 1, 1) != -F.max_pool2d(-source, 3, 1, 1)
     known = ~on_seam & (~contested & ~hidden & (flat | ~uncovered))[:, None]
 
-    lenders = torch.arange(len(images))[:, None].repeat(1, parts)
-    lenders[torch.arange(half, len(images)), part] = torch.arange(half)
+    donors = torch.arange(len(images))[:, None].repeat(1, parts)
+    donors[torch.arange(half, len(images)), part] = torch.arange(half)
     return Swaps(
-        lenders,
-        _present(absent[lenders, torch.arange(parts)]),
+        donors,
+        _present(absent[donors, torch.arange(parts)]),
         torch.cat([images[:half], collage.nan_to_num()]),
         torch.cat([torch.ones_like(known), known]).float(),
         torch.cat([owned[:half], allowed]).float(),

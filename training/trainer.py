@@ -19,10 +19,11 @@ from slotpaint.training.distributed import SINGLE_PROCESS, ProcessGroup
 ROUND_SECONDS = 3.0
 SAVE_SECONDS = 60.0
 TRAINING = "Training"
-"""The stage of a run that trains one model."""
+"""The name under which a run that trains one model reports its progress."""
 
 
 def clip_or_stop(parameters: list[nn.Parameter], losses: dict[str, Tensor], limit: float = 1.0) -> None:
+    """Clip the gradients' norm to `limit`, or stop training if it is not finite."""
     if not nn.utils.clip_grad_norm_(parameters, limit).isfinite():
         shown = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
         raise InputError("training", f"the loss diverged ({shown}); the same command resumes from the last save")
@@ -37,23 +38,25 @@ class Trainer(ABC):
 
     @abstractmethod
     def advance(self, progress: float, until: float) -> dict[str, float]:
-        """Take steps until about that time, and at least one. The result is the recent losses."""
+        """Take steps until about the time `until`, and at least one. Return the recent losses."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """All that resuming needs, besides the weights and the time."""
+        """Return all that resuming needs, besides the weights and the time."""
 
     @abstractmethod
-    def restore(self, state: dict[str, Any]) -> None: ...
+    def restore(self, state: dict[str, Any]) -> None:
+        """Load what `state` returned."""
 
     @abstractmethod
     def work_done(self) -> str:
-        """For the model card."""
+        """Describe the steps taken, for the model card."""
 
     def finish(self) -> None:  # noqa: B027
         """Make the model ready to be published."""
 
     def resume(self, file: Path) -> None:
+        """Load the weights, the time spent and the optimisers from `file`, if it exists."""
         if file.exists():
             try:
                 state = torch.load(file, "cpu", weights_only=True)

@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import torch
+
 from slotpaint.evaluation.judging import SCORED_SIZE, Attempt, EditScore, score
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Labelled, Pictures, in_blocks
@@ -25,50 +27,59 @@ OPTIONS: dict[str, tuple[list[str], list[str]]] = {
 TRUTH = "the truth"
 SOURCE = "nothing changed"
 DONOR = "the whole donor"
+# So many unrelated avatars supply the near miss "another shape".
 STRANGERS = 2
 REMEMBERED = 64
 
 
 def _taking(base: Options, other: Options, keys: Sequence[str]) -> Options:
+    """Return `base` with the values that `other` has for `keys`."""
     return base | {key: other[key] for key in keys}
 
 
 def outcomes(part: str, source: Options, donor: Options, *strangers: Options) -> dict[str, Options]:
-    """The truth and its near misses. A part always has the same ones."""
+    """Return the options of a swap's true result and of its near misses. A part always has the same names."""
     shape, colour = OPTIONS[part]
     truth = _taking(source, donor, shape + colour)
-    found = {TRUTH: truth, SOURCE: source, DONOR: donor}
+    results = {TRUTH: truth, SOURCE: source, DONOR: donor}
     if shape:
-        found["only the shape"], found["only the colour"] = (_taking(source, donor, keys) for keys in (shape, colour))
-        found |= {f"a feature stayed #{key}": _taking(truth, source, [key]) for key in shape if key not in WORN}
-        found |= {f"another shape #{n}": _taking(truth, stranger, shape) for n, stranger in enumerate(strangers)}
+        results["only the shape"] = _taking(source, donor, shape)
+        results["only the colour"] = _taking(source, donor, colour)
+        results |= {f"a feature stayed #{key}": _taking(truth, source, [key]) for key in shape if key not in WORN}
+        results |= {f"another shape #{n}": _taking(truth, stranger, shape) for n, stranger in enumerate(strangers)}
     others = (keys for other in OPTIONS if other != part for keys in OPTIONS[other] if keys)
-    return found | {f"another part came along #{keys[0]}": _taking(truth, donor, keys) for keys in others}
+    return results | {f"another part came along #{keys[0]}": _taking(truth, donor, keys) for keys in others}
 
 
 @lru_cache(REMEMBERED)
 def _rendered(options: tuple[tuple[str, object], ...]) -> Labelled:
-    """Many of a case's near misses are the same avatar."""
+    """Render an avatar. It is cached, as many of a case's near misses are the same avatar."""
     return avatars.render(dict(options), SIDE), None
 
 
 def score_swaps(evaluated: EvaluatedModel, fresh: Fresh, cases: int) -> dict[str, EditScore]:
+    """Score the swap of each part, on `cases` pairs of new avatars."""
     name = f"slotpaint evaluation swaps {fresh.seed}"
     generators = (random.Random(f"{name} {case}") for case in range(cases))
-    casts = [[draw_options(rng) for _ in range(2 + STRANGERS)] for rng in generators]
-    sources = Pictures(cases, lambda case: labelled(casts[case][0]), fresh.cache, f"{name} sources")
-    donors = Pictures(cases, lambda case: labelled(casts[case][1]), fresh.cache, f"{name} donors")
+    case_options = [[draw_options(rng) for _ in range(2 + STRANGERS)] for rng in generators]
+    sources = Pictures(cases, lambda case: labelled(case_options[case][0]), fresh.cache, f"{name} sources")
+    donors = Pictures(cases, lambda case: labelled(case_options[case][1]), fresh.cache, f"{name} donors")
 
     def attempts(part: str) -> Iterator[Attempt]:
-        names = list(outcomes(part, *casts[0]))
-        listed = [tuple(options.items()) for cast in casts for options in outcomes(part, *cast).values()]
+        names = list(outcomes(part, *case_options[0]))
+        listed = [
+            tuple(options.items())
+            for case_avatars in case_options
+            for options in outcomes(part, *case_avatars).values()
+        ]
         rendered = Pictures(len(listed), lambda n: _rendered(listed[n]), fresh.cache, f"{name} {part} {names}")
-        for some in in_blocks(cases):
-            given = [each.block(some, evaluated.image_size) for each in (sources, donors)]
-            replies = evaluated.draw(evaluated.swaps(given[0], given[1], PARTS.index(part)), SCORED_SIZE)
-            truths = rendered.block(range(some.start * len(names), some.stop * len(names)), SCORED_SIZE).pictures
-            for reply, pictures in zip(images_of(replies), truths.unfold(0, len(names), len(names)), strict=True):
-                misses = dict(zip(names, images_of(pictures.movedim(-1, 0)), strict=True))
+        for numbers in in_blocks(cases):
+            size = evaluated.image_size
+            prompts = evaluated.swaps(sources.block(numbers, size), donors.block(numbers, size), PARTS.index(part))
+            replies = evaluated.draw(prompts, SCORED_SIZE)
+            truths = rendered.block(range(numbers.start * len(names), numbers.stop * len(names)), SCORED_SIZE).pictures
+            for reply, pictures in zip(images_of(replies), torch.split(truths, len(names)), strict=True):
+                misses = dict(zip(names, images_of(pictures), strict=True))
                 yield Attempt([misses[SOURCE], misses[DONOR]], reply, misses.pop(TRUTH), misses)
 
     return {f"swap the {part}": score(attempts(part)) for part in track(OPTIONS, f"{evaluated.name}: edits")}

@@ -17,7 +17,7 @@ SIDE = 288
 TOWERS_APART = 1.6
 
 Render = Callable[[random.Random, int, int], Labelled]
-"""From a generator of the picture's own, its half, and its number there."""
+"""Renders a picture, given its own random generator, its half (0 or 1), and its number in that half."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Unusual:
     title: str
     render: Render
     objects: tuple[int, int] | None = None
-    """The fewest and the most in a prompt."""
+    """The fewest and the most objects in a prompt."""
     towers: int = 1
 
 
@@ -37,13 +37,13 @@ def _rendered(world: World[Any], scene: Scene[Any]) -> Labelled:
 
 
 def _usual(world: World[Any], rng: random.Random, half: int, number: int) -> Labelled:
-    """Only digits go by their number: each half has its own share of the reserved ones."""
+    """Render a picture like the training ones. Only digits use `number`: the halves share out the reserved ones."""
     return _rendered(world, world.scene(rng, -1 - (2 * number + half) % Digits.RESERVED))
 
 
 def _counted(world: Scenes, counts: tuple[int, int], rng: random.Random, *_: int) -> Labelled:
-    solids = tuple(world.solid(rng) for _ in range(rng.randint(*counts)))
-    return _rendered(world, world.rearranged(Scene(world.backgrounds(rng), solids), rng))
+    """Render a scene whose number of objects is within `counts`."""
+    return _rendered(world, world.scene_with(counts, rng))
 
 
 def _two_towers(world: Stacks, rng: random.Random, *_: int) -> Labelled:
@@ -58,21 +58,24 @@ def _two_towers(world: Stacks, rng: random.Random, *_: int) -> Labelled:
 
 
 class Fresh:
-    """Its generators' seeds are unlike those of any training set."""
+    """Renders new pictures of the built-in data set `name`, from seeds that no training set uses."""
 
     def __init__(self, name: str, seed: int, cache: Cache) -> None:
         self.name = name
         self.seed = seed
         self.cache = cache
 
-    def pictures(self, kind: str, render: Render, count: int, half: int = 0) -> Pictures:
-        name = f"slotpaint evaluation {self.name} {kind} {self.seed} {half}"
-        return Pictures(count, lambda n: render(random.Random(f"{name} {n}"), half, n), self.cache, name)
-
     def halves(self, kind: str, render: Render, count: int) -> Halves:
-        return self.pictures(kind, render, count, 0), self.pictures(kind, render, count, 1)
+        """Return two samples of `count` pictures. `kind` is part of their seeds and of their cache keys."""
+
+        def pictures(half: int) -> Pictures:
+            name = f"slotpaint evaluation {self.name} {kind} {self.seed} {half}"
+            return Pictures(count, lambda n: render(random.Random(f"{name} {n}"), half, n), self.cache, name)
+
+        return pictures(0), pictures(1)
 
     def usual(self, count: int) -> Halves:
+        """Return two samples of pictures like the training ones."""
         if self.name != AVATARS:
             return self.halves("usual", partial(_usual, WORLDS[self.name]), count)
         # The avatars' renderer is an extra.
@@ -81,6 +84,7 @@ class Fresh:
         return self.halves("usual", fresh_avatars.usual, count)
 
     def unusual(self) -> list[Unusual]:
+        """Return the kinds of out-of-distribution picture that this data set has."""
         if self.name == AVATARS:
             from slotpaint.evaluation.synthetic import fresh_avatars
 

@@ -13,7 +13,7 @@ NO_BEARD = {"facialHairProbability": 0}
 
 
 def draw_options(rng: random.Random, whole: bool = True, given: Options | None = None) -> Options:
-    """An avatar that training might have had. A whole one lacks no part."""
+    """Return the options of a random avatar that training might have had. A `whole` one lacks no part."""
     while True:
         parts = {part: avatars.draw_part(part, rng) for part in PARTS}
         options = {key: value for drawn in parts.values() for key, value in drawn.items()} | (given or {})
@@ -26,17 +26,18 @@ def labelled(options: Options) -> Labelled:
 
 
 def usual(rng: random.Random, half: int, _: int) -> Labelled:
-    """Models read only the second half, so the first needs no labels."""
+    """Render an avatar like the training ones. Models read only the second half, so the first gets no labels."""
     options = draw_options(rng, whole=False)
     return labelled(options) if half else (avatars.render(options, SIDE), None)
 
 
 def withheld(rng: random.Random, *_: int) -> Labelled:
+    """Render a bearded avatar with a hairstyle that training never paired with a beard."""
     return avatars.render(draw_options(rng) | BEARD | {"topVariant": rng.choice(WITHHELD_WITH_BEARDS)}, SIDE), None
 
 
 def withheld_donors(rng: random.Random, half: int, _: int) -> Labelled:
-    """The first half has the beards, and the second the hairstyles that were never seen with one."""
+    """Render a bearded avatar in the first half, and in the second a hairstyle never seen with a beard."""
     return labelled(
         draw_options(rng, given=NO_BEARD | {"topVariant": rng.choice(WITHHELD_WITH_BEARDS)} if half else BEARD)
     )

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from slotpaint.training.synthetic.solids import SHAPES, Solid
-from slotpaint.training.synthetic.worlds import Digits, Scene, Scenes, Staged, World
+from slotpaint.training.synthetic.worlds import Digits, Scene, Scenes, TracedWorld, World
 
 Point = tuple[float, float]
 SIZE = 192
@@ -27,6 +27,8 @@ class Unusable(Exception):
 
 @dataclass(frozen=True)
 class Shot:
+    """A rendered scene and its labels (SIZE, SIZE): 0 for the background, and k for the kth object."""
+
     picture: Image.Image
     labels: np.ndarray
 
@@ -35,7 +37,7 @@ class Shot:
         return Shot(*world.render(scene, SIZE))
 
     def point(self, index: int) -> Point:
-        """The inmost of an object."""
+        """Return the point that lies deepest inside an object, as fractions of the picture."""
         mask = self.labels == index + 1
         if mask.mean() < LEAST_SHOWN:
             raise Unusable
@@ -45,6 +47,8 @@ class Shot:
 
 @dataclass(frozen=True)
 class Case:
+    """One edit: its source, its true result, its near misses, and the points that ask for it."""
+
     source: Image.Image
     truth: Image.Image
     misses: dict[str, Image.Image]
@@ -54,69 +58,67 @@ class Case:
 
 
 def _with(scene: Scene[Any], index: int, *objects: Any) -> Scene[Any]:
-    """They stand in the place of the object at `index`."""
+    """Return the scene with `objects` in place of the object at `index`."""
     return replace(scene, objects=(*scene.objects[:index], *objects, *scene.objects[index + 1 :]))
 
 
 def _case(
     world: World[Any], source: Scene[Any], truth: Scene[Any], misses: dict[str, Scene[Any]], **asked: Any
 ) -> Case:
+    """Render an edit, and add the near misses that all edits have."""
     pictures = {name: world.render(scene, SIZE)[0] for name, scene in ({"nothing changed": source} | misses).items()}
-    if isinstance(world, Staged):
-        (wall, floor) = truth.backgrounds
-        render = world.stage.render
+    if isinstance(world, TracedWorld):
+        wall, floor = truth.backgrounds
+        render = world.tracer.render
         pictures["the shadow stayed"] = render(wall, floor, truth.objects, SIZE, casting=source.objects)[0]
-        if world.stage.mirror:
+        if world.tracer.mirror:
             pictures["the reflection stayed"] = render(wall, floor, truth.objects, SIZE, mirrored=source.objects)[0]
     return Case(pictures["nothing changed"], world.render(truth, SIZE)[0], pictures, **asked)
 
 
 def _chosen(world: World[Any], rng: random.Random) -> tuple[Scene[Any], int, Point]:
+    """Return a random scene, the index of one of its objects, and a point on that object."""
     scene = world.scene(rng)
     index = rng.randrange(len(scene.objects))
     return scene, index, Shot.of(world, scene).point(index)
 
 
 def _others(scene: Scene[Solid], index: int, edit: Callable[[int], Scene[Solid]]) -> dict[str, Scene[Solid]]:
+    """Return the near misses in which `edit` is applied to an object other than `index`."""
     return {f"the wrong object #{other}": edit(other) for other in range(len(scene.objects)) if other != index}
 
 
-def _instead_of(world: Staged, old: Solid, new: Solid) -> Solid:
-    """With its centre at the same point of the picture, and resting on what the old one did."""
+def _instead_of(world: TracedWorld, old: Solid, new: Solid) -> Solid:
+    """Move `new` so that its centre shows where that of `old` did, and it rests on what `old` did."""
     height = old.centre[2] - old.half_height + new.half_height
-    return replace(new, centre=world.stage.behind(world.stage.project(old.centre), height))
-
-
-def _clear(spot: Sequence[float], solids: Sequence[Solid]) -> bool:
-    return all(math.dist(spot[:2], solid.centre[:2]) > Scenes.CLEARANCE for solid in solids)
+    return replace(new, centre=world.tracer.behind(world.tracer.project(old.centre), height))
 
 
 def _free_spot(world: Scenes, solids: Sequence[Solid], rng: random.Random) -> Point:
     for spot in (world.spot(rng) for _ in range(30)):
-        if _clear(spot, solids):
+        if all(math.dist(spot, solid.centre[:2]) > world.CLEARANCE for solid in solids):
             return spot
     raise Unusable
 
 
 def among_others(world: Scenes, solids: Sequence[Solid], rng: random.Random) -> Scene[Solid]:
-    """A scene like a training one, whose first objects are `solids`."""
+    """Return a scene like a training one, whose first objects are `solids`."""
     objects = list(solids)
     while len(objects) < world.counts[0]:
-        solid = world.solid(rng)
-        objects.append(replace(solid, centre=(*_free_spot(world, objects, rng), solid.half_height)))
+        objects.append(world.solid(rng).on_floor(*_free_spot(world, objects, rng)))
     return Scene(world.backgrounds(rng), tuple(objects))
 
 
-def removal(world: Staged, rng: random.Random) -> Case:
+def removal(world: TracedWorld, rng: random.Random) -> Case:
+    """Return a case that removes an object."""
     scene, index, target = _chosen(world, rng)
     return _case(world, scene, _with(scene, index), _others(scene, index, lambda n: _with(scene, n)), target=target)
 
 
 def addition(world: Scenes, rng: random.Random) -> Case:
-    """The object keeps the place that it had in its donor, as in the paper."""
+    """Return a case that adds an object. It keeps the place that it had in its donor, as in the paper."""
     scene = world.scene(rng)
-    solid = world.solid(rng)
-    new = replace(solid, centre=(*_free_spot(world, scene.objects, rng), solid.half_height))
+    new = world.solid(rng).on_floor(*_free_spot(world, scene.objects, rng))
     donor = among_others(world, [new], rng)
     wrong = {f"the wrong object #{n}": other for n, other in enumerate(donor.objects[1:])}
     wrong |= {f"only the colour #{shape}": replace(new, shape=shape) for shape in SHAPES if shape != new.shape}
@@ -127,7 +129,10 @@ def addition(world: Scenes, rng: random.Random) -> Case:
     return _case(world, scene, _with(scene, end, new), misses, donor=(shot.picture, shot.point(0)))
 
 
-def _replaced(world: Staged, scene: Scene[Solid], index: int, target: Point, donor: Scene[Solid], given: int) -> Case:
+def _replaced(
+    world: TracedWorld, scene: Scene[Solid], index: int, target: Point, donor: Scene[Solid], given: int
+) -> Case:
+    """Return a case that replaces the object at `index` by the donor's object at `given`."""
     shot = Shot.of(world, donor)
     old = scene.objects[index]
     point = shot.point(given)
@@ -144,39 +149,41 @@ def _replaced(world: Staged, scene: Scene[Solid], index: int, target: Point, don
     return _case(world, scene, truth, misses, target=target, donor=(shot.picture, point))
 
 
-def replacement(world: Staged, rng: random.Random) -> Case:
-    """By an object from anywhere in another picture. It takes the old one's place, unless it is the only one."""
+def replacement(world: TracedWorld, rng: random.Random) -> Case:
+    """Return a case that replaces an object by one from anywhere in another picture.
+
+    The new object takes the old one's place, unless it is the only one.
+    """
     donor = world.scene(rng)
     return _replaced(world, *_chosen(world, rng), donor, rng.randrange(len(donor.objects)))
 
 
 def replacement_in_place(world: Scenes, rng: random.Random) -> Case:
-    """By an object that stands at the same place in its own picture, so that it need not move."""
+    """Return a case whose new object stands at the same place in its donor, so that it need not move."""
     scene, index, target = _chosen(world, rng)
     new = _instead_of(world, scene.objects[index], world.solid(rng))
     return _replaced(world, scene, index, target, among_others(world, [new], rng), 0)
 
 
 def move(world: Scenes, rng: random.Random) -> Case:
+    """Return a case that moves an object to a free spot on the floor."""
     scene, index, target = _chosen(world, rng)
     old = scene.objects[index]
-    (x, y) = _free_spot(world, scene.objects, rng)
+    x, y = _free_spot(world, scene.objects, rng)
 
-    def at(solid: Solid, x: float, y: float) -> Solid:
-        return replace(solid, centre=(x, y, solid.half_height))
-
-    misses = _others(scene, index, lambda n: _with(scene, n, at(scene.objects[n], x, y))) | {
+    moved = old.on_floor(x, y)
+    misses = _others(scene, index, lambda n: _with(scene, n, scene.objects[n].on_floor(x, y))) | {
         "only removed": _with(scene, index),
-        "copied": _with(scene, index, old, at(old, x, y)),
-        "stopped short": _with(scene, index, at(old, (x + old.centre[0]) / 2, (y + old.centre[1]) / 2)),
+        "copied": _with(scene, index, old, moved),
+        "stopped short": _with(scene, index, old.on_floor((x + old.centre[0]) / 2, (y + old.centre[1]) / 2)),
     }
-    misses |= {f"another shape #{s}": _with(scene, index, replace(at(old, x, y), shape=s)) for s in SHAPES}
-    place = world.stage.project(at(old, x, y).centre)
-    return _case(world, scene, _with(scene, index, at(old, x, y)), misses, target=target, place=place)
+    misses |= {f"another shape #{s}": _with(scene, index, replace(moved, shape=s)) for s in SHAPES}
+    place = world.tracer.project(moved.centre)
+    return _case(world, scene, _with(scene, index, moved), misses, target=target, place=place)
 
 
-def background_swap(background: int, world: Staged, rng: random.Random) -> Case:
-    """`ground` is 0 for the wall, and 1 for the floor."""
+def background_swap(background: int, world: TracedWorld, rng: random.Random) -> Case:
+    """Return a case that swaps the wall, if `background` is 0, or the floor, if it is 1."""
     scene = world.scene(rng)
     donor = world.scene(rng)
 
@@ -194,7 +201,7 @@ def background_swap(background: int, world: Staged, rng: random.Random) -> Case:
 
 
 def digit_swap(world: Digits, rng: random.Random) -> Case:
-    """The digits are the reserved ones, which no data set has."""
+    """Return a case that swaps the digit. Its digits are the reserved ones, which no data set has."""
     scene, donor, *others = (world.scene(rng, -number) for number in rng.sample(range(1, world.RESERVED + 1), 4))
     [old] = scene.objects
     [new] = donor.objects

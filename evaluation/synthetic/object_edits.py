@@ -40,7 +40,7 @@ MOVING = ("replace", "move")
 
 
 def usable(make: Callable[[random.Random], Drawn], seed: str) -> Iterator[Drawn]:
-    """No training picture's seed begins as these do."""
+    """Yield the cases that `make` draws, skipping unusable ones. No training picture's seed begins as these do."""
     rng = random.Random(f"scored {seed}")
     while True:
         with suppress(Unusable):
@@ -57,7 +57,7 @@ def _attempt(studio: Studio, case: Case, preserve: bool) -> Attempt:
 def score_edits(
     studio: Studio, world_name: str, cases: int, seed: int, preserve: bool = False, only: Collection[str] = ()
 ) -> dict[str, EditScore]:
-    """Each edit that the model can be asked for. Slots are picked by a point, so concepts' names do not matter."""
+    """Score each edit that the model can make. Slots are picked by a point, so concepts' names do not matter."""
     world = WORLDS[world_name]
     scores = {}
     picture = Shot.of(world, world.scene(random.Random(seed), -1)).picture

@@ -13,7 +13,7 @@ from slotpaint.evaluation.judging import Attempt, EditScore, score
 from slotpaint.evaluation.synthetic.object_cases import BACKGROUND_POINTS, SIZE, Shot, among_others
 from slotpaint.evaluation.synthetic.object_edits import usable
 from slotpaint.training.synthetic.solids import Solid
-from slotpaint.training.synthetic.worlds import WORLDS, Scene, Scenes, Staged
+from slotpaint.training.synthetic.worlds import WORLDS, Scene, Scenes, TracedWorld
 
 Donors = list[tuple[Scene[Solid], int]]
 """Scenes like the training ones, and how many of the first objects of each are asked for."""
@@ -23,14 +23,14 @@ TOWERS_APART = 2.0
 def _scattered(least: int, most: int, world: Scenes, rng: random.Random) -> Donors:
     solids = tuple(world.solid(rng) for _ in range(rng.randint(least, most)))
     placed = world.rearranged(Scene((), solids), rng).objects
-    return [(among_others(world, some, rng), len(some)) for some in (placed[::2], placed[1::2])]
+    return [(among_others(world, half, rng), len(half)) for half in (placed[::2], placed[1::2])]
 
 
-def _no_tower(world: Staged, rng: random.Random) -> Donors:
+def _no_tower(world: TracedWorld, rng: random.Random) -> Donors:
     return [(world.scene(rng), 0)]
 
 
-def _two_towers(world: Staged, rng: random.Random) -> Donors:
+def _two_towers(world: TracedWorld, rng: random.Random) -> Donors:
     while True:
         towers = [world.scene(rng) for _ in range(2)]
         if abs(towers[0].objects[0].centre[0] - towers[1].objects[0].centre[0]) > TOWERS_APART:
@@ -47,8 +47,8 @@ PROMPTS: dict[str, dict[str, Callable[[Any, random.Random], Donors]]] = {
 }
 
 
-def _attempt(studio: Studio, world: Staged, donors: Donors) -> Attempt:
-    """The ground is the first donor's."""
+def _attempt(studio: Studio, world: TracedWorld, donors: Donors) -> Attempt:
+    """Compose the donors' chosen objects on the first donor's background."""
     shots = [Shot.of(world, scene) for scene, _ in donors]
     slots = [FromPicture(shots[0].picture, Selector(at=BACKGROUND_POINTS[1]))]
     for shot, (_, count) in zip(shots, donors, strict=True):
@@ -66,11 +66,11 @@ def _attempt(studio: Studio, world: Staged, donors: Donors) -> Attempt:
 
 
 def score_unusual(studio: Studio, world_name: str, cases: int, seed: int) -> dict[str, EditScore]:
-    """A picture is right when it has every object that was asked for, and no stray patch of any other."""
+    """Score each kind of prompt. A picture is right when it has every object asked for, and no stray patch."""
     world = WORLDS[world_name]
 
     def attempt(make: Callable[[Any, random.Random], Donors], rng: random.Random) -> Attempt:
-        assert isinstance(world, Staged)
+        assert isinstance(world, TracedWorld)
         return _attempt(studio, world, make(world, rng))
 
     return {

@@ -1,7 +1,7 @@
 from PIL import Image
 from playwright.sync_api import expect
 
-from slotpaint.evaluation.votes import Contestant, Tally, Votes
+from slotpaint.evaluation.votes import Candidate, Tally, Votes
 
 
 def test_a_person_votes_blind_by_mouse_and_keyboard(new_editor, tmp_path_factory, kit):
@@ -12,7 +12,7 @@ def test_a_person_votes_blind_by_mouse_and_keyboard(new_editor, tmp_path_factory
     expect(editor.error).to_contain_text("nothing to vote on")
 
     red, blue, green = (kit.saved(Image.new("RGB", (8, 8), colour)) for colour in ("red", "blue", "green"))
-    votes.prepare(Contestant("reddish", "1111", [red]), Contestant("bluish", "2222", [blue]), [green])
+    votes.prepare(Candidate("reddish", "1111", [red]), Candidate("bluish", "2222", [blue]), [green])
     editor.button("Try again").click()
     expect(page.get_by_alt_text("A real picture")).to_be_visible()
     editor.expect_accessible()

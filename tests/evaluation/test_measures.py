@@ -18,7 +18,7 @@ from slotpaint.evaluation.synthetic import fresh_avatars
 from slotpaint.evaluation.synthetic.fresh import Fresh
 from slotpaint.training.synthetic import avatars
 
-# A ground, and two parts of four pixels each.
+# A background, and two parts of four pixels each.
 LABELS = torch.tensor([[0, 0, 0, 0], [0, 0, 0, 0], [1, 1, 2, 2], [1, 1, 2, 2]], dtype=torch.uint8)
 
 
@@ -33,7 +33,7 @@ def test_the_distance_has_its_closed_form():
 @pytest.mark.parametrize(
     ("slots", "ari", "iou"),
     [([2, 0, 1], 1, 1), ([0, 1, 1], 0, (1 / 2 + 0) / 2), ([0, 0, 1], 1, (1 / 3 + 1) / 2)],
-    ids=["renumbered", "parts merged", "a part merged with the ground"],
+    ids=["renumbered", "parts merged", "a part merged with the background"],
 )
 def test_masks_are_scored_on_the_foreground(slots, ari, iou):
     owners = torch.tensor(slots)[LABELS.long()]
@@ -92,7 +92,7 @@ def test_unusual_pictures_are_of_kinds_that_training_lacks(tmp_path, monkeypatch
         monkeypatch.setattr("slotpaint.evaluation.synthetic.fresh._rendered", lambda _, scene: scene.objects)
         for kind in Fresh(world, 0, Cache(tmp_path)).unusual():
             scenes = [kind.render(random.Random(number), 0, number) for number in range(20)]
-            counts[kind.name] = {sum(thing.centre[2] == thing.half_height for thing in objects) for objects in scenes}
+            counts[kind.name] = {sum(solid.centre[2] == solid.half_height for solid in objects) for objects in scenes}
     assert counts == {"fewer_objects": {1, 2}, "more_objects": {7, 8}, "two_towers": {2}}
 
     monkeypatch.setattr(avatars, "render", lambda options, _: options)

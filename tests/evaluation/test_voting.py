@@ -3,13 +3,13 @@ import base64
 import pytest
 from fastapi.testclient import TestClient
 
-from slotpaint.evaluation.votes import Contestant, Tally, Votes
+from slotpaint.evaluation.votes import Candidate, Tally, Votes
 from slotpaint.server.access import Access
 from slotpaint.server.app import create_app
 
 GOOD, POOR = (
-    Contestant("good", "1111", [b"sharp 1", b"sharp 2"]),
-    Contestant("poor", "2222", [b"blurred 1", b"blurred 2"]),
+    Candidate("good", "1111", [b"sharp 1", b"sharp 2"]),
+    Candidate("poor", "2222", [b"blurred 1", b"blurred 2"]),
 )
 VOTER = "0123456789abcdef"
 
@@ -54,7 +54,7 @@ def test_the_newest_study_is_shown_and_earlier_ones_stay_open(tmp_path):
     votes = Votes(tmp_path)
     first = votes.prepare(GOOD, POOR, [])
     shown = votes.pair()
-    second = votes.prepare(GOOD, Contestant("third", "3333", [b"other"]), [])
+    second = votes.prepare(GOOD, Candidate("third", "3333", [b"other"]), [])
     assert (votes.pair().study, votes.pair(first).study) == (second, first)
     assert votes.prepare(GOOD, POOR, []) == first == votes.pair().study
     votes.cast(first, shown.id, "left", VOTER)

@@ -94,7 +94,7 @@ def test_a_digit_swap_takes_the_donors_digit_and_keeps_the_ground(client, post, 
 
 def test_each_object_has_a_slot_at_its_centre(post, scene, upload):
     reply = post("/decompose", model="scenes", image=upload)
-    truth = sorted(SCENES.stage.project(solid.centre) for solid in scene.objects)
+    truth = sorted(SCENES.tracer.project(solid.centre) for solid in scene.objects)
     assert np.abs(np.subtract(sorted(centres(reply)), truth)).max() < 0.03
     assert reply["warnings"] == []
 

@@ -17,7 +17,7 @@ def data(tmp_path_factory):
     return write_dataset(folder, examples, (96, 96), avatars.PARTS, avatars.GROUP_SIZE)
 
 
-def test_kin_wear_the_same_part(data):
+def test_relatives_wear_the_same_part(data):
     for row in range(len(data.keys)):
         for part, relative in enumerate(data.relatives[row]):
             in_both = (data.labels[row] == part) & (data.labels[relative] == part)
@@ -46,13 +46,13 @@ def test_held_out_rows_are_never_drawn_even_as_relatives(data):
     assert data.draw_rows(5000, in_pairs=True).max() == data.held_out_rows().min() - 1
 
 
-def test_borrowed_slots_come_from_kin(data):
+def test_borrowed_slots_come_from_relatives(data):
     torch.manual_seed(0)
     rows = data.draw_rows(64, in_pairs=True)
-    lenders = rows[among_relatives(data, rows, data.images(rows), data.labels[rows]).lenders]
-    borrowed = lenders != rows[:, None]
+    donors = rows[among_relatives(data, rows, data.images(rows), data.labels[rows]).donors]
+    borrowed = donors != rows[:, None]
     assert 0.2 < borrowed.float().mean() < 0.9
-    assert torch.equal(lenders[borrowed], data.relatives[rows][borrowed])
+    assert torch.equal(donors[borrowed], data.relatives[rows][borrowed])
 
 
 def test_the_shipped_library_has_the_seeded_pictures_and_none_held_out(studio, data):

@@ -15,7 +15,7 @@ from slotpaint.model.completion.tspn import first
 from slotpaint.training.data.dataset import Example, write_dataset
 from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments import boxes, networks
-from slotpaint.training.experiments.contest import Budget, Contest, split, split_points
+from slotpaint.training.experiments.comparison import Budget, Comparison, split, split_points
 from slotpaint.training.experiments.learner import Learner, predict
 from slotpaint.training.experiments.methods import Examples, Prediction
 from slotpaint.training.experiments.networks import METHODS, build
@@ -140,7 +140,7 @@ def test_a_diverged_learner_stops_with_its_weights_whole(clouds):
 
 
 @pytest.mark.parametrize("count", [16, 17, 1001, 24_000])
-def test_the_split_divides_no_family(count):
+def test_the_split_divides_no_group(count):
     validation, held_out = split_points(count, 2)
     assert 0 < validation < held_out < count and validation % 2 == held_out % 2 == 0
 
@@ -152,7 +152,7 @@ def test_tuning_keeps_the_best_of_five_trials_and_never_sees_the_held_out(clouds
         assert true is data.validation
         return next(errors)
 
-    best, trials = Contest(data, DIGITS, Budget(1e-6, 0, torch.device("cpu")), error).tune("DSPN", chamfer)
+    best, trials = Comparison(data, DIGITS, Budget(1e-6, 0, torch.device("cpu")), error).tune("DSPN", chamfer)
     assert len(trials) == 5
     assert best == replace(DIGITS, learning_rate=3 * DIGITS.learning_rate, step_size=DIGITS.step_size / 4)
 
@@ -179,7 +179,7 @@ def test_the_set_mnist_command(tmp_path, monkeypatch):
 def test_the_boxes_command(tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "SMALL_BOXES", BOXES)
     examples = (Example(str(row), str(row), *pair) for row, pair in enumerate(squares(16)))
-    write_dataset(tmp_path / "data", examples, (32, 32), ["back", "things"], 2)
+    write_dataset(tmp_path / "data", examples, (32, 32), ["back", "objects"], 2)
     flags = ["--data", str(tmp_path / "data"), "--minutes", "1e-6", "--out", str(tmp_path)]
     assert main(["experiment", "boxes", "--device", "cpu", *flags]) == 0
     figures = json.loads((tmp_path / "boxes.json").read_text())

@@ -53,7 +53,7 @@ def test_ids_kept_slots_and_prompts_survive_rebuilds_with_no_restart(folders, tm
     assert restored and [slot.id for slot in opened.slots] == ids
 
 
-def test_renamed_grounds_and_objects_keep_their_names(tmp_path):
+def test_renamed_backgrounds_and_objects_keep_their_names(tmp_path):
     samples = SHIPPED / "shapes" / "samples"
     slotpaint.rebuild_library("shapes", samples, rename={"wall": "back", "object": "toy"}, data_dir=tmp_path)
     assert slotpaint.rebuild_library("shapes", samples, data_dir=tmp_path).endswith("They are toy, back, floor.")

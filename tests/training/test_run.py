@@ -68,7 +68,7 @@ def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
     assert studio.compose(studio.decompose(kit.avatar()).slots).image.size == (288, 288)
 
 
-def test_every_stage_lowers_its_losses(killed):
+def test_every_worker_lowers_its_losses(killed):
     torch.manual_seed(0)
     trainer = trainer_in(killed / "runs" / "my-avatars", CompactSettings(painter_depth=1, depth=1))
     for worker in reversed(trainer.workers):

@@ -95,9 +95,9 @@ def test_a_collage_is_the_true_swap_wherever_it_is_trusted(figure):
     labels = torch.from_numpy(np.stack([figure(n)[1] for n in numbers])).long()
     torch.manual_seed(0)
     swaps = as_collages(images, labels, torch.tensor([-2, 0.0, -1]))
-    assert (swaps.lenders[12:] < 12).any(0).all(), "every part should be swapped at least once"
+    assert (swaps.donors[12:] < 12).any(0).all(), "every part should be swapped at least once"
     for drawn, known, allowed, (sky, ball, floor) in zip(
-        swaps.images, swaps.known, swaps.allowed, swaps.lenders, strict=True
+        swaps.images, swaps.known, swaps.allowed, swaps.donors, strict=True
     ):
         behind = images[floor].where(labels[floor] == 2, images[sky, :, :1, :1])
         assert ((drawn - images[ball].where(labels[ball] == 1, behind)) * known).abs().max() < 1e-6

@@ -49,10 +49,10 @@ def test_an_object_brings_a_shadow_and_a_reflection(seed):
     scene = SCENES.scene(random.Random(seed))
     (empty, _), (picture, labels) = (SCENES.render(replace(scene, objects=scene.objects[:n]), 96) for n in (0, 1))
     change = np.asarray(picture, int) - np.asarray(empty, int)
-    floor = round(96 * SCENES.stage.project((0, SCENES.stage.wall, 0))[1])
+    floor = round(96 * SCENES.tracer.project((0, SCENES.tracer.wall, 0))[1])
     assert ((change.max(-1) < -25) & (labels == 0))[floor:].sum() > 10
     assert ((np.abs(change).max(-1) > 25) & (labels == 0))[:floor].sum() > 20
-    x, y = SCENES.stage.project(scene.objects[0].centre)
+    x, y = SCENES.tracer.project(scene.objects[0].centre)
     assert labels[int(96 * y), int(96 * x)] == 1
 
 

@@ -25,7 +25,7 @@ class Example:
     """One square picture at the model's output size, and what is known about its parts."""
 
     key: str
-    """Depends on the picture's content alone. Library ids are built on it."""
+    """An id that depends on the picture's content alone. Library ids are built on it."""
     name: str
     picture: Image.Image
     labels: NDArray[np.integer] | None = None
@@ -44,6 +44,7 @@ class Dataset:
         self.keys: list[str] = index["keys"]
         self.names: list[str] = index["names"]
         self.parts: tuple[str, ...] = tuple(index["parts"])
+        # "family" and "kin" are the stored format's names for the group size and the relatives.
         self.group_size: int = index["family"]
         count = len(self.keys)
         small = index["image_size"]
@@ -62,8 +63,12 @@ class Dataset:
         self.labels = mapped("labels.bin", large, large) if self.parts else None
 
     def images(self, rows: Tensor) -> Tensor:
-        """Pictures as the model reads them: (rows, 3, side, side) in [0, 1]."""
+        """Return pictures as the model reads them: (rows, 3, side, side) in [0, 1]."""
         return self.small[rows].permute(0, 3, 1, 2) / 255
+
+    def large_images(self, rows: Tensor) -> Tensor:
+        """Return pictures at the size that the model paints: (rows, 3, side, side) in [0, 1]."""
+        return self.large[rows].permute(0, 3, 1, 2) / 255
 
     def labels_at(self, rows: Tensor, side: int) -> Tensor:
         """Return each pixel's part, as (rows, side, side) bytes. The data must have labels."""
@@ -78,11 +83,15 @@ class Dataset:
         return torch.arange(self.trained_on, len(self.keys))
 
     def write_held_out(self, folder: Path) -> None:
+        """List the keys and names of the held-out pictures in a file in `folder`."""
         listed = {"version": HELD_OUT_VERSION, "pictures": {self.keys[r]: self.names[r] for r in self.held_out_rows()}}
         (folder / HELD_OUT).write_text(json.dumps(listed, indent=1) + "\n", "utf-8")
 
     def draw_rows(self, count: int, in_pairs: bool = False, odds: Tensor | None = None) -> Tensor:
-        """Random training rows. With `in_pairs`, each pair of rows is from one group, if the data has relatives."""
+        """Return random training rows, (count,), in proportion to any `odds`.
+
+        With `in_pairs`, each pair of rows is from one group, if the data has relatives.
+        """
         rows = torch.randint(self.trained_on, (count,)) if odds is None else odds.multinomial(count, True)
         if in_pairs and self.has_relatives:
             firsts = rows[::2]
@@ -100,7 +109,6 @@ def write_dataset(
     """
     columns: dict[str, list[object]] = {"keys": [], "names": [], "kin": [], "absent": []}
     image_size, output_size = sides
-    sizes = {"image_size": image_size, "output_size": output_size}
     with (
         whole_folder(folder) as partial,
         (partial / "small.bin").open("wb") as small,
@@ -116,14 +124,13 @@ def write_dataset(
             row = (example.key, example.name, example.relatives, example.absent)
             for column, value in zip(columns.values(), row, strict=True):
                 column.append(value)
-        (partial / "index.json").write_text(
-            json.dumps({"parts": parts, "family": group_size} | sizes | columns), "utf-8"
-        )
+        index = {"parts": parts, "family": group_size, "image_size": image_size, "output_size": output_size}
+        (partial / "index.json").write_text(json.dumps(index | columns), "utf-8")
     return Dataset(folder)
 
 
 def held_out_keys(model_folder: Path) -> set[str]:
-    """None are known for an imported model."""
+    """Return the keys of the pictures held out from a model. None are known for an imported model."""
     if not (path := model_folder / HELD_OUT).exists():
         return set()
     with stored_json("model", path, HELD_OUT_VERSION) as stored:

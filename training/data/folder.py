@@ -34,7 +34,7 @@ class Folder(Source):
 
     @cached_property
     def _files(self) -> list[Path]:
-        """Shuffled by name, so that a file's place does not depend on the others."""
+        """The files, shuffled by a hash of their names, so that a file's place does not depend on the others."""
         files = (file for file in pictures_in(self.path) if not (self._masks and self._masks.holds(file)))
         return sorted(files, key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(self.path))).digest())
 
@@ -46,7 +46,9 @@ class Folder(Source):
             return error
 
     def usual_side(self) -> int:
-        sides = (max(found.size) for found in map(self._picture, self._files) if not isinstance(found, InputError))
+        sides = (
+            max(picture.size) for picture in map(self._picture, self._files) if not isinstance(picture, InputError)
+        )
         return statistics.median_low(list(islice(sides, 15)) or [1])
 
     def _example(self, size: int, file: Path) -> Example | InputError:
@@ -65,7 +67,7 @@ class Folder(Source):
                 yield from pool.map(partial(self._example, size), self._files[start : start + FILES_AT_ONCE])
 
     def examples(self, wanted: Wanted) -> Iterator[Example]:
-        """Copies of a picture count once."""
+        """Yield the pictures, and report the files that are skipped. Copies of a picture count once."""
         seen: set[str] = set()
         files = len(self._files)
         for done, example in enumerate(track(self._read(wanted.size), "Reading", min(files, wanted.count)), 1):

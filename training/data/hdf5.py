@@ -41,7 +41,10 @@ class Hdf5(Source):
             return int(max(images.shape[1:3]))
 
     def examples(self, wanted: Wanted) -> Iterator[Example]:
-        """Such files are sorted, and compressed across thousands of pictures. So slabs are read, then shuffled."""
+        """Yield a random sample of the pictures.
+
+        Such files are sorted, and compressed across thousands of pictures. So whole slabs are read, and then shuffled.
+        """
         rng = np.random.default_rng(0)
         with self._images() as images, tempfile.TemporaryFile(dir=wanted.scratch) as scratch:
             if len(images) < wanted.fewest:
@@ -53,9 +56,9 @@ class Hdf5(Source):
             rows: list[int] = []
             for slab in track(rng.permutation(np.unique(chosen // step)), "Reading"):
                 first, last = np.searchsorted(chosen, [slab * step, (slab + 1) * step])
-                some = chosen[first:last]
-                scratch.write(images[some[0] : some[-1] + 1][some - some[0]].tobytes())
-                rows += some.tolist()
+                in_slab = chosen[first:last]
+                scratch.write(images[in_slab[0] : in_slab[-1] + 1][in_slab - in_slab[0]].tobytes())
+                rows += in_slab.tolist()
                 if wanted.enough(len(rows)):
                     break
             seen: set[str] = set()

@@ -17,7 +17,7 @@ MOST_PARTS = 16
 
 
 def _values(mask: Image.Image) -> Image.Image:
-    """One integer a pixel. A colour's is its hex code, and a grey's is its level, however it was saved."""
+    """Return a mask as one integer a pixel: a colour's hex code, or a grey's level, however it was saved."""
     if mask.mode.startswith("I") or mask.mode == "F":
         return Image.fromarray(np.asarray(mask).astype(np.int32))
     red, green, blue, alpha = np.moveaxis(np.asarray(mask.convert("RGBA"), np.int32), -1, 0)
@@ -30,7 +30,7 @@ def _name(value: int) -> str:
 
 
 class Masks:
-    """A picture's mask has its path and name, with any suffix and in any letter case."""
+    """The masks of a folder's pictures. A mask has its picture's path and name, with any suffix and letter case."""
 
     def __init__(self, folder: Path, pictures: Path) -> None:
         if not folder.is_dir():
@@ -47,10 +47,14 @@ class Masks:
         return str(file.relative_to(folder).with_suffix("")).casefold()
 
     def holds(self, file: Path) -> bool:
+        """Return whether a file among the pictures is really one of the masks."""
         return self._folder.is_relative_to(self._pictures) and file.is_relative_to(self._folder)
 
     def read(self, picture: Path, shape: tuple[int, int], size: int) -> NDArray[np.int32]:
-        """The mask's own values, framed as its picture of `shape` is."""
+        """Return the values (size, size) of a picture's mask, framed as the picture is.
+
+        `shape` is its width and height.
+        """
         if (file := self._files.get(self._stem(picture, self._pictures))) is None:
             raise InputError(str(picture), f"it has no mask in {self._folder}")
         try:
@@ -65,7 +69,7 @@ class Masks:
         return np.asarray(Frame.candidates(*values.size)[0].view(values, size, Image.Resampling.NEAREST))
 
     def numbered(self, example: Example) -> Example:
-        """The example with its mask's values turned into indices of `parts`, which grows as values are met."""
+        """Return the example with its mask's values turned into indices of `parts`, which grows as values are met."""
         assert example.labels is not None
         values, places = np.unique(example.labels, return_inverse=True)
         names = [_name(value) for value in values.tolist()]

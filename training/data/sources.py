@@ -1,4 +1,4 @@
-"""What every SOURCE of pictures offers."""
+"""The interface of a source of pictures: a folder, an HDF5 file or a built-in data set."""
 
 import hashlib
 import math
@@ -25,7 +25,7 @@ class Wanted:
 
     size: int
     count: int
-    """At most."""
+    """The most pictures to read."""
     scratch: Path
     """A folder for large temporary files."""
     until: float = math.inf
@@ -33,6 +33,7 @@ class Wanted:
     fewest: int = FEWEST_PICTURES
 
     def enough(self, found: int) -> bool:
+        """Return whether reading can stop, now that it has `found` pictures."""
         return found >= self.count or (found >= self.fewest and time.monotonic() > self.until)
 
 
@@ -40,7 +41,7 @@ class Source(ABC):
     name: str
     """The model's name, unless the user gives one."""
     identity: str
-    """The same for the same source, however it was typed."""
+    """A string that is the same for the same source, however it was typed."""
     description: str
     credit: str = "The pictures belong to whoever supplied them."
     parts: Sequence[str] = ()
@@ -53,21 +54,22 @@ class Source(ABC):
 
     @abstractmethod
     def examples(self, wanted: Wanted) -> Iterator[Example]:
-        """In an order that makes the first and the last fair samples."""
+        """Yield the pictures, in an order that makes the first and the last fair samples."""
 
     @abstractmethod
     def usual_side(self) -> int:
-        """Of its pictures, in pixels."""
+        """Return the typical side of its pictures, in pixels."""
 
     def default_count(self, minutes: float) -> int:
+        """Return how many pictures to read for a run of this length."""
         return max(round(PICTURES_A_MINUTE * minutes), 400)
 
     def sample(self, data: Dataset, row: int, size: int) -> Image.Image:
-        """One of the data set's pictures at up to `size` pixels, for the editor to open with."""
+        """Return one of the data set's pictures at up to `size` pixels, for the editor to open with."""
         return Image.fromarray(data.large[row].numpy())
 
 
 def squared(name: str, picture: Image.Image, size: int) -> Example:
-    """The key is of the picture as it came, so that it is the same for models of every size."""
+    """Frame a picture as a square example. Its key is that of the original, so it is the same at every size."""
     key = hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest()[:10]
     return Example(key, name, Frame.candidates(*picture.size)[0].view(picture, size))

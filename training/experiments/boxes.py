@@ -17,7 +17,7 @@ from slotpaint.errors import InputError
 from slotpaint.model.completion.tspn import first
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.data.sources import Wanted
-from slotpaint.training.experiments.contest import Budget, Contest, Split, split
+from slotpaint.training.experiments.comparison import Budget, Comparison, Split, split
 from slotpaint.training.experiments.learner import predict
 from slotpaint.training.experiments.methods import Examples, Prediction
 from slotpaint.training.experiments.networks import METHODS, Sizes, check_encoder
@@ -37,12 +37,13 @@ Labelled = tuple[Image.Image, NDArray[np.integer] | None]
 
 
 def boxes_of(labels: NDArray[np.integer]) -> Tensor:
-    """(objects, 4): the left, top, right and bottom of what shows of each label but 0, in fractions."""
+    """Return the visible left, top, right and bottom of each label but 0, (objects, 4), in fractions."""
     edges = [(x.start, y.start, x.stop, y.stop) for y, x in filter(None, find_objects(labels.astype(np.int32)))]
     return torch.tensor(edges).reshape(-1, 4) / len(labels)
 
 
 def with_boxes(labelled: Iterable[Labelled], side: int) -> Examples:
+    """Return the pictures at `side` pixels, each with the set of its objects' boxes."""
     pictures = []
     boxes = []
     for picture, labels in labelled:
@@ -50,7 +51,7 @@ def with_boxes(labelled: Iterable[Labelled], side: int) -> Examples:
             raise InputError("data", "every picture needs a mask with at least one object")
         pictures.append(np.asarray(picture.resize((side, side), Image.Resampling.BOX)))
         boxes.append(boxes_of(labels))
-    present = first(torch.tensor([len(some) for some in boxes]))
+    present = first(torch.tensor([len(objects) for objects in boxes]))
     return Examples(pad_sequence(boxes, True), present, torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2))
 
 
@@ -60,7 +61,7 @@ def _stored(data: Dataset) -> Iterator[Labelled]:
 
 
 def load(folder: Path | None, count: int, side: int) -> Split:
-    """From a training run's data folder, or else `count` newly rendered scenes."""
+    """Load the examples from a training run's data folder, or else render `count` new scenes."""
     if folder:
         try:
             data = Dataset(folder)
@@ -74,7 +75,7 @@ def load(folder: Path | None, count: int, side: int) -> Split:
 
 
 def varied(examples: Examples) -> Examples:
-    """Half are mirrored, and the colour channels are shuffled: a few thousand scenes are soon learnt by heart."""
+    """Mirror half the examples and shuffle the colour channels, as a few thousand scenes are soon learnt by heart."""
     boxes, present, pictures = examples
     assert pictures is not None
     flip = torch.rand(len(boxes)) < 0.5
@@ -88,29 +89,29 @@ def _tuning_error(predicted: Prediction, true: Examples) -> float:
 
 
 def run(folder: Path | None, count: int, out: Path, sizes: Sizes, budget: Budget) -> dict[str, dict[str, Any]]:
-    """Writes `boxes.json` and `boxes.png`, and returns the figures of each method with each loss."""
+    """Write `boxes.json` and `boxes.png`, and return the figures of each method with each loss."""
     check_encoder(sizes)
     out.mkdir(parents=True, exist_ok=True)
     data = load(folder, count, sizes.side)
-    contest = Contest(data, sizes, budget, _tuning_error, varied)
+    comparison = Comparison(data, sizes, budget, _tuning_error, varied)
     true = data.held_out
     rows = {"Truth": _boxed(true, Prediction(true.elements, true.present.float()))}
     figures = {}
     records = {}
     entries = {f"{name}, {kind}": (name, loss) for kind, loss in LOSSES.items() for name in METHODS}
-    for label, (method, record) in contest.run(entries).items():
+    for label, (method, record) in comparison.run(entries).items():
         predicted = predict(method, true)
         rows[label] = _boxed(true, predicted)
         figures[label] = {f"ap_{threshold}": average_precision(predicted, true, threshold) for threshold in THRESHOLDS}
         figures[label]["size_rmse"] = size_rmse(predicted, true)
         records[label] = figures[label] | record
-    contest.write(out / "boxes.json", records)
+    comparison.write(out / "boxes.json", records)
     write_sheet(out / "boxes.png", rows)
     return figures
 
 
 def _boxed(examples: Examples, sets: Prediction) -> list[Image.Image]:
     assert examples.pictures is not None
-    # Every other row, as a family's two pictures have the same objects.
+    # Every other row, as a group's two pictures have the same objects.
     rows = range(len(examples.present))[: 2 * SHOWN : 2]
     return [boxed(examples.pictures[row], sets.elements[row][sets.present[row]]) for row in rows]

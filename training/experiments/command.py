@@ -6,7 +6,7 @@ from dataclasses import replace
 from slotpaint.errors import InputError
 from slotpaint.model.devices import fast_cpu, pick_device
 from slotpaint.training.experiments import boxes, networks, set_mnist
-from slotpaint.training.experiments.contest import Budget
+from slotpaint.training.experiments.comparison import Budget
 
 
 # Processor time counts every thread, waiting ones too, so more of them would only blur the comparison.
@@ -22,7 +22,7 @@ def experiment(args: argparse.Namespace) -> int:
         sizes = networks.PAPER_BOXES if args.paper_sizes else networks.SMALL_BOXES
         sizes = replace(sizes, picture_encoder=args.encoder or sizes.picture_encoder)
         figures = boxes.run(args.data, args.pictures, args.out, sizes, budget)
-    for label, found in figures.items():
-        print(f"{label:18}", *(f"{name} {value:<9.3g}" for name, value in found.items()))
+    for label, scores in figures.items():
+        print(f"{label:18}", *(f"{name} {value:<9.3g}" for name, value in scores.items()))
     print(f"The figures and a picture are in {args.out}.")
     return 0

@@ -19,6 +19,8 @@ ENCODING_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class Descent:
+    """The settings of DSPN's inner gradient descent. With `every_step`, each step's set gets the Chamfer loss."""
+
     steps: int
     step_size: float
     every_step: bool
@@ -56,7 +58,7 @@ class Dspn(Method):
 
     def loss(self, examples: Examples) -> Tensor:
         condition = self.condition(examples)
-        (true, present) = self._true(examples)
+        true, present = self._true(examples)
         path = self._descend(condition, present)
         # The official code puts the Chamfer loss on every step's set, and the Hungarian on the last alone.
         scored = path if self.descent.every_step and self.set_loss is chamfer else path[-1:]
@@ -78,13 +80,13 @@ class Dspn(Method):
         return Prediction(self._descend(condition, present)[-1], present.float())
 
     def _true(self, examples: Examples) -> tuple[Tensor, Tensor]:
-        """To plain DSPN, padding is elements like any other: zeros, with a presence of 0."""
+        """Return the true sets and their masks. To plain DSPN, padding is elements too: zeros, with a presence of 0."""
         if self.size:
             return examples.trimmed()
         return torch.cat([examples.elements, examples.present[..., None]], -1), torch.ones_like(examples.present)
 
     def _descend(self, condition: Tensor, present: Tensor) -> list[Tensor]:
-        """The sets before and after each step, each (batch, length, coordinates)."""
+        """Return the starting set and the set after each step, each (batch, length, coordinates)."""
         learning = torch.is_grad_enabled()
         path = [self._clamped(self.start[: present.shape[1]].expand(len(condition), -1, -1))]
         for _ in range(self.descent.steps):

@@ -20,7 +20,7 @@ class RelationEncoder(nn.Module):
         self.pool = FSPool(outputs)
 
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
-        """(batch, length, element size) and (batch, length) to (batch, outputs)."""
+        """Encode sets (batch, length, element size) with their masks (batch, length) as (batch, outputs)."""
         elements = elements.masked_fill(~present[..., None], 0)
         rows = elements[:, :, None].expand(-1, -1, elements.shape[1], -1)
         pairs = torch.cat([rows, rows.transpose(1, 2)], -1)
@@ -48,7 +48,7 @@ class SmallEncoder(nn.Module):
         self.out = nn.Linear(2 * width, outputs)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """(batch, 3, side, side) in uint8 to (batch, outputs)."""
+        """Encode pictures, (batch, 3, side, side) in uint8, as (batch, outputs)."""
         maps = self.convolve(_centred(pictures))
         cells = maps.flatten(2).mT
         waves = (self.look(cells) + self.place(4 * cell_centres(maps.shape[-1]).to(maps))).sin()
@@ -74,6 +74,6 @@ class ResNetEncoder(nn.Module):
         )
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """(batch, 3, side, side) in uint8 to (batch, outputs)."""
+        """Encode pictures, (batch, 3, side, side) in uint8, as (batch, outputs)."""
         condition: Tensor = self.head(self.resnet(_centred(pictures)).last_hidden_state)
         return condition

@@ -20,7 +20,7 @@ AT_ONCE = 32
 
 
 class Learner:
-    """Adam, with a rate that warms up and then falls to zero as the time runs out."""
+    """Trains a method with Adam, at a rate that warms up and then falls to zero as the time runs out."""
 
     def __init__(
         self, method: Method, draw: Callable[[int], Examples], batch: int, learning_rate: float, seconds: float
@@ -46,9 +46,10 @@ class Learner:
             loss = self.method.loss(self.draw(self.batch))
             self.diverged = not _step(self.optimiser, loss, rate)
             self.spent = time.process_time() - zero
-            self.steps = self.steps + 1
+            self.steps += 1
 
     def finish(self) -> None:
+        """Spend the rest of the time, and then fit the size MLP if the method has one."""
         self.advance(1)
         self.method.eval()
         if self.method.size:
@@ -58,12 +59,12 @@ class Learner:
 
     def _fit_size(self, size: SizePredictor, until: float) -> None:
         halfway = (time.process_time() + until) / 2
-        read = list[tuple[Tensor, Tensor]]()
-        while not read or (time.process_time() < halfway and len(read) * AT_ONCE < SIZE_EXAMPLES):
+        batches = list[tuple[Tensor, Tensor]]()
+        while not batches or (time.process_time() < halfway and len(batches) * AT_ONCE < SIZE_EXAMPLES):
             examples = self.draw(AT_ONCE)
             with torch.no_grad():
-                read.append((self.method.condition(examples), examples.sizes))
-        conditions, sizes = (torch.cat(column) for column in zip(*read, strict=True))
+                batches.append((self.method.condition(examples), examples.sizes))
+        conditions, sizes = map(torch.cat, zip(*batches, strict=True))
         # Each method's conditions have a scale of their own. They are standardised for the fit, and the first layer
         # then takes that over.
         spread, mean = torch.std_mean(conditions, 0)
@@ -81,7 +82,7 @@ class Learner:
 
 
 def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
-    """Whether the gradient was finite. If not, the weights stay as they were."""
+    """Take one step, and return whether the gradient was finite. If not, the weights stay as they were."""
     (group,) = optimiser.param_groups
     group["lr"] = rate
     optimiser.zero_grad()
@@ -94,7 +95,7 @@ def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> bool:
 
 @torch.no_grad()
 def predict(method: Method, examples: Examples, sizes: Tensor | None = None) -> Prediction:
-    """For any number of examples. The result is on the CPU."""
+    """Predict the sets of any number of examples, a batch at a time. The result is on the CPU."""
     device = next(method.parameters()).device
     parts = []
     for rows in torch.split(torch.arange(len(examples.present)), AT_ONCE):

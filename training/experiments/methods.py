@@ -13,6 +13,8 @@ SetLoss = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
 class Examples(NamedTuple):
+    """A batch of true sets, with their mask `present` (batch, largest size)."""
+
     elements: Tensor
     """The true sets, (batch, largest size, element size), padded at the end with zeros."""
     present: Tensor
@@ -31,7 +33,7 @@ class Examples(NamedTuple):
         return Examples(self.elements.to(device), self.present.to(device), pictures)
 
     def trimmed(self) -> tuple[Tensor, Tensor]:
-        """The sets, without the padding that all of them have."""
+        """Return the sets and their mask, without the padding that all of them have."""
         length = int(self.sizes.max())
         return self.elements[:, :length], self.present[:, :length]
 
@@ -54,15 +56,15 @@ class Method(nn.Module, ABC):
 
     @abstractmethod
     def condition(self, examples: Examples) -> Tensor:
-        """(batch, condition size). Where there are pictures, it reads nothing else."""
+        """Encode examples as (batch, condition size). Where there are pictures, it reads nothing else."""
 
     @abstractmethod
     def loss(self, examples: Examples) -> Tensor:
-        """For all but the size MLP. Methods that take a size are given the true one."""
+        """Return the loss that trains all but the size MLP. Methods that take a size are given the true one."""
 
     @abstractmethod
     def predict(self, condition: Tensor, sizes: Tensor | None = None) -> Prediction:
-        """Without `sizes`, the method chooses them."""
+        """Decode a set from each condition. Without `sizes` (batch,), the method chooses them."""
 
 
 class TspnMethod(Method):

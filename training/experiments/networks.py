@@ -19,11 +19,13 @@ METHODS = ("TSPN", "DSPN", "c-DSPN")
 
 @dataclass(frozen=True)
 class Sizes:
+    """The network sizes and hyperparameters of one experiment."""
+
     side: int
-    """Of a digit or a picture, in pixels."""
+    """The side of a digit or a picture, in pixels."""
     condition: int
     encoder_width: int
-    """Of the set encoder."""
+    """The hidden width of the set encoder."""
     width: int
     depth: int
     shared: bool
@@ -35,7 +37,7 @@ class Sizes:
     picture_encoder: str | None = None
     heads: int = 4
     point_size: int | None = None
-    """Of TSPN's initial points, by default an element's."""
+    """The size of TSPN's initial points, by default an element's."""
     descent_steps: int = 10
     every_step: bool = True
     """Whether DSPN's Chamfer loss is on every step's set, or on the last alone."""
@@ -60,19 +62,25 @@ def check_encoder(sizes: Sizes) -> None:
 
 @torch.no_grad()
 def _scatter_kinks(layer: nn.Linear) -> None:
-    """With no biases, every ReLU bends at a corner of the unit square, and the encoder starts nearly linear in it."""
+    """Spread the bends of a first layer's ReLUs over the unit square.
+
+    With no biases, every ReLU bends at a corner of the square, and the encoder starts nearly linear in it.
+    """
     layer.weight *= 4
     layer.bias.copy_(-(layer.weight * torch.empty_like(layer.weight).uniform_(0.15, 0.85)).sum(1))
 
 
 def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
+    """Return the untrained method `name`, for sets of the shape that `like` has."""
     _, largest, coordinates = like.elements.shape
-    reader: nn.Module | None = None
+    picture_encoder: nn.Module | None = None
     if sizes.picture_encoder:
-        reader = {"small": SmallEncoder, "resnet34": ResNetEncoder}[sizes.picture_encoder](sizes.condition)
+        picture_encoder = {"small": SmallEncoder, "resnet34": ResNetEncoder}[sizes.picture_encoder](sizes.condition)
 
     def set_encoder(inputs: int) -> nn.Module:
-        encoder = (RelationEncoder if reader else SetEncoder)(inputs, largest, sizes.encoder_width, sizes.condition)
+        encoder = (RelationEncoder if picture_encoder else SetEncoder)(
+            inputs, largest, sizes.encoder_width, sizes.condition
+        )
         # The official code's initial weights. Torch's own are smaller, and DSPN's steps go as their square.
         for layer in encoder.modules():
             if isinstance(layer, nn.Linear):
@@ -90,8 +98,8 @@ def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
         last = cast(nn.Linear, decoder.to_element[-1])
         nn.init.normal_(last.weight, std=0.1 / sizes.width**0.5)
         nn.init.constant_(last.bias, 0.5)
-        return TspnMethod(reader or set_encoder(coordinates), decoder, set_loss)
+        return TspnMethod(picture_encoder or set_encoder(coordinates), decoder, set_loss)
     size = SizePredictor(sizes.condition, largest) if name == "c-DSPN" else None
     start = torch.rand(largest, coordinates)
     descent = Descent(sizes.descent_steps, sizes.step_size, sizes.every_step)
-    return Dspn(set_encoder(coordinates + (size is None)), start, descent, set_loss, size, reader)
+    return Dspn(set_encoder(coordinates + (size is None)), start, descent, set_loss, size, picture_encoder)

@@ -16,7 +16,7 @@ ZOOM = 3
 
 
 def cloud(points: Tensor) -> Image.Image:
-    """(points, 2) as x and y in [0, 1]. The corner has their number."""
+    """Draw points (points, 2), given as x and y in [0, 1], with their number in the corner."""
     cell = Image.new("RGB", (CELL * ZOOM,) * 2, "white")
     pen = ImageDraw.Draw(cell)
     radius = ZOOM * (1.6 if len(points) < 400 else 0.7)
@@ -27,7 +27,7 @@ def cloud(points: Tensor) -> Image.Image:
 
 
 def boxed(picture: Tensor, boxes: Tensor) -> Image.Image:
-    """A picture, (3, side, side) in uint8, and its boxes, (boxes, 4) in fractions."""
+    """Draw boxes (boxes, 4), given in fractions, on a picture, (3, side, side) in uint8."""
     cell = Image.fromarray(picture.permute(1, 2, 0).numpy()).resize((CELL * ZOOM,) * 2, Image.Resampling.BICUBIC)
     pen = ImageDraw.Draw(cell)
     for left, top, right, bottom in (boxes.nan_to_num(-1).clamp(-1, 2) * CELL * ZOOM).tolist():

@@ -11,11 +11,11 @@ AT_ONCE = 32
 
 
 def chamfer_loss(predicted: Prediction, true: Examples) -> float:
-    """Over the present elements, without DSPN's presence coordinate or its padding."""
+    """Return the mean Chamfer loss over the present elements, without DSPN's presence coordinate or padding."""
     # An empty set would cost nothing, so it keeps its likeliest element.
     present = predicted.present | F.one_hot(predicted.confidence.argmax(-1), predicted.confidence.shape[1]).bool()
     columns = (torch.split(column, AT_ONCE) for column in (predicted.elements, present, true.elements, true.present))
-    return torch.cat([chamfer(*some) for some in zip(*columns, strict=True)]).mean().item()
+    return torch.cat([chamfer(*batch) for batch in zip(*columns, strict=True)]).mean().item()
 
 
 def size_rmse(predicted: Prediction, true: Examples) -> float:
@@ -23,7 +23,7 @@ def size_rmse(predicted: Prediction, true: Examples) -> float:
 
 
 def overlaps(a: Tensor, b: Tensor) -> Tensor:
-    """Intersection over union, (batch, a's length, b's length), of boxes given as left, top, right and bottom."""
+    """Return the IoU, (batch, a's length, b's length), of boxes given as left, top, right and bottom."""
     a = a[:, :, None]
     b = b[:, None]
 
@@ -35,7 +35,7 @@ def overlaps(a: Tensor, b: Tensor) -> Tensor:
 
 
 def average_precision(predicted: Prediction, true: Examples, threshold: float) -> float:
-    """PASCAL VOC's, over all pictures, in percent. A second box on one object is a false one.
+    """Return PASCAL VOC's average precision over all pictures, in percent. A second box on an object is false.
 
     Boxes of equal confidence count together, so their order cannot matter. For a method with no confidences, the
     result is its precision times its recall.
@@ -43,8 +43,8 @@ def average_precision(predicted: Prediction, true: Examples, threshold: float) -
     best, partners = (overlaps(predicted.elements, true.elements) * true.present[:, None]).max(-1)
     confidence = predicted.confidence.nan_to_num(0)
     # For each object, the confidence at which it is first found.
-    found = torch.zeros(true.present.shape).scatter_reduce(1, partners, confidence * (best >= threshold), "amax")
-    levels, gains = torch.unique(found[found > 0], return_counts=True)
-    offered = confidence.numel() - torch.searchsorted(confidence.flatten().sort().values, levels)
-    precision = gains.flip(0).cumsum(0).flip(0) / offered
+    found_at = torch.zeros(true.present.shape).scatter_reduce(1, partners, confidence * (best >= threshold), "amax")
+    levels, gains = torch.unique(found_at[found_at > 0], return_counts=True)
+    detections = confidence.numel() - torch.searchsorted(confidence.flatten().sort().values, levels)
+    precision = gains.flip(0).cumsum(0).flip(0) / detections
     return float(100 * (precision.cummax(0).values * gains).sum() / true.present.sum())

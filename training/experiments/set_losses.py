@@ -14,12 +14,12 @@ LARGE = 1e30
 
 
 def huber(a: Tensor, b: Tensor) -> Tensor:
-    """The distance between elements, averaged over their coordinates: (..., size) to (...)."""
+    """Return the distance between elements, averaged over their coordinates: (..., size) to (...)."""
     return F.huber_loss(a, b, reduction="none").mean(-1)
 
 
 def chamfer(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_present: Tensor) -> Tensor:
-    """The mean distance from a predicted element to the nearest true one, plus the same the other way round."""
+    """Return the mean distance from a predicted element to the nearest true one, plus the same the other way."""
     a = _cleared(predicted, predicted_present)
     b = _cleared(true, true_present)
     if not (a.numel() and b.numel()):
@@ -30,7 +30,7 @@ def chamfer(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_pre
 
 
 def hungarian(predicted: Tensor, predicted_present: Tensor, true: Tensor, true_present: Tensor) -> Tensor:
-    """The mean distance under the best one-to-one matching. What the larger set has to spare costs nothing."""
+    """Return the mean distance under the best one-to-one matching. The larger set's spare elements cost nothing."""
     a = _cleared(predicted, predicted_present)
     b = _cleared(true, true_present)
     if not (a.numel() and b.numel()):
@@ -57,13 +57,13 @@ def _mean_distance(a: Tensor, b: Tensor, partners: Tensor, counted: Tensor) -> T
 
 @torch.no_grad()
 def _distances(a: Tensor, b: Tensor) -> Tensor:
-    """(batch, a's length, b's length)."""
+    """Return the distance between every pair of elements, (batch, a's length, b's length)."""
     return huber(a[:, :, None].expand(-1, -1, b.shape[1], -1), b[:, None].expand(-1, a.shape[1], -1, -1))
 
 
 @torch.no_grad()
 def _nearest(a: Tensor, in_a: Tensor, b: Tensor, in_b: Tensor) -> Tensor:
-    """For each element of `a`, the index of the nearest in `b`: (batch, a's length)."""
+    """Return the index in `b` of the nearest element to each of `a`, (batch, a's length)."""
     # Within a distance of 1, Huber's nearest is Euclid's, which one matrix product finds many times as fast.
     with torch.autocast(a.device.type, enabled=False):
         scores = torch.baddbmm(b.square().sum(-1).masked_fill(~in_b, LARGE)[:, None], a, b.mT, alpha=-2)

@@ -11,7 +11,7 @@ from torch import Tensor
 from slotpaint.errors import InputError
 from slotpaint.model.completion.tspn import first
 from slotpaint.training.data.mnist import load_mnist
-from slotpaint.training.experiments.contest import Budget, Contest, split, split_points
+from slotpaint.training.experiments.comparison import Budget, Comparison, split, split_points
 from slotpaint.training.experiments.learner import predict
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
 from slotpaint.training.experiments.networks import METHODS, Sizes
@@ -26,7 +26,10 @@ MANY = 1000
 
 
 def point_clouds(digits: Tensor, side: int) -> Examples:
-    """The x and y, in [0, 1], of the pixels that are brighter than the training digits' mean. Blanks are left out."""
+    """Turn digits (digits, 28, 28) into sets of x and y in [0, 1].
+
+    A set has the pixels that are brighter than the training digits' mean. Blank digits are left out.
+    """
     shrunk = F.adaptive_avg_pool2d(digits.float(), side)
     shrunk = shrunk[shrunk.flatten(1).any(-1)]
     ink = shrunk > shrunk[: split_points(len(shrunk))[0]].mean()
@@ -39,25 +42,25 @@ def point_clouds(digits: Tensor, side: int) -> Examples:
 
 
 def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str, dict[str, Any]]:
-    """Writes `set-mnist.json` and `set-mnist.png`, and returns each method's figures."""
+    """Write `set-mnist.json` and `set-mnist.png`, and return each method's figures."""
     data = split(point_clouds(torch.from_numpy(load_mnist(mnist)), sizes.side))
     out.mkdir(parents=True, exist_ok=True)
-    contest = Contest(data, sizes, budget, chamfer_loss)
+    comparison = Comparison(data, sizes, budget, chamfer_loss)
     true = data.held_out
     rows = {"Input": _clouds(Prediction(true.elements, true.present.float()))}
     figures = {}
     records = {}
-    trained = contest.run({name: (name, chamfer) for name in METHODS})
+    trained = comparison.run({name: (name, chamfer) for name in METHODS})
     for name, (method, record) in trained.items():
         predicted = predict(method, true)
         rows[name] = _clouds(predicted)
         figures[name] = {"chamfer": chamfer_loss(predicted, true), "size_rmse": size_rmse(predicted, true)}
         spread, mean = torch.std_mean(predicted.present.sum(-1).float())
         records[name] = figures[name] | {"size_mean": mean.item(), "size_spread": spread.item()} | record
-    some = true.rows(slice(RESIZED))
+    subset = true.rows(slice(RESIZED))
     for name in ("c-DSPN", "TSPN"):
-        resized = _resized(trained[name][0], some, name == "TSPN")
-        records[name]["chamfer_by_size"] = {asked: chamfer_loss(found, some) for asked, found in resized.items()}
+        resized = _resized(trained[name][0], subset, name == "TSPN")
+        records[name]["chamfer_by_size"] = {asked: chamfer_loss(sets, subset) for asked, sets in resized.items()}
         last = list(resized)[-1]
         rows[f"{name}, {last}"] = _clouds(resized[last])
     spread, mean = torch.std_mean(true.sizes.float())
@@ -65,13 +68,13 @@ def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str
     # What ignoring the input scores: each digit is answered with its neighbour.
     other = Prediction(true.elements.roll(1, 0), true.present.roll(1, 0).float())
     another_digit = {"chamfer": chamfer_loss(other, true), "size_rmse": size_rmse(other, true)}
-    contest.write(out / "set-mnist.json", records, set_sizes=set_sizes, another_digit=another_digit)
+    comparison.write(out / "set-mnist.json", records, set_sizes=set_sizes, another_digit=another_digit)
     write_sheet(out / "set-mnist.png", rows)
     return figures
 
 
 def _resized(method: Method, true: Examples, unbounded: bool) -> dict[str, Prediction]:
-    """Sets of other sizes than the input's. c-DSPN cannot pass the size of its learned set."""
+    """Predict sets of other sizes than the input's. c-DSPN cannot exceed the size of its learned set."""
     largest = true.present.shape[1]
     asked = {f"{factor:g} x size": (true.sizes * factor).round().long().clamp(1, largest) for factor in SIZE_FACTORS}
     for size in (largest, MANY) if unbounded else (largest,):

@@ -34,7 +34,7 @@ class Recipe(ABC):
         self.processes = SINGLE_PROCESS
 
     def suits_source(self) -> bool:
-        """Choose among families that share a preset."""
+        """Return whether this recipe suits the source. It decides among families that share a preset."""
         return True
 
     @abstractmethod
@@ -46,6 +46,7 @@ class Recipe(ABC):
         """Train or resume in `run_folder`, and publish the model in `model_folder`."""
 
     def run(self) -> Path:
+        """Check the specification, lock the run's folder, train, and return the model's folder."""
         home = data_folder(self.spec.data_dir)
         name = run_name(self.spec.name, self.check(), home)
         self.run_folder = home / "runs" / name
@@ -60,7 +61,7 @@ class Recipe(ABC):
         return self.model_folder
 
     def hardware(self) -> str:
-        """Describe it for the model card."""
+        """Describe the processors that train, for the model card."""
         threads = f"{self.threads} {self.device.type.upper()} thread{'s' * (self.threads > 1)}"
-        each = torch.cuda.get_device_name() if self.device.type == "cuda" else threads
-        return each if self.processes.size == 1 else f"{self.processes.size} processes, each with {each}"
+        per_process = torch.cuda.get_device_name() if self.device.type == "cuda" else threads
+        return per_process if self.processes.size == 1 else f"{self.processes.size} processes, each with {per_process}"

@@ -34,7 +34,7 @@ MOST_FINISHING_SECONDS = 900
 
 
 class DrawingRecipe(Recipe, Generic[Sizes]):
-    """A family supplies its settings, its trainer, and the words for its card."""
+    """The recipe of a drawing model. A family supplies its settings, its trainer, and the words for its card."""
 
     takes_masks = True
 
@@ -51,7 +51,8 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         """Return a trainer of a new model on `device`."""
 
     @abstractmethod
-    def design(self, settings: Sizes, data: Dataset) -> Design: ...
+    def design(self, settings: Sizes, data: Dataset) -> Design:
+        """Return what the model card says about this family."""
 
     @cached_property
     def source(self) -> Source:
@@ -64,11 +65,12 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         return self.source.name
 
     def check_slot_count(self, parts: Sequence[str]) -> None:
-        """For a family that has one slot for each labelled part."""
+        """Refuse a number of slots other than the number of labelled parts, if there are any."""
         if parts and self.spec.changes.get("slots", len(parts)) != len(parts):
             raise InputError("slots", f"with masks there is one slot for each of their {len(parts)} parts")
 
     def _resume(self, plan: RunPlan) -> Prepared:
+        """Return what an earlier run prepared. Refuse if its plan differs, or if another model has taken the name."""
         begun, prepared = read_record(self.run_folder)
         check_same_plan(self.run_folder, vars(begun), vars(plan))
         # A model that this run published holds the same list. Any other was put there since.
@@ -79,7 +81,10 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         return prepared
 
     def _read_pictures(self) -> Prepared:
-        """Read them, unless that has been done. A number of pictures that the user chose costs none of the minutes."""
+        """Read the pictures and prepare the run, unless that has been done.
+
+        A number of pictures that the user chose costs none of the minutes.
+        """
         spec = self.spec
         source = self.source
         run = self.run_folder
@@ -107,7 +112,8 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         data = Dataset(self.run_folder / "data")
         torch.manual_seed(0)
         trainer = self.trainer(settings, data)
-        trainer.resume(state := self.run_folder / "state.pt")
+        state = self.run_folder / "state.pt"
+        trainer.resume(state)
 
         def draw_samples() -> None:
             emit(Samples(sample_sheet(trainer.model, data), trainer.seconds))

@@ -1,6 +1,6 @@
 """Avatars in DiceBear's `avataaars` style (artwork by Pablo Stanley), with exact masks of their parts.
 
-Avatars come in families of four. Each part has two versions in a family, and two members wear each, so
+Avatars come in groups of four. Each part has two versions in a group, and two members wear each, so
 every picture is also the true result of swapping parts between its relatives.
 """
 
@@ -73,6 +73,7 @@ def draw_part(part: str, rng: random.Random) -> Options:
 
 
 def is_withheld(options: Options) -> bool:
+    """Return whether an avatar pairs a hairstyle and a beard that no training picture does."""
     return options.get("topVariant") in WITHHELD_WITH_BEARDS and options["facialHairProbability"] > 0
 
 
@@ -92,7 +93,7 @@ def render(options: Options, size: int) -> Image.Image:
 
 
 def render_labels(options: Options, size: int) -> NDArray[np.uint8]:
-    """Each pixel's index into `PARTS`. Shadows belong to the part that they fall on."""
+    """Return each pixel's index into `PARTS`, (size, size). Shadows belong to the part that they fall on."""
     root = ElementTree.fromstring(_svg(options | {"backgroundColor": "#000000", "skinColor": "#0000ff"}))
     inks = {"top": "#ff0000", "clothes": "#00ff00", "clothesGraphic": "#00ff00"}
     for component in root.findall(f"{SVG}defs/{SVG}g"):
@@ -110,7 +111,7 @@ def render_labels(options: Options, size: int) -> NDArray[np.uint8]:
 
 
 def render_group(number: int, size: int, masks: bool = True) -> list[Example]:
-    """Render one family. The same number always gives the same four avatars.
+    """Render one group. The same number always gives the same four avatars.
 
     Without `masks`, the examples say nothing of their parts.
     """

@@ -1,6 +1,6 @@
 """A ray tracer for solids on a floor before a wall, with shadows and a mirror.
 
-The camera never moves, so the empty stage is traced once, and each solid only where it shows. That makes it several
+The camera never moves, so the empty room is traced once, and each solid only where it shows. That makes it several
 times faster than software OpenGL, and it needs no system library.
 """
 
@@ -39,33 +39,35 @@ def _halved(maps: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Stage:
+class RayTracer:
+    """A ray tracer with a fixed camera, light and wall. The camera is at `eye`, and looks at `target`."""
+
     eye: tuple[float, float, float]
     target: tuple[float, float, float]
     view: float
     """Half the picture's width, one unit from the eye."""
     light: tuple[float, float, float]
-    """Towards the light."""
+    """The direction towards the light."""
     wall: float
-    """Its y."""
+    """The wall's y."""
     mirror: float = 0.0
     """Half the width of a mirror on the wall."""
     repeats: float = 1.3
-    """Of the ground's patterns, in a unit."""
+    """How often the wall's and the floor's patterns repeat in a unit."""
 
     def _axes(self) -> Floats:
-        """Right, down and forward."""
+        """Return the camera's right, down and forward directions as rows, (3, 3)."""
         forward = _unit(np.subtract(self.target, self.eye))
         right = _unit(np.cross(forward, [0, 0, 1]))
         return np.stack([right, np.cross(forward, right), forward])
 
     def project(self, point: Sequence[float]) -> tuple[float, float]:
-        """A point's x and y as fractions of the picture."""
+        """Return a point's x and y as fractions of the picture."""
         right, down, forward = self._axes() @ np.subtract(point, self.eye)
         return float(0.5 + right / forward / self.view / 2), float(0.5 + down / forward / self.view / 2)
 
     def behind(self, place: Sequence[float], height: float) -> tuple[float, float, float]:
-        """The point at a height that shows at a `place` of the picture."""
+        """Return the point at `height` that shows at a `place` of the picture."""
         ray = self._axes().T @ [(2 * place[0] - 1) * self.view, (2 * place[1] - 1) * self.view, 1]
         x, y, _ = self.eye + ray * (height - self.eye[2]) / ray[2]
         return float(x), float(y), height
@@ -83,11 +85,12 @@ class Stage:
         casting: Sequence[Solid] | None = None,
         mirrored: Sequence[Solid] | None = None,
     ) -> tuple[Image.Image, "Labels"]:
-        """The picture, and each pixel's label: 0 for the ground and reflections, and k for the kth solid.
+        """Return the picture, and each pixel's label: 0 for the background and reflections, and k for the kth solid.
 
         For a scorer's near misses, other solids can be `casting` the shadows, or be `mirrored`.
         """
-        casting, mirrored = (solids if others is None else others for others in (casting, mirrored))
+        casting = solids if casting is None else casting
+        mirrored = solids if mirrored is None else mirrored
         empty = _trace_empty(self, size)
         light = _unit(self.light)
         colours = np.array([c for p in (wall, floor) for c in (p.dark, np.subtract(p.light, p.dark))], np.float32)
@@ -104,10 +107,13 @@ class Stage:
         return Image.merge("RGB", [Image.fromarray(band) for band in bands]), labels
 
     def _draw(self, picture: Floats, empty: "_Empty", solids: Sequence[Solid], light: Floats) -> "Labels":
+        """Draw the solids onto `picture` (3, size, size), furthest first, and return their labels."""
         size = picture.shape[-1]
         eye = np.array(self.eye, np.float32)[:, None]
         labels = np.zeros((size, size), np.uint8)
-        for number, solid in sorted(enumerate(solids, 1), key=lambda each: -math.dist(each[1].centre, self.eye)):
+        for number, solid in sorted(
+            enumerate(solids, 1), key=lambda numbered: -math.dist(numbered[1].centre, self.eye)
+        ):
             half = 0.55 * solid.reach / math.dist(solid.centre, self.eye) / self.view
             left, right, top, bottom = (
                 min(max(round(size * (middle + side)), 0), size)
@@ -138,6 +144,7 @@ def _may_shade(caster: Solid, solid: Solid, light: Floats) -> bool:
 
 
 def _lit(solid: Solid, points: Floats, towards: Floats, light: Floats, others: Sequence[Solid]) -> Floats:
+    """Return the shaded colours (3, points) of a solid's `points`, seen along the rays `towards`."""
     normals, colours = solid.surface(points)
     sun = np.ones(points.shape[1], np.float32)
     for other in others:
@@ -152,12 +159,12 @@ def _lit(solid: Solid, points: Floats, towards: Floats, light: Floats, others: S
 
 @dataclass(frozen=True)
 class _Empty:
-    """The stage with nothing on it. In the mirror, the floor goes on behind the wall."""
+    """The rays of the room with nothing in it. In the mirror, the floor goes on behind the wall."""
 
     rays: Floats
     """(3, 2 * size, 2 * size)"""
     fine_points: Floats
-    """Where each of those meets the ground."""
+    """Where each of those rays meets the floor or the wall."""
     points: Floats
     """(3, size²)"""
     in_mirror: NDArray[np.bool_]
@@ -165,6 +172,7 @@ class _Empty:
     frame: Floats
 
     def shadow(self, solids: Sequence[Solid], light: Floats, in_mirror: bool) -> NDArray[np.bool_]:
+        """Return which pixels (size, size) the solids shade, either inside the mirror or outside it."""
         shaded = np.zeros(len(self.in_mirror), bool)
         across = _unit(np.cross(light, [0, 0, 1]))
         # As the light sees them, a solid's shadow is just behind it.
@@ -179,16 +187,16 @@ class _Empty:
 
 
 @cache
-def _trace_empty(stage: Stage, size: int) -> _Empty:
-    steps = ((np.arange(2 * size, dtype=np.float32) + 0.5) / size - 1) * stage.view
+def _trace_empty(tracer: RayTracer, size: int) -> _Empty:
+    steps = ((np.arange(2 * size, dtype=np.float32) + 0.5) / size - 1) * tracer.view
     across, down = np.meshgrid(steps, steps)
-    rays = _unit(np.tensordot(stage._axes().T, np.stack([across, down, np.ones_like(down)]), 1))
-    eye = np.array(stage.eye, np.float32)[:, None, None]
+    rays = _unit(np.tensordot(tracer._axes().T, np.stack([across, down, np.ones_like(down)]), 1))
+    eye = np.array(tracer.eye, np.float32)[:, None, None]
     to_floor = -eye[2] / np.minimum(rays[2], -1e-6)
-    to_wall = (stage.wall - eye[1]) / rays[1]
+    to_wall = (tracer.wall - eye[1]) / rays[1]
     x, _, z = eye + rays * to_wall
-    framed = (z > 0) & (np.abs(x) < stage.mirror + FRAME_WIDTH) & (stage.mirror > 0)
-    glass = (z > FRAME_WIDTH) & (np.abs(x) < stage.mirror)
+    framed = (z > 0) & (np.abs(x) < tracer.mirror + FRAME_WIDTH) & (tracer.mirror > 0)
+    glass = (z > FRAME_WIDTH) & (np.abs(x) < tracer.mirror)
     points = eye + rays * np.where(glass, to_floor, np.minimum(to_floor, to_wall))
     in_glass, in_frame = (_halved(region.astype(np.float32)) for region in (glass, framed & ~glass))
     tint = 1 - in_frame - in_glass + in_glass * MIRROR_TINT
@@ -196,9 +204,9 @@ def _trace_empty(stage: Stage, size: int) -> _Empty:
 
 
 @cache
-def _pattern(stage: Stage, size: int, on_floor: int, pattern: str | None) -> tuple[Floats, Floats]:
-    """How brightly the wall, or the floor, shows at each pixel, and how much of that is its lighter colour."""
-    x, y, z = _trace_empty(stage, size).fine_points
-    y = stage.wall - np.abs(y - stage.wall)
+def _pattern(tracer: RayTracer, size: int, on_floor: int, pattern: str | None) -> tuple[Floats, Floats]:
+    """Return how brightly the wall, or the floor, shows at each pixel, and how much of that is its lighter colour."""
+    x, y, z = _trace_empty(tracer, size).fine_points
+    y = tracer.wall - np.abs(y - tracer.wall)
     lit = ((z < 1e-3) == on_floor) * (1 - 0.2 * np.tanh((x * x + y * y + z * z) / 24))
-    return _halved(lit), _halved(lit * lightness(pattern, stage.repeats * x, stage.repeats * (y if on_floor else z)))
+    return _halved(lit), _halved(lit * lightness(pattern, tracer.repeats * x, tracer.repeats * (y if on_floor else z)))

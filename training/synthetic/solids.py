@@ -1,7 +1,7 @@
 """Convex solids, and where rays meet them. Points and directions are (3, ...) as x, y (away) and z (up)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,8 +27,12 @@ class Solid:
             return max(self.radius, self.half_height)
         return math.hypot(self.radius * (math.sqrt(2) if self.shape == "cube" else 1), self.half_height)
 
+    def on_floor(self, x: float, y: float) -> "Solid":
+        """Return the solid standing on the floor at this spot."""
+        return replace(self, centre=(x, y, self.half_height))
+
     def _to_unit(self) -> Floats:
-        """The matrix that makes it an upright solid of radius 1."""
+        """Return the matrix that makes it an upright solid of radius 1."""
         cos = math.cos(self.yaw) / self.radius
         sin = math.sin(self.yaw) / self.radius
         return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1 / self.half_height]], np.float32)
@@ -37,7 +41,10 @@ class Solid:
         return self._to_unit() @ (points - np.array(self.centre, np.float32)[:, None])
 
     def distance(self, origins: Floats, directions: Floats) -> Floats:
-        """How far each ray goes before it enters, or NaN if it misses. Either may be one (3, 1) for all."""
+        """Return how far each ray goes before it enters, or NaN if it misses.
+
+        Either argument may be one (3, 1) for all.
+        """
         start = self._local(origins)
         step = self._to_unit() @ directions
         round_axes = {"cube": 0, "cylinder": 2, "sphere": 3}[self.shape]
@@ -56,7 +63,7 @@ class Solid:
         return np.where((enter < leave) & (leave > 0), enter, np.float32("nan"))
 
     def surface(self, points: Floats) -> tuple[Floats, Floats]:
-        """Unit normals and colours at points of its surface."""
+        """Return the unit normals and the colours at points of its surface, both (3, points)."""
         local = self._local(points)
         if self.shape == "sphere":
             normals = local

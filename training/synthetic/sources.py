@@ -24,15 +24,17 @@ GROUPS_AT_ONCE = 50
 
 
 class Rendered(Source):
+    """A source whose pictures are rendered on every core, in groups of related ones."""
+
     @abstractmethod
     def render_group(self, number: int, size: int) -> list[Example]:
-        """The same number always gives the same pictures."""
+        """Render one group. The same number always gives the same pictures."""
 
     def usual_side(self) -> int:
         return 288
 
     def default_count(self, minutes: float) -> int:
-        """Rendering is slower than reading."""
+        """Return fewer pictures than a folder would, as rendering is slower than reading."""
         return min(max(round(300 * minutes), 400), MOST_PICTURES)
 
     def examples(self, wanted: Wanted) -> Iterator[Example]:
@@ -40,11 +42,11 @@ class Rendered(Source):
         render = delayed(self.render_group)
         with Parallel(-1) as parallel, Meter("Rendering", len(numbers) * self.group_size) as meter:
             for start in numbers[::GROUPS_AT_ONCE]:
-                some = numbers[start : start + GROUPS_AT_ONCE]
-                for group in parallel(render(number, wanted.size) for number in some):
+                batch = numbers[start : start + GROUPS_AT_ONCE]
+                for group in parallel(render(number, wanted.size) for number in batch):
                     yield from group
                     meter.add(self.group_size)
-                if wanted.enough(some.stop * self.group_size):
+                if wanted.enough(batch.stop * self.group_size):
                     return
 
 
@@ -77,7 +79,7 @@ class Avatars(Rendered):
 
 
 class Objects(Rendered):
-    """One of `WORLDS`. With masks, the two pictures of a family show the same objects in different places."""
+    """One of `WORLDS`. With masks, the two pictures of a group show the same objects in different places."""
 
     def __init__(self, name: str, masks: bool) -> None:
         self.name = f"my-{name}"
@@ -100,13 +102,16 @@ class Objects(Rendered):
         for member, scene in enumerate([first, self._world.rearranged(first, rng)][: self.group_size]):
             picture, labels = self._world.render(scene, size)
             key = hashlib.sha256(f"{self.identity} {number} {member}".encode()).hexdigest()[:10]
-            known = (labels, [1 - 2 * member]) if self.parts else (None, [])
-            examples.append(Example(key, f"family {number}, member {member}", picture, *known))
+            example = Example(key, f"family {number}, member {member}", picture)
+            examples.append(replace(example, labels=labels, relatives=[1 - 2 * member]) if self.parts else example)
         return examples
 
 
 def is_built_in(source: str | os.PathLike[str]) -> bool:
-    """A file or folder wins over a built-in data set of its name, except `avatars`, where `./avatars` is the folder."""
+    """Return whether a source is a built-in data set.
+
+    A file or folder of the same name wins, except for `avatars`, where `./avatars` is the folder.
+    """
     return source == "avatars" or (source in BUILT_IN and not Path(source).exists())
 
 

@@ -40,32 +40,34 @@ PATTERNS: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 
 def lightness(pattern: str | None, u: Floats, v: Floats) -> Floats:
-    """From 0 for the darker colour to 1 for the lighter."""
+    """Return a pattern's value at points, from 0 for the darker colour to 1 for the lighter."""
     return np.zeros_like(u) if pattern is None else (0.5 + 3 * PATTERNS[pattern](u, v)).clip(0, 1)
 
 
 @dataclass(frozen=True)
 class Paint:
+    """A surface's two colours and their pattern."""
+
     dark: Colour
     light: Colour
     pattern: str | None = None
-    """With none, only the darker colour shows."""
+    """A key of `PATTERNS`. With None, only the darker colour shows."""
 
 
 Span = tuple[float, float]
 
 
 def plain(rng: random.Random, saturation: Span, value: Span) -> Paint:
-    """Of any hue."""
+    """Return a paint of one random colour, of any hue."""
     colour = colorsys.hsv_to_rgb(rng.random(), rng.uniform(*saturation), rng.uniform(*value))
     return Paint(colour, colour)
 
 
 def patterned(rng: random.Random, saturation: Span, dark: Span, light: Span, hues: float) -> Paint:
-    """Any pattern, in two colours whose hues are up to `hues` apart."""
+    """Return a paint of any pattern, in two colours whose hues are up to `hues` apart."""
     hue = rng.random()
-    colours = (
-        colorsys.hsv_to_rgb((hue + rng.uniform(0, hues)) % 1, rng.uniform(*saturation), rng.uniform(*value))
-        for value in (dark, light)
-    )
-    return Paint(next(colours), next(colours), rng.choice(list(PATTERNS)))
+
+    def colour(value: Span) -> Colour:
+        return colorsys.hsv_to_rgb((hue + rng.uniform(0, hues)) % 1, rng.uniform(*saturation), rng.uniform(*value))
+
+    return Paint(colour(dark), colour(light), rng.choice(list(PATTERNS)))

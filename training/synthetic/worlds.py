@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.training.data.mnist import load_mnist
-from slotpaint.training.synthetic.ray_tracer import Labels, Stage
+from slotpaint.training.synthetic.ray_tracer import Labels, RayTracer
 from slotpaint.training.synthetic.solids import SHAPES, Solid
 from slotpaint.training.synthetic.textures import Floats, Paint, lightness, patterned, plain
 
@@ -30,64 +30,74 @@ class Scene(Generic[Item]):
 
 
 class World(ABC, Generic[Item]):
+    """A built-in data set of objects, which makes random scenes and renders them."""
+
     description: str
     credit = "Slotpaint renders the pictures itself."
     settings: Mapping[str, Any]
-    """Those of the model that suits it."""
+    """The settings of the model that suits it."""
     guided = False
     """Whether training may use its masks, and pairs of pictures that show the same objects in other places."""
 
     def most(self) -> int:
-        """Pictures."""
+        """Return how many different pictures it can make."""
         return sys.maxsize
 
     @abstractmethod
-    def scene(self, rng: random.Random, number: int = 0) -> Scene[Item]: ...
+    def scene(self, rng: random.Random, number: int = 0) -> Scene[Item]:
+        """Return a random scene. Only a world with a finite supply, such as the digits, uses `number`."""
 
     @abstractmethod
     def render(self, scene: Scene[Item], size: int) -> tuple[Image.Image, Labels]:
-        """The picture, and each pixel's label: 0 for the background, and k for the kth object."""
+        """Return the picture, and each pixel's label: 0 for the background, and k for the kth object."""
 
     def rearranged(self, scene: Scene[Item], rng: random.Random) -> Scene[Item]:
-        """The same objects, in other places."""
+        """Return the same objects in other places."""
         return scene
 
 
-class Staged(World[Solid]):
-    stage: Stage
+class TracedWorld(World[Solid]):
+    """A world of ray-traced solids. `counts` are the fewest and the most in a scene."""
+
+    tracer: RayTracer
     counts: tuple[int, int]
 
     @abstractmethod
-    def solid(self, rng: random.Random) -> Solid: ...
+    def solid(self, rng: random.Random) -> Solid:
+        """Return a random solid that has no place yet."""
 
     @abstractmethod
     def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
-        """The wall and the floor."""
+        """Return random paints for the wall and the floor."""
 
     def scene(self, rng: random.Random, number: int = 0) -> Scene[Solid]:
-        solids = tuple(self.solid(rng) for _ in range(rng.randint(*self.counts)))
+        return self.scene_with(self.counts, rng)
+
+    def scene_with(self, counts: tuple[int, int], rng: random.Random) -> Scene[Solid]:
+        """Return a random scene whose number of solids is within `counts`."""
+        solids = tuple(self.solid(rng) for _ in range(rng.randint(*counts)))
         return self.rearranged(Scene(self.backgrounds(rng), solids), rng)
 
     def render(self, scene: Scene[Solid], size: int) -> tuple[Image.Image, Labels]:
         wall, floor = scene.backgrounds
-        return self.stage.render(wall, floor, scene.objects, size)
+        return self.tracer.render(wall, floor, scene.objects, size)
 
 
 def _upright(rng: random.Random, paint: Paint, radius: float) -> Solid:
-    """A cube is narrower, so that all three shapes look about as large."""
+    """Return a solid of a random shape. A cube is narrower, so that all three shapes look about as large."""
     shape = rng.choice(SHAPES)
     radius *= {"cube": 0.82, "sphere": 1, "cylinder": 0.88}[shape]
     return Solid(shape, paint, radius, radius, rng.uniform(0, math.pi / 2) if shape == "cube" else 0)
 
 
-class Scenes(Staged):
+class Scenes(TracedWorld):
     description = "It knows 3 to 6 coloured cubes, spheres and cylinders on a plain floor, before a mirror."
-    stage = Stage((0, -8.6, 6.0), (0, 1.6, 0), 0.25, (-0.62, -0.25, 0.85), 2.1, mirror=2.7)
+    tracer = RayTracer((0, -8.6, 6.0), (0, 1.6, 0), 0.25, (-0.62, -0.25, 0.85), 2.1, mirror=2.7)
     counts = (3, 6)
     guided = True
     settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 3, "mirror": True}
     CLEARANCE = 1.3
-    """Between objects' centres on the floor."""
+    """The least distance between objects' centres on the floor."""
 
     def solid(self, rng: random.Random) -> Solid:
         return _upright(rng, plain(rng, (0.6, 0.9), (0.7, 1)), rng.uniform(0.36, 0.58))
@@ -96,7 +106,7 @@ class Scenes(Staged):
         return plain(rng, (0, 0.12), (0.5, 0.9)), plain(rng, (0, 0.14), (0.72, 0.98))
 
     def spot(self, rng: random.Random) -> tuple[float, float]:
-        """Anywhere on the floor that is well inside the picture."""
+        """Return a random spot on the floor that is well inside the picture."""
         y = rng.uniform(-1.8, 1.35)
         return rng.uniform(-1, 1) * (1.85 + 0.17 * y), y
 
@@ -106,13 +116,13 @@ class Scenes(Staged):
             tries = (self.spot(rng) for _ in range(60))
             free = next((new for new in tries if all(math.dist(new, old) > self.CLEARANCE for old in spots)), None)
             spots = [*spots, free] if free else []
-        placed = (replace(s, centre=(*spot, s.half_height)) for s, spot in zip(scene.objects, spots, strict=True))
+        placed = (solid.on_floor(*spot) for solid, spot in zip(scene.objects, spots, strict=True))
         return replace(scene, objects=tuple(placed))
 
 
 class TexturedScenes(Scenes):
     description = "It knows 3 to 6 patterned cubes, spheres and cylinders on a patterned floor."
-    stage = Stage((0, -7.9, 6.2), (0, 0.1, 0), 0.25, (-0.62, -0.25, 0.85), 20)
+    tracer = RayTracer((0, -7.9, 6.2), (0, 0.1, 0), 0.25, (-0.62, -0.25, 0.85), 20)
     settings: Mapping[str, Any] = {"arrangement": "scattered", "slots": 11, "textures": 13}
 
     def solid(self, rng: random.Random) -> Solid:
@@ -123,9 +133,9 @@ class TexturedScenes(Scenes):
         return floor, floor
 
 
-class Stacks(Staged):
+class Stacks(TracedWorld):
     description = "It knows one tower of 2 to 5 coloured blocks, on a patterned floor before a patterned wall."
-    stage = Stage((0, -10.5, 5.4), (0, 0, 1.75), 0.235, (-0.45, -0.65, 0.62), 1.25)
+    tracer = RayTracer((0, -10.5, 5.4), (0, 0, 1.75), 0.235, (-0.45, -0.65, 0.62), 1.25)
     counts = (2, 5)
     guided = True
     settings: Mapping[str, Any] = {"arrangement": "tower", "slots": 13, "textures": 26, "slot_width": 80, "span": 34}
@@ -146,9 +156,9 @@ class Stacks(Staged):
         return replace(scene, objects=tuple(replace(s, centre=c) for s, c in zip(scene.objects, centres, strict=True)))
 
 
-class Shapes(Staged):
+class Shapes(TracedWorld):
     description = "It knows one cube, sphere or cylinder with its shadow, on a plain floor before a plain wall."
-    stage = Stage((0, -9, 4.2), (0, 0, 1.0), 0.24, (-0.6, -0.45, 0.8), 2.0)
+    tracer = RayTracer((0, -9, 4.2), (0, 0, 1.0), 0.24, (-0.6, -0.45, 0.8), 2.0)
     counts = (1, 1)
     settings: Mapping[str, Any] = {
         "arrangement": "single",
@@ -167,8 +177,7 @@ class Shapes(Staged):
 
     def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
         [solid] = scene.objects
-        centre = (rng.uniform(-1.05, 0.95), rng.uniform(-0.7, 0.7), solid.half_height)
-        return replace(scene, objects=(replace(solid, centre=centre),))
+        return replace(scene, objects=(solid.on_floor(rng.uniform(-1.05, 0.95), rng.uniform(-0.7, 0.7)),))
 
 
 @dataclass(frozen=True)
@@ -206,7 +215,7 @@ class Digits(World[Digit]):
     REPEATS = 8
 
     def most(self) -> int:
-        """No digit is used twice, so that held-out pictures have held-out digits."""
+        """Return the number of unreserved digits. None is used twice, so held-out pictures have held-out digits."""
         return len(_mnist()) - self.RESERVED
 
     def scene(self, rng: random.Random, number: int = 0) -> Scene[Digit]:

@@ -13,6 +13,7 @@ from torch import Tensor
 from slotpaint.events import track
 from slotpaint.saving import whole_file
 from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.losses import part_masks
 from slotpaint.training.recipes.compact.parts import find_parts, label, steadiness
 from slotpaint.training.recipes.compact.regions import CELLS, find_regions
 
@@ -24,6 +25,8 @@ MOST_PARTS = 8
 
 @dataclass(frozen=True)
 class Guide:
+    """The labels that supervise a compact model's slots, and what is derived from them."""
+
     labels: Tensor
     """(pictures, side, side): each pixel's part, at any size."""
     palette: Tensor
@@ -32,16 +35,14 @@ class Guide:
     """(parts,): where two parts meet, the greater is taken to be in front."""
 
     def small(self, rows: Tensor, size: int) -> Tensor:
+        """Return the labels of some pictures, resized to (rows, size, size)."""
         return F.interpolate(self.labels[rows, None], size, mode="nearest-exact")[:, 0].long()
 
 
-def _fitted_rows(data: Dataset) -> Tensor:
-    return data.unrelated_rows(FITTED_ON)
-
-
 def write_found_parts(folder: Path, data: Dataset, count: int | None) -> int:
-    """Label the training pictures with the parts that they have in common, and say how many those are."""
-    parts = find_parts(find_regions(data.images(_fitted_rows(data))), count or FEWEST_PARTS, count or MOST_PARTS)
+    """Label the training pictures with the parts that they have in common, and return how many there are."""
+    regions = find_regions(data.images(data.unrelated_rows(FITTED_ON)))
+    parts = find_parts(regions, count or FEWEST_PARTS, count or MOST_PARTS)
 
     def labelled(rows: Tensor) -> bytes:
         return label(find_regions(data.images(rows)), parts).numpy().tobytes()
@@ -58,7 +59,7 @@ def write_found_parts(folder: Path, data: Dataset, count: int | None) -> int:
 
 
 def _share_palette(images: Tensor, owned: Tensor, colours: int) -> Tensor:
-    """A part with more edges inside it, such as a face, gets more colours."""
+    """Return the part that each colour is for, (colours,). A part with more edges, such as a face, gets more."""
     inside = owned[..., 2:] & owned[..., 1:-1] & owned[..., :-2]
     edges = (images[..., 2:] - images[..., :-2]).abs().amax(1, keepdim=True) > 0.06
     inside = -F.max_pool2d(-inside.float(), 3, 1, 1)
@@ -70,7 +71,10 @@ def _share_palette(images: Tensor, owned: Tensor, colours: int) -> Tensor:
 
 
 def _nearness(owned: Tensor) -> Tensor:
-    """A part whose shape varies, such as hair, covers steadier ones. Whatever holds the border is behind all."""
+    """Return how near the viewer each part is, (parts,).
+
+    A part whose shape varies, such as hair, covers steadier ones. Whatever holds the border is behind all.
+    """
     places = F.adaptive_avg_pool2d(owned.float().mean(0), CELLS)
     nearness = -steadiness(places.flatten(1))
     nearness[(places.sum((1, 2)) - places[:, 1:-1, 1:-1].sum((1, 2))).argmax()] = -2
@@ -78,12 +82,12 @@ def _nearness(owned: Tensor) -> Tensor:
 
 
 def load_guide(folder: Path, data: Dataset, parts: int, colours: int, palette: Sequence[int] = ()) -> Guide:
-    """From the data's masks, or else from what `write_found_parts` left in `folder`."""
+    """Return the guide from the data's masks, or else from what `write_found_parts` left in `folder`."""
     labels = data.labels
     side = data.small.shape[1]
-    rows = _fitted_rows(data)[:256]
+    rows = data.unrelated_rows(256)
     if labels is None:
         labels = torch.from_numpy(np.memmap(folder / FOUND, np.uint8, "c", shape=(data.trained_on, side, side)))
-    owned = F.interpolate(labels[rows, None], side, mode="nearest-exact") == torch.arange(parts)[:, None, None]
+    owned = part_masks(F.interpolate(labels[rows, None], side, mode="nearest-exact")[:, 0], parts)
     shared = torch.tensor(palette) if palette else _share_palette(data.images(rows), owned, colours)
     return Guide(labels, shared, _nearness(owned))

@@ -1,4 +1,4 @@
-"""What the compact family learns from a batch."""
+"""The compact family's losses, and the noise that it trains with."""
 
 from functools import reduce
 from itertools import product
@@ -20,9 +20,10 @@ DIGIT_NOISE = 0.2
 
 
 def _edge_weighted_points(images: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """Rows and columns (batch, POINTS) in a picture of `size`, drawn mostly where `images` has edges."""
+    """Sample rows and columns (batch, POINTS) in a picture of `size`, mostly where `images` has edges."""
     batch, _, side, _ = images.shape
-    down, across = (images.diff(dim=axis).abs().amax(1) for axis in (2, 3))
+    down = images.diff(dim=2).abs().amax(1)
+    across = images.diff(dim=3).abs().amax(1)
     edges = F.pad(down, (0, 0, 1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(across, (1, 0)) + F.pad(across, (0, 1))
     cumulative = (edges.clamp_max(0.2) + 0.02).flatten(1).cumsum(1)
     strata = (torch.arange(POINTS) + torch.rand(batch, POINTS)) / POINTS
@@ -41,7 +42,10 @@ def noisy_tokens(digits: Tensor, levels: int) -> Tensor:
 
 
 def _parts_near(labels: Tensor, y: Tensor, x: Tensor, size: int) -> Tensor:
-    """At points of a picture of `size`, a bit for each part that may be there. Coarser labels leave more doubt."""
+    """Return a bit for each part that may be at each point (batch, points) of a picture of `size`.
+
+    Coarser labels leave more doubt.
+    """
     side = labels.shape[-1]
     pictures = torch.arange(len(labels))[:, None]
     reach = 0 if side == size else size // side
@@ -52,7 +56,7 @@ def _parts_near(labels: Tensor, y: Tensor, x: Tensor, size: int) -> Tensor:
 def paint_losses(
     model: CompactSlate, data: Dataset, rows: Tensor, tokens: Tensor, guide: Guide
 ) -> tuple[Losses, Tensor]:
-    """The painter's losses on a sample of the large pictures' pixels, and each picture's squared error."""
+    """Return the painter's losses on a sample of the large pictures' pixels, and each picture's squared error."""
     size = data.large.shape[1]
     y, x = _edge_weighted_points(data.images(rows), size)
     truth = data.large[rows[:, None], y, x].to(model.device) / 255
@@ -66,8 +70,8 @@ def paint_losses(
 
 
 def mask_loss(layers: Layers, allowed: Tensor, present: Tensor, patch: int) -> Tensor:
-    """Make each pixel belong to a slot that is `allowed` (batch, slots, side, side) to own it."""
-    # A slot that was left out cannot own its pixels: the white ground, or the mannequin.
+    """Return a loss that gives each pixel to a slot that is `allowed` (batch, slots, side, side) to own it."""
+    # A slot that was left out cannot own its pixels: the white background, or the mannequin.
     allowed = allowed * present[..., None, None]
     by_patch = torch.unflatten(to_patches(allowed, patch), -1, (allowed.shape[1], -1)).transpose(1, 2)
     best = (layers.log_alpha - 1e4 * (1 - by_patch)).amax(1)
@@ -75,19 +79,19 @@ def mask_loss(layers: Layers, allowed: Tensor, present: Tensor, patch: int) -> T
 
 
 def detail_weights(patches: Tensor) -> Tensor:
-    """(batch, tokens, 1), averaging 1: an eye's patch counts for more than an empty one."""
+    """Return weights (batch, tokens, 1) that average 1. An eye's patch counts for more than an empty one."""
     weights = torch.unflatten(patches, -1, (3, -1)).std(-1).mean(-1, keepdim=True).clamp_max(0.08) + 0.015
     return weights / weights.mean()
 
 
 def token_loss(logits: Tensor, digits: Tensor, weights: Tensor) -> Tensor:
-    """Cross-entropy against unrounded digits, each shared between the two levels beside it."""
+    """Return the cross-entropy against unrounded digits, each shared between the two levels beside it."""
     levels = torch.arange(logits.shape[-1], device=logits.device)
     shares = (1 - (digits[..., None] - levels).abs()).clamp_min(0)
     return (weights * divergence(shares, logits.log_softmax(-1), -1)).mean()
 
 
 def hide_some(digits: Tensor, levels: int) -> Tensor:
-    """Tokens as the transformer sees them in training: noisy and mostly hidden, so it must read the slots."""
+    """Return the transformer's training input: noisy tokens, mostly hidden, so that it must read the slots."""
     share = torch.rand_like(digits[:, :1, :1]).sqrt()
     return noisy_tokens(digits, levels).long().masked_fill(torch.rand_like(digits[..., :1]) < share, levels)

@@ -26,7 +26,7 @@ ROUNDS = 6
 
 @dataclass(frozen=True)
 class Parts:
-    """Largest first."""
+    """The parts that a collection has in common, largest first."""
 
     places: Tensor
     """(parts, CELLS²): how often a part is in each cell of a grid."""
@@ -35,12 +35,15 @@ class Parts:
 
 
 def steadiness(places: Tensor) -> Tensor:
-    """(parts,): 1 for a part that always covers the same cells."""
+    """Return how steady each part's place is, (parts,). It is 1 for a part that always covers the same cells."""
     return places.square().sum(1) / places.sum(1).clamp_min(1e-6)
 
 
 def _first_places(regions: Regions, fewest: int, most: int) -> Tensor:
-    """Point at the cell whose colour explains the most of the pictures, then at the next, while that pays."""
+    """Guess the parts' places, (parts, CELLS²).
+
+    Greedily pick the cell whose colour explains the most of the pictures, then the next, while that pays.
+    """
     alike = (torch.cdist(regions.colours, regions.colours) < 0.07).float()
     at_cell = regions.cover.argmax(1)
     left = torch.ones_like(regions.areas)
@@ -56,7 +59,10 @@ def _first_places(regions: Regions, fewest: int, most: int) -> Tensor:
 
 
 def _log_density(places: Tensor) -> Tensor:
-    """A steady part, such as a shirt, is doubted where it is rare. One that varies, such as hair, may be anywhere."""
+    """Return the log probability of each part's cells, (parts, CELLS²).
+
+    A steady part, such as a shirt, is doubted where it is rare. One that varies, such as hair, may be anywhere.
+    """
     blurred = F.avg_pool2d(places.view(-1, CELLS, CELLS), 3, 1, 1, count_include_pad=False).flatten(1)
     steady = steadiness(places)[:, None]
     doubt = 0.3 * (steady - 0.55).clamp_min(0)
@@ -65,7 +71,7 @@ def _log_density(places: Tensor) -> Tensor:
 
 
 def _main_regions(regions: Regions, owners: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
-    """A part's main region is the one of its own that covers the most of its surest cells.
+    """Compare each region with each part's main region, the one that covers the most of its surest cells.
 
     Both results are (pictures, regions, parts): whether that region's colour bears on this one, and how far
     it is. A main region is drawn only to a steadier part, so a bald scalp joins the face and not the reverse.
@@ -81,7 +87,7 @@ def _main_regions(regions: Regions, owners: Tensor, places: Tensor) -> tuple[Ten
 
 
 def _share_out(regions: Regions, parts: Parts) -> Tensor:
-    """(pictures, MOST_REGIONS): each region's part."""
+    """Return each region's part, (pictures, MOST_REGIONS). This is the expectation step."""
     by_place = F.normalize(regions.cover, 1, -1) @ _log_density(parts.places).T
     owners = by_place.argmax(-1)
     for _ in range(3):
@@ -92,6 +98,7 @@ def _share_out(regions: Regions, parts: Parts) -> Tensor:
 
 
 def _refit(regions: Regions, parts: Parts) -> Parts:
+    """Return the parts after one round of expectation-maximisation."""
     owners = _share_out(regions, parts)
     shares = F.one_hot(owners, len(parts.places)) * (regions.areas > LEADING_AREA).float()[..., None]
     places = torch.einsum("nrk,nrc->kc", shares, regions.cover) / len(shares)
@@ -103,6 +110,7 @@ def _refit(regions: Regions, parts: Parts) -> Parts:
 
 
 def find_parts(regions: Regions, fewest: int, most: int) -> Parts:
+    """Fit from `fewest` to `most` parts, merging those that have the same place."""
     places = _first_places(regions, fewest, most)
     while True:
         parts = Parts(places, torch.ones(len(places)))
@@ -118,6 +126,6 @@ def find_parts(regions: Regions, fewest: int, most: int) -> Parts:
 
 
 def label(regions: Regions, parts: Parts) -> Tensor:
-    """(pictures, side, side): each pixel's part."""
+    """Return each pixel's part, (pictures, side, side)."""
     owners = regions.owners
     return _share_out(regions, parts).byte().gather(1, owners.flatten(1).long()).view_as(owners)

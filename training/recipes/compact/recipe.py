@@ -43,6 +43,7 @@ COMPACT_DEPARTURES = """\
 
 
 def compact_settings(usual_side: int, changes: Mapping[str, Any]) -> CompactSettings:
+    """Return the settings for pictures of `usual_side` pixels, with the user's changes."""
     roomy = with_changes(CompactSettings, sized_for(usual_side) | {"colours": 32}, changes)
     if roomy.slots < 2:
         raise InputError("slots", "must be at least 2")

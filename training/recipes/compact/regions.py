@@ -33,7 +33,7 @@ class Regions:
 
 
 def _palettes(images: Tensor) -> Tensor:
-    """(pictures, COLOURS, 3): the commonest colour, then the commonest of the rest, and so on."""
+    """Return each picture's commonest colour, then the commonest of the rest, and so on: (pictures, COLOURS, 3)."""
     pixels = F.interpolate(images, 20, mode="nearest-exact").flatten(2).mT
     near = (torch.cdist(pixels, pixels) < SAME_COLOUR).float()
     rows = torch.arange(len(images))
@@ -67,6 +67,7 @@ def _connect(nearest: NDArray[np.int64], core: NDArray[np.bool_]) -> NDArray[np.
 
 
 def _cut(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the fields of `Regions` for a few pictures."""
     pixels = images.flatten(2).mT
     side = images.shape[-1]
     palettes = _palettes(images)
@@ -88,6 +89,6 @@ def _cut(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def find_regions(images: Tensor) -> Regions:
-    """`images` is (pictures, 3, side, side). Outlines and specks join the regions beside them."""
+    """Cut images (pictures, 3, side, side) into regions. Outlines and specks join the regions beside them."""
     # A few at a time stay in the processor's cache.
     return Regions(*map(torch.cat, zip(*map(_cut, torch.split(images, 4)), strict=True)))

@@ -1,4 +1,4 @@
-"""The compact family's trainer: two lanes, each on its own threads."""
+"""The compact family's trainer, which runs two workers, each on its own threads."""
 
 import time
 from collections import deque
@@ -36,10 +36,8 @@ class CompactTrainer(SoapTrainer):
         self.model = model
         self.data = data
         self.guide = guide
-        self.learners = self.workers = [
-            PixelWorker(model, data, guide, predictions),
-            SlotWorker(model, data, guide, predictions),
-        ]
+        self.workers = [PixelWorker(model, data, guide, predictions), SlotWorker(model, data, guide, predictions)]
+        self.learners = self.workers
         self._pool = ThreadPoolExecutor(2, initializer=_prepare_thread, initargs=(max(1, threads // 2),))
 
     def step(self, progress: float, until: float) -> None:
@@ -48,7 +46,10 @@ class CompactTrainer(SoapTrainer):
 
     @torch.no_grad()
     def finish(self) -> None:
-        """A part's blank is its most ordinary slot among the pictures that lack it, or among all if few do."""
+        """Fit the model's classifier of parts, and choose each part's blank.
+
+        That is its most ordinary slot among the pictures that lack the part, or among all if few do.
+        """
         model = self.model
         rows = self.data.unrelated_rows(2048)
         if self.data.has_relatives:
@@ -57,17 +58,19 @@ class CompactTrainer(SoapTrainer):
             labels = self.guide.small(rows, model.settings.image_size // 2)
             absent = torch.stack([(labels != part).flatten(1).all(1) for part in range(model.settings.slots)], 1)
 
-        def slots_of(some: Tensor) -> Tensor:
-            return model.attend(self.data.images(some).to(model.device))[0]
+        def slots_of(batch: Tensor) -> Tensor:
+            return model.attend(self.data.images(batch).to(model.device))[0]
 
         slots = slots_of(rows[:512])
-        every = slots.flatten(0, 1)
+        all_slots = slots.flatten(0, 1)
         ridge = torch.eye(slots.shape[-1], device=model.device)
-        model.part_weights[:] = torch.linalg.solve(every.T @ every + ridge, slots.sum(0).T).T
+        model.part_weights[:] = torch.linalg.solve(all_slots.T @ all_slots + ridge, slots.sum(0).T).T
         for part, lacking in enumerate(absent.T):
             blanks = (slots_of(rows[lacking][:128]) if lacking.float().mean() > SELDOM else slots)[:, part]
             model.blanks[part] = blanks[torch.cdist(blanks, blanks).sum(1).argmin()]
 
     def work_done(self) -> str:
-        pixels, slots = (worker.steps for worker in self.workers)
-        return f"{pixels:,} steps of the tokenizer and painter beside {slots:,} of the slots and transformer"
+        pixels, slots = self.workers
+        return (
+            f"{pixels.steps:,} steps of the tokenizer and painter beside {slots.steps:,} of the slots and transformer"
+        )

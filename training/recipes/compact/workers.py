@@ -1,6 +1,6 @@
 """The compact family's two halves, which train side by side. Progress runs from 0 to 1.
 
-| Progress | Pixel lane                            | Slot lane                                    |
+| Progress | Pixel worker                          | Slot worker                                  |
 |----------|---------------------------------------|----------------------------------------------|
 | early    | the tokenizer and the painter         | slots and their field, on pixels             |
 | middle   | the painter, on settled tokens        | those and the transformer                    |
@@ -34,34 +34,39 @@ Predictions = deque[tuple[int, Tensor]]
 
 
 class Worker(Learner, ABC):
+    """Trains some of a compact model's networks, and tracks each picture's last error."""
+
     peak_rate: float
 
-    def __init__(
-        self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions, *parts: nn.Module
-    ) -> None:
+    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions) -> None:
         self.model = model
         self.data = data
         self.guide = guide
         self.predictions = predictions
-        super().__init__(self.peak_rate, *parts)
+        super().__init__(self.peak_rate, *self.networks())
         self.errors = torch.full((data.trained_on,), torch.nan)
 
     def draw_rows(self, progress: float, in_pairs: bool = False) -> Tensor:
-        """Once the common cases are learned, pictures come up in proportion to their last error."""
+        """Return a batch of rows. Once the common cases are learned, they come in proportion to their last error."""
         if progress < FAVOUR_HARD:
             return self.data.draw_rows(BATCH, in_pairs)
         odds = (self.errors / self.errors.nanmean()).nan_to_num(1).clamp(0.3, 5)
         return self.data.draw_rows(BATCH, in_pairs, odds)
 
     def note_errors(self, rows: Tensor, errors: Tensor) -> None:
-        """Relative to their batch, so that old errors compare with new ones."""
+        """Record the pictures' errors relative to their batch, so that old errors compare with new ones."""
         self.errors[rows] = (errors / errors.mean()).detach().cpu()
 
     @abstractmethod
-    def losses(self, progress: float) -> Losses: ...
+    def networks(self) -> list[nn.Module]:
+        """Return the networks that this worker trains."""
+
+    @abstractmethod
+    def losses(self, progress: float) -> Losses:
+        """Return the losses of a new batch."""
 
     def rates(self, progress: float) -> list[float]:
-        """Each part's share of the peak learning rate."""
+        """Return each network's share of the peak learning rate."""
         return [min(1, 1.25 * (1 - progress))] * len(self.optimiser.param_groups)
 
     def step(self, progress: float) -> None:
@@ -73,8 +78,8 @@ class Worker(Learner, ABC):
 class PixelWorker(Worker):
     peak_rate = 4e-3
 
-    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions) -> None:
-        super().__init__(model, data, guide, predictions, model.tokenizer, model.painter)
+    def networks(self) -> list[nn.Module]:
+        return [self.model.tokenizer, self.model.painter]
 
     def rates(self, progress: float) -> list[float]:
         return [min(1, 1.5 * (1 - progress / TOKENS_SETTLE)), 1 - progress]
@@ -101,14 +106,14 @@ class PixelWorker(Worker):
 class SlotWorker(Worker):
     peak_rate = 3e-3
 
-    def __init__(self, model: CompactSlate, data: Dataset, guide: Guide, predictions: Predictions) -> None:
-        super().__init__(model, data, guide, predictions, model.encoder, model.field, model.transformer)
+    def networks(self) -> list[nn.Module]:
+        return [self.model.encoder, self.model.field, self.model.transformer]
 
     def losses(self, progress: float) -> Losses:
         model = self.model
         data = self.data
-        device = self.model.device
-        patch = self.model.settings.patch
+        device = model.device
+        patch = model.settings.patch
         rows = self.draw_rows(progress, in_pairs=True)
         images = data.images(rows)
         labels = self.guide.small(rows, model.settings.image_size)
@@ -121,9 +126,10 @@ class SlotWorker(Worker):
         present = swaps.present.to(device)
         exact = swaps.exact
         slots, attention = model.attend(roughen(images))
-        layers = model.field(slots[swaps.lenders, torch.arange(slots.shape[1])], present)
+        layers = model.field(slots[swaps.donors, torch.arange(slots.shape[1])], present)
 
-        patches, known = (to_patches(maps.to(device), patch) for maps in (swaps.images - 0.5, swaps.known))
+        patches = to_patches((swaps.images - 0.5).to(device), patch)
+        known = to_patches(swaps.known.to(device), patch)
         weights = losses.detail_weights(patches)
         errors = (weights * known.repeat(1, 1, 3) * (layers.sketch - patches).square()).mean((1, 2))
         self.note_errors(rows[:exact], errors[:exact])

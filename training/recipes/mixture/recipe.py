@@ -32,17 +32,18 @@ class MixtureRecipe(DrawingRecipe[MixtureSettings]):
     def settings(self) -> MixtureSettings:
         objects = self.source.object_settings
         changes = self.spec.changes
-        rival = (
+        compared = (
             ObjectSettings(**objects) if objects else checked(CompactSettings, **sized_for(self.source.usual_side()))
         )
-        scattered = rival.scene is not None and rival.scene.arrangement != "single"
-        usual = {"image_size": rival.image_size, "output_size": rival.output_size, "scattered": scattered}
-        usual["slots"] = SCATTERED_SLOTS if scattered else rival.slots
+        scattered = compared.scene is not None and compared.scene.arrangement != "single"
+        usual = {"image_size": compared.image_size, "output_size": compared.output_size, "scattered": scattered}
+        usual["slots"] = SCATTERED_SLOTS if scattered else compared.slots
         if type(changes.get("patch")) is int:
             usual["digits"] = 3 * changes["patch"] ** 2
         return self._for_parts(with_changes(MixtureSettings, usual, changes), self.source.parts)
 
     def _for_parts(self, settings: MixtureSettings, parts: Sequence[str]) -> MixtureSettings:
+        """Return the settings with one slot for each labelled part, unless the slots are for scattered objects."""
         if settings.scattered or not parts:
             return settings
         self.check_slot_count(parts)

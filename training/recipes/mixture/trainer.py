@@ -9,21 +9,23 @@ from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.mixture.network import Mixture
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner, SoapTrainer
-from slotpaint.training.losses import Losses, attention_loss, pixel_loss
+from slotpaint.training.losses import Losses, attention_loss, part_masks, pixel_loss
 from slotpaint.training.swaps import among_relatives
 
 BATCH = 8
 RATE = 3e-3
-# Of the push that gives unlabelled pixels to the ground. It is weak, so that an object can take its shadow.
+# The weight of the background's pixels in the mask loss. It is low, so that an object can take its shadow.
 BACKGROUND_PULL = 0.03
 
 
 def _matched(labels: Tensor, attention: Tensor, patch: int) -> Tensor:
-    """Renumber each picture's objects as the slots that attend to them most. The ground stays 0."""
+    """Renumber each picture's objects as the slots that attend to them most. The background stays 0."""
     slots = attention.shape[1]
-    owned = F.avg_pool2d((labels[:, None] == torch.arange(1, slots)[:, None, None]).float(), patch).flatten(2)
+    owned = F.avg_pool2d(part_masks(labels, slots)[:, 1:].float(), patch).flatten(2)
     overlaps = owned @ (attention[:, 1:].detach().cpu() + 1e-3).log().mT
-    orders = [torch.from_numpy(linear_sum_assignment(each.float().numpy(), maximize=True)[1]) + 1 for each in overlaps]
+    orders = [
+        torch.from_numpy(linear_sum_assignment(gains.float().numpy(), maximize=True)[1]) + 1 for gains in overlaps
+    ]
     return F.pad(torch.stack(orders), (1, 0)).gather(1, labels.flatten(1).long().clamp_max(slots - 1)).view_as(labels)
 
 
@@ -37,22 +39,22 @@ class MixtureTrainer(SoapTrainer):
         self.learners = [self.learner]
 
     def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
-        """The pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
+        """Return the pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
         data = self.data
         settings = self.model.settings
         labels = data.labels_at(rows, settings.image_size)
-        lenders = torch.arange(len(rows))[:, None].repeat(1, settings.slots)
+        donors = torch.arange(len(rows))[:, None].repeat(1, settings.slots)
         present = None
         if settings.scattered:
             labels = _matched(labels, attention, settings.patch)
-            # A relative has the same ground, which therefore cannot keep the shadows and reflections.
-            lenders[:, 0] ^= data.has_relatives
+            # A relative has the same background, which therefore cannot keep the shadows and reflections.
+            donors[:, 0] ^= data.has_relatives
         elif data.has_relatives:
             swaps = among_relatives(data, rows, data.images(rows), labels)
-            lenders = swaps.lenders
+            donors = swaps.donors
             present = swaps.present.to(slots.device)
         labels = labels.to(slots.device)
-        drawn, masks = self.model.blocks(slots[lenders, torch.arange(settings.slots)], present)
+        drawn, masks = self.model.blocks(slots[donors, torch.arange(settings.slots)], present)
         owners = self.model.in_blocks(labels[:, None].long())[:, 0]
         counted = torch.where(owners == 0, BACKGROUND_PULL, 1) if settings.scattered else torch.ones_like(owners)
         if present is not None:

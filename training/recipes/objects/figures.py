@@ -1,4 +1,4 @@
-"""Find objects with no masks: whatever the ground does not explain, split where its hue changes."""
+"""Find objects with no masks: whatever the background does not explain, split where its hue changes."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from slotpaint.model.families.objects.sprites import mirror_terms
 from slotpaint.model.nn.layers import cell_centres, neighbours
 
-# Colours are from 0 to 1. A shadow leaves at least this much of the ground's light.
+# Colours are from 0 to 1. A shadow leaves at least this much of the background's light.
 DARKEST_SHADOW = 0.5
 UNLIKE = 0.1
 HUE_EDGE = 0.035
@@ -21,13 +21,13 @@ BORDER_COLOURS = 64
 
 
 def _gap(dot: Tensor, own: Tensor, background: Tensor, shadows: bool) -> Tensor:
-    """The distance of a colour from a ground's, lit or shaded, given their product and their squared lengths."""
+    """Return a colour's distance from a background's, lit or shaded, given their dot product and squared lengths."""
     light = (dot / (background + 1e-6)).clamp(DARKEST_SHADOW if shadows else 1, 1)
     return (own - 2 * light * dot + light**2 * background).clamp_min(0).sqrt()
 
 
 def unlike_border(image: Tensor, shadows: bool) -> Tensor:
-    """(side, side): true where a picture (3, side, side) has a colour that its border lacks."""
+    """Return where a picture (3, side, side) has a colour that its border lacks, (side, side)."""
     border = torch.cat([image[:, 0], image[:, -1], image[:, :, 0], image[:, :, -1]], 1)
     colours = border[:, border.sum(0).argsort()[:: border.shape[1] // BORDER_COLOURS]].T
     pixels = image.flatten(1)
@@ -36,7 +36,10 @@ def unlike_border(image: Tensor, shadows: bool) -> Tensor:
 
 
 def unlike_background(images: Tensor, backgrounds: Tensor, shadows: bool) -> Tensor:
-    """(batch, side, side). An edge pixel counts once it is a third as unlike the ground as its neighbours are."""
+    """Return where images differ from their backgrounds, (batch, side, side).
+
+    An edge pixel counts once it is a third as unlike the background as its neighbours are.
+    """
     gaps = _gap((images * backgrounds).sum(1), images.square().sum(1), backgrounds.square().sum(1), shadows)
     return (gaps > UNLIKE) & (gaps > F.max_pool2d(gaps, 3, 1, 1) / 3)
 
@@ -46,7 +49,7 @@ def _hues(images: Tensor) -> Tensor:
 
 
 def split(image: Tensor, figure: Tensor, single: bool) -> Tensor:
-    """Number the objects of a `figure` (side, side) from 1."""
+    """Number the objects in the foreground mask `figure` (side, side) from 1. With `single`, all are one object."""
     if single:
         closed = ndimage.binary_closing(figure.numpy(), np.ones((2, 2), bool)) | figure.numpy()
         pieces, _ = ndimage.label(closed, np.ones((3, 3)))
@@ -63,7 +66,7 @@ def split(image: Tensor, figure: Tensor, single: bool) -> Tensor:
 
 @dataclass(frozen=True)
 class Regions:
-    """(..., regions, ·): each numbered region of some labels."""
+    """The numbered regions of some labels: `masks` (..., regions, pixels), their `areas` and their `centres`."""
 
     masks: Tensor
     areas: Tensor
@@ -78,7 +81,7 @@ class Regions:
 
 
 def fit_mirror(images: Tensor, labels: Tensor) -> Tensor:
-    """`Sprites.mirror`, from where regions' smaller twins of the same hue most often are."""
+    """Fit `Sprites.mirror` to where regions' smaller twins of the same hue most often are."""
     pairs = [torch.zeros(0, 2, 2)]
     for image, numbered in zip(images, labels, strict=True):
         regions = Regions.of(numbered)

@@ -24,7 +24,10 @@ SHADED = 0.05
 
 
 def _solve_each(weights: Tensor, factors: Tensor, targets: Tensor) -> Tensor:
-    """For each row of `weights` (n, m), the least-squares mix (n, k, rank) of `factors` (m, rank) for `targets`."""
+    """Solve a least-squares problem for each row of `weights` (n, m).
+
+    The result (n, k, rank) mixes `factors` (m, rank) into `targets` (n, k, m).
+    """
     rank = factors.shape[1]
     weights = weights / weights.sum(1, keepdim=True).clamp_min(1e-20)
     grams = (weights @ (factors[:, :, None] * factors[:, None]).flatten(1)).view(-1, rank, rank)
@@ -34,7 +37,7 @@ def _solve_each(weights: Tensor, factors: Tensor, targets: Tensor) -> Tensor:
 
 
 def _zones(pixels: Tensor, bare: Tensor, count: int) -> Tensor:
-    """(count, pixels): cluster the places by the colours that they take, starting from bands down the picture."""
+    """Cluster the pixels by the colours that they take, starting from horizontal bands. Return (count, pixels)."""
     zones = F.one_hot(torch.arange(pixels.shape[-1]) * count // pixels.shape[-1]).T.float()
     for _ in range(4):
         usual = (pixels * bare[:, None]) @ zones.T / (bare @ zones.T + 1)[:, None]
@@ -44,7 +47,7 @@ def _zones(pixels: Tensor, bare: Tensor, count: int) -> Tensor:
 
 
 def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> None:
-    """Low-rank by alternating least squares, trusting ever fewer of the pixels that it misses.
+    """Fit low-rank backgrounds by alternating least squares, trusting ever fewer of the pixels that they miss.
 
     A picture's mix is taken from its border alone, or a map would be spent on a place where shadows often fall.
     """
@@ -59,9 +62,10 @@ def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> Non
     central = outwards.argsort()[: max(len(images) // 3, CENTRAL_PICTURES)]
     starts = []
     for rim in rims:
-        some = pixels[central]
+        central_pixels = pixels[central]
         weights = (bare[central] * rim)[:, None]
-        filled = torch.lerp((some * weights).sum(2, True) / (weights.sum(2, True) + 1), some, weights) * rim
+        mean = (central_pixels * weights).sum(2, True) / (weights.sum(2, True) + 1)
+        filled = torch.lerp(mean, central_pixels, weights) * rim
         starts.append(torch.svd_lowrank(filled.flatten(0, 1), rank + 8)[2][:, :rank].T * rim.sum().sqrt())
     maps = torch.stack(starts)
     weights = bare + 1e-4
@@ -80,12 +84,13 @@ def _fit_backgrounds(model: ObjectSlate, images: Tensor, covered: Tensor) -> Non
     backgrounds.maps[:] = maps
     backgrounds.zones[:] = zones
     backgrounds.bare[:] = bare.mean(0) ** 4 + 1e-3
-    mixes = torch.cat([backgrounds.read(some) for some in torch.split(images, 32)])[..., : 3 * rank]
+    mixes = torch.cat([backgrounds.read(batch) for batch in torch.split(images, 32)])[..., : 3 * rank]
     backgrounds.mean[:] = mixes.mean(0)
     backgrounds.scale[:] = mixes.std(0) + 1e-3
 
 
-def _found(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
+def _find_objects(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
+    """Return the labels (batch, side, side) of the objects that the backgrounds `appearances` do not explain."""
     settings = model.settings
     unlike = figures.unlike_background(images, model.backgrounds(appearances), settings.shadows)
     single = settings.arrangement == "single"
@@ -94,10 +99,11 @@ def _found(model: ObjectSlate, images: Tensor, appearances: Tensor) -> Tensor:
 
 @torch.no_grad()
 def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
+    """Fit the backgrounds, the codec and any mirror, and save them with each picture's background and labels."""
     say("Fitting the background, and finding objects." if data.labels is None else "Fitting the background.")
     torch.manual_seed(0)
     model = ObjectSlate(settings)
-    every = torch.arange(data.trained_on)
+    all_rows = torch.arange(data.trained_on)
     rows = data.unrelated_rows(FITTED_PICTURES)
     images = data.images(rows).contiguous()
 
@@ -111,23 +117,19 @@ def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
     # As they will be stored, so that training makes up for the rounding.
     model.half().float()
 
-    backgrounds = torch.cat(
-        [
-            model.backgrounds.read(data.images(some).contiguous())
-            for some in track(torch.split(every, 8), "Reading backgrounds")
-        ]
-    )
+    batches = track(torch.split(all_rows, 8), "Reading backgrounds")
+    backgrounds = torch.cat([model.backgrounds.read(data.images(batch).contiguous()) for batch in batches])
     if settings.mirror:
-        model.sprites.mirror[:] = figures.fit_mirror(images[:400], _found(model, images[:400], backgrounds[rows[:400]]))
+        model.sprites.mirror[:] = figures.fit_mirror(
+            images[:400], _find_objects(model, images[:400], backgrounds[rows[:400]])
+        )
     if data.labels is None:
+        batches = track(torch.split(all_rows, 16), "Finding objects")
         labels = torch.cat(
-            [
-                _found(model, data.images(some).contiguous(), backgrounds[some])
-                for some in track(torch.split(every, 16), "Finding objects")
-            ]
+            [_find_objects(model, data.images(batch).contiguous(), backgrounds[batch]) for batch in batches]
         )
         if settings.mirror:
-            labels = torch.stack([figures.without_reflections(each, model.sprites.mirror) for each in labels])
+            labels = torch.stack([figures.without_reflections(objects, model.sprites.mirror) for objects in labels])
     else:
-        labels = torch.cat([given(some) for some in torch.split(every, 256)])
+        labels = torch.cat([given(batch) for batch in torch.split(all_rows, 256)])
     torch.save({"model": model.state_dict(), "grounds": backgrounds, "labels": labels}, run / START)

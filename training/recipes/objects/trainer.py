@@ -21,8 +21,9 @@ from slotpaint.training.recipes.objects.initialisation import START
 SPRITES_UNTIL = 0.75
 OBJECTS_A_BATCH = 48
 MOST_PICTURES = 24
-# In pixels: an object that shows less is left out, and one that shows less than the second lends nothing to its twin.
+# An object that shows fewer pixels than this is left out.
 HIDDEN = 6
+# An object must show more pixels than this for its twin to be drawn from its slot.
 CLEAR = 40
 FRESH_PICTURES = 4
 PAINTING_STEPS = 4
@@ -31,6 +32,7 @@ CROP = 24
 
 
 def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
+    """Return a loss that makes each cell tell whether it shows an object, and vote for that object's centre."""
     owned = F.avg_pool2d(torch.unflatten(regions.masks, -1, (side, side)), STRIDE).flatten(2)
     share, owner = owned.max(1)
     errors = (votes.centres - regions.centres.take_along_dim(owner[..., None], 1)).abs().sum(-1)
@@ -57,7 +59,7 @@ class ObjectTrainer(SoapTrainer):
         """Recent pictures from the transformer, each with its row and its objects' centres."""
 
     def _draw_rows(self) -> Tensor:
-        """Pictures with equally many objects, so that none needs padding. Relatives come side by side."""
+        """Return rows of pictures with equally many objects, so that none needs padding. Relatives are adjacent."""
         count = random.choice(self.counts)
         rows = (self.counts == count).nonzero()[:, 0]
         size = min(OBJECTS_A_BATCH // int(count), MOST_PICTURES)
@@ -69,10 +71,10 @@ class ObjectTrainer(SoapTrainer):
     def _slot_losses(self, progress: float) -> Losses:
         model = self.model
         rows = self._draw_rows()
-        side = self.model.settings.image_size
-        device = self.model.device
-        found = Regions.of(self.labels[rows], int(self.counts[rows].max()))
-        regions = Regions(*(tensor.to(device) for tensor in vars(found).values()))
+        side = model.settings.image_size
+        device = model.device
+        on_cpu = Regions.of(self.labels[rows], int(self.counts[rows].max()))
+        regions = Regions(*(tensor.to(device) for tensor in vars(on_cpu).values()))
         images = self.data.images(rows).contiguous().to(device)
         present = regions.areas >= HIDDEN
         background = model.backgrounds(self.backgrounds[rows].to(device))
@@ -86,8 +88,8 @@ class ObjectTrainer(SoapTrainer):
         if self.data.has_relatives:
             # An object is often drawn from how it looked elsewhere, so that its look says nothing of its place.
             twins = torch.arange(len(rows), device=device) ^ 1
-            lent = (regions.areas[twins] > CLEAR) & (torch.rand_like(regions.areas) < 0.4)
-            looks = looks[twins].where(lent[..., None], looks)
+            swapped = (regions.areas[twins] > CLEAR) & (torch.rand_like(regions.areas) < 0.4)
+            looks = looks[twins].where(swapped[..., None], looks)
         drawn = model.sprites(looks + 0.03 * torch.randn_like(looks), centres, present, background)
         # Found masks are rough, so they only get the sprites started.
         trust = 1 if self.data.parts else max(1 - 2 * progress, 0.15)
@@ -120,7 +122,7 @@ class ObjectTrainer(SoapTrainer):
         return errors.mean()
 
     def _paint_loss(self) -> Tensor:
-        """On crops of the transformer's own pictures, most of them near an object."""
+        """Return the painter's loss on crops of the transformer's own pictures, most of them near an object."""
         side = self.model.settings.image_size
         zoom = self.model.painter.zoom
         crops = []
@@ -146,11 +148,14 @@ class ObjectTrainer(SoapTrainer):
 
     @torch.no_grad()
     def finish(self) -> None:
+        """Record the range of places in which training saw objects, which is where they can be moved to."""
         regions = [Regions.of(labels) for labels in self.labels[:1024]]
-        centres = torch.cat([each.centres[each.areas > CLEAR] for each in regions] + [torch.zeros(0, 2)])
+        centres = torch.cat([objects.centres[objects.areas > CLEAR] for objects in regions] + [torch.zeros(0, 2)])
         centres = centres if len(centres) else cell_centres(2)
         self.model.reach[:] = centres.quantile(torch.tensor([0.001, 0.999]), 0)
 
     def work_done(self) -> str:
-        slots, tokens, painting = (each.steps for each in self.learners)
-        return f"{slots:,} steps of the slots and sprites, {tokens:,} of the transformer, {painting:,} of the painter"
+        return (
+            f"{self.slots.steps:,} steps of the slots and sprites, {self.tokens.steps:,} of the transformer, "
+            f"{self.painting.steps:,} of the painter"
+        )

@@ -39,7 +39,9 @@ def import_checkpoint(
     check_minutes(minutes)
     start = time.monotonic()
     source = find_source(images)
-    run, folder = (data_folder(data_dir) / kind / checked_name(name) for kind in ("runs", "models"))
+    home = data_folder(data_dir)
+    run = home / "runs" / checked_name(name)
+    folder = home / "models" / name
     model = read_official(Path(file).expanduser(), slots, iterations, heads, slot_heads).to(pick_device(device))
     with sole_writer(run), TemporaryDirectory(dir=run, ignore_cleanup_errors=True) as scratch:
         if folder.exists() or (run / RECORD).exists():

@@ -14,7 +14,7 @@ from slotpaint.validation import STRICT
 
 @dataclass(frozen=True, config=STRICT)
 class Schedule:
-    """How the paper's model trains. The defaults are the paper's."""
+    """The hyperparameters of training. The defaults are the paper's."""
 
     rate: PositiveFloat = 3e-4
     """The peak learning rate of all but the dVAE."""
@@ -24,7 +24,7 @@ class Schedule:
     tau_end: PositiveFloat = 0.1
     tau_steps: PositiveInt = 30_000
     batch: PositiveInt = 50
-    """Over all processes."""
+    """The batch size, summed over all processes."""
     micro_batch: NonNegativeInt = 0
     """A process accumulates gradients over pieces of this size. 0 is its whole share on CUDA, and else 2."""
     patience: PositiveInt = 8
@@ -32,10 +32,12 @@ class Schedule:
     clip: PositiveFloat = 1.0
 
     def tau(self, step: int) -> float:
+        """Return the Gumbel-softmax temperature at a step. It falls along a cosine."""
         fall = (1 + math.cos(math.pi * min(1, step / self.tau_steps))) / 2
         return self.tau_end + (self.tau_start - self.tau_end) * fall
 
 
 def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
+    """Return a preset's settings and schedule, with the user's changes to either."""
     usual = PRESETS[preset] | {"output_size": changes.get("image_size", PRESETS[preset]["image_size"])}
     return with_changes(PaperSettings, usual, changes, Schedule), with_changes(Schedule, usual, changes, PaperSettings)

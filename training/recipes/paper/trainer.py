@@ -22,12 +22,17 @@ LOSSES = ("pixels", "tokens")
 
 
 class Objective(nn.Module):
+    """The model's training losses as one module, so that DistributedDataParallel can wrap them."""
+
     def __init__(self, model: PaperSlate) -> None:
         super().__init__()
         self.model = model
 
     def _noise(self, seeds: list[int]) -> tuple[Tensor, Tensor, Tensor]:
-        """Each picture's own, so that how a batch is split up cannot change the update."""
+        """Return the Gumbel noise of the soft and the hard tokens, and the noise that slots start from.
+
+        Each picture has its own seed, so that how a batch is split up cannot change the update.
+        """
         settings = self.model.settings
         device = self.model.device
         drawn = []
@@ -40,9 +45,9 @@ class Objective(nn.Module):
         return soft, hard, start
 
     def forward(self, images: Tensor, seeds: list[int], tau: float) -> Tensor:
-        """The squared error and the cross-entropy, each summed over the pictures."""
+        """Return the squared error and the cross-entropy, (2,), each summed over the pictures."""
         model = self.model
-        (soft, hard, start) = self._noise(seeds)
+        soft, hard, start = self._noise(seeds)
         scores = model.dvae.encoder(images).float().log_softmax(1)
         pixels = (model.dvae.decoder(((scores + soft) / tau).softmax(1)).float() - images).square().sum()
         tokens = (scores.detach() + hard).argmax(1).flatten(1)[..., None]
@@ -68,18 +73,19 @@ class PaperTrainer(Trainer):
         rest = [parameter for name, parameter in model.named_parameters() if not name.startswith("dvae.")]
         self.optimiser = torch.optim.Adam([{"params": list(model.dvae.parameters())}, {"params": rest}])
         # Validation has pictures of its own, so that nothing at all is learned from the held-out ones.
-        self.taught = data.trained_on - data.held_out
-        self.epoch_steps = max(1, self.taught // schedule.batch)
-        self.piece = schedule.micro_batch or (schedule.batch if model.device.type == "cuda" else 2)
+        self.training_count = data.trained_on - data.held_out
+        self.epoch_steps = max(1, self.training_count // schedule.batch)
+        self.micro_batch = schedule.micro_batch or (schedule.batch if model.device.type == "cuda" else 2)
         self.steps = 0
         self.halvings = 0
         self.stale_epochs = 0
         self.best = math.inf
         torch.manual_seed(processes.rank)
 
-    def _own_pieces(self, count: int) -> list[Tensor]:
+    def _micro_batches(self, count: int) -> list[Tensor]:
+        """Return this process's share of `range(count)`, in micro-batches."""
         places = torch.arange(count)[self.processes.rank :: self.processes.size]
-        return list(torch.split(places, self.piece)) if len(places) else []
+        return list(torch.split(places, self.micro_batch)) if len(places) else []
 
     def _losses(self, objective: nn.Module, rows: Tensor, seeds: Tensor) -> Tensor:
         device = self.model.device
@@ -88,25 +94,26 @@ class PaperTrainer(Trainer):
         return losses
 
     def rates(self) -> tuple[float, float]:
-        """The dVAE's, and the rest's."""
+        """Return the learning rates of the dVAE and of the rest."""
         warmth = min(1, (self.steps + 1) / self.schedule.warm_up_steps)
         return self.schedule.dvae_rate, self.schedule.rate * warmth / 2**self.halvings
 
     def step(self) -> dict[str, float]:
+        """Learn from one batch, validate if that ends an epoch, and return the batch's losses."""
         batch = self.schedule.batch
-        (epoch, within) = divmod(self.steps, self.epoch_steps)
-        order = torch.randperm(self.taught, generator=torch.Generator().manual_seed(epoch))
+        epoch, within = divmod(self.steps, self.epoch_steps)
+        order = torch.randperm(self.training_count, generator=torch.Generator().manual_seed(epoch))
         for group, rate in zip(self.optimiser.param_groups, self.rates(), strict=True):
             group["lr"] = rate
         self.model.train()
         self.optimiser.zero_grad()
         total = torch.zeros(2, device=self.model.device)
-        pieces = self._own_pieces(batch)
-        for places in pieces:
-            with self.shared.no_sync() if self.shared and places is not pieces[-1] else nullcontext():
-                rows = order[(within * batch + places) % self.taught]
+        micro_batches = self._micro_batches(batch)
+        for places in micro_batches:
+            with self.shared.no_sync() if self.shared and places is not micro_batches[-1] else nullcontext():
+                rows = order[(within * batch + places) % self.training_count]
                 losses = self._losses(self.shared or self.objective, rows, self.steps * batch + places) / batch
-                # DistributedDataParallel averages the members' gradients, and they must add up.
+                # DistributedDataParallel averages the processes' gradients, and they must add up.
                 torch.autograd.backward(losses.sum() * self.processes.size)
             total += losses.detach()
         self.model.eval()
@@ -120,17 +127,19 @@ class PaperTrainer(Trainer):
 
     @torch.no_grad()
     def validate(self) -> float:
+        """Return the mean loss of the validation pictures."""
         total = torch.zeros(2, device=self.model.device)
-        count = self.data.trained_on - self.taught
-        for places in self._own_pieces(count):
-            total += self._losses(self.objective, self.taught + places, places)
+        count = self.data.trained_on - self.training_count
+        for places in self._micro_batches(count):
+            total += self._losses(self.objective, self.training_count + places, places)
         return float(self.processes.total(total).sum()) / count
 
     def note_validation(self, loss: float) -> None:
+        """Halve the learning rate once `patience` epochs have passed with no better validation loss."""
         self.stale_epochs = 0 if loss < self.best else self.stale_epochs + 1
         self.best = min(loss, self.best)
         if self.stale_epochs >= self.schedule.patience:
-            self.halvings = self.halvings + 1
+            self.halvings += 1
             self.stale_epochs = 0
 
     def advance(self, progress: float, until: float) -> dict[str, float]:

@@ -34,6 +34,7 @@ def photo_card(
     work: Sequence[str],
     library: str,
 ) -> str:
+    """Return the card's Markdown. `work` describes each network's training, and `library` the library."""
     return f"""# Model card
 
 A photo model, whose slots keep their pixels. {description}

@@ -16,7 +16,7 @@ PROJECTED_PICTURES = 32
 
 
 def fit_queries(attention: SlotAttention, features: Tensor) -> None:
-    """Spherical K-means, the best of a few starts. `features` are (pictures, width, rows, columns)."""
+    """Set the queries to the best of a few runs of spherical K-means on (pictures, width, rows, columns)."""
     generator = torch.Generator().manual_seed(0)
     features = features.to(attention.mean)
     attention.mean.copy_(features.mean((0, 2, 3)))
@@ -34,7 +34,7 @@ def fit_queries(attention: SlotAttention, features: Tensor) -> None:
 
 
 def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection) -> None:
-    """A slot's vector keeps the directions in which the collection's parts differ most."""
+    """Set the model's projection to the directions in which the collection's parts differ most."""
     side = model.settings.image_size
     means = []
     for person in collection.whole[:PROJECTED_PICTURES]:

@@ -32,8 +32,10 @@ from slotpaint.model.families.photo.painter import (
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.families.photo.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels
+from slotpaint.training.losses import Losses
+from slotpaint.training.recipes.photo.fitting import BATCH, collate
 from slotpaint.training.recipes.photo.labels import Labelled
-from slotpaint.training.recipes.photo.views import Collection, random_crop, regraded
+from slotpaint.training.recipes.photo.views import Collection, pick, random_crop, regraded
 
 TO_CANVAS = inverse(CANVAS.to_head(SIDE))
 SMALL = (CELLS, CELLS)
@@ -41,10 +43,14 @@ SMALL = (CELLS, CELLS)
 BALD = 0.5
 IGNORED = -100
 CROP = 128
+MOST_PEOPLE = 250
+# The painter's batches are cropped from the latest drafts, and each batch adds a few new ones.
+POOL_SIZE = 64
+NEW_DRAFTS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Sitter:
+class AlignedPortrait:
     """A labelled picture on the canvas. The maps are bytes."""
 
     colours: Pixels
@@ -52,35 +58,34 @@ class Sitter:
     inside: Pixels
     face: Pixels
     hidden: Pixels
-    """What its hair would leave bare."""
+    """The area that removing its hair would leave bare."""
     bald: bool
 
 
-def _sitter(collection: Collection, person: Labelled, flip: bool) -> Sitter:
+def _portrait(collection: Collection, person: Labelled, flip: bool) -> AlignedPortrait:
+    """Align a person's head on the canvas, mirrored if `flip`."""
     colours, masks, inside, shape = collection.place(person, TO_CANVAS, SIDE, flip)
     hidden = bared(masks[..., HAIR] * inside, masks[..., BACKGROUND])
     maps = (colours, masks, inside, face_hull(shape), hidden)
-    return Sitter(*map(levels, maps), collection.hair_area(person) < BALD)  # type: ignore[call-arg, arg-type]
+    return AlignedPortrait(*map(levels, maps), collection.hair_area(person) < BALD)  # type: ignore[call-arg, arg-type]
 
 
 class Cases:
-    """Random examples for both networks."""
+    """Makes random training examples for the layout decoder and the painter."""
 
     def __init__(self, collection: Collection, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        most = 250
-        drawn = {
-            person: [_sitter(collection, person, flip) for flip in (False, True)] for person in collection.whole[:most]
-        }
-        self.sitters = [sitter for pair in drawn.values() for sitter in pair]
-        self.wigs = [sitter for person in collection.by_hair for sitter in drawn.get(person, [])]
-        self.bald = [sitter for sitter in self.sitters if sitter.bald]
 
-    def _pick(self, sitters: list[Sitter]) -> Sitter:
-        return sitters[self.rng.integers(len(sitters))]
+        drawn = {
+            person: [_portrait(collection, person, flip) for flip in (False, True)]
+            for person in collection.whole[:MOST_PEOPLE]
+        }
+        self.portraits = [portrait for pair in drawn.values() for portrait in pair]
+        self.by_hair = [portrait for person in collection.by_hair for portrait in drawn.get(person, [])]
+        self.bald = [portrait for portrait in self.portraits if portrait.bald]
 
     def _bent(self, maps: NDArray[np.uint8], strength: float, side: int = SIDE) -> Floats:
-        """Moved by a random smooth field of about `strength` head units, which is larger below the jaw."""
+        """Warp maps by a random smooth field of about `strength` head units, which is larger below the jaw."""
         noise = cv2.resize(self.rng.standard_normal((7, 7, 2), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
         growth = np.broadcast_to(0.5 + ramp(CANVAS.places(side)[1], 0.5, 2.5), (side, side))
         return floats(
@@ -88,28 +93,31 @@ class Cases:
         )
 
     def _covering(self, most: int) -> Pixels:
-        """What up to `most` heads of hair hide between them."""
-        return np.asarray(np.max([self._pick(self.wigs).hidden for _ in range(self.rng.integers(most) + 1)], 0))
+        """Return the area that up to `most` random heads of hair hide between them."""
+        return np.asarray(np.max([pick(self.rng, self.by_hair).hidden for _ in range(self.rng.integers(most) + 1)], 0))
 
     def _in_front(self, skin: Floats, face: Floats) -> Floats:
-        """Long hair often hangs behind the jaw and the neck, and then the bared area ends at their outline."""
+        """Return skin that stays in front of the hair, on random sides of the head.
+
+        Long hair often hangs behind the jaw and the neck, and then the bared area ends at their outline.
+        """
         x, y = CANVAS.places(len(skin))
         sides = np.where(x < 0, *(self.rng.random(2) < 0.5))
         neck = (abs(x) < 1.05) * ramp(y, 1.2, 1.4) * ramp(y - self.rng.uniform(1.9, 3), 0.2, 0)
         return np.asarray(ramp(skin, 0.7, 1) * np.maximum(face * (y > 0.2), neck) * sides, np.float32)
 
     def _reach(self, inside: Floats) -> Floats:
-        """A picture's reach, which is often cropped tighter."""
+        """Return the area of the canvas that a picture covers, often after a tighter random crop."""
         crop = resize(random_crop(self.rng, TO_CANVAS, SIDE), inside.shape) if self.rng.random() < 0.4 else 1
         return np.asarray((inside * crop > 0.99), np.float32)
 
-    def layout(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The decoder's prompt, the true cells (CELLS, CELLS), and which of them the prompt leaves open."""
+    def layout(self) -> tuple[Tensor, Tensor]:
+        """Return the decoder's prompt and the true cells (CELLS, CELLS) of one example."""
         rng = self.rng
         side = 2 * CELLS
         no_donor = bool(self.bald) and rng.random() < 0.1
-        sitter = self._pick(self.bald if no_donor else self.wigs if rng.random() < 0.4 else self.sitters)
-        maps = np.dstack([sitter.masks, sitter.inside, sitter.face])
+        portrait = pick(rng, self.bald if no_donor else self.by_hair if rng.random() < 0.4 else self.portraits)
+        maps = np.dstack([portrait.masks, portrait.inside, portrait.face])
         truth, inside, face = np.split(resize(self._bent(maps, 0.07, side), SMALL), [-2, -1], -1)
         inside = inside[..., 0]
         face = face[..., 0]
@@ -121,13 +129,9 @@ class Cases:
         # Where the true hair is, the edited picture would show the background, or whatever else is nearest.
         beneath = truth.copy()
         beneath[..., HAIR] = 0
-        shown = np.eye(truth.shape[-1], dtype=np.float32)[
-            (
-                fill(beneath, beneath.sum(-1) > 0.5)
-                + 0.3 * (np.arange(truth.shape[-1]) == BACKGROUND) * truth[..., [HAIR]]
-            ).argmax(-1)
-        ]
-        shown = beneath + scaled(shown, truth[..., HAIR])
+        parts = truth.shape[-1]
+        nearest = fill(beneath, beneath.sum(-1) > 0.5) + 0.3 * (np.arange(parts) == BACKGROUND) * truth[..., [HAIR]]
+        shown = beneath + scaled(np.eye(parts, dtype=np.float32)[nearest.argmax(-1)], truth[..., HAIR])
 
         # The donor is this very head, made to fit it less well.
         misfit = self._bent(
@@ -135,29 +139,29 @@ class Cases:
         )
         reach = self._reach(inside)
         hair = misfit[..., 0] * reach
-        skin = misfit[..., 1] * reach * resize(ABOVE_JAW.copy(), SMALL)
+        above_jaw = resize(ABOVE_JAW.copy(), SMALL)
+        skin = misfit[..., 1] * reach * above_jaw
         if rng.random() < 0.5:
-            other = floats(resize(self._pick(self.sitters).masks, SMALL))
-            hair *= 1 - (1 - other[..., BACKGROUND] - other[..., HAIR]) * (1 - resize(ABOVE_JAW.copy(), SMALL))
+            other = floats(resize(pick(rng, self.portraits).masks, SMALL))
+            hair *= 1 - (1 - other[..., BACKGROUND] - other[..., HAIR]) * (1 - above_jaw)
         if no_donor:
             hair = 0 * hair
             skin = 0 * skin
             reach = np.ones_like(reach)
         labelled = (inside > 0.99) & (truth.sum(-1) > 0.8)
         cells = np.where(labelled, truth.argmax(-1), IGNORED)
-        open_cells = labelled & ((known < 0.9) | (truth[..., HAIR] > 0.1)) & (hair < 0.5)
         prompt = layout_prompt(shown, known, face, hair, skin, 1 - reach)
-        return prompt, torch.from_numpy(cells), torch.from_numpy(open_cells)
+        return prompt, torch.from_numpy(cells)
 
     def painting(self) -> "Painting":
-        """Of the whole canvas."""
-        sitter = self._pick(self.sitters)
+        """Return one example for the painter, on the whole canvas."""
         rng = self.rng
-        colours = regraded(rng, floats(sitter.colours))
-        inside = floats(sitter.inside)
-        masks = floats(sitter.masks)
-        hole = np.maximum(self._bent(self._covering(3), 0.15) > 0.5, floats(sitter.hidden) * (rng.random() < 0.8))
-        face = floats(sitter.face)
+        portrait = pick(rng, self.portraits)
+        colours = regraded(rng, floats(portrait.colours))
+        inside = floats(portrait.inside)
+        masks = floats(portrait.masks)
+        hole = np.maximum(self._bent(self._covering(3), 0.15) > 0.5, floats(portrait.hidden) * (rng.random() < 0.8))
+        face = floats(portrait.face)
         hole = hole * (erode(self._in_front(masks[..., FACE], face), 1) < 0.5)
         hole = np.maximum(hole * (1 - erode(face, 0.2 * UNIT) * (Y > -0.2)), masks[..., HAIR] > 0.3)
         reach = self._reach(inside)
@@ -173,7 +177,7 @@ class Cases:
 
 
 class Painting(NamedTuple):
-    """Each is (bands, height, width), or a batch of them."""
+    """An example for the painter. Each field is (bands, height, width), or a batch of them."""
 
     inputs: Tensor
     truth: Tensor
@@ -181,17 +185,16 @@ class Painting(NamedTuple):
     """Each pixel's weight in the loss."""
 
     def cropped(self, rng: Generator) -> "Painting":
-        """Around a random pixel that is scored."""
+        """Return a crop around a random pixel that is scored."""
         places = (self.scored[0, ::4, ::4] > rng.choice([0.1, 0.5])).nonzero()
         centre = 4 * places[rng.integers(len(places))] if len(places) else torch.tensor([SIDE // 2] * 2)
         top, left = (centre - CROP // 2 + torch.from_numpy(rng.integers(-24, 24, 2))).clamp(0, SIDE - CROP).tolist()
         return Painting(*(maps[:, top : top + CROP, left : left + CROP] for maps in self))
 
 
-def layout_losses(model: PhotoSlate, cases: Cases, batch: int = 12) -> dict[str, Tensor]:
-    prompts, cells, _ = (
-        torch.stack(column).to(model.device) for column in zip(*(cases.layout() for _ in range(batch)), strict=True)
-    )
+def layout_losses(model: PhotoSlate, cases: Cases) -> Losses:
+    """Return the cross-entropies of the transformer and of its sketch on a new batch."""
+    prompts, cells = collate([cases.layout() for _ in range(BATCH)], model.device)
     condition = model.condition(prompts, torch.ones(prompts.shape[:2], dtype=torch.bool, device=model.device))
     assert condition.bias is not None
     tokens = to_tokens(cells)
@@ -206,22 +209,22 @@ def layout_losses(model: PhotoSlate, cases: Cases, batch: int = 12) -> dict[str,
 
 
 class PaintingPool:
-    """A draft takes longer to make than to train on, so each is cropped several times before it is replaced."""
+    """Makes the painter's batches. A draft is slower to make than to train on, so each is cropped many times."""
 
-    def __init__(self, cases: Cases, size: int = 64) -> None:
+    def __init__(self, cases: Cases) -> None:
         self._cases = cases
-        self._size = size
+
         self._pool = list[Painting]()
 
-    def batch(self, device: torch.device, count: int = 12, fresh: int = 2) -> Painting:
+    def batch(self, device: torch.device) -> Painting:
         rng = self._cases.rng
-        self._pool = [*self._pool, *(self._cases.painting() for _ in range(fresh))][-self._size :]
-        crops = [self._pool[rng.integers(len(self._pool))].cropped(rng) for _ in range(count)]
-        return Painting(*(torch.stack(maps).to(device) for maps in zip(*crops, strict=True)))
+        self._pool = [*self._pool, *(self._cases.painting() for _ in range(NEW_DRAFTS))][-POOL_SIZE:]
+        crops = [pick(rng, self._pool).cropped(rng) for _ in range(BATCH)]
+        return Painting(*collate(crops, device))
 
 
-def painter_losses(painter: Painter, batch: Painting) -> dict[str, Tensor]:
-    """The error of the colours, and of their slopes, which keeps edges from being smeared."""
+def painter_losses(painter: Painter, batch: Painting) -> Losses:
+    """Return the errors of the colours and of their slopes. The latter keeps edges from being smeared."""
     error = (painter(batch.inputs) - batch.truth) * batch.scored
     weight = batch.scored.sum() + 1
     pooled = F.avg_pool2d(error, 2)

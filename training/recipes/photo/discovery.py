@@ -35,12 +35,12 @@ _COLOUR_UNITS = torch.tensor([0.09, 0.025, 0.025])
 
 
 def _looks(picture: Pixels) -> Tensor:
-    """(pixels, 3): colours, in units of about the difference between two parts."""
+    """Return a picture's colours (pixels, 3), in units of about the difference between two parts."""
     return torch.from_numpy(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2YCrCb)).flatten(0, 1) / _COLOUR_UNITS
 
 
 def _zones(side: int, parts: int) -> Tensor:
-    """(parts, side, side), for up to four: where the background, the face, the hair and the clothes usually are."""
+    """Return where the background, face, hair and clothes usually are, (parts, side, side), for up to four parts."""
     x, y = (torch.from_numpy(places) for places in PARTS_WINDOW.places(side))
     zones = [
         (x.abs() > 2.1) & (y < 1.0),
@@ -52,14 +52,14 @@ def _zones(side: int, parts: int) -> Tensor:
 
 
 def _alike(close_ups: Sequence[Pixels], weights: Tensor) -> Tensor:
-    """(pictures, zones, rows, columns): how nearly each patch has the usual colour of a zone of its own picture."""
+    """Return how near each patch is to each zone's usual colour in its picture, (pictures, zones, rows, columns)."""
     looks = torch.stack([_looks(resize(picture, (PARTS_GRID,) * 2)) for picture in close_ups])
     usual = torch.where(weights.flatten(2)[..., None] > 0, looks[:, None], torch.nan).nanmedian(2).values
     return (-0.25 * torch.cdist(usual, looks).square()).exp().nan_to_num().view_as(weights)
 
 
 def _group_parts(attention: Tensor, centred: Tensor, close_ups: Sequence[Pixels], inside: Tensor, parts: int) -> Tensor:
-    """(slots, parts): each slot's share in each part, by its place, its features and its colour.
+    """Return each slot's share in each part, (slots, parts), by its place, its features and its colour.
 
     Parts past the fourth go to the largest slots that are least like their group.
     """
@@ -77,7 +77,10 @@ def _group_parts(attention: Tensor, centred: Tensor, close_ups: Sequence[Pixels]
 
 
 def _sharpened(logits: Tensor, picture: Pixels) -> Floats:
-    """Nearby pixels of one colour vote on their part: five mean-field steps of a dense CRF."""
+    """Return masks (side, side, parts) after five mean-field steps of a dense CRF.
+
+    In each, nearby pixels of one colour vote on their part.
+    """
     side = SHARPENED_SIDE
     looks = torch.cat([centres(side, side, logits).flatten(1).T / (0.12 * side), _looks(picture)], 1)
     voters = torch.arange(side * side).view(side, side)[2::5, 2::5].flatten()
@@ -92,7 +95,7 @@ def _sharpened(logits: Tensor, picture: Pixels) -> Floats:
 
 
 def _in_picture(masks: Floats, window: Transform, shape: tuple[int, ...]) -> Pixels:
-    """Beyond the window the background goes on, and any other part is unknown."""
+    """Warp masks from a window into its picture. Beyond it the background goes on, and other parts are unknown."""
     bands = enumerate(cv2.split(masks))
     return levels(
         np.dstack([warp(band, inverse(window), shape, None if part == BACKGROUND else (0,)) for part, band in bands])
@@ -100,10 +103,12 @@ def _in_picture(masks: Floats, window: Transform, shape: tuple[int, ...]) -> Pix
 
 
 def discover(backbone: Backbone, pictures: Sequence[Pixels], settings: PhotoSettings) -> list[Labelled]:
+    """Return each picture with the landmarks and masks that were found for it."""
     shapes = find_landmarks(backbone, pictures, settings.landmarks)
     template = mean_shape(shapes)
     heads = [fit_similarity(template, shape) for shape in shapes]
-    views, windows = ([head @ PARTS_WINDOW.to_head(side) for head in heads] for side in (PARTS_GRID, SHARPENED_SIDE))
+    views = [head @ PARTS_WINDOW.to_head(PARTS_GRID) for head in heads]
+    windows = [head @ PARTS_WINDOW.to_head(SHARPENED_SIDE) for head in heads]
     features = describe(backbone, pictures, views, PARTS_GRID, "Finding parts")
     reach = [warp(np.ones(p.shape[:2], np.float32), v, (PARTS_GRID,) * 2) for p, v in zip(pictures, views, strict=True)]
     inside = torch.from_numpy(np.stack(reach)) > 0.99

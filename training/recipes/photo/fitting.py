@@ -1,23 +1,30 @@
 """Train one of the family's networks against the clock."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
+import torch
 from torch import Tensor, nn
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.training.learner import Learner, SoapTrainer
 
 PEAK_RATE = 2.5e-3
-# However short the time, as a reader with fewer finds no face.
+BATCH = 12
+# These are taken however short the time is, as a reader with fewer finds no face.
 FEWEST_STEPS = 80
 
 
+def collate(examples: Iterable[Sequence[Tensor]], device: torch.device) -> list[Tensor]:
+    """Stack each field of some examples into a batch on `device`."""
+    return [torch.stack(field).to(device) for field in zip(*examples, strict=True)]
+
+
 class Fitting(SoapTrainer):
-    """The networks share no weights, so each has its own saved state and they can be fitted in any order."""
+    """Trains one network. The networks share no weights, so each has its own saved state, and any order works."""
 
     losses: Callable[[], dict[str, Tensor]]
-    """Of a new batch. It is set only if there is training left to do, as preparing the batches takes a while."""
+    """Returns the losses of a new batch. It is set only if training is left to do, as preparing batches is slow."""
 
     def __init__(self, network: nn.Module) -> None:
         self.model = network

@@ -24,11 +24,12 @@ class Labelled:
 
     @property
     def whole(self) -> bool:
-        """It shows someone, and their outline against the background is known."""
+        """Whether the picture shows someone, and their outline against the background is known."""
         return len(self.landmarks) > 0 and bool(self.masks[..., BACKGROUND].any())
 
 
 def reduced(picture: Pixels) -> Pixels:
+    """Shrink a picture until its longer side is at most `SIDE`."""
     scale = min(SIDE / max(picture.shape[:2]), 1)
     return resize(picture, tuple(max(round(side * scale), 1) for side in picture.shape[:2]))
 
@@ -39,7 +40,7 @@ def save_labels(file: Path, masks: Pixels, landmarks: Floats) -> None:
 
 
 def load_labels(file: Path, picture: Pixels) -> Labelled:
-    """The file's landmarks are in the pixels of its masks, which may be of any size."""
+    """Read labels, and scale them to the picture. The file's landmarks are in the pixels of its masks."""
     try:
         with np.load(file) as stored:
             masks = stored["masks"]
@@ -52,6 +53,6 @@ def load_labels(file: Path, picture: Pixels) -> Labelled:
 
 
 def mean_shape(shapes: list[Floats]) -> Floats:
-    """The usual arrangement of landmarks, in head coordinates. Heads are taken to be upright on average."""
+    """Return the usual arrangement of landmarks, in head coordinates. Heads are taken to be upright on average."""
     template = as_template(np.mean([as_template(shape) for shape in shapes], 0))
     return as_template(np.mean([apply(fit_similarity(shape, template), shape) for shape in shapes], 0))

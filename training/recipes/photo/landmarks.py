@@ -39,16 +39,19 @@ _CELLS = centres(GRID, GRID, torch.empty(0)).flatten(1).T - 0.5
 
 
 def _finer(times: int) -> Transform:
-    """From pixels to cells of that many pixels."""
+    """Return the transform from pixels to cells of `times` pixels a side."""
     return similarity(1 / times, 0, *[0.5 / times - 0.5] * 2)
 
 
 def describe(
     backbone: Backbone, pictures: Sequence[Pixels], views: Sequence[Transform], grid: int, step: str
 ) -> Tensor:
-    """(pictures, width, grid, grid). Each view leads from its patches, whose centres are whole, to its picture."""
-    each = zip(track(pictures, step), views, strict=True)
-    return torch.cat([backbone(as_batch(close_up(p, view @ _finer(PATCH), grid * PATCH))).cpu() for p, view in each])
+    """Return the backbone's features of one view of each picture, (pictures, width, grid, grid).
+
+    Each view is a transform from its patches, whose centres are whole numbers, to its picture.
+    """
+    pairs = zip(track(pictures, step), views, strict=True)
+    return torch.cat([backbone(as_batch(close_up(p, view @ _finer(PATCH), grid * PATCH))).cpu() for p, view in pairs])
 
 
 def _centred(features: Tensor) -> Tensor:
@@ -56,24 +59,24 @@ def _centred(features: Tensor) -> Tensor:
 
 
 def _sampled(features: Tensor, places: Tensor) -> Tensor:
-    """(pictures, width, points): the features at `places` (pictures, points, 2)."""
+    """Return the features (pictures, width, points) at `places` (pictures, points, 2)."""
     return F.grid_sample(features, (places[:, None] + 0.5) * 2 / GRID - 1, align_corners=False)[:, :, 0]
 
 
 def _matched(features: Tensor, probes: Tensor, expected: Tensor, reach: float) -> Tensor:
-    """(pictures, points, 2): where each picture is most like `probes` (width, points), near the `expected` places."""
+    """Return where each picture is most like `probes` (width, points), near `expected` (pictures, points, 2)."""
     likeness = F.normalize(probes, dim=0).T @ features.flatten(2) / 0.03
     return (likeness - (torch.cdist(expected, _CELLS[None]) / reach) ** 2).softmax(2) @ _CELLS
 
 
 def _moved(start: Tensor, places: Tensor, points: Tensor) -> Tensor:
-    """`points`, under the similarity from `start` to each picture's `places`."""
-    fits = (fit_similarity(start.numpy(), found, 0.5) for found in places.numpy())
+    """Return `points` under the similarity from `start` to each picture's `places`, (pictures, points, 2)."""
+    fits = (fit_similarity(start.numpy(), target, 0.5) for target in places.numpy())
     return torch.from_numpy(np.stack([apply(fit, points.numpy()) for fit in fits]))
 
 
 def _aligned(features: Tensor) -> tuple[list[Transform], Floats]:
-    """From the collection's usual patches to each picture's, and the places of the steadiest features."""
+    """Return the transform from the collection's usual patches to each picture's, and the steadiest places."""
     # A plain wall is steady too, but it is like its neighbours, and seldom in the middle.
     central = (-(_CELLS / GRID - 0.47).square().sum(1) / 0.25).exp()
     cells = _CELLS.expand(len(features), -1, -1)
@@ -82,13 +85,16 @@ def _aligned(features: Tensor) -> tuple[list[Transform], Floats]:
         steadiest = (mean.norm(dim=0) * central).topk(STEADIEST).indices
         places = _matched(features, mean[:, steadiest], cells[:, steadiest], GRID)
         cells = _moved(_CELLS[steadiest], places, _CELLS)
-    return [fit_similarity(_CELLS.numpy(), found) for found in cells.numpy()], _CELLS[steadiest].numpy()
+    return [fit_similarity(_CELLS.numpy(), moved) for moved in cells.numpy()], _CELLS[steadiest].numpy()
 
 
 def _usual_head(pictures: Sequence[Pixels], views: Sequence[Transform], steadiest: Floats) -> Transform:
-    """From head coordinates to the aligned patches. The face is what usually has the colour of its middle."""
+    """Return the transform from head coordinates to the aligned patches.
+
+    The face is taken to be what usually has the colour of its middle.
+    """
     times = 8
-    side = 8 * GRID
+    side = times * GRID
     x, y = apply(inverse(_finer(times)), np.median(steadiest, 0)).round().astype(int)
     middle = np.zeros((side, side), bool)
     skin = np.zeros((side, side), np.float32)
@@ -111,7 +117,10 @@ def _usual_head(pictures: Sequence[Pixels], views: Sequence[Transform], steadies
 
 
 def _spread_over_face(count: int) -> Floats:
-    """In head coordinates: nearly half on the face's outline, and the rest in mirrored pairs on its features."""
+    """Return points (count, 2) in head coordinates.
+
+    Nearly half are on the face's outline, and the rest are in mirrored pairs on its features.
+    """
     inner = np.linspace(0, 1, count * 11 // 40)
     turns = np.linspace(0, 2 * np.pi, count - 2 * len(inner), endpoint=False)
     right = np.column_stack([(0.76 - 0.36 * inner) * (1 - 0.7 * (np.arange(len(inner)) % 2)), 1.45 * inner**1.7 - 0.25])
@@ -120,12 +129,12 @@ def _spread_over_face(count: int) -> Floats:
 
 
 def find_landmarks(backbone: Backbone, pictures: Sequence[Pixels], count: int) -> list[Floats]:
-    """Each picture's (count, 2), in its pixels."""
+    """Return each picture's landmarks, (count, 2), in its pixels."""
     views = []
     for height, width, _ in (picture.shape for picture in pictures):
         step = max(height, width) / GRID
         views.append(similarity(step, 0, *((side - step * (GRID - 1) - 1) / 2 for side in (width, height))))
-    fits, steadiest = _aligned(_centred(describe(backbone, pictures, views, GRID, "Finding the subjects")))
+    fits, steadiest = _aligned(_centred(describe(backbone, pictures, views, GRID, "Aligning the pictures")))
     views = [view @ fit for view, fit in zip(views, fits, strict=True)]
     to_head = FACE_WINDOW.to_head(GRID)
     to_patches = _usual_head(pictures, views, steadiest) @ to_head
@@ -133,7 +142,7 @@ def find_landmarks(backbone: Backbone, pictures: Sequence[Pixels], count: int) -
 
     features = _centred(describe(backbone, pictures, views, GRID, "Finding landmarks"))
     homes = torch.from_numpy(apply(inverse(to_head), _spread_over_face(count)))
-    places = expected = homes.expand(len(pictures), -1, -1)
+    expected = homes.expand(len(pictures), -1, -1)
     for _ in range(3):
         places = _matched(features, _sampled(features, expected).mean(0), expected, 1.5)
         places = places + homes - places.mean(0)

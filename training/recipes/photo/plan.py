@@ -16,7 +16,7 @@ RECORD = "photo-run.json"
 
 @dataclass(frozen=True)
 class PhotoPlan:
-    """A run resumes only under the same plan."""
+    """What the user asked for. A run resumes only under the same plan."""
 
     source: Path
     teacher: Path | None

@@ -17,6 +17,7 @@ from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.portraits import HAIR
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
+from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
 
 GRID = SIDE // PATCH
@@ -25,19 +26,20 @@ MOST_VIEWS = 6000
 
 
 class Views(NamedTuple):
-    """Each is of one view, or of a batch. Places and lengths are in patches."""
+    """The reader's inputs and targets for one view, or for a batch. Places and lengths are in patches."""
 
     features: Tensor
     images: Tensor
     masks: Tensor
     faces: Tensor
-    """As `Reading.faces`, with the face's probability in place of its logit."""
+    """The target of `Reading.faces`, with the face's probability in place of its logit."""
     landmarks: Tensor
     unit: Tensor
-    """Of a close-up's head, and otherwise 0."""
+    """The head unit of a close-up, and 0 for any other view."""
 
 
 def _face_targets(heads: list[Transform]) -> Tensor:
+    """Return the targets (6, GRID, GRID): a face's probability, offset, log size, cosine and sine."""
     targets = torch.zeros(6, GRID, GRID)
     for head in heads:
         unit = scale_of(head) / PATCH
@@ -53,7 +55,10 @@ def _face_targets(heads: list[Transform]) -> Tensor:
 def make_views(
     collection: Collection, backbone: Backbone, settings: PhotoSettings, seconds: float, seed: int
 ) -> list[Views]:
-    """The frozen network is the slowest step, so each view goes through it once and is trained on many times."""
+    """Make random views, with their features, for about `seconds`.
+
+    The frozen network is the slowest step, so each view goes through it once and is trained on many times.
+    """
     rng = np.random.default_rng(seed)
     until = time.monotonic() + seconds
     views = list[Views]()
@@ -77,7 +82,8 @@ def make_views(
     return views
 
 
-def reader_losses(reader: Reader, batch: Views) -> dict[str, Tensor]:
+def reader_losses(reader: Reader, batch: Views) -> Losses:
+    """Return the reader's losses on masks, face detection and landmarks."""
     # The features are fixed, but the pixels' colours can still vary.
     gains = (0.1 * torch.randn(len(batch.images), 3, 1, 1, device=batch.images.device)).exp()
     reading = reader(batch.features.float(), (batch.images / 255 * gains).clamp(0, 1))

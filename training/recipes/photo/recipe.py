@@ -32,7 +32,7 @@ def publish_photo_model(
     address: str | None = None,
     root: Path | None = None,
 ) -> None:
-    """The folder appears whole, or not at all. `card` is given a line about the library."""
+    """Write a model's folder, whole or not at all. `card` makes the card from a line about the library."""
     with whole_folder(folder) as draft:
         checkpoint = save_checkpoint(draft, trained, description, 0)
         # The library comes from the weights as they were stored.

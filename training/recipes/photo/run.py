@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from slotpaint.errors import InputError
 from slotpaint.events import say
@@ -19,22 +19,22 @@ from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.saving import whole_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
+from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.photo.clusters import fit_projection, fit_queries
 from slotpaint.training.recipes.photo.composition import Cases, PaintingPool, layout_losses, painter_losses
 from slotpaint.training.recipes.photo.discovery import discover
-from slotpaint.training.recipes.photo.fitting import Fitting
+from slotpaint.training.recipes.photo.fitting import BATCH, Fitting, collate
 from slotpaint.training.recipes.photo.labels import Labelled, load_labels, mean_shape, reduced, save_labels
 from slotpaint.training.recipes.photo.plan import PhotoPlan
 from slotpaint.training.recipes.photo.reader import Views, make_views, reader_losses
 from slotpaint.training.recipes.photo.views import Collection
 
 LABELS = "labels"
-# Of the run's minutes. The rest is for labelling and for the library.
+# Each step's share of the run's minutes. The rest is for labelling and for the library.
 SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
-# How many pictures are labelled for each minute, unless the user says, and at most.
+# Unless the user gives a number, this many pictures are labelled for each minute.
 PICTURES_A_MINUTE = 10
 MOST_PICTURES = 400
-BATCH = 12
 
 
 def _picture(file: Path) -> Pixels | None:
@@ -50,21 +50,21 @@ def _label_file(folder: Path, source: Path, file: Path) -> Path:
 
 
 def read_labelled(source: Path, labels: Path, settings: PhotoSettings) -> dict[Path, Labelled]:
-    """The pictures that have a file of labels."""
-    found = {}
+    """Load the pictures that have a file of labels, and refuse if too few of them are whole."""
+    by_file = {}
     for file in pictures_in(source):
         if (stored := _label_file(labels, source, file)).exists() and (picture := _picture(file)) is not None:
-            found[file] = labelled = load_labels(stored, picture)
+            by_file[file] = labelled = load_labels(stored, picture)
             if labelled.masks.shape[2] != settings.slots or len(labelled.landmarks) not in (0, settings.landmarks):
                 raise InputError(str(stored), f"it must have {settings.slots} masks and {settings.landmarks} landmarks")
-    if (whole := sum(labelled.whole for labelled in found.values())) < FEWEST_PICTURES:
+    if (whole := sum(labelled.whole for labelled in by_file.values())) < FEWEST_PICTURES:
         cause = f"{labels} has whole .npz labels for {whole} pictures, and at least {FEWEST_PICTURES} are needed"
         raise InputError("masks", cause)
-    return found
+    return by_file
 
 
 class PhotoRun:
-    """Every step is saved in `folder`, and a step that is done costs nothing the next time."""
+    """Trains a photo model. Every step is saved in `folder`, and one that is done costs nothing the next time."""
 
     def __init__(self, folder: Path, plan: PhotoPlan, minutes: float, backbone: Backbone) -> None:
         self.folder = folder
@@ -83,7 +83,7 @@ class PhotoRun:
 
     def _discover(self, labels: Path) -> None:
         source = self.plan.source
-        files = pictures_in(self.plan.source)
+        files = pictures_in(source)
         count = self.plan.pictures or min(max(round(PICTURES_A_MINUTE * self.minutes), FEWEST_PICTURES), MOST_PICTURES)
         pictures: dict[Path, Pixels] = {}
         for row in np.random.default_rng(0).permutation(len(files)):
@@ -93,9 +93,9 @@ class PhotoRun:
             raise InputError(
                 "source", f"{source} has {len(pictures)} readable pictures, and at least {FEWEST_PICTURES} are needed"
             )
-        found = discover(self.backbone, list(pictures.values()), self.plan.settings)
+        discovered = discover(self.backbone, list(pictures.values()), self.plan.settings)
         with whole_folder(labels) as partial:
-            for file, labelled in zip(pictures, found, strict=True):
+            for file, labelled in zip(pictures, discovered, strict=True):
                 save_labels(_label_file(partial, source, file), labelled.masks, labelled.landmarks)
 
     @cached_property
@@ -113,8 +113,11 @@ class PhotoRun:
     def cases(self) -> Cases:
         return Cases(self.collection, _seed())
 
-    def _fit(self, name: str, network: nn.Module, begin: Callable[[bool], Callable[[], dict[str, Tensor]]]) -> str:
-        """`begin` is told whether the network is new, and gives the function of its losses."""
+    def _fit(self, name: str, network: nn.Module, begin: Callable[[bool], Callable[[], Losses]]) -> str:
+        """Train or resume one network, and describe the work.
+
+        `begin` is told whether the network is new, and returns the function of its losses.
+        """
         fitting = Fitting(network)
         file = self.folder / f"{name}.pt"
         seconds = 60 * self.minutes * SHARES[name]
@@ -124,26 +127,24 @@ class PhotoRun:
             fitting.run(seconds, file, f"Fitting the {name}")
         return f"{name}, {fitting.work_done()}"
 
-    def _begin_reader(self, new: bool) -> Callable[[], dict[str, Tensor]]:
+    def _begin_reader(self, new: bool) -> Callable[[], Losses]:
         views = self.views
         reader = self.model.reader
         if new:
             fit_queries(reader.slot_attention, torch.stack([view.features for view in views[:500] if view.unit > 0]))
 
-        def losses() -> dict[str, Tensor]:
+        def losses() -> Losses:
             batch = (views[row] for row in torch.randint(len(views), (BATCH,)))
-            return reader_losses(
-                reader, Views(*(torch.stack(maps).to(self.model.device) for maps in zip(*batch, strict=True)))
-            )
+            return reader_losses(reader, Views(*collate(batch, self.model.device)))
 
         return losses
 
-    def _begin_painter(self, new: bool) -> Callable[[], dict[str, Tensor]]:
+    def _begin_painter(self, new: bool) -> Callable[[], Losses]:
         pool = PaintingPool(self.cases)
         return lambda: painter_losses(self.model.painter, pool.batch(self.model.device))
 
     def fit(self) -> list[str]:
-        """What each network's training came to, for the card."""
+        """Train the three networks in turn, and return a phrase on each for the card."""
         model = self.model
         done = [
             self._fit("reader", model.reader, self._begin_reader),
@@ -160,5 +161,5 @@ class PhotoRun:
 
 
 def _seed() -> int:
-    """A resumed run must not see the same examples again."""
+    """Return a new seed, as a resumed run must not see the same examples again."""
     return time.time_ns()

@@ -6,6 +6,7 @@ a head that is small or tilted, two people, nobody.
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -28,6 +29,7 @@ from slotpaint.model.families.photo.geometry import (
 from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels
 from slotpaint.training.recipes.photo.labels import Labelled
 
+Item = TypeVar("Item")
 SIDE = 280
 HAIR_COLOURS = np.array(
     [(0.78, 0.63, 0.42), (0.62, 0.47, 0.3), (0.88, 0.78, 0.6), (0.55, 0.25, 0.12), (0.33, 0.2, 0.12), (0.1, 0.08, 0.07)]
@@ -40,9 +42,9 @@ class View:
     picture: Pixels
     masks: Floats
     heads: list[Transform]
-    """From each head's coordinates to the view's pixels."""
+    """The transform from each head's coordinates to the view's pixels."""
     landmarks: Floats | None
-    """Of the first head, if this is its close-up."""
+    """The first head's landmarks, if this is its close-up."""
 
 
 class Collection:
@@ -57,13 +59,16 @@ class Collection:
         """The whole pictures, with those of much hair repeated: they are rarer, and harder."""
 
     def hair_area(self, person: Labelled) -> float:
-        """In square head units."""
+        """Return the area of a person's hair, in square head units."""
         return float(
             person.masks[..., HAIR].sum() / 255 / scale_of(fit_similarity(self.template, person.landmarks)) ** 2
         )
 
     def place(self, person: Labelled, head: Transform, side: int, flip: bool) -> tuple[Floats, Floats, Floats, Floats]:
-        """The colours, the masks, where the picture reaches, and the landmarks in head coordinates."""
+        """Warp a person so that their head lies at `head` in a square of `side` pixels.
+
+        Return the colours, the masks, the area that the picture covers, and the landmarks in head coordinates.
+        """
         own = fit_similarity(self.template, person.landmarks)
         landmarks = apply(inverse(own), person.landmarks)
         transform = own @ (MIRROR if flip else np.eye(3)) @ inverse(head)
@@ -73,12 +78,12 @@ class Collection:
         return colours, masks, floats(inside), mirrored(self.template, landmarks) if flip else landmarks
 
 
-def pick(rng: Generator, pictures: list[Labelled]) -> Labelled:
-    return pictures[rng.integers(len(pictures))]
+def pick(rng: Generator, items: list[Item]) -> Item:
+    return items[rng.integers(len(items))]
 
 
 def random_crop(rng: Generator, head: Transform, side: int) -> Floats:
-    """A mask of a rectangle around the head, as tight as people crop."""
+    """Return the mask (side, side) of a rectangle around the head, as tight as people crop."""
     left = -rng.uniform(1.5, 3)
     top = -rng.uniform(1.2, 2.6)
     right = rng.uniform(1.5, 3)
@@ -89,7 +94,7 @@ def random_crop(rng: Generator, head: Transform, side: int) -> Floats:
 
 
 def regraded(rng: Generator, colours: Floats) -> Floats:
-    """Other light, and another camera."""
+    """Return the colours as other light and another camera might give them."""
     saturation = 0 if rng.random() < 0.05 else rng.uniform(0.6, 1.2)
     matrix = (saturation * np.eye(3) + (1 - saturation) * LUMA[:, None]) * np.exp(rng.normal(0, 0.06, 3))
     lit = (colours @ (matrix * rng.uniform(0.7, 1.15)).astype(np.float32)).clip(0, 1)
@@ -97,6 +102,7 @@ def regraded(rng: Generator, colours: Floats) -> Floats:
 
 
 def _dyed(rng: Generator, colours: Floats, hair: Floats) -> Floats:
+    """Return the picture with its hair in a random natural colour, and its shading kept."""
     light = colours @ LUMA + 0.03
     shading = (light / ((light * hair).sum() / (hair.sum() + 1e-3) + 1e-3)) ** rng.uniform(0.4, 0.8)
     dye = HAIR_COLOURS[rng.integers(len(HAIR_COLOURS))] * np.exp(rng.normal(0, 0.07, 3) + rng.normal(0, 0.1))
@@ -104,7 +110,7 @@ def _dyed(rng: Generator, colours: Floats, hair: Floats) -> Floats:
 
 
 def _wall(rng: Generator, collection: Collection, like: Floats) -> Floats:
-    """Scenery, sharp or blurred, which may be dark or of the colour `like`."""
+    """Return a background: scenery, sharp or blurred, which may be dark or of the colour `like`."""
     if collection.scenery and rng.random() < 0.7:
         scenery = pick(rng, collection.scenery).picture
         side = int(min(scenery.shape[:2]) * rng.uniform(0.3, 1))
@@ -122,7 +128,7 @@ def _wall(rng: Generator, collection: Collection, like: Floats) -> Floats:
 
 
 def _person(rng: Generator, collection: Collection, head: Transform) -> tuple[Floats, Floats, Floats, Floats]:
-    """As `Collection.place`, for a random person who may have other hair or stand before another wall."""
+    """Return what `Collection.place` does, for a random person who may get other hair or another background."""
     partial = bool(collection.partial) and rng.random() < 0.2
     person = pick(rng, collection.partial if partial else collection.by_hair)
     colours, masks, inside, landmarks = collection.place(person, head, SIDE, rng.random() < 0.5)
@@ -150,7 +156,7 @@ def _wide_head(rng: Generator) -> Transform:
 
 
 def random_view(rng: Generator, collection: Collection, close_up_side: int) -> View:
-    """Most are close-ups at the scale that they are read at, and the rest are whole pictures."""
+    """Return a random view. Most are close-ups at the scale that they are read at, and the rest whole pictures."""
     close = rng.random() < 0.62
     if close:
         unit = close_up_side / CLOSE_UP.span * math.exp(rng.normal(0, 0.1))

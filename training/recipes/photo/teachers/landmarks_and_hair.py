@@ -24,7 +24,7 @@ HAIR_CROPS = (2.2, 3.0, 4.2)
 
 
 def hair_segmenter(weights: Path) -> Any:
-    """The published weights lack the metadata that MediaPipe's tasks need."""
+    """Load the hair segmenter, adding the metadata that MediaPipe's tasks need and its weights lack."""
     tasks = import_module("mediapipe.tasks.python")
     writer = import_module("mediapipe.tasks.python.metadata.metadata_writers.image_segmenter")
     labels = writer.metadata_writer.Labels().add(["background", "hair"])
@@ -36,9 +36,10 @@ def hair_segmenter(weights: Path) -> Any:
 
 
 def hair_of(segmenter: Any, picture: NDArray[Any], landmarks: NDArray[Any]) -> NDArray[Any]:
-    """The mean over crops around the head, and their mirror images."""
+    """Return the hair's probability (height, width), averaged over crops around the head and their mirror images."""
     mediapipe = import_module("mediapipe")
-    total, weight = np.zeros((2, *picture.shape[:2]), np.float32)
+    total = np.zeros(picture.shape[:2], np.float32)
+    weight = np.zeros_like(total)
     x, y = landmarks.mean(0)
     for heights in HAIR_CROPS:
         scale = HAIR_SIDE / (heights * np.ptp(landmarks[:, 1]))

@@ -36,7 +36,7 @@ SMALLEST_PORTRAIT = 400
 
 
 def _points(mask: NDArray[Any], count: int) -> Floats:
-    """Points deep inside a mask, and far from one another."""
+    """Return up to `count` points (points, 2) that are deep inside a mask, and far from one another."""
     depth = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1].copy()
     points: list[tuple[int, int]] = []
     while len(points) < count and depth.max() > 4:
@@ -47,7 +47,7 @@ def _points(mask: NDArray[Any], count: int) -> Floats:
 
 
 def _outline(sam: Sam, embedding: list[Tensor], inside: NDArray[Any], outside: NDArray[Any], count: int) -> Floats:
-    """Of SAM's guesses, the one that best covers `inside` and avoids `outside`."""
+    """Return the guess of SAM's that best covers `inside` and avoids `outside`."""
     guesses = sam.masks(embedding, _points(inside, count), _points(outside, count))
     return max(guesses, key=lambda mask: float(mask[inside].sum() - mask[outside].sum()))
 
@@ -61,10 +61,10 @@ def whole_masks(
     landmarks: Floats,
     template: Floats,
 ) -> Floats:
-    """All are at SAM's size."""
+    """Return the masks (SIDE, SIDE, 4) of a large portrait. Every argument is at SAM's size."""
     head = fit_similarity(template, landmarks)
     unit = scale_of(head)
-    (x, y) = np.moveaxis(apply(inverse(head), pixel_places(hair.shape)), -1, 0)
+    x, y = np.moveaxis(apply(inverse(head), pixel_places(hair.shape)), -1, 0)
     oval = hull(landmarks, hair.shape)
     hair = (
         hair * dilate(touching(hair > 0.3, (np.abs(x) < 2) & (y < 2.5)), 8) * (1 - ramp(y, 0.9, 1.1) * erode(oval, 6))
@@ -104,7 +104,10 @@ def whole_masks(
 
 
 def partial_masks(hair: Floats, landmarks: Floats, template: Floats) -> Floats:
-    """The forehead may be under a hat, so only the face below the brows is called skin."""
+    """Return the masks (height, width, 4) of a tight crop.
+
+    The forehead may be under a hat, so only the face below the brows is called skin.
+    """
     head = fit_similarity(template, landmarks)
     below_brows = hull(landmarks[template[:, 1] > -0.35], hair.shape)
     skin = erode(below_brows, 0.04 * scale_of(head)) * (hair < 0.2)
@@ -119,14 +122,16 @@ def main(pictures: Path, labels: Path, out: Path) -> None:
         if "scenery" in name.parts:
             save_labels(out / name, np.array([[[255, 0, 0, 0]]], np.uint8), np.zeros((0, 2), np.float32))
         elif (labels / name).exists():
-            found = np.load(labels / name)
+            mediapipe = np.load(labels / name)
             picture = np.asarray(read_file(file).convert("RGB"))
             if min(picture.shape[:2]) < SMALLEST_PORTRAIT:
-                masks = partial_masks(floats(found["hair"]), found["landmarks"], template)
-                save_labels(out / name, levels(masks), found["landmarks"])
+                masks = partial_masks(floats(mediapipe["hair"]), mediapipe["landmarks"], template)
+                save_labels(out / name, levels(masks), mediapipe["landmarks"])
                 continue
-            landmarks = apply(resizing(picture.shape, (SIDE, SIDE)), found["landmarks"])
-            picture, hair, person = (resize(maps, (SIDE, SIDE)) for maps in (picture, found["hair"], found["person"]))
+            landmarks = apply(resizing(picture.shape, (SIDE, SIDE)), mediapipe["landmarks"])
+            picture, hair, person = (
+                resize(maps, (SIDE, SIDE)) for maps in (picture, mediapipe["hair"], mediapipe["person"])
+            )
             masks = whole_masks(sam, sam.embed(picture), picture, floats(hair), floats(person), landmarks, template)
             save_labels(out / name, levels(masks), landmarks)
 

@@ -16,7 +16,7 @@ from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 SIDE = 768
-"""Of the square pictures that it reads. Its own 1,024 px take more than twice as long."""
+"""The side of the square pictures that it reads. Its own 1,024 px take more than twice as long."""
 
 
 class Sam:
@@ -34,7 +34,7 @@ class Sam:
 
     @torch.inference_mode()
     def masks(self, embedding: list[Tensor], inside: NDArray[Any], outside: NDArray[Any]) -> list[Floats]:
-        """Three guesses (SIDE, SIDE) at the thing that has the points `inside` and lacks those `outside`."""
+        """Return three guesses (SIDE, SIDE) at the object that has the points `inside` and lacks those `outside`."""
         points = torch.from_numpy(np.concatenate([inside, outside])).float()[None, None]
         labels = torch.tensor([1] * len(inside) + [0] * len(outside))[None, None]
         logits = self._network(image_embeddings=embedding, input_points=points, input_labels=labels).pred_masks[0, 0]

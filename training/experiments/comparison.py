@@ -28,7 +28,7 @@ MOST_HELD_OUT = 1000
 @dataclass(frozen=True)
 class Budget:
     minutes: float
-    """Of processor time, for each method's final training. Its five trials take half as much again."""
+    """The processor time of each method's final training. Its five trials take half as much again."""
     seed: int
     device: torch.device
 
@@ -42,16 +42,15 @@ class Budget:
 class Split:
     training: Examples
     validation: Examples
-    """For tuning."""
+    """The examples that tuning is scored on."""
     held_out: Examples
-    """For the reported figures, and nothing else."""
+    """The examples for the reported figures, and for nothing else."""
 
 
 def split_points(count: int, group_size: int = 1) -> tuple[int, int]:
-    """Where the validation rows start, and then the held-out ones. No family is divided."""
-    validation, held_out = (
-        min(most, count // 8) // group_size * group_size for most in (MOST_VALIDATION, MOST_HELD_OUT)
-    )
+    """Return the first validation row and the first held-out row. No group of related examples is divided."""
+    validation = min(MOST_VALIDATION, count // 8) // group_size * group_size
+    held_out = min(MOST_HELD_OUT, count // 8) // group_size * group_size
     if not validation:
         raise InputError("data", f"{count} examples are too few to hold any out")
     end = count // group_size * group_size - held_out
@@ -59,21 +58,30 @@ def split_points(count: int, group_size: int = 1) -> tuple[int, int]:
 
 
 def split(examples: Examples, group_size: int = 1) -> Split:
-    a, b = split_points(len(examples.present), group_size)
-    return Split(examples.rows(slice(a)), examples.rows(slice(a, b)), examples.rows(slice(b, None)))
+    validation, held_out = split_points(len(examples.present), group_size)
+    return Split(
+        examples.rows(slice(validation)),
+        examples.rows(slice(validation, held_out)),
+        examples.rows(slice(held_out, None)),
+    )
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
+    """A comparison of methods on the same data, with the same sizes and the same budget."""
+
     data: Split
     sizes: Sizes
     budget: Budget
     error: Callable[[Prediction, Examples], float]
-    """What the tuning makes small."""
+    """The validation error that tuning minimises."""
     augment: Callable[[Examples], Examples] = lambda examples: examples
 
     def run(self, entries: Mapping[str, tuple[str, SetLoss]]) -> dict[str, tuple[Method, dict[str, Any]]]:
-        """For each label's method and loss: the trained method, and the record of its tuning and training."""
+        """Tune and train each label's method with its loss.
+
+        Return the trained methods, each with a record of its run.
+        """
         tuned = {label: self.tune(*entry) for label, entry in track(entries.items(), "Tuning")}
         learners = {label: self._learner(*entries[label], best, 1) for label, (best, _) in tuned.items()}
         # They take turns, so that a machine whose speed drifts favours none of them.
@@ -92,7 +100,10 @@ class Contest:
         return results
 
     def tune(self, name: str, loss: SetLoss) -> tuple[Sizes, list[dict[str, float]]]:
-        """Five trials: three learning rates, then two more of DSPN's step size, or two finer rates for TSPN."""
+        """Return the best sizes of five trials, and each trial's record.
+
+        Three try learning rates. Two more try DSPN's step size, or finer rates for TSPN.
+        """
         errors = {self.sizes: self._trial(name, loss, self.sizes)}
         second = ("learning_rate", math.sqrt(RATE_FACTOR)) if name == "TSPN" else ("step_size", STEP_FACTOR)
         best = self.sizes
@@ -119,6 +130,7 @@ class Contest:
         return self.augment(self.data.training.rows(rows)).to(self.budget.device)
 
     def write(self, path: Path, methods: Mapping[str, Mapping[str, Any]], **more: object) -> None:
+        """Write the setup and each method's record as JSON."""
         counts = {name: len(examples.present) for name, examples in vars(self.data).items()}
         setup = {"minutes": self.budget.minutes, "seed": self.budget.seed, "device": self.budget.device.type}
         figures = {**setup, "sizes": asdict(self.sizes), "examples": counts, **more, "methods": methods}
