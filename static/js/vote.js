@@ -1,6 +1,6 @@
 // The blind A/B page. Only the server knows which model drew which side.
 
-import { byId, element } from "./elements.js";
+import { byId, element } from "./ui/elements.js";
 
 const VOTER = "slotpaint-voter";
 const KEYS = { ArrowLeft: "left", ArrowRight: "right" };

@@ -39,11 +39,11 @@ SEND_FILE = """([target, type, name, base64]) => {
     document.querySelector(target).dispatchEvent(event);
 }"""
 STORED_PROMPT = """async () => {
-    const { steps, index } = await (await import("/static/js/storage.js")).loadHistory();
+    const { steps, index } = await (await import("/static/js/state/storage.js")).loadHistory();
     return steps[index].prompt;
 }"""
 STORED_STEPS = """async () => {
-    const { loadHistory } = await import("/static/js/storage.js");
+    const { loadHistory } = await import("/static/js/state/storage.js");
     const history = await loadHistory();
     return history && [history.steps.length, history.index];
 }"""

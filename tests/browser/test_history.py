@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 STORE_AS_MADE_BY_OTHER_WEIGHTS = """async () => {
-    const { loadHistory, saveHistory } = await import("/static/js/storage.js");
+    const { loadHistory, saveHistory } = await import("/static/js/state/storage.js");
     const { steps, index } = await loadHistory();
     const source = { ...steps[0].source, id: "old", fingerprint: "old" };
     await saveHistory({ steps: steps.map((step) => ({ ...step, id: `old-${step.id}`, source })), index });

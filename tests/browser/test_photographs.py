@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 STORE_AS_READ_BY_OTHER_WEIGHTS = """async () => {
-    const { loadHistory, saveHistory } = await import("/static/js/storage.js");
+    const { loadHistory, saveHistory } = await import("/static/js/state/storage.js");
     const [step] = (await loadHistory()).steps;
     const source = { ...step.source, id: "old", fingerprint: "old" };
     await saveHistory({ steps: [{ ...step, id: "old", source }], index: 0 });
