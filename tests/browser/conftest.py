@@ -84,7 +84,7 @@ class Editor:
         box = self.picture.bounding_box()
         return box["x"] + x * box["width"], box["y"] + y * box["height"]
 
-    def carry(self, start, end):
+    def start_drag(self, start, end):
         """Press and move the mouse, without letting go."""
         self.page.mouse.move(*start)
         self.page.mouse.down()
@@ -94,7 +94,7 @@ class Editor:
         """Drag a tile to a point of the picture. Returns its id."""
         tile = self.tiles(None).nth(index)
         with self.new_step():
-            self.carry(self.centre(tile), self.at(*point))
+            self.start_drag(self.centre(tile), self.at(*point))
             self.page.mouse.up()
         return tile.get_attribute("data-slot-id")
 
@@ -105,7 +105,7 @@ class Editor:
     def drag_object(self, slot, end):
         self.point_at(slot)
         with self.new_step():
-            self.carry(self.at(*slot["centre"]), end)
+            self.start_drag(self.at(*slot["centre"]), end)
             self.page.mouse.up()
 
     def press(self, key):
@@ -149,7 +149,7 @@ class Editor:
         expect(self.steps).to_have_count(count)
         expect(self.page.locator("#frame")).to_have_attribute("aria-busy", "false")
 
-    def expect_wearing(self, concept, slot_id):
+    def expect_slot(self, concept, slot_id):
         expect(self.card(concept)).to_have_attribute("data-library-id", slot_id)
 
     @contextmanager
@@ -159,11 +159,11 @@ class Editor:
         yield
         self.expect_steps(count + 1)
 
-    def wear(self, index, concept="hair"):
+    def apply_tile(self, index, concept="hair"):
         tile = self.tiles(concept).nth(index)
         slot_id = tile.get_attribute("data-slot-id")
         tile.click()
-        self.expect_wearing(concept, slot_id)
+        self.expect_slot(concept, slot_id)
         return slot_id
 
     def shown(self, selector="#picture"):
@@ -218,7 +218,7 @@ class Editor:
     def open_photograph(self, name, content):
         """Start with `portraits`, in a profile that has no history."""
         self.page.goto("/?model=portraits")
-        self.choose_file(name, content, "#invitation-open")
+        self.choose_file(name, content, "#welcome-open")
         self.wait_for_photograph()
         return self
 

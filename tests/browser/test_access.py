@@ -13,9 +13,9 @@ def test_a_phone_shows_picture_prompt_and_library_on_one_screen(phone):
 def test_a_finger_drags_taps_and_scrolls_on_a_phone(phone):
     ids = [tile.get_attribute("data-slot-id") for tile in phone.tiles().all()]
     phone.tiles().nth(1).tap()
-    phone.expect_wearing("hair", ids[1])
+    phone.expect_slot("hair", ids[1])
     phone.stroke(phone.centre(phone.tiles().nth(2)), phone.centre(phone.picture))
-    phone.expect_wearing("hair", ids[2])
+    phone.expect_slot("hair", ids[2])
     phone.stroke(phone.centre(phone.card("clothes").locator(".cut-out")), phone.centre(phone.picture))
     expect(phone.card("clothes")).to_have_count(0)
 
@@ -34,7 +34,7 @@ def test_a_resting_finger_lifts_a_tile_in_the_direction_that_scrolls(new_editor)
     assert end[1] - y > abs(end[0] - x)
 
     tablet.stroke((x, y), end, rest_until=tablet.page.locator(".ghost"))
-    tablet.expect_wearing("hair", tile.get_attribute("data-slot-id"))
+    tablet.expect_slot("hair", tile.get_attribute("data-slot-id"))
 
 
 def test_the_keyboard_alone_swaps_locks_removes_compares_and_undoes(editor):
@@ -51,7 +51,7 @@ def test_the_keyboard_alone_swaps_locks_removes_compares_and_undoes(editor):
     keys.press("ArrowRight")
     expect(page.locator("#preview")).to_be_visible()
     keys.press("Enter")
-    editor.expect_wearing("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
+    editor.expect_slot("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
     expect(editor.tiles().nth(1)).to_be_focused()
 
     tab_to(page.get_by_role("tab", name="Library"), "Shift+Tab")
@@ -85,7 +85,7 @@ def test_axe_finds_no_violations(new_editor, scheme, narrow):
 
     paper = editor.pixels(page.screenshot(clip={"x": 0, "y": 0, "width": 4, "height": 4})).mean()
     assert (paper < 128) == (scheme == "dark")
-    editor.wear(0)
+    editor.apply_tile(0)
     editor.button("Lock Hair").click()
     editor.expect_accessible()
 

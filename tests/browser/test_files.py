@@ -30,13 +30,13 @@ def test_pictures_arrive_by_button_drop_paste_and_sample(editor):
     description = editor.api.get("/models").json()["models"][0]["description"]
     expect(editor.page.locator("#open")).to_have_accessible_description(description)
     pictures = {editor.shown()}
-    arrivals = {
+    ways_in = {
         f"{MARKUP}.tiff": lambda name: editor.choose_file(name, encoded(sample_image(editor), "TIFF")),
         "dropped.png": lambda name: editor.send_file("drop", name, editor.sample(3)),
         "pasted.png": lambda name: editor.send_file("paste", name, editor.sample(4)),
         "Sample 2": lambda name: editor.button("Edit sample 2").click(),
     }
-    for text, arrive in arrivals.items():
+    for text, arrive in ways_in.items():
         with editor.new_step():
             arrive(text)
         expect(name).to_have_text(text)
@@ -45,7 +45,7 @@ def test_pictures_arrive_by_button_drop_paste_and_sample(editor):
 
 
 def test_an_unreadable_file_names_the_cause_and_leaves_the_work_alone(editor):
-    editor.wear(0)
+    editor.apply_tile(0)
     picture = editor.shown()
     for name, content, cause in [
         ("drawing.png", b'<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
@@ -77,7 +77,7 @@ def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor
     exif[ORIENTATION] = TURNED_LEFT
     with editor.new_step():
         editor.choose_file("me.jpg", encoded(upright.rotate(90, expand=True), "JPEG", exif=exif, quality=95))
-    hair = editor.wear(3)
+    hair = editor.apply_tile(3)
     box = editor.picture.bounding_box()
     assert box["width"] / box["height"] == pytest.approx(1.25, abs=0.01)
     assert editor.pixels(editor.shown()).shape[1] < 1000
@@ -89,31 +89,31 @@ def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor
         editor.button("Edit sample 2").click()
     with editor.new_step():
         editor.send_file("drop", name, png)
-    editor.expect_wearing("hair", hair)
+    editor.expect_slot("hair", hair)
     expect(editor.page.locator("#news")).to_contain_text("Restored the prompt")
 
 
 def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):
     saved = editor.page.locator("#saved .saved")
-    editor.wear(0)
+    editor.apply_tile(0)
     editor.button("Save this prompt").click()
     editor.answer("Save", MARKUP)
     expect(saved).to_have_text([MARKUP])
 
-    hair = editor.wear(1)
+    hair = editor.apply_tile(1)
     editor.button("Save this prompt").click()
     editor.answer("Save", MARKUP)
     with editor.page.expect_response(
         lambda reply: reply.status < 300 and "/prompts" in reply.url and reply.request.method == "POST"
     ):
         editor.answer("Replace")
-    editor.wear(2)
+    editor.apply_tile(2)
 
     editor.load()
     expect(saved).to_have_count(1)
     with editor.new_step():
         saved.click()
-    editor.expect_wearing("hair", hair)
+    editor.expect_slot("hair", hair)
 
     editor.button(f"Delete “{MARKUP}”").click()
     editor.answer("Delete")
@@ -129,7 +129,7 @@ def test_copied_code_draws_the_exported_picture(editor, tmp_path, language):
     bitmap = encoded(sample_image(editor).resize((300, 300)), "BMP")
     with editor.new_step():
         editor.choose_file('it\'s "$mine".bmp', bitmap)
-    editor.wear(0)
+    editor.apply_tile(0)
     editor.button("Settings and code").click()
     editor.button(f"Copy as {language}").click()
     expect(editor.page.locator("#news")).to_contain_text("Copied")

@@ -25,8 +25,8 @@ def test_a_photograph_waits_through_a_download_and_its_failure(new_editor, photo
     page.route("**/setup", lambda route: route.fulfill(json=report) if report else route.continue_())
     page.goto("/?model=portraits")
     expect(page.locator("#setup")).to_contain_text("22 of 88 MB")
-    editor.choose_file("<i>me</i>.jpg", photo(ME), "#invitation-open")
-    expect(page.locator("#invitation-status")).to_have_text("Opening “<i>me</i>.jpg”…")
+    editor.choose_file("<i>me</i>.jpg", photo(ME), "#welcome-open")
+    expect(page.locator("#welcome-status")).to_have_text("Opening “<i>me</i>.jpg”…")
     expect(page.locator("#waiting-picture canvas")).to_be_visible()
 
     report = downloading("failed", "the <b>line</b> went dead")
@@ -63,6 +63,6 @@ def test_with_no_library_a_second_photograph_is_a_donor_and_can_fill_it(new_edit
     editor.send_file("drop", "friend.jpg", photo(FRIEND), "#tiles")
     expect(editor.tiles()).to_have_count(1)
     expect(page.locator("#empty-library")).to_be_hidden()
-    editor.wear(0)
+    editor.apply_tile(0)
     editor.button("Keep Clothes in the library").click()
     expect(editor.tiles("clothes")).to_have_count(1)

@@ -25,7 +25,7 @@ STORE_RECORDS = """(records) => new Promise((resolve) => {
 def test_undo_redo_the_strip_and_compare(editor):
     pictures = [editor.shown()]
     for index in (0, 1):
-        editor.wear(index)
+        editor.apply_tile(index)
         pictures.append(editor.shown())
     assert len(set(pictures)) == 3
 
@@ -44,7 +44,7 @@ def test_undo_redo_the_strip_and_compare(editor):
     assert editor.shown() == pictures[0]
     expect(editor.button("Undo")).to_be_disabled()
 
-    editor.wear(1)
+    editor.apply_tile(1)
     editor.expect_steps(2)
     expect(editor.button("Redo")).to_be_disabled()
     # Each step is drawn from the original, so the way to it leaves no trace.
@@ -52,9 +52,9 @@ def test_undo_redo_the_strip_and_compare(editor):
 
 
 def test_work_survives_a_reload(editor):
-    first = editor.wear(0)
+    first = editor.apply_tile(0)
     editor.button("Lock Face").click()
-    editor.wear(1)
+    editor.apply_tile(1)
     undone = editor.shown()
     editor.button("Undo").click()
     picture = editor.shown()
@@ -63,11 +63,11 @@ def test_work_survives_a_reload(editor):
     editor.load()
 
     assert editor.shown() == picture
-    editor.expect_wearing("hair", first)
+    editor.expect_slot("hair", first)
     expect(editor.button("Lock Face")).to_have_attribute("aria-pressed", "true")
     editor.button("Redo").click()
     assert editor.shown() == undone
-    editor.wear(0)
+    editor.apply_tile(0)
     assert editor.shown() == picture
 
 
@@ -95,7 +95,7 @@ def test_a_history_of_version_1_opens_whole(new_editor):
 
 
 def test_after_a_change_of_weights_the_picture_is_read_again(editor):
-    editor.wear(0)
+    editor.apply_tile(0)
     picture = editor.shown()
     editor.wait_until_stored(steps=2, index=1)
     editor.page.evaluate(STORE_AS_MADE_BY_OTHER_WEIGHTS)
@@ -105,7 +105,7 @@ def test_after_a_change_of_weights_the_picture_is_read_again(editor):
     expect(editor.page.locator("#news")).to_contain_text("read again")
     assert not editor.changed_since(picture).any()
     assert editor.card("hair").get_attribute("data-library-id") is None
-    editor.wear(1)
+    editor.apply_tile(1)
 
 
 def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
@@ -116,7 +116,7 @@ def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
     held = editor.hold("/compose")
     editor.tiles().first.dispatch_event("click")
     editor.until(lambda: held)
-    newer = editor.wear(1)
+    newer = editor.apply_tile(1)
     picture = editor.shown()
 
     with editor.page.expect_request_finished(lambda request: request == held[0].request):
@@ -125,7 +125,7 @@ def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
     editor.browse("face")
 
     editor.expect_steps(2)
-    editor.expect_wearing("hair", newer)
+    editor.expect_slot("hair", newer)
     assert editor.shown() == picture
 
 
@@ -135,8 +135,8 @@ def test_quick_edits_add_up_and_undo_cancels_one_that_is_under_way(editor):
     editor.tiles().first.dispatch_event("click")
     editor.until(lambda: held)
     editor.browse("clothes")
-    clothes = editor.wear(0, "clothes")
-    editor.expect_wearing("hair", hair)
+    clothes = editor.apply_tile(0, "clothes")
+    editor.expect_slot("hair", hair)
 
     editor.page.mouse.move(0, 0)
     held = editor.hold("/compose")
@@ -144,29 +144,29 @@ def test_quick_edits_add_up_and_undo_cancels_one_that_is_under_way(editor):
     editor.until(lambda: held)
     editor.button("Undo").click()
     editor.expect_steps(2)
-    editor.expect_wearing("clothes", clothes)
+    editor.expect_slot("clothes", clothes)
 
 
 def test_a_failed_request_loses_nothing_and_can_be_tried_again(editor):
-    first = editor.wear(0)
+    first = editor.apply_tile(0)
     picture = editor.shown()
     editor.page.route("**/compose", lambda route: route.abort())
     editor.tiles().nth(1).click()
 
     expect(editor.error).to_contain_text("did not answer")
     editor.expect_steps(2)
-    editor.expect_wearing("hair", first)
+    editor.expect_slot("hair", first)
     assert editor.shown() == picture
 
     editor.page.unroute("**/compose")
     editor.button("Try again").click()
-    editor.expect_wearing("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
+    editor.expect_slot("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
     expect(editor.error).to_be_empty()
 
 
 def test_a_model_that_was_trained_meanwhile_is_listed_and_the_work_stays(editor):
-    worn, [model] = editor.wear(0), editor.api.get("/models").json()["models"][:1]
+    worn, [model] = editor.apply_tile(0), editor.api.get("/models").json()["models"][:1]
     editor.page.route("**/models", lambda route: route.fulfill(json={"models": [model, model | {"name": "mine"}]}))
     editor.page.evaluate("dispatchEvent(new Event('focus'))")
     expect(editor.page.locator("#models strong")).to_have_text([model["name"], "mine"])
-    editor.expect_wearing("hair", worn)
+    editor.expect_slot("hair", worn)

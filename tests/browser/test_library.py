@@ -36,7 +36,7 @@ def test_a_slot_is_kept_found_worn_and_deleted(editor):
     with editor.new_step():
         editor.button("Edit sample 2").click()
     kept.click()
-    editor.expect_wearing("clothes", slot_id)
+    editor.expect_slot("clothes", slot_id)
 
     editor.page.locator("#tiles").get_by_role("button", name="Delete").click()
     editor.answer("Delete")
@@ -45,7 +45,7 @@ def test_a_slot_is_kept_found_worn_and_deleted(editor):
     expect(kept).to_have_count(0)
     # The picture that wears it can still be edited.
     editor.browse("hair")
-    editor.wear(0)
+    editor.apply_tile(0)
 
 
 def test_a_renamed_concept_shows_its_label_as_text_and_still_works(editor):
@@ -56,7 +56,7 @@ def test_a_renamed_concept_shows_its_label_as_text_and_still_works(editor):
         expect(editor.card("hair")).to_contain_text(label)
         editor.load()
         expect(editor.page.locator("#concepts [aria-pressed=true]")).to_have_text(label)
-        editor.wear(0)
+        editor.apply_tile(0)
     finally:
         editor.api.patch(HAIR, json={"label": "hair"})
 
@@ -102,7 +102,7 @@ def test_thumbnails_leave_connections_free_for_an_edit(new_editor):
     urls = {slot["thumbnail"] for slot in slots}
     held = []
     editor.page.route(lambda url: any(url.endswith(path) for path in urls), lambda route: held.append(route))
-    editor.load().wear(0)
+    editor.load().apply_tile(0)
     assert 0 < len(held) <= 3
 
 
@@ -143,7 +143,7 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
     expect(page.locator("#description")).to_have_text("My own.")
     expect(page.locator("#concepts button").first).to_contain_text("Part-")
     editor.browse("part-3")
-    editor.wear(0, "part-3")
+    editor.apply_tile(0, "part-3")
     editor.steps.first.click()
     expect(editor.button("avatars")).to_have_attribute("aria-pressed", "true")
     expect(editor.tiles().first).to_be_visible()

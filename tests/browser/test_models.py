@@ -42,7 +42,7 @@ def test_one_hairstyle_is_completed_again_and_again_and_so_is_nothing(editor):
 
     tile = editor.tiles().nth(1)
     tile.drag_to(editor.page.locator("#complete"))
-    editor.expect_wearing("hair", tile.get_attribute("data-slot-id"))
+    editor.expect_slot("hair", tile.get_attribute("data-slot-id"))
     expect(editor.page.locator(".card.imagined")).to_have_count(3)
     editor.edit("Start from one slot or from nothing", "Start from nothing")
     expect(editor.page.locator(".card.imagined")).to_have_count(4)
@@ -64,7 +64,7 @@ def test_two_models_draw_the_prompt_side_by_side(new_editor):
     editor = new_editor().load("twin")
     page = editor.page
     expect(editor.button("Complete")).to_be_hidden()
-    editor.wear(0)
+    editor.apply_tile(0)
     editor.button("Compare models").click()
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_alt_text("as avatars draws it")).to_be_visible()

@@ -19,7 +19,7 @@ def test_dragging_hair_onto_the_avatar_changes_the_hair_and_not_the_rest(editor)
     editor.tiles().first.drag_to(editor.picture, target_position={"x": 20, "y": 20})
 
     editor.expect_steps(2)
-    editor.expect_wearing("hair", slot_id)
+    editor.expect_slot("hair", slot_id)
     changed = editor.changed_since(before)
     hair = old_hair | editor.region(editor.shown(), "hair")
     rest = ~binary_dilation(hair, iterations=len(hair) // 24)
@@ -35,7 +35,7 @@ def test_a_slot_is_dragged_out_of_the_prompt_and_another_into_it(editor):
     assert editor.changed_since(before)[editor.region(before, "hair")].mean() > 0.2
 
     editor.tiles().nth(1).drag_to(editor.page.locator("#tray"))
-    editor.expect_wearing("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
+    editor.expect_slot("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
     editor.expect_steps(3)
 
 
@@ -63,7 +63,7 @@ def test_a_part_is_drawn_while_it_is_carried_so_its_drop_needs_no_server(editor)
     editor.expect_steps(1)
     page.route("**/compose", lambda route: route.abort())
     page.mouse.up()
-    editor.expect_wearing("hair", tile.get_attribute("data-slot-id"))
+    editor.expect_slot("hair", tile.get_attribute("data-slot-id"))
 
 
 def test_the_last_slot_cannot_be_removed(editor):
@@ -85,7 +85,7 @@ def test_pointing_lights_a_part_and_clicking_opens_its_concept_and_neighbours(ed
     assert not page.evaluate(lit, [192, 150])
 
     page.mouse.click(*editor.point_in("clothes"))
-    worn = editor.wear(7, "clothes")
+    worn = editor.apply_tile(7, "clothes")
     expect(page.locator("#highlight")).to_be_hidden()
     editor.button("Similar").click()
     expect(page.locator("#tile-count")).to_contain_text("most similar first")
@@ -103,7 +103,7 @@ def test_hovering_over_a_tile_previews_it_on_a_small_copy(editor):
 
     editor.page.locator("#hint").hover()
     expect(preview).to_be_hidden()
-    editor.wear(0)
+    editor.apply_tile(0)
     expect(preview).to_be_hidden()
 
     def distance(png):
@@ -113,7 +113,7 @@ def test_hovering_over_a_tile_previews_it_on_a_small_copy(editor):
 
 
 def test_shuffle_redraws_only_the_slots_that_are_not_locked(editor):
-    hair = editor.wear(0)
+    hair = editor.apply_tile(0)
     editor.button("Lock Hair").click()
     editor.button("Lock Face").click()
     before = editor.shown()
@@ -122,7 +122,7 @@ def test_shuffle_redraws_only_the_slots_that_are_not_locked(editor):
 
     for concept in ("clothes", "background"):
         expect(editor.page.locator(f"[data-part={concept}][data-library-id]")).to_have_count(1)
-    editor.expect_wearing("hair", hair)
+    editor.expect_slot("hair", hair)
     assert editor.card("face").get_attribute("data-library-id") is None
     assert editor.shown() != before
 
@@ -158,7 +158,7 @@ def test_variations_show_a_dozen_pictures_and_one_can_be_taken(editor):
     assert len({image.get_attribute("src") for image in variations.locator("img").all()}) == 12
     chosen = variations.nth(4).get_attribute("data-variation")
     variations.nth(4).click()
-    editor.expect_wearing("hair", chosen)
+    editor.expect_slot("hair", chosen)
 
     editor.button("Next dozen").click()
     expect(page.locator("#variation-count")).to_contain_text("13\N{EN DASH}24")

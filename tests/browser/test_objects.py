@@ -14,8 +14,7 @@ def near(point, by=0.02):
 
 def free_floor(editor):
     """Where some library picture has an object, well inside the floor and far from the prompt's."""
-    layouts = editor.api.get("/models/scenes/concepts").json()["layouts"]
-    spots = np.array([spot for layout in layouts for spot in layout])
+    spots = np.array(editor.api.get("/models/scenes/concepts").json()["placement"]["spots"])
     spots = spots[(np.abs(spots - spots.mean(0)) < 1.4 * spots.std(0)).all(1)]
     taken = np.array([slot["centre"] for slot in editor.objects()])
     return spots[np.linalg.norm(spots[:, None] - taken, axis=2).min(1).argmax()].round(2).tolist()
@@ -40,7 +39,7 @@ def test_the_mouse_adds_replaces_moves_and_removes_in_an_upload(new_editor):
     before, count, spot = editor.shown(), len(editor.objects()), free_floor(editor)
 
     with editor.new_step():
-        editor.carry(editor.centre(editor.tiles(None).first), editor.at(*spot))
+        editor.start_drag(editor.centre(editor.tiles(None).first), editor.at(*spot))
         expect(page.locator(".ghost")).to_have_text("Add here")
         expect(page.locator("#preview")).to_be_visible()
         previewed = editor.shown("#preview")
@@ -172,7 +171,7 @@ def test_one_object_is_replaced_wherever_a_tile_a_variation_or_a_donors_lands(ne
     variation = page.locator("[data-variation]").nth(2)
     with editor.new_step():
         variation.click()
-    editor.expect_wearing("object", variation.get_attribute("data-variation"))
+    editor.expect_slot("object", variation.get_attribute("data-variation"))
 
     editor.send_file("drop", "donor.png", editor.sample(1, "shapes"), target="#panel")
     editor.edit("Take Object from the donor")
@@ -181,8 +180,7 @@ def test_one_object_is_replaced_wherever_a_tile_a_variation_or_a_donors_lands(ne
 
 def test_blocks_land_on_the_tower_or_the_floor_and_never_float(new_editor):
     editor = new_editor().load("stacks")
-    layouts = editor.api.get("/models/stacks/concepts").json()["layouts"]
-    levels = [np.median([layout[n][1] for layout in layouts if len(layout) > n]) for n in range(3)]
+    levels = editor.api.get("/models/stacks/concepts").json()["placement"]["levels"]
 
     def expect_blocks(*blocks):
         found = {slot["id"]: slot["centre"] for slot in editor.objects()}

@@ -68,7 +68,7 @@ def test_a_selfie_on_avatars_is_offered_to_portraits_and_given_a_hairstyle(new_e
 
     page.mouse.move(*editor.at(0.5, 0.55))
     expect(page.locator("#part-name")).to_have_text("Face")
-    editor.expect_wearing("hair", editor.drop_tile(0, (0.5, 0.2)))
+    editor.expect_slot("hair", editor.drop_tile(0, (0.5, 0.2)))
     assert 0.01 < editor.changed_since(before).mean() < 0.6
     editor.expect_accessible()
 
@@ -87,7 +87,7 @@ def test_a_preview_becomes_the_edit_and_similar_and_variations_follow_it(opened,
     editor.tiles().nth(1).hover()
     expect(page.locator("#preview")).to_be_visible()
     preview = editor.shown("#preview")
-    worn = editor.wear(1)
+    worn = editor.apply_tile(1)
     assert editor.shown() == preview
     assert len(drawings) == 1
 
@@ -101,7 +101,7 @@ def test_a_preview_becomes_the_edit_and_similar_and_variations_follow_it(opened,
     expect(variations).to_have_count(len(tiles))
     assert len({editor.shown(f"[data-variation='{tile}'] img") for tile in tiles}) == len(tiles)
     variations.nth(1).click()
-    editor.expect_wearing("hair", tiles[1])
+    editor.expect_slot("hair", tiles[1])
 
 
 def test_a_large_turned_photograph_is_exported_whole_and_its_export_opens(opened, new_editor, photo, kit):
@@ -136,7 +136,7 @@ def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library
     editor = opened(kit.saved(pair))
     expect(editor.button("Edit person 1")).to_have_attribute("aria-pressed", "true")
     before = editor.shown()
-    editor.wear(0)
+    editor.apply_tile(0)
     changed = editor.changed_since(before)
     assert changed[:, :448].any() and not changed[:, 672:].any()
 
@@ -150,7 +150,7 @@ def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library
     expect(editor.tiles("face").first).to_have_attribute("data-slot-id", keeping.value.json()["id"])
 
     editor.browse("hair")
-    editor.wear(0)
+    editor.apply_tile(0)
     changed = editor.changed_since(before)
     assert changed[:, 560:].any() and not changed[:, :336].any()
 

@@ -1,18 +1,12 @@
-// The server's public routes. Every failure leaves here as an ApiError that a person can read.
+// The server's public routes. Every failure is thrown as an ApiError with a message for the user.
 
-export class ApiError extends Error {
+class ApiError extends Error {
+  /** `status` is 0 if there was no response. */
   constructor(message, status) {
     super(message);
-    this.status = status;
-  }
-
-  /** Whether the very same request might succeed later. */
-  get passing() {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
+    this.retryable = status === 0 || status === 429 || status >= 500;
   }
 }
-
-const UNREACHABLE = "The server did not answer. Is it still running?";
 
 async function send(url, options, read) {
   let response;
@@ -20,7 +14,7 @@ async function send(url, options, read) {
     response = await fetch(url, options);
     if (response.ok) return await read(response);
   } catch (error) {
-    throw options.signal?.aborted ? error : new ApiError(UNREACHABLE, 0);
+    throw options.signal?.aborted ? error : new ApiError("The server did not answer. Is it still running?", 0);
   }
   const detail = (await response.json().catch(() => null))?.detail;
   const message = typeof detail === "string" ? detail : `The server answered with error ${response.status}.`;
@@ -32,28 +26,34 @@ function call(method, url, body, signal) {
   return send(url, { method, signal, ...content }, (response) => (response.status === 204 ? null : response.json()));
 }
 
-const ofModel = (model, ...parts) => `/models/${[model, ...parts].map(encodeURIComponent).join("/")}`;
+const get = (url, query) => call("GET", query ? `${url}?${new URLSearchParams(query)}` : url);
+
+/** A function that posts a body to the route, and takes an AbortSignal too. */
+const post = (url) => (body, signal) => call("POST", url, body, signal);
+
+const modelUrl = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
 
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),
-  models: async () => (await call("GET", "/models")).models,
-  setup: (model) => call("GET", ofModel(model, "setup")),
-  pictureUrl: (model, id) => ofModel(model, "slots", id, "picture.jpg"),
-  concepts: (model) => call("GET", ofModel(model, "concepts")),
-  rename: (model, concept, label) => call("PATCH", ofModel(model, "concepts", concept), { label }),
-  slots: (model, concept, query) =>
-    call("GET", `${ofModel(model, "concepts", concept, "slots")}?${new URLSearchParams(query)}`),
-  keep: (model, image, selector, at) => call("POST", ofModel(model, "slots"), { image, selector, at }),
-  discard: (model, id) => call("DELETE", ofModel(model, "slots", id)),
-  similar: async (model, slot, k) => (await call("POST", "/similar", { model, slot, k })).slots,
-  suggest: (body) => call("POST", "/suggest", body),
-  open: (model, image, signal, options) => call("POST", "/open", { model, image, ...options }, signal),
-  compose: (body, signal) => call("POST", "/compose", body, signal),
-  complete: (body, signal) => call("POST", "/complete", body, signal),
-  shuffle: (body, signal) => call("POST", "/shuffle", body, signal),
-  compare: (body, signal) => call("POST", "/compare", body, signal),
-  variations: (body, signal) => call("POST", "/variations", body, signal),
-  prompts: async () => (await call("GET", "/prompts")).prompts,
-  savePrompt: (name, image) => call("POST", "/prompts", { name, image }),
+  models: async () => (await get("/models")).models,
+  setup: (model) => get(modelUrl(model, "setup")),
+  pictureUrl: (model, id) => modelUrl(model, "slots", id, "picture.jpg"),
+  concepts: (model) => get(modelUrl(model, "concepts")),
+  rename: (model, concept, label) => call("PATCH", modelUrl(model, "concepts", concept), { label }),
+  slots: (model, concept, query) => get(modelUrl(model, "concepts", concept, "slots"), query),
+  keep: (model, body) => call("POST", modelUrl(model, "slots"), body),
+  discard: (model, id) => call("DELETE", modelUrl(model, "slots", id)),
+  similar: post("/similar"),
+  suggest: post("/suggest"),
+  open: post("/open"),
+  compose: post("/compose"),
+  complete: post("/complete"),
+  shuffle: post("/shuffle"),
+  compare: post("/compare"),
+  variations: post("/variations"),
+  prompts: async () => (await get("/prompts")).prompts,
+  savePrompt: post("/prompts"),
   deletePrompt: (id) => call("DELETE", `/prompts/${encodeURIComponent(id)}`),
+  votePair: (query) => get("/votes/pair", query),
+  vote: post("/votes"),
 };

@@ -1,31 +1,26 @@
 // The line above the picture that says what to try.
 
-import { byId } from "../ui/elements.js";
+import { can, library, selection, session } from "../state/index.js";
+import { byId, setText } from "../ui/elements.js";
 
-const HINTS = {
+const DEFAULT = byId("hint").textContent;
+const BY_ARRANGEMENT = {
   scattered: "Drop a tile on the floor or on an object. Drag objects about.",
   tower: "Drop a tile on a block, above the tower or beside it.",
 };
+const SELECTED = matchMedia("(hover: hover)").matches
+  ? "Click a tile to replace this object. Arrows move it; Delete removes it."
+  : "Tap a tile to replace this object, or drag it away.";
 
-export function mountHint(session, shelf, selection) {
-  const hint = byId("hint");
-  const usual = hint.textContent;
-  const selected = matchMedia("(hover: hover)").matches
-    ? "Click a tile to replace this object. Arrows move it; Delete removes it."
-    : "Tap a tile to replace this object, or drag it away.";
-
-  function text() {
-    if (selection.key) return selected;
-    // A photograph's tile shows a whole person, so it needs saying which part will be taken.
-    if (session.model.keeps_pixels && shelf.concept) {
-      return `Drag a tile here, or click it, to borrow its ${shelf.label(shelf.concept).toLowerCase()}.`;
-    }
-    return HINTS[session.model.arrangement] ?? usual;
+function hint() {
+  if (selection.key) return SELECTED;
+  // A photograph's tile shows a whole person, so it needs saying which part will be taken.
+  if (can(session.model, "keep_pixels") && library.concept) {
+    return `Drag a tile here, or click it, to borrow its ${library.label(library.concept).toLowerCase()}.`;
   }
-
-  const render = () => (hint.textContent = text());
-  shelf.addEventListener("concepts", render);
-  shelf.addEventListener("change", render);
-  session.addEventListener("step", render);
-  selection.addEventListener("change", render);
+  return BY_ARRANGEMENT[session.model.arrangement] ?? DEFAULT;
 }
+
+const render = () => setText("hint", hint());
+library.on("concepts change", render);
+selection.on("change", render);

@@ -1,44 +1,44 @@
 // The picture's own objects: dragging them about, and the keys that move and remove them.
 
+import { applyPlan, planMove, planNudge, planRemove, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
-import { byId, isCovered, isTyping } from "../ui/elements.js";
+import { hasModifier, isTyping } from "../ui/elements.js";
+import { planCompleteFromSlot } from "./complete.js";
+import { dragHandlers } from "./dragging.js";
+import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** The plan that a key has for a slot, if any. */
-export function planOfKey(plans, slot, { key, altKey, ctrlKey, metaKey }) {
-  if (altKey || ctrlKey || metaKey) return null;
-  if (["Delete", "Backspace"].includes(key)) return plans.remove(slot);
-  return slot.centre && key in DIRECTIONS ? plans.nudge(slot, DIRECTIONS[key]) : null;
+/** Removes or moves a slot, if the key asks for that. */
+export function handleSlotKey(slot, event) {
+  const direction = isMovable(slot) && DIRECTIONS[event.key];
+  if (hasModifier(event) || !(direction || ["Delete", "Backspace"].includes(event.key))) return;
+  event.preventDefault();
+  applyPlan(direction ? planNudge(slot, direction) : planRemove(slot));
 }
 
-export function mountMoving({ session, stage, selection, plans, carrying, completer }) {
-  draggable(byId("picture"), (press) => {
-    const { point: from, slot } = stage.aim(press);
-    if (!slot?.centre) return null;
-    const planAt = (zone, event) => {
-      if (zone === "complete") return completer.aroundSlot(slot);
-      if (zone === "prompt") return null;
-      if (zone !== "picture") return plans.remove(slot);
-      const { point } = stage.aim(event);
-      return plans.move(slot, slot.centre.map((fraction, axis) => fraction + point[axis] - from[axis]));
-    };
-    const handling = carrying.handling(planAt);
-    const lift = () => {
-      selection.set(slot.key);
-      return handling.lift();
-    };
-    return { kind: "object", firm: true, ...stage.lifted(slot), ...handling, lift };
+draggable(picture, (press) => {
+  const { point: from, slot } = aim(press);
+  if (!isMovable(slot)) return null;
+  const handlers = dragHandlers((zone, event) => {
+    if (zone === "complete") return planCompleteFromSlot(slot);
+    if (zone === "prompt") return null;
+    if (zone !== "picture") return planRemove(slot);
+    const { point } = aim(event);
+    return planMove(slot, slot.centre.map((fraction, axis) => fraction + point[axis] - from[axis]));
   });
+  const start = () => {
+    selection.set(slot.key);
+    return handlers.start();
+  };
+  return { kind: "object", blocksScroll: true, ...cutOutInPlace(slot), ...handlers, start };
+});
 
-  window.addEventListener("keydown", (event) => {
-    if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || isCovered()) return;
-    if (event.key === "Escape") return selection.set(null);
-    // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
-    const slot = selection.slot ?? (event.key in DIRECTIONS ? null : stage.pointedAt);
-    const plan = slot?.centre && planOfKey(plans, slot, event);
-    if (!plan) return;
-    event.preventDefault();
-    session.edit(plan.label, plan.change);
-  });
-}
+addEventListener("keydown", (event) => {
+  const covered = document.querySelector("dialog[open], :popover-open");
+  if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || covered) return;
+  if (event.key === "Escape") return selection.set(null);
+  // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
+  const slot = selection.slot ?? (event.key in DIRECTIONS ? null : hoveredSlot());
+  if (slot?.centre) handleSlotKey(slot, event);
+});

@@ -1,143 +1,125 @@
-// The picture itself: showing it, finding and lighting up its slots, and comparing it with the original.
+// The picture itself: showing it, and finding, highlighting and picking its slots.
 
+import { pngUrl } from "../api/base64.js";
+import { can, library, selection, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
-import { byId, element, withCode } from "../ui/elements.js";
-import { pngUrl } from "../ui/images.js";
+import { byId, listen, pointIn, setShown, setText, setWarnings } from "../ui/elements.js";
+import { panel } from "../ui/panel.js";
 import { regionsOf } from "./regions.js";
-import { warningsOf } from "../state/steps.js";
 
-// Places are rounded to this, so that a trembling hand does not ask for one drawing after another.
+// Points are rounded to this many places across, so that a trembling hand does not ask for one drawing after another.
 const PLACES = 100;
 
-export class Stage {
-  #session;
-  #shelf;
-  #selection;
-  #picture = byId("picture");
-  /** The current step's, once they are decoded. */
-  #regions = null;
-  /** The last event of a mouse that is over the picture. */
-  #pointer = null;
-  #lit = "";
-  #warnings = "";
+export const picture = byId("picture");
+/** The current step's, once they are decoded. */
+let regions = null;
+/** The last event of a mouse that is over the picture. */
+let pointer = null;
+let highlighted = "";
 
-  /** `onPick(slot)` hears of a click on a part of the picture. */
-  constructor(session, shelf, selection, onPick) {
-    this.#session = session;
-    this.#shelf = shelf;
-    this.#selection = selection;
-    const picture = this.#picture;
-    session.addEventListener("step", () => this.#show());
-    session.addEventListener("change", () => {
-      const { busy, opening } = session;
-      byId("frame").setAttribute("aria-busy", busy);
-      byId("opening").hidden = !opening;
-      byId("opening").textContent = opening ? `Opening “${opening.name}”…` : "";
-    });
-    selection.addEventListener("change", () => this.#outline());
-    picture.addEventListener("load", () => {
-      byId("frame").style.setProperty("--ratio", picture.naturalWidth / picture.naturalHeight);
-    });
+/** Resolves once the current picture can be painted. Slower work waits for this. */
+export const pictureDecoded = () => picture.decode().catch(() => {});
 
-    const pointAt = (listener) => async (event) => {
-      const { step } = session;
-      if (!step || isDragging()) return;
-      const regions = await regionsOf(step);
-      if (session.step.id !== step.id) return;
-      this.#regions = regions;
-      const index = regions.under(event, picture);
-      listener(session.step.prompt[index], index);
-    };
-    const hover = (slot, index) => {
-      if (!this.#pointer) return;
-      picture.classList.toggle("movable", Boolean(slot.centre));
-      // A scene's ground is nearly all of it, and would be lit nearly all the time.
-      this.light(slot.centre || !session.model.thing ? [index] : []);
-    };
-    picture.addEventListener("pointermove", (event) => (this.#pointer = event.pointerType === "touch" ? null : event));
-    picture.addEventListener("pointermove", pointAt(hover));
-    picture.addEventListener("pointerleave", () => {
-      this.#pointer = null;
-      if (!isDragging()) this.light([]);
-    });
-    picture.addEventListener("click", pointAt(onPick));
-    drags.addEventListener("start", () => this.light([]));
-    drags.addEventListener("end", () => this.light([]));
-  }
+export const isMovable = (slot) => Boolean(slot?.centre) && can(session.model, "move");
 
-  /** Where a pointer event is: {point, slot}. Beside the picture there is no slot. */
-  aim(event) {
-    const { left, top, width, height } = this.#picture.getBoundingClientRect();
-    const point = [(event.clientX - left) / width, (event.clientY - top) / height];
-    const inside = point.every((fraction) => fraction >= 0 && fraction <= 1);
-    const slot = inside ? this.#session.step?.prompt[this.#regions?.under(event, this.#picture)] : undefined;
-    return { point: point.map((fraction) => Math.round(fraction * PLACES) / PLACES), slot };
-  }
-
-  get pointedAt() {
-    return this.#pointer && this.aim(this.#pointer).slot;
-  }
-
-  /** An object that `aim` found, cut out where it stands: the `image` and `box` of a load (see drag.js). */
-  lifted(slot) {
-    const indices = [this.#session.step.prompt.indexOf(slot)];
-    const { left, top, width } = this.#picture.getBoundingClientRect();
-    const { x, y, side } = this.#regions.squareAround(indices, width);
-    return { image: this.#regions.cutOut(indices, true), box: { left: left + x, top: top + y, side } };
-  }
-
-  /** Lights up those slots of the prompt, and no others. */
-  async light(indices) {
-    const { step } = this.#session;
-    const lit = indices.join();
-    if (lit === this.#lit) return;
-    this.#lit = lit;
-    if (lit) {
-      const regions = await regionsOf(step);
-      if (this.#lit !== lit || this.#session.step.id !== step.id) return;
-      regions.light(indices, byId("highlight"));
-      byId("part-name").textContent = this.#shelf.nameIn(step.prompt, indices[0]);
-    }
-    byId("highlight").hidden = byId("part-name").hidden = !lit;
-  }
-
-  compare(held) {
-    byId("original").hidden = !held || !this.#session.step;
-    byId("compare").setAttribute("aria-pressed", held);
-  }
-
-  #outline() {
-    const { slot } = this.#selection;
-    byId("outline").hidden = !slot || !this.#regions;
-    if (slot) this.#regions?.light([this.#session.step.prompt.indexOf(slot)], byId("outline"), 0);
-  }
-
-  async #findRegions({ id, picture, masks }) {
-    this.#regions = null;
-    this.#outline();
-    // The new picture is painted first.
-    await this.#picture.decode().catch(() => {});
-    const regions = await regionsOf({ picture, masks });
-    if (this.#session.step.id !== id) return;
-    this.#regions = regions;
-    this.#outline();
-  }
-
-  #show() {
-    const { step } = this.#session;
-    this.light([]);
-    this.#picture.src = pngUrl(step.picture);
-    this.#picture.alt = `The picture being edited: ${step.source.name}`;
-    this.#findRegions(step);
-    const original = pngUrl(step.source.picture);
-    if (byId("original").src !== original) byId("original").src = original;
-    byId("file-name").textContent = step.source.name;
-    byId("file-size").textContent = `${step.source.width} × ${step.source.height}`;
-
-    // Left alone when unchanged, or a screen reader would repeat it after every edit.
-    const warnings = warningsOf(step);
-    if (warnings.join() === this.#warnings) return;
-    this.#warnings = warnings.join();
-    byId("warnings").replaceChildren(...warnings.map((text) => element("p", {}, ...withCode(text))));
-  }
+/** Where a pointer event is: {point, slot}. Beside the picture there is no slot. */
+export function aim(event) {
+  const point = pointIn(picture, event);
+  const inside = point.every((fraction) => fraction >= 0 && fraction <= 1);
+  const slot = inside ? session.step?.prompt[regions?.under(event, picture)] : undefined;
+  return { point: point.map((fraction) => Math.round(fraction * PLACES) / PLACES), slot };
 }
+
+export const hoveredSlot = () => pointer && aim(pointer).slot;
+
+/** An object that `aim` found, cut out where it stands: the `image` and `box` of a dragged item (see ui/drag.js). */
+export function cutOutInPlace(slot) {
+  const index = session.step.prompt.indexOf(slot);
+  return { image: regions.cutOut([index]), box: regions.boxOf(index, picture) };
+}
+
+/** Highlights those slots of the prompt, and no others. */
+export async function highlight(indices = []) {
+  const { step } = session;
+  const wanted = indices.join();
+  if (wanted === highlighted) return;
+  highlighted = wanted;
+  if (wanted) {
+    const found = await regionsOf(step);
+    if (highlighted !== wanted || session.step.id !== step.id) return;
+    found.highlight(indices, byId("highlight"));
+    setText("part-name", library.nameIn(step.prompt, indices[0]));
+  }
+  setShown("highlight", wanted);
+  setShown("part-name", wanted);
+}
+
+export const clearHighlight = () => highlight();
+
+function outlineSelection() {
+  const { slot } = selection;
+  setShown("outline", slot && regions);
+  if (slot) regions?.highlight([session.step.prompt.indexOf(slot)], byId("outline"), 0);
+}
+
+/** Waits for a step's regions. Resolves to false if another step is shown by then. */
+async function loadRegions(step) {
+  const found = await regionsOf(step);
+  if (session.step.id !== step.id) return false;
+  regions = found;
+  return true;
+}
+
+async function slotUnder(event) {
+  const ready = session.step && !isDragging() && (await loadRegions(session.step));
+  return ready && session.step.prompt[regions.under(event, picture)];
+}
+
+listen(picture, {
+  load: () => byId("frame").style.setProperty("--ratio", picture.naturalWidth / picture.naturalHeight),
+  pointermove: async (event) => {
+    pointer = event.pointerType === "touch" ? null : event;
+    const slot = await slotUnder(event);
+    if (!slot || !pointer) return;
+    picture.classList.toggle("movable", isMovable(slot));
+    // A scene's background is nearly all of it, and would be highlighted nearly all the time.
+    highlight(slot.centre || !session.model.object_concept ? [session.step.prompt.indexOf(slot)] : []);
+  },
+  pointerleave: () => {
+    pointer = null;
+    if (!isDragging()) clearHighlight();
+  },
+  click: async (event) => {
+    const slot = await slotUnder(event);
+    if (!slot) return;
+    // A click on the background first clears the selection.
+    if (selection.key && !slot.centre) selection.set(null);
+    else panel.browse(slot);
+  },
+});
+
+session.on("step", async (step) => {
+  const { source } = step;
+  clearHighlight();
+  picture.src = pngUrl(step.picture);
+  picture.alt = `The picture being edited: ${source.name}`;
+  const original = pngUrl(source.picture);
+  if (byId("original").src !== original) byId("original").src = original;
+  setText("file-name", source.name);
+  setText("file-size", `${source.width} × ${source.height}`);
+  setWarnings("warnings", [...new Set([...source.warnings, ...step.warnings])]);
+  regions = null;
+  outlineSelection();
+  await pictureDecoded();
+  if (await loadRegions(step)) outlineSelection();
+});
+
+session.on("change", () => {
+  const { busy, opening } = session;
+  byId("frame").ariaBusy = busy;
+  setShown("opening", opening);
+  setText("opening", opening && `Opening “${opening.name}”…`);
+});
+
+selection.on("change", outlineSelection);
+drags.on("start end", clearHighlight);

@@ -1,69 +1,72 @@
 // Undo, redo, the history strip and hold-to-compare, with their keys.
 
-import { byId, element, isInDialog, isTyping, refill, reveal, thumbnail } from "../ui/elements.js";
-import { pngUrl } from "../ui/images.js";
+import { pngUrl } from "../api/base64.js";
+import { session } from "../state/index.js";
+import {
+  button, byId, isDialogOpen, isTyping, listItem, listen, onClick, refill, reveal, setShown, thumbnail
+} from "../ui/elements.js";
 
-function mountStrip(session) {
-  const strip = byId("history");
-  let items = new Map();
-  const itemOf = ({ id, label, picture }) => {
-    const onclick = () => session.goTo(session.history.steps.findIndex((step) => step.id === id));
-    const attributes = { type: "button", title: label, "data-control": id, onclick };
-    return element("li", {}, element("button", attributes, thumbnail(pngUrl(picture))));
-  };
+const compare = byId("compare");
+/** The strip's list items, by step id. */
+let items = new Map();
 
-  session.addEventListener("step", () => {
-    const { steps, index } = session.history;
-    items = new Map(steps.map((step) => [step.id, items.get(step.id) ?? itemOf(step)]));
-    steps.forEach((step, i) => {
-      const button = items.get(step.id).firstChild;
-      button.setAttribute("aria-label", `Step ${i + 1}: ${step.label}`);
-      button.setAttribute("aria-current", i === index && "step");
-      // Undo and Redo reach every step, so the strip costs the keyboard one stop, not sixty.
-      button.tabIndex = i === index ? 0 : -1;
-    });
-    refill(strip, [...items.values()]);
-    reveal(strip, items.get(session.step.id));
-  });
+function itemOf({ id, label, picture }) {
+  const onclick = () => session.goTo(session.history.steps.findIndex((step) => step.id === id));
+  return listItem(button({ title: label, "data-control": id, onclick }, thumbnail(pngUrl(picture))));
 }
 
-function mountCompare(stage) {
-  const button = byId("compare");
-  const release = () => stage.compare(false);
-  button.addEventListener("pointerdown", (event) => {
-    button.setPointerCapture(event.pointerId);
-    stage.compare(true);
+session.on("step", ({ id }) => {
+  const { steps, index } = session.history;
+  items = new Map(steps.map((step) => [step.id, items.get(step.id) ?? itemOf(step)]));
+  steps.forEach((step, i) => {
+    const control = items.get(step.id).firstChild;
+    control.ariaLabel = `Step ${i + 1}: ${step.label}`;
+    control.ariaCurrent = i === index && "step";
+    // Undo and Redo reach every step, so the strip costs the keyboard one stop, not sixty.
+    control.tabIndex = i === index ? 0 : -1;
   });
-  for (const type of ["pointerup", "pointercancel", "blur"]) button.addEventListener(type, release);
-  button.addEventListener("contextmenu", (event) => event.preventDefault());
+  refill("history", items.values());
+  reveal(items.get(id));
+});
 
-  const holds = (event) =>
-    event.key?.toLowerCase() === "c" || (event.target === button && [" ", "Enter"].includes(event.key));
-  window.addEventListener("keydown", (event) => {
-    if (holds(event) && !event.ctrlKey && !event.metaKey && !isTyping(event)) stage.compare(true);
-  });
-  window.addEventListener("keyup", (event) => holds(event) && release());
-  window.addEventListener("blur", release);
+session.on("change", () => {
+  const { steps, index } = session.history;
+  // Not `disabled`, which would drop the keyboard's focus at either end of the history.
+  byId("undo").ariaDisabled = index <= 0 && !session.busy;
+  byId("redo").ariaDisabled = index === steps.length - 1;
+});
+
+onClick("undo", () => session.undo());
+onClick("redo", () => session.redo());
+addEventListener("keydown", (event) => {
+  const key = event.key?.toLowerCase();
+  if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key)) return;
+  if (!session.step || isTyping(event) || isDialogOpen()) return;
+  event.preventDefault();
+  if (key === "y" || event.shiftKey) session.redo();
+  else session.undo();
+});
+
+function showOriginal(held) {
+  setShown("original", held && session.step);
+  compare.ariaPressed = held;
 }
 
-export function mountTimeline(session, stage) {
-  mountStrip(session);
-  mountCompare(stage);
-  byId("undo").addEventListener("click", () => session.undo());
-  byId("redo").addEventListener("click", () => session.redo());
-  session.addEventListener("change", () => {
-    const { steps, index } = session.history;
-    // Not `disabled`, which would drop the keyboard's focus at either end of the history.
-    byId("undo").setAttribute("aria-disabled", index <= 0 && !session.busy);
-    byId("redo").setAttribute("aria-disabled", index === steps.length - 1);
-  });
+const release = () => showOriginal(false);
+const isCompareKey = ({ key, target }) => key?.toLowerCase() === "c" || (target === compare && [" ", "Enter"].includes(key));
 
-  window.addEventListener("keydown", (event) => {
-    const key = event.key?.toLowerCase();
-    if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key)) return;
-    if (!session.step || isTyping(event) || isInDialog()) return;
-    event.preventDefault();
-    if (key === "y" || event.shiftKey) session.redo();
-    else session.undo();
-  });
-}
+listen(compare, {
+  pointerdown: (event) => {
+    compare.setPointerCapture(event.pointerId);
+    showOriginal(true);
+  },
+  pointerup: release,
+  pointercancel: release,
+  blur: release,
+  contextmenu: (event) => event.preventDefault(),
+});
+listen(window, {
+  keydown: (event) => isCompareKey(event) && !event.ctrlKey && !event.metaKey && !isTyping(event) && showOriginal(true),
+  keyup: (event) => isCompareKey(event) && release(),
+  blur: release,
+});

@@ -1,125 +1,116 @@
 // The prompt tray: one card for each slot, to select, lock, keep or remove.
 
 import { api } from "../api/client.js";
+import {
+  applyPlan, attempt, hasManyObjects, indicesOf, isImagined, library, notify, planRemove, selection, session
+} from "../state/index.js";
 import { draggable } from "../ui/drag.js";
-import { byId, element, icon, iconButton, refill, reveal } from "../ui/elements.js";
-import { planOfKey } from "./moving.js";
-import { attempt, notify } from "../ui/notices.js";
-import { indicesOf, isImagined } from "../state/prompt.js";
+import { button, byId, element, icon, iconButton, isHover, refill, reveal, span } from "../ui/elements.js";
+import { panel } from "../ui/panel.js";
+import { planCompleteFromSlot } from "./complete.js";
+import { dragHandlers } from "./dragging.js";
+import { handleSlotKey } from "./moving.js";
 import { regionsOf } from "./regions.js";
+import { clearHighlight, highlight, pictureDecoded } from "./stage.js";
 
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
-const ROOMY = 4;
+const MOST_LARGE_CARDS = 4;
 
-/** A picture that shows a slot of a step, the selector that picks it there, and which person has it. */
-async function whereShown(step, index) {
+const list = byId("prompt");
+/** The canvases of the step with this id. */
+let cutOuts = { id: null, canvases: [] };
+let shown = null;
+
+/** The request that keeps a slot: a picture that shows it, the selector that picks it there, and which person has it. */
+async function keepRequest(step, index) {
   const { concept, centre, donor } = step.prompt[index];
-  const source = donor ?? step.source;
+  const { ids, original, at } = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (source.ids) return [source.original, { concept }, source.at];
+  if (ids) return { image: original, selector: { concept }, at };
   const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
-  return [step.picture, alone ? { concept } : { at: (await regionsOf(step)).inside(index) }];
+  return { image: step.picture, selector: alone ? { concept } : { at: (await regionsOf(step)).inside(index) } };
 }
 
-/** `choose(slot)` hears of a click on a card, and `browse` opens a concept. */
-export function mountTray({ session, shelf, selection, stage, plans, completer }, choose, browse) {
-  const list = byId("prompt");
-  let cutOuts = { id: null, canvases: [] };
-  let shown = null;
+const keep = (step, index) =>
+  attempt("Could not keep the slot", async () => {
+    const { concept } = await api.keep(step.source.model, await keepRequest(step, index));
+    await library.reload();
+    panel.browsedKey = null;
+    library.open(concept);
+    panel.show("library");
+    notify(`Kept in your library, under ${library.label(concept)}.`);
+  });
 
-  const apply = ({ label, change }) => session.edit(label, change);
-
-  const keep = (step, index) =>
-    attempt("Could not keep the slot", async () => {
-      const tile = await api.keep(step.source.model, ...(await whereShown(step, index)));
-      await shelf.reload();
-      browse(tile.concept, { afresh: true });
-      notify(`Kept in your library, under ${shelf.label(tile.concept)}.`);
-    });
-
-  function card(step, slot, index) {
-    const label = shelf.nameIn(step.prompt, index);
-    const [locked, imagined] = [step.locks.includes(slot.key), isImagined(step, slot)];
-    const control = (name) => ({ "data-control": `${name}/${slot.key}` });
-    const onkeydown = (event) => {
-      const plan = planOfKey(plans, slot, event);
-      if (!plan) return;
-      event.preventDefault();
-      apply(plan);
-    };
-    const face = element(
-      "button",
-      {
-        type: "button",
-        class: "card-face",
-        title: `${slot.centre ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
-        ...control("face"),
-        onclick: () => (slot.key === selection.key ? selection.set(null) : choose(slot)),
-        onkeydown,
-        onpointermove: (event) => event.pointerType !== "touch" && !event.buttons && stage.light([index]),
-        onpointerleave: () => stage.light([]),
-        onfocus: () => face.matches(":focus-visible") && stage.light([index]),
-        onblur: () => stage.light([]),
-      },
-      element("span", { class: "cut-out" }, cutOuts.canvases[index]),
-      element("span", { class: "card-name" }, label),
-      imagined && icon("sparkles"),
-    );
-    const planAt = (zone) => {
-      if (zone === "complete") return completer.aroundSlot(slot);
-      return zone === "prompt" ? null : { caption: `Remove ${label}`, run: () => apply(plans.remove(slot)) };
-    };
-    draggable(face, () => ({
-      kind: "slot",
-      image: cutOuts.canvases[index],
-      caption: (zone) => planAt(zone)?.caption,
-      drop: (zone) => planAt(zone)?.run(),
-    }));
-    const tools = element(
-      "span",
-      { class: "card-tools" },
-      iconButton(locked ? "locked" : "unlocked", `Lock ${label}`, {
-        "aria-pressed": locked,
-        ...control("lock"),
-        onclick: () => session.toggleLock(slot.key),
-      }),
-      !slot.id &&
-        iconButton("keep", `Keep ${label} in the library`, { ...control("keep"), onclick: () => keep(step, index) }),
-      iconButton("close", `Remove ${label}`, { ...control("remove"), onclick: () => apply(plans.remove(slot)) }),
-    );
-    const attributes = { class: imagined ? "card imagined" : "card", "data-library-id": slot.id };
-    return element("li", { ...attributes, "data-part": shelf.tabOf(slot.concept) }, face, tools);
-  }
-
-  /** Marks the selected object, and any other slot whose concept is open. */
-  function mark() {
-    if (shown?.id !== cutOuts.id) return;
-    shown.prompt.forEach(({ key, concept, centre }, index) => {
-      const item = list.children[index];
-      item.classList.toggle("open", centre ? key === selection.key : concept === shelf.concept);
-      if (centre) item.firstChild.setAttribute("aria-pressed", key === selection.key);
-      if (key === selection.key) reveal(list, item);
-    });
-  }
-
-  async function render() {
-    const { step, model } = session;
-    if (!step) return;
-    shown = step;
-    if (cutOuts.id !== step.id) {
-      // The new picture is painted first.
-      await byId("picture").decode().catch(() => {});
-      const regions = await regionsOf(step);
-      if (shown !== step) return;
-      cutOuts = { id: step.id, canvases: step.prompt.map((slot, index) => regions.cutOut([index], Boolean(slot.centre))) };
-    }
-    list.classList.toggle("dense", step.prompt.length > ROOMY || ["scattered", "tower"].includes(model.arrangement));
-    refill(list, step.prompt.map((slot, index) => card(step, slot, index)));
-    mark();
-  }
-
-  session.addEventListener("change", () => session.step !== shown && render());
-  shelf.addEventListener("concepts", render);
-  shelf.addEventListener("change", mark);
-  selection.addEventListener("change", mark);
+function card(step, slot, index) {
+  const { key, id, concept, centre } = slot;
+  const label = library.nameIn(step.prompt, index);
+  const locked = step.locks.includes(key);
+  const imagined = isImagined(step, slot);
+  const image = cutOuts.canvases[index];
+  const remove = () => applyPlan(planRemove(slot));
+  const face = button(
+    {
+      class: "card-face",
+      title: `${centre ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
+      "data-control": `face/${key}`,
+      onclick: () => (key === selection.key ? selection.set(null) : panel.browse(slot)),
+      onkeydown: (event) => handleSlotKey(slot, event),
+      onpointermove: (event) => isHover(event) && highlight([index]),
+      onpointerleave: clearHighlight,
+      onfocus: () => face.matches(":focus-visible") && highlight([index]),
+      onblur: clearHighlight,
+    },
+    span("cut-out", image),
+    span("card-name", label),
+    imagined && icon("sparkles"),
+  );
+  const planAt = (zone) => {
+    if (zone === "complete") return planCompleteFromSlot(slot);
+    return zone === "prompt" ? null : { caption: `Remove ${label}`, run: remove };
+  };
+  draggable(face, () => ({ kind: "slot", image, ...dragHandlers(planAt) }));
+  const tools = span(
+    "card-tools",
+    iconButton(locked ? "locked" : "unlocked", `Lock ${label}`, {
+      "aria-pressed": locked,
+      "data-control": `lock/${key}`,
+      onclick: () => session.toggleLock(key),
+    }),
+    !id &&
+      iconButton("keep", `Keep ${label} in the library`, { "data-control": `keep/${key}`, onclick: () => keep(step, index) }),
+    iconButton("close", `Remove ${label}`, { "data-control": `remove/${key}`, onclick: remove }),
+  );
+  const attributes = { class: imagined ? "card imagined" : "card", "data-library-id": id, "data-part": library.tabOf(concept) };
+  return element("li", attributes, face, tools);
 }
+
+/** Marks the selected object, and any other slot whose concept is open. */
+function mark() {
+  if (shown?.id !== cutOuts.id) return;
+  shown.prompt.forEach(({ key, concept, centre }, index) => {
+    const item = list.children[index];
+    const selected = key === selection.key;
+    item.classList.toggle("open", centre ? selected : concept === library.concept);
+    if (centre) item.firstChild.ariaPressed = selected;
+    if (selected) reveal(item);
+  });
+}
+
+async function render() {
+  const { step, model } = session;
+  shown = step;
+  if (cutOuts.id !== step.id) {
+    await pictureDecoded();
+    const regions = await regionsOf(step);
+    if (shown !== step) return;
+    cutOuts = { id: step.id, canvases: step.prompt.map((_, index) => regions.cutOut([index])) };
+  }
+  list.classList.toggle("dense", step.prompt.length > MOST_LARGE_CARDS || hasManyObjects(model));
+  refill("prompt", step.prompt.map((slot, index) => card(step, slot, index)));
+  mark();
+}
+
+session.on("change", () => session.step !== shown && render());
+library.on("concepts", render);
+library.on("change", mark);
+selection.on("change", mark);

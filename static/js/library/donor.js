@@ -1,13 +1,24 @@
 // A second picture, whose parts can be dragged across.
 
-import { draggable, isDragging } from "../ui/drag.js";
-import { byId, element } from "../ui/elements.js";
-import { attempt, clearError } from "../ui/notices.js";
-import { offerPeople } from "../ui/people.js";
-import { pngUrl, toBase64 } from "../ui/images.js";
-import { indicesOf } from "../state/prompt.js";
+import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
-import { loadDonor, saveDonor } from "../state/storage.js";
+import { applyPlan, attempt, can, indicesOf, library, loadDonor, planPart, saveDonor, session } from "../state/index.js";
+import { donorPictures } from "../ui/comparison.js";
+import { draggable, isDragging } from "../ui/drag.js";
+import { button, byId, fill, listItem, listen, onClick, setShown, setText, span } from "../ui/elements.js";
+import { clearError } from "../ui/notices.js";
+import { panel } from "../ui/panel.js";
+import { showPeople } from "../ui/people.js";
+import { dragItemOf, withPartActions } from "./parts.js";
+
+const picture = byId("donor-picture");
+/** Of the read that is under way, if any. */
+let controller = null;
+/** {name, image, at?}: all that is needed to read the donor again with another model. */
+let file = null;
+/** {step, regions, parts}, as the current model reads the file. */
+let donor = null;
+let highlighted = null;
 
 /** Each object is a part, as are the other slots of each concept together. */
 function partsOf({ source, prompt: own }) {
@@ -18,132 +29,109 @@ function partsOf({ source, prompt: own }) {
   });
 }
 
-export class Donor {
-  /** The picture of every donor since the page was loaded, by the `origin` of its slots. */
-  pictures = new Map();
-  #session;
-  #shelf;
-  #parts;
-  #panel;
-  #controller = null;
-  /** {name, image, at?}: all that is needed to read the donor again with another model. */
-  #file = null;
-  /** {step, regions, parts}, as the current model reads the file. */
-  #read = null;
-  #lit = null;
-
-  constructor(session, shelf, parts, panel) {
-    this.#session = session;
-    this.#shelf = shelf;
-    this.#parts = parts;
-    this.#panel = panel;
-    loadDonor().then((file) => {
-      this.#file ??= file;
-      this.#catchUp();
-    });
-    panel.addEventListener("change", () => this.#catchUp());
-    session.addEventListener("step", () => this.#catchUp());
-    shelf.addEventListener("concepts", () => this.#render());
-    byId("remove-donor").addEventListener("click", () => {
-      this.#controller?.abort();
-      this.#set(null, null);
-      byId("open-donor").focus();
-    });
-
-    const picture = byId("donor-picture");
-    const under = (event) => {
-      const index = this.#read.regions.under(event, picture);
-      return this.#read.parts.find(({ indices }) => indices.includes(index));
-    };
-    picture.addEventListener("pointermove", (event) => isDragging() || this.#light(under(event)));
-    picture.addEventListener("pointerleave", () => this.#light(null));
-    picture.addEventListener("click", (event) => parts.wear(under(event)));
-    draggable(picture, (event) => parts.load(under(event), this.#cutOut(under(event))));
-  }
-
-  /** `read` gives the file as a Blob. */
-  open(name, read) {
-    this.#load(name, async () => toBase64(await read()));
-    this.#panel.show("donor");
-  }
-
-  #load(name, image, at) {
-    return attempt(`Could not open “${name}” as the donor`, async () => {
-      this.#controller?.abort();
-      const controller = (this.#controller = new AbortController());
-      byId("donor-status").textContent = `Opening “${name}”…`;
-      try {
-        const { name: model, keeps_pixels } = this.#session.model;
-        const read = (original) => this.#session.read(model, { name, original, at }, controller.signal);
-        let step = await read(await image());
-        // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
-        if (step.source.model !== model) step = await read(step.picture);
-        const regions = await regionsOf(step);
-        if (controller.signal.aborted) return;
-        clearError();
-        this.pictures.set(step.source.id, step.picture);
-        const file = keeps_pixels ? { name, image: step.source.original, at } : { name, image: step.picture };
-        this.#set(file, { step, regions, parts: partsOf(step) });
-      } finally {
-        if (this.#controller === controller) {
-          this.#controller = null;
-          byId("donor-status").textContent = "";
-        }
-      }
-      this.#catchUp();
-    });
-  }
-
-  /** Reads the file again, once it is in view, after a reload or a change of model. */
-  #catchUp() {
-    const model = this.#session.model?.name;
-    if (!this.#file || !model || this.#read?.step.source.model === model) return;
-    this.#read = null;
-    this.#render();
-    const { name, image, at } = this.#file;
-    if (this.#panel.view === "donor" && !this.#controller) this.#load(name, () => image, at);
-  }
-
-  #set(file, read) {
-    this.#file = file;
-    this.#read = read;
-    // The history's own saving tells the user if the browser stores nothing.
-    saveDonor(file).catch(() => {});
-    this.#render();
-  }
-
-  #cutOut({ indices, slots }) {
-    return this.#read.regions.cutOut(indices, Boolean(slots[0].centre));
-  }
-
-  #light(part) {
-    if (part === this.#lit) return;
-    this.#lit = part;
-    const canvas = byId("donor-highlight");
-    canvas.hidden = !part;
-    if (part) this.#read.regions.light(part.indices, canvas);
-  }
-
-  #render() {
-    this.#light(null);
-    byId("donor").hidden = !this.#read;
-    byId("donor-invitation").hidden = Boolean(this.#read);
-    if (!this.#read) return;
-    const { picture, prompt, source } = this.#read.step;
-    byId("donor-picture").src = pngUrl(picture);
-    byId("donor-picture").alt = `The donor: ${source.name}`;
-    byId("donor-warnings").textContent = source.warnings.join(" ").replaceAll("`", "");
-    offerPeople(byId("donor-people"), source, "Borrow from", (at) => this.#load(source.name, () => source.original, at));
-    const items = this.#read.parts.map((part) => {
-      const label = this.#shelf.nameIn(prompt, part.indices[0]);
-      const button = element(
-        "button",
-        { type: "button", "data-part": part.concept, "aria-label": `Take ${label} from the donor` },
-        element("span", { class: "cut-out" }, this.#cutOut(part)),
-        element("span", { class: "card-name" }, label),
-      );
-      return element("li", {}, this.#parts.offer(button, part));
-    });
-    byId("donor-parts").replaceChildren(...items);
-  }
+/** `read` gives the file as a Blob. */
+export function openDonor(name, read) {
+  load(name, async () => toBase64(await read()));
+  panel.show("donor");
 }
+
+/** `getImage` gives the file as base64, and `at` is a point on the person to borrow from. */
+const load = (name, getImage, at) =>
+  attempt(`Could not open “${name}” as the donor`, async () => {
+    controller?.abort();
+    controller = new AbortController();
+    const { signal } = controller;
+    setText("donor-status", `Opening “${name}”…`);
+    try {
+      const { model } = session;
+      const read = (original) => session.read(model.name, { name, original, at }, signal);
+      let step = await read(await getImage());
+      // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
+      if (step.source.model !== model.name) step = await read(step.picture);
+      const regions = await regionsOf(step);
+      if (signal.aborted) return;
+      clearError();
+      donorPictures.set(step.source.id, step.picture);
+      const newFile = can(model, "keep_pixels") ? { name, image: step.source.original, at } : { name, image: step.picture };
+      set(newFile, { step, regions, parts: partsOf(step) });
+    } finally {
+      if (controller?.signal === signal) {
+        controller = null;
+        setText("donor-status", "");
+      }
+    }
+    rereadIfStale();
+  });
+
+/** Reads the file again, once it is in view, after a reload or a change of model. */
+function rereadIfStale() {
+  const model = session.model?.name;
+  if (!file || !model || donor?.step.source.model === model) return;
+  donor = null;
+  render();
+  const { name, image, at } = file;
+  if (panel.view === "donor" && !controller) load(name, () => image, at);
+}
+
+function set(newFile, newDonor) {
+  file = newFile;
+  donor = newDonor;
+  // The history's own saving tells the user if the browser stores nothing.
+  saveDonor(file).catch(() => {});
+  render();
+}
+
+function highlight(part) {
+  if (part === highlighted) return;
+  highlighted = part;
+  setShown("donor-highlight", part);
+  if (part) donor.regions.highlight(part.indices, byId("donor-highlight"));
+}
+
+function render() {
+  highlight(null);
+  setShown("donor", donor);
+  setShown("donor-help", !donor);
+  if (!donor) return;
+  const { step, regions, parts } = donor;
+  const { source } = step;
+  picture.src = pngUrl(step.picture);
+  picture.alt = `The donor: ${source.name}`;
+  setText("donor-warnings", source.warnings.join(" ").replaceAll("`", ""));
+  showPeople("donor-people", source, "Borrow from", (at) => load(source.name, () => source.original, at));
+  const items = parts.map((part) => {
+    const label = library.nameIn(step.prompt, part.indices[0]);
+    const attributes = { "data-part": part.concept, "aria-label": `Take ${label} from the donor` };
+    const control = button(attributes, span("cut-out", regions.cutOut(part.indices)), span("card-name", label));
+    return listItem(withPartActions(control, part));
+  });
+  fill("donor-parts", items);
+}
+
+function partUnder(event) {
+  const index = donor.regions.under(event, picture);
+  return donor.parts.find(({ indices }) => indices.includes(index));
+}
+
+listen(picture, {
+  pointermove: (event) => isDragging() || highlight(partUnder(event)),
+  pointerleave: () => highlight(null),
+  click: (event) => applyPlan(planPart(partUnder(event))),
+});
+draggable(picture, (event) => {
+  const part = partUnder(event);
+  return dragItemOf(part, donor.regions.cutOut(part.indices));
+});
+onClick("remove-donor", () => {
+  controller?.abort();
+  set(null, null);
+  byId("open-donor").focus();
+});
+
+loadDonor().then((saved) => {
+  file ??= saved;
+  rereadIfStale();
+});
+panel.on("change", rereadIfStale);
+session.on("step", rereadIfStale);
+library.on("concepts", render);

@@ -1,71 +1,81 @@
-// The controls above the library and the variations: concepts, colours, "Most similar" and renaming.
+// The controls above the library and the variations: concepts, renaming, colours, "Similar", and the map that filters
+// by position.
 
+import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
+import { attempt, library, selection, session } from "../state/index.js";
 import { askName } from "../ui/dialogs.js";
-import { byId, element, refill, reveal } from "../ui/elements.js";
-import { attempt } from "../ui/notices.js";
+import { button, byId, onClick, refill, reveal, setShown } from "../ui/elements.js";
+import { panel } from "../ui/panel.js";
 
-/** Returns `pick(slot)`, which says which of a concept's slots "Most similar" should start from. */
-export function mountFilters(session, shelf, selection) {
-  let picked = null;
-
-  function anchor() {
-    const slots = session.step?.prompt.filter((slot) => shelf.tabOf(slot.concept) === shelf.concept) ?? [];
-    return slots.find((slot) => slot.key === (selection.key ?? picked)) ?? slots[0];
-  }
-
-  function conceptButton({ name }) {
-    const attributes = {
-      type: "button",
-      "aria-pressed": name === shelf.concept,
-      "data-control": name,
-      onclick: () => shelf.open(name),
-    };
-    return element("button", attributes, shelf.label(name));
-  }
-
-  function swatch({ name, hex, size }) {
-    const button = element("button", {
-      type: "button",
-      class: "swatch",
-      title: `${name} (${size})`,
-      "aria-label": `Only ${name}`,
-      "aria-pressed": name === shelf.colour,
-      "data-control": name,
-      onclick: () => shelf.filter({ colour: name === shelf.colour ? null : name }),
-    });
-    button.style.setProperty("--swatch", hex);
-    return button;
-  }
-
-  function renderSimilar() {
-    byId("similar").disabled = !shelf.similarTo && !anchor();
-    byId("similar").setAttribute("aria-pressed", shelf.similarTo !== null);
-  }
-
-  function render() {
-    refill(byId("concepts"), shelf.concepts.map(conceptButton));
-    refill(byId("colours"), shelf.colours.map(swatch));
-    const open = byId("concepts").querySelector("[aria-pressed=true]");
-    if (open) reveal(byId("concepts"), open);
-    byId("rename").disabled = !shelf.concept;
-    // A concept that stands for all the cells has no label of its own.
-    byId("rename").hidden = shelf.cells.length > 0 && shelf.concept === shelf.info.thing;
-    renderSimilar();
-  }
-
-  shelf.addEventListener("concepts", render);
-  shelf.addEventListener("change", render);
-  session.addEventListener("step", renderSimilar);
-  byId("similar").addEventListener("click", () => shelf.filter({ similarTo: shelf.similarTo ? null : anchor() }));
-  byId("rename").addEventListener("click", async () => {
-    const { model, concept } = shelf;
-    const label = await askName("Rename this concept", shelf.label(concept), "Rename");
-    if (label === null) return;
-    await attempt("Could not rename the concept", async () => {
-      await api.rename(model, concept, label);
-      await shelf.reload();
-    });
-  });
-  return (slot) => (picked = slot?.key);
+/** The slot of the open concept that "Similar" starts from. */
+function referenceSlot() {
+  const slots = session.step.prompt.filter((slot) => library.tabOf(slot.concept) === library.concept);
+  return slots.find((slot) => slot.key === (selection.key ?? panel.browsedKey)) ?? slots[0];
 }
+
+const conceptButton = ({ name }) =>
+  button(
+    { "aria-pressed": name === library.concept, "data-control": name, onclick: () => library.open(name) },
+    library.label(name),
+  );
+
+const swatch = ({ name, hex, size }) =>
+  button({
+    class: "swatch",
+    style: `--swatch: ${hex}`,
+    title: `${name} (${size})`,
+    "aria-label": `Only ${name}`,
+    "aria-pressed": name === library.colour,
+    "data-control": name,
+    onclick: () => library.filter({ colour: name === library.colour ? null : name }),
+  });
+
+function cellButton({ name, size, cell: [row, column] }) {
+  const label = `Row ${row + 1}, column ${column + 1}`;
+  return button({
+    style: `grid-area: ${row + 1} / ${column + 1}`,
+    title: `${label} (${size})`,
+    "aria-label": label,
+    "aria-pressed": name === library.listed,
+    "data-control": name,
+    onclick: () => library.toggleCell(name),
+  });
+}
+
+function renderSimilar() {
+  byId("similar").disabled = !library.similarTo && !referenceSlot();
+  byId("similar").ariaPressed = library.similarTo !== null;
+}
+
+library.on("concepts change", () => {
+  const { concepts, colours, cells, concept, model, info } = library;
+  const objectsAreOpen = concept === model.object_concept;
+  refill("concepts", concepts.map(conceptButton));
+  refill("colours", colours.map(swatch));
+  refill("cells", cells.map(cellButton));
+  byId("rename").disabled = !concept;
+  // A concept that stands for all the cells has no label of its own.
+  setShown("rename", cells.length === 0 || !objectsAreOpen);
+  setShown("map", cells.length > 0 && (objectsAreOpen || !model.object_concept));
+  byId("map").style.setProperty("--grid", info.grid);
+  const open = byId("concepts").querySelector("[aria-pressed=true]");
+  if (open) reveal(open);
+  renderSimilar();
+});
+
+session.on("step", ({ picture }) => {
+  byId("map-picture").src = pngUrl(picture);
+  renderSimilar();
+});
+
+onClick("similar", () => library.filter({ similarTo: library.similarTo ? null : referenceSlot() }));
+onClick("rename", async () => {
+  const { model, concept } = library;
+  const label = await askName("Rename this concept", library.label(concept), "Rename");
+  if (label === null) return;
+  attempt("Could not rename the concept", async () => {
+    await api.rename(model.name, concept, label);
+    await library.reload();
+  });
+});

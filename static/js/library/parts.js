@@ -1,45 +1,48 @@
-// What every offer of a part can do, be it a tile, a variation or a donor's: drag, click, and preview.
+// What can be done with a part, be it a tile, a variation or a donor's: dragging, clicking and previewing it.
 
+import { planComplete } from "../canvas/complete.js";
+import { dragHandlers } from "../canvas/dragging.js";
+import * as preview from "../canvas/preview.js";
+import { aim } from "../canvas/stage.js";
+import { applyPlan, library, planPart, session } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
+import { isHover, listen } from "../ui/elements.js";
 
-export class Parts {
-  #editor;
-
-  /** `editor` is {session, shelf, stage, plans, preview, carrying, completer}. */
-  constructor(editor) {
-    this.#editor = editor;
-  }
-
-  wear(part) {
-    const { label, change } = this.#editor.plans.wear(part);
-    this.#editor.session.edit(label, change);
-  }
-
-  /** The load that `draggable` carries. */
-  load(part, image) {
-    const { shelf, stage, plans, carrying, completer } = this.#editor;
-    const planAt = (zone, event) => {
-      if (zone === "complete") return completer.around(plans.wear(part, {}).change);
-      return zone && plans.wear(part, zone === "picture" ? stage.aim(event) : {});
-    };
-    return { kind: "part", image, ...carrying.handling(planAt, shelf.isObject(part.concept) ? null : plans.wear(part)) };
-  }
-
-  offer(button, part) {
-    const { preview, plans } = this.#editor;
-    button.addEventListener("click", () => this.wear(part));
-    draggable(button, () => this.load(part, button.querySelector("img, canvas")));
-    const change = (recipe) => plans.wear(part).change(recipe);
-    const show = () => preview.show(change);
-    const hide = () => preview.hide(change);
-    // On a move, not on entry: tiles that scroll under a resting pointer have not been asked for.
-    button.addEventListener("pointermove", (event) => event.pointerType !== "touch" && !event.buttons && show());
-    button.addEventListener("pointerleave", hide);
-    button.addEventListener("pointerdown", () => preview.postpone());
-    // After a click, a preview of one more object would look like the result.
-    button.addEventListener("click", () => preview.spend(change));
-    button.addEventListener("focus", () => button.matches(":focus-visible") && show());
-    button.addEventListener("blur", hide);
-    return button;
-  }
+/** The item that `draggable` drags. */
+export function dragItemOf(part, image) {
+  const planAt = (zone, event) => {
+    if (zone === "complete") return planComplete((step) => planPart(part, {}).change({ ...step, prompt: [] }).prompt);
+    return zone && planPart(part, zone === "picture" ? aim(event) : {});
+  };
+  return { kind: "part", image, ...dragHandlers(planAt, !library.isObject(part.concept) && planPart(part)) };
 }
+
+/** Makes a button stand for a part, and returns the button. */
+export function withPartActions(button, part) {
+  const change = (recipe) => planPart(part).change(recipe);
+  const hide = () => preview.hide(change);
+  draggable(button, () => dragItemOf(part, button.querySelector("img, canvas")));
+  listen(button, {
+    click: () => {
+      applyPlan(planPart(part));
+      // After a click, a preview of one more object would look like the result.
+      preview.markApplied(change);
+    },
+    // On a move, not on entry: tiles that scroll under a resting pointer have not been asked for.
+    pointermove: (event) => isHover(event) && preview.show(change),
+    pointerleave: hide,
+    // A press is about to become an edit, which should find the server idle.
+    pointerdown: preview.cancelTimer,
+    focus: () => button.matches(":focus-visible") && preview.show(change),
+    blur: hide,
+  });
+  return button;
+}
+
+/** Marks a tile or a variation as current if its slot is in the prompt. */
+export function markIfInPrompt(tile) {
+  const id = tile.dataset.slotId ?? tile.dataset.variation;
+  tile.ariaCurrent = session.step.prompt.some((slot) => slot.id === id);
+}
+
+session.on("step", () => document.querySelectorAll(".tile").forEach(markIfInPrompt));

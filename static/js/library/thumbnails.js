@@ -1,41 +1,38 @@
 // Loads thumbnails a few at a time. The server draws each on demand and a browser opens only six
 // connections to it, so a screenful asked for at once would hold up an edit.
 
+import { session } from "../state/index.js";
+import { thumbnail } from "../ui/elements.js";
+
 const AT_ONCE = 3;
 
-export class Thumbnails {
-  #session;
-  #waiting = [];
-  #loading = 0;
-  #seen = new Set();
+const loaded = new Set();
+let waiting = [];
+let loading = 0;
 
-  constructor(session) {
-    this.#session = session;
-    session.addEventListener("change", () => this.#next());
-  }
+/** An image that loads when its turn comes. The caller must put it on the page at once. */
+export function queuedThumbnail(url) {
+  if (loaded.has(url)) return thumbnail(url);
+  const image = thumbnail();
+  waiting.push({ image, url });
+  queueMicrotask(loadNext);
+  return image;
+}
 
-  load(image, url) {
-    if (this.#seen.has(url)) {
-      image.src = url;
-      return;
-    }
-    this.#waiting.push({ image, url });
-    // By then the caller has put the image on the page.
-    queueMicrotask(() => this.#next());
-  }
-
-  #next() {
-    // What has been scrolled past is never asked for.
-    this.#waiting = this.#waiting.filter(({ image }) => image.isConnected);
-    while (this.#loading < AT_ONCE && this.#waiting.length > 0 && !this.#session.busy) {
-      const { image, url } = this.#waiting.shift();
-      this.#loading++;
-      image.onload = image.onerror = ({ type }) => {
-        if (type === "load") this.#seen.add(url);
-        this.#loading--;
-        this.#next();
-      };
-      image.src = url;
-    }
+function loadNext() {
+  // What has been scrolled past is never asked for.
+  waiting = waiting.filter(({ image }) => image.isConnected);
+  while (loading < AT_ONCE && waiting.length > 0 && !session.busy) {
+    const { image, url } = waiting.shift();
+    loading++;
+    image.onload = ({ type }) => {
+      if (type === "load") loaded.add(url);
+      loading--;
+      loadNext();
+    };
+    image.onerror = image.onload;
+    image.src = url;
   }
 }
+
+session.on("change", loadNext);

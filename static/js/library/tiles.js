@@ -1,88 +1,74 @@
 // The library's tiles.
 
 import { api } from "../api/client.js";
+import { attempt, can, library, notify, partOfTile } from "../state/index.js";
 import { confirmed } from "../ui/dialogs.js";
-import { byId, element, iconButton, thumbnail, withCode } from "../ui/elements.js";
-import { Grid } from "./grid.js";
-import { attempt, notify } from "../ui/notices.js";
-import { partOfTile } from "../state/prompt.js";
-import { Thumbnails } from "./thumbnails.js";
+import { button, fill, iconButton, listItem, setShown, setText, withCode } from "../ui/elements.js";
+import * as grid from "./grid.js";
+import { markIfInPrompt, withPartActions } from "./parts.js";
+import { queuedThumbnail } from "./thumbnails.js";
 
-function summary({ listing: { total }, cell, colour, similarTo, suited }) {
-  const slots = `${total.toLocaleString("en")} ${colour ? `${colour} ` : ""}slot${total === 1 ? "" : "s"}${cell ? " from this part of the picture" : ""}`;
+function summary({ listing: { total }, cell, colour, similarTo, rankedFor }) {
+  const words = [total.toLocaleString("en"), colour, total === 1 ? "slot" : "slots", cell && "from this part of the picture"];
+  const slots = words.filter(Boolean).join(" ");
   if (similarTo) return `${slots}, most similar first`;
-  return suited && total > 1 ? `${slots}, best fit first` : slots;
+  return rankedFor && total > 1 ? `${slots}, best fit first` : slots;
 }
 
-export function mountLibrary(session, shelf, parts) {
-  const viewport = byId("tiles");
-  const grid = new Grid(viewport);
-  const thumbnails = new Thumbnails(session);
-
-  async function discard(tile) {
-    if (!(await confirmed("Delete this slot?", "It leaves your library. Pictures that use it keep it.", "Delete"))) return;
-    await attempt("Could not delete the slot", async () => {
-      await api.discard(shelf.model, tile.id);
-      await shelf.reload();
-      shelf.filter(shelf.colours.some(({ name }) => name === shelf.colour) ? {} : { colour: null });
-      notify("Deleted from your library.");
-    });
-  }
-
-  function markWorn(button) {
-    button.setAttribute("aria-current", session.step.prompt.some((slot) => slot.id === button.dataset.slotId));
-  }
-
-  function cellOf(tile, index) {
-    const image = thumbnail();
-    thumbnails.load(image, tile.thumbnail);
-    const name = [`${shelf.label(tile.concept)} ${index + 1}`, tile.colour, tile.kept && "kept by you"];
-    const attributes = {
-      type: "button",
-      class: "tile",
-      "aria-label": name.filter(Boolean).join(", "),
-      "data-slot-id": tile.id,
-      "data-concept": tile.concept,
-      onkeydown: (event) => {
-        if (!tile.kept || event.key !== "Delete") return;
-        event.preventDefault();
-        discard(tile);
-      },
-    };
-    const button = parts.offer(element("button", attributes, image), partOfTile(tile));
-    markWorn(button);
-    const bin = tile.kept && iconButton("bin", `Delete ${name[0]} from the library`, { onclick: () => discard(tile) });
-    return element("li", {}, button, bin);
-  }
-
-  function render() {
-    const { listing } = shelf;
-    const load = (start, end, then) =>
-      attempt("Could not load the library", async () => {
-        await listing.slice(start, end);
-        if (listing === shelf.listing) then();
-      });
-    const source = {
-      cell: (index) => (listing.at(index) ? cellOf(listing.at(index), index) : null),
-      // A library that has shrunk meanwhile never fills its last cells, so only progress asks again.
-      need(start, end) {
-        const absent = [];
-        for (let index = start; index < end; index++) if (!listing.at(index)) absent.push(index);
-        load(start, end, () => absent.some((index) => listing.at(index)) && grid.update());
-      },
-    };
-    grid.reset(0, source);
-    byId("no-tiles").hidden = byId("empty-library").hidden = true;
-    if (!listing) return;
-    load(0, 1, () => {
-      grid.reset(listing.total, source);
-      byId("tile-count").textContent = summary(shelf);
-      const bare = shelf.info.keeps_pixels && !shelf.colour && !shelf.similarTo;
-      byId(bare ? "empty-library" : "no-tiles").hidden = listing.total > 0;
-    });
-  }
-
-  shelf.addEventListener("change", render);
-  shelf.addEventListener("concepts", () => byId("library-notice").replaceChildren(...withCode(shelf.notice ?? "")));
-  session.addEventListener("step", () => viewport.querySelectorAll(".tile").forEach(markWorn));
+async function discard(id) {
+  if (!(await confirmed("Delete this slot?", "It leaves your library. Pictures that use it keep it.", "Delete"))) return;
+  attempt("Could not delete the slot", async () => {
+    await api.discard(library.model.name, id);
+    await library.reload();
+    library.filter(library.colours.some(({ name }) => name === library.colour) ? {} : { colour: null });
+    notify("Deleted from your library.");
+  });
 }
+
+function cellOf(tile, index) {
+  const { id, concept, colour, kept } = tile;
+  const name = `${library.label(concept)} ${index + 1}`;
+  const attributes = {
+    class: "tile",
+    "aria-label": [name, colour, kept && "kept by you"].filter(Boolean).join(", "),
+    "data-slot-id": id,
+    "data-concept": concept,
+    onkeydown: (event) => {
+      if (!kept || event.key !== "Delete") return;
+      event.preventDefault();
+      discard(id);
+    },
+  };
+  const control = withPartActions(button(attributes, queuedThumbnail(tile.thumbnail)), partOfTile(tile));
+  markIfInPrompt(control);
+  return listItem(control, kept && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) }));
+}
+
+library.on("change", () => {
+  const { listing } = library;
+  const load = (start, end, then) =>
+    attempt("Could not load the library", async () => {
+      await listing.slice(start, end);
+      if (listing === library.listing) then();
+    });
+  const source = {
+    cell: (index) => listing.at(index) && cellOf(listing.at(index), index),
+    // A library that has shrunk meanwhile never fills its last cells, so the grid is updated only if a tile came.
+    need(start, end) {
+      const before = listing.known(start, end).length;
+      load(start, end, () => listing.known(start, end).length > before && grid.update());
+    },
+  };
+  grid.reset(0, source);
+  setShown("no-tiles", false);
+  setShown("empty-library", false);
+  if (!listing) return;
+  load(0, 1, () => {
+    grid.reset(listing.total, source);
+    setText("tile-count", summary(library));
+    const takesUploads = can(library.model, "keep_pixels") && !library.colour && !library.similarTo;
+    setShown(takesUploads ? "empty-library" : "no-tiles", listing.total === 0);
+  });
+});
+
+library.on("concepts", () => fill("library-notice", withCode(library.info.notice ?? "")));

@@ -1,127 +1,141 @@
-// The current picture with a dozen of the listed slots in turn.
+// The current picture with a dozen of the listed slots in turn. A photograph's variations are each the edit itself,
+// drawn on a small crop of the chosen head.
 
+import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { closeUpWith } from "./closeups.js";
-import { byId, element, refill, thumbnail } from "../ui/elements.js";
-import { attempt } from "../ui/notices.js";
-import { objectsOf } from "../state/objects.js";
-import { pngUrl, smallCopy } from "../ui/images.js";
-import { partOfTile } from "../state/prompt.js";
 import { regionsOf } from "../canvas/regions.js";
+import {
+  attempt, composeRequest, idsOf, library, objectsOf, partOfTile, selection, session, withPart, workingCopy
+} from "../state/index.js";
+import { button, byId, element, listItem, onClick, refill, setText, thumbnail } from "../ui/elements.js";
+import { asPng, cropAround, decode, smallCopy } from "../ui/images.js";
+import { panel } from "../ui/panel.js";
+import { markIfInPrompt, withPartActions } from "./parts.js";
 
 const DOZEN = 12;
+const HEAD = { side: 384, zoom: 1 };
 
-export function mountVariations({ session, shelf, selection }, parts, panel) {
-  const list = byId("variations");
-  let start = 0;
-  let shown = null;
-  let controller = null;
+const list = byId("variations");
+let start = 0;
+let shownKey = null;
+let controller;
+/** {source, image, ids}: the latest crop of a head, as the server has read it. */
+let headCrop;
 
-  /** Where objects are listed, the one that they replace. With none, they are added. */
-  const varied = () => (shelf.isObject(shelf.concept) ? (selection.slot ?? objectsOf(session.step)[0]) : undefined);
+/** Where objects are listed, the one that they replace. With none, they are added. */
+const variedObject = () => (library.isObject(library.concept) ? (selection.slot ?? objectsOf(session.step)[0]) : undefined);
 
-  /** Trying one variation on changes none of the others, so what it replaces is left out. */
-  function subject() {
-    const { source, prompt, seed, temperature } = session.step;
-    const object = varied();
-    const others = prompt.map((slot) => {
-      if (object ? slot === object : slot.concept === shelf.concept) return slot.centre?.map((at) => at.toFixed(2));
-      return [slot.key, slot.id, slot.origin, slot.centre];
-    });
-    return JSON.stringify([source.id, object?.key, others.filter(Boolean), temperature, temperature && seed, start]);
-  }
-
-  function markWorn() {
-    for (const button of list.querySelectorAll("button")) {
-      button.setAttribute("aria-current", session.step.prompt.some((slot) => slot.id === button.dataset.variation));
-    }
-  }
-
-  function itemOf(tile, image, index, replaces) {
-    const label = [`Variation ${index + 1}`, tile.colour].filter(Boolean).join(", ");
-    const attributes = { type: "button", class: "tile", "aria-label": label, "data-variation": tile.id };
-    const button = element("button", attributes, thumbnail(pngUrl(image)));
-    return element("li", {}, parts.offer(button, { ...partOfTile(tile), replaces }));
-  }
-
-  async function drawTogether(tiles, step, object, signal) {
-    const { concept } = shelf;
-    const { source, picture, prompt, seed, temperature } = step;
-    const request = {
-      model: source.model,
-      image: await smallCopy(picture),
-      target: object ? { at: (await regionsOf(step)).inside(prompt.indexOf(object)) } : { concept },
-      replacements: tiles.map(({ id }) => ({ id })),
-      seed,
-      temperature,
-    };
-    const { images } = tiles.length > 0 ? await api.variations(request, signal) : { images: [] };
-    if (signal.aborted) return;
-    refill(list, images.map((image, index) => itemOf(tiles[index], image, start + index, object?.key)));
-    markWorn();
-  }
-
-  /** Each is shown as it comes, and none is asked for during an edit or out of sight. */
-  async function drawInTurn(tiles, step, signal) {
-    const items = placeholders().slice(0, tiles.length);
-    list.replaceChildren(...items);
-    for (const [index, tile] of tiles.entries()) {
-      while (panel.view !== "variations") await new Promise((wake) => panel.addEventListener("change", wake, { once: true }));
-      await session.settled();
-      items[index].replaceWith(itemOf(tile, await closeUpWith(step, tile, signal), start + index));
-      markWorn();
-    }
-  }
-
-  function count(tiles, { total }) {
-    byId("variation-count").textContent =
-      tiles.length > 0 ? `${start + 1}–${start + tiles.length} of ${total.toLocaleString("en")}` : "No slots match.";
-    byId("more-variations").disabled = total <= DOZEN;
-  }
-
-  async function draw(signal) {
-    const [{ listing }, { step }, object] = [shelf, session, varied()];
-    const tiles = await listing.slice(start, start + DOZEN);
-    if (signal.aborted) return;
-    // A photograph's take a while, and the next dozen need not wait for them.
-    if (step.source.ids) count(tiles, listing);
-    await (step.source.ids ? drawInTurn(tiles, step, signal) : drawTogether(tiles, step, object, signal));
-    if (!signal.aborted) count(tiles, listing);
-  }
-
-  function update() {
-    if (panel.view !== "variations" || session.busy || !shelf.listing || shown === subject()) return;
-    shown = subject();
-    controller?.abort();
-    controller = new AbortController();
-    const { signal } = controller;
-    attempt("Could not draw the variations", async () => {
-      list.setAttribute("aria-busy", true);
-      try {
-        await draw(signal);
-      } catch (error) {
-        if (!signal.aborted) list.replaceChildren();
-        throw error;
-      } finally {
-        if (!signal.aborted) list.setAttribute("aria-busy", false);
-      }
-    });
-  }
-
-  const placeholders = () => Array.from({ length: DOZEN }, () => element("li", { class: "placeholder" }));
-  shelf.addEventListener("change", () => {
-    start = 0;
-    shown = null;
-    controller?.abort();
-    list.replaceChildren(...placeholders());
-    update();
+/** All that the variations depend on. Applying one changes none of the others, so what it replaces is left out. */
+function currentKey() {
+  const { source, prompt, seed, temperature } = session.step;
+  const object = variedObject();
+  const others = prompt.map((slot) => {
+    if (object ? slot === object : slot.concept === library.concept) return slot.centre?.map((at) => at.toFixed(2));
+    return [slot.key, slot.id, slot.origin, slot.centre];
   });
-  session.addEventListener("step", markWorn);
-  session.addEventListener("change", update);
-  selection.addEventListener("change", update);
-  panel.addEventListener("change", update);
-  byId("more-variations").addEventListener("click", () => {
-    start = start + DOZEN < shelf.listing.total ? start + DOZEN : 0;
-    update();
+  return JSON.stringify([source.id, object?.key, others.filter(Boolean), temperature, temperature && seed, start]);
+}
+
+function itemOf(tile, image, index, replaces) {
+  const label = `Variation ${start + index + 1}${tile.colour ? `, ${tile.colour}` : ""}`;
+  const control = button({ class: "tile", "aria-label": label, "data-variation": tile.id }, thumbnail(pngUrl(image)));
+  markIfInPrompt(control);
+  return listItem(withPartActions(control, { ...partOfTile(tile), replaces }));
+}
+
+function showPlaceholders(length) {
+  const items = Array.from({ length }, () => element("li", { class: "placeholder" }));
+  list.replaceChildren(...items);
+  return items;
+}
+
+async function drawTogether(tiles, step, object, signal) {
+  const { concept } = library;
+  const { source, picture, prompt, seed, temperature } = step;
+  const request = {
+    model: source.model,
+    image: await smallCopy(picture),
+    target: object ? { at: (await regionsOf(step)).inside(prompt.indexOf(object)) } : { concept },
+    replacements: tiles.map(({ id }) => ({ id })),
+    seed,
+    temperature,
+  };
+  const images = tiles.length > 0 ? (await api.variations(request, signal)).images : [];
+  if (!signal.aborted) refill("variations", images.map((image, index) => itemOf(tiles[index], image, index, object?.key)));
+}
+
+async function headCropOf(source, signal) {
+  if (headCrop?.source === source) return headCrop;
+  const { box, centre } = source.people.find(({ chosen }) => chosen);
+  const { canvas, toCrop } = cropAround(await decode(source.picture), box, HEAD);
+  const image = asPng(canvas);
+  const reply = await api.open({ model: source.model, image, at: toCrop(centre) }, signal);
+  headCrop = { source, image, ids: idsOf(reply, source.ids.picture) };
+  return headCrop;
+}
+
+/** Each is shown as it comes, and none is asked for during an edit or while the tab is hidden. */
+async function drawInTurn(tiles, step, signal) {
+  for (const [index, placeholder] of showPlaceholders(tiles.length).entries()) {
+    while (panel.view !== "variations") await panel.next("change");
+    await session.settled();
+    const crop = await headCropOf(step.source, signal);
+    const copyOf = (source) => (source === step.source ? crop : workingCopy(source));
+    const recipe = withPart(step, partOfTile(tiles[index]), Infinity);
+    const { image } = await api.compose(composeRequest(recipe, copyOf), signal);
+    placeholder.replaceWith(itemOf(tiles[index], image, index));
+  }
+}
+
+function showCount({ length }, { total }) {
+  const range = `${start + 1}–${start + length} of ${total.toLocaleString("en")}`;
+  setText("variation-count", length > 0 ? range : "No slots match.");
+  byId("more-variations").disabled = total <= DOZEN;
+}
+
+async function draw(signal) {
+  const { listing } = library;
+  const { step } = session;
+  const object = variedObject();
+  const tiles = await listing.slice(start, start + DOZEN);
+  if (signal.aborted) return;
+  if (step.source.ids) {
+    // A photograph's take a while, and the next dozen need not wait for them.
+    showCount(tiles, listing);
+    return drawInTurn(tiles, step, signal);
+  }
+  await drawTogether(tiles, step, object, signal);
+  if (!signal.aborted) showCount(tiles, listing);
+}
+
+function update() {
+  if (panel.view !== "variations" || session.busy || !library.listing || shownKey === currentKey()) return;
+  shownKey = currentKey();
+  controller?.abort();
+  controller = new AbortController();
+  const { signal } = controller;
+  attempt("Could not draw the variations", async () => {
+    list.ariaBusy = true;
+    try {
+      await draw(signal);
+    } catch (error) {
+      if (!signal.aborted) list.replaceChildren();
+      throw error;
+    } finally {
+      if (!signal.aborted) list.ariaBusy = false;
+    }
   });
 }
+
+library.on("change", () => {
+  start = 0;
+  shownKey = null;
+  controller?.abort();
+  showPlaceholders(DOZEN);
+  update();
+});
+for (const emitter of [session, selection, panel]) emitter.on("change", update);
+onClick("more-variations", () => {
+  start = start + DOZEN < library.listing.total ? start + DOZEN : 0;
+  update();
+});

@@ -1,7 +1,7 @@
 // Pure changes to an undo history: {steps, index}.
 
 export const EMPTY = { steps: [], index: -1 };
-export const LONGEST = 60;
+const LONGEST = 60;
 
 export const current = ({ steps, index }) => steps[index] ?? null;
 

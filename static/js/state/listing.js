@@ -19,12 +19,17 @@ export class Listing {
     return this.#tiles[index];
   }
 
-  /** The tiles from `start` up to `end`, or up to the end of the list. */
+  /** The tiles from `start` up to `end` that have arrived. */
+  known(start, end) {
+    return this.#tiles.slice(start, end).filter(Boolean);
+  }
+
+  /** Fetches the tiles from `start` up to `end`, or up to the end of the list. */
   async slice(start, end) {
     const pages = [];
     for (let page = Math.floor(start / PAGE); page * PAGE < end; page++) pages.push(this.#page(page));
     await Promise.all(pages);
-    return this.#tiles.slice(start, end).filter(Boolean);
+    return this.known(start, end);
   }
 
   #page(page) {

@@ -1,73 +1,62 @@
 // Pure changes to the objects of a recipe (see prompt.js), where they stand apart on a floor.
 //
-// An object is a prompt slot with a `centre`. Points are [x, y], as fractions of the picture. A layout is the
-// points of one library picture's objects: layouts tell where the floor is and how close objects stand.
+// An object is a prompt slot with a `centre`. Points are [x, y], as fractions of the picture.
 
 import { withinLimit, withoutSlot } from "./prompt.js";
 
-// The floor is foreshortened, so a step down the picture goes further than a step across it.
-const DEPTH = 1.5;
 const NUDGE = 0.04;
 const MIDDLE = [0.5, 0.6];
 
+export const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
+
+export const minBy = (items, score) => items.toSorted((a, b) => score(a) - score(b))[0];
+
 export const objectsOf = ({ prompt }) => prompt.filter((slot) => slot.centre);
 
-export const objectNamed = (recipe, key) => objectsOf(recipe).find((slot) => slot.key === key);
+export const objectWithKey = (recipe, key) => objectsOf(recipe).find((slot) => slot.key === key);
 
-export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
-
-/** The item with the lowest score. */
-export const least = (items, score) => items.toSorted((a, b) => score(a) - score(b))[0];
-
-/** The slot at another point. Having been put there, it is no longer the completer's guess. */
+/** The slot at another point. A slot that was moved no longer counts as imagined. */
 export function placed(slot, point) {
-  const place = point.map((fraction) => Math.min(1, Math.max(0, fraction)));
+  const place = point.map((fraction) => clamp(fraction, 0, 1));
   const stays = slot.centre?.every((fraction, axis) => fraction === place[axis]);
   return stays ? slot : { ...slot, centre: place, place, imagined: false };
 }
 
-/** Each of `slots` takes the place of the prompt's slot with its key, or else joins the prompt. */
+/** Each of `slots` replaces the prompt's slot with the same key, or else is added. */
 export function withSlots(recipe, slots) {
   if (slots.every((slot) => recipe.prompt.includes(slot))) return recipe;
   const prompt = recipe.prompt.map((old) => slots.find(({ key }) => key === old.key) ?? old);
   return { ...recipe, prompt: [...prompt, ...slots.filter((slot) => !prompt.includes(slot))] };
 }
 
-const distance = ([x, y], [u, v]) => Math.hypot(x - u, DEPTH * (y - v));
-
-const room = (point, others) => Math.min(...others.filter((other) => other !== point).map((other) => distance(point, other)));
-
 export class Scattered {
-  #maxSlots;
-  #spots;
-  #clearance;
-
-  constructor(layouts, maxSlots) {
-    this.#maxSlots = maxSlots;
-    this.#spots = layouts.flat();
-    this.#clearance = median(layouts.flatMap((layout) => layout.map((point) => room(point, layout)))) ?? 0;
+  /** `placement` is the server's rules, from GET /models/{model}/concepts, or null until they have arrived. */
+  constructor(placement, maxSlots) {
+    this.placement = placement;
+    this.maxSlots = maxSlots;
   }
 
-  /** The object that a new one must replace, wherever it is dropped. */
-  displaced() {
-    return undefined;
-  }
+  /** The object that a new one must replace, wherever it is dropped. Here there is none. */
+  displaced() {}
 
-  /** What a drop at that point would do, in words. */
+  /** Where a drop at a point would land, in words. */
   describe() {
     return "here";
   }
 
-  /** The free spot that is nearest to `home`, or in a crowd the roomiest. */
+  /** The free spot that is nearest to `home`. If none is free, the one with the most room. */
   #freeSpot(recipe, home = MIDDLE) {
-    const taken = objectsOf(recipe).map((slot) => slot.centre);
-    const free = this.#spots.filter((spot) => room(spot, taken) >= this.#clearance);
-    return least(free, (spot) => distance(spot, home)) ?? least(this.#spots, (spot) => -room(spot, taken)) ?? home;
+    if (!this.placement) return home;
+    const { spots, clearance, depth } = this.placement;
+    const distance = ([x, y], [u, v]) => Math.hypot(x - u, depth * (y - v));
+    const room = (spot) => Math.min(...objectsOf(recipe).map(({ centre }) => distance(spot, centre)));
+    const free = spots.filter((spot) => room(spot) >= clearance);
+    return minBy(free, (spot) => distance(spot, home)) ?? minBy(spots, (spot) => -room(spot)) ?? home;
   }
 
-  /** With no point, the object finds room for itself near its `home`. */
+  /** With no point, the object goes to a free spot near `home`. */
   add(recipe, slot, point, home) {
-    return withinLimit(withSlots(recipe, [placed(slot, point ?? this.#freeSpot(recipe, home))]), this.#maxSlots);
+    return withinLimit(withSlots(recipe, [placed(slot, point ?? this.#freeSpot(recipe, home))]), this.maxSlots);
   }
 
   /** The new object takes the old one's key too, so it stays selected or locked. */
@@ -97,3 +86,6 @@ export class Single extends Scattered {
     return objectsOf(recipe)[0];
   }
 }
+
+/** Whether a model's pictures have a varying number of objects. */
+export const hasManyObjects = ({ arrangement }) => ["scattered", "tower"].includes(arrangement);

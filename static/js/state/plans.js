@@ -1,72 +1,71 @@
-// What each gesture would do, worked out before it is done so that it can be captioned and previewed.
+// What each gesture would do, worked out beforehand so that it can be captioned and previewed.
 //
-// A plan is {label, caption, change, lit}: a name for the history, words for the thing being dragged, a pure
-// function from recipe to recipe, and the indices of the slots that it would replace.
+// A plan is {label, caption, change, targets}: a name for the history, a caption for the drag, a pure function from
+// recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
+// {caption, run}.
 
-import { objectNamed } from "./objects.js";
-import { indicesOf, withPart, withoutSlot } from "./prompt.js";
-import { newId } from "./reading.js";
+import { library } from "./library.js";
+import { objectWithKey } from "./objects.js";
+import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
+import { selection } from "./selection.js";
+import { session } from "./session.js";
 
-export class Plans {
-  #session;
-  #shelf;
-  #selection;
+export async function applyPlan({ label, change, run }) {
+  if (run) return run();
+  // The rules for placing objects arrive with the concepts.
+  if (library.model?.arrangement && !library.info.placement) await library.loaded;
+  session.edit(label, change);
+}
 
-  constructor(session, shelf, selection) {
-    this.#session = session;
-    this.#shelf = shelf;
-    this.#selection = selection;
-  }
+/** Puts a part into the prompt. `aim` is where in the picture it is held: {point, slot}. A click has none. */
+export function planPart(part, aim) {
+  const name = library.label(part.concept);
+  if (library.isObject(part.concept)) return planObject(part, name, aim);
+  const targets = indicesOf(session.step.prompt, part.concept);
+  return {
+    label: `Changed ${name}`,
+    caption: `${targets.length > 0 ? "Replace" : "Add"} ${name}`,
+    change: (recipe) => withPart(recipe, part, session.model.max_slots),
+    targets,
+  };
+}
 
-  /** `aim` is where in the picture the part is held: {point, slot}. A click has none. */
-  wear(part, aim) {
-    if (this.#shelf.isObject(part.concept)) return this.#put(part, aim);
-    const [name, lit] = [this.#shelf.label(part.concept), indicesOf(this.#session.step.prompt, part.concept)];
-    return {
-      label: `Changed ${name}`,
-      caption: `${lit.length > 0 ? "Replace" : "Add"} ${name}`,
-      change: (recipe) => withPart(recipe, part, this.#session.model.max_slots),
-      lit,
-    };
-  }
+function planObject({ concept, slots, replaces }, name, aim) {
+  const { step } = session;
+  const slot = { ...slots[0], key: newId() };
+  const key = aim ? aim.slot?.key : (replaces ?? selection.key);
+  const targetIn = (recipe) => objectWithKey(recipe, key) ?? library.arrangement.displaced(recipe);
+  const change = (recipe) => {
+    const old = targetIn(recipe);
+    if (old) return library.arrangement.replace(recipe, old, slot);
+    return library.arrangement.add(recipe, slot, aim?.point, slot.centre ?? library.middleOf(concept));
+  };
+  const old = targetIn(step);
+  if (old) return { label: `Replaced ${name}`, caption: `Replace ${name}`, change, targets: [step.prompt.indexOf(old)] };
+  return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangement.describe(step, aim.point) : name}`, change };
+}
 
-  #put({ concept, slots: [given], replaces }, aim) {
-    const { step } = this.#session;
-    const { arrangement } = this.#shelf;
-    const [name, slot] = [this.#shelf.label(concept), { ...given, key: newId() }];
-    const key = aim ? aim.slot?.key : (replaces ?? this.#selection.key);
-    const targetIn = (recipe) => objectNamed(recipe, key) ?? arrangement.displaced(recipe);
-    const change = (recipe) => {
-      const old = targetIn(recipe);
-      if (old) return arrangement.replace(recipe, old, slot);
-      return arrangement.add(recipe, slot, aim?.point, slot.centre ?? this.#shelf.middleOf(concept));
-    };
-    const old = targetIn(step);
-    if (old) return { label: `Replaced ${name}`, caption: `Replace ${name}`, change, lit: [step.prompt.indexOf(old)] };
-    return { label: `Added ${name}`, caption: `Add ${aim?.point ? arrangement.describe(step, aim.point) : name}`, change, lit: [] };
-  }
+/** `change(recipe, object)` is given the object as it is by then: an earlier edit may have moved or removed it. */
+function planForSlot({ concept, key }, verb, change) {
+  const name = library.label(concept);
+  return {
+    label: `${verb}d ${name}`,
+    caption: `${verb} ${name}`,
+    change: (recipe) => {
+      const object = objectWithKey(recipe, key);
+      return object ? change(recipe, object) : recipe;
+    },
+    targets: [session.step.prompt.findIndex((slot) => slot.key === key)],
+  };
+}
 
-  /** By the time that a change is made, an earlier one may have moved or removed its object. */
-  #ofObject(slot, [verb, past], change) {
-    const name = this.#shelf.label(slot.concept);
-    return {
-      label: `${past} ${name}`,
-      caption: `${verb} ${name}`,
-      change: (recipe) => (objectNamed(recipe, slot.key) ? change(recipe, objectNamed(recipe, slot.key)) : recipe),
-      lit: [this.#session.step.prompt.findIndex(({ key }) => key === slot.key)],
-    };
-  }
+export const planMove = (slot, point) =>
+  planForSlot(slot, "Move", (recipe, object) => library.arrangement.move(recipe, object, point));
 
-  move(slot, point) {
-    return this.#ofObject(slot, ["Move", "Moved"], (recipe, now) => this.#shelf.arrangement.move(recipe, now, point));
-  }
+export const planNudge = (slot, direction) =>
+  planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
 
-  nudge(slot, direction) {
-    return this.#ofObject(slot, ["Move", "Moved"], (recipe, now) => this.#shelf.arrangement.nudge(recipe, now, direction));
-  }
-
-  remove(slot) {
-    const plan = this.#ofObject(slot, ["Remove", "Removed"], (recipe, now) => this.#shelf.arrangement.remove(recipe, now));
-    return slot.centre ? plan : { ...plan, change: (recipe) => withoutSlot(recipe, slot.key) };
-  }
+export function planRemove(slot) {
+  const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangement.remove(recipe, object));
+  return slot.centre ? plan : { ...plan, change: (recipe) => withoutSlot(recipe, slot.key) };
 }

@@ -10,6 +10,9 @@ const SEEDS = 1_000_000;
 
 export const newSeed = () => Math.floor(Math.random() * SEEDS);
 
+// `crypto.randomUUID` is missing from pages that are served to another machine over plain HTTP.
+export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+
 /** A change that no prompt allows. The message is for the user. */
 export class PromptError extends Error {}
 
@@ -32,15 +35,15 @@ export function indicesOf(prompt, concept) {
   return prompt.flatMap((slot, index) => (slot.concept === concept ? [index] : []));
 }
 
-function wears({ prompt }, part) {
-  const worn = prompt.filter((slot) => slot.concept === part.concept);
+function hasPart({ prompt }, part) {
+  const own = prompt.filter((slot) => slot.concept === part.concept);
   const same = (a, b) => a.key === b.key || (Boolean(a.id) && a.id === b.id);
-  return worn.length === part.slots.length && worn.every((slot, i) => same(slot, part.slots[i]));
+  return own.length === part.slots.length && own.every((slot, i) => same(slot, part.slots[i]));
 }
 
 /** The part takes the place of its concept's slots, or joins the prompt if there are none. */
 export function withPart(recipe, part, maxSlots) {
-  if (wears(recipe, part)) return recipe;
+  if (hasPart(recipe, part)) return recipe;
   const prompt = recipe.prompt.filter((slot) => slot.concept !== part.concept);
   prompt.splice(indicesOf(recipe.prompt, part.concept)[0] ?? prompt.length, 0, ...part.slots);
   return withinLimit({ ...recipe, prompt }, maxSlots);
@@ -58,22 +61,19 @@ export function withLockToggled(recipe, key) {
 }
 
 /**
- * Unlocked slots are drawn anew by the seed, one for each concept: two heads of hair would fight. An object gives
- * its place to any other of the concept `thing`.
+ * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced,
+ * where it stands, by any slot of `objectConcept`.
  */
-export function shuffled(recipe, seed, thing) {
+export function shuffled(recipe, seed, objectConcept) {
   const free = recipe.prompt.filter((slot) => slot.concept && !recipe.locks.includes(slot.key));
   if (free.length === 0) throw new PromptError("Every slot is locked. Unlock one to shuffle it.");
   const prompt = recipe.prompt.flatMap((slot) => {
     if (!free.includes(slot)) return [slot];
-    if (slot.centre) return [{ key: slot.key, concept: thing, place: slot.centre }];
+    if (slot.centre) return [{ key: slot.key, concept: objectConcept, place: slot.centre }];
     const first = free.find((other) => other.concept === slot.concept) === slot;
     return first ? [{ key: `${seed}/${slot.concept}`, concept: slot.concept }] : [];
   });
   return { ...recipe, prompt, seed };
 }
 
-export function withSettings(recipe, settings) {
-  const same = Object.entries(settings).every(([name, value]) => recipe[name] === value);
-  return same ? recipe : { ...recipe, ...settings };
-}
+export const withSetting = (recipe, name, value) => (recipe[name] === value ? recipe : { ...recipe, [name]: value });

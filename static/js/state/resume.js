@@ -1,26 +1,30 @@
-// Carries work across a reload, and across a change of the model's weights.
+// Keeps work across a reload, and across a change of the model's weights.
 
 import { api } from "../api/client.js";
 import { current, filtered, pushed } from "./history.js";
-import { notify } from "../ui/notices.js";
+import { can, modelNamed, models } from "./models.js";
+import { notify } from "./notices.js";
+import { session } from "./session.js";
 import { loadHistory, saveHistory } from "./storage.js";
 
-const knows = (models, { model, fingerprint }) =>
-  models.some((known) => known.name === model && known.fingerprint === fingerprint);
+let lastSaved = null;
+let savingFailed = false;
+
+const hasSameWeights = ({ source }) => modelNamed(source.model)?.fingerprint === source.fingerprint;
 
 /** Puts the saved work back. Returns false if there is none. */
-export async function resume(session, models, fallback) {
+export async function resume(defaultModel) {
   const saved = await loadHistory();
   if (!saved) return false;
-  let history = filtered(saved, (step) => knows(models, step.source));
+  let history = filtered(saved, hasSameWeights);
   const { source, picture } = current(saved);
-  const stale = !knows(models, source);
+  const stale = !hasSameWeights({ source });
   if (stale) {
-    // Old vectors would draw nonsense. The file, and what had been made of it, are read again.
-    const model = models.find(({ name }) => name === source.model);
-    if (model?.keeps_pixels) session.invite(model);
+    // Old vectors would draw nonsense. The file, and the last result, are read again.
+    const model = modelNamed(source.model);
+    if (can(model, "download")) session.waitForPhotograph(model);
     for (const original of picture === source.picture ? [source.original] : [source.original, picture]) {
-      history = pushed(history, await session.read(model?.name ?? fallback, { name: source.name, original, at: source.at }));
+      history = pushed(history, await session.read((model ?? defaultModel).name, { ...source, original }));
     }
   }
   session.restore(history);
@@ -28,23 +32,18 @@ export async function resume(session, models, fallback) {
   return true;
 }
 
-export function keepSaving(session, models) {
-  let saved = null;
-  let warned = false;
-  session.addEventListener("change", () => {
-    if (!session.step || session.history === saved) return;
-    saved = session.history;
-    saveHistory(saved).catch(() => {
-      if (!warned) notify("This browser will not store your work, so download it before you reload.");
-      warned = true;
-    });
-  });
-
-  // While the user was in a terminal, a model may have been trained, or the server restarted with other weights.
-  window.addEventListener("focus", async () => {
-    const now = await api.models().catch(() => models);
-    const gone = models.some(({ name, fingerprint }) => !knows(now, { model: name, fingerprint }));
-    const changed = gone || (now.length > models.length && !session.busy);
-    if (changed && !warned) location.reload();
-  });
+/** Whether the server has a new model or other weights by now, and a reload would lose no work. */
+export async function shouldReload() {
+  const now = await api.models().catch(() => models);
+  const isServed = ({ name, fingerprint }) => now.some((model) => model.name === name && model.fingerprint === fingerprint);
+  return !savingFailed && (!models.every(isServed) || (now.length > models.length && !session.busy));
 }
+
+session.on("change", () => {
+  if (!session.step || session.history === lastSaved) return;
+  lastSaved = session.history;
+  saveHistory(lastSaved).catch(() => {
+    if (!savingFailed) notify("This browser will not store your work, so download it before you reload.");
+    savingFailed = true;
+  });
+});

@@ -1,24 +1,23 @@
-// The object that the keys act on, and that a clicked tile replaces. Fires "change".
+// The object that the keys act on, and that a clicked tile replaces. Emits "change".
 
-import { objectNamed } from "./objects.js";
+import { Emitter } from "./emitter.js";
+import { objectWithKey } from "./objects.js";
+import { session } from "./session.js";
 
-export class Selection extends EventTarget {
+class Selection extends Emitter {
   key = null;
-  #session;
-
-  constructor(session) {
-    super();
-    this.#session = session;
-    session.addEventListener("step", () => this.slot || this.set(null));
-  }
 
   get slot() {
-    return objectNamed(this.#session.step, this.key);
+    return objectWithKey(session.step, this.key);
   }
 
   set(key) {
     if (key === this.key) return;
     this.key = key;
-    this.dispatchEvent(new Event("change"));
+    this.emit("change");
   }
 }
+
+export const selection = new Selection();
+
+session.on("step", () => selection.slot || selection.set(null));

@@ -1,76 +1,67 @@
-// The work in progress: a history, and the one request that may add to it. Fires "change" when either
-// changes, "step" first when another picture is to be shown, and "news" with a sentence for the user.
+// The work in progress: a history, and the one request that may add to it. Emits "step" when another picture is to
+// be shown, then "model" with the chosen model when that is another, then "change" after any change.
 
+import { toBase64 } from "../api/base64.js";
 import { api } from "../api/client.js";
+import { Emitter } from "./emitter.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
-import { toBase64 } from "../ui/images.js";
-import { PromptError, reference, withLockToggled } from "./prompt.js";
-import { newId, readFile } from "./reading.js";
+import { can, modelNamed } from "./models.js";
+import { notify, report } from "./notices.js";
+import { PromptError, newId, reference, withLockToggled } from "./prompt.js";
+import { readFile } from "./reading.js";
+import { setup } from "./setup.js";
 import { composedStep, drawRequest } from "./steps.js";
 
 const UNCHANGED = "The picture was not changed";
 
-export class Session extends EventTarget {
+class Session extends Emitter {
   history = EMPTY;
-  /** A model that has been chosen and is waiting for a photograph. The current step is out of sight meanwhile. */
-  invited = null;
-  #models;
-  #setup;
-  #onFailure;
-  /** {controller, edits, opening, done}. `edits` is null while a picture is being opened or invented. */
+  /** A model that has been chosen and is waiting for a photograph. The current step is hidden meanwhile. */
+  pendingModel = null;
+  #lastChosen;
+  /** {controller, edits, opening, done}. `edits` is null while a picture is being opened or generated. */
   #request = null;
-  /** {body, controller, reply}: what was asked of the server early, for an edit that is likely to come. */
-  #foreseen = null;
-  /** {body, reply}: the latest drawing of `rehearse`. */
-  #rehearsed = null;
-
-  /** `onFailure(what, error, retry)` hears of whatever could not be done. The history is then as it was. */
-  constructor(models, setup, onFailure) {
-    super();
-    this.#models = models;
-    this.#setup = setup;
-    this.#onFailure = onFailure;
-  }
+  /** {body, controller, reply}: the latest request of `prefetch`. */
+  #prefetched = null;
+  /** {body, reply}: the latest request of `drawPreview`. */
+  #previewed = null;
 
   get step() {
     return current(this.history);
   }
 
   get model() {
-    return this.#models.find((model) => model.name === this.step?.source.model);
+    return modelNamed(this.step?.source.model);
   }
 
   /** The model that the next picture is for. */
   get chosen() {
-    return this.invited ?? this.model;
+    return this.pendingModel ?? this.model;
   }
 
   get busy() {
     return this.#request !== null;
   }
 
-  /** The picture that is on its way, if any: {name, file}, where `file` is the promise of a Blob. */
+  /** The picture that is being opened, if any: {name, file}, where `file` is the promise of a Blob. */
   get opening() {
     return this.#request?.opening;
   }
 
-  /** The current step, once all that was asked for has arrived or failed. */
+  /** The current step, once every request has finished or failed. */
   async settled() {
     while (this.#request) await this.#request.done;
     return this.step;
   }
 
-  invite(model) {
-    this.#cancel();
-    this.invited = model;
-    this.#show(this.history);
+  waitForPhotograph(model) {
+    this.restore(this.history, model);
   }
 
-  /** The step that a file would begin (see reading.js), once the model has downloaded what it needs. */
-  async read(name, file, signal) {
-    const model = this.#models.find((known) => known.name === name);
-    if (model?.keeps_pixels) await this.#setup.ready(name);
-    return readFile(this.#models, name, file, signal);
+  /** The first step of a file (see reading.js), once the model has downloaded what it needs. */
+  async read(model, file, signal) {
+    if (can(modelNamed(model), "download")) await setup.ready(model);
+    return readFile(model, file, signal);
   }
 
   /**
@@ -78,12 +69,12 @@ export class Session extends EventTarget {
    * `at` is a point on the person to edit.
    */
   open(name, read, model, at) {
-    const wanted = this.#models.find((known) => known.name === model);
-    if (wanted?.keeps_pixels && wanted !== this.chosen) this.invite(wanted);
+    const wanted = modelNamed(model);
+    if (can(wanted, "download") && wanted !== this.chosen) this.waitForPhotograph(wanted);
     const file = Promise.resolve().then(read);
     const make = async (signal) => {
       const step = await this.read(model, { name, original: await toBase64(await file), at }, signal);
-      if (step.source.restored) this.dispatchEvent(new CustomEvent("news", { detail: `${step.label}.` }));
+      if (step.source.restored) notify(`${step.label}.`);
       return at ? { ...step, label: "Chose another person" } : step;
     };
     return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at), { name, file });
@@ -91,24 +82,24 @@ export class Session extends EventTarget {
 
   /** `change` is a pure function from recipe to recipe. */
   async edit(label, change) {
-    // An edit is meant for the picture that is on its way.
+    // An edit applies to the picture that is being opened or generated, so it waits for that.
     while (this.#request && !this.#request.edits) await this.#request.done;
     // Edits that have not arrived yet are sent again with this one, so quick ones add up.
-    if (this.step && !this.invited) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
+    if (this.step && !this.pendingModel) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
   }
 
   /**
    * An edit that needs the server to make its recipe. `propose(step, signal)` resolves to {recipe, reply}, where
    * the reply is there if the recipe is drawn already, or to null if there is nothing to change.
    */
-  async invent(label, propose) {
+  async generate(label, propose) {
     while (this.#request) await this.#request.done;
     if (!this.step) return;
     const make = async (signal) => {
       const proposal = await propose(this.step, signal);
       return proposal && this.#stepOf(label, proposal.recipe, signal, proposal.reply);
     };
-    await this.#run(null, make, UNCHANGED, () => this.invent(label, propose));
+    await this.#run(null, make, UNCHANGED, () => this.generate(label, propose));
   }
 
   /** Adds an earlier step to the history again. */
@@ -116,7 +107,7 @@ export class Session extends EventTarget {
     this.restore(pushed(this.history, { ...step, id: newId(), label }));
   }
 
-  /** A name for the prompt that a change would give, or null if it would give none or the same. */
+  /** A key for the prompt that a change would give, or null if the change is not allowed or has no effect. */
   outcome(change) {
     try {
       const recipe = change(this.step);
@@ -128,40 +119,40 @@ export class Session extends EventTarget {
   }
 
   /**
-   * Draws a change while its part is still being carried, so that the drop shows at once. `onDrawn` is given the
-   * picture. Call the result when the change is no longer likely.
+   * Draws a change while its part is still being dragged, so that the drop shows at once. `onDrawn` is given the
+   * picture. Returns a function that cancels the request, if one was made.
    */
-  foresee(change, onDrawn) {
-    if (this.busy || !this.outcome(change)) return () => {};
+  prefetch(change, onDrawn) {
+    if (this.busy || !this.outcome(change)) return;
     const body = drawRequest(change(this.step));
     const controller = new AbortController();
-    const foreseen = { body: JSON.stringify(body), controller, reply: this.#ask(body, controller.signal) };
-    // If it fails, the edit says so.
-    foreseen.reply.then(({ image }) => this.#foreseen === foreseen && onDrawn?.(image)).catch(() => {});
-    this.#foreseen = foreseen;
+    const prefetched = { body: JSON.stringify(body), controller, reply: this.#ask(body, controller.signal) };
+    // A failure is reported by the edit, if that follows.
+    prefetched.reply.then(({ image }) => this.#prefetched === prefetched && onDrawn?.(image)).catch(() => {});
+    this.#prefetched = prefetched;
     return () => {
-      if (this.#foreseen !== foreseen) return;
-      this.#foreseen = null;
+      if (this.#prefetched !== prefetched) return;
+      this.#prefetched = null;
       controller.abort();
     };
   }
 
   /** Draws a recipe just as an edit would, and gives the picture. If that edit comes next, it is not drawn twice. */
-  async rehearse(recipe) {
+  async drawPreview(recipe) {
     const body = drawRequest(recipe);
-    this.#rehearsed = { body: JSON.stringify(body), reply: api.compose(body) };
-    return (await this.#rehearsed.reply).image;
+    this.#previewed = { body: JSON.stringify(body), reply: api.compose(body) };
+    return (await this.#previewed.reply).image;
   }
 
   #ask(body, signal) {
     const afresh = () => api.compose(body, signal);
-    return this.#rehearsed?.body === JSON.stringify(body) ? this.#rehearsed.reply.catch(afresh) : afresh();
+    return this.#previewed?.body === JSON.stringify(body) ? this.#previewed.reply.catch(afresh) : afresh();
   }
 
   #compose(body, signal) {
-    if (this.#foreseen?.body !== JSON.stringify(body)) return this.#ask(body, signal);
-    const { controller, reply } = this.#foreseen;
-    this.#foreseen = null;
+    if (this.#prefetched?.body !== JSON.stringify(body)) return this.#ask(body, signal);
+    const { controller, reply } = this.#prefetched;
+    this.#prefetched = null;
     signal.addEventListener("abort", () => controller.abort());
     return reply;
   }
@@ -170,9 +161,9 @@ export class Session extends EventTarget {
     this.#show(amended(this.history, withLockToggled(this.step, key)));
   }
 
-  /** While a request is under way or a model is waiting, that is what gets undone. */
+  /** While a request is under way or a model is pending, that is what gets undone. */
   undo() {
-    this.goTo(this.history.index - (this.busy || this.invited ? 0 : 1));
+    this.goTo(this.history.index - (this.busy || this.pendingModel ? 0 : 1));
   }
 
   redo() {
@@ -183,15 +174,12 @@ export class Session extends EventTarget {
     this.restore(movedTo(this.history, index));
   }
 
-  restore(history) {
-    this.#cancel();
-    this.invited = null;
-    this.#show(history);
-  }
-
-  #cancel() {
+  /** Cancels the request, and shows that history. */
+  restore(history, pendingModel = null) {
     this.#request?.controller.abort();
     this.#request = null;
+    this.pendingModel = pendingModel;
+    this.#show(history);
   }
 
   async #draw(edits) {
@@ -199,35 +187,34 @@ export class Session extends EventTarget {
     try {
       recipe = edits.reduce((sofar, { change }) => change(sofar), this.step);
     } catch (error) {
-      return this.#onFailure(null, error);
+      return report(UNCHANGED, error);
     }
     if (recipe === this.step) return;
     const make = (signal) => this.#stepOf(edits.at(-1).label, recipe, signal);
     await this.#run(edits, make, UNCHANGED, () => this.#draw(edits));
   }
 
-  async #stepOf(label, recipe, signal, drawn) {
-    const reply = drawn ?? (await this.#compose(drawRequest(recipe), signal));
+  async #stepOf(label, recipe, signal, reply) {
+    reply ??= await this.#compose(drawRequest(recipe), signal);
     // A lock may have been set while the request was under way.
     return composedStep(newId(), label, { ...recipe, locks: this.step.locks }, reply);
   }
 
+  /** Replaces the request with one that adds the step of `make(signal)`. A failure leaves the history as it was. */
   #run(edits, make, what, retry, opening) {
     this.#request?.controller.abort();
     const request = { controller: new AbortController(), edits, opening };
-    const finish = (history) => {
+    const finish = (step) => {
       this.#request = null;
-      if (history !== this.history) this.invited = null;
-      this.#show(history);
+      if (step) this.pendingModel = null;
+      this.#show(step ? pushed(this.history, step) : this.history);
     };
     request.done = make(request.controller.signal).then(
-      (step) => {
-        if (this.#request === request) finish(step ? pushed(this.history, step) : this.history);
-      },
+      (step) => this.#request === request && finish(step),
       (error) => {
         if (this.#request !== request) return;
-        finish(this.history);
-        this.#onFailure(what, error, retry);
+        finish();
+        report(what, error, retry);
       },
     );
     this.#request = request;
@@ -238,7 +225,12 @@ export class Session extends EventTarget {
   #show(history) {
     const before = this.step;
     this.history = history;
-    if (this.step?.id !== before?.id) this.dispatchEvent(new Event("step"));
-    this.dispatchEvent(new Event("change"));
+    const { step, chosen } = this;
+    if (step?.id !== before?.id) this.emit("step", step);
+    if (chosen && chosen !== this.#lastChosen) this.emit("model", chosen);
+    this.#lastChosen = chosen;
+    this.emit("change");
   }
 }
+
+export const session = new Session();

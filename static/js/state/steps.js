@@ -10,14 +10,16 @@
 
 import { reference } from "./prompt.js";
 
-const isOfUpload = (id) => Boolean(id?.startsWith("photo-"));
-
+/** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
 export function promptSlot({ vector, concept, id, centre }, key) {
-  return { key, vector, concept, id: isOfUpload(id) ? null : id, centre };
+  return { key, vector, concept, id: id?.startsWith("photo-") ? null : id, centre };
 }
 
-/** A copy may lack a part that its picture just shows. The server then takes that picture's id, from `otherwise`. */
-export const idsOf = ({ slots }, otherwise) => ({ ...otherwise, ...Object.fromEntries(slots.map(({ concept, id }) => [concept, id])) });
+/** Slot ids by concept. A reduced copy may lack a part that is barely visible, whose id is then taken from `otherwise`. */
+export const idsOf = ({ slots }, otherwise) => ({
+  ...otherwise,
+  ...Object.fromEntries(slots.map(({ concept, id }) => [concept, id])),
+});
 
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
@@ -39,11 +41,14 @@ export function openedStep(id, { name, original }, reply) {
   };
 }
 
-/** The opened step of a model whose slots keep their pixels. Shuffle begins by changing only the hair. */
-export function withPixels(step, { at, people, ids }) {
-  const others = step.prompt.filter(({ concept }) => concept !== "hair");
+/**
+ * The opened step of a model whose slots keep their pixels, with {at, people, ids} added to its source.
+ * Other concepts start locked, so that Shuffle first changes only the featured one.
+ */
+export function withPixels(step, fields, featuredConcept) {
+  const others = step.prompt.filter(({ concept }) => concept !== featuredConcept);
   const locks = others.length < step.prompt.length ? others.map(({ key }) => key) : [];
-  return { ...step, source: { ...step.source, at, people, ids }, locks };
+  return { ...step, source: { ...step.source, ...fields }, locks };
 }
 
 /** The step that a /compose reply makes of the recipe that was sent. */
@@ -73,12 +78,12 @@ export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.ori
 export function composeRequest({ source, prompt, seed, temperature, preserve }, copyOf) {
   const { image, ids } = copyOf(source);
   // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
-  const signed = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
-  const withItsPixels = ({ id, concept, origin, donor }) => {
+  const byVector = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
+  const byPixels = ({ id, concept, origin, donor }) => {
     if (id || !origin) return reference({ id, concept });
     return donor ? { id: copyOf(donor).ids[concept], image: copyOf(donor).image } : { id: ids[concept] };
   };
-  const named = ids ? withItsPixels : signed;
+  const named = ids ? byPixels : byVector;
   const base = preserve ? { base: { slots: source.slots.map(named), image } } : {};
   return { model: source.model, seed, temperature, slots: prompt.map(named), ...base, ...(ids && { echo_images: false }) };
 }
@@ -86,8 +91,8 @@ export function composeRequest({ source, prompt, seed, temperature, preserve }, 
 export const drawRequest = (recipe) => ({ ...composeRequest(recipe, workingCopy), masks: true });
 
 /** Each slot goes with the picture that it came from. Where that is no longer known, the step's own shows it too. */
-export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPicture) {
-  const shownIn = ({ origin }) => (origin === source.id ? source.picture : (donorPicture(origin) ?? picture));
+export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPictures) {
+  const shownIn = ({ origin }) => (origin === source.id ? source.picture : (donorPictures.get(origin) ?? picture));
   const pictures = [...new Set(prompt.map(shownIn))];
   const slots = prompt.map((slot) => ({
     vector: slot.vector,
@@ -101,9 +106,5 @@ export function compareRequest({ source, prompt, picture, seed, temperature }, a
 export const exportRequest = (step, copyOf = fullSize) => ({ recipe: true, ...composeRequest(step, copyOf) });
 
 export const donorsOf = ({ prompt }) => prompt.flatMap(({ donor }) => donor ?? []);
-
-export const isEdited = ({ source, picture }) => picture !== source.picture;
-
-export const warningsOf = (step) => [...new Set([...step.source.warnings, ...step.warnings])];
 
 export const stemOf = (step) => step.source.name.replace(/\.\w{1,5}$/, "").replace(/-slotpaint$/, "");

@@ -11,6 +11,7 @@ const STORE = "work";
 const HISTORY = "history";
 const DONOR = "donor";
 
+/** The promise of an IndexedDB request's result. */
 const result = (request) =>
   new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);

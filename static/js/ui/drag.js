@@ -1,138 +1,124 @@
 // Dragging with Pointer Events, for mouse, pen and touch alike.
 //
-// A finger must still be able to scroll. So it lifts a thing by moving across the direction in which that
-// thing's `touch-action` lets the browser pan, or by resting on it first.
+// A finger must still be able to scroll. So it starts a drag by moving across the direction in which the handle's
+// `touch-action` lets the browser pan, or by resting on the handle first.
 
-import { element } from "./elements.js";
+import { Emitter } from "../state/index.js";
+import { element, listen } from "./elements.js";
 import { drawn, fitted } from "./images.js";
 
-const SLOP = 6;
+const THRESHOLD_PX = 6;
 const HOLD_MS = 350;
 
-/** Fires "start" and "end". */
-export const drags = new EventTarget();
-let lifted = false;
+/** Emits "start" and "end". */
+export const drags = new Emitter();
 
-export const isDragging = () => lifted;
+export const isDragging = () => "dragging" in document.body.dataset;
 
-const zoneAt = ({ clientX, clientY }) => document.elementFromPoint(clientX, clientY)?.closest("[data-drop]") ?? null;
+const zoneAt = ({ clientX, clientY }) => document.elementFromPoint(clientX, clientY)?.closest("[data-drop]");
 
+/** The image and caption that follow the pointer. */
 function ghostOf({ image, box }, press) {
   const size = { width: image.naturalWidth ?? image.width, height: image.naturalHeight ?? image.height };
   const copy = size.width > 0 && drawn(image, fitted(size, 192)).canvas;
-  const ghost = element("div", { class: "ghost", "aria-hidden": true }, copy, element("span"));
-  if (box) {
-    const [left, top, side] = [box.left - press.clientX, box.top - press.clientY, box.side].map((px) => `${px}px`);
-    Object.assign(ghost.style, { left, top, width: side, height: side });
-  }
-  return ghost;
+  const style = box ? `left: ${box.left - press.clientX}px; top: ${box.top - press.clientY}px; --side: ${box.side}px` : "";
+  return element("div", { class: "ghost", "aria-hidden": true, style }, copy, element("span"));
 }
 
-function wouldScroll(handle, dx, dy) {
-  const { touchAction } = getComputedStyle(handle);
-  return touchAction.includes(Math.abs(dx) > Math.abs(dy) ? "pan-x" : "pan-y");
-}
+const wouldScroll = (handle, dx, dy) =>
+  getComputedStyle(handle).touchAction.includes(Math.abs(dx) > Math.abs(dy) ? "pan-x" : "pan-y");
 
 /** The click that follows a release is the end of the drag, not a second command. */
 function swallowClick() {
   const swallow = (event) => event.stopPropagation();
-  window.addEventListener("click", swallow, true);
-  setTimeout(() => window.removeEventListener("click", swallow, true));
+  addEventListener("click", swallow, true);
+  setTimeout(() => removeEventListener("click", swallow, true));
 }
 
-function follow(press, handle, load) {
+function follow(press, handle, item) {
   const listening = new AbortController();
-  const options = { signal: listening.signal };
   const touch = press.pointerType !== "mouse";
-  let ghost = null;
-  let zone = null;
-  let letGo = null;
+  const hold = touch ? setTimeout(() => moveTo(press), HOLD_MS) : null;
+  let ghost;
+  let zone;
+  let cleanUp;
+  let cancelled = false;
+  let moved = false;
 
-  function carry(event) {
+  function moveTo(event) {
     if (!ghost) {
-      lifted = true;
-      letGo = load.lift?.();
-      ghost = document.body.appendChild(ghostOf(load, press));
-      document.body.dataset.dragging = load.kind;
-      drags.dispatchEvent(new Event("start"));
+      document.body.dataset.dragging = item.kind;
+      cleanUp = item.start();
+      ghost = document.body.appendChild(ghostOf(item, press));
+      drags.emit("start");
     }
     ghost.style.translate = `${event.clientX}px ${event.clientY}px`;
     const now = zoneAt(event);
-    ghost.lastChild.textContent = load.caption(now?.dataset.drop, event) ?? "";
+    ghost.lastChild.textContent = item.over(now?.dataset.drop, event) ?? "";
     if (now === zone) return;
     zone?.classList.remove("drop-here");
     zone = now;
     zone?.classList.add("drop-here");
   }
 
-  function putDown() {
+  function end() {
     if (!ghost) return;
     ghost.remove();
     zone?.classList.remove("drop-here");
     delete document.body.dataset.dragging;
-    lifted = false;
-    // After the drop, which may still want what the lift began.
-    if (letGo) setTimeout(letGo);
-    drags.dispatchEvent(new Event("end"));
+    // After the drop, which may still use what `start` prepared.
+    setTimeout(cleanUp);
+    drags.emit("end");
   }
-
-  const hold = touch ? setTimeout(() => carry(press), HOLD_MS) : null;
-  let cancelled = false;
-  let travelled = false;
 
   function stop() {
     clearTimeout(hold);
     listening.abort();
-    if (!cancelled) putDown();
+    if (!cancelled) end();
   }
 
-  const on = (type, listener) =>
-    window.addEventListener(type, (event) => event.pointerId === press.pointerId && listener(event), options);
-
-  on("pointermove", (event) => {
-    const [dx, dy] = [event.clientX - press.clientX, event.clientY - press.clientY];
-    travelled ||= Math.hypot(dx, dy) >= SLOP;
-    if (cancelled || !travelled) return;
-    clearTimeout(hold);
-    if (!ghost && touch && wouldScroll(handle, dx, dy)) stop();
-    else carry(event);
-  });
-  on("pointerup", (event) => {
-    stop();
-    if (!ghost || !travelled) return;
-    swallowClick();
-    if (!cancelled) load.drop(zoneAt(event)?.dataset.drop, event);
-  });
-  on("pointercancel", stop);
-  window.addEventListener(
-    "keydown",
-    (event) => {
+  const ofThisPointer = (listener) => (event) => event.pointerId === press.pointerId && listener(event);
+  const listeners = {
+    pointermove: ofThisPointer((event) => {
+      const dx = event.clientX - press.clientX;
+      const dy = event.clientY - press.clientY;
+      moved ||= Math.hypot(dx, dy) >= THRESHOLD_PX;
+      if (cancelled || !moved) return;
+      clearTimeout(hold);
+      if (!ghost && touch && wouldScroll(handle, dx, dy)) stop();
+      else moveTo(event);
+    }),
+    pointerup: ofThisPointer((event) => {
+      stop();
+      if (!ghost || !moved) return;
+      swallowClick();
+      if (!cancelled) item.drop(zoneAt(event)?.dataset.drop, event);
+    }),
+    pointercancel: ofThisPointer(stop),
+    keydown: (event) => {
       if (event.key !== "Escape" || !ghost || cancelled) return;
       cancelled = true;
-      putDown();
+      end();
     },
-    options,
-  );
-  // A long press would otherwise open the browser's menu for the image.
-  window.addEventListener("contextmenu", (event) => (touch ? event.preventDefault() : stop()), options);
+    // A long press would otherwise open the browser's menu for the image.
+    contextmenu: (event) => (touch ? event.preventDefault() : stop()),
+  };
+  listen(window, listeners, { signal: listening.signal });
 }
 
 /**
- * `pick(event)` says what a press takes hold of, if anything: a load of
- * {kind, image, caption(zone, event), drop(zone, event), lift()?, box?, firm?}.
- * What `lift` returns is called once the drag is over. `box` is the square of the window, {left, top, side}, that
- * the image is lifted from. A finger on a `firm` load never scrolls.
- * A zone is the `data-drop` of the element under the pointer, if any.
+ * `pick(event)` gives the item that a press would drag, if any:
+ * {kind, image, start(), over(zone, event), drop(zone, event), box?, blocksScroll?}.
+ * `start` returns a function to call when the drag is over, and `over` returns the caption. `box` is the square of
+ * the window, {left, top, side}, where the image starts. A zone is the `data-drop` of the element under the pointer.
  */
 export function draggable(handle, pick) {
-  let firm = false;
-  handle.addEventListener("pointerdown", (event) => {
-    const load = event.isPrimary && event.button === 0 && !lifted && pick(event);
-    firm = Boolean(load?.firm);
-    if (load) follow(event, handle, load);
-  });
+  let item;
+  const pointerdown = (event) => {
+    item = event.isPrimary && event.button === 0 && !isDragging() && pick(event);
+    if (item) follow(event, handle, item);
+  };
   // Only this keeps the browser from scrolling under a finger that has rested and then moves.
-  handle.addEventListener("touchmove", (event) => (lifted || firm) && event.cancelable && event.preventDefault(), {
-    passive: false,
-  });
+  const touchmove = (event) => (isDragging() || item?.blocksScroll) && event.cancelable && event.preventDefault();
+  listen(handle, { pointerdown, touchmove }, { passive: false });
 }

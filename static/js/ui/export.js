@@ -1,12 +1,12 @@
 // The ways a result leaves the editor: as a full-size PNG with its recipe, as a JPEG, or as code.
 
+import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { showText } from "./dialogs.js";
-import { byId, element } from "./elements.js";
-import { attempt, notify } from "./notices.js";
-import { toBlob, toJpeg } from "./images.js";
 import { asCurl, asPython } from "../api/snippets.js";
-import { donorsOf, exportRequest, fullSize, stemOf, workingCopy } from "../state/steps.js";
+import { attempt, donorsOf, exportRequest, fullSize, notify, session, stemOf, workingCopy } from "../state/index.js";
+import { showText } from "./dialogs.js";
+import { byId, element, onClick } from "./elements.js";
+import { toJpeg } from "./images.js";
 
 // Terminals and editors choke on a paste of several megabytes.
 const LONGEST_PASTE = 1_000_000;
@@ -18,10 +18,10 @@ const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(
 
 export const exported = async (step, options) => (await api.compose({ ...exportRequest(step), ...options })).image;
 
-function mountDownload(session, button, extension, toFile) {
-  const download = async () => {
-    if (button.getAttribute("aria-busy") === "true") return;
-    button.setAttribute("aria-busy", true);
+const download = (button, extension, toFile) =>
+  attempt("Could not export the picture", async () => {
+    if (button.ariaBusy === "true") return;
+    button.ariaBusy = true;
     try {
       const step = await session.settled();
       if (!step) return;
@@ -29,31 +29,31 @@ function mountDownload(session, button, extension, toFile) {
       element("a", { href, download: `${stemOf(step)}-slotpaint.${extension}` }).click();
       setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
     } finally {
-      button.setAttribute("aria-busy", false);
+      button.ariaBusy = false;
     }
-  };
-  button.addEventListener("click", () => attempt("Could not export the picture", download));
+  });
+
+function sizeNote(step) {
+  if (step.preserve && isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
+  return donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "";
 }
 
-export function mountExporting(session) {
-  mountDownload(session, byId("download"), "png", toBlob);
-  mountDownload(session, byId("download-jpeg"), "jpg", toJpeg);
-
-  async function copy(language, write) {
-    byId("more").hidePopover();
-    const step = await session.settled();
-    if (!step) return;
-    const text = write(`${location.origin}/compose`, exportRequest(step, pasteable));
-    const reduced = step.preserve && isLarge(step.source) && " Your file is large, so the request holds a reduced copy as base.image.";
-    const note = reduced || (donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "");
-    try {
-      await navigator.clipboard.writeText(text);
-      notify(`Copied as ${language}. It writes slotpaint.png.${note}`);
-    } catch {
-      // Browsers keep the clipboard from pages that reach another machine over plain HTTP.
-      showText(`Copy as ${language}`, `Copy this text. It writes slotpaint.png.${note}`, text);
-    }
+async function copy(language, write) {
+  byId("more").hidePopover();
+  const step = await session.settled();
+  if (!step) return;
+  const text = write(`${location.origin}/compose`, exportRequest(step, pasteable));
+  const note = `It writes slotpaint.png.${sizeNote(step)}`;
+  try {
+    await navigator.clipboard.writeText(text);
+    notify(`Copied as ${language}. ${note}`);
+  } catch {
+    // Browsers keep the clipboard from pages that reach another machine over plain HTTP.
+    showText(`Copy as ${language}`, `Copy this text. ${note}`, text);
   }
-  byId("copy-curl").addEventListener("click", () => copy("curl", asCurl));
-  byId("copy-python").addEventListener("click", () => copy("Python", asPython));
 }
+
+onClick("download", (event) => download(event.currentTarget, "png", toBlob));
+onClick("download-jpeg", (event) => download(event.currentTarget, "jpg", toJpeg));
+onClick("copy-curl", () => copy("curl", asCurl));
+onClick("copy-python", () => copy("Python", asPython));

@@ -1,30 +1,15 @@
-// Pictures travel as bare base64. These turn them into what a browser shows, draws and saves, and back.
+// Decodes, scales, crops and encodes pictures on canvases.
+
+import { fromDataUrl, toBlob } from "../api/base64.js";
+import { clamp } from "../state/index.js";
+import { element } from "./elements.js";
 
 const SMALL = 320;
 const JPEG_QUALITY = 0.92;
 
-export const pngUrl = (base64) => `data:image/png;base64,${base64}`;
-
-const payload = (dataUrl) => dataUrl.slice(dataUrl.lastIndexOf(",") + 1);
-
-export function toBase64(blob) {
-  if (blob.size === 0) return Promise.reject(new Error("The file is empty."));
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(payload(reader.result));
-    reader.onerror = () => reject(new Error("The browser could not read the file. Is it a folder?"));
-    reader.readAsDataURL(blob);
-  });
-}
-
-export function toBlob(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Blob([bytes], { type: "image/png" });
-}
-
 export const decode = (base64) => createImageBitmap(toBlob(base64));
+
+export const asPng = (canvas) => fromDataUrl(canvas.toDataURL());
 
 /** The size of a picture whose longer side is scaled to `side`. */
 export function fitted({ width, height }, side) {
@@ -32,21 +17,23 @@ export function fitted({ width, height }, side) {
   return { width: Math.max(1, Math.round(width * scale)), height: Math.max(1, Math.round(height * scale)) };
 }
 
-/** A new canvas of that size with the image stretched over it. Returns its context. */
-export function drawn(image, { width, height }) {
-  const canvas = Object.assign(document.createElement("canvas"), { width, height });
-  const context = canvas.getContext("2d", { willReadFrequently: true });
+/** A new canvas of that size with the image, or its `crop` [x, y, width, height], stretched over it. Returns its context. */
+export function drawn(image, { width, height }, crop = []) {
+  const context = element("canvas", { width, height }).getContext("2d", { willReadFrequently: true });
   context.imageSmoothingQuality = "high";
-  context.drawImage(image, 0, 0, width, height);
+  context.drawImage(image, ...crop, 0, 0, width, height);
   return context;
 }
 
-export const asPng = (canvas) => payload(canvas.toDataURL("image/png"));
+/** A canvas with a copy of the image whose longer side is `side`. */
+export const scaled = (image, side) => drawn(image, fitted(image, side)).canvas;
 
 /** A picture as a JPEG file of its own size. What is transparent becomes white. */
 export async function toJpeg(base64) {
   const image = await decode(base64);
-  const context = Object.assign(drawn(image, image), { globalCompositeOperation: "destination-over", fillStyle: "#fff" });
+  const context = drawn(image, image);
+  context.globalCompositeOperation = "destination-over";
+  context.fillStyle = "#fff";
   context.fillRect(0, 0, image.width, image.height);
   const file = await new Promise((resolve) => context.canvas.toBlob(resolve, "image/jpeg", JPEG_QUALITY));
   if (!file) throw new Error("It is too large for this browser to make a JPEG of. Download gives a PNG.");
@@ -54,23 +41,21 @@ export async function toJpeg(base64) {
 }
 
 /**
- * The square of an image that is `zoom` times as large as a `box` of fractions, or as much of it as there is, on a
- * `canvas` whose longer side is `side`. `within(point)` turns fractions of the image into fractions of that canvas.
+ * The square of an image that is `zoom` times as large as a box of fractions, or as much of it as there is, on a
+ * `canvas` whose longer side is `side`. `toCrop(point)` turns fractions of the image into fractions of that canvas.
  */
-export function around(image, [left, top, right, bottom], { side, zoom }) {
+export function cropAround(image, [left, top, right, bottom], { side, zoom }) {
   const wanted = zoom * Math.max((right - left) * image.width, (bottom - top) * image.height);
-  const [width, height] = [Math.min(wanted, image.width), Math.min(wanted, image.height)];
-  const start = (middle, length, whole) => Math.min(whole - length, Math.max(0, middle * whole - length / 2));
-  const [x, y] = [start((left + right) / 2, width, image.width), start((top + bottom) / 2, height, image.height)];
-  const canvas = Object.assign(document.createElement("canvas"), fitted({ width, height }, side));
-  const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
-  context.drawImage(image, x, y, width, height, 0, 0, canvas.width, canvas.height);
-  return { canvas, within: ([u, v]) => [(u * image.width - x) / width, (v * image.height - y) / height] };
+  const width = Math.min(wanted, image.width);
+  const height = Math.min(wanted, image.height);
+  const x = clamp(((left + right) * image.width - width) / 2, 0, image.width - width);
+  const y = clamp(((top + bottom) * image.height - height) / 2, 0, image.height - height);
+  const { canvas } = drawn(image, fitted({ width, height }, side), [x, y, width, height]);
+  return { canvas, toCrop: ([u, v]) => [(u * image.width - x) / width, (v * image.height - y) / height] };
 }
 
 /** The copy that previews and variations are drawn on. */
 export async function smallCopy(base64) {
   const image = await decode(base64);
-  if (Math.max(image.width, image.height) <= SMALL) return base64;
-  return asPng(drawn(image, fitted(image, SMALL)).canvas);
+  return Math.max(image.width, image.height) <= SMALL ? base64 : asPng(scaled(image, SMALL));
 }

@@ -1,35 +1,49 @@
-// The tabs that switch the side panel between the library, the variations and the donor. Fires "change".
+// The side panel's tabs, which switch between the library, the variations and the donor.
 
-import { byId } from "./elements.js";
+import { Emitter, library, selection } from "../state/index.js";
+import { listen, setShown } from "./elements.js";
 
-export class Panel extends EventTarget {
+const tabs = [...document.querySelectorAll("#panel [role=tab]")];
+
+/** Emits "change". */
+class Panel extends Emitter {
   view = "library";
-  #tabs = [...document.querySelectorAll("#panel [role=tab]")];
-
-  constructor() {
-    super();
-    this.#tabs.forEach((tab, index) => {
-      tab.addEventListener("click", () => this.show(tab.dataset.view));
-      tab.addEventListener("keydown", (event) => {
-        const to = { ArrowRight: index + 1, ArrowLeft: index - 1, Home: 0, End: -1 }[event.key];
-        if (to === undefined) return;
-        event.preventDefault();
-        const next = this.#tabs.at(to % this.#tabs.length);
-        next.focus();
-        this.show(next.dataset.view);
-      });
-    });
-  }
+  /** The key of the slot whose concept was last opened. "Similar" starts from it. */
+  browsedKey;
 
   show(view) {
     this.view = view;
-    for (const tab of this.#tabs) {
+    for (const tab of tabs) {
       const selected = tab.dataset.view === view;
-      tab.setAttribute("aria-selected", selected);
+      tab.ariaSelected = selected;
       tab.tabIndex = selected ? 0 : -1;
-      byId(tab.getAttribute("aria-controls")).hidden = !selected;
+      setShown(tab.getAttribute("aria-controls"), selected);
     }
-    byId("filters").hidden = view === "donor";
-    this.dispatchEvent(new Event("change"));
+    setShown("filters", view !== "donor");
+    this.emit("change");
+  }
+
+  /** Opens the concept of a prompt's slot, and selects the slot if it is an object. */
+  browse({ key, concept, centre }) {
+    selection.set(centre ? key : null);
+    this.browsedKey = key;
+    // The same concept keeps its place in the list, unless that list is of another slot's neighbours.
+    if (library.tabOf(concept) !== library.concept || library.similarTo) library.open(concept);
+    // The donor stays in view for an object, which one of the donor's can replace.
+    if (this.view === "donor" && !centre) this.show("library");
   }
 }
+
+export const panel = new Panel();
+
+tabs.forEach((tab, index) => {
+  const keydown = (event) => {
+    const to = { ArrowRight: index + 1, ArrowLeft: index - 1, Home: 0, End: -1 }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    const next = tabs.at(to % tabs.length);
+    next.focus();
+    next.click();
+  };
+  listen(tab, { keydown, click: () => panel.show(tab.dataset.view) });
+});

@@ -1,15 +1,17 @@
 // The faces of a photograph that shows several people, of whom one is chosen.
 
-import { byId, element, refill } from "./elements.js";
+import { toBlob } from "../api/base64.js";
+import { session } from "../state/index.js";
+import { button, byId, refill } from "./elements.js";
 import { exported } from "./export.js";
-import { around, decode, toBlob } from "./images.js";
-import { isEdited } from "../state/steps.js";
+import { cropAround, decode } from "./images.js";
 
 const FACE = { side: 96, zoom: 0.6 };
 
-/** Fills `group` with a button for each person of a source, from left to right. `choose` is given their centre. */
-export async function offerPeople(group, source, verb, choose) {
-  const people = source?.people ?? [];
+/** Fills the group `id` with a button for each person of a source, from left to right. `choose` is given their centre. */
+export async function showPeople(id, source, verb, choose) {
+  const group = byId(id);
+  const { people = [] } = source;
   group.hidden = people.length < 2;
   if (group.hidden || group.dataset.source === source.id) return;
   group.dataset.source = source.id;
@@ -18,20 +20,19 @@ export async function offerPeople(group, source, verb, choose) {
   const buttons = people
     .toSorted((a, b) => a.centre[0] - b.centre[0])
     .map(({ centre, box, chosen }, index) => {
-      const label = `${verb} person ${index + 1}`;
-      const attributes = { type: "button", title: label, "aria-label": label, "aria-pressed": chosen };
-      return element("button", { ...attributes, onclick: () => chosen || choose(centre) }, around(picture, box, FACE).canvas);
+      const title = `${verb} person ${index + 1}`;
+      const onclick = () => chosen || choose(centre);
+      return button({ title, "aria-label": title, "aria-pressed": chosen, onclick }, cropAround(picture, box, FACE).canvas);
     });
-  refill(group.lastElementChild, buttons);
+  refill(`${id}-faces`, buttons);
 }
 
-export function mountPeople(session) {
-  async function choose(at) {
-    const step = await session.settled();
-    const { name, original, model } = step.source;
-    // What was done to one person becomes part of the picture in which the next is edited.
-    const read = async () => toBlob(isEdited(step) ? await exported(step, { recipe: false }) : original);
-    session.open(name, read, model, at);
-  }
-  session.addEventListener("step", () => offerPeople(byId("people"), session.step.source, "Edit", choose));
+async function editPerson(at) {
+  const step = await session.settled();
+  const { name, original, model, picture } = step.source;
+  // What was done to one person becomes part of the picture in which the next is edited.
+  const read = async () => toBlob(step.picture === picture ? original : await exported(step, { recipe: false }));
+  session.open(name, read, model, at);
 }
+
+session.on("step", ({ source }) => showPeople("people", source, "Edit", editPerson));

@@ -1,8 +1,8 @@
-// The pictures to try. A model for photographs that ships with none offers some of its library's.
+// The pictures to try. A model that downloads its library, and ships with no samples, offers some of the library's.
 
 import { api } from "../api/client.js";
-import { byId, element, thumbnail } from "./elements.js";
-import { sampleName } from "./model-picker.js";
+import { session, setup } from "../state/index.js";
+import { button, fill, lazyThumbnail, listItem } from "./elements.js";
 
 const FROM_LIBRARY = 6;
 const AMONG = 500;
@@ -17,38 +17,31 @@ async function libraryPictures(model) {
   return tiles.filter((_, index) => index % stride === 0).slice(0, FROM_LIBRARY).map(({ id }) => api.pictureUrl(model, id));
 }
 
-/** `receivers.picture` and `receivers.donor` each take a name and a function that gives the file. */
-export function mountSamples(session, setup, receivers) {
+function fillList(id, urls, verb, receive) {
+  const items = urls.map((url, index) => {
+    const onclick = () => receive(`Sample ${index + 1}`, () => api.file(url));
+    return listItem(button({ "aria-label": `${verb} sample ${index + 1}`, onclick }, lazyThumbnail(url)));
+  });
+  fill(id, items);
+}
+
+/** `picture` and `donor` each take a name and a function that gives the file. */
+export function mountSamples({ picture, donor }) {
   function show(urls) {
-    for (const [id, verb, receive] of [
-      ["samples", "Edit", receivers.picture],
-      ["donor-samples", "Borrow from", receivers.donor],
-      ["invitation-samples", "Try", receivers.picture],
-    ]) {
-      const items = urls.map((url, index) => {
-        const onclick = () => receive(sampleName(index), () => api.file(url));
-        const image = Object.assign(thumbnail(), { loading: "lazy", src: url });
-        const attributes = { type: "button", "aria-label": `${verb} sample ${index + 1}`, onclick };
-        return element("li", {}, element("button", attributes, image));
-      });
-      byId(id).replaceChildren(...items);
-    }
+    fillList("samples", urls, "Edit", picture);
+    fillList("donor-samples", urls, "Borrow from", donor);
+    fillList("welcome-samples", urls, "Try", picture);
   }
 
-  let shown = null;
-  session.addEventListener("change", () => {
-    const model = session.chosen;
-    if (!model || model === shown) return;
-    shown = model;
-    for (const description of document.querySelectorAll(".model-description")) {
-      description.textContent = model.description;
-    }
-    show(model.samples);
+  session.on("model", ({ description, samples }) => {
+    for (const note of document.querySelectorAll(".model-description")) note.textContent = description;
+    show(samples);
   });
-  setup.addEventListener("stocked", async ({ detail: name }) => {
-    if (shown?.name !== name || shown.samples.length > 0) return;
-    // Samples are a convenience, and the library says what is wrong with it.
+  setup.on("finished", async (name) => {
+    const model = session.chosen;
+    if (model?.name !== name || model.samples.length > 0) return;
+    // Samples are a convenience, and the library reports its own failures.
     const urls = await libraryPictures(name).catch(() => []);
-    if (shown.name === name) show(urls);
+    if (model === session.chosen) show(urls);
   });
 }

@@ -1,47 +1,39 @@
 // Prompts saved by name. Each is an exported picture that the server keeps.
 
 import { api } from "../api/client.js";
+import { attempt, notify, session, stemOf } from "../state/index.js";
 import { askName, confirmed } from "./dialogs.js";
-import { byId, element, iconButton, refill, thumbnail } from "./elements.js";
+import { button, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "./elements.js";
 import { exported } from "./export.js";
-import { attempt, notify } from "./notices.js";
-import { stemOf } from "../state/steps.js";
 
-export function mountSaved(session, open) {
+/** `open(name, read, model)` opens a picture. */
+export function mountSavedPrompts(open) {
   async function refresh() {
     const prompts = await api.prompts();
-    refill(byId("saved"), prompts.map(itemOf));
-    byId("no-saved").hidden = prompts.length > 0;
+    refill("saved", prompts.map(itemOf));
+    setShown("no-saved", prompts.length === 0);
   }
 
-  async function remove({ id, name }) {
-    if (!(await confirmed("Delete this prompt?", `“${name}” will be gone for good.`, "Delete"))) return;
-    await attempt("Could not delete the prompt", async () => {
-      await api.deletePrompt(id);
-      await refresh();
-    });
-  }
-
-  function itemOf(prompt) {
-    const { name, image, model } = prompt;
+  function itemOf({ id, name, image, model, thumbnail }) {
     const onclick = () => open(name, () => api.file(image), model);
-    const picture = Object.assign(thumbnail(), { loading: "lazy", src: prompt.thumbnail });
-    return element(
-      "li",
-      {},
-      element("button", { type: "button", class: "saved", title: name, onclick }, picture, element("span", {}, name)),
-      iconButton("bin", `Delete “${name}”`, { onclick: () => remove(prompt) }),
+    const remove = async () => {
+      if (!(await confirmed("Delete this prompt?", `“${name}” will be gone for good.`, "Delete"))) return;
+      attempt("Could not delete the prompt", () => api.deletePrompt(id).then(refresh));
+    };
+    return listItem(
+      button({ class: "saved", title: name, onclick }, lazyThumbnail(thumbnail), span("truncated", name)),
+      iconButton("bin", `Delete “${name}”`, { onclick: remove }),
     );
   }
 
-  byId("save").addEventListener("click", async () => {
+  onClick("save", async () => {
     const step = await session.settled();
     const name = step && (await askName("Save this prompt", stemOf(step).slice(0, 60), "Save"));
     if (!name) return;
-    await attempt("Could not save the prompt", async () => {
+    attempt("Could not save the prompt", async () => {
       const taken = (await api.prompts()).some((prompt) => prompt.name === name);
       if (taken && !(await confirmed("Replace the saved prompt?", `There is already a “${name}”.`, "Replace"))) return;
-      await api.savePrompt(name, await exported(step));
+      await api.savePrompt({ name, image: await exported(step) });
       await refresh();
       notify(`Saved as “${name}”.`);
     });

@@ -1,28 +1,26 @@
 // Seed, temperature, and whether the picture keeps its own pixels.
 
-import { byId } from "./elements.js";
-import { withSettings } from "../state/prompt.js";
+import { session, withSetting } from "../state/index.js";
+import { byId, setText } from "./elements.js";
 
-export function mountSettings(session) {
-  const [seed, temperature, preserve] = ["seed", "temperature", "preserve"].map(byId);
-  const set = (label, settings) => session.edit(label, (recipe) => withSettings(recipe, settings));
-  const showTemperature = () => (byId("temperature-value").textContent = temperature.valueAsNumber.toFixed(2));
+const seed = byId("seed");
+const temperature = byId("temperature");
+const preserve = byId("preserve");
 
-  seed.addEventListener("change", () => seed.reportValidity() && set(`Seed ${seed.value}`, { seed: seed.valueAsNumber }));
-  temperature.addEventListener("input", showTemperature);
-  temperature.addEventListener("change", () => {
-    set(`Temperature ${temperature.value}`, { temperature: temperature.valueAsNumber });
-  });
-  preserve.addEventListener("change", () => {
-    set(preserve.checked ? "Kept the picture’s pixels" : "Drew from the slots alone", { preserve: preserve.checked });
-  });
+const set = (label, name, value) => session.edit(label, (recipe) => withSetting(recipe, name, value));
+const showTemperature = () => setText("temperature-value", temperature.valueAsNumber.toFixed(2));
 
-  session.addEventListener("change", () => {
-    const { step, busy } = session;
-    if (!step || busy) return;
-    seed.value = step.seed;
-    temperature.value = step.temperature;
-    preserve.checked = step.preserve;
-    showTemperature();
-  });
-}
+seed.onchange = () => seed.reportValidity() && set(`Seed ${seed.value}`, "seed", seed.valueAsNumber);
+temperature.oninput = showTemperature;
+temperature.onchange = () => set(`Temperature ${temperature.value}`, "temperature", temperature.valueAsNumber);
+preserve.onchange = () =>
+  set(preserve.checked ? "Kept the picture’s pixels" : "Drew from the slots alone", "preserve", preserve.checked);
+
+session.on("change", () => {
+  const { step, busy } = session;
+  if (!step || busy) return;
+  seed.value = step.seed;
+  temperature.value = step.temperature;
+  preserve.checked = step.preserve;
+  showTemperature();
+});

@@ -1,38 +1,37 @@
-// The two ways into a model for photographs: the stage that asks for one, and the offer to take one over from a
-// model of drawn pictures.
+// The two ways into a model for photographs: the welcome screen, which asks for a photograph, and the offer to edit
+// one that was opened with another model.
 
-import { byId } from "./elements.js";
+import { can, modelNamed, session } from "../state/index.js";
+import { fill, onClick, setShown, setText } from "./elements.js";
+import { scaled } from "./images.js";
 import { switchTo } from "./model-picker.js";
-import { drawn, fitted } from "./images.js";
 
-const GLIMPSE = 400;
+const PREVIEW_SIDE = 400;
 
-/** Shows the photograph that is waiting for the model, if the browser can decode it. */
-async function showWaiting(session, opening) {
-  byId("waiting-picture").replaceChildren();
+/** The `opening` of the photograph that is waiting for the pending model. */
+let waiting;
+
+const suggested = () => modelNamed(session.step?.source.suggestedModel);
+
+async function showWaiting(opening) {
+  if (opening === waiting) return;
+  waiting = opening;
+  setShown("welcome-request", !opening);
+  setText("welcome-status", opening && `Opening “${opening.name}”…`);
+  fill("waiting-picture", []);
+  // The browser may be unable to decode a file that the server can.
   const image = await opening?.file.then(createImageBitmap).catch(() => null);
-  if (image && opening === session.opening) byId("waiting-picture").append(drawn(image, fitted(image, GLIMPSE)).canvas);
+  if (image && opening === waiting) fill("waiting-picture", [scaled(image, PREVIEW_SIDE)]);
 }
 
-export function mountInvitation(session, models) {
-  const suggested = () => models.find(({ name }) => name === session.step?.source.suggestedModel);
+session.on("change", () => {
+  const { pendingModel, chosen, opening } = session;
+  document.body.toggleAttribute("data-welcome", Boolean(pendingModel));
+  document.body.toggleAttribute("data-photographs", can(chosen, "keep_pixels"));
+  setShown("welcome", pendingModel);
+  showWaiting(pendingModel ? opening : undefined);
+  setShown("offer", suggested());
+  setText("offered-model", suggested()?.name);
+});
 
-  let waiting;
-  session.addEventListener("change", () => {
-    const { invited, chosen, opening } = session;
-    document.body.toggleAttribute("data-invited", Boolean(invited));
-    document.body.toggleAttribute("data-photographs", Boolean(chosen?.keeps_pixels));
-    byId("invitation").hidden = !invited;
-    const now = invited ? opening : undefined;
-    if (now !== waiting) {
-      waiting = now;
-      byId("asking").hidden = Boolean(waiting);
-      byId("invitation-status").textContent = waiting ? `Opening “${waiting.name}”…` : "";
-      showWaiting(session, waiting);
-    }
-    byId("offer").hidden = !suggested();
-    byId("offered-model").textContent = suggested()?.name ?? "";
-  });
-
-  byId("accept-offer").addEventListener("click", () => switchTo(session, suggested()));
-}
+onClick("accept-offer", () => switchTo(suggested()));

@@ -1,0 +1,17 @@
+// What the other folders use of the editor's state. Nothing in this folder touches the page.
+//
+// Listeners run in the order of these lines: the library follows a new step before anything else hears of it.
+
+export * from "./emitter.js";
+export * from "./library.js";
+export * from "./models.js";
+export * from "./notices.js";
+export * from "./objects.js";
+export * from "./plans.js";
+export * from "./prompt.js";
+export * from "./resume.js";
+export * from "./selection.js";
+export * from "./session.js";
+export * from "./setup.js";
+export * from "./steps.js";
+export * from "./storage.js";
