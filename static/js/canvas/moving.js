@@ -1,0 +1,44 @@
+// The picture's own objects: dragging them about, and the keys that move and remove them.
+
+import { applyPlan, planMove, planNudge, planRemove, selection, session } from "../state/index.js";
+import { draggable, isDragging } from "../ui/drag.js";
+import { hasModifier, isTyping } from "../ui/elements.js";
+import { planCompleteFromSlot } from "./complete.js";
+import { dragHandlers } from "./dragging.js";
+import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
+
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** Removes or moves a slot, if the key asks for that. */
+export function handleSlotKey(slot, event) {
+  const direction = isMovable(slot) && DIRECTIONS[event.key];
+  if (hasModifier(event) || !(direction || ["Delete", "Backspace"].includes(event.key))) return;
+  event.preventDefault();
+  applyPlan(direction ? planNudge(slot, direction) : planRemove(slot));
+}
+
+draggable(picture, (press) => {
+  const { point: from, slot } = aim(press);
+  if (!isMovable(slot)) return null;
+  const handlers = dragHandlers((zone, event) => {
+    if (zone === "complete") return planCompleteFromSlot(slot);
+    if (zone === "prompt") return null;
+    if (zone !== "picture") return planRemove(slot);
+    const { point } = aim(event);
+    return planMove(slot, slot.centre.map((fraction, axis) => fraction + point[axis] - from[axis]));
+  });
+  const start = () => {
+    selection.set(slot.key);
+    return handlers.start();
+  };
+  return { kind: "object", blocksScroll: true, ...cutOutInPlace(slot), ...handlers, start };
+});
+
+addEventListener("keydown", (event) => {
+  const covered = document.querySelector("dialog[open], :popover-open");
+  if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || covered) return;
+  if (event.key === "Escape") return selection.set(null);
+  // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
+  const slot = selection.slot ?? (event.key in DIRECTIONS ? null : hoveredSlot());
+  if (slot?.centre) handleSlotKey(slot, event);
+});

@@ -1,0 +1,42 @@
+// Shuffle, and its menu of prompts that no training picture has.
+
+import { api } from "../api/client.js";
+import { PromptError, newSeed, promptSlot, session, shuffled } from "../state/index.js";
+import { button, byId, fill, onClick, setShown } from "../ui/elements.js";
+import { anchorMenu } from "../ui/menus.js";
+
+/** By arrangement and then by label: the options of /shuffle, of which the seed picks one. */
+const MENUS = {
+  scattered: {
+    "Empty scene": [{ objects: 0 }],
+    "1 or 2 objects": [{ objects: 1 }, { objects: 2 }],
+    "7 or 8 objects": [{ objects: 7 }, { objects: 8 }],
+  },
+  tower: { "Empty scene": [{ objects: 0 }], "One block": [{ objects: 1 }], "Two towers": [{ towers: 2 }] },
+};
+
+function shuffle(label, options) {
+  const seed = newSeed();
+  return session.generate(label, async (step, signal) => {
+    const { name, object_concept } = session.model;
+    const locked = step.prompt.filter(({ key }) => step.locks.includes(key));
+    const hasLockedObject = locked.some(({ centre }) => centre);
+    if (hasLockedObject && options) throw new PromptError("Unlock the objects first: this draws new ones in new places.");
+    if (hasLockedObject || !object_concept) return { recipe: shuffled(step, seed, object_concept) };
+    const { slots } = await api.shuffle({ model: name, seed, ...options?.[seed % options.length] }, signal);
+    const prompt = slots.map(
+      (slot, index) => locked.find(({ concept }) => concept === slot.concept) ?? promptSlot(slot, `${seed}/${index}`),
+    );
+    return { recipe: { ...step, prompt, seed } };
+  });
+}
+
+const menuItem = ([label, options]) => button({ class: "menu-item", onclick: () => shuffle(label, options) }, label);
+
+session.on("model", ({ arrangement }) => {
+  const menu = MENUS[arrangement];
+  setShown("shuffle-more", menu);
+  fill("shuffle-cases", Object.entries(menu ?? {}).map(menuItem));
+});
+onClick("shuffle", () => shuffle("Shuffled"));
+anchorMenu(byId("shuffle-menu"), byId("shuffle-more"));
