@@ -23,7 +23,7 @@ HIDE_PREVIEWS = """(hide) => {
     document.querySelector(".ghost canvas")?.style.setProperty("opacity", hide ? "1" : "");
 }"""
 CENTRES = """async () => {
-    const { steps, index } = await (await import("/static/js/storage.js")).loadHistory();
+    const { steps, index } = await (await import("/static/js/state/storage.js")).loadHistory();
     return steps[index].prompt.map((slot) => slot.centre).filter(Boolean);
 }"""
 
@@ -120,7 +120,7 @@ def main():
         page.keyboard.press("Delete")
         film.settle(1100)
         film.click(page.locator("#complete-more"), 600)
-        film.click(page.locator("#starts button").last, 1300)
+        film.click(page.locator("#starting-slots button").last, 1300)
         film.click(page.locator("#complete"), 1300)
         page.mouse.click(*film.pointer)
         film.settle(1800)

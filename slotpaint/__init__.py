@@ -11,6 +11,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from slotpaint import events
 from slotpaint.errors import Cancelled, InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ __all__ = [
     "TrainingSpec",
     "Unavailable",
     "evaluate",
+    "events",
     "fit_completer",
     "import_checkpoint",
     "load",

@@ -9,9 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from tqdm import tqdm
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 LOG_SECONDS = 30.0
 Counted = TypeVar("Counted")
@@ -41,6 +45,39 @@ class Progress(Event):
     """Running means, while a network is trained."""
     final: bool = False
     """The stage is over, whether or not it reached `total`."""
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    """A training job has been checked, and holds its run folder."""
+
+    run_folder: Path
+    """It holds the data, the saved state and the logs."""
+    model_folder: Path
+    """The model appears there at the end."""
+
+
+@dataclass(frozen=True)
+class Samples(Event):
+    """How the model now redraws some held-out pictures."""
+
+    sheet: "Image"
+    seconds: float
+    """Of training so far."""
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    """A training job has published its model."""
+
+    model_folder: Path
+
+
+@dataclass(frozen=True)
+class Stopped(Event):
+    """The job ended without a model. The same specification resumes from its last save."""
+
+    cause: BaseException
 
 
 Listener = Callable[[Event], None]

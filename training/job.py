@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import cast
 
 from slotpaint.errors import Cancelled, InputError
-from slotpaint.events import Event, Listener, Progress, listening, terminal
+from slotpaint.events import Event, Finished, Listener, Progress, Stopped, listening, terminal
 from slotpaint.model.families import families
 from slotpaint.training.distributed import is_main_process
-from slotpaint.training.events import Finished, Stopped
 from slotpaint.training.listeners import RunLog
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.spec import DEFAULT_PRESET, TrainingSpec

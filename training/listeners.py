@@ -4,10 +4,9 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from slotpaint.events import Event, Progress
+from slotpaint.events import Event, Finished, Progress, Samples, Started, Stopped
 from slotpaint.imaging.pictures import png_bytes, to_tensor
 from slotpaint.saving import whole_file
-from slotpaint.training.events import Finished, Samples, Started, Stopped
 from slotpaint.training.trainer import TRAINING
 
 

@@ -6,8 +6,7 @@ import pytest
 
 import slotpaint
 from slotpaint import Cancelled, TrainingJob, TrainingSpec
-from slotpaint.events import Message, Progress
-from slotpaint.training.events import Finished, Samples, Started, Stopped
+from slotpaint.events import Finished, Message, Progress, Samples, Started, Stopped
 
 
 @pytest.fixture

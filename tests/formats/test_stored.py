@@ -15,6 +15,7 @@ import pytest
 import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import read_file
 from slotpaint.training.data.dataset import held_out_keys
 from slotpaint.training.record import read_record
@@ -88,3 +89,13 @@ def test_newer_formats_are_refused_by_name(stored):
     ):
         with pytest.raises(slotpaint.InputError, match="format version 99"):
             opening()
+
+
+def test_the_slots_that_decompose_wrote_draw_their_picture_and_are_still_written_alike(kit, tmp_path):
+    sample = SHIPPED / "shapes" / "samples" / "1.png"
+    stored = json.loads(Path(__file__).with_name("slots-1.json").read_text())
+    slots = [slotpaint.Slot(slot["vector"], fingerprint=slot["fingerprint"]) for slot in stored["slots"]]
+    assert kit.psnr(slotpaint.load(stored["model"], data_dir=tmp_path).compose(slots).image, read_file(sample)) > 30
+    main(["decompose", str(sample), "--model", "shapes", "-o", str(tmp_path), "--data-dir", str(tmp_path)])
+    written = json.loads((tmp_path / "1" / "slots.json").read_text())
+    assert written.keys() >= stored.keys() and written["slots"][0].keys() >= stored["slots"][0].keys()

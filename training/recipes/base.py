@@ -7,11 +7,10 @@ from pathlib import Path
 import torch
 
 from slotpaint.errors import InputError
-from slotpaint.events import emit
+from slotpaint.events import Started, emit
 from slotpaint.folders import data_folder
 from slotpaint.model.devices import fast_cpu, pick_device
 from slotpaint.training.distributed import SINGLE_PROCESS, is_distributed, process_group
-from slotpaint.training.events import Started
 from slotpaint.training.names import run_name, sole_writer
 from slotpaint.training.spec import TrainingSpec
 

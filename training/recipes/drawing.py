@@ -11,12 +11,11 @@ from typing import Generic, TypeVar, cast
 import torch
 
 from slotpaint.errors import InputError
-from slotpaint.events import emit, say
+from slotpaint.events import Samples, emit, say
 from slotpaint.model.settings import Settings
 from slotpaint.training.card import Design, Training
 from slotpaint.training.data.dataset import HELD_OUT, Dataset, write_dataset
 from slotpaint.training.data.sources import Source, Wanted
-from slotpaint.training.events import Samples
 from slotpaint.training.find_source import find_source
 from slotpaint.training.names import name_taken
 from slotpaint.training.publish import publish
