@@ -14,6 +14,7 @@ import pytest
 
 import slotpaint
 from slotpaint import FromLibrary
+from slotpaint.cli import main
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import read_file
