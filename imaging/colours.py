@@ -1,4 +1,4 @@
-"""The colour by which the library files a slot."""
+"""Name the colour of a part, by which the library sorts its slots."""
 
 import colorsys
 
@@ -19,16 +19,19 @@ SWATCHES = {
     "purple": "#a78bda",
     "pink": "#f79bb4",
 }
+# The hue, in degrees, at which each of these colours gives way to the next.
+_HUE_ENDS = {"yellow": 70, "green": 170, "blue": 250, "purple": 295, "pink": 360}
 
 
 def main_colour(image: Tensor, mask: Tensor) -> str:
-    """The name of the commonest colour of `image` (3, side, side) where the boolean `mask` is set."""
+    """Name the commonest colour of `image` (3, side, side) where the boolean `mask` is set."""
     pixels = image[:, mask if mask.any() else ~mask]
     bins = ((pixels * 5).round() * torch.tensor([[36], [6], [1]])).sum(0)
     return colour_name(*pixels[:, bins == bins.mode().values].median(1).values.tolist())
 
 
 def colour_name(red: float, green: float, blue: float) -> str:
+    """Return the key of `SWATCHES` that describes a colour whose bands are in [0, 1]."""
     hue, saturation, value = colorsys.rgb_to_hsv(red, green, blue)
     degrees = hue * 360
     if value < 0.24:
@@ -41,8 +44,4 @@ def colour_name(red: float, green: float, blue: float) -> str:
         if not 18 < degrees < 46:
             return "red" if saturation > 0.55 else "pink"
         return "orange" if saturation > 0.53 else "beige"
-    return next(
-        name
-        for name, end in (("yellow", 70), ("green", 170), ("blue", 250), ("purple", 295), ("pink", 360))
-        if degrees < end
-    )
+    return next(name for name, end in _HUE_ENDS.items() if degrees < end)

@@ -9,7 +9,7 @@ from slotpaint.imaging.pictures import SUFFIXES, read_picture
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """The pictures at any depth, in a fixed order, without hidden files and folders."""
+    """List a folder's pictures at any depth, in a fixed order, without hidden files and folders."""
     return sorted(
         path
         for path in folder.rglob("*")
@@ -20,7 +20,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def read_file(path: Path) -> Image.Image:
-    """Errors name the file."""
+    """Read a picture file. Any problem raises an `InputError` that names the file."""
     try:
         return read_picture(path.read_bytes())
     except OSError as error:

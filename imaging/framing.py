@@ -32,7 +32,7 @@ class Frame:
 
     @staticmethod
     def candidates(width: int, height: int) -> list["Frame"]:
-        """Padded evenly first; then padded on one side only, and the middle square."""
+        """Return the frames worth trying: padded evenly, padded on either side alone, and the middle square."""
         long = max(width, height)
         short = min(width, height)
         frames = [Frame(width, height, (width - long) * k // 2, (height - long) * k // 2, long) for k in (1, 0, 2)]
@@ -41,20 +41,21 @@ class Frame:
         return list(dict.fromkeys(frames))
 
     def view(self, picture: Image.Image, size: int, resample: Image.Resampling = Image.Resampling.BOX) -> Image.Image:
-        """The square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
+        """Return the square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
         x0 = max(self.left, 0)
         y0 = max(self.top, 0)
         x1 = min(self.left + self.side, self.width)
         y1 = min(self.top + self.side, self.height)
         scale = size / self.side
-        width, height = (max(1, round(length * scale)) for length in (x1 - x0, y1 - y0))
+        width = max(1, round((x1 - x0) * scale))
+        height = max(1, round((y1 - y0) * scale))
         inside = picture.resize((width, height), resample, (x0, y0, x1, y1))
         left = min(round((x0 - self.left) * scale), size - width)
         top = min(round((y0 - self.top) * scale), size - height)
         return _pad(inside, left, top, size - width - left, size - height - top)
 
     def restore(self, square: Image.Image, longest: int | None = None) -> Image.Image:
-        """The inverse of `view`: in the picture's shape, and at its size unless `longest` gives a side."""
+        """Undo `view`: return `square` in the picture's shape, at its size or with `longest` as its longer side."""
         scale = square.width / self.side
         x0 = -self.left * scale
         y0 = -self.top * scale
@@ -67,17 +68,17 @@ class Frame:
         return _pad(square, *margins).resize(size, Image.Resampling.BICUBIC, box)
 
     def inside(self, x: float, y: float) -> tuple[float, float]:
-        """From fractions of the picture to fractions of the square."""
+        """Convert a point from fractions of the picture to fractions of the square."""
         return (x * self.width - self.left) / self.side, (y * self.height - self.top) / self.side
 
     def outside(self, x: float, y: float) -> tuple[float, float]:
-        """The inverse of `inside`, kept within the picture."""
+        """Convert a point from fractions of the square to fractions of the picture, and keep it within that."""
         x = (x * self.side + self.left) / self.width
         y = (y * self.side + self.top) / self.height
         return min(max(x, 0), 1), min(max(y, 0), 1)
 
     def cell(self, x: float, y: float, size: int) -> tuple[int, int]:
-        """The row and column, in a view of `size`, of a point given as fractions of the picture."""
+        """Return the row and column, in a view of `size`, of a point that is given as fractions of the picture."""
         column, row = (min(max(int(fraction * size), 0), size - 1) for fraction in self.inside(x, y))
         return row, column
 

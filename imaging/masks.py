@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageStat
 from scipy import ndimage
 from torch import Tensor
 
@@ -11,22 +11,24 @@ from slotpaint.imaging.pictures import to_image, to_tensor
 
 
 def summing_to_one(masks: Tensor) -> Tensor:
+    """Normalise masks (slots, height, width) to sum to 1. Where all are zero, they share the pixel equally."""
     return (masks + 1e-6) / (masks + 1e-6).sum(0)
 
 
 def mask_images(masks: Tensor, frame: Frame, longest: int) -> list[Image.Image]:
-    """Grey masks in the picture's frame, which sum to exactly 255 at every pixel."""
+    """Turn masks (slots, side, side) into grey images of the picture's shape, which sum to exactly 255."""
     shares = torch.cat([to_tensor(frame.restore(to_image(mask[None]), longest)) for mask in masks])
     running = (summing_to_one(shares).cumsum(0) * 255).round()
     return [to_image(mask[None] / 255) for mask in running.diff(dim=0, prepend=torch.zeros_like(running[:1]))]
 
 
 def inmost_point(mask: Tensor) -> tuple[float, float]:
-    """The x and y, as fractions, of the pixel of a square boolean mask that is furthest from its edge."""
+    """Return the x and y, as fractions, of the pixel of a square boolean mask that is furthest from its edge."""
     depth = ndimage.distance_transform_edt(np.pad(mask.numpy(), 1))[1:-1, 1:-1]
     row, column = divmod(int(depth.argmax()), len(mask))
     return (column + 0.5) / len(mask), (row + 0.5) / len(mask)
 
 
 def mask_area(mask: Image.Image) -> float:
-    return sum(level * count for level, count in enumerate(mask.histogram())) / 255 / mask.width / mask.height
+    """Return the share of the picture that a grey mask covers."""
+    return ImageStat.Stat(mask).sum[0] / 255 / mask.width / mask.height

@@ -9,9 +9,11 @@ from slotpaint.imaging.pictures import on_white, shrink
 SIDE = 128
 # Neighbouring grey levels that differ by this much are an edge.
 EDGE = 24
-# Shares of the picture: shading that settles it alone, and shading in the colours of skin.
+# With this share of smooth shading, a picture is a photograph.
 MUCH_SHADING = 0.25
+# With this share, it is one if it also shows skin.
 SOME_SHADING = 0.1
+# It shows skin if this share of it is shading in the colours of skin.
 SOME_SKIN = 0.02
 # Against a plain wall, what counts is the share of the detail that is shading.
 SHADED_DETAIL = 0.3

@@ -25,6 +25,8 @@ SUFFIXES = frozenset(
 MAX_PIXELS = 52_000_000
 READABLE = "PNG, JPEG, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+"""What Pillow's decoders raise for a damaged file."""
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")
 
 # Our own limit is lower, and refuses with a message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -37,10 +39,7 @@ def _why_unreadable(data: bytes) -> str:
         return "HEIC pictures cannot be read; export it as JPEG or PNG"
     if b"<svg" in data[:4096]:
         return "SVG drawings cannot be read; export it as PNG"
-    if data.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")) or data[8:12] in (
-        b"WEBP",
-        b"avif",
-    ):
+    if data.startswith(_SIGNATURES) or data[8:12] in (b"WEBP", b"avif"):
         return "the file is truncated or damaged"
     return f"this is not a {READABLE} picture"
 
@@ -54,7 +53,7 @@ def read_picture(data: bytes) -> Image.Image:
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Image.Image]:
-    """Reads only the header. Whatever is wrong with the file, then or in the block, becomes an `InputError`."""
+    """Open a picture, reading only its header. Any damage, found then or in the block, raises an `InputError`."""
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         _check_size(image)
@@ -77,7 +76,7 @@ def _check_size(image: Image.Image) -> None:
 
 
 def standardise(image: Image.Image) -> Image.Image:
-    """An upright sRGB copy: RGBA if any pixel is transparent, else RGB. Of its metadata, only text stays."""
+    """Return an upright sRGB copy: RGBA if any pixel is transparent, else RGB. Of its metadata, only text stays."""
     _check_size(image)
     image = ImageOps.exif_transpose(image)
     info = image.info
@@ -119,30 +118,32 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 def digest(picture: Image.Image) -> str:
-    """Names a standardised picture by its pixels."""
+    """Return a hash that identifies a standardised picture by its pixels."""
     hasher = hashlib.sha256(f"{picture.mode} {picture.size}".encode())
     hasher.update(picture.tobytes())
     return hasher.hexdigest()[:24]
 
 
 def on_white(image: Image.Image) -> Image.Image:
+    """Flatten a transparent picture onto white."""
     if image.mode != "RGBA":
         return image
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
 
 
 def to_tensor(image: Image.Image) -> Tensor:
-    """(bands, height, width) in [0, 1]."""
+    """Convert a picture to a tensor (bands, height, width) in [0, 1]."""
     return torch.from_numpy(np.stack([np.asarray(band) for band in image.split()])) / 255
 
 
 def to_image(pixels: Tensor) -> Image.Image:
-    """The inverse of `to_tensor`."""
+    """Convert a tensor (1, 3 or 4 bands, height, width) in [0, 1] to a picture."""
     levels = (pixels.cpu() * 255).round_().clamp_(0, 255).byte()
     return Image.merge({1: "L", 3: "RGB", 4: "RGBA"}[len(levels)], [Image.fromarray(band) for band in levels.numpy()])
 
 
 def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
+    """Encode a PNG, favouring speed over size, with `text` in its text chunks."""
     chunks = PngInfo()
     for key, value in (text or {}).items():
         chunks.add_text(key, value, zip=True)
@@ -158,6 +159,7 @@ def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:
 
 
 def shrink(image: Image.Image, longest: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
+    """Return a copy whose longer side is at most `longest`."""
     small = image.copy()
     small.thumbnail((longest, longest), resample)
     return small

@@ -11,7 +11,7 @@ SIZE = 128
 
 
 def cut_out(image: Tensor, mask: Tensor, smallest_crop: float) -> Image.Image:
-    """The square around the boolean `mask` in `image` (3, side, side), transparent outside the mask."""
+    """Return a thumbnail of the square around the boolean `mask` in `image` (3, side, side), transparent outside it."""
     side = image.shape[-1]
     soft = F.avg_pool2d(mask.float()[None, None], 3, 1, 1, count_include_pad=False).lerp(mask.float(), 0.5)
     alpha = (F.interpolate(soft, side, mode="bicubic")[0] * 5 - 2.2).clamp(0, 1)

@@ -27,7 +27,7 @@ class Checkpoint:
 
     settings: Settings
     fingerprint: str
-    """Of the weights. Slot vectors hold for one fingerprint only."""
+    """A hash of the weights. Slot vectors are valid for one fingerprint only."""
     description: str
     """What kind of picture the model knows."""
     misfit_limit: float
@@ -38,7 +38,7 @@ class Checkpoint:
         return family_named(self.settings.family)
 
     def can(self, protocol: type[SlotModel]) -> bool:
-        """Whether the model implements a protocol, such as `Movable`."""
+        """Return whether the model implements a protocol, such as `Movable`."""
         return issubclass(self.family.model, protocol)
 
 
@@ -47,6 +47,7 @@ def _fingerprint(weights: bytes) -> str:
 
 
 def save_checkpoint(folder: Path, model: SlotModel, description: str, misfit_limit: float) -> Checkpoint:
+    """Write a model's weights and settings into `folder`."""
     tensors = {name: tensor.to("cpu", model.stored_dtype).contiguous() for name, tensor in model.state_dict().items()}
     weights = safetensors.torch.save(tensors)
     checkpoint = Checkpoint(model.settings, _fingerprint(weights), description, misfit_limit)
@@ -56,6 +57,7 @@ def save_checkpoint(folder: Path, model: SlotModel, description: str, misfit_lim
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
+    """Read and check a folder's settings, without loading its weights."""
     with stored_json("model", folder / SETTINGS, VERSION) as stored:
         if (family := stored["settings"]["family"]) not in families():
             raise InputError("model", f"{folder} is of the family {family!r}, which this Slotpaint does not know")
@@ -80,8 +82,10 @@ def load_as(protocol: type[Model], folder: Path, checkpoint: Checkpoint, device:
 
 
 def load_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> DrawingModel:
+    """Load a model that draws from its slots' vectors."""
     return load_as(DrawingModel, folder, checkpoint, device)
 
 
 def load_photo_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> KeepsPixels:
+    """Load a model whose slots keep their pixels."""
     return load_as(KeepsPixels, folder, checkpoint, device)

@@ -9,6 +9,7 @@ from slotpaint.errors import InputError
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    """Return the device of that name. "auto" is CUDA if there is one, and otherwise the CPU."""
     available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
         return torch.device("cuda" if available["cuda"] else "cpu")
@@ -18,14 +19,14 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Where it is only emulated, it is slower than float32."""
+    """Return whether the hardware computes in bfloat16. Where that is only emulated, it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """Bfloat16 needs no loss scaling. It stays off where the hardware lacks it."""
+    """Return a context that computes in bfloat16, which needs no loss scaling, if the hardware has it."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 

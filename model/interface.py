@@ -61,6 +61,8 @@ class Autoregressive(SlotModel):
 
 @dataclass(frozen=True)
 class Prompt:
+    """The slots that one picture is drawn from, and how its tokens are sampled."""
+
     slots: Tensor
     """(slots, vector_size), in any order."""
     seed: int = 0
@@ -69,7 +71,7 @@ class Prompt:
     """(tokens, digits) of a similar picture. It changes only the speed."""
 
     def sorted_slots(self) -> Tensor:
-        """The networks ignore the order of slots, and sorting makes their rounding errors ignore it too."""
+        """Return the slots in a fixed order. The networks ignore order, and this makes their rounding ignore it too."""
         rows = self.slots.tolist()
         return self.slots[sorted(range(len(rows)), key=rows.__getitem__)].detach().to("cpu", torch.float32)
 
@@ -79,6 +81,8 @@ Decoder = Callable[[Autoregressive, Sequence[Prompt]], Tensor]
 
 
 class Decomposition(NamedTuple):
+    """A batch of pictures, split into slots."""
+
     slots: Tensor
     """(batch, slots, vector_size)"""
     masks: Tensor
@@ -138,15 +142,16 @@ class DrawingModel(SlotModel):
 
         By default the images are encoded again, and each mask goes to the prompt's nearest slot.
         """
-        found = self.encode(images)
-        nearest = F.one_hot(torch.cdist(found.slots, slots).argmin(-1), slots.shape[1])
-        return torch.einsum("bfs,bfyx->bsyx", nearest.float(), found.masks)
+        encoded = self.encode(images)
+        nearest = F.one_hot(torch.cdist(encoded.slots, slots).argmin(-1), slots.shape[1])
+        return torch.einsum("bfs,bfyx->bsyx", nearest.float(), encoded.masks)
 
     def centres(self, vectors: Tensor) -> Tensor:
         """Return the slots' x and y as fractions of the picture, (slots, 2). They are NaN unless it can be moved."""
         return torch.full((len(vectors), 2), torch.nan)
 
     def centre_of(self, vector: Tensor) -> tuple[float, float] | None:
+        """Return one slot's x and y as fractions of the picture, or None if it cannot be moved."""
         x, y = self.centres(vector[None])[0].tolist()
         return None if math.isnan(x) else (x, y)
 

@@ -13,7 +13,7 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import Pretrained
 
 BACKGROUND, FACE, HAIR, CLOTHES = range(4)
-"""The first parts, by how they lie: at the back, under the landmarks, on top of all, and below the face."""
+"""The first parts' indices. They lie at the back, under the landmarks, on top of all, and below the face."""
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
@@ -33,17 +33,17 @@ class HeadCrop:
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """A first look at the whole picture."""
+    """What a coarse reading of the whole picture finds."""
 
     head_crops: list[HeadCrop]
-    """The largest first. It is empty where the picture shows no face."""
+    """The heads, largest first. The list is empty if the picture shows no face."""
     masks: Floats
     """(height, width, parts): coarse masks of everyone in the picture, at a small size."""
 
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
-    """One subject of a picture, split into parts. Each part is a slot, which keeps its pixels here."""
+    """One person in a picture, split into parts. Each part is a slot, which keeps its pixels here."""
 
     head_crop: HeadCrop
     pixels: Pixels
@@ -57,11 +57,11 @@ class Portrait:
     vectors: Floats
     """(parts, slot_width): unit vectors, for searching by appearance."""
     pose: Floats
-    """The head's pose and shape. Slots suit a head the better, the nearer their pose is by Euclidean distance."""
+    """The head's pose and shape. The nearer two of these vectors are, the better one head's parts suit the other."""
     mirrored_pose: Floats
     """The same for the mirror image, which composing uses when it fits better."""
     cut_off: float
-    """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or like clothes."""
+    """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or clothes of its colour."""
 
     @property
     def nbytes(self) -> int:
@@ -70,6 +70,8 @@ class Portrait:
 
 @dataclass(frozen=True, eq=False)
 class Composite:
+    """An edited picture, with the masks of its parts."""
+
     pixels: Pixels
     """(height, width, 3), at the size of the picture that was edited. What the edit left alone is exact."""
     masks: Pixels
@@ -81,8 +83,8 @@ class PortraitPrompt:
     """An edit of one portrait."""
 
     base: Portrait
-    givers: Sequence[Portrait | None]
-    """For each part, the portrait that gives it. Where that is `base` the part stays, and None removes it."""
+    donors: Sequence[Portrait | None]
+    """For each part, the portrait to take it from. Where that is `base` the part stays, and None removes it."""
     seed: int = 0
     temperature: float = 0.0
 

@@ -21,7 +21,7 @@ class SceneLayout(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class Settings:
-    """What every family has."""
+    """The settings that every family has."""
 
     family: str
     image_size: PositiveInt
@@ -43,6 +43,7 @@ class Settings:
 
     @property
     def sides(self) -> tuple[int, int]:
+        """The sides at which a dataset stores pictures: `image_size` and `output_size`."""
         return self.image_size, self.output_size
 
     @property
@@ -57,13 +58,13 @@ class Settings:
 
     @property
     def scene(self) -> SceneLayout | None:
-        """None unless the model is `Movable`."""
+        """What the model's scenes are made of, or None unless it is `Movable`."""
         return None
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class TokenSettings(Settings):
-    """Of a family that draws a picture as a grid of tokens."""
+    """The settings of a family that draws a picture as a grid of tokens."""
 
     patch: PositiveInt
     digits: PositiveInt

@@ -1,4 +1,4 @@
-"""From a set to a vector that does not depend on its order."""
+"""Encode a set as a vector that does not depend on its order."""
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ class FSPool(nn.Module):
         self.knots = nn.Parameter(torch.randn(channels, pieces + 1))
 
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
-        """(batch, length, channels) and (batch, length) to (batch, channels). An empty set gives zeros."""
+        """Pool `features` (batch, length, channels), where `present`, to (batch, channels). An empty set gives 0."""
         channels = features.mT.contiguous()
         keys = -channels.detach()
         if not present.all():
@@ -28,7 +28,7 @@ class FSPool(nn.Module):
         return ((ranked @ self._shares(present).to(ranked)) * self.knots).sum(-1)
 
     def _shares(self, present: Tensor) -> Tensor:
-        """(batch, length, knots): how much of each knot's value is in each rank's weight."""
+        """Return how much of each knot's value is in each rank's weight, (batch, length, knots)."""
         pieces = self.knots.shape[1] - 1
         device = present.device
         last = (present.sum(-1, keepdim=True) - 1).clamp(min=1)
@@ -37,7 +37,7 @@ class FSPool(nn.Module):
 
 
 def _ascending(keys: Tensor) -> Tensor:
-    """On a CPU, NumPy's vectorised sort is several times as fast as torch's, which would be most of the work."""
+    """Argsort the last axis. On a CPU NumPy is several times as fast as torch, whose sort would be most of the work."""
     return torch.from_numpy(keys.float().numpy().argsort()) if keys.is_cpu else keys.argsort()
 
 
@@ -51,7 +51,7 @@ class SetEncoder(nn.Module):
         self.pool = FSPool(outputs)
 
     def forward(self, elements: Tensor, present: Tensor) -> Tensor:
-        """(batch, length, element size) and (batch, length) to (batch, outputs)."""
+        """Encode `elements` (batch, length, element size), where `present` (batch, length), as (batch, outputs)."""
         # As a matrix: with more axes each layer's output is a view, and its in-place ReLU has autograd copy it.
         features = self.each(elements.masked_fill(~present[..., None], 0).flatten(0, 1)).unflatten(0, present.shape)
         # Dividing by a constant keeps the sum small, and keeps the set's size in it as a mean would not.

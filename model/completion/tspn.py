@@ -10,7 +10,7 @@ from slotpaint.model.nn.layers import FeedForward, mlp
 
 
 def first(sizes: Tensor, length: int | None = None) -> Tensor:
-    """The `present` mask of sets that are padded at the end: (batch, length), by default as long as the largest."""
+    """Return the `present` mask (batch, length) of sets that are padded at the end, by default to the largest size."""
     return torch.arange(int(sizes.max()) if length is None else length, device=sizes.device) < sizes[:, None]
 
 
@@ -22,12 +22,15 @@ class SizePredictor(nn.Module):
         self.classify = mlp(condition_size, hidden, largest + 1)
 
     def forward(self, condition: Tensor) -> Tensor:
-        """(batch, condition size) to logits, (batch, largest + 1)."""
+        """Map conditions (batch, condition size) to the sizes' logits (batch, largest + 1)."""
         logits: Tensor = self.classify(condition)
         return logits
 
     def loss(self, condition: Tensor, sizes: Tensor) -> Tensor:
-        """It trains this MLP alone, as in the paper: a set loss is far smaller, and the encoder would ignore it."""
+        """Return the cross-entropy of the true `sizes` (batch,).
+
+        It trains this MLP alone, as in the paper: a set loss is far smaller, and the encoder would ignore it.
+        """
         return F.cross_entropy(self(condition.detach()), sizes)
 
     def likeliest(self, condition: Tensor) -> Tensor:
@@ -46,7 +49,7 @@ class SetBlock(nn.Module):
         self.feed = FeedForward(width, hidden)
 
     def forward(self, x: Tensor, visible: Tensor) -> Tensor:
-        """`x` is (batch, length, width), and `visible` is (batch, length): the elements that may be attended to."""
+        """Transform `x` (batch, length, width). `visible` (batch, length) marks the elements to attend to."""
         queries, keys, values = rearrange(self.qkv(self.norm(x)), "b n (qkv h d) -> qkv b h n d", qkv=3, h=self.heads)
         mixed = F.scaled_dot_product_attention(queries, keys, values, visible[:, None, None])
         result: Tensor = self.feed(x + self.out(rearrange(mixed, "b h n d -> b n (h d)")))
@@ -90,18 +93,18 @@ class Tspn(nn.Module):
     def forward(
         self, condition: Tensor, sizes: Tensor, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
-        """(batch, condition size) and (batch,) to elements, (batch, length, element size), and their `present` mask."""
+        """Predict sets of `sizes` (batch,). Return elements (batch, length, element size) and their `present` mask."""
         present = first(sizes)
         return self.transform(self.initial_points(present, generator), condition, present), present
 
     def initial_points(self, present: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """(batch, length, point size). The generator may be on any device."""
+        """Draw points (batch, length, point size) from the learned Gaussian. The generator may be on any device."""
         device = self.mean.device if generator is None else generator.device
         noise = torch.randn(*present.shape, len(self.mean), generator=generator, device=device)
         return self.mean + self.log_spread.exp() * noise.to(self.mean)
 
     def transform(self, points: Tensor, condition: Tensor, present: Tensor) -> Tensor:
-        """The equivariant part: (batch, length, point size) to (batch, length, element size), zero where absent."""
+        """Map (batch, length, point size) equivariantly to (batch, length, element size), with zeros where absent."""
         absent = ~present[..., None]
         x = self.from_point(points.masked_fill(absent, 0)) + self.from_condition(condition)[:, None]
         # An empty set attends to its padding, as some kernels give NaN for a softmax over nothing.

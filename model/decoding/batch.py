@@ -18,18 +18,21 @@ from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.model.nn.transformer import Cache, Condition
 
 Label = TypeVar("Label")
-# A row's bias is made in blocks of about this many numbers, and of at least this many positions.
+# A row's bias is made in blocks of about this many numbers.
 BLOCK_NUMBERS = 2**18
+# A block has at least this many positions.
 SHORTEST_BLOCK = 64
 
 
 def condition_on(model: Autoregressive, prompts: Sequence[Prompt]) -> Condition:
+    """Pad prompts into one batch, and return the transformer's condition for it."""
     slots = [prompt.sorted_slots() for prompt in prompts]
     present = pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in slots], batch_first=True)
     return model.condition(pad_sequence(slots, batch_first=True).to(model.device), present.to(model.device))
 
 
 def block_length(model: Autoregressive) -> int:
+    """Return how many positions one block of a row's bias has."""
     fitting = BLOCK_NUMBERS // math.prod(model.transformer.output_shape)
     return min(max(fitting, SHORTEST_BLOCK), model.settings.tokens)
 
@@ -60,13 +63,16 @@ class _Row:
 
 
 class Batch(Generic[Label]):
-    """Rows join between passes, and leave when they are done. The live ones are always the first of each table."""
+    """Decodes prompts together, one to a row, with a label of the caller's for each.
+
+    Rows join between passes, and leave when they are done. The live ones are always the first of each table.
+    """
 
     @torch.inference_mode()
     def __init__(
         self, model: Autoregressive, capacity: int, window: int | None = None, dtype: torch.dtype = torch.float32
     ) -> None:
-        """`window` fixes the width of every pass, and 1 is plain cached decoding."""
+        """Make room for `capacity` rows. `window` fixes the width of every pass, and 1 is plain cached decoding."""
         self.model = model
         self.capacity = capacity
         self._fixed_width = window
@@ -103,19 +109,20 @@ class Batch(Generic[Label]):
     def add(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> None:
         """Add a row for each prompt. If this fails, none of them has joined."""
         rows: list[_Row] = []
-        for start in range(0, len(prompts), at_once := self.model.conditioned_at_once):
+        at_once = self.model.conditioned_at_once
+        for start in range(0, len(prompts), at_once):
             rows += self._fill(len(self.labels) + start, prompts[start : start + at_once])
         self.labels += labels
         self._rows += rows
 
     def _fill(self, first: int, prompts: Sequence[Prompt]) -> list[_Row]:
+        """Write the prompts' conditions and first guesses into the tables, from the row `first` on."""
         condition = condition_on(self.model, prompts)
         rows = slice(first, first + len(prompts))
+        model_biases = [None] * len(prompts) if condition.bias is None else condition.bias
         biases = [
             bias_blocks(self.model, prompt, bias) if bias is not None or prompt.temperature > 0 else None
-            for prompt, bias in zip(
-                prompts, [None] * len(prompts) if condition.bias is None else condition.bias, strict=True
-            )
+            for prompt, bias in zip(prompts, model_biases, strict=True)
         ]
         if self._bias is None and any(biases):
             self._add_bias_table(first)
@@ -136,11 +143,12 @@ class Batch(Generic[Label]):
 
     @torch.inference_mode()
     def remove(self, row: int) -> tuple[Label, Tensor]:
-        """Remove a row, and return its label and tokens. The last row takes its place."""
+        """Remove a row, and return its label and tokens. The last row moves into the gap, so its number changes."""
         removed = (self.labels[row], self._tokens[row, 1:].clone())
         last = len(self.labels) - 1
-        for table in self._tables if row != last else []:
-            table[row] = table[last]
+        if row != last:
+            for table in self._tables:
+                table[row] = table[last]
         self.labels[row] = self.labels[last]
         self._rows[row] = self._rows[last]
         del self.labels[last], self._rows[last]
@@ -160,20 +168,20 @@ class Batch(Generic[Label]):
         device = self._done.device
         tokens = self._tokens[:rows]
         done = self._done[:rows]
-        each = torch.arange(rows, device=device)[:, None]
+        index = torch.arange(rows, device=device)[:, None]
         positions = (done[:, None] + torch.arange(width, device=device)).clamp_max(self.model.settings.tokens - 1)
         visible = torch.where(torch.arange(length, device=device) <= positions[:, None, :, None], 0.0, -torch.inf)
-        caches = [Cache(stored, each, positions, visible) for stored in self._cache[:rows, ..., :length, :].unbind(1)]
-        inputs = transformer.embed_tokens(tokens[each, positions]) + self._offsets[each, positions]
+        caches = [Cache(stored, index, positions, visible) for stored in self._cache[:rows, ..., :length, :].unbind(1)]
+        inputs = transformer.embed_tokens(tokens[index, positions]) + self._offsets[index, positions]
         slots = self._slots[:rows, :, :, :longest_prompt]
         present = self._present[:rows, :longest_prompt]
         with torch.autocast(device.type, torch.bfloat16, self._dtype == torch.bfloat16, cache_enabled=False):
             logits = transformer.run_blocks(inputs, slots, present, caches)
         if self._bias is not None:
-            logits = logits + self._bias[each, positions % self._bias.shape[1]]
+            logits = logits + self._bias[index, positions % self._bias.shape[1]]
         chosen = transformer.choose(logits)
-        right_guesses = (chosen == tokens[each, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
-        tokens[each, positions + 1] = chosen
+        right_guesses = (chosen == tokens[index, positions + 1]).all(-1)[:, :-1].cumprod(1).sum(1)
+        tokens[index, positions + 1] = chosen
         done += 1 + right_guesses
 
     def _run(self, width: int) -> None:
@@ -194,10 +202,11 @@ class Batch(Generic[Label]):
         after = self._done[:rows].tolist()
         for row, done in zip(self._rows, after, strict=True):
             row.done = done
-        self._window.note(width, (sum(after) - sum(before)) / rows - 1)
+        self._window.record(width, (sum(after) - sum(before)) / rows - 1)
         return [self.remove(row) for row in reversed(range(rows)) if after[row] >= total]
 
     def decode(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> Tensor:
+        """Add the prompts, run until every row is done, and return their tokens (batch, tokens, digits)."""
         self.add(prompts, labels)
         finished: dict[Label, Tensor] = {}
         while self.labels:

@@ -15,11 +15,12 @@ Recorder = Callable[[Callable[[], None]], Callable[[], None]]
 
 
 def record_graph(work: Callable[[], None]) -> Callable[[], None]:
-    side: Any = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
+    """Warm `work` up, record it as a CUDA graph, and return the function that replays it."""
+    stream: Any = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
         work()
-    torch.cuda.current_stream().wait_stream(side)
+    torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
     # Other threads may be reading pictures on the same device.
     with torch.cuda.graph(graph, capture_error_mode="thread_local"):
@@ -28,7 +29,7 @@ def record_graph(work: Callable[[], None]) -> Callable[[], None]:
 
 
 class GraphedBatch(Batch[Label]):
-    """Passes have a few fixed shapes, each recorded once. Spare rows of a bucket are run, and ignored."""
+    """A batch whose passes have a few fixed shapes, each recorded once. A bucket's spare rows are run and ignored."""
 
     @torch.inference_mode()
     def __init__(
@@ -49,6 +50,7 @@ class GraphedBatch(Batch[Label]):
 
 
 def serving_batch(model: Autoregressive, capacity: int) -> Batch[Any]:
+    """Return the fastest kind of batch for the model's device, for a server to keep."""
     if model.device.type != "cuda":
         return Batch(model, capacity)
     return GraphedBatch(model, capacity, torch.bfloat16 if has_bfloat16(model.device) else torch.float32)

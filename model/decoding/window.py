@@ -2,27 +2,30 @@
 
 import math
 
-# For a lone row. More rows share a pass's overhead, so each gains less from positions that may be run again.
+# The widest window of a lone row. More rows share a pass's overhead, so each gains less from guessing.
 WIDEST = 160
+# After this many passes of width 1, guessing is tried again.
 PROBE_EVERY = 48
 
 
 class Window:
-    """It narrows as the batch grows and as guesses fail. At 1, it tries guessing again now and then."""
+    """Chooses each pass's width. It narrows as the batch grows and as guesses fail, and at 1 retries now and then."""
 
     def __init__(self, reach: float) -> None:
         self.reach = reach
-        """How many guesses held in a recent pass of a row."""
+        """The running mean of how many of a row's guesses are right in a pass."""
         self._plain_passes = 0
 
     def width(self, rows: int) -> int:
+        """Return how many positions the next pass should run, for a batch of `rows`."""
         if self._plain_passes >= PROBE_EVERY:
             self.reach = 0.3
             self._plain_passes = 0
         # Where long runs of guesses hold, a wrong one barely disturbs those after it, so far guesses pay too.
         return 1 + round(min(self.reach * (4 + self.reach / 2), WIDEST / math.sqrt(rows)))
 
-    def note(self, width: int, held: float) -> None:
+    def record(self, width: int, held: float) -> None:
+        """Record that in a pass of `width`, a mean of `held` guesses a row were right."""
         if width == 1:
             self._plain_passes += 1
         else:

@@ -20,7 +20,7 @@ class Family:
     """The value of `family` in its settings."""
     settings: type[Settings]
     model: type[SlotModel]
-    """It is called with the settings."""
+    """The model's class, whose constructor takes the settings."""
     recipe: str | None = None
     """The `Recipe` that trains it, as `module:Class`. It is named and not imported, as only training needs it."""
     presets: tuple[str, ...] = ()
@@ -31,6 +31,7 @@ _registered: dict[str, Family] = {}
 
 
 def register(family: Family) -> None:
+    """Add a family to the registry. Another family may not have its name."""
     if _registered.setdefault(family.name, family) != family:
         raise ValueError(f"there is already a family named {family.name!r}")
 

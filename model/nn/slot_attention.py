@@ -1,4 +1,4 @@
-"""Pictures to slots, by multi-head slot attention."""
+"""Multi-head slot attention, and an encoder that uses it to turn pictures into slots."""
 
 import torch
 import torch.nn.functional as F
@@ -23,7 +23,7 @@ class SlotAttention(nn.Module):
         self.mlp = FeedForward(width, mlp_width)
 
     def forward(self, slots: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """New slots (batch, slots, width), and attention (batch, slots, inputs) that sums to 1 over slots."""
+        """Return new slots (batch, slots, width), and attention (batch, slots, inputs) that sums to 1 over slots."""
         queries, keys, values = (
             rearrange(x, "b n (h d) -> b h n d", h=self.heads) for x in (self.query(slots), keys, values)
         )
@@ -63,14 +63,15 @@ class SlotEncoder(nn.Module):
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, 3, side, side) to slots (batch, slots, vector_size) and attention (batch, slots, tokens)."""
+        """Encode (batch, 3, side, side) as slots (batch, slots, vector_size) and attention (batch, slots, tokens)."""
         hidden = self.cnn((images * 2 - 1).contiguous(memory_format=torch.channels_last))
         keys, values = self.features(hidden.flatten(2).mT + self.position).float().chunk(2, -1)
         with full_precision(images):
             return self._compete(keys, values)
 
     def _compete(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        slots = start = self.start.expand(len(keys), -1, -1)
+        start = self.start.expand(len(keys), -1, -1)
+        slots = start
         # Only the last round is differentiated; its gradient passes straight to the learned queries.
         with torch.no_grad():
             for _ in range(self.iterations - 1):

@@ -15,11 +15,11 @@ from slotpaint.model.settings import TokenSettings
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the families' transformers differ. The defaults are the compact family's."""
+    """The options in which the families' transformers differ. The defaults are the compact family's."""
 
     mlp_ratio: int = 3
     spare_positions: int = 0
-    """Rows of the position table past the last input, for others who share it."""
+    """Extra rows at the end of the position table, for an encoder that shares it."""
     head_bias: bool = True
     dropout: float = 0.0
     residual_dropout: float = 0.0
@@ -66,6 +66,8 @@ def _self_attention(qkv: Tensor, cache: Cache | None, dropout_rate: float) -> Te
 
 
 class Block(nn.Module):
+    """A pre-norm decoder block: causal self-attention, cross-attention to the slots, and an MLP."""
+
     def __init__(self, width: int, heads: int, layout: Layout, first: bool) -> None:
         super().__init__()
         self.heads = heads
@@ -88,7 +90,7 @@ class Block(nn.Module):
         return torch.stack([keys * keys.shape[-1] ** -0.5 @ queries, values @ output], 1).transpose(2, 3)
 
     def forward(self, x: Tensor, slots: Tensor, padding: Tensor, cache: Cache | None) -> Tensor:
-        """`x` is (batch, window, width). `padding` (batch, slots, 1) is minus infinity for an absent slot, else 0."""
+        """Transform `x` (batch, window, width). `padding` (batch, slots, 1) is -inf for an absent slot, else 0."""
         batch, window, _ = x.shape
         attention_dropout = self.layout.dropout * self.training
         residual_dropout = self.layout.residual_dropout * self.training
@@ -108,7 +110,10 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    """The digit value `levels` is the blank: it starts a sequence, and hides a token in training."""
+    """A decoder of tokens that are each several digits, conditioned on slots.
+
+    The digit value `levels` is the blank: it starts a sequence, and hides a token in training.
+    """
 
     digit_starts: Tensor
 
@@ -132,11 +137,11 @@ class Transformer(nn.Module):
 
     @property
     def output_shape(self) -> tuple[int, ...]:
-        """At one position."""
+        """The shape of the output at one position."""
         return self.settings.digits, self.settings.levels
 
     def condition(self, prompt: Tensor, present: Tensor, field: Tensor | None = None) -> Condition:
-        """`prompt` is (batch, slots, prompt_width). A `field` (batch, tokens, width) is added to the inputs."""
+        """Prepare `prompt` (batch, slots, prompt_width). A `field` (batch, tokens, width) is added to the inputs."""
         sizes = {"kv": 2, "h": self.settings.heads, "depth": self.settings.depth}
         projected = rearrange(self.slot_keys_values(prompt), "b s (kv depth h d) -> depth kv b h s d", **sizes)
         blocks: Any = self.blocks
@@ -145,7 +150,7 @@ class Transformer(nn.Module):
         return Condition(slots, present, offsets if field is None else field + offsets)
 
     def forward(self, condition: Condition, tokens: Tensor) -> Tensor:
-        """Logits (batch, length, digits, levels) for each of `tokens` given those before it, with no cache."""
+        """Return logits (batch, length, digits, levels) for each of `tokens` given those before it, with no cache."""
         previous = F.pad(tokens[:, :-1], (0, 0, 1, 0), value=self.settings.levels)
         inputs = self.embed_tokens(previous) + condition.offsets[:, : tokens.shape[1]]
         logits = self.run_blocks(inputs, condition.slots, condition.present, [None] * len(self.blocks))
@@ -160,11 +165,13 @@ class Transformer(nn.Module):
         return self.logits(x)
 
     def embed_tokens(self, tokens: Tensor) -> Tensor:
+        """Embed tokens (batch, length, digits) as (batch, length, width), by summing their digits' embeddings."""
         summed = F.embedding_bag((tokens + self.digit_starts).flatten(0, 1), self.embed, mode="sum")
         return summed.view(*tokens.shape[:2], -1)
 
     def logits(self, x: Tensor) -> Tensor:
-        logits: Tensor = self.head(x).unflatten(-1, (self.settings.digits, self.settings.levels))
+        """Map hidden states (batch, length, width) to float32 outputs (batch, length, *output_shape)."""
+        logits: Tensor = self.head(x).unflatten(-1, self.output_shape)
         return logits.float()
 
     def noise(self, positions: int, generator: torch.Generator) -> Tensor:
@@ -173,4 +180,5 @@ class Transformer(nn.Module):
         return -noise.clamp_min_(1e-20).log_()
 
     def choose(self, outputs: Tensor) -> Tensor:
+        """Return the likeliest tokens (..., digits) for outputs (..., *output_shape)."""
         return outputs.argmax(-1)

@@ -123,7 +123,7 @@ def test_the_window_narrows_with_the_batch_closes_when_guesses_fail_and_opens_ag
     assert window.width(1) > 3 * window.width(32) > 3
     for holding in [False] * 200 + [True] * 100:
         widths.append(window.width(1))
-        window.note(widths[-1], holding * (widths[-1] - 1) / 2)
+        window.record(widths[-1], holding * (widths[-1] - 1) / 2)
     assert sum(widths[100:200]) < 110 and widths[-1] == widths[0]
 
 

@@ -118,7 +118,7 @@ def test_a_layout_is_the_same_in_any_batch_and_window(model, person):
 
 
 @given(st.floats(2, 300), st.floats(-3, 3), st.floats(-50, 900), st.floats(-50, 900))
-def test_a_head_is_recovered_from_its_landmarks_and_from_its_subject(scale, angle, x, y):
+def test_a_head_is_recovered_from_its_landmarks_and_from_its_crop(scale, angle, x, y):
     head, shape = similarity(scale, angle, x, y), np.random.default_rng(0).normal(size=(40, 2))
     assert np.allclose(fit_similarity(shape, apply(head, shape)), head, atol=0.01)
     assert np.allclose(head_of(crop_of(head, (600, 800)), (600, 800)), head, atol=0.01)

@@ -1,4 +1,4 @@
-"""The slot field: each slot's opinion of each patch, layered into a rough picture for the transformer."""
+"""The slot field: what each slot draws in each patch, layered into a rough picture for the transformer."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.compact.settings import CompactSettings
-from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, mlp, position_table
+from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, mlp, position_table, zeroed
 
 CODE_WIDTH = 128
 OCTAVES = 4
@@ -16,19 +16,23 @@ ALPHA_GAIN = 3.0
 
 @dataclass(frozen=True)
 class Layers:
+    """What the slot field computes for a batch of prompts."""
+
     code: Tensor
     """(batch, slots, CODE_WIDTH): each slot, prepared for decoding."""
     log_alpha: Tensor
     """(batch, slots, tokens, patch²): the log of each slot's share of each pixel."""
     colour: Tensor
-    """(batch, slots, 3): each slot's flat colour, less 0.5."""
+    """(batch, slots, 3): each slot's flat colour, minus 0.5."""
     sketch: Tensor
-    """(batch, tokens, 3 * patch²): the slots' layers composited, less 0.5."""
+    """(batch, tokens, 3 * patch²): the slots' layers composited, minus 0.5."""
     summary: Tensor
-    """(batch, tokens, width): what the transformer is told about each patch."""
+    """(batch, tokens, width): what is added to the transformer's input at each patch."""
 
 
 class Field(nn.Module):
+    """Decodes each slot into a layer of colours and opacities, and composites the layers."""
+
     grid: Tensor
     frequencies: Tensor
 
@@ -48,17 +52,15 @@ class Field(nn.Module):
         self.position = position_table(settings.tokens, width)
         self.mlp = mlp(width, width, width)
         self.alpha = nn.Linear(width, pixels)
-        self.shade = nn.Linear(width, pixels)
-        self.texture = nn.Linear(width, 3 * pixels)
-        self.colour = nn.Linear(CODE_WIDTH, 3)
+        self.shade = zeroed(nn.Linear(width, pixels))
+        self.texture = zeroed(nn.Linear(width, 3 * pixels))
+        self.colour = zeroed(nn.Linear(CODE_WIDTH, 3))
         self.summary = nn.Linear(width + 3 * pixels, settings.width)
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
         self.register_buffer("frequencies", torch.pi / 2 * 2.0 ** torch.arange(OCTAVES), persistent=False)
-        for head in (self.shade, self.texture, self.colour):
-            nn.init.zeros_(head.weight)
-            nn.init.zeros_(head.bias)
 
-    def _claims(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _decode(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the slots' codes, their features (batch, slots, tokens, width) and the logits of their opacities."""
         code = self.code(slots)
         angles = ((self.grid - slots[..., None, -4:-2])[..., None] * self.frequencies).flatten(-2)
         local = self.local(code).unflatten(-1, (len(self.grid), -1))
@@ -68,14 +70,15 @@ class Field(nn.Module):
         return code, hidden, ALPHA_GAIN * self.alpha(hidden).float()
 
     def log_alpha(self, slots: Tensor) -> Tensor:
-        return self._claims(slots)[2].log_softmax(1)
+        """Return the log of each slot's share of each pixel, (batch, slots, tokens, patch²)."""
+        return self._decode(slots)[2].log_softmax(1)
 
     def forward(self, slots: Tensor, present: Tensor | None = None) -> Layers:
-        """`slots` is (batch, slots, vector_size), and `present` (batch, slots) is false for padding."""
-        code, hidden, claims = self._claims(slots)
+        """Draw `slots` (batch, slots, vector_size). `present` (batch, slots) is false for padding."""
+        code, hidden, logits = self._decode(slots)
         if present is not None:
-            claims = claims + torch.where(present, 0.0, -1e4)[..., None, None]
-        log_alpha = claims.log_softmax(1)
+            logits = logits + torch.where(present, 0.0, -1e4)[..., None, None]
+        log_alpha = logits.log_softmax(1)
         # The floor keeps denormal numbers, which are very slow on a CPU, out of what follows.
         alpha = log_alpha.clamp_min(-30).exp()
         # Shade scales a slot's colour, so that one eyebrow serves every skin. Texture adds other colours.

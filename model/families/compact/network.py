@@ -18,7 +18,10 @@ from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 
 
 class CompactSlate(Slate, Completable):
-    """It makes no first guess: with blank tokens a pass reads the slot field alone, which guesses better."""
+    """SLATE for flat drawings, whose transformer is guided by a slot field.
+
+    It has no `first_guess`: with blank tokens a pass reads the slot field alone, which guesses better.
+    """
 
     settings: CompactSettings
     expected_reach = 24.0
@@ -52,8 +55,8 @@ class CompactSlate(Slate, Completable):
         """Return slots (batch, slots, vector_size) and their attention (batch, slots, tokens)."""
         if self.settings.token_input:
             images = from_patches(self.tokenize(images) / (self.settings.levels - 1), 1)
-        read: tuple[Tensor, Tensor] = self.encoder(images)
-        return read
+        encoded: tuple[Tensor, Tensor] = self.encoder(images)
+        return encoded
 
     def encode(self, images: Tensor) -> Decomposition:
         slots, _ = self.attend(images)
@@ -69,7 +72,10 @@ class CompactSlate(Slate, Completable):
         return from_patches(log_alpha.clamp_min(-30).exp().transpose(1, 2).flatten(2), self.settings.patch)
 
     def _with_blanks(self, slots: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """Training seldom leaves out several parts at once, but it has seen each one's blank in all company."""
+        """Append a blank slot for each part that a prompt lacks.
+
+        Training seldom leaves out several parts at once, but it has seen each part's blank beside all kinds of slots.
+        """
         parts = (slots @ self.part_weights.T).argmax(-1)
         lacking = ~(F.one_hot(parts, len(self.blanks)) * present[..., None]).any(1) & self.blanks.any(1)
         used = lacking.any(0)

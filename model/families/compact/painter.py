@@ -1,4 +1,4 @@
-"""Tokens to pictures of any size.
+"""The painter, which turns tokens into pictures of any size.
 
 The painter chooses a palette for the whole picture, and a smooth map of logits for each of its colours.
 A pixel mixes the palette by the softmax of the interpolated logits. Flat areas therefore stay flat, shape
@@ -19,12 +19,14 @@ from slotpaint.model.nn.resizing import Box, linear_weights
 
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
+# A picture is mixed this many rows at a time.
 STRIP = 32
+# Colours that differ by no more than this count as one.
 FLAT = 0.05
 
 
 def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
-    """A box (3, rows, columns) of one picture at `size`."""
+    """Paint a box (3, rows, columns) of a picture at `size`, from its palette (colours, 3) and their logits."""
     weights = linear_weights(logits.shape[-1], size, logits.device)
     wide = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]]
     rows = range(size)[box[0]]
@@ -75,6 +77,8 @@ class Mixer(nn.Module):
 
 
 class Painter(nn.Module):
+    """Predicts a picture's palette, and a map of logits for each of its colours."""
+
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         width = settings.painter_width
@@ -94,15 +98,15 @@ class Painter(nn.Module):
         nn.init.zeros_(self.shapes.bias)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, digits) to a palette (batch, colours, 3) and logits (batch, colours, side, side)."""
+        """Map (batch, tokens, digits) to a palette (batch, colours, 3) and logits (batch, colours, side, side)."""
         hidden = self.mixers(self.lift(tokens - self.middle) + self.position)
-        looked_at = (self.look(hidden) + self.look_position).softmax(1).mT @ hidden
+        pooled = (self.look(hidden) + self.look_position).softmax(1).mT @ hidden
         with full_precision(tokens):
-            palette = self.base + self.tint(looked_at.float())
+            palette = self.base + self.tint(pooled.float())
         return palette, from_patches(self.shapes(hidden * LOGIT_GAIN), self.patch)
 
     def paint_points(self, tokens: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Colours (batch, 3, points) and palette weights (batch, colours, points) at x and y in [-1, 1]."""
+        """Return colours (batch, 3, points) and palette weights (batch, colours, points) at (x, y) in [-1, 1]."""
         palette, logits = self(tokens)
         with full_precision(tokens):
             sampled = F.grid_sample(logits.float(), points[:, None], padding_mode="border", align_corners=False)

@@ -30,11 +30,11 @@ class CompactSettings(TokenSettings):
     field_width: PositiveInt = 96
     field_rank: PositiveInt = 24
     token_input: bool = False
-    """Slots read the tokens, as in the paper, and not a CNN on pixels."""
+    """Whether slot attention reads the tokens, as in the paper, in place of a CNN's features."""
 
     @property
     def vector_size(self) -> int:
-        """A slot's appearance, then its centre and its spread, each as (y, x)."""
+        """The length of a slot's vector: its appearance, then its centre and its spread, each as (y, x)."""
         return self.slot_width + 4
 
     def problem(self) -> str | None:
@@ -44,6 +44,6 @@ class CompactSettings(TokenSettings):
 
 
 def sized_for(usual_side: int, reading_side: int | None = None) -> dict[str, int]:
-    """The sizes for pictures of `usual_side`. It paints at the nearest multiple of its reading size, up to three."""
+    """Choose `image_size` for pictures of `usual_side`, and as `output_size` its nearest multiple, up to three."""
     side = reading_side or (64 if usual_side <= 64 else 96)
     return {"image_size": side, "output_size": side * min(max(round(usual_side / side), 1), 3)}

@@ -1,4 +1,4 @@
-"""Pictures to discrete tokens, by finite scalar quantisation."""
+"""The tokenizer, which turns pictures into discrete tokens by finite scalar quantisation."""
 
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ WIDTH = 128
 
 
 class Tokenizer(nn.Module):
-    """A token depends on its own patch alone, so a local edit changes only local tokens."""
+    """Encodes each patch alone, so that a local edit changes only local tokens."""
 
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
@@ -22,7 +22,7 @@ class Tokenizer(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, settings.digits))
 
     def forward(self, images: Tensor) -> Tensor:
-        """(batch, 3, side, side) to (batch, tokens, digits) in [0, levels - 1], before rounding."""
+        """Map (batch, 3, side, side) to unrounded digits (batch, tokens, digits) in [0, levels - 1]."""
         hidden = F.relu(self.embed(to_patches(images * 2 - 1, self.patch)) + self.position)
         code: Tensor = self.head(self.mlp(hidden))
         return (code.float().tanh() + 1) * (self.levels - 1) / 2

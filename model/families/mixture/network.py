@@ -21,7 +21,10 @@ POSE = 4
 
 
 class BroadcastDecoder(nn.Module):
-    """Cells also get their place relative to the slot's centre, as in Invariant Slot Attention (Biza et al., 2023)."""
+    """A spatial-broadcast decoder.
+
+    Each cell also gets its place relative to the slot's centre, as in Invariant Slot Attention (Biza et al., 2023).
+    """
 
     grid: Tensor
 
@@ -41,7 +44,7 @@ class BroadcastDecoder(nn.Module):
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
 
     def forward(self, slots: Tensor) -> tuple[Tensor, Tensor]:
-        """(slots, vector_size) to colours (slots, 3 * zoom², cells) and a mask's logits (slots, zoom², cells)."""
+        """Decode (slots, vector_size) to colours (slots, 3 * zoom², cells) and mask logits (slots, zoom², cells)."""
         offsets = 4 * (self.grid - slots[:, None, -POSE:-2])
         hidden = self.relative(offsets) + self.look(slots)[:, None]
         hidden = hidden + self.position.to(hidden.dtype)
@@ -50,7 +53,7 @@ class BroadcastDecoder(nn.Module):
         finer = rearrange(self.finer(F.relu(hidden)), "n (y x) (dy dx c) -> n (y dy) (x dx) c", y=self.side, dy=2, dx=2)
         maps = self.head[:-1](rearrange(finer, "n y x c -> n c y x"))
         # The last layer, as products whose cells come last: mixing is slow along a short axis.
-        parts = (torch.split(each, 3 * self.zoom**2) for each in self.head[-1].parameters())
+        parts = (torch.split(parameter, 3 * self.zoom**2) for parameter in self.head[-1].parameters())
         colours, logits = (
             torch.baddbmm(bias[:, None], weight.flatten(1).expand(len(slots), -1, -1), maps.flatten(2))
             for weight, bias in zip(*parts, strict=True)
@@ -59,6 +62,8 @@ class BroadcastDecoder(nn.Module):
 
 
 class Mixture(Completable):
+    """Slot Attention's autoencoder, which draws a picture in one pass."""
+
     settings: MixtureSettings
 
     def __init__(self, settings: MixtureSettings) -> None:
@@ -67,24 +72,26 @@ class Mixture(Completable):
         self.decoder = BroadcastDecoder(settings)
 
     def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Pictures (batch, 3, zoom², cells) and masks (batch, slots, zoom², cells), as `in_blocks` lays them out."""
+        """Draw pictures (batch, 3, zoom², cells) and masks (batch, slots, zoom², cells), in `in_blocks`' layout."""
         colours, logits = (
-            each.float().view(*slots.shape[:2], -1, self.decoder.zoom**2, each.shape[-1])
-            for each in self.decoder(slots.flatten(0, 1))
+            maps.float().view(*slots.shape[:2], -1, self.decoder.zoom**2, maps.shape[-1])
+            for maps in self.decoder(slots.flatten(0, 1))
         )
         masks = (logits if present is None else logits - 1e4 * ~present[..., None, None, None]).softmax(1)
         return (colours * masks).sum(1) + 0.5, masks.squeeze(2)
 
     def in_blocks(self, maps: Tensor) -> Tensor:
+        """Rearrange maps (batch, bands, side, side) into the decoder's layout, (batch, bands, zoom², cells)."""
         return F.pixel_unshuffle(maps.contiguous(), self.decoder.zoom).view(*maps.shape[:2], self.decoder.zoom**2, -1)
 
     def _drawn(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the slots' pictures (batch, 3, side, side) and masks (batch, slots, side, side)."""
         shape = (len(slots), -1, 2 * self.settings.side, 2 * self.settings.side)
-        images, masks = (F.pixel_shuffle(each.view(shape), self.decoder.zoom) for each in self.blocks(slots))
+        images, masks = (F.pixel_shuffle(maps.view(shape), self.decoder.zoom) for maps in self.blocks(slots))
         return images.clamp(0, 1), masks
 
     def draw(self, slots: Tensor) -> Tensor:
-        """Tokens, in one pass."""
+        """Draw slots (batch, slots, vector_size) as tokens (batch, tokens, digits), whose digits are pixel values."""
         return (to_patches(self._drawn(slots)[0], self.settings.patch) * (self.settings.levels - 1)).round().long()
 
     @property

@@ -11,7 +11,7 @@ from slotpaint.validation import STRICT
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class MixtureSettings(TokenSettings):
-    """`width` and `depth` are the broadcast decoder's."""
+    """The baseline's settings. `width` and `depth` are those of the broadcast decoder."""
 
     family: str = "mixture"
     image_size: PositiveInt = 96
@@ -25,11 +25,11 @@ class MixtureSettings(TokenSettings):
     width: Annotated[int, Field(gt=0, multiple_of=4)] = 128
     depth: PositiveInt = 2
     scattered: bool = False
-    """A picture has any number of objects before a ground, and not one of each part."""
+    """Whether a picture has any number of objects before a background, and not one of each part."""
 
     @property
     def vector_size(self) -> int:
-        """A slot's appearance, then its centre and its spread, each as (y, x)."""
+        """The length of a slot's vector: its appearance, then its centre and its spread, each as (y, x)."""
         return self.slot_width + 4
 
     def problem(self) -> str | None:

@@ -1,4 +1,4 @@
-"""Pictures to object slots. Each cell votes for its object's centre, and slots compete for the cells by those votes."""
+"""The encoder of objects. Each cell votes for its object's centre, and slots compete for the cells by those votes."""
 
 from typing import NamedTuple
 
@@ -7,20 +7,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.objects.settings import ObjectSettings
-from slotpaint.model.nn.layers import FeedForward, cell_centres, position_table
+from slotpaint.model.nn.layers import FeedForward, axis_centres, cell_centres, position_table
 from slotpaint.model.nn.resizing import enlarged
 
 STRIDE = 4
 FINDER_WIDTH = 32
 READER_WIDTH = 160
-# As shares of the span: how near votes must be to agree, and how far apart two objects' centres are at least.
+# Votes agree when they are about this near, as a share of the span.
 AGREEMENT = 0.07
+# Two objects' centres are at least this share of the span apart.
 APART = 0.2
-# Of cells, for an object to be there.
+# An object needs the votes of more cells than this.
 FEWEST_VOTES = 1.6
 
 
 class Votes(NamedTuple):
+    """What each cell of a grid over the picture says about the object that it shows."""
+
     figure: Tensor
     """(batch, cells): the logit that a cell shows an object."""
     centres: Tensor
@@ -28,6 +31,8 @@ class Votes(NamedTuple):
 
 
 class Finder(nn.Module):
+    """Finds the objects' centres: a CNN casts votes, and slots cluster them."""
+
     grid: Tensor
 
     def __init__(self, settings: ObjectSettings) -> None:
@@ -44,6 +49,7 @@ class Finder(nn.Module):
         self.register_buffer("grid", cell_centres(side), persistent=False)
 
     def forward(self, views: Tensor) -> Votes:
+        """Return the cells' votes for `views` (batch, 4, side, side), which `with_novelty` makes."""
         hidden = self.stem(views.contiguous(memory_format=torch.channels_last)) + self.position
         for layer in self.layers:
             hidden = hidden + layer(F.relu(hidden))
@@ -51,28 +57,28 @@ class Finder(nn.Module):
         return Votes(figure[..., 0], self.grid + 0.15 * self.span * offsets)
 
     def _distances(self, a: Tensor, b: Tensor) -> Tensor:
-        """Squared, in shares of the span."""
+        """Return the squared distances (batch, n, m) between two sets of points, in units of the span."""
         return torch.cdist(a, b).square() / self.span**2
 
     def attend(self, votes: Votes, centres: Tensor, present: Tensor) -> Tensor:
-        """(batch, slots, cells): each slot's share of each cell. What is left over is the ground's."""
+        """Return each slot's share of each cell, (batch, slots, cells). What is left over is background."""
         logits = -self._distances(centres, votes.centres) / (2 * AGREEMENT**2) - 1e5 * ~present[..., None]
         return logits.softmax(1) * votes.figure.sigmoid()[:, None] * present[..., None]
 
     def seek(self, votes: Votes, count: int) -> tuple[Tensor, Tensor]:
-        """Centres (batch, count, 2), and which are of objects. Slots start where the most votes agree."""
-        gaps = self._distances(votes.centres, votes.centres)
-        left = votes.figure.sigmoid()
-        left = left * (left > 0.2)
-        agreeing = torch.ones_like(gaps) if self.single else (-gaps / (2 * AGREEMENT**2)).clamp_min(-30).exp()
-        each = torch.arange(len(gaps), device=gaps.device)
+        """Return centres (batch, count, 2), and which of them are objects. Slots start where the most votes agree."""
+        distances = self._distances(votes.centres, votes.centres)
+        unclaimed = votes.figure.sigmoid()
+        unclaimed = unclaimed * (unclaimed > 0.2)
+        agreeing = torch.ones_like(distances) if self.single else (-distances / (2 * AGREEMENT**2)).clamp_min(-30).exp()
+        rows = torch.arange(len(distances), device=distances.device)
         starts = []
         strengths = []
         for _ in range(count):
-            strength, cell = ((agreeing @ left[..., None])[..., 0] * (left > 0)).max(1)
-            starts.append(votes.centres[each, cell])
+            strength, cell = ((agreeing @ unclaimed[..., None])[..., 0] * (unclaimed > 0)).max(1)
+            starts.append(votes.centres[rows, cell])
             strengths.append(strength)
-            left = left * (gaps[each, cell] > APART**2)
+            unclaimed = unclaimed * (distances[rows, cell] > APART**2)
         centres = torch.stack(starts, 1)
         present = torch.stack(strengths, 1) > FEWEST_VOTES
         for _ in range(self.iterations):
@@ -100,11 +106,11 @@ class Reader(nn.Module):
             nn.LayerNorm(READER_WIDTH),
             nn.Linear(READER_WIDTH, settings.slot_width + 2),
         )
-        self.register_buffer("steps", (torch.arange(settings.sprite) + 0.5) / settings.sprite * 2 - 1, False)
+        self.register_buffer("steps", axis_centres(settings.sprite), persistent=False)
 
     def forward(self, views: Tensor, attention: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
-        """Appearances (batch, slots, slot_width), and centres made exact."""
-        (batch, slots, cells) = attention.shape
+        """Return the slots' appearances (batch, slots, slot_width) and their refined centres (batch, slots, 2)."""
+        batch, slots, cells = attention.shape
         size = views.shape[-1]
         rows, columns = sampling(centres[..., None] + self.half_span * self.steps, size).unbind(2)
         owned = enlarged(attention.view(batch, slots, 1, size // STRIDE, cells * STRIDE // size), size)
@@ -112,17 +118,19 @@ class Reader(nn.Module):
         glimpses = (torch.cat([strips, rows[:, :, None] @ owned], 2).flatten(2, 3) @ columns.mT).flatten(0, 1)
         glimpses = torch.unflatten(glimpses, 1, (5, -1))
         colours = (glimpses[:, :3] * glimpses[:, 4:]).sum((2, 3)) / (glimpses[:, 4:].sum((2, 3)) + 1)
-        seen = self.seen(self.cnn(glimpses.contiguous(memory_format=torch.channels_last)).flatten(1))
-        read = self.head(seen + self.known(torch.cat([colours, centres.flatten(0, 1)], 1))).view(batch, slots, -1)
-        return F.layer_norm(read[..., 2:], read[..., 2:].shape[-1:]), centres + 0.04 * self.half_span * read[..., :2]
+        features = self.seen(self.cnn(glimpses.contiguous(memory_format=torch.channels_last)).flatten(1))
+        output = self.head(features + self.known(torch.cat([colours, centres.flatten(0, 1)], 1))).view(batch, slots, -1)
+        return F.layer_norm(output[..., 2:], output[..., 2:].shape[-1:]), centres + 0.04 * self.half_span * output[
+            ..., :2
+        ]
 
 
 def sampling(positions: Tensor, side: int) -> Tensor:
-    """(..., side): the weights that interpolate a row of `side` values at `positions` from -1 to 1."""
+    """Return the weights (..., side) that interpolate a row of `side` values at `positions` in [-1, 1]."""
     cells = (positions[..., None] + 1) * (side / 2) - 0.5
     return F.relu(1 - (cells - torch.arange(side, device=positions.device)).abs())
 
 
 def with_novelty(images: Tensor, backgrounds: Tensor) -> Tensor:
-    """What the finder and the reader see: the colours, and how far each pixel is from the bare ground."""
+    """Return the encoder's input (batch, 4, side, side): the colours, and how far each is from the background's."""
     return torch.cat([4 * images - 2, (8 * (images - backgrounds).abs().amax(1, keepdim=True)).tanh() * 2], 1)

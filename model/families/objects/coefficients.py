@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor, nn
 
-from slotpaint.model.nn.layers import from_patches, to_patches
+from slotpaint.model.nn.layers import from_patches, to_patches, zeroed
 from slotpaint.model.nn.transformer import Transformer
 from slotpaint.model.settings import TokenSettings
 
-# Of one level. A patch of white or black is then just inside 511 levels.
+# The size of one level. A patch of white or black is then just inside 511 levels.
 STEP = 0.03
 
 
 class Codec(nn.Module):
-    """It is fitted before training, so no time goes on learning a vocabulary."""
+    """A PCA of patches. It is fitted before training, so that no time goes on learning a vocabulary."""
 
     basis: Tensor
-    """(3 * patch², digits)"""
+    """(3 * patch², digits): the principal components."""
 
     def __init__(self, settings: TokenSettings) -> None:
         super().__init__()
@@ -24,15 +24,16 @@ class Codec(nn.Module):
         self.register_buffer("basis", torch.eye(3 * settings.patch**2, settings.digits))
 
     def forward(self, images: Tensor) -> Tensor:
-        """(batch, tokens, digits), before rounding."""
+        """Map images (batch, 3, side, side) to unrounded digits (batch, tokens, digits)."""
         return to_patches(images - 0.5, self.patch) @ self.basis / STEP + self.middle
 
     def pictures(self, tokens: Tensor) -> Tensor:
+        """Map tokens (batch, tokens, digits) back to images (batch, 3, side, side)."""
         return from_patches((tokens - self.middle) * STEP @ self.basis.T, self.patch) + 0.5
 
 
 class ScalarTransformer(Transformer):
-    """Each digit is a rounded Gaussian. The output is how far its mean is from the condition's bias."""
+    """Models each digit as a rounded Gaussian. Its output is how far the mean is from the condition's bias."""
 
     spread: Tensor
     """(digits,): the Gaussians' standard deviations."""
@@ -41,10 +42,7 @@ class ScalarTransformer(Transformer):
         width = self.settings.width
         digits = self.settings.digits
         self.lift = nn.Linear(digits, width)
-        output = nn.Linear(width, digits)
-        for weight in output.parameters():
-            nn.init.zeros_(weight)
-        self.head = nn.Sequential(nn.LayerNorm(width), output)
+        self.head = nn.Sequential(nn.LayerNorm(width), zeroed(nn.Linear(width, digits)))
         self.register_buffer("spread", torch.ones(digits))
 
     @property
@@ -56,11 +54,8 @@ class ScalarTransformer(Transformer):
         embedded: Tensor = self.lift((tokens - levels // 2) * (tokens < levels) * STEP)
         return embedded
 
-    def logits(self, x: Tensor) -> Tensor:
-        shift: Tensor = self.head(x).float()
-        return shift
-
     def noise(self, positions: int, generator: torch.Generator) -> Tensor:
+        """Draw (positions, digits) of Gaussian noise. Outputs plus this, rounded, are a sample."""
         return torch.randn(positions, self.settings.digits, generator=generator) * self.spread.cpu()
 
     def choose(self, outputs: Tensor) -> Tensor:

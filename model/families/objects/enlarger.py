@@ -1,28 +1,29 @@
-"""Paints a picture at several times the size that its tokens hold, with sharp edges."""
+"""Super-resolution: paint a picture at several times the size that its tokens hold, with sharp edges."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.objects.settings import ObjectSettings
+from slotpaint.model.nn.layers import zeroed
 from slotpaint.model.nn.resizing import enlarged
 
 MARGIN = 4
 
 
 class Enlarger(nn.Module):
+    """A small CNN that corrects a bilinear enlargement."""
+
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
         width = settings.painter_width
         self.zoom = settings.output_size // settings.image_size
         self.stem = nn.Conv2d(3, width, 3)
-        self.head = nn.Conv2d(width, 3 * self.zoom**2, 3)
+        self.head = zeroed(nn.Conv2d(width, 3 * self.zoom**2, 3))
         self.layers = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(MARGIN - 2))
-        for weight in self.head.parameters():
-            nn.init.zeros_(weight)
 
     def forward(self, padded: Tensor) -> Tensor:
-        """Squares (batch, 3, side, side), which lose `MARGIN` pixels all round and are then enlarged."""
+        """Enlarge images (batch, 3, side, side) by `zoom`, after they lose `MARGIN` pixels all round."""
         hidden = self.stem((4 * padded - 2).contiguous(memory_format=torch.channels_last))
         for layer in self.layers:
             hidden = hidden[..., 1:-1, 1:-1] + layer(F.relu(hidden))
@@ -32,4 +33,5 @@ class Enlarger(nn.Module):
 
 
 def padded(images: Tensor) -> Tensor:
+    """Add the margin that the enlarger takes off, by repeating the images' edges."""
     return F.pad(images, (MARGIN,) * 4, "replicate")

@@ -1,6 +1,7 @@
 """The object model: backgrounds and sprites sketch a picture, and a transformer and an enlarger finish it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -20,7 +21,9 @@ from slotpaint.model.nn.resizing import Box, enlarged, shrunk
 from slotpaint.model.nn.transformer import Condition, Layout
 
 KIND = -3
+"""Where a slot's vector has its kind: -1 for empty, 0 for an object, and n for the nth background."""
 CENTRE = slice(-2, None)
+"""Where it has its centre, as (y, x) in [-1, 1]."""
 
 
 def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
@@ -28,7 +31,7 @@ def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
 
 
 class ObjectSlate(Slate, Movable, Completable):
-    """It makes no first guess: decoding starts from the sketch, which guesses better."""
+    """SLATE for scenes of objects. It has no `first_guess`: decoding starts from the sketch, which guesses better."""
 
     settings: ObjectSettings
     transformer: ScalarTransformer
@@ -60,6 +63,7 @@ class ObjectSlate(Slate, Movable, Completable):
         return self.transformer.choose(self.codec(images))
 
     def enlarge(self, images: Tensor) -> Tensor:
+        """Enlarge images (batch, 3, side, side) from `image_size` to `output_size`."""
         painted: Tensor = self.painter(padded(images))
         return painted.clamp(0, 1)
 
@@ -67,29 +71,29 @@ class ObjectSlate(Slate, Movable, Completable):
         return [partial(_canvas, painting) for painting in self.enlarge(self.codec.pictures(tokens))]
 
     def find_slots(self, images: Tensor) -> Tensor:
-        """The grounds' slots, then the objects' from left to right, and then empty ones."""
+        """Return slots (batch, slots, vector_size): backgrounds, then objects from left to right, then empty ones."""
         backgrounds = self.backgrounds.read(images)
         count = len(self.settings.background_names)
         views = with_novelty(images, self.backgrounds(backgrounds))
         votes = self.finder(views)
-        centres, found = self.finder.seek(votes, self.settings.slots - count)
-        order = (centres[..., 1] + 10 * ~found).argsort(dim=1, stable=True)
+        centres, present = self.finder.seek(votes, self.settings.slots - count)
+        order = (centres[..., 1] + 10 * ~present).argsort(dim=1, stable=True)
         centres = centres.take_along_dim(order[..., None], 1)
-        found = found.gather(1, order)
-        appearances, centres = self.reader(views, self.finder.attend(votes, centres, found), centres)
+        present = present.gather(1, order)
+        appearances, centres = self.reader(views, self.finder.attend(votes, centres, present), centres)
         kinds = torch.arange(1.0, count + 1, device=images.device).expand(len(images), -1)[..., None]
         behind = F.pad(torch.cat([backgrounds, kinds], -1), (0, 2))
-        objects = torch.cat([appearances, found[..., None].float() - 1, centres], -1)
+        objects = torch.cat([appearances, present[..., None].float() - 1, centres], -1)
         return torch.cat([behind, objects], 1)
 
     def _kinds(self, slots: Tensor, present: Tensor) -> Tensor:
-        """(batch, slots, 1 + grounds): one-hot, and zeros for a slot that is not there."""
+        """Return the slots' kinds, one-hot (batch, slots, 1 + backgrounds). An absent slot has only zeros."""
         count = len(self.settings.background_names)
         kinds = F.one_hot(slots[..., KIND].round().clamp(-1, count).long() + 1, count + 2)[..., 1:]
         return kinds * present[..., None].float()
 
     def sketch(self, slots: Tensor, present: Tensor) -> Sketch:
-        """Several slots of one ground are averaged. With none, it is the average of the training pictures'."""
+        """Draw prompts roughly. Several slots of one background are averaged, and with none it is the training mean."""
         kinds = self._kinds(slots, present)
         appearances = slots[..., :KIND]
         background = self.backgrounds(F.normalize(kinds[..., 1:], 1, 1).mT @ appearances)
@@ -97,11 +101,11 @@ class ObjectSlate(Slate, Movable, Completable):
         return drawn
 
     def _masks(self, slots: Tensor, present: Tensor, shares: Tensor) -> Tensor:
-        """A ground that the prompt lacks is shared among all its slots."""
+        """Return masks (batch, slots, side, side). A background that a prompt lacks is shared among all its slots."""
         zones = (F.normalize(self._kinds(slots, present)[..., 1:], 1, 1) @ self.backgrounds.zones).view_as(shares)
         masks = shares + zones * (1 - shares.sum(1, keepdim=True)).clamp_min(0)
-        there = F.normalize(present.float(), 1, 1)[..., None, None]
-        return masks + there * (1 - masks.sum(1, keepdim=True)).clamp_min(0)
+        equal_shares = F.normalize(present.float(), 1, 1)[..., None, None]
+        return masks + equal_shares * (1 - masks.sum(1, keepdim=True)).clamp_min(0)
 
     def encode(self, images: Tensor) -> Decomposition:
         slots = self.find_slots(images)
@@ -116,12 +120,12 @@ class ObjectSlate(Slate, Movable, Completable):
         return self._masks(slots, present, self.sketch(slots, present).shares)
 
     def condition_on(self, drawn: Sketch, present: Tensor) -> Condition:
+        """Return the condition under which the transformer corrects the sketch's own tokens."""
         digits = self.codec(drawn.image)
         patch = self.settings.patch
         layers = F.avg_pool2d(torch.cat([drawn.shadow, drawn.shares.sum(1, keepdim=True)], 1), 2)
-        told = torch.cat([(digits - self.codec.middle) * STEP, to_patches(layers, patch // 2)], -1)
-        condition = self.transformer.condition(drawn.code, present, self.summary(told))
-        return Condition(condition.slots, condition.present, condition.offsets, digits)
+        patches = torch.cat([(digits - self.codec.middle) * STEP, to_patches(layers, patch // 2)], -1)
+        return replace(self.transformer.condition(drawn.code, present, self.summary(patches)), bias=digits)
 
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         present = present & (slots[..., KIND] > -0.5)
@@ -130,12 +134,11 @@ class ObjectSlate(Slate, Movable, Completable):
         return self.condition_on(self.sketch(slots, present), present)
 
     def backgrounds_of(self, vectors: Tensor) -> list[str | None]:
-        """Each slot's ground by name, or None for an object."""
         names = [None, *self.settings.background_names]
         return [names[kind] for kind in vectors[:, KIND].round().clamp(0, len(names) - 1).long().tolist()]
 
     def groups_of(self, vectors: Tensor, concepts: Sequence[str]) -> list[str]:
-        """All objects are one group, wherever they stand."""
+        """Return each background's name, and one name for all objects, wherever they stand."""
         return [background or self.settings.thing for background in self.backgrounds_of(vectors)]
 
     def centres(self, vectors: Tensor) -> Tensor:
@@ -150,6 +153,6 @@ class ObjectSlate(Slate, Movable, Completable):
         return self.enlarge(drawn.image)[0].cpu(), enlarged(share.cpu(), self.settings.output_size) > 0.6
 
     def moved(self, vector: Tensor, place: tuple[float, float]) -> Tensor:
-        """It goes as near to the place as objects went in training."""
+        """Move an object to `place`, or as near to it as objects stood in training."""
         centre = torch.tensor([2 * place[1] - 1, 2 * place[0] - 1]).clamp(*self.reach.cpu())
         return torch.cat([vector[: CENTRE.start], centre])

@@ -11,7 +11,7 @@ from slotpaint.validation import STRICT
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class ObjectSettings(TokenSettings):
-    """`slots` is the most that a picture is read into: its grounds, and then its objects."""
+    """The object family's settings. `slots` is the most that a picture has: its backgrounds, and then its objects."""
 
     family: str = "objects"
     image_size: Annotated[int, Field(ge=32, multiple_of=4)] = 96
@@ -32,7 +32,7 @@ class ObjectSettings(TokenSettings):
     thing: str = "object"
     """The objects' concept."""
     textures: PositiveInt = 14
-    """A ground is a weighted sum of this many maps in each colour band."""
+    """A background is a weighted sum of this many maps in each colour band."""
     span: PositiveInt = 32
     """The side of a square that holds the largest object, in pixels of `image_size`."""
     sprite: PositiveInt = 32
@@ -46,6 +46,7 @@ class ObjectSettings(TokenSettings):
         return self.grounds.split()
 
     ground_names = background_names
+    """An older name for `background_names`."""
 
     @property
     def scene(self) -> SceneLayout:
@@ -53,7 +54,7 @@ class ObjectSettings(TokenSettings):
 
     @property
     def vector_size(self) -> int:
-        """A slot's appearance, its kind (-1 for empty, 0 for an object, n for the nth ground) and its (y, x)."""
+        """The length of a slot's vector: its appearance, its kind and its centre."""
         return self.slot_width + 3
 
     def problem(self) -> str | None:

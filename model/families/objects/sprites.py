@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from slotpaint.model.families.objects.attention import sampling
 from slotpaint.model.families.objects.settings import ObjectSettings
-from slotpaint.model.nn.layers import FeedForward, cell_centres
+from slotpaint.model.nn.layers import FeedForward, axis_centres, cell_centres, zeroed
 from slotpaint.model.nn.resizing import enlarged
 
 WIDTH = 160
@@ -23,24 +23,26 @@ REFLECTION_SPAN = 0.8
 
 
 class Sketch(NamedTuple):
+    """A rough picture of a prompt, with the maps that it was composited from."""
+
     image: Tensor
     """(batch, 3, side, side)"""
     shares: Tensor
     """(batch, slots, side, side): how much of each pixel each object shows in."""
     shadow: Tensor
-    """(batch, 1, side, side), also where objects hide it."""
+    """(batch, 1, side, side): the objects' shadows, also where objects hide them."""
     code: Tensor
-    """(batch, slots, WIDTH)"""
+    """(batch, slots, WIDTH): each slot, prepared for decoding."""
 
 
 def mirror_terms(centres: Tensor) -> Tensor:
-    """(..., 5): a reflection's centre is linear in these."""
+    """Return the polynomial terms (..., 5) of `centres` (..., 2), in which a reflection's centre is linear."""
     y, x = centres.unbind(-1)
     return torch.stack([torch.ones_like(y), y, x, y * y, x * y], -1)
 
 
 class Layer(nn.Module):
-    """Objects with their shadows, as they are seen directly or in the mirror."""
+    """Draws objects with their shadows, as they are seen either directly or in the mirror."""
 
     pixels: Tensor
     ball: Tensor
@@ -52,29 +54,30 @@ class Layer(nn.Module):
         self.shadows = settings.shadows
         self.nearer = -1 if settings.arrangement == "tower" else 1
         self.weights = nn.Linear(WIDTH, RANK)
-        self.maps = nn.Linear(RANK, 4 * self.side**2)
+        self.maps = zeroed(nn.Linear(RANK, 4 * self.side**2))
         self.colours = nn.Linear(WIDTH, 6)
-        self.poses = nn.Linear(WIDTH, 6)
-        for weight in (*self.maps.parameters(), *self.poses.parameters()):
-            nn.init.zeros_(weight)
-        size = settings.image_size
+        self.poses = zeroed(nn.Linear(WIDTH, 6))
         radius = cell_centres(self.side).norm(dim=1).view(self.side, self.side)
-        self.register_buffer("pixels", (torch.arange(size) + 0.5) / size * 2 - 1, persistent=False)
+        self.register_buffer("pixels", axis_centres(settings.image_size), persistent=False)
         self.register_buffer("ball", 8 * (0.4 - radius), persistent=False)
 
     def _sampling(self, centres: Tensor, pose: Tensor, half_span: float) -> tuple[Tensor, ...]:
-        """Rows and columns (batch, slots, size, side) that carry a map to the picture."""
+        """Return the row and column weights (batch, slots, image_size, side) that resample a map into the picture."""
         middle = centres + half_span * pose[..., :2]
         half = half_span * pose[..., 2:].exp()
         return sampling((self.pixels - middle[..., None]) / half[..., None], self.side).unbind(2)
 
     def forward(self, code: Tensor, centres: Tensor, present: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Colour times cover (batch, 3, ...), what is left clear and its shadow (batch, 1, ...), and slots' shares."""
+        """Composite the objects from front to back.
+
+        Return their premultiplied colour (batch, 3, side, side), their transparency and their shadow, both (batch, 1,
+        side, side), and each slot's share of each pixel (batch, slots, side, side).
+        """
         order = (self.nearer * centres[..., 0]).argsort(dim=1, descending=True, stable=True)
-        each = torch.arange(len(code), device=code.device)[:, None]
-        code = code[each, order]
-        centres = centres[each, order]
-        there = present[each, order, None, None]
+        batch = torch.arange(len(code), device=code.device)[:, None]
+        code = code[batch, order]
+        centres = centres[batch, order]
+        drawn = present[batch, order, None, None]
         outline, first, second, cast = self.maps(self.weights(code)).unflatten(-1, (4, self.side, -1)).unbind(2)
         tints = 0.2 * self.colours(code)[..., None, None]
         poses = 0.05 * self.poses(code)
@@ -83,12 +86,12 @@ class Layer(nn.Module):
         colours = (0.5 + tints[:, :, :3]) * shades[0] + (1 + tints[:, :, 3:]) * shades[1]
 
         rows, columns = self._sampling(centres, poses[..., :3], self.half_span)
-        logits = rows @ ((2 * outline + self.ball - NOTHING) * there) @ columns.mT
+        logits = rows @ ((2 * outline + self.ball - NOTHING) * drawn) @ columns.mT
         colours = rows[:, :, None] @ (colours.flatten(2, 3) @ columns.mT).unflatten(2, (3, -1))
         clear = torch.ones_like(logits[:, :1])
         shares = []
         image = clear.new_zeros(())
-        covers = (logits + NOTHING).clamp_(-20, 20).sigmoid() * there
+        covers = (logits + NOTHING).clamp_(-20, 20).sigmoid() * drawn
         for cover, colour in zip(covers[:, :, None].unbind(1), colours.unbind(1), strict=True):
             shares.append(cover * clear)
             image = torch.addcmul(image, shares[-1], colour)
@@ -97,15 +100,17 @@ class Layer(nn.Module):
         shadow = torch.zeros_like(clear)
         if self.shadows:
             rows, columns = self._sampling(centres, poses[..., 3:], SHADOW_SPAN * self.half_span)
-            cast = F.softplus(2 * cast + self.ball / 2 - 2 - NOTHING) * there
+            cast = F.softplus(2 * cast + self.ball / 2 - 2 - NOTHING) * drawn
             summed = rows.transpose(1, 2).flatten(2) @ (cast @ columns.mT).flatten(1, 2)
             shadow = (summed[:, None] + NOTHING).sigmoid()
-        return image, clear, shadow, torch.cat(shares, 1)[each, order.argsort(1)]
+        return image, clear, shadow, torch.cat(shares, 1)[batch, order.argsort(1)]
 
 
 class Sprites(nn.Module):
+    """Draws the objects of a prompt, and their reflections if the scene has a mirror."""
+
     mirror: Tensor
-    """(5, 2): from `mirror_terms` of an object's centre to its reflection's."""
+    """(5, 2): maps the `mirror_terms` of an object's centre to its reflection's centre."""
 
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__()
@@ -118,7 +123,7 @@ class Sprites(nn.Module):
         self.register_buffer("mirror", torch.zeros(5, 2))
 
     def forward(self, appearances: Tensor, centres: Tensor, present: Tensor, background: Tensor) -> Sketch:
-        """Layer objects (batch, slots, ...) over `ground` (batch, 3, side, side)."""
+        """Layer objects (batch, slots, ...) over `background` (batch, 3, side, side)."""
         code = self.mlp(self.look(appearances) + self.where(centres))
         darkness = 0.4 + 0.2 * enlarged(self.darkness, background.shape[-1])
         if self.reflected is not None:

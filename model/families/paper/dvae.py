@@ -25,7 +25,10 @@ def _doubling() -> list[nn.Module]:
 
 
 class DiscreteVae(nn.Module):
-    """`encoder` maps pictures to logits (batch, vocabulary, side, side); `decoder` maps such weights back."""
+    """A VAE whose `encoder` maps pictures to logits (batch, vocabulary, side, side).
+
+    Its `decoder` maps weights of that shape back to pictures.
+    """
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()

@@ -33,16 +33,16 @@ class TokenSlotEncoder(nn.Module):
         self.iterations = settings.iterations
         self.features = nn.Sequential(nn.LayerNorm(width), mlp(width, width, width), nn.LayerNorm(width))
         self.keys_values = nn.Linear(width, 2 * slot_width, bias=False)
-        self.mean, self.log_spread = (
-            nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width))) for _ in range(2)
-        )
+        self.mean = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
+        self.log_spread = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
         self.attention = SlotAttention(slot_width, settings.slot_heads, settings.slot_mlp_width, settings.slot_output)
 
     def start(self, noise: Tensor) -> Tensor:
+        """Turn standard normal `noise` (..., slots, slot_width) into initial slots."""
         return self.mean + self.log_spread.exp() * noise
 
     def forward(self, embedded: Tensor, slots: Tensor, iterations: int | None = None) -> tuple[Tensor, Tensor]:
-        """Refined slots, and the last round's attention (batch, slots, tokens)."""
+        """Refine `slots` on tokens (batch, tokens, width). Return them and their attention (batch, slots, tokens)."""
         keys, values = self.keys_values(self.features(embedded)).float().chunk(2, -1)
         with full_precision(embedded):
             for _ in range(iterations or self.iterations):
@@ -51,6 +51,8 @@ class TokenSlotEncoder(nn.Module):
 
 
 class PaperSlate(Slate, Completable):
+    """SLATE as published, which can also load the checkpoints of its official code."""
+
     settings: PaperSettings
     stored_dtype = torch.float32
     """An imported checkpoint must be kept exactly."""
@@ -82,7 +84,7 @@ class PaperSlate(Slate, Completable):
 
     def render(self, tokens: Tensor) -> list[Canvas]:
         side = self.settings.side
-        (first, *rest) = self.dvae.decoder
+        first, *rest = self.dvae.decoder
         # The first convolution of a one-hot token is a look-up.
         table = first.get_parameter("conv.weight").flatten(1).T
         hidden = F.embedding(tokens.view(-1, side, side), table).permute(0, 3, 1, 2)
@@ -90,7 +92,10 @@ class PaperSlate(Slate, Completable):
         return [partial(_resized, image) for image in images]
 
     def embed(self, tokens: Tensor) -> Tensor:
-        """The slot encoder's input. It shares its tables with the transformer, where position 0 is the start."""
+        """Embed tokens for the slot encoder, as (batch, tokens, width).
+
+        The tables are shared with the transformer, whose position 0 is the start token.
+        """
         grid = torch.unflatten(self.transformer.embed_tokens(tokens).mT, -1, (self.settings.side, -1))
         embedded = self.cnn(grid).flatten(2).mT + self.transformer.position[1:]
         return F.dropout(embedded, self.settings.dropout, self.training)

@@ -17,7 +17,7 @@ Weights = dict[str, Tensor]
 
 FORKS = {"ocr_module_state_dict": "OCRL", "backbone": "BO-QSA", "steve_encoder": "STEVE"}
 ATTENTION = "slot_attn.slot_attention"
-# The start of an official key, and of ours.
+# Each prefix of an official key, with the prefix that replaces it.
 RENAMED = {
     "slot_attn.slot_mu": "encoder.mean",
     "slot_attn.slot_log_sigma": "encoder.log_spread",
@@ -47,6 +47,7 @@ RENAMED_IN_BLOCK = {
 
 
 def _read(path: Path) -> Weights:
+    """Load a checkpoint's tensors without running any code in it, and refuse those of known forks."""
     try:
         stored = torch.load(path, "cpu", weights_only=True)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -69,7 +70,8 @@ def _read(path: Path) -> Weights:
 
 
 def _settings(weights: Weights, slots: int, iterations: int, heads: int, slot_heads: int) -> PaperSettings:
-    (vocabulary, width) = weights["out.weight"].shape
+    """Infer the settings from the weights' shapes."""
+    vocabulary, width = weights["out.weight"].shape
     positions = weights["positional_encoder.pe"].shape[1] - 1
     slot_mlp_width, slot_width = weights[f"{ATTENTION}.mlp.0.weight"].shape
     size = 4 * math.isqrt(positions)
@@ -94,36 +96,41 @@ def _settings(weights: Weights, slots: int, iterations: int, heads: int, slot_he
 
 
 def _converted(weights: Weights, depth: int) -> Weights:
-    """Keys that have no place here keep their names, for loading to report."""
-    left = dict(weights)
+    """Rename and rearrange official weights. Unknown keys keep their names, so that loading reports them."""
+    remaining = dict(weights)
     renamed = dict(RENAMED)
     blocks = [f"tf_dec.blocks.{n}" for n in range(depth)]
 
     def joined(*names: str) -> Tensor:
-        return torch.cat([left.pop(f"{name}.weight") for name in names])
+        return torch.cat([remaining.pop(f"{name}.weight") for name in names])
 
-    ours = {
+    converted = {
         # Their start token is the first row, and ours is the last.
         "transformer.embed": joined("dictionary.dictionary").roll(-1, 0),
-        "transformer.position": left.pop("positional_encoder.pe")[0],
+        "transformer.position": remaining.pop("positional_encoder.pe")[0],
         "encoder.keys_values.weight": joined(f"{ATTENTION}.project_k", f"{ATTENTION}.project_v"),
         "transformer.slot_keys_values.weight": joined(
             *(f"{block}.encoder_decoder_attn.proj_{kind}" for kind in "kv" for block in blocks)
         ),
     }
     for n, block in enumerate(blocks):
-        ours[f"transformer.blocks.{n}.own_in.1.weight"] = joined(*(f"{block}.self_attn.proj_{kind}" for kind in "qkv"))
+        converted[f"transformer.blocks.{n}.own_in.1.weight"] = joined(
+            *(f"{block}.self_attn.proj_{kind}" for kind in "qkv")
+        )
         renamed |= {f"{block}.{old}": f"transformer.blocks.{n}.{new}" for old, new in RENAMED_IN_BLOCK.items()}
     for block in (key.removesuffix(".m.weight") for key in weights if key.endswith(".m.weight")):
         renamed |= {f"{block}.m": f"{block}.conv"} | {f"{block}.{p}": f"{block}.norm.{p}" for p in ("weight", "bias")}
-    for key, value in left.items():
-        start = next((old for old in renamed if f"{key}.".startswith(f"{old}.")), "")
-        ours[renamed.get(start, "") + key[len(start) :]] = value
-    return ours
+    for key, value in remaining.items():
+        prefix = next((old for old in renamed if f"{key}.".startswith(f"{old}.")), "")
+        converted[renamed.get(prefix, "") + key[len(prefix) :]] = value
+    return converted
 
 
 def read_official(path: Path, slots: int, iterations: int, heads: int, slot_heads: int) -> PaperSlate:
-    """The file does not record the four numbers, and wrong ones that fit its shapes cannot be detected."""
+    """Load an official checkpoint as a model that is ready for inference.
+
+    The file does not record the four numbers, and wrong ones that fit its shapes cannot be detected.
+    """
     weights = _read(path)
     try:
         model = PaperSlate(_settings(weights, slots, iterations, heads, slot_heads))

@@ -13,7 +13,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class PaperSettings(TokenSettings):
-    """The defaults are the paper's. The last three are where its official code differs."""
+    """The defaults are the paper's. The last three fields are where its official code differs."""
 
     family: str = "paper"
     image_size: PositiveInt = 128
@@ -30,15 +30,15 @@ class PaperSettings(TokenSettings):
     heads: PositiveInt = 8
     slot_mlp_width: PositiveInt = 192
     token_cnn: bool = False
-    """A CNN between the token embeddings and slot attention, for textures."""
+    """Whether a CNN lies between the token embeddings and slot attention, which helps with textures."""
     dropout: Rate = 0.1
-    """Of the embeddings and the attention weights."""
+    """The dropout rate of the embeddings and the attention weights."""
     slot_output: bool = True
-    """A matrix that mixes the slot heads' updates."""
+    """Whether a matrix mixes the slot heads' updates."""
     normalised_residual: bool = False
-    """The first block adds its self-attention to its normalised input."""
+    """Whether the first block adds its self-attention to its normalised input."""
     residual_dropout: Rate = 0.0
-    """Of what each layer of the transformer adds."""
+    """The dropout rate of what each layer of the transformer adds."""
 
     def problem(self) -> str | None:
         if (self.patch, self.digits, self.output_size) != (4, 1, self.image_size):

@@ -1,4 +1,4 @@
-"""Fit one head to another: a turn and a scale, a mirror if that helps, and a smooth bend to the face's outline."""
+"""Align one head with another: a similarity transform, a mirror if that helps, and a smooth non-rigid bend."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,20 +24,21 @@ from slotpaint.model.families.photo.painter import SIDE, UNIT
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.portraits import Floats, Portrait
 
-# The bend reaches this many head units, and gives way this much rather than follow a noisy landmark.
 REACH = 1.5
+"""A landmark's pull on the bend reaches this many head units."""
 STIFFNESS = 0.15
+"""The bend's ridge term, which keeps it from following a noisy landmark."""
 # A mirrored donor must leave at most this share of the misfit, since it parts its hair on the other side.
 MIRROR_GAIN = 0.6
 
 
 def shape_of(portrait: Portrait) -> Floats:
-    """Its landmarks in head coordinates."""
+    """Return a portrait's landmarks (landmarks, 2) in head coordinates."""
     return apply(inverse(head_of(portrait.head_crop, portrait.pixels.shape)), portrait.landmarks)
 
 
 def bend(start: Floats, end: Floats, places: Floats) -> Floats:
-    """Where `places` (..., 2) go under a smooth map that takes `start` near to `end`, and far places nowhere."""
+    """Move `places` (..., 2) by a smooth map that takes the points `start` near to `end`, and fades far from them."""
 
     def kernel(points: Floats) -> Floats:
         squares = (points**2).sum(-1)[..., None] - 2 * points @ start.T + (start**2).sum(-1)
@@ -49,15 +50,20 @@ def bend(start: Floats, end: Floats, places: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
+    """The map from the canvas around the base's head to the donor's picture."""
+
     field: Floats
     """(SIDE, SIDE, 2): the donor's pixel for each pixel of the canvas."""
     unit: float
-    """A head unit, in the donor's pixels."""
+    """The length of a head unit, in the donor's pixels."""
     rigid: Transform
-    """From the base's head coordinates to the donor's pixels, without the bend."""
+    """The transform from the base's head coordinates to the donor's pixels, without the bend."""
 
     def sample(self, image: NDArray[Any], field: Floats | None = None, unit: float = UNIT) -> Floats:
-        """The donor's bytes on the canvas, or along another `field` that has `unit` pixels to a head unit."""
+        """Resample a byte image of the donor onto the canvas, as floats.
+
+        Another `field` may be given in place of the canvas's, with `unit` of its pixels to a head unit.
+        """
         small, shrinking = halved_for(image, self.unit / unit)
         field = self.field if field is None else field
         if small is not image:
@@ -65,26 +71,28 @@ class Alignment:
         return floats(remap(small, field))
 
     def inside(self, shape: tuple[int, ...]) -> Floats:
-        """Where the donor's picture reaches on the canvas."""
+        """Return the mask (SIDE, SIDE) of the canvas that the donor's picture, of `shape`, covers."""
         x, y = cv2.split(self.field)
         room = np.minimum(np.minimum(x, shape[1] - 1 - x), np.minimum(y, shape[0] - 1 - y))
         return np.asarray((room * (UNIT / self.unit) + 0.5).clip(0, 1), np.float32)
 
 
 def remap(image: NDArray[Any], field: Floats) -> NDArray[Any]:
+    """Sample an image with any number of bands at `field` (height, width, 2), bilinearly. Its edges are mirrored."""
     if image.ndim == 3 and image.shape[2] > 4:
         return np.dstack([remap(band, field) for band in cv2.split(image)])
     return cv2.remap(image, field, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:
-    ours = shape_of(base)
-    theirs = shape_of(donor)
+    """Align the donor's head with the base's. `template` (landmarks, 2) is the mean shape of a face."""
+    base_shape = shape_of(base)
+    donor_shape = shape_of(donor)
     head = head_of(donor.head_crop, donor.pixels.shape)
-    flipped = mirrored(template, theirs)
-    if np.linalg.norm(flipped - ours) < MIRROR_GAIN * np.linalg.norm(theirs - ours):
-        theirs = flipped
+    flipped = mirrored(template, donor_shape)
+    if np.linalg.norm(flipped - base_shape) < MIRROR_GAIN * np.linalg.norm(donor_shape - base_shape):
+        donor_shape = flipped
         head = head @ MIRROR
     places, fine = (np.dstack(np.broadcast_arrays(*CANVAS.places(side))) for side in (CELLS // 2, SIDE))
-    field = cv2.transform(fine + resize(bend(ours, theirs, places) - places, (SIDE, SIDE)), head[:2])
+    field = cv2.transform(fine + resize(bend(base_shape, donor_shape, places) - places, (SIDE, SIDE)), head[:2])
     return Alignment(np.asarray(field), scale_of(head), head)

@@ -12,6 +12,8 @@ def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
 
 
 class Residual(nn.Module):
+    """A pre-activation residual block of two convolutions."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = conv(width, width)
@@ -23,7 +25,7 @@ class Residual(nn.Module):
 
 
 class Up(nn.Module):
-    """Doubles the size, and mixes in features of that size."""
+    """Upsamples features to the size of a skip connection, and mixes the two."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -36,7 +38,7 @@ class Up(nn.Module):
 
 
 class UNet(nn.Module):
-    """Each width after the first is at half the size of the one before."""
+    """A U-Net with one level for each of `widths`. Each level has half the resolution of the one before."""
 
     def __init__(self, inputs: int, *widths: int) -> None:
         super().__init__()
@@ -46,11 +48,12 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(Up(deep, wide) for wide, deep in reversed(list(pairwise(widths))))
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """The features at the input's size, and those at the smallest size."""
+        """Return the features of `maps` (batch, inputs, height, width) at their own size, and at the smallest."""
         levels = [self.stem(maps.contiguous(memory_format=torch.channels_last))]
         for down in self.down:
             levels.append(down(F.relu(levels[-1])))
-        x = deepest = self.middle(levels.pop())
+        deepest = self.middle(levels.pop())
+        x = deepest
         for up in self.up:
             x = up(x, levels.pop())
         return x, deepest

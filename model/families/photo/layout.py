@@ -19,11 +19,11 @@ SUMMARY = 12
 
 
 def layout_prompt(shown: Floats, known: Floats, face: Floats, hair: Floats, skin: Floats, cut: Floats) -> Tensor:
-    """The decoder's slots, as rows (parts + HINTS, 1 + CELLS²): a number that says which it is, and then its map.
+    """Return the decoder's slots as rows (parts + HINTS, 1 + CELLS²): an index, and then a flattened map.
 
-    All are on the canvas. `shown` has the masks of the edited picture, which hold where `known` is 1, and `face` is
-    the hull of its landmarks. The others are of the donor: its `hair`, the `skin` of its head, and where its picture
-    has ended.
+    All the maps are on the canvas. `shown` has the masks of the edited picture, which are valid where `known` is 1, and
+    `face` is the hull of its landmarks. The others are the donor's: its `hair`, the `skin` of its head, and `cut`,
+    which is 1 beyond its picture's edge.
     """
     shown, known, face, hair, skin, cut = (resize(m, (CELLS, CELLS)) for m in (shown, known, face, hair, skin, cut))
     # What lies under the new hair is never seen in training, so it is not shown here either.
@@ -34,17 +34,17 @@ def layout_prompt(shown: Floats, known: Floats, face: Floats, hair: Floats, skin
 
 
 def to_tokens(cells: Tensor) -> Tensor:
-    """(batch, CELLS, CELLS) to (batch, tokens, digits)."""
+    """Group a layout's cells (batch, CELLS, CELLS) into tokens (batch, tokens, digits)."""
     return to_patches(cells[:, None], TOKEN_CELLS)
 
 
 def to_cells(tokens: Tensor) -> Tensor:
-    """The inverse of `to_tokens`."""
+    """Ungroup tokens (batch, tokens, digits) into a layout's cells (batch, CELLS, CELLS)."""
     return from_patches(tokens, TOKEN_CELLS)[:, 0]
 
 
 class Sketcher(nn.Module):
-    """A first guess at every cell from the slots' maps. The transformer adds what the cells already drawn imply."""
+    """Predicts every cell from the slots' maps. The transformer adds what the cells already drawn imply."""
 
     places: Tensor
 
@@ -61,13 +61,12 @@ class Sketcher(nn.Module):
         self.register_buffer("places", torch.from_numpy(np.stack([abs(x), y])) / 2, persistent=False)
 
     def forward(self, transformer: Transformer, slots: Tensor, present: Tensor) -> Condition:
-        """`slots` are a batch of `layout_prompt`, each in order."""
+        """Return the transformer's condition for `slots`, a batch of `layout_prompt` whose rows are in order."""
         maps = slots[..., 1:].view(len(slots), -1, CELLS, CELLS)
         inputs = torch.cat([2 * maps - 1, self.places.expand(len(maps), -1, -1, -1)], 1)
         fine, deep = self.network(F.pixel_unshuffle(inputs, 2))
         sketch = F.pixel_shuffle(self.logits(fine), 2).float() + 6 * maps[:, : self.parts]
         prompt = self.summary(F.adaptive_avg_pool2d(maps, SUMMARY).flatten(2)) + self.kinds
         condition = transformer.condition(prompt, present, self.offsets(deep).flatten(2).mT)
-        return replace(
-            condition, bias=to_patches(sketch, TOKEN_CELLS).view(*condition.offsets.shape[:2], self.parts, -1).mT
-        )
+        bias = to_patches(sketch, TOKEN_CELLS).view(*condition.offsets.shape[:2], self.parts, -1).mT
+        return replace(condition, bias=bias)

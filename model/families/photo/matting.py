@@ -1,29 +1,29 @@
-"""From coarse masks to a matte that follows single locks of hair."""
+"""Refine a coarse mask into an alpha matte that follows single locks of hair."""
 
 import numpy as np
 
-from slotpaint.model.families.photo.filters import blur, distance_to, fill, mix, ramp, scaled
-from slotpaint.model.families.photo.geometry import resize
+from slotpaint.model.families.photo.filters import band_sum, blur, distance_to, fill, mix, ramp, scaled
+from slotpaint.model.families.photo.geometry import resize, scaled_shape
 from slotpaint.model.portraits import Floats
 
-# In head units: how far from the coarse outline colours may change the matte, inwards and outwards.
 INWARDS = 0.07
+"""How far inside the coarse outline colours may change the matte, in head units."""
 OUTWARDS = 0.14
-# Colours are estimated at this many pixels to a head unit.
+"""How far outside it they may."""
 COLOUR_SCALE = 40
-_SUM = np.ones(3, np.float32)
+"""Colours are estimated at this many pixels to a head unit."""
 
 
 def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]:
-    """A part's opacity (height, width) and its own colour (height, width, 3). `unit` is a head unit in pixels.
+    """Return a part's opacity (height, width) and its own colour (height, width, 3). A head unit is `unit` pixels.
 
     Near the outline, a pixel is a mix of the colours just inside and just outside. Where those two differ by more
-    than each varies, the mix gives the opacity. Elsewhere, as with dark hair on a dark wall, `coarse` stands.
+    than each varies, the mix gives the opacity. Elsewhere, as with dark hair on a dark wall, `coarse` is kept.
     """
     shrink = min(COLOUR_SCALE / unit, 1)
-    shape = [max(round(side * shrink), 1) for side in coarse.shape]
-    small = resize(picture, tuple(shape))
-    mask = resize(coarse, tuple(shape))
+    shape = scaled_shape(coarse.shape, shrink)
+    small = resize(picture, shape)
+    mask = resize(coarse, shape)
     step = unit * shrink
     depth = distance_to(mask < 0.5) / step
     distance = distance_to(mask >= 0.5) / step
@@ -31,21 +31,20 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
     outside = ramp(distance, 0.5 * OUTWARDS, OUTWARDS) * (mask < 0.2)
     if not inside.any() or not outside.any():
         return coarse, picture
-    squares = (small * small @ _SUM)[..., None]
-    (front, front_square), (back, back_square) = (
-        np.split(blur(fill(np.dstack([small, squares]), known), 0.04 * step), [3], -1) for known in (inside, outside)
-    )
-    contrast = (front - back) ** 2 @ _SUM
+    moments = np.dstack([small, band_sum(small * small)])
+    front, front_square = np.split(blur(fill(moments, inside), 0.04 * step), [3], -1)
+    back, back_square = np.split(blur(fill(moments, outside), 0.04 * step), [3], -1)
+    contrast = band_sum((front - back) ** 2)
     # Streaks in the hair mislead less than a busy wall does.
-    spread = 0.25 * (front_square[..., 0] - front**2 @ _SUM).clip(0)
-    spread += 5 * (back_square[..., 0] - back**2 @ _SUM).clip(0)
+    spread = 0.25 * (front_square[..., 0] - band_sum(front**2)).clip(0)
+    spread += 5 * (back_square[..., 0] - band_sum(back**2)).clip(0)
     trust = ramp(contrast / (spread + 0.004), 1.0, 4.0) * (1 - ramp(depth, INWARDS, 2 * INWARDS))
     trust *= 1 - ramp(distance, OUTWARDS, 1.6 * OUTWARDS) * (1 - ramp(mask, 0.02, 0.2))
     axis = scaled(front - back, 1 / (contrast + 1e-4))
 
     front, back, axis, trust = (resize(np.ascontiguousarray(maps), coarse.shape) for maps in (front, back, axis, trust))
-    # The coarse mask leans on the colours: highlights inside stay opaque, and stains outside stay clear.
-    by_colour = ramp((picture - back) * axis @ _SUM + 0.3 * (coarse - 0.5), -0.02, 0.95)
+    # The coarse mask biases the estimate: highlights inside stay opaque, and stains outside stay clear.
+    by_colour = ramp(band_sum((picture - back) * axis) + 0.3 * (coarse - 0.5), -0.02, 0.95)
     alpha = ramp(coarse, 0.15, 0.85) * (1 - trust) + by_colour * trust
     unmixed = back + scaled(picture - back, 1 / alpha.clip(0.3))
     # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
@@ -53,14 +52,14 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
     # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
     core = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
     hue = blur(fill(small, core), 0.1 * step) + np.float32(0.02)
-    hue = resize(scaled(hue, 1 / (hue @ _SUM)), coarse.shape)
-    return alpha, mix(scaled(hue, own @ _SUM), own, resize(core, coarse.shape)).clip(0, 1)
+    hue = resize(scaled(hue, 1 / band_sum(hue)), coarse.shape)
+    return alpha, mix(scaled(hue, band_sum(own)), own, resize(core, coarse.shape)).clip(0, 1)
 
 
 def with_matte(masks: Floats, part: int, alpha: Floats) -> Floats:
-    """Masks (height, width, parts) in which `part` is `alpha`, and the others share what is left."""
+    """Return masks (height, width, parts) in which `part` is `alpha`, and the others share what is left."""
     others = masks + np.float32(1e-4)
     others[..., part] = 0
-    result = scaled(others, (1 - alpha) / (others @ np.ones(masks.shape[-1], np.float32)))
+    result = scaled(others, (1 - alpha) / band_sum(others))
     result[..., part] = alpha
     return result

@@ -1,4 +1,4 @@
-"""The photo model: a reader splits a portrait, a transformer lays out a swap, and a painter fills its gaps."""
+"""The photo model: a reader splits a portrait, a transformer decodes a swap's layout, and a painter inpaints it."""
 
 import math
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.devices import has_bfloat16
-from slotpaint.model.families.photo import reading, suiting
-from slotpaint.model.families.photo.filters import dilate, floats, levels
+from slotpaint.model.devices import mixed_precision
+from slotpaint.model.families.photo import reading, suitability
+from slotpaint.model.families.photo.filters import dilate, floats, levels, mix
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     apply,
@@ -25,8 +25,10 @@ from slotpaint.model.families.photo.geometry import (
     resize,
     resizing,
     scale_of,
+    scaled_shape,
+    similarity,
 )
-from slotpaint.model.families.photo.layers import Layer, hair_layer, lay, skin_layer
+from slotpaint.model.families.photo.layers import Layer, composite, hair_layer, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
 from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.photo.plates import with_parts
@@ -51,14 +53,16 @@ from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.pretrained.downloads import Pretrained
 
 MOST_PIXELS = 6_000_000
-"""Of a portrait. A larger picture is edited at this size, and only what changed is enlarged."""
+"""A picture with more pixels is edited at this size, and only what changed is enlarged."""
 COARSE_SCALE = 32
 """The coarse masks have about this many pixels to a head unit."""
-PLAIN_NUMBERS = 4
+SUMMARY_NUMBERS = 4
 """A slot's vector ends with its mean colour and its size."""
 
 
 class HairSwap(NamedTuple):
+    """A swap of hair whose layout is decoded. The donor's skin may still be in preparation."""
+
     swap: Swap
     skin: Future[Layer | None]
     cells: NDArray[np.int64]
@@ -67,21 +71,23 @@ class HairSwap(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """The code of one edit."""
+    """The code of one edit, which `generate` returns and `render` draws."""
 
     base: Portrait
     edited: Portrait
     """The base with every new part but the hair."""
     hair: HairSwap | None = None
-    """None where the hair stays."""
+    """It is None if the hair stays."""
 
 
 class PhotoSlate(Autoregressive, KeepsPixels):
+    """The photo family's model. Its transformer decodes where each part lies, and the pixels come from photographs."""
+
     settings: PhotoSettings
     template: Tensor
-    """(landmarks, 2): where they usually are, in head coordinates."""
+    """(landmarks, 2): the mean shape of a face, in head coordinates."""
     projection: Tensor
-    """From a part's mean feature to the start of its vector."""
+    """The matrix that maps a part's mean feature to the start of its vector."""
     expected_reach = 12.0
     conditioned_at_once = 1
 
@@ -92,7 +98,7 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         self.sketcher = Sketcher(settings)
         self.transformer = Transformer(settings, settings.width, Layout())
         self.register_buffer("template", torch.zeros(settings.landmarks, 2))
-        self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - PLAIN_NUMBERS))
+        self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - SUMMARY_NUMBERS))
 
     @property
     def part_names(self) -> list[str]:
@@ -116,24 +122,24 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     @torch.inference_mode()
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
-        found = detection.head_crops[person]
+        head_crop = detection.head_crops[person]
         template = self.mean_shape
         scale = min(
-            self.settings.output_size / (found.size * max(picture.shape[:2])),
+            self.settings.output_size / (head_crop.size * max(picture.shape[:2])),
             math.sqrt(3 * MOST_PIXELS / picture.size),
             1,
         )
-        pixels = resize(picture, _scaled_shape(picture.shape, scale))
-        close = reading.look_closely(self.reader, backbone, pixels, found, template, self.settings.image_size)
+        pixels = resize(picture, scaled_shape(picture.shape, scale))
+        close = reading.look_closely(self.reader, backbone, pixels, head_crop, template, self.settings.image_size)
         head = close.head
-        landmarks = close.landmarks
 
-        small = _scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
-        others = [head_of(other, small) for other in detection.head_crops if other is not found]
-        coarse = reading.coarse_masks(small, close.moved(resizing(pixels.shape, small)), detection.masks, others)
+        small = scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
+        to_small = resizing(pixels.shape, small)
+        others = [head_of(other, small) for other in detection.head_crops if other is not head_crop]
+        coarse = reading.coarse_masks(small, close.moved(to_small), detection.masks, others)
         masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
-        shape = apply(inverse(head), landmarks)
-        upright = suiting.upright(coarse, resizing(pixels.shape, small) @ head)
+        shape = apply(inverse(head), close.landmarks)
+        upright = suitability.upright(coarse, to_small @ head)
         colours = floats(resize(pixels, small))
         vectors = self._vectors(close.features, colours, coarse)
         return Portrait(
@@ -141,38 +147,39 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             pixels,
             masks,
             strands,
-            landmarks,
+            close.landmarks,
             vectors,
-            *suiting.poses(shape, template, upright, vectors[FACE]),
-            suiting.cut_off(coarse, colours, upright, shape),
+            *suitability.poses(shape, template, upright, vectors[FACE]),
+            suitability.cut_off(coarse, colours, upright, shape),
         )
 
     def _vectors(self, features: Tensor, colours: Floats, masks: Floats) -> Floats:
+        """Return the parts' unit vectors (parts, slot_width), from their mean features, mean colours and sizes."""
         areas = masks.sum((0, 1))
         means = np.tensordot(masks, colours, ((0, 1), (0, 1))) / (areas[:, None] + 1e-3)
         sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
-        plain = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
-        return F.normalize(torch.cat([features @ self.projection.cpu(), plain], 1), dim=1).numpy()
+        summary = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
+        return F.normalize(torch.cat([features @ self.projection.cpu(), summary], 1), dim=1).numpy()
 
     def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
         head = head_of(head_crop, (height, width))
-        (x, y) = apply(head, np.array([0, 0.4])).tolist()
+        x, y = apply(head, np.array([0, 0.4])).tolist()
         half = 2.7 * scale_of(head)
         return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Draft]:
-        drafts = [Draft(prompt.base, with_parts(prompt.base, prompt.givers, self.mean_shape)) for prompt in prompts]
+        drafts = [Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape)) for prompt in prompts]
         swaps = {
-            row: Swap(drafts[row].edited, prompt.givers[HAIR], self.mean_shape)
+            row: Swap(drafts[row].edited, prompt.donors[HAIR], self.mean_shape)
             for row, prompt in enumerate(prompts)
-            if prompt.givers[HAIR] is not prompt.base
+            if prompt.donors[HAIR] is not prompt.base
         }
         if swaps:
             # The donors' skin is prepared on a second core, while this one decodes and paints.
-            beside = ThreadPoolExecutor(1)
-            skins = [beside.submit(skin_layer, swap) for swap in swaps.values()]
-            beside.shutdown(wait=False)
+            worker = ThreadPoolExecutor(1)
+            skins = [worker.submit(skin_layer, swap) for swap in swaps.values()]
+            worker.shutdown(wait=False)
             layouts = [
                 Prompt(swap.prompt(), prompts[row].seed, prompts[row].temperature) for row, swap in swaps.items()
             ]
@@ -185,14 +192,14 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         result: Portrait | Composite = code.edited
         if code.hair:
             swap, skin, cells = code.hair
-            swap.settle(cells)
-            with ThreadPoolExecutor(1) as beside:
-                layers = skin, beside.submit(hair_layer, swap)
-                result = lay(swap, self.paint(swap), (layer.result() for layer in layers))
+            swap.apply_layout(cells)
+            with ThreadPoolExecutor(1) as worker:
+                layers = skin, worker.submit(hair_layer, swap)
+                result = composite(swap, self.paint(swap), (layer.result() for layer in layers))
         return Composite(_enlarged(picture, code.base.pixels, result.pixels), result.masks)
 
     def paint(self, swap: Swap) -> Floats:
-        """The swap's draft, corrected. Only the surroundings of what will show are run through the painter."""
+        """Return the swap's draft (SIDE, SIDE, 3), corrected by the painter. It runs only around what will show."""
         painted = swap.drafted.copy()
         showing = swap.hole * swap.ours.inside * (swap.hair < 0.99)
         left, top, width, height = (
@@ -202,17 +209,13 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             rows = slice(top, top + height)
             columns = slice(left, left + width)
             inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.face)[None, :, rows, columns]
-            with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
+            with mixed_precision(self.device):
                 painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
         return painted
 
 
-def _scaled_shape(shape: tuple[int, ...], scale: float) -> tuple[int, ...]:
-    return tuple(max(round(side * scale), 1) for side in shape[:2])
-
-
 def _enlarged(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
-    """`picture` with the changes that were made to a reduced copy of it."""
+    """Return `picture` with the changes, from `before` to `after`, that were made to a reduced copy of it."""
     if picture.shape == before.shape:
         return after
     result = picture.copy()
@@ -222,8 +225,7 @@ def _enlarged(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
     if width:
         box = np.s_[top : top + height, left : left + width]
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        to_small = resizing(picture.shape, before.shape) @ np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
+        to_small = resizing(picture.shape, before.shape) @ similarity(1, 0, left, top)
         large = cv2.warpAffine(after, to_small[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        alpha = floats(weight[box])
-        result[box] = cv2.blendLinear(picture[box], large, 1 - alpha, alpha)
+        result[box] = mix(picture[box], large, floats(weight[box]))
     return result

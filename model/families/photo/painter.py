@@ -1,4 +1,4 @@
-"""What lies beneath a part that has gone: a draft from each part's own colours, which a small network corrects."""
+"""Inpaint what a removed part hid: a draft is filled from each part's own colours, and a small network corrects it."""
 
 import numpy as np
 import torch
@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
-from slotpaint.model.families.photo.filters import blur, fill, level_fill, mix, ramp, scaled
+from slotpaint.model.families.photo.filters import band_sum, blur, fill, level_fill, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import CANVAS, resize
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats
 
 SIDE = 4 * CELLS
-"""Of the canvas, in pixels."""
+"""The side of the canvas, in pixels."""
+SHAPE = (SIDE, SIDE)
+_HALF = (SIDE // 2, SIDE // 2)
 UNIT = SIDE / CANVAS.span
-"""A head unit, in pixels of the canvas."""
+"""The length of a head unit, in pixels of the canvas."""
 STRIDE = 4
 # Fewer pixels of a part than this do not tell its colour.
 LEAST_PIXELS = 40
@@ -25,42 +27,39 @@ _BROW = ramp(CANVAS.places(SIDE)[1], 0.6, 0)
 
 
 def smooth_layout(cells: NDArray[np.integer], parts: int) -> Floats:
-    """(SIDE, SIDE, parts): soft masks whose outlines have no steps."""
-    return resize(blur(np.eye(parts, dtype=np.float32)[cells], 1.2), (SIDE, SIDE))
+    """Turn a layout's cells (CELLS, CELLS) into soft masks (SIDE, SIDE, parts) whose outlines have no steps."""
+    return resize(blur(np.eye(parts, dtype=np.float32)[cells], 1.2), SHAPE)
 
 
 def shares_beneath(layout: Floats, shown: Floats, known: Floats) -> Floats:
-    """Which part lies at each pixel, once the hair is left out. The outlines in `shown` run on into the layout's."""
+    """Return the masks (SIDE, SIDE, parts) of what lies under the hair. Outlines in `shown` run on into `layout`."""
     shares = layout + scaled(shown - layout, blur(known, 1.5) * known)
     shares[..., HAIR] = 0
-    total = shares @ np.ones(shares.shape[-1], np.float32)
-    half = (SIDE // 2, SIDE // 2)
-    spread = fill(resize(scaled(shares, 1 / (total + 1e-6)), half), resize((2 * total - 0.5).clip(0, 1), half))
-    return sharpened(resize(spread, (SIDE, SIDE)))
+    total = band_sum(shares)
+    spread = fill(resize(scaled(shares, 1 / (total + 1e-6)), _HALF), resize((2 * total - 0.5).clip(0, 1), _HALF))
+    return sharpened(resize(spread, SHAPE))
 
 
 def sharpened(shares: Floats) -> Floats:
+    """Make soft masks (height, width, parts) nearly one-hot, by normalising their eighth powers."""
     powers = np.square(np.square(np.square(shares))) + np.float32(1e-12)
-    return scaled(powers, 1 / (powers @ np.ones(shares.shape[-1], np.float32)))
+    return scaled(powers, 1 / band_sum(powers))
 
 
 def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) -> list[Floats | None]:
-    """Each part's colours, spread over the whole canvas. A part that does not show has none.
+    """Return each part's colours spread over the whole canvas, (SIDE, SIDE, 3), or None if it does not show.
 
     The skin within `face`, the hull of the landmarks, is spread apart from the neck's, so that a jaw stays sharp.
     """
-    half = (SIDE // 2, SIDE // 2)
-    small = resize(colours, half)
-    sure = resize(scaled(shown, known), half) > 0.9
+    small = resize(colours, _HALF)
+    sure = resize(scaled(shown, known), _HALF) > 0.9
 
     def spread(where: NDArray[np.bool_], level: bool = False) -> Floats | None:
-        return (
-            resize((level_fill if level else fill)(small, where), (SIDE, SIDE))
-            if 4 * where.sum() >= LEAST_PIXELS
-            else None
-        )
+        if 4 * where.sum() < LEAST_PIXELS:
+            return None
+        return resize((level_fill if level else fill)(small, where), SHAPE)
 
-    within = resize(face, half)
+    within = resize(face, _HALF)
     head = spread(sure[..., FACE] & (within > 0.5))
     neck = spread(sure[..., FACE] & (within < 0.5))
     skin = neck if head is None else mix(NECK_SHADE * head if neck is None else neck, head, np.maximum(face, _BROW))
@@ -71,7 +70,7 @@ def part_colours(colours: Floats, shown: Floats, known: Floats, face: Floats) ->
 
 
 def draft(colours: Floats, known: Floats, shares: Floats, fills: list[Floats | None]) -> Floats:
-    """The canvas, with each unknown pixel in the colour of its part."""
+    """Return the canvas (SIDE, SIDE, 3) with each unknown pixel in its part's colour. `fills` are `part_colours`."""
     total = np.full_like(colours, 0.5e-6)
     weight = np.full_like(known, 1e-6)
     for part, spread in enumerate(fills):
@@ -83,7 +82,7 @@ def draft(colours: Floats, known: Floats, shares: Floats, fills: list[Floats | N
 
 
 def painter_inputs(drafted: Floats, known: Floats, shares: Floats, hair: Floats, face: Floats) -> Tensor:
-    """(7 + parts, SIDE, SIDE). The new hair is given because it casts shadows."""
+    """Stack the painter's inputs, (7 + parts, SIDE, SIDE). The new hair is among them because it casts shadows."""
     x, y = np.broadcast_arrays(*CANVAS.places(SIDE))
     maps = np.dstack([drafted, known, shares, face, abs(x) / 4, (y + 3.2) / 9]).astype(np.float32)
     maps[..., 4 + HAIR] = hair
@@ -91,6 +90,8 @@ def painter_inputs(drafted: Floats, known: Floats, shares: Floats, hair: Floats,
 
 
 class Painter(nn.Module):
+    """A U-Net that corrects the unknown pixels of a draft."""
+
     def __init__(self, parts: int) -> None:
         super().__init__()
         self.network = UNet((7 + parts) * STRIDE**2, 48, 64, 80, 80)
@@ -98,7 +99,7 @@ class Painter(nn.Module):
         nn.init.zeros_(self.change.weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """A batch of `painter_inputs`, cropped to any multiple of STRIDE, to pictures (batch, 3, height, width)."""
+        """Map a batch of `painter_inputs`, cropped to any multiple of STRIDE, to pictures (batch, 3, height, width)."""
         features = self.network(F.pixel_unshuffle(4 * inputs - 2, STRIDE))[0]
         change = F.pixel_shuffle(self.change(features), STRIDE).float()
         # The blur removes the grid that the shuffle leaves.

@@ -32,11 +32,11 @@ class SlotAttention(nn.Module):
         self.register_buffer("queries", F.normalize(torch.randn(queries, WIDTH), dim=1))
 
     def centred(self, features: Tensor) -> Tensor:
-        """Unit features (batch, WIDTH, rows, columns). Without the centring, groups would follow the picture."""
+        """Centre and normalise features (batch, WIDTH, rows, columns), or clusters would follow the picture."""
         return F.normalize(features - self.mean[:, None, None], dim=1)
 
     def forward(self, centred: Tensor) -> Tensor:
-        """Attention (batch, queries, rows, columns), summing to 1 over the slots."""
+        """Return attention (batch, queries, rows, columns), which sums to 1 over the slots."""
         inputs = centred.flatten(2)
         attention = (self.queries @ inputs / TEMPERATURE).softmax(1)
         for _ in range(self.iterations):
@@ -45,8 +45,8 @@ class SlotAttention(nn.Module):
         return attention.view(len(centred), -1, *centred.shape[2:])
 
 
-class Reading(NamedTuple):
-    """Places and lengths are in patches, from the picture's corner."""
+class ReaderOutput(NamedTuple):
+    """What the reader predicts. Places and lengths are in patches, from the picture's corner."""
 
     masks: Tensor
     """(batch, parts, DETAIL * rows, DETAIL * columns): logits."""
@@ -57,13 +57,12 @@ class Reading(NamedTuple):
 
 
 def centres(rows: int, columns: int, like: Tensor) -> Tensor:
-    """(2, rows, columns): the x and y of each cell's centre."""
-    y, x = torch.meshgrid(torch.arange(rows), torch.arange(columns), indexing="ij")
-    return torch.stack([x, y]).to(like) + 0.5
+    """Return the x and y of each cell's centre, (2, rows, columns), with the device and type of `like`."""
+    return torch.stack(torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy")).to(like) + 0.5
 
 
 def elect(votes: Tensor, expected: Tensor, unit: Tensor) -> Tensor:
-    """Landmarks (batch, landmarks, 2). Only cells near the `expected` places vote, so that a second face cannot."""
+    """Average votes into landmarks (batch, landmarks, 2). Only cells near `expected` count, so a second face cannot."""
     cells = centres(votes.shape[3], votes.shape[4], votes).flatten(1) / 2
     votes = votes.flatten(3)
     nearness = -(cells - expected[..., None]).square().sum(2) / unit[:, None, None] ** 2
@@ -71,6 +70,8 @@ def elect(votes: Tensor, expected: Tensor, unit: Tensor) -> Tensor:
 
 
 class Reader(nn.Module):
+    """Predicts the parts' masks, the faces and their landmarks from a picture and its frozen features."""
+
     def __init__(self, settings: PhotoSettings) -> None:
         super().__init__()
         self.slot_attention = SlotAttention(settings.queries, settings.iterations)
@@ -82,8 +83,8 @@ class Reader(nn.Module):
         self.coarse = nn.Conv2d(64, settings.slots, 1)
         self.fine = nn.Conv2d(16, settings.slots, 1)
 
-    def forward(self, features: Tensor, images: Tensor) -> Reading:
-        """`images` (batch, 3, height, width) are in [0, 1], with DETAIL pixels along each patch of `features`."""
+    def forward(self, features: Tensor, images: Tensor) -> ReaderOutput:
+        """Read `images` (batch, 3, height, width) in [0, 1], which have DETAIL pixels along a patch of `features`."""
         centred = self.slot_attention.centred(features)
         inputs = torch.cat([WIDTH**0.5 * centred, 3 * self.slot_attention(centred)], 1)
         trunk = self.trunk(F.dropout(inputs, 0.1, self.training).contiguous(memory_format=torch.channels_last))
@@ -91,9 +92,10 @@ class Reader(nn.Module):
         skips = [(4 * images.sqrt() - 2.4).contiguous(memory_format=torch.channels_last)]
         for layer in self.pixels:
             skips.append(F.relu(layer(skips[-1])))
-        x = middle = self.up[0](trunk, skips.pop())
+        middle = self.up[0](trunk, skips.pop())
+        x = middle
         for up in self.up[1:]:
             x = up(x, skips.pop())
         masks = self.fine(x).float() + F.interpolate(self.coarse(middle).float(), x.shape[2:], mode="bilinear")
         votes = self.votes(middle).float().unflatten(1, (-1, 3))
-        return Reading(masks, self.faces(trunk).float(), votes)
+        return ReaderOutput(masks, self.faces(trunk).float(), votes)

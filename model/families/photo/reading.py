@@ -1,4 +1,4 @@
-"""From a picture to its portraits. The reader looks twice: at the whole picture, and then closely at one head."""
+"""Split a picture into portraits. The reader runs twice: on the whole picture, and then on a close-up of one head."""
 
 import math
 from dataclasses import dataclass, replace
@@ -34,15 +34,16 @@ from slotpaint.model.families.photo.geometry import (
     resize,
     resizing,
     scale_of,
+    scaled_shape,
     similarity,
     warp,
 )
 from slotpaint.model.families.photo.matting import matte, with_matte
-from slotpaint.model.families.photo.reader import DETAIL, Reader, Reading, centres, elect
+from slotpaint.model.families.photo.reader import DETAIL, Reader, ReaderOutput, centres, elect
 from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, HeadCrop, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 
-SURVEY_PATCHES = (400, 1600)
+DETECTION_PATCHES = (400, 1600)
 """The whole picture is read as about this many patches. The second is for a head that the first misses."""
 LONGEST_GRID = 96
 LEAST_SCORE = 0.45
@@ -53,23 +54,25 @@ REFRAME = 0.8
 
 
 def as_batch(picture: Pixels) -> Tensor:
-    """(1, 3, height, width) in [0, 1]."""
+    """Convert bytes (height, width, 3) to a tensor (1, 3, height, width) in [0, 1]."""
     return torch.tensor(picture).permute(2, 0, 1)[None] / 255
 
 
-def look(reader: Reader, backbone: Backbone, picture: Pixels) -> tuple[Reading, Tensor]:
-    """The reader's outputs and the centred features, for a picture whose sides are multiples of PATCH."""
+def _run_reader(reader: Reader, backbone: Backbone, picture: Pixels) -> tuple[ReaderOutput, Tensor]:
+    """Return the reader's output and the centred features of a picture whose sides are multiples of PATCH."""
     features = backbone(as_batch(picture))
     small = as_batch(resize(picture, tuple(DETAIL * side for side in features.shape[2:]))).to(features)
-    return Reading(*(maps.cpu() for maps in reader(features, small))), reader.slot_attention.centred(features).cpu()
+    return ReaderOutput(*(maps.cpu() for maps in reader(features, small))), reader.slot_attention.centred(
+        features
+    ).cpu()
 
 
-def _masks(reading: Reading) -> Floats:
-    return np.ascontiguousarray(reading.masks[0].softmax(0).permute(1, 2, 0).numpy())
+def _masks(output: ReaderOutput) -> Floats:
+    return np.ascontiguousarray(output.masks[0].softmax(0).permute(1, 2, 0).numpy())
 
 
 def _heads(faces: Tensor) -> list[Transform]:
-    """From each head's coordinates to patches. `faces` is (6, rows, columns)."""
+    """Return each head's transform from head coordinates to patches, given the face maps (6, rows, columns)."""
     scores = faces[0].sigmoid()
     places = centres(faces.shape[1], faces.shape[2], faces)
     heads = list[Transform]()
@@ -85,30 +88,32 @@ def _heads(faces: Tensor) -> list[Transform]:
 
 
 def detect(reader: Reader, backbone: Backbone, picture: Pixels) -> Detection:
-    for patches in SURVEY_PATCHES:
+    """Find the heads in a picture, and coarse masks of all of it."""
+    for patches in DETECTION_PATCHES:
         density = min(math.sqrt(patches / (picture.size / 3)), LONGEST_GRID / max(picture.shape[:2]))
-        grid = tuple(max(round(side * density), 2) for side in picture.shape[:2])
-        reading = look(reader, backbone, resize(picture, tuple(PATCH * side for side in grid)))[0]
-        heads = sorted(_heads(reading.faces[0]), key=scale_of, reverse=True)
+        grid = scaled_shape(picture.shape, density, least=2)
+        output = _run_reader(reader, backbone, resize(picture, tuple(PATCH * side for side in grid)))[0]
+        heads = sorted(_heads(output.faces[0]), key=scale_of, reverse=True)
         if heads and scale_of(heads[0]) > SMALLEST_UNIT:
             break
     to_pixels = resizing(grid, picture.shape) @ similarity(1, 0, -0.5, -0.5)
-    return Detection([crop_of(to_pixels @ head, picture.shape) for head in heads], _masks(reading))
+    return Detection([crop_of(to_pixels @ head, picture.shape) for head in heads], _masks(output))
 
 
 @dataclass(frozen=True, eq=False)
 class CloseUp:
-    """A close look at one head. Its landmarks, and where its transforms lead, are in the picture's pixels."""
+    """What the reader found in the close-up of one head. Its landmarks and transforms are in the picture's pixels."""
 
     head: Transform
     landmarks: Floats
     masks: Floats
     to_picture: Transform
-    """From the pixels of `masks`."""
+    """The transform from the pixels of `masks` to the picture's."""
     features: Tensor
     """(parts, width): each part's mean feature."""
 
     def moved(self, transform: Transform) -> "CloseUp":
+        """Return the same close-up for the picture as `transform` maps it."""
         landmarks = apply(transform, self.landmarks)
         return replace(self, head=transform @ self.head, landmarks=landmarks, to_picture=transform @ self.to_picture)
 
@@ -116,26 +121,30 @@ class CloseUp:
 def look_closely(
     reader: Reader, backbone: Backbone, picture: Pixels, head_crop: HeadCrop, template: Floats, side: int
 ) -> CloseUp:
+    """Read a close-up of `side` pixels around one head, and again if the landmarks show that it was framed badly."""
     head = head_of(head_crop, picture.shape)
     window = CLOSE_UP.to_head(side)
     corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
     expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH
     for _ in range(2):
-        reading, features = look(reader, backbone, close_up(picture, head @ window, side))
-        found = elect(reading.votes, expected, torch.tensor([side / PATCH / CLOSE_UP.span]))[0].numpy()
-        landmarks = apply(head @ window, found * PATCH - 0.5)
+        output, features = _run_reader(reader, backbone, close_up(picture, head @ window, side))
+        in_patches = elect(output.votes, expected, torch.tensor([side / PATCH / CLOSE_UP.span]))[0].numpy()
+        landmarks = apply(head @ window, in_patches * PATCH - 0.5)
         framed = head
         head = fit_similarity(template, landmarks)
         if np.abs(apply(inverse(framed) @ head, corners) - corners).max() < REFRAME:
             break
-    masks = _masks(reading)
-    weights = F.avg_pool2d(reading.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
+    masks = _masks(output)
+    weights = F.avg_pool2d(output.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
     means = F.normalize(weights @ features[0].flatten(1).T, dim=1)
     return CloseUp(head, landmarks, masks, framed @ CLOSE_UP.to_head(len(masks)), means)
 
 
 def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: list[Transform]) -> Floats:
-    """The subject's masks at a small `shape`, which `close` and the `others`' heads are given in too."""
+    """Return one person's masks (height, width, parts) at a small `shape`. Other people become background.
+
+    `whole` has the masks of the whole picture. `close` and the heads of the `others` are in the pixels of `shape`.
+    """
     from_picture = inverse(close.to_picture)
     side = len(close.masks)
     weight = warp(blur(np.pad(np.ones((side - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
@@ -146,26 +155,28 @@ def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: 
     places = pixel_places(shape)
 
     def distance(head: Transform) -> Floats:
-        """From the line down through a person, in that person's head units."""
+        """Return each pixel's distance from the line down through a person, in that person's head units."""
         x, y = cv2.split(np.asarray(cv2.transform(places, inverse(head)[:2])))
         return np.asarray(np.hypot(x, np.minimum(y, 0) + 0.3 * np.maximum(y - 2, 0)))
 
-    ours = np.ones(shape[:2], bool)
+    person = np.ones(shape[:2], bool)
     for other in others:
-        ours &= distance(close.head) < distance(other)
-    ours = ramp(blur(dilate(touching((masks[..., BACKGROUND] < 0.7) & ours, face), 0.15 * unit) * ours, 1), 0.2, 0.8)
+        person &= distance(close.head) < distance(other)
+    person = ramp(
+        blur(dilate(touching((masks[..., BACKGROUND] < 0.7) & person, face), 0.15 * unit) * person, 1), 0.2, 0.8
+    )
     # Hair that does not reach the head is something else, such as a fur collar, a dark branch or an eyebrow.
     attached = dilate(touching(masks[..., HAIR] > 0.25, (dilate(face, 1.1 * unit) > 0) & ~face), 0.15 * unit)
-    masks = scaled(with_matte(masks, HAIR, masks[..., HAIR] * attached), ours)
-    masks[..., BACKGROUND] += 1 - ours
+    masks = scaled(with_matte(masks, HAIR, masks[..., HAIR] * attached), person)
+    masks[..., BACKGROUND] += 1 - person
     return masks
 
 
 def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pixels]:
-    """The masks at the picture's size, and its strands."""
+    """Return `Portrait.masks` and `Portrait.strands` at the picture's size, by matting the hair of `coarse` masks."""
     sharp = np.square(coarse)
     sharp[..., HAIR] = 0
-    # The parts under the hair get crisp outlines, where the network's are as soft as its doubt.
+    # The parts under the hair get crisp outlines, as the network's are soft wherever it is unsure.
     sharp = np.square(resize(scaled(sharp, 1 / (sharp.sum(-1) + 1e-9)), picture.shape))
     hair = resize(np.ascontiguousarray(coarse[..., HAIR]), picture.shape)
     strands = picture.copy()

@@ -11,10 +11,11 @@ from slotpaint.validation import STRICT
 
 NAMES = ("background", "face", "hair", "clothes")
 CELLS = 72
+"""The number of cells along one side of the layout."""
 TOKEN_CELLS = 8
-"""Along one side of the layout, and of a token."""
+"""The number of cells along one side of a token."""
 HINTS = 4
-"""The maps that the layout decoder is given besides one for each part."""
+"""The number of maps that the layout decoder is given besides one for each part."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

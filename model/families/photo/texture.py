@@ -1,10 +1,13 @@
 """Fine detail for painted areas, copied from the places of the picture that they most resemble."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
-from slotpaint.model.families.photo.filters import blur, erode, fill, ramp
+from slotpaint.model.families.photo.filters import band_sum, blur, erode, fill, ramp, scaled
 from slotpaint.model.families.photo.geometry import pixel_places, resize
 from slotpaint.model.portraits import Floats
 
@@ -12,13 +15,16 @@ BLOCK = 6
 """Detail is copied in squares of this many pixels."""
 COARSE = 2.0
 """What a blur of this many pixels removes is detail."""
-# The shifts (rows, columns) that are tried, in blocks. Level ones carry horizons and shelves across a hole.
+# The shifts (rows, columns) that are tried, in blocks. Horizontal ones continue a horizon across a hole.
 _TURNS = np.arange(96)
 _SPIRAL = (2 + 20 * (_TURNS / 96) ** 1.4) * np.exp(2.4j * _TURNS)
-_LEVEL = [(0, sign * length) for length in (3, 4, 6, 8, 10, 13, 16, 20) for sign in (1, -1)]
-SHIFTS = np.unique(np.concatenate([np.column_stack([_SPIRAL.imag, _SPIRAL.real]).round().astype(int), _LEVEL]), axis=0)
+_SIDEWAYS = [(0, sign * length) for length in (3, 4, 6, 8, 10, 13, 16, 20) for sign in (1, -1)]
+SHIFTS = np.unique(
+    np.concatenate([np.column_stack([_SPIRAL.imag, _SPIRAL.real]).round().astype(int), _SIDEWAYS]), axis=0
+)
 REACH = int(np.abs(SHIFTS).max())
 ENOUGH_BLOCKS = 120
+"""A part needs about this many known blocks to give its full detail."""
 GRAIN = 0.008
 """The change of colour that detail may always make."""
 NO_SOURCE = 0.24
@@ -26,17 +32,17 @@ NO_SOURCE = 0.24
 
 
 def ragged_blocks(side: int) -> Floats:
-    """(side, side, 2): each pixel's block. The blocks' edges wander, as straight seams would catch the eye."""
+    """Return each pixel's block, (side, side, 2). The blocks' edges wander, as straight seams would catch the eye."""
     wander = 7 * blur(np.random.default_rng(0).standard_normal((side, side, 2)), 1.2)
     return np.asarray((pixel_places((side, side)) + 0.5 + wander) / BLOCK - 0.5, np.float32)
 
 
 def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each block, the offset (x, y) to a known place of the same part, the share of its detail to take, and
-    the most by which that may change a colour.
+    """Choose, for each block that is `wanted`, a known place of the same part to copy detail from.
 
-    `colours` has the unknown pixels painted, and its sides are multiples of BLOCK. Neighbours share their costs, so
-    that they choose one shift and a pattern arrives whole.
+    Return three maps with one entry a block: the offset (x, y) to that place, the share of its detail to take, and the
+    most by which that may change a colour. `colours` has the unknown pixels painted, and its sides are multiples of
+    BLOCK. Neighbours share their costs, so that they choose one shift and a pattern is copied whole.
     """
     blocks = len(known) // BLOCK, known.shape[1] // BLOCK
     offsets = np.zeros((*blocks, 2), np.float32)
@@ -48,33 +54,44 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     if not pure.any() or not width:
         return offsets, strength, strength
     smooth = blur(colours, COARSE)
-    roughness = resize(np.abs(colours - smooth) @ np.ones(3, np.float32), blocks) + 0.004
+    roughness = resize(band_sum(np.abs(colours - smooth)), blocks) + 0.004
     # Leaves are rough all over. Lettering on a plain wall has a plain block near, and must not be scattered about.
     usual = np.zeros_like(roughness)
     least = np.minimum(1.5 * erode(np.where(pure, roughness, 1), 1.6), roughness)
     plenty = np.zeros_like(roughness)
     for part in np.unique(parts[pure]):
-        logs = fill(np.dstack([np.log(least)] * 2), 0.5 * (pure & (parts == part)))[..., 0]
-        usual = np.where(parts == part, np.exp(blur(logs, 1)), usual)
+        of_part = parts == part
+        logs = fill(np.dstack([np.log(least)] * 2), 0.5 * (pure & of_part))[..., 0]
+        usual = np.where(of_part, np.exp(blur(logs, 1)), usual)
         # A sliver of a part is mostly edges, and repeating it would leave blotches.
-        plenty[parts == part] = np.clip((pure & (parts == part)).sum() / ENOUGH_BLOCKS - 0.3, 0, 1)
+        plenty[of_part] = np.clip((pure & of_part).sum() / ENOUGH_BLOCKS - 0.3, 0, 1)
 
     box = np.s_[top : top + height, left : left + width]
-    ours, theirs = (np.dstack([resize(smooth, blocks), 0.4 * np.sqrt(maps)]) for maps in (usual, roughness))
-    padding = ((REACH, REACH), (REACH, REACH))
-    theirs = np.pad(theirs, (*padding, (0, 0))).reshape(-1, 4)
-    sources = np.pad(np.where(pure, parts, -1), padding, constant_values=-1)
-    ends = np.arange(sources.size).reshape(sources.shape)[REACH:, REACH:][box][..., None] + SHIFTS @ (
-        sources.shape[1],
-        1,
-    )
+    block_colours = resize(smooth, blocks)
+    queries = np.dstack([block_colours, 0.4 * np.sqrt(usual)])
+    keys = np.dstack([block_colours, 0.4 * np.sqrt(roughness)])
+    keys = np.pad(keys, ((REACH, REACH), (REACH, REACH), (0, 0))).reshape(-1, 4)
+    sources = np.pad(np.where(pure, parts, -1), REACH, constant_values=-1)
+    starts = np.arange(sources.size).reshape(sources.shape)[REACH:, REACH:][box]
+    ends = starts[..., None] + SHIFTS @ (sources.shape[1], 1)
     usable = sources.take(ends) == parts[box][..., None]
-    misfit = np.sqrt(np.square(theirs.take(ends, 0) - ours[box][:, :, None]) @ np.ones(4, np.float32))
+    misfit = np.sqrt(band_sum(np.square(keys.take(ends, 0) - queries[box][:, :, None])))
     costs = ndimage.uniform_filter(np.where(usable, misfit.clip(max=0.3), np.float32(NO_SOURCE)), (5, 5, 1))
     best = (costs + ~usable + 0.001 * np.hypot(*SHIFTS.T)).argmin(-1)[..., None]
-    found = np.take_along_axis(usable, best, -1)[..., 0]
+    has_source = np.take_along_axis(usable, best, -1)[..., 0]
     offsets[box] = BLOCK * SHIFTS[best[..., 0], ::-1]
-    taken = np.square(theirs[np.take_along_axis(ends, best, -1)[..., 0], 3] / 0.4)
+    source_roughness = np.square(keys[np.take_along_axis(ends, best, -1)[..., 0], 3] / 0.4)
     # A stray edge is worse than too little detail.
-    strength[box] = found * (1.3 * usual[box] / (taken + 1e-6)).clip(max=1) ** 1.5
+    strength[box] = has_source * (1.3 * usual[box] / (source_roughness + 1e-6)).clip(max=1) ** 1.5
     return offsets, strength, (GRAIN + plenty * usual * (0.3 + 2.2 * ramp(usual, 0.02, 0.08))).astype(np.float32)
+
+
+def pixel_offsets(offsets: NDArray[Any], blocks: Floats) -> Floats:
+    """Give each pixel its block's offset, (height, width, 2). `blocks` is a resampled `ragged_blocks`."""
+    return np.asarray(cv2.remap(offsets, blocks, None, cv2.INTER_NEAREST))
+
+
+def limited(detail: Floats, strength: Floats, limit: NDArray[Any]) -> Floats:
+    """Weight copied `detail` (height, width, 3) by `strength` (height, width), and clip it to ±`limit` in each band."""
+    detail = scaled(detail, strength)
+    return np.asarray(np.minimum(np.maximum(detail, -limit, out=detail), limit, out=detail))
