@@ -1,0 +1,59 @@
+// The server's public routes. Every failure is thrown as an ApiError with a message for the user.
+
+class ApiError extends Error {
+  /** `status` is 0 if there was no response. */
+  constructor(message, status) {
+    super(message);
+    this.retryable = status === 0 || status === 429 || status >= 500;
+  }
+}
+
+async function send(url, options, read) {
+  let response;
+  try {
+    response = await fetch(url, options);
+    if (response.ok) return await read(response);
+  } catch (error) {
+    throw options.signal?.aborted ? error : new ApiError("The server did not answer. Is it still running?", 0);
+  }
+  const detail = (await response.json().catch(() => null))?.detail;
+  const message = typeof detail === "string" ? detail : `The server answered with error ${response.status}.`;
+  throw new ApiError(message, response.status);
+}
+
+function call(method, url, body, signal) {
+  const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  return send(url, { method, signal, ...content }, (response) => (response.status === 204 ? null : response.json()));
+}
+
+const get = (url, query) => call("GET", query ? `${url}?${new URLSearchParams(query)}` : url);
+
+/** A function that posts a body to the route, and takes an AbortSignal too. */
+const post = (url) => (body, signal) => call("POST", url, body, signal);
+
+const modelUrl = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
+
+export const api = {
+  file: (url) => send(url, {}, (response) => response.blob()),
+  models: async () => (await get("/models")).models,
+  setup: (model) => get(modelUrl(model, "setup")),
+  pictureUrl: (model, id) => modelUrl(model, "slots", id, "picture.jpg"),
+  concepts: (model) => get(modelUrl(model, "concepts")),
+  rename: (model, concept, label) => call("PATCH", modelUrl(model, "concepts", concept), { label }),
+  slots: (model, concept, query) => get(modelUrl(model, "concepts", concept, "slots"), query),
+  keep: (model, body) => call("POST", modelUrl(model, "slots"), body),
+  discard: (model, id) => call("DELETE", modelUrl(model, "slots", id)),
+  similar: post("/similar"),
+  suggest: post("/suggest"),
+  open: post("/open"),
+  compose: post("/compose"),
+  complete: post("/complete"),
+  shuffle: post("/shuffle"),
+  compare: post("/compare"),
+  variations: post("/variations"),
+  prompts: async () => (await get("/prompts")).prompts,
+  savePrompt: post("/prompts"),
+  deletePrompt: (id) => call("DELETE", `/prompts/${encodeURIComponent(id)}`),
+  votePair: (query) => get("/votes/pair", query),
+  vote: post("/votes"),
+};

@@ -1,0 +1,74 @@
+// The library's tiles.
+
+import { api } from "../api/client.js";
+import { attempt, can, library, notify, partOfTile } from "../state/index.js";
+import { confirmed } from "../ui/dialogs.js";
+import { button, fill, iconButton, listItem, setShown, setText, withCode } from "../ui/elements.js";
+import * as grid from "./grid.js";
+import { markIfInPrompt, withPartActions } from "./parts.js";
+import { queuedThumbnail } from "./thumbnails.js";
+
+function summary({ listing: { total }, cell, colour, similarTo, rankedFor }) {
+  const words = [total.toLocaleString("en"), colour, total === 1 ? "slot" : "slots", cell && "from this part of the picture"];
+  const slots = words.filter(Boolean).join(" ");
+  if (similarTo) return `${slots}, most similar first`;
+  return rankedFor && total > 1 ? `${slots}, best fit first` : slots;
+}
+
+async function discard(id) {
+  if (!(await confirmed("Delete this slot?", "It leaves your library. Pictures that use it keep it.", "Delete"))) return;
+  attempt("Could not delete the slot", async () => {
+    await api.discard(library.model.name, id);
+    await library.reload();
+    library.filter(library.colours.some(({ name }) => name === library.colour) ? {} : { colour: null });
+    notify("Deleted from your library.");
+  });
+}
+
+function cellOf(tile, index) {
+  const { id, concept, colour, kept } = tile;
+  const name = `${library.label(concept)} ${index + 1}`;
+  const attributes = {
+    class: "tile",
+    "aria-label": [name, colour, kept && "kept by you"].filter(Boolean).join(", "),
+    "data-slot-id": id,
+    "data-concept": concept,
+    onkeydown: (event) => {
+      if (!kept || event.key !== "Delete") return;
+      event.preventDefault();
+      discard(id);
+    },
+  };
+  const control = withPartActions(button(attributes, queuedThumbnail(tile.thumbnail)), partOfTile(tile));
+  markIfInPrompt(control);
+  return listItem(control, kept && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) }));
+}
+
+library.on("change", () => {
+  const { listing } = library;
+  const load = (start, end, then) =>
+    attempt("Could not load the library", async () => {
+      await listing.slice(start, end);
+      if (listing === library.listing) then();
+    });
+  const source = {
+    cell: (index) => listing.at(index) && cellOf(listing.at(index), index),
+    // A library that has shrunk meanwhile never fills its last cells, so the grid is updated only if a tile came.
+    need(start, end) {
+      const before = listing.known(start, end).length;
+      load(start, end, () => listing.known(start, end).length > before && grid.update());
+    },
+  };
+  grid.reset(0, source);
+  setShown("no-tiles", false);
+  setShown("empty-library", false);
+  if (!listing) return;
+  load(0, 1, () => {
+    grid.reset(listing.total, source);
+    setText("tile-count", summary(library));
+    const takesUploads = can(library.model, "keep_pixels") && !library.colour && !library.similarTo;
+    setShown(takesUploads ? "empty-library" : "no-tiles", listing.total === 0);
+  });
+});
+
+library.on("concepts", () => fill("library-notice", withCode(library.info.notice ?? "")));

@@ -1,0 +1,34 @@
+// Adds the user's own photographs to the library, under the open concept.
+
+import { toBase64 } from "../api/base64.js";
+import { api } from "../api/client.js";
+import { library, notify, report } from "../state/index.js";
+import { causeOf, clearError } from "../ui/notices.js";
+
+let queue = Promise.resolve();
+
+/** One file that cannot be used does not stop the others. */
+async function upload(files, model, concept) {
+  const label = library.label(concept);
+  const failures = [];
+  clearError();
+  for (const [index, file] of files.entries()) {
+    notify(`Reading “${file.name}”${files.length > 1 ? `, ${index + 1} of ${files.length}` : ""}…`);
+    try {
+      await api.keep(model.name, { image: await toBase64(file), selector: { concept } });
+      if (library.model !== model) continue;
+      await library.reload();
+      library.filter({ colour: null, similarTo: null });
+    } catch (error) {
+      failures.push(`“${file.name}”: ${causeOf(error)}`);
+    }
+  }
+  const added = files.length - failures.length;
+  notify(added > 0 ? `Added ${added} photograph${added === 1 ? "" : "s"} to your library, under ${label}.` : "");
+  if (failures.length > 0) report("Could not add to the library", new Error(failures.join(" · ")));
+}
+
+export function addToLibrary(files) {
+  const { model, concept } = library;
+  queue = queue.then(() => upload(files, model, concept));
+}

@@ -1,0 +1,71 @@
+// What each gesture would do, worked out beforehand so that it can be captioned and previewed.
+//
+// A plan is {label, caption, change, targets}: a name for the history, a caption for the drag, a pure function from
+// recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
+// {caption, run}.
+
+import { library } from "./library.js";
+import { objectWithKey } from "./objects.js";
+import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
+import { selection } from "./selection.js";
+import { session } from "./session.js";
+
+export async function applyPlan({ label, change, run }) {
+  if (run) return run();
+  // The rules for placing objects arrive with the concepts.
+  if (library.model?.arrangement && !library.info.placement) await library.loaded;
+  session.edit(label, change);
+}
+
+/** Puts a part into the prompt. `aim` is where in the picture it is held: {point, slot}. A click has none. */
+export function planPart(part, aim) {
+  const name = library.label(part.concept);
+  if (library.isObject(part.concept)) return planObject(part, name, aim);
+  const targets = indicesOf(session.step.prompt, part.concept);
+  return {
+    label: `Changed ${name}`,
+    caption: `${targets.length > 0 ? "Replace" : "Add"} ${name}`,
+    change: (recipe) => withPart(recipe, part, session.model.max_slots),
+    targets,
+  };
+}
+
+function planObject({ concept, slots, replaces }, name, aim) {
+  const { step } = session;
+  const slot = { ...slots[0], key: newId() };
+  const key = aim ? aim.slot?.key : (replaces ?? selection.key);
+  const targetIn = (recipe) => objectWithKey(recipe, key) ?? library.arrangement.displaced(recipe);
+  const change = (recipe) => {
+    const old = targetIn(recipe);
+    if (old) return library.arrangement.replace(recipe, old, slot);
+    return library.arrangement.add(recipe, slot, aim?.point, slot.centre ?? library.middleOf(concept));
+  };
+  const old = targetIn(step);
+  if (old) return { label: `Replaced ${name}`, caption: `Replace ${name}`, change, targets: [step.prompt.indexOf(old)] };
+  return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangement.describe(step, aim.point) : name}`, change };
+}
+
+/** `change(recipe, object)` is given the object as it is by then: an earlier edit may have moved or removed it. */
+function planForSlot({ concept, key }, verb, change) {
+  const name = library.label(concept);
+  return {
+    label: `${verb}d ${name}`,
+    caption: `${verb} ${name}`,
+    change: (recipe) => {
+      const object = objectWithKey(recipe, key);
+      return object ? change(recipe, object) : recipe;
+    },
+    targets: [session.step.prompt.findIndex((slot) => slot.key === key)],
+  };
+}
+
+export const planMove = (slot, point) =>
+  planForSlot(slot, "Move", (recipe, object) => library.arrangement.move(recipe, object, point));
+
+export const planNudge = (slot, direction) =>
+  planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
+
+export function planRemove(slot) {
+  const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangement.remove(recipe, object));
+  return slot.centre ? plan : { ...plan, change: (recipe) => withoutSlot(recipe, slot.key) };
+}

@@ -1,0 +1,110 @@
+// Pure translation between the server's replies, the steps of a history, and /compose requests.
+//
+// A source is a picture as it was opened, and never changes:
+//   {id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel}
+// where `original` is the file's own bytes and `picture` an upright working copy.
+// Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
+// server calls each concept's slot in the `original` and in the `picture`.
+// A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings}.
+// Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
+
+import { reference } from "./prompt.js";
+
+/** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
+export function promptSlot({ vector, concept, id, centre }, key) {
+  return { key, vector, concept, id: id?.startsWith("photo-") ? null : id, centre };
+}
+
+/** Slot ids by concept. A reduced copy may lack a part that is barely visible, whose id is then taken from `otherwise`. */
+export const idsOf = ({ slots }, otherwise) => ({
+  ...otherwise,
+  ...Object.fromEntries(slots.map(({ concept, id }) => [concept, id])),
+});
+
+/** The step that an /open reply begins. */
+export function openedStep(id, { name, original }, reply) {
+  const { model, fingerprint, picture, width, height, seed, temperature, warnings, restored } = reply;
+  const suggestedModel = reply.suggested_model;
+  const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
+  return {
+    id,
+    label: restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
+    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel },
+    prompt: slots,
+    locks: [],
+    seed,
+    temperature,
+    preserve: true,
+    picture,
+    masks: reply.slots.map((slot) => slot.mask),
+    warnings: [],
+  };
+}
+
+/**
+ * The opened step of a model whose slots keep their pixels, with {at, people, ids} added to its source.
+ * Other concepts start locked, so that Shuffle first changes only the featured one.
+ */
+export function withPixels(step, fields, featuredConcept) {
+  const others = step.prompt.filter(({ concept }) => concept !== featuredConcept);
+  const locks = others.length < step.prompt.length ? others.map(({ key }) => key) : [];
+  return { ...step, source: { ...step.source, ...fields }, locks };
+}
+
+/** The step that a /compose reply makes of the recipe that was sent. */
+export function composedStep(id, label, recipe, reply) {
+  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined }, index) => {
+    const slot = promptSlot(reply.slots[index], key);
+    // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
+    return { ...slot, concept: slot.centre ? slot.concept : concept, origin, donor, imagined };
+  });
+  return {
+    ...recipe,
+    id,
+    label,
+    prompt,
+    locks: recipe.locks.filter((key) => prompt.some((slot) => slot.key === key)),
+    picture: reply.image,
+    masks: reply.slots.map((slot) => slot.mask),
+    warnings: reply.warnings ?? [],
+  };
+}
+
+export const workingCopy = ({ picture, ids }) => ({ image: picture, ids: ids?.picture });
+
+export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.original });
+
+/** The request that draws a recipe. `copyOf(source)` gives each of its pictures at the size that is wanted. */
+export function composeRequest({ source, prompt, seed, temperature, preserve }, copyOf) {
+  const { image, ids } = copyOf(source);
+  // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
+  const byVector = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
+  const byPixels = ({ id, concept, origin, donor }) => {
+    if (id || !origin) return reference({ id, concept });
+    return donor ? { id: copyOf(donor).ids[concept], image: copyOf(donor).image } : { id: ids[concept] };
+  };
+  const named = ids ? byPixels : byVector;
+  const base = preserve ? { base: { slots: source.slots.map(named), image } } : {};
+  return { model: source.model, seed, temperature, slots: prompt.map(named), ...base, ...(ids && { echo_images: false }) };
+}
+
+export const drawRequest = (recipe) => ({ ...composeRequest(recipe, workingCopy), masks: true });
+
+/** Each slot goes with the picture that it came from. Where that is no longer known, the step's own shows it too. */
+export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPictures) {
+  const shownIn = ({ origin }) => (origin === source.id ? source.picture : (donorPictures.get(origin) ?? picture));
+  const pictures = [...new Set(prompt.map(shownIn))];
+  const slots = prompt.map((slot) => ({
+    vector: slot.vector,
+    fingerprint: source.fingerprint,
+    id: slot.id,
+    picture: pictures.indexOf(shownIn(slot)),
+  }));
+  return { model: source.model, against, slots, pictures, seed, temperature };
+}
+
+export const exportRequest = (step, copyOf = fullSize) => ({ recipe: true, ...composeRequest(step, copyOf) });
+
+export const donorsOf = ({ prompt }) => prompt.flatMap(({ donor }) => donor ?? []);
+
+export const stemOf = (step) => step.source.name.replace(/\.\w{1,5}$/, "").replace(/-slotpaint$/, "");

@@ -1,0 +1,73 @@
+// The dialog that shows the prompt as two models draw it.
+
+import { pngUrl } from "../api/base64.js";
+import { api } from "../api/client.js";
+import { can, compareRequest, models, session } from "../state/index.js";
+import { byId, element, fill, onClick, paragraph, setShown, setText } from "./elements.js";
+
+/** The picture of every donor since the page was loaded, by the `origin` of its slots. */
+export const donorPictures = new Map();
+
+const dialog = byId("comparison");
+const chooser = byId("against");
+const sides = byId("sides");
+/** The second model that was last chosen for each first one. */
+const lastChoices = new Map();
+let controller;
+
+const otherModels = (model) => models.filter((other) => other !== model && can(other, "compare"));
+
+function show(results, messages) {
+  sides.querySelectorAll("img").forEach((image, index) => {
+    const result = results[index];
+    if (!result) return image.removeAttribute("src");
+    image.src = pngUrl(result.image);
+    image.alt = `The prompt as ${result.model} draws it`;
+  });
+  fill("comparison-warnings", messages.map((text) => paragraph(text)));
+}
+
+async function draw() {
+  controller?.abort();
+  controller = new AbortController();
+  const { signal } = controller;
+  const { step, model } = session;
+  const against = chooser.value;
+  show([{ model: model.name, image: step.picture }], []);
+  sides.ariaBusy = Boolean(against);
+  setShown("no-second-model", !against);
+  if (!against) return;
+  lastChoices.set(model, against);
+  try {
+    const reply = await api.compare(compareRequest(step, against, donorPictures), signal);
+    show(reply.sides, reply.sides.flatMap((side) => side.warnings));
+  } catch (error) {
+    if (signal.aborted) return;
+    show([], [`Could not compare the models. ${error.message}`]);
+  }
+  sides.ariaBusy = false;
+}
+
+const optionGroup = (label, some) =>
+  some.length > 0 ? [element("optgroup", { label }, ...some.map(({ name }) => new Option(name, name)))] : [];
+
+onClick("compare-models", async () => {
+  if (!(await session.settled())) return;
+  const { model } = session;
+  const others = otherModels(model);
+  // A description says what a model's pictures are like, so models of the same data share one.
+  const alike = others.filter(({ description }) => description === model.description);
+  chooser.replaceChildren(
+    element("option", { value: "", disabled: "" }, "Choose a model"),
+    ...optionGroup("Of pictures like these", alike),
+    ...optionGroup("Of other pictures", others.filter((other) => !alike.includes(other))),
+  );
+  chooser.value = lastChoices.get(model) ?? alike[0]?.name ?? "";
+  setText("first-model", model.name);
+  dialog.showModal();
+  draw();
+});
+
+chooser.onchange = draw;
+dialog.onclose = () => controller?.abort();
+session.on("model", (model) => setShown("compare-models", can(model, "compare") && otherModels(model).length > 0));

@@ -1,0 +1,59 @@
+// The ways a result leaves the editor: as a full-size PNG with its recipe, as a JPEG, or as code.
+
+import { toBlob } from "../api/base64.js";
+import { api } from "../api/client.js";
+import { asCurl, asPython } from "../api/snippets.js";
+import { attempt, donorsOf, exportRequest, fullSize, notify, session, stemOf, workingCopy } from "../state/index.js";
+import { showText } from "./dialogs.js";
+import { byId, element, onClick } from "./elements.js";
+import { toJpeg } from "./images.js";
+
+// Terminals and editors choke on a paste of several megabytes.
+const LONGEST_PASTE = 1_000_000;
+const DOWNLOAD_MS = 60_000;
+
+const isLarge = ({ original, picture }) => original.length > Math.max(LONGEST_PASTE, picture.length);
+
+const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(source));
+
+export const exported = async (step, options) => (await api.compose({ ...exportRequest(step), ...options })).image;
+
+const download = (button, extension, toFile) =>
+  attempt("Could not export the picture", async () => {
+    if (button.ariaBusy === "true") return;
+    button.ariaBusy = true;
+    try {
+      const step = await session.settled();
+      if (!step) return;
+      const href = URL.createObjectURL(await toFile(await exported(step)));
+      element("a", { href, download: `${stemOf(step)}-slotpaint.${extension}` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+    } finally {
+      button.ariaBusy = false;
+    }
+  });
+
+function sizeNote(step) {
+  if (step.preserve && isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
+  return donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "";
+}
+
+async function copy(language, write) {
+  byId("more").hidePopover();
+  const step = await session.settled();
+  if (!step) return;
+  const text = write(`${location.origin}/compose`, exportRequest(step, pasteable));
+  const note = `It writes slotpaint.png.${sizeNote(step)}`;
+  try {
+    await navigator.clipboard.writeText(text);
+    notify(`Copied as ${language}. ${note}`);
+  } catch {
+    // Browsers keep the clipboard from pages that reach another machine over plain HTTP.
+    showText(`Copy as ${language}`, `Copy this text. ${note}`, text);
+  }
+}
+
+onClick("download", (event) => download(event.currentTarget, "png", toBlob));
+onClick("download-jpeg", (event) => download(event.currentTarget, "jpg", toJpeg));
+onClick("copy-curl", () => copy("curl", asCurl));
+onClick("copy-python", () => copy("Python", asPython));

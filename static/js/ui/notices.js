@@ -1,0 +1,39 @@
+// Shows the messages of state/notices.js. News fades; an error stays until it is dismissed or put right.
+
+import { capitalised, notices, session } from "../state/index.js";
+import { button, element, fill, iconButton, paragraph, setText } from "./elements.js";
+
+const NEWS_MS = 5000;
+let fading;
+
+export const clearError = () => fill("errors", []);
+
+/** The server names the request's field first, which means nothing to someone who dropped a file. */
+export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept|library): /, "");
+
+notices.on("news", (text) => {
+  fill("news", text ? [element("p", { class: "notice" }, text)] : []);
+  clearTimeout(fading);
+  fading = setTimeout(() => fill("news", []), NEWS_MS + 30 * text.length);
+});
+
+notices.on("error", ({ what, error, retry }) => {
+  const onclick = () => {
+    clearError();
+    retry();
+  };
+  const notice = element(
+    "div",
+    { class: "notice error" },
+    paragraph(element("strong", {}, `${what}. `), capitalised(causeOf(error))),
+    retry && error.retryable && button({ class: "button", onclick }, "Try again"),
+    iconButton("close", "Dismiss", { onclick: clearError }),
+  );
+  fill("errors", [notice]);
+});
+
+session.on("step", ({ label }) => {
+  clearError();
+  // For screen readers only: others can see what changed.
+  setText("announcer", label);
+});

@@ -1,0 +1,42 @@
+// Prompts saved by name. Each is an exported picture that the server keeps.
+
+import { api } from "../api/client.js";
+import { attempt, notify, session, stemOf } from "../state/index.js";
+import { askName, confirmed } from "./dialogs.js";
+import { button, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "./elements.js";
+import { exported } from "./export.js";
+
+/** `open(name, read, model)` opens a picture. */
+export function mountSavedPrompts(open) {
+  async function refresh() {
+    const prompts = await api.prompts();
+    refill("saved", prompts.map(itemOf));
+    setShown("no-saved", prompts.length === 0);
+  }
+
+  function itemOf({ id, name, image, model, thumbnail }) {
+    const onclick = () => open(name, () => api.file(image), model);
+    const remove = async () => {
+      if (!(await confirmed("Delete this prompt?", `“${name}” will be gone for good.`, "Delete"))) return;
+      attempt("Could not delete the prompt", () => api.deletePrompt(id).then(refresh));
+    };
+    return listItem(
+      button({ class: "saved", title: name, onclick }, lazyThumbnail(thumbnail), span("truncated", name)),
+      iconButton("bin", `Delete “${name}”`, { onclick: remove }),
+    );
+  }
+
+  onClick("save", async () => {
+    const step = await session.settled();
+    const name = step && (await askName("Save this prompt", stemOf(step).slice(0, 60), "Save"));
+    if (!name) return;
+    attempt("Could not save the prompt", async () => {
+      const taken = (await api.prompts()).some((prompt) => prompt.name === name);
+      if (taken && !(await confirmed("Replace the saved prompt?", `There is already a “${name}”.`, "Replace"))) return;
+      await api.savePrompt({ name, image: await exported(step) });
+      await refresh();
+      notify(`Saved as “${name}”.`);
+    });
+  });
+  attempt("Could not list the saved prompts", refresh);
+}

@@ -1,0 +1,37 @@
+// The two ways into a model for photographs: the welcome screen, which asks for a photograph, and the offer to edit
+// one that was opened with another model.
+
+import { can, modelNamed, session } from "../state/index.js";
+import { fill, onClick, setShown, setText } from "./elements.js";
+import { scaled } from "./images.js";
+import { switchTo } from "./model-picker.js";
+
+const PREVIEW_SIDE = 400;
+
+/** The `opening` of the photograph that is waiting for the pending model. */
+let waiting;
+
+const suggested = () => modelNamed(session.step?.source.suggestedModel);
+
+async function showWaiting(opening) {
+  if (opening === waiting) return;
+  waiting = opening;
+  setShown("welcome-request", !opening);
+  setText("welcome-status", opening && `Opening “${opening.name}”…`);
+  fill("waiting-picture", []);
+  // The browser may be unable to decode a file that the server can.
+  const image = await opening?.file.then(createImageBitmap).catch(() => null);
+  if (image && opening === waiting) fill("waiting-picture", [scaled(image, PREVIEW_SIDE)]);
+}
+
+session.on("change", () => {
+  const { pendingModel, chosen, opening } = session;
+  document.body.toggleAttribute("data-welcome", Boolean(pendingModel));
+  document.body.toggleAttribute("data-photographs", can(chosen, "keep_pixels"));
+  setShown("welcome", pendingModel);
+  showWaiting(pendingModel ? opening : undefined);
+  setShown("offer", suggested());
+  setText("offered-model", suggested()?.name);
+});
+
+onClick("accept-offer", () => switchTo(suggested()));
