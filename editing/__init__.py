@@ -1,1 +1,1 @@
-"""What a user means: pictures, selectors, prompts, the concept library and paste-back."""
+"""Turn a user's request into pictures: selectors, prompts, paste-back and saved work."""

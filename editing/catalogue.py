@@ -47,6 +47,8 @@ def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
 
 @dataclass(frozen=True)
 class Listing:
+    """What is known about a model without loading its weights."""
+
     name: str
     checkpoint: Checkpoint
     card: str
@@ -55,12 +57,12 @@ class Listing:
 
 
 class Catalogue:
-    """It looks at the folders on every call, so a model that has just been trained needs no restart."""
+    """Finds and loads models. It scans their folders on every call, so a newly trained model needs no restart."""
 
     def __init__(
         self, data_dir: Path, device: str = "auto", decoder: Decoder = decode, patience: float | None = None
     ) -> None:
-        """`patience` is how many seconds a call waits for a download. With none, it waits to the end."""
+        """`patience` is how many seconds a call waits for a download. With None, it waits until the download ends."""
         self.data_dir = data_dir
         self.device = pick_device(device)
         self.work = Work(data_dir)
@@ -77,24 +79,25 @@ class Catalogue:
         return Listing(name, checkpoint, card, samples, _abilities(folder, checkpoint))
 
     def listings(self) -> list[Listing]:
-        """A damaged model is logged and left out."""
-        found = []
+        """List every model. A damaged one is logged and left out."""
+        listings = []
         for name in model_folders(self.data_dir):
             try:
-                found.append(self.listing(name))
+                listings.append(self.listing(name))
             except InputError as error:
                 logger.warning("%s", error)
-        return found
+        return listings
 
     def studio(self, name: str) -> Studio:
+        """Return a model's studio, which is loaded again whenever its weights, library or completer change."""
         folder = model_folder(self.data_dir, name)
         checkpoint = read_checkpoint(folder)
         rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
-        refitted = (rebuilt / library_file.FILE, rebuilt / photo_library_file.FILE, folder / completer.FILE)
-        edition = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in refitted])
+        files = (rebuilt / library_file.FILE, rebuilt / photo_library_file.FILE, folder / completer.FILE)
+        state = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in files])
         with self._locks[name]:
-            if name not in self._loaded or self._loaded[name][0] != edition:
-                self._loaded[name] = edition, self._load(name, folder, checkpoint)
+            if name not in self._loaded or self._loaded[name][0] != state:
+                self._loaded[name] = state, self._load(name, folder, checkpoint)
             return self._loaded[name][1]
 
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
@@ -103,15 +106,15 @@ class Catalogue:
         return DrawnStudio(name, folder, self.work, self.device, self._decoder)
 
     def drawn_studio(self, name: str, purpose: str) -> DrawnStudio:
-        """For what only a model that draws from vectors can do. `purpose` ends "it cannot be …"."""
+        """Return the studio of a drawing model, or refuse with a message that ends "it cannot be `purpose`"."""
         if not isinstance(studio := self.studio(name), DrawnStudio):
             raise InputError("model", f"the slots of {name!r} keep their pixels, so it cannot be {purpose}")
         return studio
 
     def open(self, picture: Image.Image, model: str, at: Point | None = None) -> tuple[Result, bool]:
-        """Open a picture with its recipe's model, else with `model`. Also says whether a recipe was used.
+        """Open a picture with its recipe's model, or else with `model`. Also return whether a recipe was used.
 
-        A recipe that cannot be used costs a warning, and never the picture.
+        If the recipe cannot be used, the picture is still opened, with a warning.
         """
         try:
             if recipe := read_recipe(picture):

@@ -1,4 +1,4 @@
-"""The library as a user browses it: the model's slots and their own, under their own labels."""
+"""The library as a user browses it: the model's slots and the user's own, under the user's labels."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -29,10 +29,12 @@ class Kept(ABC):
         self._library = library
 
     @abstractmethod
-    def tiles(self) -> list[Tile]: ...
+    def tiles(self) -> list[Tile]:
+        """List the kept slots, newest first."""
 
     @abstractmethod
-    def find(self, id: str) -> KeptSlot: ...
+    def find(self, id: str) -> KeptSlot:
+        """Return a kept slot, or raise `NotFound`."""
 
     def delete(self, id: str) -> None:
         if not id.startswith(KEPT_PREFIX):
@@ -42,7 +44,10 @@ class Kept(ABC):
 
 
 class LibraryView(ABC):
-    """Where a method takes `partial`, that answers from what has arrived of a library that is still being filled."""
+    """A model's built-in library together with the user's kept slots and labels.
+
+    With `partial`, a method does not wait for a library that is still being filled, and uses what is ready.
+    """
 
     def __init__(self, name: str, library: ConceptLibrary, kept: Kept, work: Work) -> None:
         self._name = name
@@ -51,24 +56,27 @@ class LibraryView(ABC):
         self._work = work
 
     @abstractmethod
-    def slot(self, id: str) -> Slot: ...
+    def slot(self, id: str) -> Slot:
+        """Return the slot with this id, kept or built in."""
 
     @abstractmethod
-    def thumbnail(self, id: str) -> Image.Image: ...
+    def thumbnail(self, id: str) -> Image.Image:
+        """Return a small picture of a slot."""
 
     def picture(self, id: str) -> Image.Image:
-        """The whole picture that a slot is part of."""
+        """Return the whole picture that a slot is part of."""
         raise InputError("model", "its library keeps no pictures; only a model for photographs does")
 
     def wait(self, partial: bool = False) -> None:
-        """Return once the library is as full as it can be made."""
+        """Wait until the library is as full as it can be made."""
         return
 
     def notice(self) -> str | None:
-        """Why the library is empty or incomplete, and how to fill it."""
+        """Return a message on why the library is empty or incomplete and how to fill it, or None."""
         return None
 
     def _cell(self, concept: str) -> tuple[int, int] | None:
+        """Return a concept's row and column, if the library is a grid."""
         return None
 
     def concepts(self, partial: bool = False) -> list[Concept]:
@@ -87,10 +95,10 @@ class LibraryView(ABC):
         if concept not in self.built_in.concepts:
             raise InputError("concept", f"{concept!r} stands for several concepts, and has no label of its own")
         self._work.set_label(self._name, concept, label)
-        return next(found for found in self.concepts(partial=True) if found.name == concept)
+        return next(renamed for renamed in self.concepts(partial=True) if renamed.name == concept)
 
     def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:
-        """The user's own come first."""
+        """List a concept's slots, or only those of one colour. The user's kept slots come first."""
         check_colour(colour)
         within = self.built_in.within(concept)
         self.wait(partial)

@@ -15,13 +15,13 @@ class Placement:
     clearance: float
     """The usual distance from an object to its nearest neighbour."""
     depth: float
-    """The floor is foreshortened, so distances count a step down the picture this many times."""
+    """The floor is foreshortened, so vertical distances are multiplied by this."""
     levels: list[float]
     """The usual y of a tower's first block, its second, and so on up to the tallest tower."""
     sides: tuple[float, float]
     """The least and the greatest x of an object."""
     overhang: float
-    """How far to the side of the block below it a block may be."""
+    """The furthest that a block may be to the side of the block below it."""
     apart: float
     """A block that is put down nearer than this to a tower joins it."""
 
@@ -33,7 +33,7 @@ class Geometry:
     grid: int = 0
     """The side of the grid whose cells are concepts, or 0."""
     backgrounds: Sequence[str] = ()
-    """Of a model of objects, by the names that its library now gives them."""
+    """The concepts of the backgrounds in a model of objects, by their current names in the library."""
     layouts: Sequence[Sequence[Point]] = ()
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
     placement: Placement | None = None

@@ -1,15 +1,19 @@
-"""What resolving a request's references has in common for every kind of model."""
+"""Resolve a request's references into slots. This is the part that every kind of model shares."""
 
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.references import Reference, Slot
+from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
+from slotpaint.imaging.masks import mask_area
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
@@ -20,7 +24,13 @@ Resolved = TypeVar("Resolved")
 
 
 def stack(slots: Sequence[Slot]) -> Tensor:
+    """Return the slots' vectors as (slots, vector_size)."""
     return torch.tensor([list(slot.vector) for slot in slots], dtype=torch.float32)
+
+
+def with_masks(slots: Sequence[Slot], masks: Sequence[Image.Image]) -> list[Slot]:
+    """Return copies of the slots with these masks and their areas."""
+    return [replace(slot, mask=mask, area=mask_area(mask)) for slot, mask in zip(slots, masks, strict=True)]
 
 
 def check_index(index: int, count: int) -> int:
@@ -30,7 +40,7 @@ def check_index(index: int, count: int) -> int:
 
 
 class Resolver(ABC, Generic[Resolved]):
-    """Resolves one request's references, and gathers its warnings."""
+    """Resolves one request's references into slots, and collects its warnings."""
 
     def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
         if not 0 <= seed <= MAX_SEED:
@@ -44,17 +54,24 @@ class Resolver(ABC, Generic[Resolved]):
         self.rng = random.Random(seed)
 
     @abstractmethod
-    def resolve(self, reference: Reference) -> list[Resolved]: ...
+    def resolve(self, reference: Reference) -> list[Resolved]:
+        """Return the slots that a reference names, which may be none or several."""
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+    def result(self, model: str, image: Image.Image, slots: list[Slot]) -> Result:
+        """Make a result with this request's seed, temperature and warnings. It clears the image's metadata."""
+        image.info = {}
+        return Result(image, slots, model, self._checkpoint.fingerprint, self.seed, self.temperature, self.warnings)
 
     @staticmethod
     def not_a_reference(given: object) -> TypeError:
         return TypeError(f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(given).__name__}")
 
     def resolve_all(self, field: str, references: Sequence[Reference], may_be_empty: bool = False) -> list[Resolved]:
+        """Resolve a whole prompt and check its length. Errors name the request's `field`."""
         self.check_length(field, len(references), may_be_empty)
         slots = []
         for number, reference in enumerate(references):
@@ -64,6 +81,7 @@ class Resolver(ABC, Generic[Resolved]):
         return slots
 
     def checked_vector(self, slot: Slot) -> Tensor:
+        """Return a slot's vector, (vector_size,), after checking that this model can use it."""
         size = self._checkpoint.settings.vector_size
         fingerprint = self._checkpoint.fingerprint
         if slot.fingerprint not in (None, fingerprint):

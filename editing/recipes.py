@@ -1,4 +1,4 @@
-"""The recipe that an exported PNG carries: the prompt that the picture shows, and never another picture."""
+"""The recipe in an exported PNG. It holds the prompt that the picture shows, and never another picture."""
 
 from typing import Annotated
 
@@ -32,10 +32,11 @@ class Recipe(_Versioned):
     temperature: float
     slots: Annotated[list[RecipeSlot], Field(min_length=1)]
     at: tuple[float, float] | None = None
-    """In a photograph, the head of the person who was edited."""
+    """The centre of the edited person's head, in a photograph."""
 
 
 def read_recipe(picture: Image.Image) -> Recipe | None:
+    """Return the recipe in a picture's metadata, or None if it has none."""
     if (text := picture.info.get(CHUNK)) is None:
         return None
     try:

@@ -1,4 +1,4 @@
-"""How a user names slots. The routes, the command line and the Python API all speak these."""
+"""The ways to name slots, which the routes, the command line and the Python API all share."""
 
 import re
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class FromLibrary:
 
 @dataclass(frozen=True)
 class FromConcept:
-    """A library slot of this concept, drawn by the seed."""
+    """A random library slot of this concept, chosen by the seed."""
 
     concept: str
 
@@ -54,7 +54,7 @@ class FromPicture:
 
 @dataclass(frozen=True)
 class UploadId:
-    """The id of a slot that keeps its pixels and is not the library's: a part of one person of an upload."""
+    """The id of one part of one person in an uploaded photograph."""
 
     digest: str
     person: int
@@ -65,15 +65,16 @@ class UploadId:
 
     @staticmethod
     def of(id: str | None) -> "UploadId | None":
+        """Parse an id, or return None if it is not an upload's."""
         match = re.fullmatch(r"photo-([0-9a-f]+)-([0-9]{1,3})-(.+)", id or "")
         return UploadId(match[1], int(match[2]), match[3]) if match else None
 
 
 @dataclass(frozen=True)
 class Slot:
-    """A resolved slot. As a reference only its vector counts, and its fingerprint if it has one.
+    """A resolved slot. When it is used as a reference, only its vector and any fingerprint are read.
 
-    Where slots keep their pixels, it is the id that counts, with the image if the slot is not the library's.
+    A model whose slots keep their pixels reads the id instead, and the image if the slot is not the library's.
     """
 
     vector: Sequence[float] = field(repr=False)
@@ -81,14 +82,14 @@ class Slot:
     id: str | None = None
     fingerprint: str | None = None
     mask: Image.Image | None = field(default=None, repr=False, compare=False)
-    """Grey, in the picture's frame. A pixel's masks sum to 255."""
+    """A greyscale mask in the picture's frame. The masks of a picture's slots sum to 255 at each pixel."""
     area: float | None = field(default=None, compare=False)
     centre: Point | None = field(default=None, compare=False)
-    """Of an object that can be moved."""
+    """The centre as fractions of the picture, if this is an object that can be moved."""
     image: Image.Image | None = field(default=None, repr=False, compare=False)
-    """The upload that it keeps its pixels in."""
+    """The uploaded picture that holds this slot's pixels."""
     canvas: bool = field(default=False, repr=False, compare=False)
-    """A prompt with no base is drawn into this slot's picture, and not into the face's."""
+    """If true, a prompt with no base is drawn into this slot's picture, and not into the face's."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Placed:
     """An object, moved so that its centre is at `place`. Several move together, by their mean centre."""
 
     reference: "Reference | None"
-    """As a replacement, None is the target itself."""
+    """The object to move. In a replacement, None stands for the edit's target."""
     place: Point
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What editing gives back."""
+"""The types that editing returns."""
 
 import os
 from dataclasses import dataclass, field
@@ -14,13 +14,13 @@ from slotpaint.imaging.pictures import png_bytes
 
 @dataclass(frozen=True)
 class Person:
-    """A head in a photograph, in fractions of the picture."""
+    """The position of a head in a photograph, in fractions of the picture."""
 
     centre: Point
     box: tuple[float, float, float, float]
     """Left, top, right and bottom."""
     chosen: bool
-    """The result's slots are this person's."""
+    """Whether the result's slots are this person's."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Result:
     temperature: float = 0.0
     warnings: list[str] = field(default_factory=list)
     people: list[Person] = field(default_factory=list)
-    """Of a model for photographs, the largest first."""
+    """The heads that a model for photographs found, the largest first."""
     suggested_model: str | None = None
-    """The model to try instead, where a model of drawings has read a photograph."""
+    """The model to try instead, if a model of drawings was given a photograph."""
 
     def png(self, recipe: bool = True) -> bytes:
-        """With `recipe`, opening the PNG in the editor restores the prompt."""
+        """Encode the picture as a PNG. With `recipe`, opening that PNG in the editor restores the prompt."""
         if not recipe:
             return png_bytes(self.image)
         stored = Recipe(
@@ -50,15 +50,15 @@ class Result:
             temperature=self.temperature,
             # An upload's id is left out: while a server remembers that upload, the id would give its pixels.
             slots=[
-                RecipeSlot(vector=list(s.vector), concept=s.concept, id=None if UploadId.of(s.id) else s.id)
-                for s in self.slots
+                RecipeSlot(vector=list(slot.vector), concept=slot.concept, id=None if UploadId.of(slot.id) else slot.id)
+                for slot in self.slots
             ],
             at=next((person.centre for person in self.people if person.chosen), None),
         )
         return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=None if stored.at else {"at"})})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """A `.png` carries its recipe; Pillow writes any other format."""
+        """Write the picture to a file. A `.png` includes its recipe, and Pillow writes any other format."""
         if Path(path).suffix.lower() == ".png":
             Path(path).write_bytes(self.png())
         else:
@@ -67,12 +67,14 @@ class Result:
 
 @dataclass(frozen=True)
 class Concept:
+    """A group of similar slots in a library, such as hair."""
+
     name: str
-    """Fixed. Requests use it."""
+    """The name that requests use, which never changes."""
     label: str
-    """What the user has called it."""
+    """The name to display, which the user can change."""
     size: int
     colours: dict[str, int]
     """How many of its slots have each colour."""
     cell: tuple[int, int] | None = None
-    """Its row and column, from 0, where the library is by grid."""
+    """Its row and column, from 0, if the library is a grid."""

@@ -31,7 +31,7 @@ def check_count(k: int) -> None:
 
 @dataclass(frozen=True)
 class ComposeRequest:
-    """A prompt to draw."""
+    """The arguments of `compose` or `complete`."""
 
     slots: Sequence[Reference]
     seed: int
@@ -44,7 +44,7 @@ class ComposeRequest:
 
 @dataclass(frozen=True)
 class EditRequest:
-    """One target of a picture, and what to put there in each result, by the name of the field that gave it."""
+    """The arguments of `replace` or `variations`. Each replacement is keyed by the field that errors should name."""
 
     image: Image.Image
     target: Selector | str | None
@@ -60,7 +60,7 @@ class EditRequest:
 
 
 class Studio(ABC):
-    """Get one from `slotpaint.load`. Its methods are safe to call from several threads.
+    """A loaded model to edit with. Get one from `slotpaint.load`. Its methods are safe to call from several threads.
 
     Wherever a selector is taken, a string is short for the concept of that name.
     """
@@ -73,23 +73,23 @@ class Studio(ABC):
         self._decoder = decoder
 
     def setup(self) -> Setup:
-        """Start whatever the model must download, and say at once how far that is. Other methods wait for it."""
+        """Start any downloads that the model needs, and return their progress at once. Other methods wait for them."""
         return Setup(ready=True, steps=[])
 
     def geometry(self) -> Geometry:
-        """Say how the library's slots are laid out, and where objects can stand."""
+        """Return how the library's slots are laid out, and where objects can stand."""
         return Geometry()
 
     @abstractmethod
     def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
-        """The picture's slots with their masks. The result's image is drawn from those slots alone.
+        """Split a picture into slots with masks. The result's image is drawn from those slots alone.
 
         In a photograph of several people, `at` chooses the one whose head is nearest.
         """
 
     @abstractmethod
     def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
-        """The upright picture itself, with its recipe's slots if these weights can draw them, else read afresh."""
+        """Return the upright picture and its slots: the recipe's if these weights can draw them, or else new ones."""
 
     def compose(
         self,
@@ -118,7 +118,7 @@ class Studio(ABC):
         base_slots: Sequence[Reference] | None = None,
         masks: bool = False,
     ) -> Result:
-        """`compose`, after adding what the prompt lacks. The given slots come first, unchanged."""
+        """Add the slots that a prompt lacks, and draw it as `compose` does. The given slots come first, unchanged."""
         return self._draw(ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True))
 
     @abstractmethod
@@ -131,7 +131,7 @@ class Studio(ABC):
         temperature: float = 0.0,
         masks: bool = False,
     ) -> Result:
-        """Draw a random prompt: a slot of each concept, or a ground with `objects` that stand apart or in `towers`."""
+        """Draw a random prompt: a slot of each concept, or a background with `objects` set apart or in `towers`."""
 
     def replace(
         self,
@@ -143,7 +143,7 @@ class Studio(ABC):
         seed: int = 0,
         temperature: float = 0.0,
     ) -> Result:
-        """Put `replacement` in the place of `target`. No target adds, and no replacement removes."""
+        """Put `replacement` in the place of `target`. With no target it adds, and with no replacement it removes."""
         return self._edit(EditRequest(image, target, {"replacement": replacement}, preserve, seed, temperature))[0]
 
     def move(self, image: Image.Image, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
@@ -160,19 +160,22 @@ class Studio(ABC):
         seed: int = 0,
         temperature: float = 0.0,
     ) -> list[Result]:
-        """`replace` for each of `replacements`, decoded as one batch."""
+        """Run `replace` for each of `replacements`, decoded as one batch."""
         if not replacements:
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
         return self._edit(EditRequest(image, target, named, preserve, seed, temperature))
 
     def counterpart(self, image: Image.Image, target: Selector) -> Selector:
-        """What picks from a donor the like of `target` in `image`. Photographs are framed anyhow, so it is the part."""
+        """Return a selector that picks in a donor picture what `target` picks in `image`.
+
+        Photographs are framed in many ways, so for them it names the part and not a position.
+        """
         return target
 
     @abstractmethod
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
-        """The `k` library slots that are most like `slot`, best first."""
+        """Return the `k` library slots that are most like `slot`, best first."""
 
     def suggest(
         self,
@@ -184,21 +187,23 @@ class Studio(ABC):
         colour: str | None = None,
         partial: bool = False,
     ) -> list[Tile]:
-        """The `k` library slots of a concept, or all, that suit the pose and shape of a head in a photograph best.
+        """Return the `k` slots of a concept that best suit the pose and shape of a head in a photograph.
 
-        With `partial`, it does not wait for a library that is still being filled.
+        A `k` of None ranks them all. With `partial`, it does not wait for a library that is still being filled.
         """
         raise InputError("model", f"{self.name} knows no poses; only a model for photographs suggests slots")
 
     @abstractmethod
     def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
-        """Add a slot of the user's picture to the library. Of several, the largest is kept.
+        """Add a slot of the user's picture to the library. If the selector picks several, the largest is kept.
 
         `at` chooses among a photograph's people.
         """
 
     @abstractmethod
-    def _edit(self, edit: EditRequest) -> list[Result]: ...
+    def _edit(self, edit: EditRequest) -> list[Result]:
+        """Return one result for each of the edit's replacements."""
 
     @abstractmethod
-    def _draw(self, request: ComposeRequest) -> Result: ...
+    def _draw(self, request: ComposeRequest) -> Result:
+        """Draw a prompt, after completing it if the request says so."""

@@ -26,12 +26,14 @@ CREATE TABLE IF NOT EXISTS prompts (id TEXT PRIMARY KEY, name TEXT, model TEXT, 
 
 @dataclass(frozen=True)
 class KeptSlot:
+    """A slot that a user kept, as it is stored."""
+
     id: str
     fingerprint: str
     concept: str
     colour: str
     x: float
-    """With `y`, a point of the part in `picture`, from which other weights can read the slot again."""
+    """With `y`, a point of the part in `picture`, at which other weights can encode the slot again."""
     y: float
     vector: list[float]
     picture: bytes
@@ -45,7 +47,7 @@ class SavedPrompt:
 
 
 class Work:
-    """The file is made by the first write, so merely editing leaves nothing in the data folder."""
+    """The database of saved work. The first write creates it, so merely editing leaves nothing in the data folder."""
 
     def __init__(self, data_dir: Path) -> None:
         self.data_dir = data_dir
@@ -58,11 +60,11 @@ class Work:
             return connection.execute(sql, values).fetchall()
 
     def kept_ids(self, model: str) -> list[str]:
-        """Newest first."""
+        """Return the ids of a model's kept slots, newest first."""
         return [id for (id,) in self._run("SELECT id FROM kept WHERE model = ? ORDER BY rowid DESC", model)]
 
     def kept_tiles(self, model: str) -> list[tuple[str, str, str]]:
-        """Each one's id, concept and colour, newest first."""
+        """Return the id, concept and colour of each of a model's kept slots, newest first."""
         return self._run("SELECT id, concept, colour FROM kept WHERE model = ? ORDER BY rowid DESC", model)
 
     def kept(self, model: str, id: str) -> KeptSlot | None:
@@ -85,11 +87,11 @@ class Work:
         self._run("REPLACE INTO labels VALUES (?, ?, ?)", model, concept, label)
 
     def prompts(self) -> list[SavedPrompt]:
-        """Newest first."""
+        """List the saved prompts, newest first."""
         return [SavedPrompt(*row) for row in self._run("SELECT id, name, model FROM prompts ORDER BY rowid DESC")]
 
     def save_prompt(self, name: str, model: str, picture: bytes) -> SavedPrompt:
-        """A name that is taken is replaced."""
+        """Save a PNG with a recipe, replacing any prompt of the same name."""
         saved = SavedPrompt(hashlib.sha256(name.encode()).hexdigest()[:16], name, model)
         self._run("REPLACE INTO prompts VALUES (?, ?, ?, ?)", *astuple(saved), picture)
         return saved

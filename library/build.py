@@ -15,7 +15,7 @@ from slotpaint.events import track
 from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import inmost_point
 from slotpaint.library.file import ID_GRID, Entry, LibraryFile
-from slotpaint.library.grouping import CELLS, Found, Grouping, group
+from slotpaint.library.grouping import CELLS, Grouping, VisibleSlots, group
 from slotpaint.library.index import appearance, cluster
 from slotpaint.library.objects import GRID_SIDE, cell_at, cell_name
 from slotpaint.model.interface import DrawingModel, Movable, visible_slots
@@ -28,19 +28,21 @@ SAME_CONCEPT = 0.8
 
 @dataclass(frozen=True)
 class EncodedPictures:
-    """Pictures as a model reads them."""
+    """Pictures and what a model encoded from them."""
 
     images: Tensor
     """(pictures, side, side, 3) bytes"""
     tokens: Tensor
+    """(pictures, tokens, digits)"""
     slots: Tensor
+    """(pictures, slots, vector_size)"""
     owners: Tensor
     """(pictures, side, side): the slot that shows at each pixel."""
 
 
 @dataclass(frozen=True)
 class LibraryPlan:
-    """How to make concepts. What is left out is chosen from the data."""
+    """How to group slots into concepts. Whatever is None is chosen from the data."""
 
     by: str | None = None
     concepts: int | None = None
@@ -48,24 +50,24 @@ class LibraryPlan:
     """(pictures, side, side), indexing `parts`. They name the clusters, and do not shape them."""
     parts: Sequence[str] = ()
     earlier: Callable[[Tensor], str] | None = None
-    """A slot's concept in the library that this one replaces."""
+    """Returns a slot's concept in the library that this one replaces."""
     model: DrawingModel | None = None
-    """A model of objects knows which slots are grounds, and where the others stand."""
+    """The model. If it is one of objects, it tells which slots are backgrounds and where the others stand."""
 
 
 @torch.inference_mode()
 def encode_pictures(model: DrawingModel, images: Tensor, seconds: float = math.inf) -> EncodedPictures:
-    """Read as many of `images` as `seconds` allow, and at least a few."""
+    """Encode as many of `images` (pictures, side, side, 3) as `seconds` allow, and at least one batch."""
     until = time.monotonic() + seconds
-    read = []
+    batches = []
     for chunk in track(torch.split(images, model.settings.chunk), "Encoding the library"):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
-        found = model.encode(pixels)
+        encoded = model.encode(pixels)
         tokens = model.tokenize(pixels)[:, : 0 if isinstance(model, Movable) else None]
-        read.append((chunk, tokens.cpu(), found.slots.cpu(), found.masks.argmax(1).byte().cpu()))
+        batches.append((chunk, tokens.cpu(), encoded.slots.cpu(), encoded.masks.argmax(1).byte().cpu()))
         if time.monotonic() > until:
             break
-    return EncodedPictures(*(torch.cat(column) for column in zip(*read, strict=True)))
+    return EncodedPictures(*(torch.cat(column) for column in zip(*batches, strict=True)))
 
 
 def _name_by_parts(directions: Tensor, overlaps: Tensor, parts: Sequence[str]) -> list[str]:
@@ -76,7 +78,7 @@ def _name_by_parts(directions: Tensor, overlaps: Tensor, parts: Sequence[str]) -
 
 
 def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> dict[int, str]:
-    """In the order that the library lists them: cells by row, and others by the area that they cover."""
+    """Name the clusters in the order that the library lists them: cells by row, and others by their area."""
     clusters = grouping.clusters.tolist()
     if grouping.kind == "grid":
         side = math.isqrt(grouping.count)
@@ -95,10 +97,12 @@ def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> 
 
 @dataclass(frozen=True)
 class _Assignment:
+    """The concept that each slot is assigned to."""
+
     concepts: list[str]
-    """Each slot's."""
+    """The concept of each slot."""
     names: list[str]
-    """In the order that the library lists them."""
+    """The distinct concepts, in the order that the library lists them."""
     method: str
     grid: int = 0
 
@@ -111,13 +115,14 @@ def _assigned(grouping: Grouping, areas: Tensor, before: Sequence[str] = ()) -> 
 
 
 def _by_grouping(pictures: Tensor, vectors: Tensor, masks: Tensor, width: int, plan: LibraryPlan) -> _Assignment:
-    covers = torch.cat([F.adaptive_avg_pool2d(some.float(), CELLS) for some in torch.split(masks, 256)]).flatten(1)
-    grouping = group(Found(pictures, appearance(vectors, width), covers), plan.by, plan.concepts)
+    """Cluster slots into concepts, given their pictures' rows, their vectors and masks (slots, side, side)."""
+    covers = torch.cat([F.adaptive_avg_pool2d(batch.float(), CELLS) for batch in torch.split(masks, 256)]).flatten(1)
+    grouping = group(VisibleSlots(pictures, appearance(vectors, width), covers), plan.by, plan.concepts)
     return _assigned(grouping, covers.mean(1), list(map(plan.earlier, vectors)) if plan.earlier else [])
 
 
 def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor, plan: LibraryPlan) -> _Assignment:
-    """Each ground is a concept. The plan groups the objects, by default by the cell that their centre is in."""
+    """Make each background a concept, and group the objects by the plan: by default, by the cell of their centre."""
     scene = model.scene
     backgrounds = model.backgrounds_of(vectors)
     rows = [row for row, background in enumerate(backgrounds) if background is None]
@@ -137,15 +142,12 @@ def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor
     else:
         assignment = _by_grouping(pictures[rows], vectors[rows], masks[rows], model.settings.slot_width, plan)
     objects = iter(assignment.concepts)
-    names = list(dict.fromkeys([*assignment.names, *named.values()]))
-    return replace(
-        assignment,
-        concepts=[named[background] if background else next(objects) for background in backgrounds],
-        names=names,
-    )
+    concepts = [named[background] if background else next(objects) for background in backgrounds]
+    return replace(assignment, concepts=concepts, names=list(dict.fromkeys([*assignment.names, *named.values()])))
 
 
 def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bool]:
+    """Return whether to list each slot, which is false for a near-duplicate of an earlier one of the same kind."""
     listed: dict[object, list[int]] = defaultdict(list)
     for row, kind in enumerate(kinds):
         if not (directions[listed[kind]] @ directions[row] > DUPLICATE_COSINE).any():
@@ -155,20 +157,20 @@ def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bo
 
 
 def build_library(
-    read: EncodedPictures, keys: Sequence[str], width: int, fingerprint: str, plan: LibraryPlan
+    encoded: EncodedPictures, keys: Sequence[str], width: int, fingerprint: str, plan: LibraryPlan
 ) -> tuple[LibraryFile, str]:
-    """The library, and a sentence on how its concepts were made. `width` is the model's `slot_width`."""
-    shown = read.owners[:, None] == torch.arange(read.slots.shape[1])[:, None, None]
-    pictures, numbers = torch.stack([visible_slots(owners, read.slots.shape[1]) for owners in read.owners]).nonzero().T
-    vectors = read.slots[pictures, numbers]
-    masks = shown[pictures, numbers]
+    """Return the library, and a sentence on how its concepts were made. `width` is the model's `slot_width`."""
+    slots = encoded.slots.shape[1]
+    pictures, numbers = torch.stack([visible_slots(owners, slots) for owners in encoded.owners]).nonzero().T
+    vectors = encoded.slots[pictures, numbers]
+    masks = encoded.owners[pictures] == numbers[:, None, None]
     directions = appearance(vectors, width)
     if isinstance(plan.model, Movable):
         assignment = _of_objects(plan.model, pictures, vectors, masks, plan)
     elif plan.labels is None:
         assignment = _by_grouping(pictures, vectors, masks, width, plan)
     else:
-        inside = (plan.labels[p][mask] for p, mask in zip(pictures, masks, strict=True))
+        inside = (plan.labels[picture][mask] for picture, mask in zip(pictures, masks, strict=True))
         counts = torch.stack([labels.bincount(minlength=len(plan.parts)) for labels in inside])
         concepts = _name_by_parts(directions, F.normalize(counts.float(), 1), plan.parts)
         names = [part for part in plan.parts if part in concepts]
@@ -176,12 +178,18 @@ def build_library(
     concepts = assignment.concepts
     names = assignment.names
 
-    colours = [main_colour(read.images[p].permute(2, 0, 1) / 255, m) for p, m in zip(pictures, masks, strict=True)]
+    colours = [
+        main_colour(encoded.images[picture].permute(2, 0, 1) / 255, mask)
+        for picture, mask in zip(pictures, masks, strict=True)
+    ]
     listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))
     entries = []
     for row, (picture, number) in enumerate(zip(pictures.tolist(), numbers.tolist(), strict=True)):
-        x, y = (int(fraction * ID_GRID) for fraction in inmost_point(masks[row]))
-        entries.append(Entry(f"{keys[picture]}-{x}-{y}", concepts[row], colours[row], picture, number, listed[row]))
-    library = LibraryFile(fingerprint, names, list(keys[: len(shown)]), entries, vectors, read.tokens, read.owners)
-    summary = f"The library lists {sum(listed):,} slots in {len(names)} concepts, {assignment.method}."
-    return replace(library, grid=assignment.grid), summary
+        x, y = inmost_point(masks[row])
+        id = f"{keys[picture]}-{int(x * ID_GRID)}-{int(y * ID_GRID)}"
+        entries.append(Entry(id, concepts[row], colours[row], picture, number, listed[row]))
+    keys = list(keys[: len(encoded.owners)])
+    library = LibraryFile(
+        fingerprint, names, keys, entries, vectors, encoded.tokens, encoded.owners, grid=assignment.grid
+    )
+    return library, f"The library lists {sum(listed):,} slots in {len(names)} concepts, {assignment.method}."

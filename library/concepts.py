@@ -1,4 +1,4 @@
-"""A model's own concept library: slots of its training pictures."""
+"""A model's built-in concept library, which holds slots of its training pictures."""
 
 import random
 import re
@@ -30,14 +30,14 @@ class ConceptLibrary(ABC):
     concepts: list[str]
 
     def _names(self) -> Collection[str]:
-        """Those that a request may use."""
+        """Return the concept names that a request may use."""
         return self.concepts
 
     def has_concept(self, name: str) -> bool:
         return name in self._names()
 
     def describe_concepts(self) -> str:
-        """For a message: every name that a request may use, with a grid's many cells last."""
+        """Return every name that a request may use, as text for a message, with a grid's many cells last."""
         return ", ".join(sorted(self._names(), key=lambda name: name.startswith("row-")))
 
     def check_concept(self, name: str) -> None:
@@ -45,19 +45,22 @@ class ConceptLibrary(ABC):
             raise NotFound("concept", f"there is no concept {name!r}; this model has {self.describe_concepts()}")
 
     def within(self, concept: str) -> set[str]:
-        """The concepts that slots of `concept` are filed under."""
+        """Return the concepts that slots of `concept` are filed under."""
         self.check_concept(concept)
         return {concept}
 
     @abstractmethod
-    def tiles(self, concept: str) -> list[Tile]: ...
+    def tiles(self, concept: str) -> list[Tile]:
+        """List a concept's slots."""
 
     @abstractmethod
     def find(self, id: str) -> object:
-        """Raises `NotFound` for an id that it lacks."""
+        """Return what the library holds for a slot, or raise `NotFound`."""
 
 
 class Library(ConceptLibrary):
+    """The library of a drawing model, searchable by the first `width` numbers of its slots' vectors."""
+
     def __init__(self, stored: LibraryFile, width: int) -> None:
         self.stored = stored
         self.concepts = stored.concepts
@@ -65,10 +68,9 @@ class Library(ConceptLibrary):
         self._rows = {entry.id: row for row, entry in enumerate(stored.entries)}
         self._pictures = {key: picture for picture, key in enumerate(stored.keys)}
         self._parts = {(entry.picture, entry.slot): row for row, entry in enumerate(stored.entries)}
-        listed = [row for row, entry in enumerate(stored.entries) if entry.listed]
-        self._tiles = [Tile(e.id, e.concept, e.colour) for e in (stored.entries[row] for row in listed)]
-        self._by_concept = {name: [t for t in self._tiles if t.concept == name] for name in self.concepts}
-        self._index = SlotIndex(stored.vectors[listed], width)
+        self._tiles = [Tile(entry.id, entry.concept, entry.colour) for entry in stored.entries if entry.listed]
+        self._by_concept = {name: [tile for tile in self._tiles if tile.concept == name] for name in self.concepts}
+        self._index = SlotIndex(stored.vectors[[entry.listed for entry in stored.entries]], width)
 
     def _names(self) -> Collection[str]:
         return self._by_concept
@@ -78,7 +80,10 @@ class Library(ConceptLibrary):
         return self._by_concept[concept]
 
     def find(self, id: str) -> tuple[Entry, Tensor]:
-        """An id from an earlier library finds the slot that now shows at its point of its picture."""
+        """Return a slot's entry and vector.
+
+        An id from an earlier library finds the slot that now shows at its point.
+        """
         row = self._rows.get(id)
         if row is None and (match := re.fullmatch(r"([0-9a-f]+)-[0-9]{1,2}-[0-9]{1,2}", id)):
             picture = self._pictures.get(match[1])
@@ -89,10 +94,13 @@ class Library(ConceptLibrary):
         return self.stored.entries[row], self.stored.vectors[row]
 
     def draw(self, concept: str, rng: random.Random) -> str:
+        """Return the id of a random slot of a concept."""
         return rng.choice(self.tiles(concept)).id
 
     def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+        """Return the `count` slots that look most like `vector`, with their cosines, best first."""
         return [(self._tiles[row], score) for row, score in self._index.search(vector, count)]
 
     def concept_of(self, vector: Tensor) -> str:
+        """Return the concept of the library slot that looks most like `vector`."""
         return self.nearest(vector, 1)[0][0].concept

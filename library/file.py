@@ -35,13 +35,15 @@ def write_arrays(path: Path, version: int, index: dict[str, Any], arrays: dict[s
 
 
 def slot_at(owners: Tensor, id: str) -> int:
-    """The slot that shows at an id's point, given its picture's `owners`."""
+    """Return the slot that shows at an id's point, given its picture's `owners` (side, side)."""
     x, y = (int((int(part) + 0.5) / ID_GRID * len(owners)) for part in id.split("-")[1:])
     return int(owners[y, x])
 
 
 @dataclass(frozen=True)
 class Entry:
+    """What the library stores about one slot, besides its vector."""
+
     id: str
     concept: str
     colour: str
@@ -58,7 +60,7 @@ class LibraryFile:
     fingerprint: str
     concepts: list[str]
     keys: list[str]
-    """Of the source pictures."""
+    """The key of each source picture, with which its slots' ids begin."""
     entries: list[Entry]
     vectors: Tensor
     """(entries, vector_size)"""
@@ -67,17 +69,16 @@ class LibraryFile:
     owners: Tensor
     """(pictures, side, side): the slot that shows at each pixel."""
     images: Tensor | None = None
-    """(pictures, side, side, 3) bytes. A rebuilt library keeps them, to be read again by later weights."""
+    """(pictures, side, side, 3) bytes. A rebuilt library keeps them, so that later weights can encode them again."""
     grid: int = 0
-    """The side of the grid whose cells are its concepts, if they are. Version 1 does not record it."""
+    """The side of the grid whose cells are the concepts, or 0. Version 1 does not record it."""
 
     def save(self, folder: Path) -> None:
-        entries = [asdict(entry) for entry in self.entries]
         index = {
             "fingerprint": self.fingerprint,
             "concepts": self.concepts,
             "keys": self.keys,
-            "entries": entries,
+            "entries": [asdict(entry) for entry in self.entries],
             "grid": self.grid,
         }
         arrays = {

@@ -22,23 +22,25 @@ ONE_OF_EACH = 0.9
 
 
 @dataclass(frozen=True)
-class Found:
-    """The slots that show in some pictures."""
+class VisibleSlots:
+    """The non-empty slots of a set of pictures."""
 
     pictures: Tensor
     """(slots,): the picture that each is from."""
     directions: Tensor
     """(slots, slot_width): unit vectors."""
     covers: Tensor
-    """(slots, CELLS²): the share of each cell of a grid that each covers."""
+    """(slots, CELLS²): each slot's mask, averaged over the cells of a grid."""
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """An assignment of slots to `count` clusters, made in one of `KINDS`."""
+
     kind: str
     count: int
     clusters: Tensor
-    """(slots,)"""
+    """(slots,): the cluster of each slot."""
 
 
 def check_plan(kind: str | None, count: int | None) -> None:
@@ -51,16 +53,18 @@ def check_plan(kind: str | None, count: int | None) -> None:
 
 
 def _overlaps(covers: Tensor, shapes: Tensor) -> Tensor:
-    """(covers, shapes): intersection over union."""
+    """Return the intersection over union of each mask with each shape, (covers, shapes)."""
     shared = covers @ shapes.T
     return shared / (covers.sum(1, keepdim=True) + shapes.sum(1) - shared + 1e-9)
 
 
 def _means(rows: Tensor, clusters: Tensor, where_empty: Tensor) -> Tensor:
+    """Return the mean of each cluster's rows. An empty cluster gets its row of `where_empty`."""
     return where_empty.scatter_reduce(0, clusters[:, None].expand_as(rows), rows, "mean", include_self=False)
 
 
 def _by_region(covers: Tensor, start: Tensor) -> Tensor:
+    """Cluster masks by K-means on their overlap, from the rows `start`. Return each mask's cluster."""
     shapes = covers[start]
     for _ in range(20):
         clusters = _overlaps(covers, shapes).argmax(1)
@@ -68,54 +72,53 @@ def _by_region(covers: Tensor, start: Tensor) -> Tensor:
     return clusters
 
 
-def _by_grid(found: Found, side: int) -> Grouping:
+def _by_grid(slots: VisibleSlots, side: int) -> Grouping:
     cells = F.interpolate(torch.eye(side**2).view(1, -1, side, side), CELLS, mode="nearest-exact")
-    return Grouping("grid", side**2, _overlaps(found.covers, cells[0].flatten(1)).argmax(1))
+    return Grouping("grid", side**2, _overlaps(slots.covers, cells[0].flatten(1)).argmax(1))
 
 
-def _fit(found: Found, grouping: Grouping) -> float:
-    """1 where every picture has exactly one slot of every concept."""
-    table = torch.zeros(int(found.pictures.max()) + 1, grouping.count)
-    table.index_put_((found.pictures, grouping.clusters), torch.tensor(1.0), accumulate=True)
+def _fit(slots: VisibleSlots, grouping: Grouping) -> float:
+    """Score a grouping from 0 to 1. It is 1 if every picture has exactly one slot of every concept."""
+    table = torch.zeros(int(slots.pictures.max()) + 1, grouping.count)
+    table.index_put_((slots.pictures, grouping.clusters), torch.tensor(1.0), accumulate=True)
     return float(((table > 0).sum(1) / table.sum(1).clamp_min(grouping.count)).mean())
 
 
-def _one_of_each(found: Found, grouping: Grouping) -> Grouping:
+def _one_of_each(slots: VisibleSlots, grouping: Grouping) -> Grouping:
     """Match each picture's slots to different concepts, or very wide hair would pass for a second background."""
     # Imported here, as it would slow the server's start.
     from scipy.optimize import linear_sum_assignment
 
-    shapes, centres = (
-        _means(rows, grouping.clusters, torch.zeros(grouping.count, rows.shape[1]))
-        for rows in (found.covers, found.directions)
-    )
-    scores = _overlaps(found.covers, shapes) + found.directions @ F.normalize(centres).T
+    shapes = _means(slots.covers, grouping.clusters, torch.zeros(grouping.count, CELLS**2))
+    centres = _means(slots.directions, grouping.clusters, torch.zeros(grouping.count, slots.directions.shape[1]))
+    scores = _overlaps(slots.covers, shapes) + slots.directions @ F.normalize(centres).T
     clusters = grouping.clusters.clone()
-    for picture in set(found.pictures.tolist()):
-        rows = (found.pictures == picture).nonzero()[:, 0]
+    for picture in set(slots.pictures.tolist()):
+        rows = (slots.pictures == picture).nonzero()[:, 0]
         if len(set(clusters[rows].tolist())) < len(rows) <= grouping.count:
             clusters[rows] = torch.from_numpy(linear_sum_assignment(scores[rows].numpy(), maximize=True)[1])
     return replace(grouping, clusters=clusters)
 
 
-def _attempts(found: Found, kind: str, count: int) -> list[Grouping]:
-    """K-means from a random start, and from the slots of single pictures, which are one of each concept."""
-    whole = (found.pictures.bincount() >= count).nonzero()[:STARTS, 0]
-    starts = [(found.pictures == picture).nonzero()[:count, 0] for picture in whole]
+def _attempts(slots: VisibleSlots, kind: str, count: int) -> list[Grouping]:
+    """Run K-means from a random start, and from the slots of single pictures, which are one of each concept."""
+    whole = (slots.pictures.bincount() >= count).nonzero()[:STARTS, 0]
+    starts = [(slots.pictures == picture).nonzero()[:count, 0] for picture in whole]
     if kind == "appearance":
-        return [Grouping(kind, count, cluster(found.directions, count, start)) for start in (None, *starts)]
-    anywhere = torch.randperm(len(found.pictures), generator=torch.Generator().manual_seed(0))[:count]
-    return [Grouping(kind, count, _by_region(found.covers, start)) for start in (anywhere, *starts)]
+        return [Grouping(kind, count, cluster(slots.directions, count, start)) for start in (None, *starts)]
+    anywhere = torch.randperm(len(slots.pictures), generator=torch.Generator().manual_seed(0))[:count]
+    return [Grouping(kind, count, _by_region(slots.covers, start)) for start in (anywhere, *starts)]
 
 
-def group(found: Found, kind: str | None = None, count: int | None = None) -> Grouping:
-    """Whatever is not given is chosen so that a picture has, as nearly as can be, one slot of each concept."""
+def group(slots: VisibleSlots, kind: str | None = None, count: int | None = None) -> Grouping:
+    """Cluster slots into concepts. A missing `kind` or `count` is chosen to give each picture one slot of each."""
     if kind == "grid":
-        return _by_grid(found, math.isqrt(count or GRID_SIDE**2))
-    shown = found.pictures.bincount()
+        return _by_grid(slots, math.isqrt(count or GRID_SIDE**2))
+    shown = slots.pictures.bincount()
     counts = [count] if count else sorted({int(shown.median()), int(shown.max())})
-    attempts = [each for way in ([kind] if kind else KINDS[:2]) for k in counts for each in _attempts(found, way, k)]
-    best = max(attempts, key=lambda grouping: round(_fit(found, grouping), 2))
-    if (fit := _fit(found, best)) >= ONE_OF_EACH:
-        return _one_of_each(found, best)
-    return best if kind or count or fit >= LEAST_FIT else _by_grid(found, GRID_SIDE)
+    kinds = [kind] if kind else KINDS[:2]
+    attempts = [attempt for way in kinds for k in counts for attempt in _attempts(slots, way, k)]
+    best = max(attempts, key=lambda grouping: round(_fit(slots, grouping), 2))
+    if (fit := _fit(slots, best)) >= ONE_OF_EACH:
+        return _one_of_each(slots, best)
+    return best if kind or count or fit >= LEAST_FIT else _by_grid(slots, GRID_SIDE)

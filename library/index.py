@@ -1,4 +1,4 @@
-"""All use of FAISS: nearest neighbours and K-means by the cosine of slots' appearance, and heads by their pose."""
+"""All use of FAISS: nearest neighbours and K-means by the cosine of slots' appearance, and search by head pose."""
 
 import math
 
@@ -15,7 +15,7 @@ PROBED_CELLS = 12
 
 
 def appearance(vectors: Tensor, width: int) -> Tensor:
-    """Unit vectors of the first `width` numbers, which leaves out a compact slot's centre and spread."""
+    """Return unit vectors (..., width) of the first `width` numbers, which omit a compact slot's centre and spread."""
     return F.normalize(vectors[..., :width].float().cpu(), dim=-1)
 
 
@@ -24,7 +24,7 @@ def _rows(vectors: Tensor, width: int) -> NDArray[np.float32]:
 
 
 class SlotIndex:
-    """Never changed once built, so threads can search it with no lock."""
+    """An index of slots by appearance. It never changes once built, so threads can search it with no lock."""
 
     def __init__(self, vectors: Tensor, width: int) -> None:
         rows = _rows(vectors, width)
@@ -43,13 +43,13 @@ class SlotIndex:
         self._index.add(rows)
 
     def search(self, vector: Tensor, count: int) -> list[tuple[int, float]]:
-        """Up to `count` rows and their scores, best first."""
+        """Return up to `count` rows and their cosines with `vector`, best first."""
         scores, rows = self._index.search(_rows(vector[None], self._width), count)
         return [(int(row), float(score)) for row, score in zip(rows[0], scores[0], strict=True) if row >= 0]
 
 
 def nearest_poses(poses: NDArray[np.float32], queries: NDArray[np.float32]) -> list[tuple[int, float]]:
-    """Every row of `poses` and its Euclidean distance from the nearest of `queries`, nearest first."""
+    """Return every row of `poses` and its Euclidean distance from the nearest of `queries`, nearest first."""
     index = faiss.IndexFlatL2(poses.shape[1])
     index.add(queries)
     distances = np.sqrt(index.search(poses, 1)[0][:, 0].clip(0))
@@ -57,7 +57,10 @@ def nearest_poses(poses: NDArray[np.float32], queries: NDArray[np.float32]) -> l
 
 
 def cluster(directions: Tensor, count: int, start: Tensor | None = None) -> Tensor:
-    """Each appearance's cluster, of at most `count`. `start` gives the rows that are the first centres."""
+    """Cluster unit vectors (slots, width) into at most `count` clusters, and return each one's cluster, (slots,).
+
+    `start` gives the rows that are the first centres.
+    """
     rows = _rows(directions, directions.shape[1])
     kmeans = faiss.Kmeans(
         rows.shape[1],

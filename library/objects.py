@@ -1,4 +1,4 @@
-"""The library of a model of objects. Grounds and objects are kept apart, and objects are filed by where they stand."""
+"""The library of a model of objects. It keeps backgrounds apart from objects, and files objects by position."""
 
 import re
 
@@ -14,31 +14,34 @@ GRID_SIDE = 5
 
 
 def cell_name(row: int, column: int) -> str:
-    """They count from 0, and the name from 1."""
+    """Return a grid cell's concept name. `row` and `column` count from 0, and the name counts from 1."""
     return f"row-{row + 1}-column-{column + 1}"
 
 
 def cell_named(name: str) -> tuple[int, int] | None:
+    """Return the row and column in a cell's name, from 0, or None for any other name."""
     match = re.fullmatch(r"row-([0-9]{1,2})-column-([0-9]{1,2})", name)
     return (int(match[1]) - 1, int(match[2]) - 1) if match else None
 
 
 def cell_at(centre: tuple[float, float], side: int) -> tuple[int, int]:
-    column, row = (min(int(fraction * side), side - 1) for fraction in centre)
-    return row, column
+    """Return the row and column of the cell that holds a point, given in fractions of the picture."""
+    x, y = centre
+    return min(int(y * side), side - 1), min(int(x * side), side - 1)
 
 
 class ObjectLibrary(Library):
-    """The model's word for an object is a concept too, though it is not listed: it has the objects of every cell."""
+    """A library of objects and backgrounds. The model's word for an object is an unlisted concept of every object."""
 
     def __init__(self, stored: LibraryFile, model: Movable) -> None:
         super().__init__(stored, model.settings.slot_width)
         self.model = model
+        # The tiles, vectors and index of each background by its name, and of the objects under None.
         self._kinds: dict[str | None, tuple[list[Tile], Tensor, SlotIndex]] = {}
         vectors = stored.vectors[[entry.listed for entry in stored.entries]]
         kinds = model.backgrounds_of(vectors)
         for kind in set(kinds):
-            rows = [row for row, each in enumerate(kinds) if each == kind]
+            rows = [row for row, other in enumerate(kinds) if other == kind]
             self._kinds[kind] = [self._tiles[row] for row in rows], vectors[rows], SlotIndex(vectors[rows], self.width)
         if None in self._kinds:
             self._by_concept.setdefault(model.scene.object_concept, self._kinds[None][0])

@@ -1,4 +1,4 @@
-"""A library that a user rebuilt. It lives in the data folder, and stands in front of the model's own."""
+"""A library that a user rebuilt. It is kept in the data folder, and is listed instead of the model's own."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ def rebuilt_folder(data_dir: Path, model: str) -> Path:
 
 
 def with_unlisted(new: LibraryFile, old: LibraryFile, model: DrawingModel) -> LibraryFile:
-    """`new`, and behind it the pictures that only `old` has, so that their ids still find their slots."""
+    """Return `new` with the pictures that only `old` has appended, unlisted, so that their ids still work."""
     known = set(new.keys)
     library = library_for(new, model)
     extra = [picture for picture, key in enumerate(old.keys) if key not in known]
@@ -42,16 +42,17 @@ def with_unlisted(new: LibraryFile, old: LibraryFile, model: DrawingModel) -> Li
 
 
 def _read_again(stored: LibraryFile, images: Tensor, model: DrawingModel, fingerprint: str) -> LibraryFile:
-    """The same ids and concepts, with the slots that other weights see at the same points."""
+    """Encode a library's pictures with other weights. Each id keeps its concept, and gets the slot at its point."""
     resized = F.interpolate(images.permute(0, 3, 1, 2), model.settings.image_size, mode="bilinear", antialias=True)
-    read = encode_pictures(model, resized.permute(0, 2, 3, 1))
-    entries = [replace(entry, slot=slot_at(read.owners[entry.picture], entry.id)) for entry in stored.entries]
-    vectors = torch.stack([read.slots[entry.picture, entry.slot] for entry in entries])
-    stored = replace(stored, tokens=read.tokens, owners=read.owners, images=read.images)
+    encoded = encode_pictures(model, resized.permute(0, 2, 3, 1))
+    entries = [replace(entry, slot=slot_at(encoded.owners[entry.picture], entry.id)) for entry in stored.entries]
+    vectors = torch.stack([encoded.slots[entry.picture, entry.slot] for entry in entries])
+    stored = replace(stored, tokens=encoded.tokens, owners=encoded.owners, images=encoded.images)
     return replace(stored, fingerprint=fingerprint, entries=entries, vectors=vectors)
 
 
 def load_rebuilt(folder: Path, model: DrawingModel, fingerprint: str) -> LibraryFile | None:
+    """Load a rebuilt library if there is one, and encode its pictures again if the weights have changed."""
     if not (folder / FILE).exists():
         return None
     stored = LibraryFile.load(folder)
@@ -63,6 +64,7 @@ def load_rebuilt(folder: Path, model: DrawingModel, fingerprint: str) -> Library
 
 
 def load_library(model_folder: Path, data_dir: Path, model: DrawingModel, fingerprint: str) -> Library:
+    """Load a model's library: the rebuilt one if there is one, and otherwise the built-in one."""
     own = LibraryFile.load(model_folder)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {model_folder} was built with other weights")

@@ -1,4 +1,4 @@
-"""For serving beyond one's own machine: a token, and a mode that stores nothing."""
+"""Access control for serving beyond one's own machine: a token, and a read-only mode."""
 
 import hmac
 import re
@@ -26,6 +26,8 @@ class Access:
 
 
 class Gate:
+    """Middleware that checks the token, and refuses changes to a read-only server."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self.app = app
         self.access = access
@@ -34,6 +36,7 @@ class Gate:
         return hmac.compare_digest(given.encode(errors="replace"), str(self.access.token).encode())
 
     def _answer(self, request: Request) -> Response | None:
+        """Return a refusal or the redirect that signs a browser in, or None to let the request through."""
         path = request.scope["path"]
         if self.access.token is not None and path != "/health":
             if path == "/" and self._is_token(request.query_params.get("token", "")):

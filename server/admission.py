@@ -1,4 +1,4 @@
-"""A bounded queue in front of the routes that take a body, so that a crowd cannot exhaust the server."""
+"""A bounded queue in front of the routes that take a body, so that many requests cannot exhaust the server."""
 
 import asyncio
 import threading
@@ -12,31 +12,35 @@ from slotpaint.server.problems import problem
 
 MAX_BODY_BYTES = 96 * 2**20
 TOO_LARGE = f"body: it is larger than {MAX_BODY_BYTES // 2**20} MiB"
-# Parsed, small values take many times their bytes.
+# Small JSON values take many times their bytes once they are parsed.
 MAX_VALUES = 300_000
-# Enough at once to fill a batch, and fewer than the threads that also serve the library's pages.
+# This many requests are served at once: enough to fill a batch, and fewer than the threads, which also serve GETs.
 WORKING = 16
 WAITING = 128
 HELD_BYTES = 4 * MAX_BODY_BYTES
 
 client_gone: ContextVar[threading.Event | None] = ContextVar("client_gone", default=None)
-"""Set once the client of the request that is being served has left."""
+"""An event that is set when the client of the current request disconnects."""
 
 
 class Admission:
-    """A body arrives before its request takes a turn, so a slow upload holds up no one."""
+    """Middleware that limits and queues requests.
+
+    A body is received before it queues, so a slow upload blocks no one.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
         self._turns = asyncio.Semaphore(WORKING)
-        self._requests = self._bytes = 0
+        self._requests = 0
+        self._bytes = 0
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send, body: bytearray) -> None:
         unread: list[Message] = [{"type": "http.request", "body": body}]
         gone = threading.Event()
 
         async def watch() -> Message:
-            """After the body, the only message that can come is that the client has left."""
+            """Wait for the client to disconnect, which is the only message that can follow the body."""
             message = await receive()
             gone.set()
             return message

@@ -43,7 +43,7 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 class RevalidatedFiles(StaticFiles):
-    """Otherwise a browser may run an earlier release's scripts in this one's page."""
+    """Static files that browsers must revalidate, or they may run an earlier release's scripts in this one's page."""
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
@@ -58,7 +58,7 @@ def create_app(
     allow_origins: Collection[str] = (),
     access: Access | None = None,
 ) -> FastAPI:
-    """Loopback names are always allowed as hosts, and the page's own origin as an origin."""
+    """Create the application. Loopback names are always allowed as hosts, and the page's own origin as an origin."""
     metrics = Metrics()
     scheduler = Scheduler(metrics.batches.observe)
 
@@ -94,19 +94,22 @@ def create_app(
 
     @app.get("/health", tags=["Service"])
     async def health() -> Health:
+        """Check that the server is up, and see which device it computes on."""
         return Health(status="ok", device=catalogue.device.type)
 
     @app.get("/metrics", tags=["Service"], response_class=Response)
     def prometheus_metrics() -> Response:
+        """Get request times, open requests and batch sizes in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    for router in (edit_routes(catalogue), library_routes(catalogue), prompt_routes(catalogue.work)):
-        app.include_router(router)
+    app.include_router(edit_routes(catalogue))
+    app.include_router(library_routes(catalogue))
+    app.include_router(prompt_routes(catalogue.work))
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, PAGE_POLICY, access))
     app.mount("/static", RevalidatedFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
-    # A request meets these from the last to the first.
+    # A request passes through these from the last to the first.
     app.add_middleware(Admission)
     app.add_middleware(Gate, access=access or Access())
     origins = [origin.rstrip("/") for origin in allow_origins]

@@ -14,7 +14,10 @@ DEFAULTS = {"replicas": "2", "gpus": "0", "data_dir": "", "allow_hosts": "", "al
 
 
 def build(arguments: Mapping[str, str]) -> Any:
-    """Every machine must have the data folder at the same path. `gpus` is each replica's share."""
+    """Return the Ray Serve application. `gpus` is each replica's share of a GPU.
+
+    Every machine must have the data folder at the same path.
+    """
     if unknown := set(arguments) - set(DEFAULTS):
         raise InputError(min(unknown), f"there is no such argument; there are {', '.join(DEFAULTS)}")
     chosen = DEFAULTS | {key: str(value) for key, value in arguments.items()}
@@ -22,6 +25,8 @@ def build(arguments: Mapping[str, str]) -> Any:
     if (read_only := chosen["read_only"].lower()) not in ("true", "false"):
         raise InputError("read_only", "must be true or false")
     folder = data_folder(chosen["data_dir"]).resolve()
+    hosts = list(filter(None, chosen["allow_hosts"].split(",")))
+    origins = list(filter(None, chosen["allow_origins"].split(",")))
 
     def application() -> FastAPI:
         import torch
@@ -30,7 +35,6 @@ def build(arguments: Mapping[str, str]) -> Any:
         from slotpaint.server.app import create_app
 
         torch.set_num_threads(1)
-        hosts, origins = (list(filter(None, chosen[key].split(","))) for key in ("allow_hosts", "allow_origins"))
         return create_app(folder, "auto", hosts, origins, Access(token, read_only == "true"))
 
     deployment = serve.deployment(

@@ -1,13 +1,10 @@
 """The route that draws one prompt with two models."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.drawn.comparing import compare
-from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
 from slotpaint.server import replies, requests
@@ -15,12 +12,12 @@ from slotpaint.server.uploads import uploaded
 
 
 class SourcedSlot(requests.Described):
-    """A slot of `model`, and where it came from: a library `id`, or else a number in `pictures`."""
+    """A slot of `model` and its source: a library `id`, or else `picture`, an index into `pictures`."""
 
-    vector: Annotated[list[float], Field(max_length=4096)]
+    vector: list[float] = Field(max_length=4096)
     fingerprint: requests.Name | None = None
     id: requests.Name | None = None
-    picture: Annotated[int, Field(ge=0)] | None = None
+    picture: NonNegativeInt | None = None
     # A reply's slot has these too, and they are ignored.
     index: int | None = None
     concept: requests.Name | None = None
@@ -29,22 +26,27 @@ class SourcedSlot(requests.Described):
 
 
 class CompareBody(requests.ModelBody):
+    """A prompt of `model`'s slots, to be drawn by both `model` and `against`."""
+
     against: requests.Name
-    slots: Annotated[list[SourcedSlot], Field(min_length=1, max_length=64)]
-    pictures: Annotated[list[requests.Picture], Field(max_length=64, default_factory=list)]
-    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
-    temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] = 0.0
+    slots: list[SourcedSlot] = Field(min_length=1, max_length=64)
+    pictures: list[requests.Picture] = Field(max_length=64, default_factory=list)
+    seed: requests.Seed = 0
+    temperature: requests.Temperature = 0.0
 
 
 class Side(BaseModel):
+    """One model's drawing, as a base64 PNG."""
+
     model: str
     image: str
     warnings: list[str]
 
 
 class Compared(BaseModel):
+    """The drawing by `model`, then the drawing by `against`."""
+
     sides: list[Side]
-    """That of `model`, then that of `against`."""
 
 
 def compare_routes(catalogue: Catalogue) -> APIRouter:
@@ -52,7 +54,7 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.post("/compare")
     def compare_models(body: CompareBody) -> Compared:
-        """Draw a prompt, and have a second model read the same parts of the same source pictures and draw those."""
+        """Draw one prompt with two models. The second encodes the same parts of the same source pictures itself."""
         first = catalogue.drawn_studio(body.model, "compared")
         try:
             second = catalogue.drawn_studio(body.against, "compared")
@@ -67,7 +69,10 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
         slots = [(Slot(slot.vector, id=slot.id, fingerprint=slot.fingerprint), slot.picture) for slot in body.slots]
         results = compare(first, second, slots, pictures, seed=body.seed, temperature=body.temperature)
         return Compared(
-            sides=[Side(model=r.model, image=replies.encoded(r.image), warnings=r.warnings) for r in results]
+            sides=[
+                Side(model=result.model, image=replies.encoded(result.image), warnings=result.warnings)
+                for result in results
+            ]
         )
 
     return router

@@ -13,7 +13,7 @@ from slotpaint.server import replies, requests
 from slotpaint.server.replies import encoded, slot_infos
 from slotpaint.server.uploads import Uploads, uploaded
 
-# For all the pictures of one reply together.
+# The limit for all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
 OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
 Accept = Annotated[str, Header(description="`image/png` asks for the picture itself.")]
@@ -24,6 +24,7 @@ def _slots(result: Result, uploads: Uploads, echo: bool) -> list[replies.SlotInf
 
 
 def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: str) -> Response | replies.Drawn:
+    """Return the PNG itself if the client accepts one, and otherwise the JSON reply."""
     png = result.png(body.recipe)
     if "image/png" in accept.lower():
         return Response(png, media_type="image/png")
@@ -32,6 +33,7 @@ def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: st
 
 
 def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: str) -> Response | replies.Drawn:
+    """Answer `/compose` or `/complete`, with `draw` as the studio's method."""
     uploads = Uploads()
     base = None
     shown = None
@@ -62,7 +64,10 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.post("/open")
     def open_picture(body: requests.OpenBody) -> replies.Opened:
-        """Get a small upright copy of a picture, and the prompt that it shows: its recipe, if it has one."""
+        """Get a small upright copy of a picture and its slots.
+
+        If it is a PNG with a recipe, that prompt is restored.
+        """
         result, restored = catalogue.open(uploaded(body.image), body.model, body.point)
         return replies.Opened(
             model=result.model,
@@ -91,22 +96,19 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
     def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:
-        """Draw a random prompt from the library, by the paper's rules."""
+        """Draw a random prompt from the library: a slot of each concept, or a background with objects or towers."""
         options = body.model_dump(exclude={"model", "recipe", "echo_images"})
         return _drawn(catalogue.studio(body.model).shuffle(**options), body, Uploads(), accept)
 
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
     def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
-        """Replace, add or remove a slot of a picture."""
+        """Replace a slot of a picture. A null `target` adds a slot, and a null `replacement` removes the target."""
         uploads = Uploads()
-        result = catalogue.studio(body.model).replace(
-            uploads.picture(body.image),
-            requests.selector("target", body.target) if body.target else None,
-            requests.reference("replacement", body.replacement, uploads) if body.replacement else None,
-            preserve=body.preserve,
-            seed=body.seed,
-            temperature=body.temperature,
-        )
+        studio = catalogue.studio(body.model)
+        picture = uploads.picture(body.image)
+        target = body.target_selector()
+        replacement = body.replacement.reference("replacement", uploads) if body.replacement else None
+        result = studio.replace(picture, target, replacement, **body.options())
         return _drawn(result, body, uploads, accept)
 
     @router.post("/variations")
@@ -120,17 +122,12 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)
-        results = studio.variations(
-            picture,
-            requests.selector("target", body.target) if body.target else None,
-            [
-                requests.reference(f"replacements[{n}]", r, uploads) if r else None
-                for n, r in enumerate(body.replacements)
-            ],
-            preserve=body.preserve,
-            seed=body.seed,
-            temperature=body.temperature,
-        )
+        target = body.target_selector()
+        replacements = [
+            replacement.reference(f"replacements[{number}]", uploads) if replacement else None
+            for number, replacement in enumerate(body.replacements)
+        ]
+        results = studio.variations(picture, target, replacements, **body.options())
         return replies.Variations(
             images=[encoded(result.png(body.recipe)) for result in results],
             seed=body.seed,

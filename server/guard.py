@@ -1,4 +1,4 @@
-"""What a request must pass before any route sees it: its host and its origin."""
+"""Check a request's Host and Origin headers before any route sees it."""
 
 from collections.abc import Collection
 from urllib.parse import urlsplit
@@ -20,7 +20,7 @@ def hostname(authority: str) -> str | None:
 
 
 class Guard:
-    """Any web page can send requests to localhost, or point a name of its own there. Both are refused."""
+    """Middleware that refuses other web pages, which can call localhost or point a name of their own at it."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str], origins: Collection[str]) -> None:
         self.app = app

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
+from pydantic import Field
 
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.studio import Studio
@@ -20,8 +21,10 @@ UNCHANGING = {"Cache-Control": "private, max-age=604800"}
 
 
 class PageQuery(requests.Body, strict=False):
-    offset: Annotated[int, Query(ge=0)] = 0
-    limit: Annotated[int, Query(ge=1, le=10 * requests.MAX_LISTED)] = 100
+    """Which of a concept's slots to list. With `partial`, a library that is still being filled is not waited for."""
+
+    offset: int = Field(default=0, ge=0)
+    limit: int = Field(default=100, ge=1, le=10 * requests.MAX_LISTED)
     colour: str | None = None
     partial: bool = False
 
@@ -36,11 +39,12 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models")
     def models() -> replies.Models:
+        """List the models, with their sizes, sample pictures and abilities."""
         return replies.Models(models=[replies.ModelInfo.of(listing) for listing in catalogue.listings()])
 
     @router.get("/models/{model}/samples/{name}", response_class=FileResponse)
     def sample(model: str, name: str) -> FileResponse:
-        """A picture of the model's kind that it was not trained on."""
+        """Get a sample picture of the kind that the model edits. The model was not trained on it."""
         for path in catalogue.listing(model).samples:
             if path.name == name:
                 return FileResponse(path, media_type="image/png", headers={"Cache-Control": "no-cache"})
@@ -48,16 +52,17 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/setup")
     def setup(model: str) -> Setup:
-        """Start whatever the model must download, and say at once how far that is."""
+        """Start any downloads that the model needs, and get their progress at once. Poll this until they are done."""
         return catalogue.studio(model).setup()
 
     @router.get("/models/{model}/concepts")
     def concepts(model: str) -> replies.Concepts:
+        """List the concepts of a model's library, and where its objects can stand."""
         studio = catalogue.studio(model)
-        found = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
+        infos = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
         geometry = vars(studio.geometry())
         return replies.Concepts(
-            concepts=found, grounds=geometry["backgrounds"], notice=studio.library.notice(), **geometry
+            concepts=infos, grounds=geometry["backgrounds"], notice=studio.library.notice(), **geometry
         )
 
     @router.patch("/models/{model}/concepts/{name}")
@@ -67,18 +72,20 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/concepts/{name}/slots")
     def slots(model: str, name: str, page: Annotated[PageQuery, Query()]) -> replies.Page:
+        """List one page of a concept's slots. Those that you kept come first."""
         studio = catalogue.studio(model)
         tiles = studio.library.tiles(name, page.colour, page.partial)
         return _page(studio, tiles, page.offset, page.limit)
 
     @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
     def thumbnail(model: str, id: str) -> Response:
+        """Get a small picture of a library slot."""
         png = png_bytes(catalogue.studio(model).library.thumbnail(id))
         return Response(png, media_type="image/png", headers=UNCHANGING)
 
     @router.get("/models/{model}/slots/{id}/picture.jpg", response_class=Response)
     def source_picture(model: str, id: str) -> Response:
-        """The whole picture that a slot is part of, in a model for photographs."""
+        """Get the whole photograph that a library slot is part of. Only a model for photographs has these."""
         jpeg = jpeg_bytes(shrink(catalogue.studio(model).library.picture(id), LARGEST_PICTURE))
         return Response(jpeg, media_type="image/jpeg", headers=UNCHANGING)
 
@@ -98,14 +105,14 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.post("/similar")
     def similar(body: requests.SimilarBody) -> replies.Tiles:
-        """The library's slots that are most like this one, best first."""
+        """Find the library slots that look most like a given slot, best first."""
         studio = catalogue.studio(body.model)
-        tiles = studio.similar(requests.reference("slot", body.slot, Uploads()), body.k)
+        tiles = studio.similar(body.slot.reference("slot", Uploads()), body.k)
         return replies.Tiles(slots=[replies.TileInfo.of(tile, studio) for tile in tiles])
 
     @router.post("/suggest")
     def suggest(body: requests.SuggestBody) -> replies.Page:
-        """A concept's slots, by how well they suit the pose and shape of a head in a photograph."""
+        """Rank a concept's slots by how well they suit the pose and shape of a head in a photograph."""
         studio = catalogue.studio(body.model)
         picture = uploaded(body.image)
         tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)

@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus."""
+"""The Prometheus metrics that `/metrics` reports."""
 
 import time
 
@@ -8,7 +8,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
         ProcessCollector(registry=registry)
         self.seconds = Histogram("slotpaint_request_seconds", "Time to answer", ["route", "status"], registry=registry)
         self.open = Gauge("slotpaint_open_requests", "Requests that are waiting or being served", registry=registry)
@@ -18,7 +19,7 @@ class Metrics:
 
 
 class Measured:
-    """Routes are labelled by their patterns, so users' names never become labels."""
+    """Middleware that times requests. Routes are labelled by their patterns, so users' names never become labels."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self.app = app

@@ -1,4 +1,4 @@
-"""Every refusal is JSON whose `detail` names the field and the cause. None echoes a request's body."""
+"""Turn errors into JSON replies whose `detail` names the field and the cause. None echoes a request's body."""
 
 import json
 from concurrent.futures import CancelledError
@@ -14,7 +14,7 @@ MOST_REPORTED = 5
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    # Escaping to ASCII, because a misspelt field's name may hold a lone surrogate.
+    # The JSON is escaped to ASCII, because a misspelt field's name may hold a lone surrogate.
     return Response(json.dumps({"detail": detail[:2000]}), status, headers, media_type="application/json")
 
 

@@ -21,6 +21,7 @@ def prompt_routes(work: Work) -> APIRouter:
 
     @router.get("")
     def prompts() -> replies.Prompts:
+        """List the saved prompts, newest first."""
         return replies.Prompts(prompts=[replies.PromptInfo.of(saved) for saved in work.prompts()])
 
     @router.post("", status_code=201)
@@ -33,15 +34,17 @@ def prompt_routes(work: Work) -> APIRouter:
 
     @router.get("/{id}/image.png", response_class=Response)
     def prompt_image(id: str) -> Response:
-        """Send this to `/open` to get the prompt."""
+        """Get a saved prompt's PNG. Send it to `/open` to restore the prompt."""
         return _png(work.prompt_picture(id))
 
     @router.get("/{id}/thumbnail.png", response_class=Response)
     def prompt_thumbnail(id: str) -> Response:
+        """Get a small copy of a saved prompt's picture."""
         return _png(png_bytes(shrink(read_picture(work.prompt_picture(id)), thumbnails.SIZE)))
 
     @router.delete("/{id}", status_code=204)
     def delete_prompt(id: str) -> None:
+        """Delete a saved prompt."""
         work.delete_prompt(id)
 
     return router

@@ -20,6 +20,7 @@ from slotpaint.library.concepts import Tile
 
 
 def encoded(picture: Image.Image | bytes) -> str:
+    """Return a picture as a base64 PNG, or a file's bytes as base64."""
     return base64.b64encode(picture if isinstance(picture, bytes) else png_bytes(picture)).decode()
 
 
@@ -28,6 +29,8 @@ def _model_url(name: str) -> str:
 
 
 class Problem(BaseModel):
+    """An error. `detail` names the field at fault, and the cause."""
+
     detail: str
 
 
@@ -37,6 +40,11 @@ class Health(BaseModel):
 
 
 class ModelInfo(BaseModel):
+    """A model and its abilities.
+
+    `completes`, `keeps_pixels`, `thing` and `grounds` are older names for other fields.
+    """
+
     name: str
     fingerprint: str
     image_size: int
@@ -49,7 +57,7 @@ class ModelInfo(BaseModel):
     featured_concept: str
     """The concept that an editor should open on, if the library has it."""
     arrangement: str | None
-    """Of a model of objects: scattered, tower or single."""
+    """How a model of objects arranges them: scattered, tower or single."""
     object_concept: str | None
     """The concept that has all its objects."""
     backgrounds: list[str]
@@ -63,7 +71,7 @@ class ModelInfo(BaseModel):
     @classmethod
     def of(cls, listing: Listing) -> Self:
         checkpoint = listing.checkpoint
-        settings = listing.checkpoint.settings
+        settings = checkpoint.settings
         arrangement, backgrounds, object_concept = settings.scene or (None, [], None)
         return cls(
             name=listing.name,
@@ -91,12 +99,16 @@ class Models(BaseModel):
 
 
 class Colour(BaseModel):
+    """A colour, and how many of a concept's slots have it."""
+
     name: str
     hex: str
     size: int
 
 
 class ConceptInfo(BaseModel):
+    """A group of similar slots. Requests use its `name`, and `label` is for display."""
+
     name: str
     label: str
     size: int
@@ -110,11 +122,13 @@ class ConceptInfo(BaseModel):
 
 
 class Concepts(BaseModel):
+    """A library's concepts, and the layout of its objects. `grounds` is an older name for `backgrounds`."""
+
     concepts: list[ConceptInfo]
     grid: int
     """The side of the grid whose cells are concepts, or 0."""
     backgrounds: list[str]
-    """Of a model of objects, by the names that its library now gives them."""
+    """The concepts of the backgrounds in a model of objects, by their current names in the library."""
     grounds: list[str]
     """An older name for `backgrounds`."""
     layouts: list[list[tuple[float, float]]]
@@ -125,6 +139,8 @@ class Concepts(BaseModel):
 
 
 class TileInfo(BaseModel):
+    """A library slot. `thumbnail` is a URL, and a search gives each slot a `score`, where higher is better."""
+
     id: str
     concept: str
     thumbnail: str
@@ -144,12 +160,15 @@ class Tiles(BaseModel):
 
 
 class Page(Tiles):
+    """One page of slots, out of `total`. `notice` explains a library that is empty or incomplete."""
+
     total: int
     notice: str | None
-    """Why the library is empty or incomplete, and how to fill it."""
 
 
 class SlotInfo(BaseModel):
+    """A slot of a picture or a prompt, which can be sent back as it is. `mask` is a greyscale PNG in base64."""
+
     index: int
     concept: str | None
     id: str | None
@@ -159,7 +178,7 @@ class SlotInfo(BaseModel):
     centre: tuple[float, float] | None = None
     mask: str | None = None
     image: str | None = None
-    """The upload that it keeps its pixels in, as it was sent. Only the first slot of each upload has it."""
+    """The upload that holds this slot's pixels, as it was sent. Only the first slot of each upload has it."""
     canvas: bool = False
 
 
@@ -182,6 +201,8 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
 
 
 class Decomposed(BaseModel):
+    """A picture's slots, and its `reconstruction` from them as a base64 PNG."""
+
     slots: list[SlotInfo]
     reconstruction: str
     warnings: list[str]
@@ -190,6 +211,8 @@ class Decomposed(BaseModel):
 
 
 class Drawn(BaseModel):
+    """A picture as a base64 PNG, and the slots that it shows."""
+
     image: str
     seed: int
     slots: list[SlotInfo]
@@ -197,6 +220,8 @@ class Drawn(BaseModel):
 
 
 class Variations(BaseModel):
+    """For each replacement, in order, a picture as a base64 PNG and the slots that it shows."""
+
     images: list[str]
     seed: int
     slots: list[list[SlotInfo]]
@@ -204,6 +229,12 @@ class Variations(BaseModel):
 
 
 class Opened(BaseModel):
+    """An opened picture and its slots.
+
+    `picture` is a small copy as a base64 PNG, and `width` and `height` are the full size. `restored` says whether the
+    slots came from a recipe.
+    """
+
     model: str
     fingerprint: str
     picture: str
@@ -219,6 +250,8 @@ class Opened(BaseModel):
 
 
 class PromptInfo(BaseModel):
+    """A saved prompt. `image` and `thumbnail` are URLs."""
+
     id: str
     name: str
     model: str

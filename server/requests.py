@@ -1,9 +1,9 @@
 """The bodies of requests, and how they become editing's own types."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, StringConstraints, model_validator
 
 from slotpaint.editing.drawn.arranging import MOST_TOWERS
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
@@ -38,6 +38,8 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
 Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Temperature = Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)]
 
 
 class Body(BaseModel):
@@ -45,9 +47,9 @@ class Body(BaseModel):
 
 
 class SelectorBody(Body):
-    """Exactly one of the three."""
+    """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`."""
 
-    index: Annotated[int, Field(ge=0)] | None = None
+    index: NonNegativeInt | None = None
     at: Point | None = None
     concept: Name | None = None
 
@@ -56,7 +58,7 @@ class SelectorBody(Body):
 
 
 class Described(Body):
-    """What replies say about a slot. It is accepted and ignored."""
+    """Fields that replies give about a slot. They are accepted and ignored, so that a slot can be sent back."""
 
     mask: str | None = None
     area: float | None = None
@@ -68,17 +70,20 @@ class Described(Body):
 
 
 class ReferenceBody(Described, SelectorBody):
-    """A `vector`, an `id`, a `concept`, or an `image` with a selector. A slot from any reply is one as it is."""
+    """Names a slot by a `vector`, an `id`, a `concept`, or an `image` with a selector.
+
+    A slot from any reply can be sent as it is.
+    """
 
     vector: Annotated[list[float], Field(max_length=4096)] | None = None
     id: Name | None = None
     image: Picture | None = None
     fingerprint: Name | None = None
-    place: Annotated[Point | None, Field(description="Where an object goes. Alone, it moves an edit's target.")] = None
-    canvas: Annotated[bool, Field(description="With no base, a photograph's prompt is drawn into this one.")] = False
+    place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
+    canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
 
     @model_validator(mode="after")
-    def _names_one_thing(self) -> Self:
+    def _check_combination(self) -> Self:
         if self.image is not None:
             if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
                 raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
@@ -88,11 +93,13 @@ class ReferenceBody(Described, SelectorBody):
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
 
-    def reference(self, uploads: Uploads) -> Reference:
-        if self.place is None:
-            return self._unplaced(uploads)
-        named = any(each is not None for each in (self.image, self.vector, self.id, self.concept))
-        return Placed(self._unplaced(uploads) if named else None, (self.place[0], self.place[1]))
+    def reference(self, field: str, uploads: Uploads) -> Reference:
+        """Convert to editing's own type. Errors name the request's `field`."""
+        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept))
+        with within(field):
+            if self.place is None:
+                return self._unplaced(uploads)
+            return Placed(self._unplaced(uploads) if named else None, (self.place[0], self.place[1]))
 
     def _unplaced(self, uploads: Uploads) -> Reference:
         if self.image is not None and self.id is None:
@@ -104,13 +111,8 @@ class ReferenceBody(Described, SelectorBody):
         return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
 
 
-def reference(field: str, body: ReferenceBody, uploads: Uploads) -> Reference:
-    with within(field):
-        return body.reference(uploads)
-
-
 def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
-    """Small files can hold huge pictures, so a list's headers are added up before any is decoded."""
+    """Refuse too many pixels in all. Small files can hold huge pictures, so only the headers are read."""
     pixels = 0
     for number, body in enumerate(bodies):
         if body and body.image is not None:
@@ -122,7 +124,7 @@ def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
 
 def references(field: str, bodies: list[ReferenceBody], uploads: Uploads) -> list[Reference]:
     check_pixels(field, bodies)
-    return [reference(f"{field}[{number}]", body, uploads) for number, body in enumerate(bodies)]
+    return [body.reference(f"{field}[{number}]", uploads) for number, body in enumerate(bodies)]
 
 
 def selector(field: str, body: SelectorBody) -> Selector:
@@ -142,38 +144,38 @@ Echo = Annotated[bool, Field(description="Where slots keep their pixels, give ea
 
 class Upload(Body):
     image: Picture
-    at: Annotated[Point | None, Field(description="Chooses among a photograph's people, by the nearest head.")] = None
+    at: Point | None = Field(default=None, description="Chooses among a photograph's people, by the nearest head.")
 
     @property
     def point(self) -> tuple[float, float] | None:
         return (self.at[0], self.at[1]) if self.at else None
 
 
-class PictureBody(Upload, ModelBody):
-    pass
+class DecomposeBody(Upload, ModelBody):
+    """A picture to split into slots."""
 
-
-class DecomposeBody(PictureBody):
     echo_images: Echo = True
 
 
-class SuggestBody(PictureBody):
+class SuggestBody(Upload, ModelBody):
+    """A photograph, and the concept to suggest `k` slots of."""
+
     concept: Name = FEATURED_CONCEPT
-    k: Annotated[int, Field(ge=1, le=10 * MAX_LISTED)] = 12
+    k: int = Field(default=12, ge=1, le=10 * MAX_LISTED)
     colour: Name | None = None
-    partial: Annotated[bool, Field(description="Answer from what has arrived of a library that is being filled.")] = (
-        True
-    )
+    partial: bool = Field(default=True, description="Do not wait for a library that is still being filled.")
 
 
-class OpenBody(PictureBody):
-    max_size: Annotated[int, Field(ge=16, le=4096)] = 640
+class OpenBody(Upload, ModelBody):
+    """A picture to open. `max_size` limits the longer side of the copy in the reply."""
+
+    max_size: int = Field(default=640, ge=16, le=4096)
 
 
 class DrawBody(ModelBody):
-    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
-    temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] = 0.0
-    recipe: Annotated[bool, Field(description="Embed the prompt in the PNG.")] = False
+    seed: Seed = 0
+    temperature: Temperature = 0.0
+    recipe: bool = Field(default=False, description="Embed the prompt in the PNG.")
     echo_images: Echo = True
 
 
@@ -185,46 +187,65 @@ class BaseBody(Body):
 
 
 class CompleteBody(DrawBody):
-    slots: Annotated[list[ReferenceBody], Field(max_length=64)] = []
+    """A partial prompt. With `base`, it is drawn into that picture. With `masks`, the reply's slots have masks."""
+
+    slots: list[ReferenceBody] = Field(default=[], max_length=64)
     base: BaseBody | None = None
     masks: bool = False
 
 
 class ComposeBody(CompleteBody):
+    """A prompt. With `base`, it is drawn into that picture. With `masks`, the reply's slots have masks."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"slots": [{"concept": "face"}, {"concept": "hair"}]}]})
 
     slots: References
 
 
 class ShuffleBody(DrawBody):
-    objects: Annotated[int | None, Field(ge=0, le=64, description="By default, as many as in a training picture.")] = (
-        None
-    )
-    towers: Annotated[int, Field(ge=1, le=MOST_TOWERS)] = 1
+    """The options of a random prompt. `objects` and `towers` are for models of objects."""
+
+    objects: int | None = Field(default=None, ge=0, le=64, description="By default, as many as in a training picture.")
+    towers: int = Field(default=1, ge=1, le=MOST_TOWERS)
     masks: bool = False
 
 
 class EditBody(DrawBody):
     image: Picture
     target: SelectorBody | None
-    preserve: bool = True
+    preserve: bool = Field(default=True, description="Paste the edit into your picture. False redraws all of it.")
+
+    def target_selector(self) -> Selector | None:
+        return selector("target", self.target) if self.target else None
+
+    def options(self) -> dict[str, Any]:
+        """Return the keyword arguments of `Studio.replace` and `Studio.variations`."""
+        return self.model_dump(include={"preserve", "seed", "temperature"})
 
 
 class ReplaceBody(EditBody):
+    """A picture, the slot to replace, and its replacement."""
+
     replacement: ReferenceBody | None
 
 
 class VariationsBody(EditBody):
-    replacements: Annotated[list[ReferenceBody | None], Field(min_length=1, max_length=MAX_VARIATIONS)]
+    """A picture, the slot to replace, and the replacements to try. A null replacement removes the target."""
+
+    replacements: list[ReferenceBody | None] = Field(min_length=1, max_length=MAX_VARIATIONS)
 
 
 class SimilarBody(ModelBody):
+    """A slot, and how many similar ones to find."""
+
     slot: ReferenceBody
-    k: Annotated[int, Field(ge=1, le=MAX_LISTED)] = 12
+    k: int = Field(default=12, ge=1, le=MAX_LISTED)
 
 
 class KeepBody(Upload):
-    model: Annotated[Name | None, Field(description="Must be the path's model, if it is given.")] = None
+    """A picture, and the slot of it to keep."""
+
+    model: Name | None = Field(default=None, description="Must be the path's model, if it is given.")
     selector: SelectorBody
 
 
@@ -234,4 +255,4 @@ class RenameBody(Body):
 
 class SavePromptBody(ModelBody):
     name: Label
-    image: Annotated[str, Field(description="A PNG that carries a recipe, as base64. The recipe names the model.")]
+    image: str = Field(description="A PNG that carries a recipe, as base64. The recipe names the model.")

@@ -26,6 +26,7 @@ def serve(
     allow_origins: Collection[str],
     access: Access,
 ) -> None:
+    """Serve until interrupted. With `browser`, also open the editor."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

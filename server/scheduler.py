@@ -26,7 +26,7 @@ class _Request:
     result: Future[Tensor] = field(default_factory=Future)
     drawn: dict[int, Tensor] = field(default_factory=dict)
     alone: bool = False
-    """It was in a pass that failed, and is tried again with no company."""
+    """Whether it was in a pass that failed, and so is tried again in a batch of its own."""
 
 
 _Row = tuple[_Request, int]
@@ -34,7 +34,7 @@ _Row = tuple[_Request, int]
 
 @dataclass
 class _Queue:
-    """One model's work."""
+    """One model's running batch and waiting prompts, and the time that it has been given."""
 
     model: Autoregressive
     batch: Batch[_Row] | None = None
@@ -51,7 +51,10 @@ class _Queue:
 
 
 class Scheduler:
-    """The model that has had the least time goes next, so a slow one cannot starve a fast one."""
+    """Batches requests' prompts.
+
+    The model that has had the least time goes next, so a slow one cannot starve others.
+    """
 
     def __init__(self, on_pass: Callable[[int], None] = lambda rows: None) -> None:
         self._on_pass = on_pass
@@ -65,7 +68,10 @@ class Scheduler:
     def submit(
         self, model: Autoregressive, prompts: Sequence[Prompt], gone: threading.Event | None = None
     ) -> Future[Tensor]:
-        """Once `gone` is set, the work is dropped and the result is a `CancelledError`."""
+        """Queue prompts, and return a future of their tokens (batch, tokens, digits).
+
+        Once `gone` is set, the work is dropped and the future raises `CancelledError`.
+        """
         request = _Request(prompts, gone or threading.Event())
         with self._changed:
             if self._closed:
@@ -85,6 +91,7 @@ class Scheduler:
         return [queue for queue in self._queues.values() if queue.busy]
 
     def _next_queue(self) -> _Queue | None:
+        """Wait for work, and return the queue to run next, or None once the scheduler is closed and idle."""
         with self._changed:
             self._changed.wait_for(lambda: self._submitted or self._busy() or self._closed)
             submitted = self._submitted
@@ -110,11 +117,13 @@ class Scheduler:
 
     @staticmethod
     def _wanted(request: _Request) -> bool:
+        """Return whether a request still needs work, after cancelling it if its client has left."""
         if request.gone.is_set() and not request.result.done():
             request.result.set_exception(CancelledError())
         return not request.result.done()
 
     def _admit(self, queue: _Queue, batch: Batch[_Row]) -> None:
+        """Move waiting prompts into the batch while it has room."""
         while queue.waiting and len(batch.labels) < batch.capacity:
             request = queue.waiting[0][0]
             if any(other is not request and (other.alone or request.alone) for other, _ in batch.labels):
@@ -129,7 +138,9 @@ class Scheduler:
                     request.result.set_exception(error)
 
     def _advance(self, queue: _Queue) -> None:
-        batch = queue.batch = queue.batch or serving_batch(queue.model, CAPACITY)
+        """Run one decoding pass, and answer the requests that it finishes."""
+        batch = queue.batch or serving_batch(queue.model, CAPACITY)
+        queue.batch = batch
         for row in reversed(range(len(batch.labels))):
             if not self._wanted(batch.labels[row][0]):
                 batch.remove(row)
@@ -143,7 +154,10 @@ class Scheduler:
                 request.result.set_result(torch.stack([tokens for _, tokens in sorted(request.drawn.items())]))
 
     def _recover(self, queue: _Queue, error: Exception) -> None:
-        """Only a request that fails alone is at fault. If no batch could be made, it is the first that waits."""
+        """Queue the requests of a failed pass to run alone, as only one that fails alone is at fault.
+
+        If no batch could be made, the first waiting request gets the error.
+        """
         rows = queue.running
         queue.batch = None
         requests = {request for request, _ in rows or list(queue.waiting)[:1]}

@@ -1,4 +1,4 @@
-"""The pictures in requests: from base64 to pixels, and back in a reply."""
+"""Decode the pictures in requests from base64, and echo them in replies."""
 
 import base64
 import binascii
@@ -19,12 +19,12 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import digest, read_picture
 
 DECODED_BYTES = 64 * 2**20
-# What any picture is charged besides its pixels and its text, so that tiny ones cannot pile up.
+# Each cached picture counts as this much besides its pixels and metadata, so that tiny ones cannot pile up.
 ENTRY_BYTES = 2**14
 
 
 def file_bytes(text: str) -> bytes:
-    """Base64 as people send it: in a data URL, in lines, URL-safe or unpadded."""
+    """Decode base64 in any form that people send: in a data URL, in lines, URL-safe or unpadded."""
     if text.lstrip().startswith("data:"):
         header, _, text = text.partition(",")
         if "svg" in header:
@@ -49,7 +49,7 @@ def _bytes_of(image: Image.Image) -> int:
 
 @cached(LRUCache(DECODED_BYTES, _bytes_of), _checksum, threading.Lock())
 def uploaded(text: str) -> Image.Image:
-    """Every edit of a picture sends it again, so the latest are remembered. Requests share them: never change one."""
+    """Decode an upload. Every edit sends its picture again, so the latest are cached and shared: never change one."""
     return read_picture(file_bytes(text))
 
 
@@ -65,7 +65,7 @@ class Uploads:
         return self._pictures[text]
 
     def echoes(self, slots: Sequence[Slot]) -> list[str | None]:
-        """For the first slot of each upload, that upload."""
+        """Return, for each slot, its upload's base64 if it is the first slot of that upload, and otherwise None."""
         if all(slot.image is None for slot in slots):
             return [None] * len(slots)
         texts = {digest(image): text for text, image in self._pictures.items()}

@@ -17,6 +17,8 @@ Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12,32}$")]
 
 
 class Pair(BaseModel):
+    """Two compositions to choose between, and `real` pictures to judge them by, all in base64."""
+
     study: str
     pair: str
     left: str
@@ -25,6 +27,8 @@ class Pair(BaseModel):
 
 
 class VoteBody(Body):
+    """A vote for one side of a pair from `/votes/pair`."""
+
     study: Id
     pair: Id
     side: Literal["left", "right"]
@@ -43,7 +47,7 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
 
     @router.get("/votes/pair")
     def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:
-        """A composition by each of a study's two models, on random sides, and some real pictures."""
+        """Get a composition by each of a study's two models, on random sides, and some real pictures."""
         drawn = votes.pair(study)
         response.headers["Cache-Control"] = "no-store"
         left, right, *real = map(encoded, [drawn.left, drawn.right, *drawn.real])

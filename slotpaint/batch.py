@@ -1,4 +1,4 @@
-"""Running a command over many files: where each result goes, and what one bad file does to the rest."""
+"""Run a command over many files: choose where each result goes, and carry on past a bad file."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,27 +18,30 @@ class Job:
 
 
 def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> list[Job]:
-    """A folder's layout is mirrored under `out`. Inputs that would share a name are numbered."""
-    found: dict[Path, Path] = {}
+    """Pair each input picture with its output path.
+
+    A folder's layout is mirrored under `out`, and inputs that would share a name are numbered.
+    """
+    sources: dict[Path, Path] = {}
     for given in inputs:
         if not given.is_dir():
-            found[given] = Path(given.name)
+            sources[given] = Path(given.name)
             continue
         # Results of an earlier run, in a folder inside the input, are not inputs.
         nested = given.resolve() in out.resolve().parents
         files = [file for file in pictures_in(given) if not (nested and out.resolve() in file.resolve().parents)]
         if not files:
             raise InputError(str(given), "there are no pictures in this folder")
-        found |= {file: file.relative_to(given) for file in files}
+        sources |= {file: file.relative_to(given) for file in files}
 
     if suffix and out.suffix.lower() == suffix and not out.is_dir():
-        if len(found) > 1:
-            raise InputError("--out", f"there are {len(found)} pictures, so give a folder and not a file")
-        return [Job(source, out) for source in found]
+        if len(sources) > 1:
+            raise InputError("--out", f"there are {len(sources)} pictures, so give a folder and not a file")
+        return [Job(source, out) for source in sources]
     if out.suffix.lower() in SUFFIXES and not out.is_dir():
         raise InputError("--out", "give a folder" + (", or a name that ends in .png" if suffix else ""))
     jobs: dict[str, Job] = {}
-    for source, relative in found.items():
+    for source, relative in sources.items():
         output = out / relative.with_name(relative.stem + suffix)
         copy = 1
         while str(output).casefold() in jobs:
@@ -49,12 +52,12 @@ def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> lis
 
 
 def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
-    """Links, and other spellings of a path, have the identity of the file that they reach."""
+    """Return the device and inode of each existing path, which links and other spellings of it share."""
     return {(status.st_dev, status.st_ino) for status in (path.stat() for path in paths if path.exists())}
 
 
 def run_jobs(jobs: Sequence[Job], work: Callable[[Job], list[str]], other_inputs: Sequence[Path] = ()) -> int:
-    """`work` returns warnings. The result is the exit status: 1 if any job failed."""
+    """Run `work` on each job and show the warnings that it returns. Return the exit status: 1 if any job failed."""
     inputs = _identities([*(job.source for job in jobs), *other_inputs])
     failed = 0
     for job in track(jobs, "Pictures"):

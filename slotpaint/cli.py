@@ -14,6 +14,7 @@ from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
 from slotpaint.memory import keep_freed_memory, long_lived
 
+DEFAULT_OUT = Path("slotpaint-out")
 BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
 PAPER_PRESETS = "the paper's: 3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
@@ -21,7 +22,7 @@ SELECTOR_HELP = "a concept such as hair, a slot's index, or a point as X,Y in fr
 SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair; @X,Y moves it"
 
 
-def _serve(args: argparse.Namespace) -> int:
+def _serve(args: argparse.Namespace) -> None:
     with long_lived():
         from slotpaint.server.access import Access
         from slotpaint.server.run import serve
@@ -29,54 +30,49 @@ def _serve(args: argparse.Namespace) -> int:
     folder = data_folder(args.data_dir)
     access = Access(os.environ.get("SLOTPAINT_TOKEN") if args.token is None else args.token, args.read_only)
     serve(folder, args.device, args.host, args.port, not args.no_browser, args.allow_host, args.allow_origin, access)
-    return 0
 
 
 def _options(args: argparse.Namespace, **converted: object) -> dict[str, Any]:
-    """A subcommand's flags have the names of its function's arguments."""
+    """Return a subcommand's flags as keyword arguments for its function, which uses the same names."""
     return {name: value for name, value in vars(args).items() if name not in ("command", "run")} | converted
 
 
-def _announce(folder: Path) -> int:
+def _announce(folder: Path) -> None:
     if os.environ.get("RANK", "0") == "0":
         print(f"The model is in {folder}. `slotpaint serve` lists it as {folder.name}.")
-    return 0
 
 
-def _train(args: argparse.Namespace) -> int:
+def _train(args: argparse.Namespace) -> None:
     try:
-        return _announce(slotpaint.train(**_options(args, settings=dict(args.settings))))
+        _announce(slotpaint.train(**_options(args, settings=dict(args.settings))))
     except (KeyboardInterrupt, OSError):
         print("Stopped. The same command resumes from the last save.", file=sys.stderr)
         raise
 
 
-def _import(args: argparse.Namespace) -> int:
-    return _announce(slotpaint.import_checkpoint(**_options(args)))
+def _import(args: argparse.Namespace) -> None:
+    _announce(slotpaint.import_checkpoint(**_options(args)))
 
 
-def _completer(args: argparse.Namespace) -> int:
+def _completer(args: argparse.Namespace) -> None:
     print(slotpaint.fit_completer(**_options(args)))
-    return 0
 
 
-def _library(args: argparse.Namespace) -> int:
+def _library(args: argparse.Namespace) -> None:
     print(slotpaint.rebuild_library(**_options(args, rename=dict(args.rename))))
-    return 0
 
 
-def _evaluate(args: argparse.Namespace) -> int:
+def _evaluate(args: argparse.Namespace) -> None:
     from slotpaint.evaluation.report import HTML, summary
 
     print(summary(slotpaint.evaluate(**_options(args))))
     print(f"The report is {args.out / HTML}.")
-    return 0
 
 
 def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", help="the model")
     parser.add_argument("--against", metavar="OTHER", help="measure this model beside it, and prepare a blind vote")
-    parser.add_argument("-o", "--out", type=Path, default=Path("slotpaint-out"), metavar="DIR", help="a folder")
+    parser.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, metavar="DIR", help="a folder")
     parser.add_argument("--images", metavar="SOURCE", help=f"if not the model's own: {SOURCE_HELP}")
     numbers = {
         "--samples": "on each side of a distance, up to the paper's 40000 (default: 500, or fewer if drawing is slow)",
@@ -142,12 +138,12 @@ def _add_experiments(parser: argparse.ArgumentParser) -> None:
         task.add_argument("--minutes", type=float, default=2, help="for each method, besides tuning (default: 2)")
         task.add_argument("--paper-sizes", action="store_true", help="the paper's networks, which need a GPU")
         task.add_argument("--seed", type=int, default=0)
-        task.add_argument("-o", "--out", type=Path, default=Path("slotpaint-out"), help="a folder")
+        task.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder")
     parser.set_defaults(run=_experiment)
 
 
 def _shared_options(default: bool) -> argparse.ArgumentParser:
-    """These are taken before the subcommand or after it; only the first place may set defaults."""
+    """Return the options that may come before or after the subcommand. Only the first place may set defaults."""
     parser = argparse.ArgumentParser(add_help=False, argument_default=None if default else argparse.SUPPRESS)
     parser.add_argument("--data-dir", metavar="DIR", help="where your models and saved work live")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda", "mps"], help="auto is CUDA or else the CPU")
@@ -258,23 +254,18 @@ def build_parser() -> argparse.ArgumentParser:
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
     for editor in (replace, compose, complete, decompose):
-        editor.add_argument(
-            "-o",
-            "--out",
-            type=Path,
-            default=Path("slotpaint-out"),
-            help="a folder, or a .png for one picture",
-        )
+        editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png for one picture")
         editor.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
         editor.set_defaults(run=_edit_files)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
     args = build_parser().parse_args(argv)
     keep_freed_memory()
     try:
-        return int(args.run(args))
+        return args.run(args) or 0
     except (InputError, OSError) as error:
         print(f"slotpaint {args.command}: {error}", file=sys.stderr)
         return 1

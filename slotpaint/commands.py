@@ -1,4 +1,4 @@
-"""`slotpaint replace`, `compose`, `complete` and `decompose`: the routes' work, on files and folders."""
+"""`slotpaint replace`, `compose`, `complete` and `decompose`, which do the routes' work on files and folders."""
 
 import json
 import re
@@ -22,23 +22,25 @@ def _point(text: str) -> Point | None:
 
 
 def parse_selector(text: str) -> Selector:
+    """Parse a slot's index, a point as `X,Y`, or a concept."""
     if text.isdecimal():
         return Selector(index=int(text))
     return Selector(at=point) if (point := _point(text)) else Selector(concept=text)
 
 
 def _without_place(text: str) -> tuple[str, Point | None]:
-    """`SLOT@X,Y`."""
+    """Split `SLOT@X,Y` into the slot and the point. Any other text has no point."""
     slot, _, place = text.rpartition("@")
     return (slot, point) if slot and (point := _point(place)) and not Path(text).exists() else (text, None)
 
 
 def _at(reference: Reference, text: str) -> Reference:
+    """Move a reference to the `@X,Y` that ends `text`, if there is one."""
     return Placed(reference, place) if (place := _without_place(text)[1]) else reference
 
 
 def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] | None:
-    """`PATH:SELECTOR`, or a path alone where there is a target to pick by."""
+    """Parse `PATH:SELECTOR`, or a path alone if `target` can select from it. Return None for any other text."""
     text = _without_place(text)[0]
     path, _, selector = text.rpartition(":")
     if Path(text).is_file():
@@ -49,6 +51,7 @@ def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] |
 
 
 def parse_slot(studio: Studio, text: str, target: Selector | None = None) -> Reference:
+    """Parse a concept, a library id or `PATH:SELECTOR`, any of which may end in `@X,Y`."""
     return _at(_unplaced_slot(studio, _without_place(text)[0], target), text)
 
 
@@ -127,7 +130,9 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
     seeds = {Path(f"seed-{seed}"): seed for seed in range(args.seed, args.seed + args.count)}
 
     def work(job: Job) -> list[str]:
-        slots = [fixed.get(t) or _at(FromPicture(read_file(job.source), folders[t][1]), t) for t in args.slots]
+        slots = [
+            fixed.get(text) or _at(FromPicture(read_file(job.source), folders[text][1]), text) for text in args.slots
+        ]
         return _saved(draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
 
     return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))
@@ -148,13 +153,14 @@ def decompose(args: Namespace) -> int:
                 slot.mask.save(job.output / f"mask-{index}.png")
             fields = ("concept", "area", "centre", "vector", "fingerprint")
             slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
-        about = {
+        content = {
             "version": 1,
             "model": result.model,
             "fingerprint": result.fingerprint,
             "warnings": result.warnings,
+            "slots": slots,
         }
-        (job.output / "slots.json").write_text(json.dumps(about | {"slots": slots}) + "\n", "utf-8")
+        (job.output / "slots.json").write_text(json.dumps(content) + "\n", "utf-8")
         return result.warnings
 
     return run_jobs(picture_jobs(args.inputs, args.out, suffix=""), work)

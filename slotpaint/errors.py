@@ -1,4 +1,4 @@
-"""The errors that a user can mend. Every layer raises them, so this module imports nothing of ours."""
+"""The errors that a user can fix. Every layer raises them, so this module imports nothing of ours."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ RETRY_SECONDS = 5
 
 
 class InputError(ValueError):
-    """Names the field at fault, and the cause."""
+    """Bad input. It names the field at fault, and the cause."""
 
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(field, cause)
@@ -20,11 +20,11 @@ class InputError(ValueError):
 
 
 class NotFound(InputError):
-    """A name or an id that nothing has."""
+    """There is nothing with the given name or id."""
 
 
 class TooLarge(InputError):
-    """Input past a stated limit."""
+    """The input is past a stated limit."""
 
 
 class Unavailable(InputError):
@@ -32,7 +32,7 @@ class Unavailable(InputError):
 
 
 class NotReady(Unavailable):
-    """It is still on the way."""
+    """Something that a model needs is still being downloaded or prepared."""
 
 
 class Cancelled(BaseException):
@@ -51,6 +51,7 @@ def within(field: str) -> Iterator[None]:
         raise
 
 
-def check_version(field: str, what: str, found: object, known: int) -> None:
-    if found not in range(1, known + 1):
-        raise InputError(field, f"{what} has format version {found!r}, and this Slotpaint reads {known}: upgrade it")
+def check_version(field: str, what: str, version: object, newest: int) -> None:
+    """Refuse a stored format version that this release cannot read."""
+    if version not in range(1, newest + 1):
+        raise InputError(field, f"{what} has format version {version!r}, and this Slotpaint reads {newest}: upgrade it")

@@ -19,36 +19,37 @@ SAMPLES = "samples"
 
 
 def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
+    """Return the chosen data folder, or else the platform's usual one."""
     return Path(chosen).expanduser() if chosen else user_data_path("slotpaint", appauthor=False)
 
 
 def models_in(parent: Path) -> dict[str, Path]:
-    """Hidden folders are models that are still being written."""
-    found = (path.parent for path in sorted(parent.glob("*/settings.json")))
-    return {folder.name: folder for folder in found if not folder.name.startswith(".")}
+    """Return the model folders in `parent` by name. Hidden ones are still being written, and are left out."""
+    folders = (path.parent for path in sorted(parent.glob("*/settings.json")))
+    return {folder.name: folder for folder in folders if not folder.name.startswith(".")}
 
 
-def shipped_name(name: str, theirs: Collection[str]) -> str:
-    """What a shipped model is listed as. A user's model keeps a name that it had before that one was shipped."""
-    while name in theirs and name not in FIRST_SHIPPED:
+def shipped_name(name: str, user_models: Collection[str]) -> str:
+    """Return the name to list a shipped model under. A user's model keeps a name that it had first."""
+    while name in user_models and name not in FIRST_SHIPPED:
         name = f"shipped-{name}"
     return name
 
 
 def model_folders(data_dir: Path) -> dict[str, Path]:
-    """The shipped models, then the user's."""
-    theirs = models_in(data_dir / "models")
-    shipped = {shipped_name(name, theirs): path for name, path in models_in(SHIPPED).items()}
-    return shipped | {name: path for name, path in theirs.items() if name not in shipped}
+    """Return every model's folder by name: the shipped models, then the user's."""
+    user_models = models_in(data_dir / "models")
+    shipped = {shipped_name(name, user_models): path for name, path in models_in(SHIPPED).items()}
+    return shipped | {name: path for name, path in user_models.items() if name not in shipped}
 
 
 def photo_model(data_dir: Path) -> str | None:
-    """The name of the shipped model for photographs."""
+    """Return the name that the shipped model for photographs is listed under."""
     return next((name for name, path in model_folders(data_dir).items() if path == SHIPPED / PHOTO_MODEL), None)
 
 
 def stored_name(folder: Path) -> str:
-    """What a model's saved work is filed under. It does not change with the listing, and no two models share it."""
+    """Return the unique name that a model's saved work is filed under. It stays when the listed name changes."""
     return f"shipped/{folder.name}" if folder.parent == SHIPPED and folder.name not in FIRST_SHIPPED else folder.name
 
 

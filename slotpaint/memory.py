@@ -1,4 +1,4 @@
-"""Keep the management of memory out of the way. Its settings affect the whole process, so only commands change them."""
+"""Tune the allocator and the garbage collector. This affects the whole process, so only commands change settings."""
 
 import ctypes
 import gc
@@ -11,21 +11,21 @@ M_MMAP_THRESHOLD = -3
 
 
 def keep_freed_memory() -> None:
-    """Glibc gives large blocks back at once, so every tensor of a picture's size would cost fresh page faults."""
+    """Make glibc keep large freed blocks, or every tensor of a picture's size would cost fresh page faults."""
     if platform.libc_ver()[0] == "glibc":
         for setting, megabytes in ((M_MMAP_THRESHOLD, 32), (M_TRIM_THRESHOLD, 256)):
             ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
 
 
 def give_back_freed_memory() -> None:
-    """Each thread keeps what it has freed, which after a few very large pictures is gigabytes."""
+    """Return freed memory to the system. Each thread keeps its own, which after very large pictures is gigabytes."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """Hide what exists by the block's end from the garbage collector, whose every walk through torch is a stall."""
+    """Hide all that exists at the block's end from the garbage collector, which would stall on torch's objects."""
     gc.disable()
     try:
         yield

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary file to write, which atomically replaces `path` if the block succeeds."""
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
@@ -24,8 +25,9 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def whole_folder(folder: Path) -> Iterator[Path]:
-    """The caller must be the folder's only writer."""
-    partial, previous = (folder.with_name(f".{folder.name}.{stage}") for stage in ("partial", "previous"))
+    """Yield a temporary folder, which replaces `folder` if the block succeeds. The caller must be its only writer."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    previous = folder.with_name(f".{folder.name}.previous")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:

@@ -57,8 +57,8 @@ def database(path: Path, version: int, tables: str) -> Iterator[sqlite3.Connecti
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=30)) as connection:
-            if found := connection.execute("PRAGMA user_version").fetchone()[0]:
-                check_version("data folder", str(path), found, version)
+            if stored_version := connection.execute("PRAGMA user_version").fetchone()[0]:
+                check_version("data folder", str(path), stored_version, version)
             else:
                 connection.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {version}; COMMIT;")
             with connection:

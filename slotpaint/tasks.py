@@ -18,28 +18,36 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Step:
+    """The progress of one task, such as a download."""
+
     name: str
     state: Literal["waiting", "working", "done", "failed"]
     done: int
     total: int
     unit: str
     problem: str | None = None
-    """The cause of the last failure, and its cure."""
+    """The cause of the last failure, and how to fix it."""
 
 
 @dataclass(frozen=True)
 class Setup:
+    """The progress of everything that a model must download or prepare."""
+
     ready: bool
-    """The model can edit, though its library may still be on the way."""
+    """Whether the model can edit, though its library may still be downloading."""
     steps: list[Step]
 
 
 Report = Callable[[int, int], None]
-"""Takes how much is done, and of how much."""
+"""A function that takes how much is done, and the total."""
 
 
 class Task:
-    """With no `patience`, whoever needs the work does it. With it, a thread does, and they wait that many seconds."""
+    """Work that is done once, on demand, and tried again after a failure.
+
+    With no `patience`, the first caller that needs the work does it. Otherwise a background thread does, and callers
+    wait up to that many seconds.
+    """
 
     def __init__(self, name: str, unit: str, work: Callable[[Report], object], patience: float | None = None) -> None:
         self.step = Step(name, "waiting", 0, 0, unit)
@@ -55,7 +63,7 @@ class Task:
         meter.update(done=done, total=total)
 
     def _run(self, quiet: bool = False) -> None:
-        """With `quiet`, the caller reports a failure whose cause is known."""
+        """Do the work and record its outcome. With `quiet`, an `InputError` is not logged, as the caller reports it."""
         outcome = replace(self.step, state="waiting")
         try:
             with Meter(self.step.name, None, "B" if self.step.unit == "bytes" else "it") as meter:
@@ -73,9 +81,10 @@ class Task:
                 self._changed.notify_all()
 
     def _claim(self, pause: float) -> bool:
+        """Mark the work as under way if it is due, and return whether the caller should do it."""
         with self._changed:
-            rested = self.step.state == "failed" and time.monotonic() - self._failed_at >= pause
-            if due := self.step.state == "waiting" or rested:
+            may_retry = self.step.state == "failed" and time.monotonic() - self._failed_at >= pause
+            if due := self.step.state == "waiting" or may_retry:
                 self.step = replace(self.step, state="working")
             return due
 
@@ -88,12 +97,12 @@ class Task:
             atexit.register(thread.join, 3)
 
     def linger(self, seconds: float | None) -> bool:
-        """Whether the work is over, after waiting that long for it."""
+        """Wait up to `seconds` for work that is under way, and return whether it is over."""
         with self._changed:
             return self._changed.wait_for(lambda: self.step.state != "working", seconds)
 
     def settle(self, pause: float = RETRY_SECONDS, quiet: bool = False) -> None:
-        """Return once the work is done or has failed."""
+        """Start the work if it is due, and wait until it is done or has failed. Past the patience, raise `NotReady`."""
         if self._patience is not None:
             self.start(pause)
         elif self._claim(pause):
@@ -105,13 +114,13 @@ class Task:
             raise NotReady("model", f"{step.name} is not ready yet{share}; try again shortly{earlier}")
 
     def finish(self) -> None:
-        """Return once the work is done. If it failed before, it is tried again at once."""
+        """Wait until the work is done, or raise `Unavailable`. If it failed before, it is tried again at once."""
         self.settle(pause=0, quiet=True)
         if self.step.state != "done":
             raise Unavailable("model", self.step.problem or f"{self.step.name} was interrupted; try again")
 
     def reopen(self) -> None:
-        """What was done has been lost, so the work is due again."""
+        """Mark the work as due again, because its result has been lost."""
         with self._changed:
             if self.step.state != "working":
                 self.step = replace(self.step, state="waiting")

@@ -1,4 +1,4 @@
-"""Settings are frozen pydantic dataclasses. This turns their errors into ours."""
+"""Turn the validation errors of settings, which are frozen pydantic dataclasses, into `InputError`."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ Checked = TypeVar("Checked")
 
 
 def first_problem(error: ValidationError, whole: str = "settings") -> InputError:
-    """The first fault of `error`. A rule about several fields is reported under the name `whole`."""
+    """Return the first fault of `error`. A rule about several fields is reported under the name `whole`."""
     problem = error.errors()[0]
     if not problem["loc"]:
         return InputError(whole, problem["msg"].removeprefix("Value error, "))

@@ -1,7 +1,7 @@
-"""Random prompts, by the paper's rules: one slot of each concept, objects a clearance apart, or blocks in a tower.
+"""Make random prompts by the paper's rules: one slot of each concept, objects set apart, or blocks in a tower.
 
-The counts, clearances and towers' outlines are those of the library's own pictures. In a grid library of a model that
-does not know where its objects are, the masks say so.
+Object counts, clearances and the shapes of towers are measured on the library's pictures. If a model has a grid library
+but does not know where its objects are, their positions come from the masks.
 """
 
 import math
@@ -19,19 +19,20 @@ from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Refer
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.library.concepts import Library
+from slotpaint.library.file import Entry
 from slotpaint.library.objects import ObjectLibrary
 from slotpaint.model.settings import Arrangement, Settings
 
 MOST_TOWERS = 2
 TRIES = 60
-# Two objects are in line when they are less than this share of the picture apart the other way.
+# Two objects are in one row or column when they are less than this share of the picture apart on the other axis.
 IN_LINE = 0.03
 TOWERS_APART = 0.3
 JOINS_TOWER = 0.22
 OVERHANG = 0.12
 DEPTH = 1.5
 SHOWN_LAYOUTS = 80
-# A slot with more of its picture than this is a ground.
+# A slot that covers more of its picture than this is a background.
 LARGEST_OBJECT = 0.12
 
 
@@ -41,6 +42,8 @@ def _centre(mask: NDArray[np.bool_]) -> Point:
 
 
 class Arranger:
+    """Samples random prompts whose layouts are like those of a library's pictures."""
+
     def __init__(self, library: Library, settings: Settings) -> None:
         self._library = library
         self._settings = settings
@@ -58,43 +61,41 @@ class Arranger:
         return Geometry(library.stored.grid, library.background_concepts, self.layouts[:SHOWN_LAYOUTS], self.placement)
 
     @cached_property
-    def _centres(self) -> list[Point | None]:
-        """Of each of the library's entries, and None for a ground."""
+    def _centres(self) -> list[tuple[Entry, Point | None]]:
+        """Each entry of the library and its centre, which is None for a background."""
         stored = self._library.stored
         if isinstance(self._library, ObjectLibrary):
-            return [self._library.model.centre_of(vector) for vector in stored.vectors]
-        masks = (stored.owners[entry.picture].numpy() == entry.slot for entry in stored.entries)
-        return [None if mask.mean() > LARGEST_OBJECT else _centre(mask) for mask in masks]
+            return list(zip(stored.entries, map(self._library.model.centre_of, stored.vectors), strict=True))
+        masks = ((entry, stored.owners[entry.picture].numpy() == entry.slot) for entry in stored.entries)
+        return [(entry, None if mask.mean() > LARGEST_OBJECT else _centre(mask)) for entry, mask in masks]
 
     @cached_property
     def _objects(self) -> list[tuple[str, Point]]:
-        entries = self._library.stored.entries
-        return [(e.id, centre) for e, centre in zip(entries, self._centres, strict=True) if centre and e.listed]
+        return [(entry.id, centre) for entry, centre in self._centres if centre and entry.listed]
 
     def _backgrounds(self, rng: random.Random) -> list[Reference]:
-        """Where several slots share a ground between them, they come from one picture."""
+        """Choose the background's slots. If it is split between several slots, they all come from one picture."""
         if isinstance(self._library, ObjectLibrary):
             return [FromConcept(background) for background in self._library.background_concepts]
-        backgrounds = [e for e, centre in zip(self._library.stored.entries, self._centres, strict=True) if not centre]
+        backgrounds = [entry for entry, centre in self._centres if not centre]
         picture = rng.choice(backgrounds).picture if backgrounds else None
         return [FromLibrary(entry.id) for entry in backgrounds if entry.picture == picture]
 
     @cached_property
     def layouts(self) -> list[list[Point]]:
-        """Where the objects of each of the library's pictures are, from the bottom up."""
+        """The centres of the objects in each of the library's pictures, from the bottom up."""
         pictures = defaultdict[int, list[Point]](list)
-        for entry, centre in zip(self._library.stored.entries, self._centres, strict=True):
+        for entry, centre in self._centres:
             if centre:
                 pictures[entry.picture].append(centre)
         return [sorted(centres, key=lambda centre: -centre[1]) for centres in pictures.values()] or [[]]
 
     @cached_property
-    def _clearance(self) -> tuple[float, float]:
-        """Across and down. They differ, as the floor is foreshortened."""
+    def _clearance(self) -> list[float]:
+        """The least usual gap between objects in x and in y. The two differ, as the floor is foreshortened."""
         pairs = [np.abs(np.subtract(a, b)) for layout in self.layouts for a, b in combinations(layout, 2)]
         gaps = [[pair[axis] for pair in pairs if pair[1 - axis] < IN_LINE] or [0.1] for axis in (0, 1)]
-        across, down = (max(float(np.quantile(some, 0.05)), IN_LINE) for some in gaps)
-        return across, down
+        return [max(float(np.quantile(axis_gaps, 0.05)), IN_LINE) for axis_gaps in gaps]
 
     @cached_property
     def placement(self) -> Placement:
@@ -108,12 +109,15 @@ class Arranger:
         ]
         # One misread picture must not add a level.
         tallest = sorted(map(len, self.layouts), reverse=True)[len(self.layouts) // 20]
-        levels = [median_high(each[level][1] for each in self.layouts if len(each) > level) for level in range(tallest)]
+        levels = [
+            median_high(layout[level][1] for layout in self.layouts if len(layout) > level) for level in range(tallest)
+        ]
         sides = (min(spots)[0], max(spots)[0]) if spots else (0.0, 1.0)
         return Placement(spots, median_high(gaps or [0.0]), DEPTH, levels, sides, OVERHANG, JOINS_TOWER)
 
     def _scattered(self, count: int, rng: random.Random) -> list[Reference]:
-        (across, down) = self._clearance
+        """Choose `count` of the library's objects that stand clear of each other."""
+        across, down = self._clearance
         clearance = 1.0
         chosen: list[tuple[str, Point]] = []
         while len(chosen) < count:
@@ -123,28 +127,30 @@ class Arranger:
                     chosen.append((id, (x, y)))
                     break
             else:
-                # Crowds must stand closer.
+                # There is no room for another, so start again with less clearance.
                 chosen = []
                 clearance = max(clearance - 0.03, 0)
         return [FromLibrary(id) for id, _ in chosen]
 
     def _towers(self, concept: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
+        """Copy towers of these heights from the library's layouts, as far apart as can be. None is any height."""
         tallest = len(self.placement.levels)
         if any((height or 0) > tallest for height in heights):
             raise InputError("objects", f"a tower has at most {tallest} blocks")
-        options = [[each for each in self.layouts if len(each) >= (height or 0)] for height in heights]
+        options = [[layout for layout in self.layouts if len(layout) >= (height or 0)] for height in heights]
 
         def gap(towers: list[list[Point]]) -> float:
             pairs = combinations([tower for tower in towers if tower], 2)
             return min([TOWERS_APART, *(abs(a[0][0] - b[0][0]) for a, b in pairs)])
 
         tries = (
-            [rng.choice(some)[:height] for some, height in zip(options, heights, strict=True)] for _ in range(TRIES)
+            [rng.choice(layouts)[:height] for layouts, height in zip(options, heights, strict=True)]
+            for _ in range(TRIES)
         )
         return [Placed(FromConcept(concept), place) for tower in max(tries, key=gap) for place in tower]
 
     def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
-        """`objects` is how many in all. By default it is as in a training picture."""
+        """Return a random prompt with `objects` objects in all, or by default as many as in a training picture."""
         library = self._library
         settings = self._settings
         tower = self.arrangement == "tower"

@@ -1,9 +1,10 @@
-"""One prompt, drawn by two models.
+"""Draw one prompt with two models.
 
-A vector means nothing to other weights. So the second model reads each slot's source picture for itself, and takes
+A vector means nothing to other weights. So the second model encodes each slot's source picture itself, and uses
 whichever of its own slots cover the same pixels.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -29,14 +30,14 @@ MOVED = 0.02
 
 @dataclass(frozen=True)
 class _Source:
-    """A picture as each model splits it. The slots have masks."""
+    """A source picture's slots, with masks, as the first model (`ours`) and the second (`theirs`) encode it."""
 
     ours: list[Slot]
     theirs: list[Slot]
 
 
 def _library_slots(studio: DrawnStudio, key: str) -> list[Slot]:
-    """Those of one of the library's source pictures, or none if it has no such picture."""
+    """Return the slots of one of the library's source pictures, or none if it has no such picture."""
     stored = studio.library.built_in.stored
     picture = stored.keys.index(key) if key in stored.keys else None
     return [
@@ -46,17 +47,18 @@ def _library_slots(studio: DrawnStudio, key: str) -> list[Slot]:
     ]
 
 
-def _cover(slot: Slot) -> NDArray[np.float64]:
+def _flat_mask(slot: Slot) -> NDArray[np.float64]:
+    """Return a slot's mask as (MASK_SIDE²,), in [0, 1]."""
     assert slot.mask is not None
     return np.asarray(slot.mask.resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX), np.float64).ravel() / 255
 
 
 def _covering(part: Slot, slots: Sequence[Slot]) -> list[Slot]:
-    """The slots that lie mostly inside the part, or else the one that is most like it in shape."""
-    wanted = _cover(part)
-    covers = np.stack([_cover(slot) for slot in slots])
-    shared = covers @ wanted
-    areas = covers.sum(1)
+    """Return the slots that lie mostly inside `part`, or else the one that overlaps it best."""
+    wanted = _flat_mask(part)
+    masks = np.stack([_flat_mask(slot) for slot in slots])
+    shared = masks @ wanted
+    areas = masks.sum(1)
     inside = [slot for slot, mostly in zip(slots, shared > areas / 2, strict=True) if mostly]
     return inside or [slots[int((shared / (areas + wanted.sum() - shared + 1e-6)).argmax())]]
 
@@ -66,7 +68,7 @@ def _centre(studio: DrawnStudio, slot: Slot) -> Point | None:
 
 
 class _Translator:
-    """Turns one model's slots into another's, and gathers warnings about what was lost."""
+    """Turns one model's slots into another's, and collects warnings about what was lost."""
 
     def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Image.Image]) -> None:
         self._first = first
@@ -75,17 +77,14 @@ class _Translator:
         self._sources: dict[str | int, _Source] = {}
         self.warnings: list[str] = []
 
-    def _warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-
     def _theirs(self, picture: Image.Image) -> list[Slot]:
-        read = self._second.open(picture)
-        if read.warnings:
-            name = self._second.name
-            description = self._second.checkpoint.description
-            self._warn(f"{name} does not know pictures like these, so this is no fair comparison. {description}")
-        return read.slots
+        opened = self._second.open(picture)
+        if opened.warnings:
+            self.warnings.append(
+                f"{self._second.name} does not know pictures like these, so this is no fair comparison. "
+                f"{self._second.checkpoint.description}"
+            )
+        return opened.slots
 
     def _read(self, picture: Image.Image) -> _Source:
         return _Source(self._first.open(picture).slots, self._theirs(picture))
@@ -97,12 +96,14 @@ class _Translator:
             return _Source(ours, theirs)
         if stored.images is not None:
             return _Source(ours, self._theirs(Image.fromarray(stored.images[stored.keys.index(key)].numpy())))
-        first = self._first.name
-        second = self._second.name
-        self._warn(f"The library of {second} lacks some of the source pictures, so it read them as {first} draws them.")
+        self.warnings.append(
+            f"The library of {self._second.name} lacks some of the source pictures, "
+            f"so it read them as {self._first.name} draws them."
+        )
         return _Source(ours, self._theirs(self._first.compose(ours[: self._first.checkpoint.settings.max_slots]).image))
 
     def _source(self, id: str | None, number: int | None) -> _Source:
+        """Find a slot's source picture by its library id, or else by its number in the request's pictures."""
         library = self._first.library
         try:
             if id is not None and id.startswith(KEPT_PREFIX):
@@ -122,10 +123,10 @@ class _Translator:
         return self._sources[number]
 
     def _original(self, slot: Slot, source: _Source) -> Slot:
-        """The slot as it is in its source: the same look, though perhaps another place."""
+        """Return the slot of `source` that looks like `slot`, which may have been moved since."""
         width = self._first.checkpoint.settings.slot_width
         movable = _centre(self._first, slot) is not None
-        alike = [each for each in source.ours if (_centre(self._first, each) is not None) == movable] or source.ours
+        alike = [other for other in source.ours if (_centre(self._first, other) is not None) == movable] or source.ours
         return alike[int(torch.cdist(stack(alike)[:, :width], stack([slot])[:, :width]).argmin())]
 
     def _shifted(self, slot: Slot, across: float, down: float) -> Slot:
@@ -133,18 +134,19 @@ class _Translator:
         if isinstance(model, Movable) and (centre := _centre(self._second, slot)):
             return Slot(model.moved(stack([slot])[0], (centre[0] + across, centre[1] + down)).tolist())
         cause = "takes some moved objects for the background" if isinstance(model, Movable) else "cannot move objects"
-        self._warn(f"{self._second.name} {cause}, so they stand where their source pictures have them.")
+        self.warnings.append(f"{self._second.name} {cause}, so they stand where their source pictures have them.")
         return slot
 
     def translate(self, slot: Slot, picture: int | None) -> list[Slot]:
+        """Return the second model's slots for one slot of the first."""
         source = self._source(slot.id, picture)
         original = self._original(slot, source)
-        found = [Slot(each.vector) for each in _covering(original, source.theirs)]
+        covering = [Slot(other.vector) for other in _covering(original, source.theirs)]
         now = _centre(self._first, slot)
         then = _centre(self._first, original)
-        if now and then and np.hypot(now[0] - then[0], now[1] - then[1]) > MOVED:
-            return [self._shifted(each, now[0] - then[0], now[1] - then[1]) for each in found]
-        return found
+        if now and then and math.dist(now, then) > MOVED:
+            return [self._shifted(other, now[0] - then[0], now[1] - then[1]) for other in covering]
+        return covering
 
 
 @torch.inference_mode()
@@ -157,17 +159,17 @@ def compare(
     seed: int = 0,
     temperature: float = 0.0,
 ) -> tuple[Result, Result]:
-    """Each of `slots` is the first model's, with its source: its library id, else that number of `pictures`.
+    """Draw a prompt of the first model's slots with both models, from the slots alone.
 
-    Both results are drawn from slots alone.
+    A slot's source picture is found by its library id, or else by the index into `pictures` that comes with it.
     """
     ours = first.compose([slot for slot, _ in slots], seed=seed, temperature=temperature)
     translator = _Translator(first, second, pictures)
     prompt = list[Slot]()
     for number, (slot, picture) in enumerate(slots):
         with within(f"slots[{number}]"):
-            prompt += [each for each in translator.translate(slot, picture) if each not in prompt]
-    warnings = translator.warnings
+            prompt += [translated for translated in translator.translate(slot, picture) if translated not in prompt]
+    warnings = list(dict.fromkeys(translator.warnings))
     most = second.checkpoint.settings.max_slots
     if len(prompt) > most:
         warnings.append(f"{second.name} splits these parts into {len(prompt)} slots, and draws only the first {most}.")

@@ -1,4 +1,4 @@
-"""Prompts to pictures, either whole or pasted into the picture that was edited."""
+"""Draw prompts as pictures, either whole or pasted into the picture that was edited."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,12 +18,13 @@ REMEMBERED = 8
 
 
 def prompt_masks(model: DrawingModel, slots: Tensor, image: Tensor) -> Tensor:
-    """`image` (3, side, side) shows the prompt, at any size."""
+    """Return the masks (slots, image_size, image_size) of a prompt's slots in its `image` (3, side, side)."""
     small = shrunk(image[None], model.settings.image_size)
     return model.masks(slots[None].to(model.device), small.to(model.device))[0].cpu()
 
 
 def paint(model: DrawingModel, code: Tensor, size: int | None = None) -> Tensor:
+    """Render one code as (3, size, size) on the CPU, by default at the model's output size."""
     return model.paint(code[None].to(model.device), size or model.settings.output_size)[0].cpu()
 
 
@@ -32,12 +33,12 @@ def draw_whole(model: DrawingModel, decoder: Decoder, prompts: Sequence[Prompt])
 
 
 def _sorted(slots: Tensor) -> Slots:
-    """So that the slots which two prompts share come in the same order in both."""
+    """Sort the slots and drop duplicates, so that those which two prompts share come in the same order in both."""
     return tuple(sorted(set(map(tuple, slots.tolist()))))
 
 
 class Redrawer:
-    """Draws edits into pictures. People try many edits on one, so it remembers how it drew the last few unedited."""
+    """Draws edits into pictures. Users try many edits on one picture, so it caches the last few unedited drawings."""
 
     def __init__(self, model: DrawingModel, decoder: Decoder) -> None:
         self._model = model
@@ -48,7 +49,7 @@ class Redrawer:
         return image, prompt_masks(self._model, torch.tensor(slots), image)
 
     def draw_into(self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]) -> list[Image.Image]:
-        """The read picture, which shows the slots `shown`, changed into each of `prompts`."""
+        """Return the read picture edited into each of `prompts`. `shown` (slots, vector_size) is what it now shows."""
         model = self._model
         old = _sorted(shown)
         key = tuple(map(tuple, shown.tolist()))
@@ -59,7 +60,8 @@ class Redrawer:
         if unedited is None:
             if len(self._unedited) >= REMEMBERED:
                 self._unedited.clear()
-            unedited = self._unedited[key] = self._with_masks(paint(model, decoded[-1]), old)
+            unedited = self._with_masks(paint(model, decoded[-1]), old)
+            self._unedited[key] = unedited
         pictures = []
         for prompt, code in zip(prompts, decoded, strict=False):
             [canvas] = model.render(code[None])

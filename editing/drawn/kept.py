@@ -23,6 +23,8 @@ from slotpaint.model.interface import DrawingModel
 
 
 class KeptSlots(Kept):
+    """The kept slots of a drawing model, cached in memory with an index for searching."""
+
     _library: Library
 
     def __init__(self, work: Work, name: str, model: DrawingModel, library: Library) -> None:
@@ -33,20 +35,21 @@ class KeptSlots(Kept):
         self._index: SlotIndex | None = None
 
     def _current(self) -> tuple[dict[str, KeptSlot], SlotIndex | None]:
+        """Return the kept slots by id, and their index. Both are refreshed if the database has changed."""
         with self._lock:
             ids = self._work.kept_ids(self._name)
             if ids != list(self._slots):
-                found = (self._slots.get(id) or self._load(id) for id in ids)
-                self._slots = {slot.id: slot for slot in found if slot}
+                loaded = (self._slots.get(id) or self._load(id) for id in ids)
+                self._slots = {slot.id: slot for slot in loaded if slot}
                 vectors = [slot.vector for slot in self._slots.values()]
                 self._index = SlotIndex(torch.tensor(vectors), self._library.width) if vectors else None
             return self._slots, self._index
 
     def _load(self, id: str) -> KeptSlot | None:
-        slot = self._work.kept(self._name, id)
-        fingerprint = self._library.stored.fingerprint
-        if slot is None:
+        """Load a kept slot. If other weights made it, encode its picture again."""
+        if (slot := self._work.kept(self._name, id)) is None:
             return None
+        fingerprint = self._library.stored.fingerprint
         if slot.fingerprint != fingerprint:
             reading, index = self._read_again(slot)
             slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
@@ -74,11 +77,11 @@ class KeptSlots(Kept):
         return cut_out(reading.view, reading.masks.argmax(0) == index, self._model.smallest_crop)
 
     def keep(self, reading: Reading, index: int) -> Tile:
-        """Keeping the same part of the same picture twice keeps it once."""
+        """Store one slot of a picture. Keeping the same part of the same picture twice stores it once."""
         shown = reading.masks.argmax(0) == index
         vector = reading.vectors[index]
         picture = to_image(reading.view)
-        (x, y) = inmost_point(shown)
+        x, y = inmost_point(shown)
         slot = KeptSlot(
             id=KEPT_PREFIX + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16],
             fingerprint=self._library.stored.fingerprint,

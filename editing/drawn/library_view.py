@@ -40,15 +40,16 @@ class DrawnLibraryView(LibraryView):
         return Slot(vector.tolist(), entry.concept, id, fingerprint)
 
     def nearest(self, vector: Tensor, count: int) -> list[Tile]:
-        found = self.kept.nearest(vector, count) + self.built_in.nearest(vector, count)
-        return [replace(tile, score=score) for tile, score in sorted(found, key=lambda hit: -hit[1])[:count]]
+        """Return the `count` slots, kept or built in, that look most like `vector`, best first."""
+        hits = self.kept.nearest(vector, count) + self.built_in.nearest(vector, count)
+        return [replace(tile, score=score) for tile, score in sorted(hits, key=lambda hit: -hit[1])[:count]]
 
     @torch.inference_mode()
     def thumbnail(self, id: str) -> Image.Image:
-        """The part, cut out of its source picture, which the model paints from its stored tokens or its slots."""
+        """Cut the slot out of its source picture, which the model draws from its stored tokens or its slots."""
         if id.startswith(KEPT_PREFIX):
             return self.kept.thumbnail(id)
-        (entry, vector) = self.built_in.find(id)
+        entry, vector = self.built_in.find(id)
         stored = self.built_in.stored
         model = self._model
         if isinstance(model, Movable):

@@ -16,24 +16,26 @@ from torch import Tensor
 
 from slotpaint.editing.drawn.reading import Reading
 from slotpaint.imaging.pictures import to_image, to_tensor
-from slotpaint.model.interface import Canvas, DrawingModel
+from slotpaint.model.interface import Canvas
 from slotpaint.model.nn.layers import neighbours
-from slotpaint.model.nn.resizing import Box, enlarged, shrunk
+from slotpaint.model.nn.resizing import enlarged, shrunk
 
-# Differences are in the channel that differs most, from 0 to 1. Lengths are pixels of the model's output.
+# Differences are those of the channel that differs most, from 0 to 1. Lengths are in pixels of the model's output.
 CHANGED = 0.035
 LEFT_OVER = 0.07
 LEFT_OVER_REACH = 4
 FEATHER = 3
-# Past what resampling spreads the feather by.
+# This margin is wider than resampling spreads the feathered edge.
 PAINTED_MARGIN = 4
-# Larger pictures get a painting of this size, enlarged.
+# A larger picture is painted at this size, and the painting is enlarged.
 LARGEST_PAINTING = 1536
 SHARPENING = 1.0
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """The model's drawing of a prompt, either before or after the edit."""
+
     image: Tensor
     """(3, output_size, output_size)"""
     masks: Tensor
@@ -42,6 +44,7 @@ class Drawing:
     """(slots,): true for the slots that the other drawing lacks."""
 
     def edited_share(self) -> Tensor:
+        """Return how much of each pixel the edited slots cover, (1, image_size, image_size)."""
         return self.masks[self.edited].sum(0, keepdim=True)
 
 
@@ -50,7 +53,7 @@ def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
 
 
 def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """By a pixel in all eight directions. SciPy's filters are slower."""
+    """Dilate a region by one pixel in all eight directions. SciPy's filters are slower."""
     grown = region.copy()
     for turned in (grown, grown.T):
         turned[1:] |= turned[:-1]
@@ -60,11 +63,12 @@ def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 @cache
 def _blur(side: int) -> Tensor:
+    """Return the matrix (side, side) that applies a Gaussian blur along one axis."""
     return torch.from_numpy(ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), side / 24, 0))
 
 
 def _drift(before: Drawing, after: Drawing) -> Tensor:
-    """(3, image_size, image_size): the slight shift of a kept slot's whole colour, which is no part of the edit."""
+    """Return the slight colour shift of each unedited slot, (3, image_size, image_size). It is no part of the edit."""
     shifts = shrunk(after.image - before.image, after.masks.shape[-1])
     drift = torch.zeros_like(shifts)
     for old, new in zip(before.masks[~before.edited], after.masks[~after.edited], strict=True):
@@ -74,7 +78,7 @@ def _drift(before: Drawing, after: Drawing) -> Tensor:
 
 
 def _changed_region(before: Drawing, after: Drawing, least_change: float) -> NDArray[np.bool_]:
-    """The edited slots' old and new places, and whatever else changed by more than chance, such as a reflection."""
+    """Return the edited slots' old and new pixels, and what else changed by more than chance, such as a reflection."""
     gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
     edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
@@ -88,9 +92,9 @@ def _changed_region(before: Drawing, after: Drawing, least_change: float) -> NDA
 
 
 def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Tensor:
-    """(3, image_size, image_size): how the user's colours differ from the model's, slot by slot.
+    """Return how the user's colours differ from the model's, slot by slot, as (3, image_size, image_size).
 
-    It is measured where a kept slot shows outside the edit, and carried into what the edit uncovers.
+    It is measured where an unedited slot shows outside the edit, and extended into what the edit uncovers.
     """
     side = after.masks.shape[-1]
     errors = shrunk(view - after.image, side)
@@ -108,7 +112,7 @@ def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Te
 
 
 def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing) -> Tensor:
-    """Give a painting on white an alpha band, in which the kept slots that were transparent still are."""
+    """Add alpha to a painting on white, giving (4, side, side). Unedited slots that were transparent stay so."""
     alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
     kept = before.masks[~before.edited]
     was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
@@ -127,7 +131,10 @@ def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing
 
 
 def _sharpened(painting: Tensor, zoom: float) -> Tensor:
-    """Edges were learned at the output size, so above it they are steepened. No pixel passes its neighbours' range."""
+    """Steepen the edges of a painting above the output size, at which they were learned.
+
+    No pixel leaves the range of its neighbours.
+    """
     if zoom <= 1:
         return painting
     around = neighbours(painting, max(1, round(zoom / 2)))
@@ -135,22 +142,14 @@ def _sharpened(painting: Tensor, zoom: float) -> Tensor:
     return steeper.clamp_(reduce(torch.minimum, around, painting), reduce(torch.maximum, around, painting))
 
 
-def _box_around(region: NDArray[np.bool_], margin: int, size: int) -> Box:
-    """In the pixels of a square of `size`."""
-    rows, columns = (
-        slice(
-            max(int(held[0]) - margin, 0) * size // len(region),
-            min((held[-1] + 1 + margin) * size // len(region), size),
-        )
-        for held in (np.flatnonzero(region.any(axis)) for axis in (1, 0))
-    )
-    return rows, columns
+def _extent(region: NDArray[np.bool_], margin: int, size: int) -> slice:
+    """Return the rows that a square region spans, plus `margin`, rescaled to a square of `size`."""
+    first, last = np.flatnonzero(region.any(1))[[0, -1]].tolist()
+    return slice(max(first - margin, 0) * size // len(region), min((last + 1 + margin) * size // len(region), size))
 
 
-def paste(
-    reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float = DrawingModel.least_change
-) -> Image.Image:
-    """The read picture with the edit in it. `canvas` paints `after`.
+def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float) -> Image.Image:
+    """Return the read picture with the edit pasted into it. `canvas` paints `after`.
 
     The slots that both drawings have must come in the same order in each.
     """
@@ -169,11 +168,14 @@ def paste(
 
     size = min(max(reading.frame.side, len(region)), LARGEST_PAINTING)
     cut_out = reading.picture.mode == "RGBA"
-    box = _box_around(region, len(region) if cut_out else PAINTED_MARGIN, size)
+    margin = len(region) if cut_out else PAINTED_MARGIN
+    rows = _extent(region, margin, size)
+    columns = _extent(region.T, margin, size)
+    box = rows, columns
     painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
+    if cut_out:
+        painting = _cut_out(painting, reading, before, after)
     square = Image.new(reading.picture.mode, (size, size))
+    square.paste(to_image(painting), (columns.start, rows.start))
     restore = reading.frame.restore
-    square.paste(
-        to_image(_cut_out(painting, reading, before, after) if cut_out else painting), (box[1].start, box[0].start)
-    )
     return Image.composite(restore(square), reading.picture, restore(to_image(torch.from_numpy(weight)[None])))

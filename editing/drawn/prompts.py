@@ -1,7 +1,6 @@
 """Resolve references into the vectors that a drawing model draws from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import torch
 from PIL import Image
@@ -20,7 +19,7 @@ from slotpaint.model.interface import DrawingModel, Movable, Prompt
 
 
 class DrawnResolver(Resolver[Slot]):
-    """For the families that draw from vectors. `photo_model` gives the name to suggest for a photograph."""
+    """The resolver of a drawing model. `photo_model` returns the name of the model to suggest for a photograph."""
 
     def __init__(
         self,
@@ -37,9 +36,10 @@ class DrawnResolver(Resolver[Slot]):
         self._photo_model = photo_model
         self.suggested_model: str | None = None
         self.frame = SQUARE
-        """That of the picture whose fractions places are in."""
+        """The frame of the picture that places are given in, as fractions."""
 
     def read(self, image: Image.Image, role: str = "picture") -> Reading:
+        """Encode a picture, and warn if it is unlike the training pictures. The warning calls it by its `role`."""
         reading = read(self._model, standardise(image))
         if reading.misfit > self._checkpoint.misfit_limit:
             advice = "To edit other pictures, train a model with `slotpaint train FOLDER`."
@@ -59,7 +59,7 @@ class DrawnResolver(Resolver[Slot]):
         return Slot(vector.tolist(), self._library.built_in.concept_of(vector), id, self._checkpoint.fingerprint)
 
     def select(self, reading: Reading, selector: Selector | str) -> list[int]:
-        """Indices into the reading's slots. A concept that the picture lacks gives none."""
+        """Return the indices of the slots that a selector picks. A concept that the picture lacks gives none."""
         if isinstance(selector, str):
             selector = Selector(concept=selector)
         if selector.at is not None:
@@ -70,29 +70,35 @@ class DrawnResolver(Resolver[Slot]):
         return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
 
     def _moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
-        """Several keep their layout: they all stop where the first of them can go no further."""
+        """Move objects so that their mean centre is at `place`.
+
+        They keep their layout, so they all stop when one of them can go no further.
+        """
         if not slots:
             return []
         if not isinstance(model := self._model, Movable):
             raise InputError("place", "only an object can be moved, in a model of objects such as scenes")
-        for slot, background in zip(slots, model.backgrounds_of(stack(slots)), strict=True):
+        vectors = stack(slots)
+        for slot, background in zip(slots, model.backgrounds_of(vectors), strict=True):
             if background:
                 raise InputError("place", f"only an object can be moved, and this slot is the {slot.concept}")
 
-        def at(places: Tensor) -> Tensor:
-            return torch.stack(
-                [model.moved(v, (x, y)) for v, (x, y) in zip(stack(slots), places.tolist(), strict=True)]
-            )
+        def moved_to(places: Tensor) -> Tensor:
+            return torch.stack(list(map(model.moved, vectors, places.tolist())))
 
-        centres = model.centres(stack(slots))
+        centres = model.centres(vectors)
         wanted = centres - centres.mean(0) + torch.tensor(place)
         if len(slots) > 1:
-            short = model.centres(at(wanted)) - wanted
-            wanted += short.amax(0).clamp_min(0) + short.amin(0).clamp_max(0)
-        return [self._slot(vector, slot.id) for slot, vector in zip(slots, at(wanted), strict=True)]
+            shortfall = model.centres(moved_to(wanted)) - wanted
+            wanted += shortfall.amax(0).clamp_min(0) + shortfall.amin(0).clamp_max(0)
+        return [self._slot(vector, slot.id) for slot, vector in zip(slots, moved_to(wanted), strict=True)]
 
     def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
-        """One of several objects is replaced where it stands. A picture's only object comes with its own place."""
+        """Resolve the replacement for `targets`.
+
+        One of several objects is replaced where it stands. Where pictures have a single object, the new one keeps its
+        own place.
+        """
         if isinstance(reference, Placed):
             if reference.reference is None:
                 return self._moved(targets, self.frame.inside(*reference.place))
@@ -100,7 +106,8 @@ class DrawnResolver(Resolver[Slot]):
         slots = self.resolve(reference)
         scene = self._model.settings.scene
         if len(targets) == len(slots) == 1 and scene and scene.arrangement != "single":
-            old, new = (self._model.centre_of(vector) for vector in stack([*targets, *slots]))
+            old = self._model.centre_of(stack(targets)[0])
+            new = self._model.centre_of(stack(slots)[0])
             if old and new and old != new:
                 return self._moved(slots, old)
         return slots
@@ -119,7 +126,7 @@ class DrawnResolver(Resolver[Slot]):
                 reading = self.read(image, "donor picture")
                 return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
             case Slot():
-                return [replace(self._slot(self.checked_vector(reference)), id=reference.id)]
+                return [self._slot(self.checked_vector(reference), reference.id)]
         raise self.not_a_reference(reference)
 
     def prompt(self, slots: Sequence[Slot]) -> Prompt:

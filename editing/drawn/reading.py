@@ -1,4 +1,4 @@
-"""A picture as a model sees it: framed, and split into slots."""
+"""Frame a picture as a square, and encode it into slots."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ REFRAME_GAIN = 0.5
 
 @dataclass(frozen=True)
 class Reading:
+    """A picture and the slots that a model encoded from it."""
+
     picture: Image.Image
     frame: Frame
     view: Tensor
@@ -29,23 +31,24 @@ class Reading:
     misfit: float
 
     def index_at(self, x: float, y: float) -> int:
+        """Return the slot that shows at a point, given in fractions of the picture."""
         row, column = self.frame.cell(x, y, self.masks.shape[-1])
         return int(self.masks[:, row, column].argmax())
 
 
 @torch.inference_mode()
 def read(model: DrawingModel, picture: Image.Image) -> Reading:
-    """Read a standardised picture, through the square that the model explains best."""
+    """Encode a standardised picture, in the square framing that the model reconstructs best."""
     settings = model.settings
     flat = on_white(picture)
     frames = Frame.candidates(*picture.size)
     views = torch.stack([to_tensor(frame.view(flat, settings.output_size)) for frame in frames])
-    found = model.encode(shrunk(views, settings.image_size).to(model.device))
-    best = int(found.misfit.argmin())
-    if found.misfit[best] > REFRAME_GAIN * found.misfit[0]:
+    encoded = model.encode(shrunk(views, settings.image_size).to(model.device))
+    best = int(encoded.misfit.argmin())
+    if encoded.misfit[best] > REFRAME_GAIN * encoded.misfit[0]:
         best = 0
-    vectors = found.slots[best].cpu()
-    masks = found.masks[best].cpu()
+    vectors = encoded.slots[best].cpu()
+    masks = encoded.masks[best].cpu()
     shown = visible_slots(masks.argmax(0), len(masks))
     masks = summing_to_one(masks[shown])
-    return Reading(picture, frames[best], views[best], vectors[shown], masks, float(found.misfit[best]))
+    return Reading(picture, frames[best], views[best], vectors[shown], masks, float(encoded.misfit[best]))

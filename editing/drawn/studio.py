@@ -14,7 +14,7 @@ from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
 from slotpaint.editing.placement import Geometry
-from slotpaint.editing.prompts import stack
+from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Reference, Selector, Slot
 from slotpaint.editing.results import Result
@@ -23,13 +23,13 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import photo_model
 from slotpaint.imaging.framing import SQUARE, Frame, Point
-from slotpaint.imaging.masks import mask_area, mask_images
+from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.pictures import on_white, to_tensor
 from slotpaint.library.concepts import Tile
 from slotpaint.library.rebuilt import load_library
 from slotpaint.model.checkpoint import load_model
 from slotpaint.model.decoding.batch import decode
-from slotpaint.model.interface import Completable, Decoder
+from slotpaint.model.interface import Completable, Decoder, Prompt
 
 
 class DrawnStudio(Studio):
@@ -52,29 +52,27 @@ class DrawnStudio(Studio):
         return DrawnResolver(self.model, self.checkpoint, self.library, seed, temperature, self._photo_model)
 
     def _result(self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, frame: Frame) -> Result:
-        """`frame` is the one that the slots' centres are given in."""
-        image.info = {}
+        """Make a result, with the slots' centres as fractions of the picture that `frame` belongs to."""
         centres = map(self.model.centre_of, stack(slots))
-        slots = [replace(s, centre=frame.outside(*c) if c else None) for s, c in zip(slots, centres, strict=True)]
-        fingerprint = self.checkpoint.fingerprint
-        result = Result(image, slots, self.name, fingerprint, resolver.seed, resolver.temperature, resolver.warnings)
-        return replace(result, suggested_model=resolver.suggested_model)
+        slots = [
+            replace(slot, centre=frame.outside(*centre) if centre else None)
+            for slot, centre in zip(slots, centres, strict=True)
+        ]
+        return replace(resolver.result(self.name, image, slots), suggested_model=resolver.suggested_model)
 
     def _with_masks(self, slots: list[Slot], frame: Frame, masks: Tensor) -> list[Slot]:
-        images = mask_images(masks, frame, self.checkpoint.settings.output_size)
-        return [replace(slot, mask=mask, area=mask_area(mask)) for slot, mask in zip(slots, images, strict=True)]
+        return with_masks(slots, mask_images(masks, frame, self.checkpoint.settings.output_size))
 
     def _located(self, slots: list[Slot], frame: Frame, picture: Image.Image) -> list[Slot]:
+        """Return the slots with masks of where they show in `picture`."""
         view = to_tensor(frame.view(on_white(picture), self.checkpoint.settings.image_size))
         return self._with_masks(slots, frame, prompt_masks(self.model, stack(slots), view))
 
     @torch.inference_mode()
     def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
-        resolver = self._resolver()
-        reading = resolver.read(image)
-        slots = self._with_masks(resolver.slots_of(reading), reading.frame, reading.masks)
-        [drawn] = draw_whole(self.model, self._decoder, [resolver.prompt(slots)])
-        return self._result(drawn, slots, resolver, reading.frame)
+        opened = self.open(image)
+        [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))])
+        return replace(opened, image=drawn)
 
     @torch.inference_mode()
     def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
@@ -109,17 +107,14 @@ class DrawnStudio(Studio):
             [image] = draw_whole(self.model, self._decoder, prompts)
             frame = Frame.candidates(*image.size)[0]
         else:
-            with within("base"):
-                shown = (
-                    reading.vectors
-                    if request.base_slots is None
-                    else stack(resolver.resolve_all("slots", request.base_slots))
-                )
+            shown = reading.vectors
+            if request.base_slots is not None:
+                shown = stack(resolver.resolve_all("base.slots", request.base_slots))
             [image] = self._redrawer.draw_into(reading, shown, prompts)
             frame = reading.frame
-        return self._result(
-            image, self._located(resolved, frame, image) if request.masks else resolved, resolver, frame
-        )
+        if request.masks:
+            resolved = self._located(resolved, frame, image)
+        return self._result(image, resolved, resolver, frame)
 
     def shuffle(
         self,
@@ -146,8 +141,10 @@ class DrawnStudio(Studio):
         edits = []
         for field, reference in edit.replacements.items():
             with within(field):
-                if reference is None or edit.target is None:
-                    new = [] if reference is None else resolver.resolve(reference)
+                if reference is None:
+                    new = []
+                elif edit.target is None:
+                    new = resolver.resolve(reference)
                 else:
                     new = resolver.replacing([own[index] for index in chosen], reference)
             edits.append(kept[:place] + new + kept[place:])

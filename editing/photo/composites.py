@@ -1,4 +1,4 @@
-"""What a photo model composed, as pictures: masks for the listed slots, and the upload's transparency."""
+"""Turn a photo model's composite into pictures: a mask for each slot, and an image with the upload's transparency."""
 
 from collections.abc import Sequence
 
@@ -10,28 +10,36 @@ from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
 
 SURELY = 0.95
-# Hidden transparency is guessed at this size, from at least this many pixels clear of the person's outline.
+# Hidden transparency is estimated at this size, from background at least `MARGIN` pixels from the person's outline.
 GUESS_SIDE = 256
 MARGIN = 4
 
 
 def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:
-    """A grey mask for each of `parts`. The backmost takes whatever shows of the others, so they still sum to 255."""
+    """Split masks (height, width, parts) into a greyscale image for each of `parts`.
+
+    The backmost also takes whatever shows of the unlisted parts, so the images still sum to 255.
+    """
+    backmost = min(parts)
     bands = {part: np.ascontiguousarray(masks[..., part]) for part in parts}
-    bands[min(parts)] = np.full(masks.shape[:2], 255, np.uint8)
+    bands[backmost] = np.full(masks.shape[:2], 255, np.uint8)
     for part in parts:
-        if part != min(parts):
-            bands[min(parts)] -= bands[part]
+        if part != backmost:
+            bands[backmost] -= bands[part]
     return [Image.fromarray(bands[part]) for part in parts]
 
 
 def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:
+    """Return the background's mask at a picture's size, (height, width) in [0, 1]."""
     band = Image.fromarray(np.ascontiguousarray(masks[..., BACKGROUND])).resize(size, Image.Resampling.BILINEAR)
     return np.asarray(band, np.float32) / 255
 
 
 def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
-    """That of the nearest background, which is clear in a cut-out, and opaque in a picture with a round frame."""
+    """Estimate the alpha behind the person, (height, width), from the nearest background.
+
+    It is transparent in a cut-out, and opaque in a picture with a round frame.
+    """
     alpha = shrink(picture.getchannel("A"), GUESS_SIDE, Image.Resampling.BOX)
     sure = ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > SURELY
     if not sure.any():
@@ -45,12 +53,16 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
 
 
 def finished(composite: Composite, picture: Image.Image, base: Portrait, same_background: bool) -> Image.Image:
-    """The composite of a picture that was edited on white. Where a transparent background shows, it still is so."""
+    """Return the composite as an image.
+
+    It was made on white, so restore any transparent background that still shows.
+    """
     if picture.mode != "RGBA":
         return Image.fromarray(composite.pixels)
     result = np.array(picture)
     changed = (composite.pixels != np.asarray(on_white(picture))).any(-1)
-    before, after = (_background(masks, picture.size) for masks in (base.masks, composite.masks))
+    before = _background(base.masks, picture.size)
+    after = _background(composite.masks, picture.size)
     alpha = result[..., 3] / np.float32(255)
     if same_background:
         # Other people count as background, and keep their own alpha.

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from slotpaint.editing.library_view import KEPT_PREFIX, Kept
-from slotpaint.editing.photo.reading import Reader, Source
+from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound, Unavailable
 from slotpaint.imaging.pictures import digest, png_bytes, read_picture
@@ -15,11 +15,13 @@ from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.portraits import HeadCrop
 
-# A kept slot's `vector` is its subject's four numbers, then the part's vector, then the head's pose.
+# A kept slot's `vector` is the four numbers of its head crop, then the part's vector, then the head's pose.
 CROP_NUMBERS = 4
 
 
 class KeptParts(Kept):
+    """The kept slots of a photo model."""
+
     def __init__(
         self, work: Work, name: str, library: PhotoLibrary, width: int, fingerprint: str, reader: Reader
     ) -> None:
@@ -42,11 +44,12 @@ class KeptParts(Kept):
         return HeadCrop(*slot.vector[:CROP_NUMBERS])
 
     def read(self, slot: KeptSlot) -> tuple[PersonReading, int]:
-        source = Source(slot.id.split("-")[1], lambda: read_picture(slot.picture))
-        return self._reader.read(source, (slot.x, slot.y)), self._library.concepts.index(slot.concept)
+        """Return the person that a kept slot belongs to, and the number of its part."""
+        reading = self._reader.read(slot.id.split("-")[1], lambda: read_picture(slot.picture), (slot.x, slot.y))
+        return reading, self._library.concepts.index(slot.concept)
 
     def _candidate(self, tile: Tile) -> Candidate | None:
-        """None where these weights find no face in its picture."""
+        """Return what a kept slot is searched by, or None if these weights find no face in its picture."""
         try:
             slot = self.find(tile.id)
             if slot.fingerprint == self._fingerprint:
@@ -65,17 +68,14 @@ class KeptParts(Kept):
         return [candidate for tile in tiles if (candidate := self._candidates[tile.id])]
 
     def keep(self, reading: PersonReading, part: int) -> Tile:
-        """Keeping the same part of the same picture twice keeps it once."""
+        """Store one part of a person. Keeping the same part of the same picture twice stores it once."""
         portrait = reading.portrait
         concept = self._library.concepts[part]
         picture = Image.fromarray(portrait.pixels)
         x, y = self._reader.people(reading.head_crops, picture.size)[reading.person].centre
         numbers = [*astuple(portrait.head_crop), *portrait.vectors[part], *portrait.pose]
-        tile = Tile(
-            f"{KEPT_PREFIX}{digest(picture)}-{reading.person}-{concept}", concept, reading.colour(part), kept=True
-        )
-        slot = KeptSlot(
-            tile.id, self._fingerprint, concept, tile.colour, x, y, [*map(float, numbers)], png_bytes(picture)
-        )
+        id = f"{KEPT_PREFIX}{digest(picture)}-{reading.person}-{concept}"
+        colour = reading.colour(part)
+        slot = KeptSlot(id, self._fingerprint, concept, colour, x, y, [*map(float, numbers)], png_bytes(picture))
         self._work.keep(self._name, slot)
-        return tile
+        return Tile(id, concept, colour, kept=True)

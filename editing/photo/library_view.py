@@ -1,4 +1,4 @@
-"""A photo model's library as a user browses and searches it, while its pictures may still be on the way."""
+"""A photo model's library as a user browses and searches it, even while its pictures are being downloaded."""
 
 import math
 import random
@@ -11,7 +11,7 @@ from PIL import Image
 
 from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView, check_colour
 from slotpaint.editing.photo.kept import KeptParts
-from slotpaint.editing.photo.reading import Reader, Source
+from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.references import Slot
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, Unavailable
@@ -25,7 +25,7 @@ from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats, HeadCrop, Kee
 THUMBNAIL = 160
 # The side of each part's thumbnail, and how far below the head's centre it lies, in sides of the head's box.
 CROPS = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
-# Long enough to list pictures that are already on the disk.
+# A partial listing waits this long, which is enough to list pictures that are already on the disk.
 GLANCE_SECONDS = 1.0
 # A part that looks this much like the upload's own is taken to be from a copy of the same picture.
 SAME_PART = 0.98
@@ -66,7 +66,7 @@ class PhotoLibraryView(LibraryView):
         return f"The library is empty: fill it from a folder with `slotpaint library`. {own}" if empty else None
 
     def part_named(self, id: str) -> int | None:
-        """The part that an id names, which takes no download and no reading."""
+        """Return the number of the part that an id names, without downloading or encoding anything."""
         if id.startswith(KEPT_PREFIX):
             return next((part for part, name in enumerate(self.built_in.concepts) if id.endswith(f"-{name}")), None)
         return self.built_in.part_named(id)
@@ -81,13 +81,14 @@ class PhotoLibraryView(LibraryView):
         return Slot(vectors[part].tolist(), self.built_in.concepts[part], id, self._fingerprint)
 
     def read(self, id: str) -> tuple[PersonReading, int]:
-        """A slot's person and part. A library picture is read when it is first used."""
+        """Return the person that a slot belongs to, and the number of its part. A picture is encoded on first use."""
         if id.startswith(KEPT_PREFIX):
             return self.kept.read(self.kept.find(id))
         store, record, part = self.built_in.find(id)
-        return self._reader.read(Source(record.checksum, lambda: read_picture(store.file(record.key)))), part
+        return self._reader.read(record.checksum, lambda: read_picture(store.file(record.key))), part
 
     def _file(self, id: str) -> tuple[bytes, HeadCrop, int]:
+        """Return a slot's picture file, its head crop and the number of its part."""
         if id.startswith(KEPT_PREFIX):
             slot = self.kept.find(id)
             return slot.picture, self.kept.head_crop(slot), self.built_in.concepts.index(slot.concept)
@@ -98,14 +99,14 @@ class PhotoLibraryView(LibraryView):
         return read_picture(self._file(id)[0])
 
     def thumbnail(self, id: str) -> Image.Image:
-        """A plain crop around the part, so that a page of tiles needs no reading."""
+        """Return a plain crop around the part, so that a page of thumbnails needs no encoding."""
         data, head_crop, part = self._file(id)
         with opened(data) as image:
             # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
             image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
             picture = on_white(standardise(image))
-        (width, height) = picture.size
-        (zoom, drop) = CROPS.get(part, (math.inf, 0.0))
+        width, height = picture.size
+        zoom, drop = CROPS.get(part, (math.inf, 0.0))
         left, top, right, bottom = self._model.head_box(head_crop, width, height)
         side = min(zoom * (right - left), width, height)
         x = float(np.clip((left + right - side) / 2, 0, width - side))
@@ -113,8 +114,8 @@ class PhotoLibraryView(LibraryView):
         box = (x, y, min(x + side, width), min(y + side, height))
         return picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS, box)
 
-    def _stocked(self, concepts: Sequence[str]) -> list[Candidate]:
-        """The library's own slots, of which there must be some."""
+    def _built_in_candidates(self, concepts: Sequence[str]) -> list[Candidate]:
+        """Return the built-in slots of these concepts, and raise an error if there are none."""
         for concept in concepts:
             self.built_in.check_concept(concept)
         self.wait()
@@ -125,12 +126,15 @@ class PhotoLibraryView(LibraryView):
         raise InputError("concept", f"the library has no slot of {' or '.join(concepts)}; take one from a picture")
 
     def has_any(self, concept: str) -> bool:
-        """Whether the library's pictures show a concept at all. There must be pictures."""
-        return any(candidate.tile.concept == concept for candidate in self._stocked(self.built_in.concepts))
+        """Return whether any of the library's pictures shows a concept. An empty library raises an error."""
+        return any(candidate.tile.concept == concept for candidate in self._built_in_candidates(self.built_in.concepts))
 
     def draw(self, concept: str, rng: random.Random, suiting: Portrait | None = None) -> str:
-        """Kept slots are never drawn, so they do not change what a seed gives."""
-        candidates = self._stocked([concept])
+        """Return the id of a random slot of a concept, from those that fit the head of `suiting` if it is given.
+
+        Kept slots are never chosen, so they do not change what a seed gives.
+        """
+        candidates = self._built_in_candidates([concept])
         candidates = [candidate for candidate in candidates if not candidate.poor] or candidates
         if suiting is not None:
             count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
@@ -138,9 +142,11 @@ class PhotoLibraryView(LibraryView):
         return rng.choice(candidates).tile.id
 
     def stand_in(self, vector: Floats, concept: str | None) -> str:
-        """The id of the library's own slot that is nearest to a vector."""
-        candidates = self._stocked([concept] if concept in self.built_in.concepts else self.built_in.concepts)
-        return _by_look(candidates, vector, 1)[0].id
+        """Return the id of the built-in slot that is nearest to a vector."""
+        candidates = self._built_in_candidates(
+            [concept] if concept in self.built_in.concepts else self.built_in.concepts
+        )
+        return _by_appearance(candidates, vector, 1)[0].id
 
     def _candidates(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Candidate]:
         check_colour(colour)
@@ -150,17 +156,17 @@ class PhotoLibraryView(LibraryView):
         return [candidate for candidate in candidates if colour in (None, candidate.tile.colour)]
 
     def nearest(self, vector: Floats, concept: str, count: int) -> list[Tile]:
-        return _by_look(self._candidates(concept), vector, count)
+        return _by_appearance(self._candidates(concept), vector, count)
 
     def suiting(self, portrait: Portrait, concept: str, colour: str | None, partial: bool) -> list[Tile]:
-        """All of a concept, by how well each suits the head. Poor donors go last, and then the head's own part."""
+        """Rank a concept's slots by how well they suit a head. Poor donors go last, followed by the head's own part."""
         ranked = _by_pose(self._candidates(concept, colour, partial), portrait)
         own = portrait.vectors[self.built_in.concepts.index(concept)]
         ranked.sort(key=lambda hit: (float(hit[0].vector @ own) > SAME_PART, hit[0].poor))
         return [replace(candidate.tile, score=1 / (1 + distance)) for candidate, distance in ranked]
 
 
-def _by_look(candidates: Sequence[Candidate], vector: Floats, count: int) -> list[Tile]:
+def _by_appearance(candidates: Sequence[Candidate], vector: Floats, count: int) -> list[Tile]:
     if not candidates:
         return []
     index = SlotIndex(torch.from_numpy(np.stack([candidate.vector for candidate in candidates])), len(vector))
@@ -168,9 +174,9 @@ def _by_look(candidates: Sequence[Candidate], vector: Floats, count: int) -> lis
 
 
 def _by_pose(candidates: Sequence[Candidate], head: Portrait) -> list[tuple[Candidate, float]]:
+    """Return the candidates and their distances from a head's pose or its mirror image, nearest first."""
     if not candidates:
         return []
-    found = nearest_poses(
-        np.stack([candidate.pose for candidate in candidates]), np.stack([head.pose, head.mirrored_pose])
-    )
-    return [(candidates[row], distance) for row, distance in found]
+    poses = np.stack([candidate.pose for candidate in candidates])
+    hits = nearest_poses(poses, np.stack([head.pose, head.mirrored_pose]))
+    return [(candidates[row], distance) for row, distance in hits]

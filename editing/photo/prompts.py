@@ -1,4 +1,4 @@
-"""From what a user named to the people whose parts a photo model composes."""
+"""Resolve references into the parts of people that a photo model composes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from slotpaint.editing.photo.library_view import PhotoLibraryView
-from slotpaint.editing.photo.reading import Reader, Source
+from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.prompts import Resolver, check_index
 from slotpaint.editing.references import (
     FromConcept,
@@ -31,7 +31,7 @@ IMMOVABLE = "the parts of a portrait cannot be moved: each goes where it fits th
 
 @dataclass(frozen=True)
 class Part:
-    """A resolved slot."""
+    """A resolved slot of a photo model: one part of one person."""
 
     reading: PersonReading
     number: int
@@ -45,38 +45,45 @@ def id_of(reference: Reference) -> str | None:
     return reference.id if isinstance(reference, FromLibrary | Slot) else None
 
 
+def _upload_ids(references: Iterable[Reference]) -> list[UploadId]:
+    return [named for reference in references if (named := UploadId.of(id_of(reference)))]
+
+
 class PhotoResolver(Resolver[Part]):
+    """The resolver of a photo model."""
+
     def __init__(
-        self, checkpoint: Checkpoint, library: PhotoLibraryView, reader: Reader, seed: int = 0, temperature: float = 0.0
+        self, checkpoint: Checkpoint, library: PhotoLibraryView, reader: Reader, seed: int, temperature: float
     ) -> None:
         super().__init__(checkpoint, seed, temperature)
         self._library = library
         self._reader = reader
         self.concepts = library.built_in.concepts
-        # By the identity of what the caller gave, which is held so that no other picture can take that identity.
+        # Digests by `id(image)`. The image is held too, so that no other object can take its id.
         self._given: dict[int, tuple[Image.Image, str]] = {}
         self._uploads: dict[str, Image.Image] = {}
         self._shown: dict[str, Part] = {}
 
     def receive(self, image: Image.Image) -> str:
-        """Make a picture known to this request, and give its digest."""
+        """Register a picture with this request, and return its digest."""
         if id(image) not in self._given:
             picture = standardise(image)
-            self._given[id(image)] = image, digest(picture)
-            self._uploads.setdefault(self._given[id(image)][1], picture)
+            key = digest(picture)
+            self._given[id(image)] = image, key
+            self._uploads.setdefault(key, picture)
         return self._given[id(image)][1]
 
     def receive_all(self, references: Iterable[Reference | None]) -> None:
-        """So that an id can be resolved against a picture that comes later in the request."""
+        """Register the references' pictures, so that an id can name a picture that comes later in the request."""
         for reference in references:
             if isinstance(reference, FromPicture | Slot) and reference.image is not None:
                 self.receive(reference.image)
 
     def _read(self, key: str, who: int | Point) -> PersonReading:
-        return self._reader.read(Source(key, lambda: self._uploads[key]), who)
+        return self._reader.read(key, lambda: self._uploads[key], who)
 
     def read(self, image: Image.Image, who: Selector | str | int | Point | None = None) -> PersonReading:
-        """The person that a selector's point or a number chooses, else the largest."""
+        """Encode the person that a point, a selector's point or a number chooses, or else the largest."""
         who = who.at if isinstance(who, Selector) else who
         return self._read(self.receive(image), 0 if who is None or isinstance(who, str) else who)
 
@@ -91,7 +98,7 @@ class PhotoResolver(Resolver[Part]):
         return [self._part(reading, number) for number in reading.parts]
 
     def select(self, reading: PersonReading, selector: Selector | str) -> int:
-        """The number of the part. If a concept names it, the person may lack it."""
+        """Return the number of the part that a selector picks. If it names a concept, the person may lack that part."""
         if isinstance(selector, str):
             selector = Selector(concept=selector)
         if selector.at is not None:
@@ -104,34 +111,34 @@ class PhotoResolver(Resolver[Part]):
     def read_base(
         self, image: Image.Image, slots: Sequence[Reference] | None, prompt: Sequence[Reference]
     ) -> PersonReading:
-        """The person of a picture to draw into. From here on, the ids in `slots` stand for that person's own parts.
+        """Encode the person of the picture to draw into. From here on, the ids in `slots` name that person's parts.
 
-        They may have been read from a copy of the picture at another size, or from before an earlier edit.
+        Those ids may come from a copy of the picture at another size, or from before an earlier edit.
         """
         key = self.receive(image)
-        ids = [id for each in slots or () if (id := id_of(each))]
-        named = [found for each in [*(slots or ()), *prompt] if (found := UploadId.of(id_of(each)))]
-        faces = [found for id in ids if (found := UploadId.of(id)) and found.concept == self.concepts[FACE]]
-        people = [found.person for found in named if found.digest == key] + [found.person for found in faces]
-        points = [
-            each.selector for each in slots or () if isinstance(each, FromPicture) and self.receive(each.image) == key
+        shown = slots or ()
+        # The person is the first that an id of this picture names, or else a shown face's id, or else a selector.
+        people = [named.person for named in _upload_ids([*shown, *prompt]) if named.digest == key]
+        people += [named.person for named in _upload_ids(shown) if named.concept == self.concepts[FACE]]
+        selectors = [
+            slot.selector for slot in shown if isinstance(slot, FromPicture) and self.receive(slot.image) == key
         ]
-        reading = self.read(image, next(iter([*people, *points]), None))
-        self.check_length("slots", len(slots or ()), may_be_empty=slots is None)
-        for place, reference in enumerate(slots or ()):
+        reading = self.read(image, next(iter([*people, *selectors]), None))
+        self.check_length("slots", len(shown), may_be_empty=slots is None)
+        for place, reference in enumerate(shown):
             with within(f"slots[{place}]"):
                 id = id_of(reference)
                 if id and (number := self._number_in(id)) is not None:
                     self._shown[id] = Part(reading, number, id, self._uploads[key])
                 else:
-                    self._shown |= {
-                        p.id: Part(reading, p.number, p.id, self._uploads[key]) for p in self.resolve(reference)
-                    }
+                    for part in self.resolve(reference):
+                        self._shown[part.id] = Part(reading, part.number, part.id, self._uploads[key])
         return reading
 
     def _number_in(self, id: str) -> int | None:
-        if found := UploadId.of(id):
-            return self.concepts.index(found.concept) if found.concept in self.concepts else None
+        """Return the number of the part that an id names, or None if this model has no such part."""
+        if named := UploadId.of(id):
+            return self.concepts.index(named.concept) if named.concept in self.concepts else None
         return self._library.part_named(id)
 
     def _by_id(self, id: str, image: Image.Image | None = None, canvas: bool = False) -> Part:
@@ -141,7 +148,7 @@ class PhotoResolver(Resolver[Part]):
             return Part(*self._library.read(id), id, canvas=canvas)
         if (number := self._number_in(id)) is None:
             raise NotFound("id", f"this model has no part {named.concept!r}")
-        # Decoders differ a little, so a picture that comes with its id is trusted over the digest.
+        # Image decoders differ a little, so a picture that comes with its id is trusted over the id's digest.
         key = named.digest if image is None or named.digest in self._uploads else self.receive(image)
         if key in self._uploads:
             return self._part(self._read(key, named.person), number, canvas)
@@ -158,6 +165,7 @@ class PhotoResolver(Resolver[Part]):
         return id
 
     def draw(self, concept: str, suiting: PersonReading | None = None) -> Part:
+        """Return a random library part of a concept, which suits the head of `suiting` if that is given."""
         part = self._by_id(self._library.draw(concept, self.rng, suiting.portrait if suiting else None))
         if self._library.built_in.task.step.problem:
             self.warn(f"The seed may give another picture later. {self._library.notice()}")
@@ -180,7 +188,7 @@ class PhotoResolver(Resolver[Part]):
         raise self.not_a_reference(reference)
 
     def appearance(self, reference: Reference) -> tuple[Floats, str] | None:
-        """The vector and concept to search by. They need no pixels, so no picture is read that need not be."""
+        """Return the vector and concept to search by. A picture is encoded only if they are not known otherwise."""
         if isinstance(reference, Slot) and len(reference.vector) and self._is_current(reference):
             vector = np.asarray(self.checked_vector(reference))
             number = self._number_in(reference.id or self._library.stand_in(vector, reference.concept))
@@ -194,19 +202,20 @@ class PhotoResolver(Resolver[Part]):
         return None
 
     def _is_current(self, slot: Slot) -> bool:
-        """A vector from other weights is of no use, but its id is."""
+        """Return whether to use a slot's vector. If it is from other weights, the slot's id is used instead."""
         return slot.id is None or slot.fingerprint in (None, self._checkpoint.fingerprint)
 
     def one_each(self, parts: Sequence[Part]) -> list[Part]:
-        """Of two slots for one part, the later wins."""
+        """Keep only the last slot given for each part, and warn about the others."""
+        numbers = [part.number for part in parts]
         last = {part.number: part for part in parts}
         for part in parts:
             if part.id != last[part.number].id:
                 self.warn(f"A portrait has one {self.concepts[part.number]} slot, so only the last one given is used.")
-        return [part for place, part in enumerate(parts) if all(p.number != part.number for p in parts[place + 1 :])]
+        return [part for place, part in enumerate(parts) if part.number not in numbers[place + 1 :]]
 
     def completed(self, parts: Sequence[Part], base: PersonReading | None) -> list[Part]:
-        """The given parts, then a face if they have none, then whatever else they lack, to suit that face."""
+        """Return the given parts, then a face if they have none, then the other missing parts, to suit the face."""
         added = {part.number: part for part in parts}
         if FACE not in added:
             added[FACE] = self.draw(self.concepts[FACE], base or (parts[0].reading if parts else None))

@@ -1,4 +1,4 @@
-"""Reading photographs, which is slow, so what was read is remembered for as long as memory allows."""
+"""Encode photographs. That is slow, so the results are cached for as long as memory allows."""
 
 import math
 import threading
@@ -25,21 +25,13 @@ from slotpaint.model.pretrained.downloads import BACKBONE_SETTING, fetch_backbon
 from slotpaint.tasks import Task
 
 REMEMBERED_BYTES = 200 * 2**20
-# What any entry is charged besides its arrays, so that tiny pictures cannot pile up.
+# Each cache entry counts as this much besides its arrays, so that tiny pictures cannot pile up.
 ENTRY_BYTES = 2**14
 NO_FACE = "no face was found in this picture; try one in which a face is larger, and turned to the camera"
 
-# Each read holds a large picture several times over, so the whole process runs only this many.
+# Encoding holds several copies of a large picture, so the whole process encodes only this many at once.
 _reads = threading.BoundedSemaphore(2)
 _loading = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Source:
-    """A picture by name. It is loaded only if it must be read."""
-
-    key: str
-    load: Callable[[], Image.Image]
 
 
 @dataclass(frozen=True)
@@ -54,15 +46,17 @@ def _bytes_of(entry: _Detected | PersonReading) -> int:
 
 @cache
 def _backbone(folder: Path, device: torch.device) -> Backbone:
-    """Models that read with the same network share it."""
+    """Load DINOv2 once, for all the models that use the same weights."""
     try:
         return Backbone(folder, device)
     except (OSError, ValueError, KeyError, RuntimeError) as error:
-        cure = f"Delete that folder to download it again, or set {BACKBONE_SETTING} to another"
-        raise Unavailable("model", f"DINOv2 cannot be loaded from {folder} ({error}). {cure}") from error
+        remedy = f"Delete that folder to download it again, or set {BACKBONE_SETTING} to another"
+        raise Unavailable("model", f"DINOv2 cannot be loaded from {folder} ({error}). {remedy}") from error
 
 
 class Reader:
+    """Finds and encodes the people in photographs, and caches them by picture and person."""
+
     def __init__(self, model: KeepsPixels, device: torch.device, patience: float | None) -> None:
         self._model = model
         self._device = device
@@ -82,13 +76,13 @@ class Reader:
     def ready(self) -> bool:
         return self._loaded is not None
 
-    def backbone(self, for_long: bool = False) -> Backbone:
-        """Only a download can outlast a request's patience, and it is waited for too `for_long`."""
+    def backbone(self, wait_for_download: bool = False) -> Backbone:
+        """Return DINOv2. A slow download raises `NotReady` once the patience runs out, unless `wait_for_download`."""
         if self._loaded is None:
             if folder := local_backbone(self._model.pretrained):
                 self._load(folder)
             else:
-                if for_long:
+                if wait_for_download:
                     self.task.start()
                     self.task.linger(None)
                 self.task.finish()
@@ -96,12 +90,13 @@ class Reader:
         return self._loaded
 
     def read_person(self, picture: Image.Image) -> PersonReading | None:
-        """The largest person of a library's picture. It is not remembered, as few of those are ever used."""
-        backbone = self.backbone(for_long=True)
+        """Encode the largest person of a library picture. It is not cached, as few of those are ever used."""
+        backbone = self.backbone(wait_for_download=True)
         with _reads:
             return person_reader(self._model, backbone)(picture)
 
     def _recall(self, key: str, person: int | None) -> _Detected | PersonReading | None:
+        """Return a cached person, or the picture's cached detection if `person` is None."""
         with self._lock:
             return self._remembered.get((key, person))
 
@@ -111,17 +106,20 @@ class Reader:
                 self._remembered[key, person] = entry
 
     def remembered(self, key: str, person: int) -> PersonReading | None:
-        return found if isinstance(found := self._recall(key, person), PersonReading) else None
+        return entry if isinstance(entry := self._recall(key, person), PersonReading) else None
 
     def people(self, head_crops: list[HeadCrop], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
+        """Return where each head is in a picture of this width and height."""
         boxes = np.array([self._model.head_box(head_crop, *size) for head_crop in head_crops]) / (size * 2)
         centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).clip(0, 1).tolist()
-        each = enumerate(zip(centres, boxes.clip(0, 1).tolist(), strict=True))
-        return [Person(tuple(centre), tuple(box), number == chosen) for number, (centre, box) in each]
+        return [
+            Person(tuple(centres[number]), tuple(box), number == chosen)
+            for number, box in enumerate(boxes.clip(0, 1).tolist())
+        ]
 
     def _chosen(self, detected: _Detected, who: int | Point) -> int:
         head_crops = detected.detection.head_crops
-        (width, height) = detected.size
+        width, height = detected.size
         if not head_crops:
             raise InputError("image", NO_FACE)
         if isinstance(who, int):
@@ -131,28 +129,30 @@ class Reader:
         centres = [person.centre for person in self.people(head_crops, detected.size)]
         return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
 
-    def read(self, source: Source, who: int | Point = 0) -> PersonReading:
-        """A person by their place, the largest first, or the one whose head is nearest to a point."""
-        if isinstance(who, int) and (found := self.remembered(source.key, who)):
-            return found
-        detected = self._recall(source.key, None)
-        if isinstance(detected, _Detected) and (found := self.remembered(source.key, self._chosen(detected, who))):
-            return found
+    def read(self, key: str, load: Callable[[], Image.Image], who: int | Point = 0) -> PersonReading:
+        """Encode a person, chosen by number (the largest is 0) or as the head that is nearest to a point.
+
+        `key` names the picture in the cache, and `load` is called only if the person is not cached.
+        """
+        if isinstance(who, int) and (reading := self.remembered(key, who)):
+            return reading
+        detected = self._recall(key, None)
+        if isinstance(detected, _Detected) and (reading := self.remembered(key, self._chosen(detected, who))):
+            return reading
         backbone = self.backbone()
-        picture = source.load()
+        picture = load()
         with self._lock:
-            turn = self._turns.setdefault(source.key, threading.Lock())
+            turn = self._turns.setdefault(key, threading.Lock())
         # Requests for one picture take turns, so that only the first of them reads it.
         with turn, _reads:
             pixels = np.array(on_white(picture))
-            if not isinstance(detected := self._recall(source.key, None), _Detected):
+            if not isinstance(detected := self._recall(key, None), _Detected):
                 detected = _Detected(self._model.detect(backbone, pixels), picture.size)
-                self._remember(source.key, None, detected)
+                self._remember(key, None, detected)
             person = self._chosen(detected, who)
             detection = detected.detection
-            if (found := self.remembered(source.key, person)) is None:
-                found = PersonReading(
-                    source.key, person, detection.head_crops, self._model.encode(backbone, pixels, detection, person)
-                )
-                self._remember(source.key, person, found)
-            return found
+            if (reading := self.remembered(key, person)) is None:
+                portrait = self._model.encode(backbone, pixels, detection, person)
+                reading = PersonReading(key, person, detection.head_crops, portrait)
+                self._remember(key, person, reading)
+            return reading

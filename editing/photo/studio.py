@@ -15,6 +15,7 @@ from slotpaint.editing.photo.composites import finished, part_masks
 from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.prompts import Part, PhotoResolver
 from slotpaint.editing.photo.reading import Reader
+from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import FromConcept, Reference, Selector, Slot, UploadId
 from slotpaint.editing.results import Result
@@ -23,7 +24,6 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
 from slotpaint.imaging.framing import Point
-from slotpaint.imaging.masks import mask_area
 from slotpaint.imaging.pictures import on_white
 from slotpaint.library.concepts import Tile
 from slotpaint.library.photo.concepts import load_photo_library
@@ -32,7 +32,7 @@ from slotpaint.memory import give_back_freed_memory
 from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Decoder
-from slotpaint.model.portraits import BACKGROUND, FACE, Pixels, Portrait, PortraitPrompt
+from slotpaint.model.portraits import BACKGROUND, FACE, Pixels, PortraitPrompt
 from slotpaint.tasks import Setup
 
 # Composing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
@@ -48,12 +48,12 @@ def _large_edit() -> Iterator[None]:
 
 
 def _canvas(parts: Sequence[Part]) -> Part:
-    """The slot whose picture a prompt is drawn into when it has no base."""
+    """Return the part whose picture a prompt is drawn into when it has no base."""
     return min(parts, key=lambda part: (not part.canvas, part.number != FACE))
 
 
 def _marked(parts: Sequence[Part], base: PersonReading) -> list[Part]:
-    """So that, sent again with no base, they are drawn into the same picture."""
+    """Set the parts' `canvas` flags so that, if sent again with no base, they are drawn into the same picture."""
     parts = [replace(part, canvas=False) for part in parts]
     own = [part for part in parts if _is_of(part, base)]
     if not own or _is_of(_canvas(parts), base):
@@ -77,7 +77,7 @@ class PhotoStudio(Studio):
         decoder: Decoder = decode,
         patience: float | None = None,
     ) -> None:
-        """`patience` is how many seconds a call waits for a download. With none, it waits to the end."""
+        """`patience` is how many seconds a call waits for a download. With None, it waits until the download ends."""
         super().__init__(name, folder, decoder)
         self.model = load_photo_model(folder, self.checkpoint, device)
         fingerprint = self.checkpoint.fingerprint
@@ -85,15 +85,15 @@ class PhotoStudio(Studio):
         concepts = self.model.part_names
         library = load_photo_library(folder, work.data_dir, concepts, fingerprint, self._reader.read_person, patience)
         self.library = PhotoLibraryView(stored_name(folder), self.model, fingerprint, library, work, self._reader)
-        self._told_of_end = False
+        self._reported_end = False
 
     def setup(self) -> Setup:
         tasks = self._reader.task, self.library.built_in.task
-        # Whoever asks again after hearing that all is over wants another try. Whoever is still watching does not.
+        # A call that comes after the end was reported retries failed tasks. One that is still polling does not.
         for task in tasks:
-            task.start(pause=0 if self._told_of_end else math.inf)
+            task.start(pause=0 if self._reported_end else math.inf)
         steps = [task.step for task in tasks]
-        self._told_of_end = all(step.state in ("done", "failed") for step in steps)
+        self._reported_end = all(step.state in ("done", "failed") for step in steps)
         return Setup(self._reader.ready, steps)
 
     def _resolver(self, seed: int = 0, temperature: float = 0.0) -> PhotoResolver:
@@ -102,23 +102,20 @@ class PhotoStudio(Studio):
     def _result(
         self, image: Image.Image, parts: Sequence[Part], resolver: PhotoResolver, masks: Pixels | None
     ) -> Result:
-        fingerprint = self.checkpoint.fingerprint
         slots = [
             Slot(
                 part.reading.portrait.vectors[part.number].tolist(),
                 resolver.concepts[part.number],
                 part.id,
-                fingerprint,
+                self.checkpoint.fingerprint,
                 image=part.upload if (named := UploadId.of(part.id)) and named.digest == part.reading.key else None,
                 canvas=part.canvas,
             )
             for part in parts
         ]
         if masks is not None:
-            images = part_masks(masks, [part.number for part in parts])
-            slots = [replace(slot, mask=mask, area=mask_area(mask)) for slot, mask in zip(slots, images, strict=True)]
-        image.info = {}
-        return Result(image, slots, self.name, fingerprint, resolver.seed, resolver.temperature, resolver.warnings)
+            slots = with_masks(slots, part_masks(masks, [part.number for part in parts]))
+        return resolver.result(self.name, image, slots)
 
     def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
         return self.open(image, at=at)
@@ -139,25 +136,26 @@ class PhotoStudio(Studio):
         resolver: PhotoResolver,
         masks: bool,
     ) -> list[Result]:
-        """Draw each prompt into the base's picture: the upload, or else the pixels that were kept of it."""
+        """Draw each prompt into the base's picture: the upload, or else the pixels that were cached from it."""
         picture = upload or Image.fromarray(base.portrait.pixels)
-        givers = list[list[Portrait | None]]()
+        edits = []
         for parts in prompts:
             # A part that the person lacks is not listed, and leaving it out removes nothing.
-            givers.append([None if area else base.portrait for area in base.areas])
+            donors = [None if area else base.portrait for area in base.areas]
             for part in parts:
-                givers[-1][part.number] = base.portrait if _is_of(part, base) else part.reading.portrait
-        edits = [PortraitPrompt(base.portrait, giver, resolver.seed, resolver.temperature) for giver in givers]
+                donors[part.number] = base.portrait if _is_of(part, base) else part.reading.portrait
+            edits.append(PortraitPrompt(base.portrait, donors, resolver.seed, resolver.temperature))
         pixels = np.array(on_white(picture))
         with _large_edit() if picture.width * picture.height > LARGE_PIXELS else nullcontext():
             codes = self.model.generate(edits, self._decoder)
-            # A code holds several maps of the picture's size, so each is let go once it is rendered.
+            # A code holds several maps of the picture's size, so each is freed once it is rendered.
             composites = [self.model.render(codes.pop(0), pixels) for _ in edits]
         people = self._reader.people(base.head_crops, picture.size, base.person)
         results = []
-        for parts, giver, composite in zip(prompts, givers, composites, strict=True):
-            same_background = giver[BACKGROUND] is None or giver[BACKGROUND] is base.portrait
-            if giver[BACKGROUND] is not base.portrait and len(people) > 1:
+        for parts, edit, composite in zip(prompts, edits, composites, strict=True):
+            background = edit.givers[BACKGROUND]
+            same_background = background is None or background is base.portrait
+            if background is not base.portrait and len(people) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
             image = finished(composite, picture, base.portrait, same_background)
             result = self._result(image, _marked(parts, base), resolver, composite.masks if masks else None)
@@ -177,7 +175,8 @@ class PhotoStudio(Studio):
             parts = resolver.completed(parts, reading)
         if reading is not None:
             return self._composed(reading, resolver.upload(reading), [parts], resolver, request.masks)[0]
-        return self._composed(_canvas(parts).reading, _canvas(parts).upload, [parts], resolver, request.masks)[0]
+        canvas = _canvas(parts)
+        return self._composed(canvas.reading, canvas.upload, [parts], resolver, request.masks)[0]
 
     def shuffle(
         self,
@@ -200,18 +199,18 @@ class PhotoStudio(Studio):
         own = {part.number: part for part in resolver.parts_of(reading)}
         names = resolver.concepts
         with within("target"):
-            aimed = None if edit.target is None else resolver.select(reading, edit.target)
+            target = None if edit.target is None else resolver.select(reading, edit.target)
         for field, reference in edit.replacements.items():
             with within(field):
                 if isinstance(reference, FromConcept):
                     new = [resolver.draw(reference.concept, reading)]
                 else:
                     new = [] if reference is None else resolver.resolve(reference)
-            if new and aimed not in (None, new[0].number):
+            if new and target not in (None, new[0].number):
                 given = names[new[0].number]
-                kept = names[aimed or 0]
+                kept = names[target or 0]
                 resolver.warn(f"The replacement is a {given} slot, so it replaced the {given}, and the {kept} stays.")
-            changed = own | {new[0].number: new[0]} if new else {n: part for n, part in own.items() if n != aimed}
+            changed = own | {new[0].number: new[0]} if new else {n: part for n, part in own.items() if n != target}
             resolver.check_length(field, len(changed))
             edits.append([changed[number] for number in sorted(changed)])
         return self._composed(reading, resolver.upload(reading), edits, resolver, masks=False)
@@ -225,9 +224,9 @@ class PhotoStudio(Studio):
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
         check_count(k)
         with within("slot"):
-            if (found := self._resolver().appearance(slot)) is None:
+            if (appearance := self._resolver().appearance(slot)) is None:
                 return []
-        return self.library.nearest(*found, k)
+        return self.library.nearest(*appearance, k)
 
     def suggest(
         self,

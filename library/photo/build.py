@@ -1,4 +1,4 @@
-"""Reading picture files into a photo model's library."""
+"""Build a photo model's library from picture files."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -19,40 +19,39 @@ from slotpaint.saving import whole_file
 
 # A model's folder stays under 8 MB, with room for its card.
 FOLDER_BYTES = 7_700_000
-# What the library's file takes at most when it is empty, and for each record besides its arrays.
+# The most that the library's file takes when it is empty.
 INDEX_BYTES = 2_000
+# The most that each record adds to that file, besides its arrays.
 RECORD_BYTES = 600
 COPY_SIDE = 640
 COPY_QUALITY = 88
 
 ReadPerson = Callable[[Image.Image], PersonReading | None]
-"""Reads a picture's largest person, if it shows a face."""
+"""A function that encodes a picture's largest person, or returns None if it shows no face."""
 
 
 def person_reader(model: KeepsPixels, backbone: Backbone) -> ReadPerson:
     def read_person(picture: Image.Image) -> PersonReading | None:
         pixels = np.array(on_white(picture))
         detection = model.detect(backbone, pixels)
-        return (
-            PersonReading("", 0, detection.head_crops, model.encode(backbone, pixels, detection))
-            if detection.head_crops
-            else None
-        )
+        if not detection.head_crops:
+            return None
+        return PersonReading("", 0, detection.head_crops, model.encode(backbone, pixels, detection))
 
     return read_person
 
 
 def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
-    """None for a file that shows no face."""
+    """Return the record of a picture file's bytes, or None if it shows no face."""
     if (reading := read_person(read_picture(data))) is None:
         return None
     portrait = reading.portrait
-    whole = checksum(data)
+    file_checksum = checksum(data)
     colours = [reading.colour(part) for part in range(len(reading.areas))]
     return Record(
-        whole[:KEY_LENGTH],
+        file_checksum[:KEY_LENGTH],
         name,
-        whole,
+        file_checksum,
         len(data),
         portrait.head_crop,
         float(portrait.cut_off),
@@ -65,7 +64,10 @@ def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
 
 
 def _read_all(files: Sequence[Path], read: Callable[[Path, bytes], Record | None]) -> Iterator[Record]:
-    """A file that cannot be read, or that shows no face, is reported and left out. So is a second copy, in silence."""
+    """Yield each file's record. Unreadable files and those with no face are reported and skipped.
+
+    Duplicates are skipped silently.
+    """
     seen = set()
     for path in track(files, "Reading the library"):
         try:
@@ -73,9 +75,9 @@ def _read_all(files: Sequence[Path], read: Callable[[Path, bytes], Record | None
         except OSError as error:
             say(f"{path}: {error.strerror}")
             continue
-        if (whole := checksum(data)) in seen:
+        if (file_checksum := checksum(data)) in seen:
             continue
-        seen.add(whole)
+        seen.add(file_checksum)
         try:
             if (record := read(path, data)) is None:
                 raise InputError("image", "it shows no face")
@@ -86,7 +88,10 @@ def _read_all(files: Sequence[Path], read: Callable[[Path, bytes], Record | None
 
 
 def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: int = COPY_SIDE) -> Iterator[Record]:
-    """Write a reduced copy of each picture into `folder`. Ids go by the original, so any copy of it has the same."""
+    """Write a reduced copy of each picture into `folder`, and yield its record.
+
+    Ids come from the original file, so every copy of it has the same ids.
+    """
 
     def read(path: Path, data: bytes) -> Record | None:
         key = checksum(data)[:KEY_LENGTH]
@@ -102,6 +107,7 @@ def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: i
 
 
 def summary(records: Sequence[Record], concepts: Sequence[str]) -> str:
+    """Return a sentence that counts a library's pictures and parts."""
     sizes = (f"{sum(bool(record.areas[part]) for record in records)} {name}" for part, name in enumerate(concepts))
     return f"The library has the parts of {len(records):,} pictures: {', '.join(sizes)}."
 
@@ -116,10 +122,10 @@ def write_library(
     address: str | None = None,
     root: Path | None = None,
 ) -> str:
-    """Write a model's own library into its folder, and say what it has.
+    """Write a model's built-in library into its folder, and return a summary.
 
-    With an `address`, each picture is named by its path from `root`, and users download it. With none, the folder
-    gets reduced copies of as many as it has room for, so write the weights first.
+    With an `address`, each picture is named by its path from `root`, and users download it. With none, the folder gets
+    reduced copies of as many as it has room for, so write the weights first.
     """
     read_person = person_reader(model, backbone)
     records = list[Record]()

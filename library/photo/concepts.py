@@ -1,4 +1,4 @@
-"""A photo model's library: the parts of its albums' pictures."""
+"""A photo model's library, whose slots are the parts of the people in its pictures."""
 
 import os
 import re
@@ -15,8 +15,9 @@ from slotpaint.library.photo.stores import DownloadedPictures, FolderPictures, P
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.model.portraits import CLOTHES, HAIR, Floats
 
-# Hair is offered last if more of it than this is cut off, or if it looks more like the clothes, as a headscarf does.
+# Hair is listed last if more of it than this is cut off.
 MOST_CUT_OFF = 0.04
+# So is hair whose cosine with the clothes is above this, as a headscarf's is.
 MOST_LIKE_CLOTHES = 0.5
 # So is hair that covers less of the close-up than this: a shaved head's scalp shows through it in the donor's colour.
 LEAST_HAIR = 0.018
@@ -30,45 +31,45 @@ def _poor_hair(record: Record) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A library slot, with what it is searched by."""
+    """A library slot, with the vector and the pose that it is searched by."""
 
     tile: Tile
     vector: Floats
     pose: Floats
     poor: bool = False
-    """It would make a poor donor."""
+    """Whether it would make a poor donor."""
 
 
 class PhotoLibrary(ConceptLibrary):
-    """The first album is listed. Any other is there so that its ids still find their slots."""
+    """Lists the slots of its first store of pictures. The other stores are kept so that their ids still work."""
 
     def __init__(self, concepts: list[str], stores: list[PictureStore]) -> None:
         self.concepts = concepts
         self._stores = stores
         self.task = stores[0].task
 
-    def candidate(self, record: Record, part: int) -> Candidate:
-        concept = self.concepts[part]
-        poor = part == HAIR and _poor_hair(record)
-        tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
-        return Candidate(tile, record.vectors[part], record.pose, poor)
-
     def candidates(self, concept: str) -> list[Candidate]:
-        """Of the pictures that have arrived."""
+        """Return a concept's slots from the pictures that are ready, with poor donors last."""
         self.check_concept(concept)
         part = self.concepts.index(concept)
-        found = [self.candidate(each, part) for each in self._stores[0].records() if each.listed and each.areas[part]]
-        return sorted(found, key=lambda candidate: candidate.poor)
+        candidates = []
+        for record in self._stores[0].records():
+            if record.listed and record.areas[part]:
+                tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
+                poor = part == HAIR and _poor_hair(record)
+                candidates.append(Candidate(tile, record.vectors[part], record.pose, poor))
+        return sorted(candidates, key=lambda candidate: candidate.poor)
 
     def tiles(self, concept: str) -> list[Tile]:
         return [candidate.tile for candidate in self.candidates(concept)]
 
     def part_named(self, id: str) -> int | None:
-        """The part that an id of this library's form names, whether or not the library has it."""
+        """Return the number of the part that an id of this library's form names, even if it has no such slot."""
         match = re.fullmatch(rf"[0-9a-f]{{{KEY_LENGTH}}}-(.+)", id)
         return self.concepts.index(match[1]) if match and match[1] in self.concepts else None
 
     def find(self, id: str) -> tuple[PictureStore, Record, int]:
+        """Return a slot's store, its picture's record and the number of its part."""
         problem: InputError = NotFound("id", f"the library has no slot {id!r}")
         if (part := self.part_named(id)) is not None:
             for store in self._stores:
@@ -83,7 +84,7 @@ class PhotoLibrary(ConceptLibrary):
 def load_photo_library(
     folder: Path, data_dir: Path, concepts: list[str], fingerprint: str, read_person: ReadPerson, patience: float | None
 ) -> PhotoLibrary:
-    """Nothing is downloaded or read until it is needed."""
+    """Open a photo model's library. No picture is downloaded or encoded until it is needed."""
     own = PhotoLibraryFile.load(folder / FILE)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {folder} was built with other weights")

@@ -21,7 +21,7 @@ TIMEOUT_SECONDS = 15
 
 
 def _fetch(client: "httpx.Client", address: str, record: Record) -> bytes | str:
-    """The picture, or what is wrong with it. A server that is out of reach raises an error."""
+    """Return the picture's bytes, or a message on what is wrong with it. An unreachable server raises an error."""
     import httpx
 
     body = b""
@@ -37,41 +37,42 @@ def _fetch(client: "httpx.Client", address: str, record: Record) -> bytes | str:
     return body if checksum(body) == record.checksum else f"{record.name} does not match its checksum"
 
 
-def fetch_pictures(address: str, records: Sequence[Record], folder: Path, arrived: Callable[[Record], None]) -> None:
-    """Download each picture, and save it only once it is whole. One bad picture does not stop the others."""
+def fetch_pictures(address: str, records: Sequence[Record], folder: Path, on_saved: Callable[[Record], None]) -> None:
+    """Download each picture, and save it only once it is complete. One bad picture does not stop the others."""
     import httpx
 
     address = os.environ.get(ADDRESS_SETTING) or address
     missing = len(records)
-    flaws = []
-    cure = f"Check the connection and try again, or set {FOLDER_SETTING} to a folder of portraits"
+    problems = []
+    remedy = f"Check the connection and try again, or set {FOLDER_SETTING} to a folder of portraits"
 
     def fetch(record: Record) -> tuple[Record, bytes | str]:
-        got = _fetch(client, address, record)
-        return record, got if isinstance(got, bytes) else _fetch(client, address, record)
+        outcome = _fetch(client, address, record)
+        return record, outcome if isinstance(outcome, bytes) else _fetch(client, address, record)
 
     # This pool's threads, unlike an executor's, do not hold up a process that is asked to stop.
     with httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=True) as client, ThreadPool(AT_ONCE) as pool:
         try:
-            for record, got in pool.imap_unordered(fetch, records):
-                if isinstance(got, str):
-                    flaws.append(got)
+            for record, outcome in pool.imap_unordered(fetch, records):
+                if isinstance(outcome, str):
+                    problems.append(outcome)
                     continue
                 folder.mkdir(parents=True, exist_ok=True)
                 with whole_file(downloaded(folder, record)) as file:
-                    file.write(got)
+                    file.write(outcome)
                 missing -= 1
-                arrived(record)
+                on_saved(record)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            flaws.insert(0, f"it is out of reach: {str(error) or type(error).__name__}")
+            problems.insert(0, f"it is out of reach: {str(error) or type(error).__name__}")
         except OSError as error:
-            flaws = [str(error)]
-            cure = f"Check that {folder} has room and can be written to, and try again"
-    if flaws:
+            problems = [str(error)]
+            remedy = f"Check that {folder} has room and can be written to, and try again"
+    if problems:
         raise Unavailable(
-            "model", f"{missing} of the portraits could not be fetched from {address} ({flaws[0]}). {cure}"
+            "model", f"{missing} of the portraits could not be fetched from {address} ({problems[0]}). {remedy}"
         )
 
 
 def downloaded(folder: Path, record: Record) -> Path:
+    """Return the path that a picture is downloaded to."""
     return folder / f"{record.checksum}{Path(record.name).suffix}"

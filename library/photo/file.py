@@ -1,4 +1,4 @@
-"""`photo-library.npz`: what a photo model read from its library's pictures. It holds none of their pixels."""
+"""`photo-library.npz`: what a photo model encoded from its library's pictures. It holds none of their pixels."""
 
 import hashlib
 from dataclasses import asdict, dataclass
@@ -22,7 +22,7 @@ def checksum(data: bytes) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """The largest person of one picture."""
+    """What the library stores about the largest person of one picture."""
 
     key: str
     """The start of the original file's checksum. With a part's name, it makes an id."""
@@ -30,7 +30,7 @@ class Record:
     """The file's path from the library's address, or from its `pictures` folder."""
     checksum: str
     size: int
-    """Of the file, in bytes."""
+    """The file's size in bytes."""
     head_crop: HeadCrop
     cut_off: float
     areas: list[float]
@@ -48,7 +48,7 @@ class PhotoLibraryFile:
     fingerprint: str
     records: list[Record]
     address: str | None = None
-    """Where the pictures are downloaded from. With none, they are in `pictures`, beside this file."""
+    """The URL that the pictures are downloaded from. With None, they are in `pictures`, beside this file."""
 
     def save(self, path: Path) -> None:
         records = [
@@ -60,9 +60,8 @@ class PhotoLibraryFile:
             for record in self.records
         ]
         arrays = {name: np.array([getattr(record, name) for record in self.records], np.float32) for name in ARRAYS}
-        write_arrays(
-            path, VERSION, {"fingerprint": self.fingerprint, "address": self.address, "records": records}, arrays
-        )
+        index = {"fingerprint": self.fingerprint, "address": self.address, "records": records}
+        write_arrays(path, VERSION, index, arrays)
 
     @staticmethod
     def load(path: Path) -> "PhotoLibraryFile":

@@ -1,4 +1,4 @@
-"""One person of a picture, as editing needs to know them: which parts they have, and where."""
+"""One encoded person of a picture: which parts they have, and where."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +19,9 @@ SAMPLES = 256
 @dataclass(frozen=True, eq=False)
 class PersonReading:
     key: str
-    """Names the picture."""
+    """The name of the picture, such as its digest."""
     person: int
-    """Their place among `subjects`."""
+    """The person's index in `head_crops`."""
     head_crops: list[HeadCrop]
     portrait: Portrait
 
@@ -39,6 +39,7 @@ class PersonReading:
 
     @property
     def parts(self) -> list[int]:
+        """The numbers of the parts that the person has."""
         return [part for part, area in enumerate(self.areas) if area]
 
     def part_at(self, point: Point) -> int:
@@ -47,6 +48,7 @@ class PersonReading:
         return self.parts[int(shares[self.parts].argmax())]
 
     def colour(self, part: int) -> str:
+        """Return the name of a part's main colour."""
         step = slice(None, None, 2 * self._stride)
         pixels = torch.from_numpy(self.portrait.pixels[step, step].astype(np.float32)).permute(2, 0, 1) / 255
         return main_colour(pixels, torch.from_numpy(self.portrait.masks[step, step, part] > 127))

@@ -1,4 +1,4 @@
-"""A photo library that a user rebuilt. It lives in the data folder, and stands in front of the model's own."""
+"""A photo library that a user rebuilt. It is kept in the data folder, and is listed instead of the model's own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,25 +13,25 @@ SIDE = 1280
 
 
 def _earlier(folder: Path, fingerprint: str, read_person: ReadPerson, replaced: set[str]) -> list[Record]:
-    """The pictures that only the earlier library has, unlisted, so that their ids still find their slots."""
+    """Return unlisted records of the pictures that only the earlier library has, so that their ids still work."""
     if not (folder / FILE).exists():
         return []
     stored = PhotoLibraryFile.load(folder / FILE)
+    same_weights = stored.fingerprint == fingerprint
     records = []
     for record in stored.records:
         path = folder / PICTURES / record.name
         if record.key not in replaced and path.exists():
-            read = (
-                record if stored.fingerprint == fingerprint else record_of(record.name, path.read_bytes(), read_person)
-            )
-            records += [replace(read, key=record.key, listed=False)] if read else []
+            current = record if same_weights else record_of(record.name, path.read_bytes(), read_person)
+            if current:
+                records.append(replace(current, key=record.key, listed=False))
     return records
 
 
 def write_rebuilt(
     folder: Path, files: Sequence[Path], count: int, fingerprint: str, read_person: ReadPerson
 ) -> list[Record]:
-    """Copy up to `count` pictures into `folder`, and list them in place of the library's. The caller holds its lock."""
+    """Copy up to `count` pictures into `folder`, and make them the listed library. The caller must hold its lock."""
     records = list(islice(copied(files, folder / PICTURES, read_person, SIDE), count))
     if not records:
         raise InputError("source", "none of its pictures shows a face, so the library is as it was")

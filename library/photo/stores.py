@@ -1,4 +1,4 @@
-"""The pictures behind a library: stored with it, downloaded, or in a folder of the user's."""
+"""The places that a library's pictures come from: beside its file, a download, or a folder of the user's."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -17,7 +17,8 @@ from slotpaint.tasks import Report, Task
 logger = logging.getLogger(__name__)
 
 
-def _whole(path: Path, record: Record) -> bytes | None:
+def _verified_bytes(path: Path, record: Record) -> bytes | None:
+    """Return a file's bytes, or None if it is missing or does not match the record's checksum."""
     with suppress(OSError):
         if checksum(data := path.read_bytes()) == record.checksum:
             return data
@@ -25,7 +26,7 @@ def _whole(path: Path, record: Record) -> bytes | None:
 
 
 class Readings:
-    """Records of files, each read once for a set of weights and then kept on disk by its checksum."""
+    """A disk cache of records by their files' checksums, so that each file is encoded once for a set of weights."""
 
     def __init__(self, data_dir: Path, fingerprint: str, read_person: ReadPerson, known: Sequence[Record]) -> None:
         self._folder = data_dir / "cache" / "photos" / fingerprint
@@ -34,10 +35,10 @@ class Readings:
         self._known = {record.checksum: record for record in known}
 
     def of(self, data: bytes) -> Record | None:
-        """An entry that is damaged, or cannot be written, is simply read again."""
-        if (whole := checksum(data)) in self._known:
-            return self._known[whole]
-        path = self._folder / f"{whole}.npz"
+        """Return a file's record, or None if it shows no face. A damaged or unwritable entry is just computed again."""
+        if (file_checksum := checksum(data)) in self._known:
+            return self._known[file_checksum]
+        path = self._folder / f"{file_checksum}.npz"
         with suppress(InputError):
             return next(iter(PhotoLibraryFile.load(path).records), None)
         record = record_of("", data, self._read_person)
@@ -48,49 +49,52 @@ class Readings:
 
 
 class PictureStore(ABC):
-    """Its pictures arrive one by one, once its task has been started."""
+    """A set of pictures, which become ready one by one once its task has been started."""
 
     def __init__(self, patience: float | None) -> None:
         self.task = Task("Library", "pictures", self._fill, patience)
-        # It is replaced and never changed, so threads read it with no lock.
-        self._arrived: Mapping[str, tuple[int, Record, Path]] = {}
+        # Each picture's position, record and path, by key. It is replaced and never changed, so threads need no lock.
+        self._ready: Mapping[str, tuple[int, Record, Path]] = {}
 
     @abstractmethod
-    def _fill(self, report: Report) -> None: ...
+    def _fill(self, report: Report) -> None:
+        """Make the pictures ready, calling `_add` for each."""
 
     def may_have(self, key: str) -> bool:
-        """False where it is known without filling that no picture has this key."""
+        """Return False if it is known, without filling the store, that no picture has this key."""
         return True
 
     def _add(self, place: int, record: Record, path: Path) -> None:
-        self._arrived = {**self._arrived, record.key: (place, record, path)}
+        self._ready = {**self._ready, record.key: (place, record, path)}
 
     def records(self) -> list[Record]:
-        """Those that have arrived, in the library's order."""
-        return [record for _, record, _ in sorted(self._arrived.values(), key=lambda entry: entry[0])]
+        """Return the records of the pictures that are ready, in the library's order."""
+        return [record for _, record, _ in sorted(self._ready.values(), key=lambda entry: entry[0])]
 
     def find(self, key: str) -> Record | None:
-        if key not in self._arrived and self.may_have(key):
+        """Return a picture's record, or None. If it is not ready yet, fill the store first."""
+        if key not in self._ready and self.may_have(key):
             try:
                 self.task.finish()
             except Unavailable:
-                if key not in self._arrived:
+                if key not in self._ready:
                     raise
-        return entry[1] if (entry := self._arrived.get(key)) else None
+        return entry[1] if (entry := self._ready.get(key)) else None
 
     def file(self, key: str) -> bytes:
-        """A file that has gone or changed is looked for again, once."""
+        """Return a picture's bytes. If the file has gone or changed, the store is filled again, once."""
         for _ in range(2):
-            if self.find(key) and (entry := self._arrived.get(key)):
-                if data := _whole(entry[2], entry[1]):
+            if self.find(key) and (entry := self._ready.get(key)):
+                _, record, path = entry
+                if data := _verified_bytes(path, record):
                     return data
-                self._arrived = {other: kept for other, kept in self._arrived.items() if other != key}
+                self._ready = {other: kept for other, kept in self._ready.items() if other != key}
                 self.task.reopen()
         raise InputError("id", "its picture has been changed or removed since it joined the library")
 
 
 class ListedPictures(PictureStore):
-    """One whose pictures a library file names."""
+    """A store whose pictures are named in a library file."""
 
     def __init__(self, stored: PhotoLibraryFile, folder: Path, patience: float | None) -> None:
         super().__init__(patience)
@@ -103,26 +107,28 @@ class ListedPictures(PictureStore):
 
 
 class DownloadedPictures(ListedPictures):
+    """A store that downloads its pictures from the library's address."""
+
     def _fill(self, report: Report) -> None:
         records = self._stored.records
         missing = []
 
-        def arrived(record: Record) -> None:
+        def add(record: Record) -> None:
             self._add(self._places[record.key], record, downloaded(self._folder, record))
-            report(len(self._arrived), len(records))
+            report(len(self._ready), len(records))
 
         for record in records:
-            if record.key in self._arrived or _whole(downloaded(self._folder, record), record):
-                arrived(record)
+            if record.key in self._ready or _verified_bytes(downloaded(self._folder, record), record):
+                add(record)
             else:
                 missing.append(record)
         if missing:
-            report(len(self._arrived), len(records))
-            fetch_pictures(self._stored.address or "", missing, self._folder, arrived)
+            report(len(self._ready), len(records))
+            fetch_pictures(self._stored.address or "", missing, self._folder, add)
 
 
 class StoredPictures(ListedPictures):
-    """Its pictures lie beside its file. Weights other than those that wrote it read them again."""
+    """A store whose pictures lie beside the library's file. They are encoded again if the weights have changed."""
 
     def __init__(self, stored: PhotoLibraryFile, folder: Path, readings: Readings, patience: float | None) -> None:
         super().__init__(stored, folder / PICTURES, patience)
@@ -132,17 +138,21 @@ class StoredPictures(ListedPictures):
         records = self._stored.records
         lost = []
         for place, record in enumerate(records):
-            if (data := _whole(path := self._folder / record.name, record)) is None:
+            if (data := _verified_bytes(path := self._folder / record.name, record)) is None:
                 lost.append(path)
-            elif read := self._readings.of(data):
-                self._add(place, replace(read, key=record.key, name=record.name, listed=record.listed), path)
+            elif current := self._readings.of(data):
+                self._add(place, replace(current, key=record.key, name=record.name, listed=record.listed), path)
             report(place + 1, len(records))
         if lost:
-            cure = "Restore them, or build another library with `slotpaint library`"
-            raise Unavailable("model", f"{len(lost)} of its pictures are missing or damaged, such as {lost[0]}. {cure}")
+            remedy = "Restore them, or build another library with `slotpaint library`"
+            raise Unavailable(
+                "model", f"{len(lost)} of its pictures are missing or damaged, such as {lost[0]}. {remedy}"
+            )
 
 
 class FolderPictures(PictureStore):
+    """A store of every picture with a face in a folder of the user's."""
+
     def __init__(self, folder: Path, readings: Readings, patience: float | None) -> None:
         super().__init__(patience)
         self._folder = folder
@@ -161,7 +171,7 @@ class FolderPictures(PictureStore):
             except (InputError, OSError) as error:
                 logger.warning("%s is left out of the library: %s", path, error)
         report(len(files), len(files))
-        if not self._arrived:
+        if not self._ready:
             lack = "none of its pictures shows a face" if files else "that is not a folder with pictures in it"
-            cure = "Name a folder of portraits, or unset it to download the usual ones"
-            raise Unavailable("model", f"{FOLDER_SETTING} names {self._folder}, but {lack}. {cure}")
+            remedy = "Name a folder of portraits, or unset it to download the usual ones"
+            raise Unavailable("model", f"{FOLDER_SETTING} names {self._folder}, but {lack}. {remedy}")
