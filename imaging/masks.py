@@ -22,7 +22,7 @@ def mask_images(masks: Tensor, frame: Frame, longest: int) -> list[Image.Image]:
     return [to_image(mask[None] / 255) for mask in running.diff(dim=0, prepend=torch.zeros_like(running[:1]))]
 
 
-def inmost_point(mask: Tensor) -> tuple[float, float]:
+def innermost_point(mask: Tensor) -> tuple[float, float]:
     """Return the x and y, as fractions, of the pixel of a square boolean mask that is furthest from its edge."""
     depth = ndimage.distance_transform_edt(np.pad(mask.numpy(), 1))[1:-1, 1:-1]
     row, column = divmod(int(depth.argmax()), len(mask))

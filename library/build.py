@@ -13,7 +13,7 @@ from torch import Tensor
 
 from slotpaint.events import track
 from slotpaint.imaging.colours import main_colour
-from slotpaint.imaging.masks import inmost_point
+from slotpaint.imaging.masks import innermost_point
 from slotpaint.library.file import ID_GRID, Entry, LibraryFile
 from slotpaint.library.grouping import CELLS, Grouping, VisibleSlots, group
 from slotpaint.library.index import appearance, cluster
@@ -185,7 +185,7 @@ def build_library(
     listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))
     entries = []
     for row, (picture, number) in enumerate(zip(pictures.tolist(), numbers.tolist(), strict=True)):
-        x, y = inmost_point(masks[row])
+        x, y = innermost_point(masks[row])
         id = f"{keys[picture]}-{int(x * ID_GRID)}-{int(y * ID_GRID)}"
         entries.append(Entry(id, concepts[row], colours[row], picture, number, listed[row]))
     keys = list(keys[: len(encoded.owners)])

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.errors import InputError
+from slotpaint.folders import stored_name
 from slotpaint.library.build import encode_pictures
 from slotpaint.library.concepts import Library
 from slotpaint.library.file import FILE, LibraryFile, slot_at
@@ -68,5 +69,5 @@ def load_library(model_folder: Path, data_dir: Path, model: DrawingModel, finger
     own = LibraryFile.load(model_folder)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {model_folder} was built with other weights")
-    rebuilt = load_rebuilt(rebuilt_folder(data_dir, model_folder.name), model, fingerprint)
+    rebuilt = load_rebuilt(rebuilt_folder(data_dir, stored_name(model_folder)), model, fingerprint)
     return library_for(own if rebuilt is None else with_unlisted(rebuilt, own, model), model)

@@ -117,12 +117,14 @@ class _LogLines(tqdm):  # type: ignore[type-arg]
 
 def _new_bar(event: Progress) -> "tqdm[NoReturn]":
     options: dict[str, Any] = {"desc": event.stage, "initial": event.done, "unit": event.unit, "miniters": 0}
-    if event.unit == "s":
-        options["bar_format"] = "{l_bar}{bar}| {remaining} left{postfix}"
     options["unit_scale"] = event.unit == "B"
-    if sys.stderr.isatty():
+    in_terminal = sys.stderr.isatty()
+    if event.unit == "s":
+        options["bar_format"] = "{desc}: {percentage:3.0f}%" + "|{bar}|" * in_terminal + " {remaining} left{postfix}"
+    if in_terminal:
         return tqdm(delay=0.5, **options)
-    return _LogLines(file=io.StringIO(), ncols=0, delay=LOG_SECONDS, mininterval=LOG_SECONDS, **options)
+    width = None if event.unit == "s" else 0
+    return _LogLines(file=io.StringIO(), ncols=width, delay=LOG_SECONDS, mininterval=LOG_SECONDS, **options)
 
 
 terminal = Terminal()

@@ -14,7 +14,7 @@ from slotpaint.editing.library_view import KEPT_PREFIX, Kept
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import NotFound
 from slotpaint.imaging.colours import main_colour
-from slotpaint.imaging.masks import inmost_point
+from slotpaint.imaging.masks import innermost_point
 from slotpaint.imaging.pictures import png_bytes, read_picture, to_image
 from slotpaint.imaging.thumbnails import cut_out
 from slotpaint.library.concepts import Library, Tile
@@ -81,7 +81,7 @@ class KeptSlots(Kept):
         shown = reading.masks.argmax(0) == index
         vector = reading.vectors[index]
         picture = to_image(reading.view)
-        x, y = inmost_point(shown)
+        x, y = innermost_point(shown)
         slot = KeptSlot(
             id=KEPT_PREFIX + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16],
             fingerprint=self._library.stored.fingerprint,

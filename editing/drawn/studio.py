@@ -21,7 +21,7 @@ from slotpaint.editing.results import Result
 from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
-from slotpaint.folders import photo_model
+from slotpaint.folders import photo_model, stored_name
 from slotpaint.imaging.framing import SQUARE, Frame, Point
 from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.pictures import on_white, to_tensor
@@ -42,7 +42,7 @@ class DrawnStudio(Studio):
         self._photo_model = partial(photo_model, work.data_dir)
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
-        self.library = DrawnLibraryView(self.name, self.model, library, work)
+        self.library = DrawnLibraryView(stored_name(folder), self.model, library, work)
         self.arranger = Arranger(library, self.checkpoint.settings)
 
     def geometry(self) -> Geometry:

@@ -153,7 +153,7 @@ class PhotoStudio(Studio):
         people = self._reader.people(base.head_crops, picture.size, base.person)
         results = []
         for parts, edit, composite in zip(prompts, edits, composites, strict=True):
-            background = edit.givers[BACKGROUND]
+            background = edit.donors[BACKGROUND]
             same_background = background is None or background is base.portrait
             if background is not base.portrait and len(people) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
