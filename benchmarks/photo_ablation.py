@@ -17,9 +17,9 @@ from PIL import Image
 from slotpaint.folders import SHIPPED
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.decoding.batch import condition_on, decode
-from slotpaint.model.families.photo.filters import fill
 from slotpaint.model.families.photo.layout import to_tokens
 from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.filters import fill
 from slotpaint.model.portraits import HAIR, PortraitPrompt
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder

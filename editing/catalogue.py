@@ -9,6 +9,7 @@ from typing import Literal
 
 from PIL import Image
 
+from slotpaint.editing.cutouts.studio import CutoutStudio
 from slotpaint.editing.drawn.studio import DrawnStudio
 from slotpaint.editing.photo.studio import PhotoStudio
 from slotpaint.editing.recipes import read_recipe
@@ -18,11 +19,10 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, NotReady
 from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
 from slotpaint.imaging.framing import Point
-from slotpaint.library import file as library_file
-from slotpaint.library.photo import file as photo_library_file
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.model.checkpoint import Checkpoint, read_checkpoint
 from slotpaint.model.completion import completer
+from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import Decoder, Movable
@@ -31,12 +31,14 @@ from slotpaint.model.portraits import KeepsPixels
 logger = logging.getLogger(__name__)
 
 
-Ability = Literal["complete", "move", "compare", "keep_pixels", "suggest", "download"]
+Ability = Literal["complete", "move", "compare", "keep_pixels", "suggest", "download", "outline", "transform"]
 
 
 def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
     if checkpoint.can(KeepsPixels):
         return ["complete", "keep_pixels", "suggest", "download"]
+    if checkpoint.can(CutsOut):
+        return ["complete", "move", "keep_pixels", "download", "outline", "transform"]
     has: dict[Ability, bool] = {
         "complete": (folder / completer.FILE).exists(),
         "move": checkpoint.can(Movable),
@@ -93,7 +95,7 @@ class Catalogue:
         folder = model_folder(self.data_dir, name)
         checkpoint = read_checkpoint(folder)
         rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
-        files = (rebuilt / library_file.FILE, rebuilt / photo_library_file.FILE, folder / completer.FILE)
+        files = [*sorted(rebuilt.glob("*library.npz")), folder / completer.FILE]
         state = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in files])
         with self._locks[name]:
             if name not in self._loaded or self._loaded[name][0] != state:
@@ -103,6 +105,8 @@ class Catalogue:
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
         if checkpoint.can(KeepsPixels):
             return PhotoStudio(name, folder, self.work, self.device, self._decoder, self._patience)
+        if checkpoint.can(CutsOut):
+            return CutoutStudio(name, folder, self.work, self.device, self._decoder, self._patience)
         return DrawnStudio(name, folder, self.work, self.device, self._decoder)
 
     def drawn_studio(self, name: str, purpose: str) -> DrawnStudio:

@@ -14,11 +14,16 @@ from slotpaint.editing.references import Reference, Slot
 from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.masks import mask_area
+from slotpaint.imaging.pictures import digest, standardise
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
 MAX_TEMPERATURE = 10.0
 MAX_COMPONENT = 1000.0
+STAND_IN_WARNING = (
+    "A vector has no pixels, so the nearest library slot stands in for it. "
+    "To use the part itself, give its id, or a selector with its image."
+)
 
 Resolved = TypeVar("Resolved")
 
@@ -98,3 +103,22 @@ class Resolver(ABC, Generic[Resolved]):
             raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
         if length > most:
             raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")
+
+
+class UploadResolver(Resolver[Resolved]):
+    """A resolver of slots that keep their pixels, and so must know the request's pictures by their digests."""
+
+    def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
+        super().__init__(checkpoint, seed, temperature)
+        # Digests by `id(image)`. The image is held too, so that no other object can take its id.
+        self._given: dict[int, tuple[Image.Image, str]] = {}
+        self._uploads: dict[str, Image.Image] = {}
+
+    def receive(self, image: Image.Image) -> str:
+        """Register a picture with this request, and return its digest."""
+        if id(image) not in self._given:
+            picture = standardise(image)
+            key = digest(picture)
+            self._given[id(image)] = image, key
+            self._uploads.setdefault(key, picture)
+        return self._given[id(image)][1]

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
-from PIL import Image
+from PIL import Image, ImageColor
 
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Point
+from slotpaint.imaging.framing import Bounds, Point
+
+MOST_CLICKS = 10
+LEAST_SCALE = 0.02
+MOST_SCALE = 20.0
+FILL_PREFIX = "fill-"
 
 
 def _check_point(name: str, point: Point) -> None:
@@ -15,19 +20,51 @@ def _check_point(name: str, point: Point) -> None:
         raise InputError(name, "x and y are fractions of the picture, from 0 to 1")
 
 
+def _check_box(name: str, box: Bounds) -> None:
+    if len(box) != 4 or not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+        raise InputError(name, "give its left, top, right and bottom as fractions of the picture, from 0 to 1")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Selector:
-    """Picks slots of a picture, in exactly one of three ways."""
+    """Picks slots of a picture, by exactly one of `index`, `at` and `concept`.
+
+    A model that outlines any object also takes a `box`, with or without `at`, and further clicks that correct either.
+    """
 
     index: int | None = None
     at: Point | None = None
     concept: str | None = None
+    box: Bounds | None = None
+    """Left, top, right and bottom, around the object."""
+    include: Sequence[Point] = ()
+    """More points on the object."""
+    exclude: Sequence[Point] = ()
+    """Points that are not on it."""
 
     def __post_init__(self) -> None:
-        if sum(way is not None for way in (self.index, self.at, self.concept)) != 1:
-            raise InputError("", "give exactly one of index, at and concept")
+        pointed = self.box if self.at is None else self.at
+        if sum(way is not None for way in (self.index, pointed, self.concept)) != 1:
+            raise InputError("", "give exactly one of index, at and concept, or a box")
         if self.at is not None:
             _check_point("at", self.at)
+        if self.box is not None:
+            _check_box("box", self.box)
+        for name, points in (("include", self.include), ("exclude", self.exclude)):
+            if points and (pointed is None or len(self.include) + len(self.exclude) > MOST_CLICKS):
+                raise InputError(name, f"up to {MOST_CLICKS} clicks in all can correct an object chosen by at or box")
+            for point in points:
+                _check_point(name, point)
+
+
+def plain_selector(selector: Selector | str) -> Selector:
+    """Return a selector for a model that picks only among its own slots."""
+    if isinstance(selector, str):
+        return Selector(concept=selector)
+    for name in ("box", "include", "exclude"):
+        if getattr(selector, name):
+            raise InputError(name, "only a model that outlines any object, such as photos, takes this")
+    return selector
 
 
 @dataclass(frozen=True)
@@ -35,6 +72,16 @@ class FromLibrary:
     """The library slot with this id."""
 
     id: str
+
+
+class Fill(FromLibrary):
+    """A background of one colour, such as "#ffeedd" or "white", for a model that cuts objects out."""
+
+    def __init__(self, colour: str) -> None:
+        try:
+            super().__init__(FILL_PREFIX + bytes(ImageColor.getrgb(colour)[:3]).hex())
+        except ValueError as error:
+            raise InputError("fill", f"{colour!r} is not a colour such as #ffeedd or white") from error
 
 
 @dataclass(frozen=True)
@@ -90,18 +137,50 @@ class Slot:
     """The uploaded picture that holds this slot's pixels."""
     canvas: bool = field(default=False, repr=False, compare=False)
     """If true, a prompt with no base is drawn into this slot's picture, and not into the face's."""
+    place: Point | None = field(default=None, repr=False)
+    """With `scale` and `flip`, how an object that keeps its pixels has been placed. With None, it has not moved."""
+    scale: float | None = field(default=None, repr=False)
+    flip: bool = field(default=False, repr=False)
+    bounds: Bounds | None = field(default=None, repr=False, compare=False)
+    """Left, top, right and bottom of such an object, as fractions of the picture."""
 
 
 @dataclass(frozen=True)
 class Placed:
-    """An object, moved so that its centre is at `place`. Several move together, by their mean centre."""
+    """An object, moved so that its centre is at `place`. Several move together, by their mean centre.
+
+    The other fields are for a model that cuts objects out.
+    """
 
     reference: "Reference | None"
     """The object to move. In a replacement, None stands for the edit's target."""
-    place: Point
+    place: Point | None = None
+    _: KW_ONLY
+    scale: float | None = None
+    """Its size, where 1 takes the same share of this picture as it did of its own."""
+    flip: bool = False
+    """Mirror it from left to right."""
+    fit: Bounds | None = None
+    """A box to stand in, at about that size and on its bottom edge. It sets both the place and the scale."""
+    behind: bool = False
+    """As a replacement, it goes behind the picture's other objects, and not in front of them."""
 
     def __post_init__(self) -> None:
-        _check_point("place", self.place)
+        if self.place is not None:
+            _check_point("place", self.place)
+        if self.fit is not None:
+            _check_box("fit", self.fit)
+        if self.scale is not None and not LEAST_SCALE <= self.scale <= MOST_SCALE:
+            raise InputError("scale", f"must be from {LEAST_SCALE} to {MOST_SCALE:g}")
+
+    def only_place(self) -> Point:
+        """Return the place, for a model that can do nothing else with an object."""
+        for name in ("scale", "flip", "fit", "behind"):
+            if getattr(self, name):
+                raise InputError(name, "only a model that cuts objects out, such as photos, takes this")
+        if self.place is None:
+            raise InputError("place", "say where the object goes")
+        return self.place
 
 
 Reference = FromLibrary | FromConcept | FromPicture | Slot | Placed

@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
+from slotpaint.editing.prompts import check_index
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Placed, Reference, Selector
+from slotpaint.editing.references import Placed, Reference, Selector, plain_selector
 from slotpaint.editing.results import Result
-from slotpaint.errors import InputError
+from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.model.interface import Decoder
@@ -165,6 +168,29 @@ class Studio(ABC):
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
         return self._edit(EditRequest(image, target, named, preserve, seed, temperature))
+
+    def cutout(self, image: Image.Image, target: Selector | str) -> Result:
+        """Return the picture with only the target opaque. The result's slots are those that the target picks."""
+        with within("target"):
+            selector = plain_selector(target)
+        opened = self.open(image, at=selector.at)
+        size = opened.image.size
+        masks = [np.asarray(slot.mask.resize(size, Image.Resampling.BICUBIC)) for slot in opened.slots if slot.mask]
+        with within("target"):
+            if selector.at is not None:
+                x, y = (min(int(fraction * side), side - 1) for fraction, side in zip(selector.at, size, strict=True))
+                chosen = [int(np.argmax([mask[y, x] for mask in masks]))]
+            elif selector.index is not None:
+                chosen = [check_index(selector.index, len(masks))]
+            else:
+                concepts = self.library.built_in.within(selector.concept or "")
+                chosen = [index for index, slot in enumerate(opened.slots) if slot.concept in concepts]
+            if not chosen:
+                raise InputError("concept", NO_SUCH_SLOT)
+        # A model's masks have soft edges and faint stains, which a cut-out should not.
+        opacity = ((np.sum([masks[index] for index in chosen], 0, np.float32) / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)
+        picture = only_where(opened.image, (255 * opacity).round().astype(np.uint8))
+        return replace(opened, image=picture, slots=[opened.slots[index] for index in chosen])
 
     def counterpart(self, image: Image.Image, target: Selector) -> Selector:
         """Return a selector that picks in a donor picture what `target` picks in `image`.

@@ -9,6 +9,9 @@ from PIL import Image
 Point = tuple[float, float]
 """x and y, as fractions of the upright picture."""
 
+Bounds = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the upright picture."""
+
 # Past this ratio of sides, the middle square is too little of the picture to stand for it.
 LONGEST_CROPPED = 2.5
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import torch
-from PIL import Image, ImageStat
+from numpy.typing import NDArray
+from PIL import Image, ImageChops, ImageStat
 from scipy import ndimage
 from torch import Tensor
 
@@ -32,3 +33,12 @@ def innermost_point(mask: Tensor) -> tuple[float, float]:
 def mask_area(mask: Image.Image) -> float:
     """Return the share of the picture that a grey mask covers."""
     return ImageStat.Stat(mask).sum[0] / 255 / mask.width / mask.height
+
+
+def only_where(picture: Image.Image, opacity: NDArray[np.uint8]) -> Image.Image:
+    """Return an RGBA copy with an opacity (height, width). What is transparent is blank, so none of it is given away."""
+    alpha = Image.fromarray(opacity)
+    result = Image.new("RGBA", picture.size)
+    result.paste(picture, mask=Image.fromarray(opacity > 0))
+    result.putalpha(ImageChops.multiply(alpha, result.getchannel("A")))
+    return result

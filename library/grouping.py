@@ -1,13 +1,15 @@
 """Sort slots into concepts, in the paper's three ways: by appearance, by region, or by cell of a grid."""
 
 import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.errors import InputError
+from slotpaint.errors import InputError, NotFound
 from slotpaint.library.index import cluster
 
 KINDS = ("appearance", "region", "grid")
@@ -122,3 +124,13 @@ def group(slots: VisibleSlots, kind: str | None = None, count: int | None = None
     if (fit := _fit(slots, best)) >= ONE_OF_EACH:
         return _one_of_each(slots, best)
     return best if kind or count or fit >= LEAST_FIT else _by_grid(slots, GRID_SIDE)
+
+
+def check_renames(names: Mapping[str, str], concepts: Sequence[str]) -> Mapping[str, str]:
+    """Return `names`, from old to new, if each renames one of `concepts` to a name that requests can use."""
+    for old, new in names.items():
+        if old not in concepts:
+            raise NotFound("rename", f"there is no concept {old!r}; this library has {', '.join(concepts)}")
+        if not re.fullmatch(r"\w[\w-]{0,63}", new) or new.isdecimal():
+            raise InputError("rename", f"{new!r} must be up to 64 letters, digits, - and _, and not a number")
+    return names

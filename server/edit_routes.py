@@ -1,6 +1,7 @@
 """The routes that read and draw pictures. They are plain functions, so they run off the event loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
@@ -8,6 +9,7 @@ from fastapi import APIRouter, Header, Response
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.results import Result
 from slotpaint.errors import TooLarge, within
+from slotpaint.events import Event, Progress, listening
 from slotpaint.imaging.pictures import shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.replies import encoded, slot_infos
@@ -48,6 +50,26 @@ def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
     router = APIRouter(tags=["Editing"])
+    progress: dict[str | None, replies.Progressed] = {}
+
+    @contextmanager
+    def reporting(ticket: str | None) -> Iterator[None]:
+        """Keep the block's latest progress under its ticket."""
+
+        def note(event: Event) -> None:
+            if ticket and isinstance(event, Progress) and event.total:
+                progress[ticket] = replies.Progressed(stage=event.stage, share=event.done / event.total)
+
+        try:
+            with listening(note):
+                yield
+        finally:
+            progress.pop(ticket, None)
+
+    @router.get("/progress")
+    async def progress_of(ticket: str) -> replies.Progressed:
+        """Ask how far this server is with the `/open` request that has this `ticket`."""
+        return progress.get(ticket, replies.Progressed())
 
     @router.post("/decompose")
     def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
@@ -68,7 +90,8 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
 
         If it is a PNG with a recipe, that prompt is restored.
         """
-        result, restored = catalogue.open(uploaded(body.image), body.model, body.point)
+        with reporting(body.ticket):
+            result, restored = catalogue.open(uploaded(body.image), body.model, body.point)
         return replies.Opened(
             model=result.model,
             fingerprint=result.fingerprint,
@@ -83,6 +106,15 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             people=result.people,
             suggested_model=result.suggested_model,
         )
+
+    @router.post("/cutout", response_model=replies.CutOut, responses=OR_PNG)
+    def cutout(body: requests.CutoutBody, accept: Accept = "") -> Response | replies.CutOut:
+        """Get a PNG of the picture's size, in which only the target is opaque."""
+        result = catalogue.studio(body.model).cutout(uploaded(body.image), requests.selector("target", body.target))
+        png = result.png(recipe=False)
+        if "image/png" in accept.lower():
+            return Response(png, media_type="image/png")
+        return replies.CutOut(image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings)
 
     @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
     def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:

@@ -180,6 +180,12 @@ class SlotInfo(BaseModel):
     image: str | None = None
     """The upload that holds this slot's pixels, as it was sent. Only the first slot of each upload has it."""
     canvas: bool = False
+    place: tuple[float, float] | None = None
+    """With `scale` and `flip`, how an object that keeps its pixels has been placed."""
+    scale: float | None = None
+    flip: bool = False
+    bounds: tuple[float, float, float, float] | None = None
+    """Left, top, right and bottom of such an object, as fractions of the picture."""
 
 
 def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
@@ -195,6 +201,10 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
             mask=None if slot.mask is None else encoded(slot.mask),
             image=images[index] if images else None,
             canvas=slot.canvas,
+            place=slot.place,
+            scale=slot.scale,
+            flip=slot.flip,
+            bounds=slot.bounds,
         )
         for index, slot in enumerate(slots)
     ]
@@ -208,6 +218,21 @@ class Decomposed(BaseModel):
     warnings: list[str]
     people: list[Person]
     suggested_model: str | None
+
+
+class CutOut(BaseModel):
+    """A PNG in which only the target is opaque, and the slots that the target picked."""
+
+    image: str
+    slots: list[SlotInfo]
+    warnings: list[str]
+
+
+class Progressed(BaseModel):
+    """What a request is doing, and the share of that which is done. Both are null unless it is doing something slow."""
+
+    stage: str | None = None
+    share: float | None = None
 
 
 class Drawn(BaseModel):

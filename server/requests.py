@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeIn
 from slotpaint.editing.drawn.arranging import MOST_TOWERS
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import (
+    MOST_CLICKS,
+    Fill,
     FromConcept,
     FromLibrary,
     FromPicture,
@@ -38,6 +40,7 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
 Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+Box = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Temperature = Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)]
 
@@ -46,15 +49,26 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+def _tuple(numbers: list[float] | None) -> Any:
+    return numbers and tuple(numbers)
+
+
 class SelectorBody(Body):
-    """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`."""
+    """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
+
+    A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
+    """
 
     index: NonNegativeInt | None = None
     at: Point | None = None
     concept: Name | None = None
+    box: Box | None = Field(default=None, description="Left, top, right and bottom, as fractions.")
+    include: list[Point] = Field(default=[], max_length=MOST_CLICKS)
+    exclude: list[Point] = Field(default=[], max_length=MOST_CLICKS)
 
     def selector(self) -> Selector:
-        return Selector(index=self.index, at=(self.at[0], self.at[1]) if self.at else None, concept=self.concept)
+        clicks = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
+        return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
 
 
 class Described(Body):
@@ -67,6 +81,7 @@ class Described(Body):
     colour: str | None = None
     kept: bool | None = None
     score: float | None = None
+    bounds: list[float] | None = None
 
 
 class ReferenceBody(Described, SelectorBody):
@@ -80,28 +95,47 @@ class ReferenceBody(Described, SelectorBody):
     image: Picture | None = None
     fingerprint: Name | None = None
     place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
+    scale: float | None = Field(
+        default=None, description="An object's size. At 1 it takes the same share of the picture."
+    )
+    flip: bool = Field(default=False, description="Mirror an object from left to right.")
+    fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
+    behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
+    fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
     canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if self.image is not None:
+        if self.fill is not None:
+            if self.model_fields_set != {"fill"}:
+                raise ValueError("a fill is a background of one colour, and takes nothing else")
+        elif self.image is not None:
             if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
                 raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
+        elif self.box or self.include or self.exclude:
+            raise ValueError("box, include and exclude outline an object of an image, so give the image too")
         elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
             raise ValueError("at and index pick a slot of an image, so give the image too")
-        elif self.vector is None and self.id is None and self.concept is None and self.place is None:
+        elif self.vector is None and self.id is None and self.concept is None and not self._is_placed:
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
+
+    @property
+    def _is_placed(self) -> bool:
+        return bool(self.place or self.fit or self.flip or self.behind or self.scale is not None)
 
     def reference(self, field: str, uploads: Uploads) -> Reference:
         """Convert to editing's own type. Errors name the request's `field`."""
         named = any(value is not None for value in (self.image, self.vector, self.id, self.concept))
         with within(field):
-            if self.place is None:
+            if not self._is_placed:
                 return self._unplaced(uploads)
-            return Placed(self._unplaced(uploads) if named else None, (self.place[0], self.place[1]))
+            how = self.model_dump(include={"scale", "flip", "behind"})
+            return Placed(self._unplaced(uploads) if named else None, _tuple(self.place), fit=_tuple(self.fit), **how)
 
     def _unplaced(self, uploads: Uploads) -> Reference:
+        if self.fill is not None:
+            return Fill(self.fill)
         if self.image is not None and self.id is None:
             selector = self.selector()
             return FromPicture(uploads.picture(self.image), selector)
@@ -157,6 +191,13 @@ class DecomposeBody(Upload, ModelBody):
     echo_images: Echo = True
 
 
+class CutoutBody(ModelBody):
+    """A picture, and the slot to cut out of it."""
+
+    image: Picture
+    target: SelectorBody
+
+
 class SuggestBody(Upload, ModelBody):
     """A photograph, and the concept to suggest `k` slots of."""
 
@@ -170,6 +211,9 @@ class OpenBody(Upload, ModelBody):
     """A picture to open. `max_size` limits the longer side of the copy in the reply."""
 
     max_size: int = Field(default=640, ge=16, le=4096)
+    ticket: Name | None = Field(
+        default=None, description="Any random name. `GET /progress` then tells of this request."
+    )
 
 
 class DrawBody(ModelBody):

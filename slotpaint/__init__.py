@@ -15,7 +15,16 @@ from slotpaint import events
 from slotpaint.errors import Cancelled, InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
-    from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
+    from slotpaint.editing.references import (
+        Fill,
+        FromConcept,
+        FromLibrary,
+        FromPicture,
+        Placed,
+        Reference,
+        Selector,
+        Slot,
+    )
     from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.evaluation.run import evaluate
@@ -29,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Cancelled",
     "Concept",
+    "Fill",
     "FromConcept",
     "FromLibrary",
     "FromPicture",
@@ -57,7 +67,16 @@ __all__ = [
 
 _HOMES = {
     "library.concepts": ("Tile",),
-    "editing.references": ("FromConcept", "FromLibrary", "FromPicture", "Placed", "Reference", "Selector", "Slot"),
+    "editing.references": (
+        "Fill",
+        "FromConcept",
+        "FromLibrary",
+        "FromPicture",
+        "Placed",
+        "Reference",
+        "Selector",
+        "Slot",
+    ),
     "editing.results": ("Concept", "Person", "Result"),
     "editing.studio": ("Studio",),
     "evaluation.run": ("evaluate",),

@@ -179,7 +179,9 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--name", help="default: the source's name, with my- before a built-in one")
     train.add_argument("--minutes", type=float, default=15, help="in all (default: %(default)s)")
     train.add_argument(
-        "--preset", default="compact", help=f"compact (the default), mixture, photo-parts, or {PAPER_PRESETS}"
+        "--preset",
+        default="compact",
+        help=f"compact (the default), mixture, photo-parts, photo-objects, photo-shadows, or {PAPER_PRESETS}",
     )
     train.add_argument("--slots", type=int, help="slots a picture (default: the preset's, or found from the pictures)")
     masks = train.add_mutually_exclusive_group()

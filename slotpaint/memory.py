@@ -3,11 +3,15 @@
 import ctypes
 import gc
 import platform
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+# Editing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
+LARGE_PIXELS = 2_000_000
+_large_edits = threading.BoundedSemaphore(2)
 
 
 def keep_freed_memory() -> None:
@@ -32,3 +36,14 @@ def long_lived() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def room_to_edit(pixels: int) -> Iterator[None]:
+    """Wait until there is memory to edit a picture of this many pixels."""
+    if pixels <= LARGE_PIXELS:
+        yield
+        return
+    with _large_edits:
+        yield
+        give_back_freed_memory()

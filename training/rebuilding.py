@@ -1,7 +1,6 @@
 """`slotpaint library`: give a model another concept library."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,16 +11,19 @@ import numpy as np
 import torch
 from PIL import Image
 
-from slotpaint.errors import InputError, NotFound
+from slotpaint.errors import InputError
 from slotpaint.folders import data_folder, model_folder, stored_name
 from slotpaint.imaging.files import pictures_in
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.cutouts.build import gather, write_index
+from slotpaint.library.cutouts.file import PICTURES
 from slotpaint.library.file import LibraryFile
-from slotpaint.library.grouping import check_plan
+from slotpaint.library.grouping import check_plan, check_renames
 from slotpaint.library.photo.build import person_reader, summary
 from slotpaint.library.photo.rebuilt import write_rebuilt
 from slotpaint.library.rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
-from slotpaint.model.checkpoint import load_model, load_photo_model, read_checkpoint
+from slotpaint.model.checkpoint import load_as, load_model, load_photo_model, read_checkpoint
+from slotpaint.model.cutouts import CutsOut, load_segmenters
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import Movable
 from slotpaint.model.portraits import KeepsPixels
@@ -52,11 +54,7 @@ def _check_kinds(library: LibraryFile, model: Movable) -> None:
 
 def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
     """Return the library with its concepts renamed. Concepts that get the same name merge."""
-    for old, new in names.items():
-        if old not in library.concepts:
-            raise NotFound("rename", f"there is no concept {old!r}; this library has {', '.join(library.concepts)}")
-        if not re.fullmatch(r"\w[\w-]{0,63}", new) or new.isdecimal():
-            raise InputError("rename", f"{new!r} must be up to 64 letters, digits, - and _, and not a number")
+    check_renames(names, library.concepts)
     return replace(
         library,
         concepts=list(dict.fromkeys(names.get(name, name) for name in library.concepts)),
@@ -103,6 +101,12 @@ def rebuild_library(
             if given:
                 raise InputError(flag, "the concepts of a model for photographs are its parts, and do not change")
         return _rebuild_from_photographs(folder, rebuilt, Path(source).expanduser(), pictures, pick_device(device))
+    if checkpoint.can(CutsOut):
+        cutter = load_as(CutsOut, folder, checkpoint, pick_device(device))
+        with sole_writer(rebuilt):
+            files = pictures_in(Path(source).expanduser())
+            keys = gather(cutter, load_segmenters(cutter), files, rebuilt / PICTURES, pictures)
+            return write_index(rebuilt, keys, by, concepts, rename)
     held_out = held_out_keys(folder)
     model = load_model(folder, checkpoint, pick_device(device))
     settings = checkpoint.settings

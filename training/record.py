@@ -9,6 +9,7 @@ from slotpaint.errors import InputError
 from slotpaint.model.families import settings_from
 from slotpaint.model.settings import Settings
 from slotpaint.stored import stored_json, write_json
+from slotpaint.training.names import name_taken
 
 VERSION = 1
 RECORD = "run.json"
@@ -47,3 +48,13 @@ def check_same_plan(run: Path, begun: Mapping[str, Any], wanted: Mapping[str, An
     """Refuse to resume a run that was begun with another plan."""
     if differing := " and ".join(key for key, value in wanted.items() if begun[key] != value):
         raise InputError("name", f"{run.name!r} was begun with different {differing}; choose another name")
+
+
+def begin_or_resume(run: Path, model_folder: Path, name: str, plan: Mapping[str, Any]) -> None:
+    """Record a new run's plan in the file `name`, or refuse to resume under another plan."""
+    if not (run / name).exists():
+        if model_folder.exists() or any(run.glob("*run.json")):
+            raise name_taken(model_folder)
+        write_json(run / name, VERSION, {"plan": plan})
+    with stored_json("name", run / name, VERSION) as stored:
+        check_same_plan(run, stored["plan"], plan)

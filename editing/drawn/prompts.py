@@ -9,7 +9,16 @@ from torch import Tensor
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.reading import Reading, read
 from slotpaint.editing.prompts import Resolver, check_index, stack
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector, Slot
+from slotpaint.editing.references import (
+    FromConcept,
+    FromLibrary,
+    FromPicture,
+    Placed,
+    Reference,
+    Selector,
+    Slot,
+    plain_selector,
+)
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import SQUARE, Point
 from slotpaint.imaging.photographs import is_photograph
@@ -60,8 +69,7 @@ class DrawnResolver(Resolver[Slot]):
 
     def select(self, reading: Reading, selector: Selector | str) -> list[int]:
         """Return the indices of the slots that a selector picks. A concept that the picture lacks gives none."""
-        if isinstance(selector, str):
-            selector = Selector(concept=selector)
+        selector = plain_selector(selector)
         if selector.at is not None:
             return [reading.index_at(*selector.at)]
         if selector.index is not None:
@@ -101,7 +109,7 @@ class DrawnResolver(Resolver[Slot]):
         """
         if isinstance(reference, Placed):
             if reference.reference is None:
-                return self._moved(targets, self.frame.inside(*reference.place))
+                return self._moved(targets, self.frame.inside(*reference.only_place()))
             return self.resolve(reference)
         slots = self.resolve(reference)
         scene = self._model.settings.scene
@@ -114,7 +122,8 @@ class DrawnResolver(Resolver[Slot]):
 
     def resolve(self, reference: Reference) -> list[Slot]:
         match reference:
-            case Placed(placed, place):
+            case Placed(placed):
+                place = reference.only_place()
                 if placed is None:
                     raise InputError("place", "say which slot goes there; a place alone moves an edit's target")
                 return self._moved(self.resolve(placed), self.frame.inside(*place))

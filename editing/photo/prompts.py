@@ -8,7 +8,7 @@ from PIL import Image
 
 from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.reading import Reader
-from slotpaint.editing.prompts import Resolver, check_index
+from slotpaint.editing.prompts import STAND_IN_WARNING, UploadResolver, check_index
 from slotpaint.editing.references import (
     FromConcept,
     FromLibrary,
@@ -18,10 +18,10 @@ from slotpaint.editing.references import (
     Selector,
     Slot,
     UploadId,
+    plain_selector,
 )
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
-from slotpaint.imaging.pictures import digest, standardise
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.portraits import FACE, Floats
@@ -49,7 +49,7 @@ def _upload_ids(references: Iterable[Reference]) -> list[UploadId]:
     return [named for reference in references if (named := UploadId.of(id_of(reference)))]
 
 
-class PhotoResolver(Resolver[Part]):
+class PhotoResolver(UploadResolver[Part]):
     """The resolver of a photo model."""
 
     def __init__(
@@ -59,19 +59,7 @@ class PhotoResolver(Resolver[Part]):
         self._library = library
         self._reader = reader
         self.concepts = library.built_in.concepts
-        # Digests by `id(image)`. The image is held too, so that no other object can take its id.
-        self._given: dict[int, tuple[Image.Image, str]] = {}
-        self._uploads: dict[str, Image.Image] = {}
         self._shown: dict[str, Part] = {}
-
-    def receive(self, image: Image.Image) -> str:
-        """Register a picture with this request, and return its digest."""
-        if id(image) not in self._given:
-            picture = standardise(image)
-            key = digest(picture)
-            self._given[id(image)] = image, key
-            self._uploads.setdefault(key, picture)
-        return self._given[id(image)][1]
 
     def receive_all(self, references: Iterable[Reference | None]) -> None:
         """Register the references' pictures, so that an id can name a picture that comes later in the request."""
@@ -99,8 +87,7 @@ class PhotoResolver(Resolver[Part]):
 
     def select(self, reading: PersonReading, selector: Selector | str) -> int:
         """Return the number of the part that a selector picks. If it names a concept, the person may lack that part."""
-        if isinstance(selector, str):
-            selector = Selector(concept=selector)
+        selector = plain_selector(selector)
         if selector.at is not None:
             return reading.part_at(selector.at)
         if selector.index is not None:
@@ -158,10 +145,7 @@ class PhotoResolver(Resolver[Part]):
 
     def _stand_in(self, slot: Slot) -> str:
         id = self._library.stand_in(np.asarray(self.checked_vector(slot)), slot.concept)
-        self.warn(
-            "A vector has no pixels, so the nearest library slot stands in for it. "
-            "To use the part itself, give its id, or a selector with its image."
-        )
+        self.warn(STAND_IN_WARNING)
         return id
 
     def draw(self, concept: str, suiting: PersonReading | None = None) -> Part:

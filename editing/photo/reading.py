@@ -4,8 +4,6 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,16 +11,15 @@ import torch
 from cachetools import LRUCache
 from PIL import Image
 
+from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.results import Person
-from slotpaint.errors import InputError, Unavailable
+from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import on_white
 from slotpaint.library.photo.build import person_reader
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.portraits import Detection, HeadCrop, KeepsPixels
 from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.model.pretrained.downloads import BACKBONE_SETTING, fetch_backbone, local_backbone
-from slotpaint.tasks import Task
 
 REMEMBERED_BYTES = 200 * 2**20
 # Each cache entry counts as this much besides its arrays, so that tiny pictures cannot pile up.
@@ -31,7 +28,6 @@ NO_FACE = "no face was found in this picture; try one in which a face is larger,
 
 # Encoding holds several copies of a large picture, so the whole process encodes only this many at once.
 _reads = threading.BoundedSemaphore(2)
-_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -44,54 +40,19 @@ def _bytes_of(entry: _Detected | PersonReading) -> int:
     return ENTRY_BYTES + (entry.portrait.nbytes if isinstance(entry, PersonReading) else entry.detection.masks.nbytes)
 
 
-@cache
-def _backbone(folder: Path, device: torch.device) -> Backbone:
-    """Load DINOv2 once, for all the models that use the same weights."""
-    try:
-        return Backbone(folder, device)
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        remedy = f"Delete that folder to download it again, or set {BACKBONE_SETTING} to another"
-        raise Unavailable("model", f"DINOv2 cannot be loaded from {folder} ({error}). {remedy}") from error
-
-
 class Reader:
     """Finds and encodes the people in photographs, and caches them by picture and person."""
 
     def __init__(self, model: KeepsPixels, device: torch.device, patience: float | None) -> None:
         self._model = model
-        self._device = device
-        self._loaded: Backbone | None = None
-        self.task = Task(
-            "DINOv2", "bytes", lambda report: self._load(fetch_backbone(model.pretrained, report)), patience
-        )
+        self.backbone = Frozen(model.pretrained, Backbone, device, patience)
         self._remembered = LRUCache[tuple[str, int | None], _Detected | PersonReading](REMEMBERED_BYTES, _bytes_of)
         self._lock = threading.Lock()
         self._turns = WeakValueDictionary[str, threading.Lock]()
 
-    def _load(self, folder: Path) -> None:
-        with _loading:
-            self._loaded = _backbone(folder, self._device)
-
-    @property
-    def ready(self) -> bool:
-        return self._loaded is not None
-
-    def backbone(self, wait_for_download: bool = False) -> Backbone:
-        """Return DINOv2. A slow download raises `NotReady` once the patience runs out, unless `wait_for_download`."""
-        if self._loaded is None:
-            if folder := local_backbone(self._model.pretrained):
-                self._load(folder)
-            else:
-                if wait_for_download:
-                    self.task.start()
-                    self.task.linger(None)
-                self.task.finish()
-        assert self._loaded is not None
-        return self._loaded
-
     def read_person(self, picture: Image.Image) -> PersonReading | None:
         """Encode the largest person of a library picture. It is not cached, as few of those are ever used."""
-        backbone = self.backbone(wait_for_download=True)
+        backbone = self.backbone.get(wait_for_download=True)
         with _reads:
             return person_reader(self._model, backbone)(picture)
 
@@ -139,7 +100,7 @@ class Reader:
         detected = self._recall(key, None)
         if isinstance(detected, _Detected) and (reading := self.remembered(key, self._chosen(detected, who))):
             return reading
-        backbone = self.backbone()
+        backbone = self.backbone.get()
         picture = load()
         with self._lock:
             turn = self._turns.setdefault(key, threading.Lock())

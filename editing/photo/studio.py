@@ -1,9 +1,6 @@
 """The studio of a model whose slots keep their pixels."""
 
-import math
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.photo.composites import finished, part_masks
 from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.prompts import Part, PhotoResolver
@@ -28,23 +26,12 @@ from slotpaint.imaging.pictures import on_white
 from slotpaint.library.concepts import Tile
 from slotpaint.library.photo.concepts import load_photo_library
 from slotpaint.library.photo.people import PersonReading
-from slotpaint.memory import give_back_freed_memory
+from slotpaint.memory import room_to_edit
 from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import BACKGROUND, FACE, Pixels, PortraitPrompt
 from slotpaint.tasks import Setup
-
-# Composing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
-LARGE_PIXELS = 2_000_000
-_large_edits = threading.BoundedSemaphore(2)
-
-
-@contextmanager
-def _large_edit() -> Iterator[None]:
-    with _large_edits:
-        yield
-        give_back_freed_memory()
 
 
 def _canvas(parts: Sequence[Part]) -> Part:
@@ -85,16 +72,10 @@ class PhotoStudio(Studio):
         concepts = self.model.part_names
         library = load_photo_library(folder, work.data_dir, concepts, fingerprint, self._reader.read_person, patience)
         self.library = PhotoLibraryView(stored_name(folder), self.model, fingerprint, library, work, self._reader)
-        self._reported_end = False
+        self._downloads = Downloads([self._reader.backbone], library.task)
 
     def setup(self) -> Setup:
-        tasks = self._reader.task, self.library.built_in.task
-        # A call that comes after the end was reported retries failed tasks. One that is still polling does not.
-        for task in tasks:
-            task.start(pause=0 if self._reported_end else math.inf)
-        steps = [task.step for task in tasks]
-        self._reported_end = all(step.state in ("done", "failed") for step in steps)
-        return Setup(self._reader.ready, steps)
+        return self._downloads.setup()
 
     def _resolver(self, seed: int = 0, temperature: float = 0.0) -> PhotoResolver:
         return PhotoResolver(self.checkpoint, self.library, self._reader, seed, temperature)
@@ -146,7 +127,7 @@ class PhotoStudio(Studio):
                 donors[part.number] = base.portrait if _is_of(part, base) else part.reading.portrait
             edits.append(PortraitPrompt(base.portrait, donors, resolver.seed, resolver.temperature))
         pixels = np.array(on_white(picture))
-        with _large_edit() if picture.width * picture.height > LARGE_PIXELS else nullcontext():
+        with room_to_edit(picture.width * picture.height):
             codes = self.model.generate(edits, self._decoder)
             # A code holds several maps of the picture's size, so each is freed once it is rendered.
             composites = [self.model.render(codes.pop(0), pixels) for _ in edits]

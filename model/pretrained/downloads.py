@@ -12,7 +12,6 @@ from tqdm import tqdm
 from slotpaint.errors import Unavailable
 from slotpaint.tasks import Report, Task
 
-BACKBONE_SETTING = "SLOTPAINT_DINOV2"
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 # By revision.
@@ -20,6 +19,10 @@ CHECKSUMS = {
     "ed25f3a31f01632728cabb09d1542f84ab7b0056": {
         CONFIG: "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
         WEIGHTS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+    "de431c4043854a71d8101e17995dfe596bf101a5": {
+        CONFIG: "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
+        WEIGHTS: "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
     },
 }
 
@@ -29,6 +32,13 @@ class Pretrained(NamedTuple):
 
     repository: str
     revision: str
+    name: str = "DINOv2"
+    variable: str = "SLOTPAINT_DINOV2"
+    """The environment variable that can name a folder to use in place of the download."""
+
+
+DINOV2 = Pretrained("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+SAM2 = Pretrained("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", "SAM 2.1", "SLOTPAINT_SAM2")
 
 
 @cache
@@ -44,7 +54,7 @@ def _is_altered(file: Path, network: Pretrained) -> bool:
 
 
 def _flaw(folder: Path, network: Pretrained) -> str | None:
-    """Why a folder does not hold the network."""
+    """Say why a folder does not hold the network, if it does not."""
     for name in (WEIGHTS, CONFIG):
         if not (folder / name).is_file():
             return f"it has no {name}"
@@ -54,7 +64,7 @@ def _flaw(folder: Path, network: Pretrained) -> str | None:
 
 
 def _discard(file: Path) -> None:
-    """A file of the hub's cache may be a link to its contents."""
+    """Delete a file of the hub's cache, and the contents that it may link to."""
     file.resolve().unlink(missing_ok=True)
     file.unlink(missing_ok=True)
 
@@ -64,11 +74,11 @@ def _wanted(network: Pretrained) -> str:
 
 
 def local_backbone(network: Pretrained) -> Path | None:
-    """The frozen network's folder, if this machine has it whole. Nothing is asked of the network."""
-    if named := os.environ.get(BACKBONE_SETTING):
+    """Return the frozen network's folder, if this machine has it whole. Nothing is asked of the network."""
+    if named := os.environ.get(network.variable):
         if flaw := _flaw(Path(named).expanduser(), network):
             cure = f"Put {_wanted(network)} there, or unset it to download them"
-            raise Unavailable("model", f"{BACKBONE_SETTING} names {named}, but {flaw}. {cure}")
+            raise Unavailable("model", f"{network.variable} names {named}, but {flaw}. {cure}")
         return Path(named).expanduser()
     from huggingface_hub import try_to_load_from_cache
 
@@ -92,7 +102,7 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
             super().update(n)
             report(int(self.n), int(self.total or 0))
 
-    cure = f"Check the connection and try again, or set {BACKBONE_SETTING} to a folder with {_wanted(network)}"
+    cure = f"Check the connection and try again, or set {network.variable} to a folder with {_wanted(network)}"
     repository = network.repository
     revision = network.revision
     for name in (CONFIG, WEIGHTS):
@@ -106,15 +116,17 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
         # The hub raises errors of its own, of its HTTP client and of the disk, with no base in common.
         except Exception as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
-            raise Unavailable("model", f"DINOv2 could not be downloaded ({cause}). {cure}") from error
+            raise Unavailable("model", f"{network.name} could not be downloaded ({cause}). {cure}") from error
         if _is_altered(file, network):
             _discard(file)
-            raise Unavailable("model", f"DINOv2's {name} does not match its checksum, and has been discarded. {cure}")
+            raise Unavailable(
+                "model", f"{network.name}'s {name} does not match its checksum, and has been discarded. {cure}"
+            )
     return file.parent
 
 
 def backbone_folder(network: Pretrained) -> Path:
-    """The frozen network's folder. If it must be downloaded, this waits, with progress in the terminal."""
+    """Return the frozen network's folder. If it must be downloaded, this waits, with progress in the terminal."""
     found: list[Path] = []
-    Task("DINOv2", "bytes", lambda report: found.append(fetch_backbone(network, report))).finish()
+    Task(network.name, "bytes", lambda report: found.append(fetch_backbone(network, report))).finish()
     return found[0]

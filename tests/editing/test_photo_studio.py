@@ -181,7 +181,7 @@ def test_a_command_stops_at_a_network_that_it_cannot_have(portrait_folder, tmp_p
 
 
 def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
-    monkeypatch.setattr("slotpaint.editing.photo.studio.LARGE_PIXELS", me.width * me.height - 1)
+    monkeypatch.setattr("slotpaint.memory.LARGE_PIXELS", me.width * me.height - 1)
     inside, seen, compose = set(), [], PhotoSlate.generate
 
     def slow(*arguments):

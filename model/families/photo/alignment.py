@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.model.families.photo.filters import floats
 from slotpaint.model.families.photo.geometry import (
     CANVAS,
     MIRROR,
@@ -17,11 +16,11 @@ from slotpaint.model.families.photo.geometry import (
     head_of,
     inverse,
     mirrored,
-    resize,
     scale_of,
 )
 from slotpaint.model.families.photo.painter import SIDE, UNIT
 from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.filters import floats, resize
 from slotpaint.model.portraits import Floats, Portrait
 
 REACH = 1.5

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from slotpaint.model.filters import resize
 from slotpaint.model.portraits import Floats, HeadCrop
 
 Transform = NDArray[np.float64]
@@ -125,16 +126,6 @@ def head_of(head_crop: HeadCrop, shape: tuple[int, ...]) -> Transform:
 def scaled_shape(shape: tuple[int, ...], scale: float, least: int = 1) -> tuple[int, ...]:
     """Return a picture's height and width times `scale`, each at least `least`."""
     return tuple(max(round(side * scale), least) for side in shape[:2])
-
-
-def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """Resize an image with any number of bands: by area when it shrinks, and bilinearly when it grows."""
-    if image.shape[:2] == shape[:2]:
-        return image
-    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
-    if image.ndim == 3 and image.shape[2] > 4:
-        return np.dstack([resize(band, shape) for band in cv2.split(image)])
-    return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
 
 
 def halved_for(image: NDArray[Any], step: float) -> tuple[NDArray[Any], Transform]:

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
-from slotpaint.model.families.photo.geometry import CANVAS, resize
+from slotpaint.model.families.photo.geometry import CANVAS
 from slotpaint.model.families.photo.settings import CELLS, HINTS, TOKEN_CELLS, PhotoSettings
+from slotpaint.model.filters import resize
 from slotpaint.model.nn.layers import from_patches, position_table, to_patches
 from slotpaint.model.nn.transformer import Condition, Transformer
 from slotpaint.model.portraits import HAIR, Floats

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from slotpaint.model.families.photo.filters import band_sum, blur, distance_to, fill, mix, ramp, scaled
-from slotpaint.model.families.photo.geometry import resize, scaled_shape
+from slotpaint.model.families.photo.geometry import scaled_shape
+from slotpaint.model.filters import band_sum, blur, distance_to, fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
 
 INWARDS = 0.07

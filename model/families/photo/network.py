@@ -15,18 +15,15 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.photo import reading, suitability
-from slotpaint.model.families.photo.filters import dilate, floats, levels, mix
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     apply,
     crop_of,
     head_of,
     inverse,
-    resize,
     resizing,
     scale_of,
     scaled_shape,
-    similarity,
 )
 from slotpaint.model.families.photo.layers import Layer, composite, hair_layer, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
@@ -35,6 +32,7 @@ from slotpaint.model.families.photo.plates import with_parts
 from slotpaint.model.families.photo.reader import Reader
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.families.photo.swapping import Swap
+from slotpaint.model.filters import dilate, floats, levels, resize, with_enlarged_changes
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 from slotpaint.model.portraits import (
@@ -196,7 +194,7 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             with ThreadPoolExecutor(1) as worker:
                 layers = skin, worker.submit(hair_layer, swap)
                 result = composite(swap, self.paint(swap), (layer.result() for layer in layers))
-        return Composite(_enlarged(picture, code.base.pixels, result.pixels), result.masks)
+        return Composite(with_enlarged_changes(picture, code.base.pixels, result.pixels), result.masks)
 
     def paint(self, swap: Swap) -> Floats:
         """Return the swap's draft (SIDE, SIDE, 3), corrected by the painter. It runs only around what will show."""
@@ -212,20 +210,3 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             with mixed_precision(self.device):
                 painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
         return painted
-
-
-def _enlarged(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
-    """Return `picture` with the changes, from `before` to `after`, that were made to a reduced copy of it."""
-    if picture.shape == before.shape:
-        return after
-    result = picture.copy()
-    change = cv2.absdiff(before, after).max(-1)
-    weight = resize(levels(dilate(change, 1) / 6), picture.shape)
-    left, top, width, height = cv2.boundingRect(weight)
-    if width:
-        box = np.s_[top : top + height, left : left + width]
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        to_small = resizing(picture.shape, before.shape) @ similarity(1, 0, left, top)
-        large = cv2.warpAffine(after, to_small[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        result[box] = mix(picture[box], large, floats(weight[box]))
-    return result

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from slotpaint.model.families.photo.blocks import UNet
-from slotpaint.model.families.photo.filters import band_sum, blur, fill, level_fill, mix, ramp, scaled
-from slotpaint.model.families.photo.geometry import CANVAS, resize
+from slotpaint.model.families.photo.geometry import CANVAS
 from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.filters import band_sum, blur, fill, level_fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats
 
 SIDE = 4 * CELLS

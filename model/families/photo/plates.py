@@ -9,7 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from slotpaint.model.families.photo.alignment import align, remap
-from slotpaint.model.families.photo.filters import (
+from slotpaint.model.families.photo.geometry import CANVAS, head_of, inverse, pixel_places, scale_of, similarity, warp
+from slotpaint.model.families.photo.painter import SIDE
+from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets, limited, pixel_offsets, ragged_blocks
+from slotpaint.model.filters import (
     blur,
     dilate,
     erode,
@@ -19,20 +22,9 @@ from slotpaint.model.families.photo.filters import (
     levels,
     mix,
     ramp,
+    resize,
     scaled,
 )
-from slotpaint.model.families.photo.geometry import (
-    CANVAS,
-    head_of,
-    inverse,
-    pixel_places,
-    resize,
-    scale_of,
-    similarity,
-    warp,
-)
-from slotpaint.model.families.photo.painter import SIDE
-from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets, limited, pixel_offsets, ragged_blocks
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
 
 PLAIN = 0.92

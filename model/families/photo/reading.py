@@ -9,17 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.filters import (
-    blur,
-    dilate,
-    floats,
-    hull,
-    levels,
-    ramp,
-    scaled,
-    touching,
-    whole_levels,
-)
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     LANDMARK_CENTRE,
@@ -31,7 +20,6 @@ from slotpaint.model.families.photo.geometry import (
     head_of,
     inverse,
     pixel_places,
-    resize,
     resizing,
     scale_of,
     scaled_shape,
@@ -40,6 +28,18 @@ from slotpaint.model.families.photo.geometry import (
 )
 from slotpaint.model.families.photo.matting import matte, with_matte
 from slotpaint.model.families.photo.reader import DETAIL, Reader, ReaderOutput, centres, elect
+from slotpaint.model.filters import (
+    blur,
+    dilate,
+    floats,
+    hull,
+    levels,
+    ramp,
+    resize,
+    scaled,
+    touching,
+    whole_levels,
+)
 from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, HeadCrop, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from slotpaint.model.families.photo.filters import blur, distance_to, erode, fill, ramp, scaled
-from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT
 from slotpaint.model.families.photo.swapping import Swap, Y
+from slotpaint.model.filters import blur, distance_to, erode, fill, ramp, resize, scaled
 from slotpaint.model.portraits import FACE, Floats
 
 # Added to colours before their logarithm, so that dark skin does not have more contrast than light skin.

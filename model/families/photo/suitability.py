@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from slotpaint.model.families.photo.filters import blur, dilate, erode, ramp, scaled
-from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, resize, warp
+from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, warp
+from slotpaint.model.filters import blur, dilate, erode, ramp, resize, scaled
 from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats
 
 SIDE = 48

@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.families.photo.alignment import Alignment, align, remap, shape_of
-from slotpaint.model.families.photo.filters import (
+from slotpaint.model.families.photo.geometry import CANVAS, Transform, apply, head_of, inverse, pixel_places, warp
+from slotpaint.model.families.photo.layout import layout_prompt
+from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
+from slotpaint.model.filters import (
     blur,
     dilate,
     distance_to,
@@ -22,9 +25,6 @@ from slotpaint.model.families.photo.filters import (
     ramp,
     scaled,
 )
-from slotpaint.model.families.photo.geometry import CANVAS, Transform, apply, head_of, inverse, pixel_places, warp
-from slotpaint.model.families.photo.layout import layout_prompt
-from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Portrait
 
 X, Y = CANVAS.places(SIDE)

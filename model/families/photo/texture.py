@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from slotpaint.model.families.photo.filters import band_sum, blur, erode, fill, ramp, scaled
-from slotpaint.model.families.photo.geometry import pixel_places, resize
+from slotpaint.model.families.photo.geometry import pixel_places
+from slotpaint.model.filters import band_sum, blur, erode, fill, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
 
 BLOCK = 6

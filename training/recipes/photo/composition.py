@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.families.photo.alignment import remap
-from slotpaint.model.families.photo.filters import dilate, erode, fill, floats, levels, ramp, scaled
-from slotpaint.model.families.photo.geometry import CANVAS, inverse, resize
+from slotpaint.model.families.photo.geometry import CANVAS, inverse
 from slotpaint.model.families.photo.layout import layout_prompt, to_tokens
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.painter import (
@@ -31,6 +30,7 @@ from slotpaint.model.families.photo.painter import (
 )
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.families.photo.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
+from slotpaint.model.filters import dilate, erode, fill, floats, levels, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.photo.fitting import BATCH, collate

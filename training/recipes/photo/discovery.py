@@ -8,18 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.filters import floats, hull, levels
-from slotpaint.model.families.photo.geometry import (
-    CLOSE_UP,
-    Transform,
-    apply,
-    fit_similarity,
-    inverse,
-    resize,
-    warp,
-)
+from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, apply, fit_similarity, inverse, warp
 from slotpaint.model.families.photo.reader import SlotAttention, centres
 from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.filters import floats, hull, levels, resize
 from slotpaint.model.portraits import BACKGROUND, FACE, Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.training.recipes.photo.clusters import fit_queries

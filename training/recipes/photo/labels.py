@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from slotpaint.errors import InputError
-from slotpaint.model.families.photo.geometry import apply, as_template, fit_similarity, resize, resizing
+from slotpaint.model.families.photo.geometry import apply, as_template, fit_similarity, resizing
+from slotpaint.model.filters import resize
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
 
 SIDE = 768

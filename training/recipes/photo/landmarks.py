@@ -14,7 +14,6 @@ from torch import Tensor
 
 from slotpaint.errors import InputError
 from slotpaint.events import track
-from slotpaint.model.families.photo.filters import blur, floats, touching
 from slotpaint.model.families.photo.geometry import (
     Transform,
     Window,
@@ -26,6 +25,7 @@ from slotpaint.model.families.photo.geometry import (
 )
 from slotpaint.model.families.photo.reader import centres
 from slotpaint.model.families.photo.reading import as_batch
+from slotpaint.model.filters import blur, floats, touching
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 

@@ -6,11 +6,8 @@ from pathlib import Path
 
 from slotpaint.errors import InputError
 from slotpaint.model.families.photo.settings import PhotoSettings
-from slotpaint.stored import stored_json, write_json
-from slotpaint.training.names import name_taken
-from slotpaint.training.record import check_same_plan
+from slotpaint.training.record import begin_or_resume
 
-VERSION = 1
 RECORD = "photo-run.json"
 
 
@@ -32,10 +29,4 @@ class PhotoPlan:
 
 def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:
     """Record a new run's plan, or refuse to resume under another."""
-    wanted = json.loads(json.dumps(asdict(plan), default=str))
-    if not (run / RECORD).exists():
-        if model_folder.exists() or (run / "run.json").exists():
-            raise name_taken(model_folder)
-        write_json(run / RECORD, VERSION, {"plan": wanted})
-    with stored_json("name", run / RECORD, VERSION) as stored:
-        check_same_plan(run, stored["plan"], wanted)
+    begin_or_resume(run, model_folder, RECORD, json.loads(json.dumps(asdict(plan), default=str)))

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from slotpaint.model.families.photo.filters import blur, floats, levels, mix, ramp, scaled
 from slotpaint.model.families.photo.geometry import (
     CLOSE_UP,
     MIRROR,
@@ -21,11 +20,11 @@ from slotpaint.model.families.photo.geometry import (
     fit_similarity,
     inverse,
     mirrored,
-    resize,
     scale_of,
     similarity,
     warp,
 )
+from slotpaint.model.filters import blur, floats, levels, mix, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels
 from slotpaint.training.recipes.photo.labels import Labelled
 

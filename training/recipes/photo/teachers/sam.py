@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.photo.filters import blur, floats, ramp
-from slotpaint.model.families.photo.geometry import resize
+from slotpaint.model.filters import blur, floats, ramp, resize
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 

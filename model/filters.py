@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.model.families.photo.geometry import resize
 from slotpaint.model.portraits import Floats, Pixels
 
 
@@ -70,7 +69,7 @@ def mix(under: NDArray[Any], over: NDArray[Any], alpha: Floats) -> NDArray[Any]:
 
 def scaled(maps: Floats, factor: NDArray[Any]) -> Floats:
     """Multiply every band by `factor` (height, width). NumPy's broadcasting is several times slower at this."""
-    return np.asarray(maps * cv2.merge([np.asarray(factor, np.float32)] * maps.shape[2]))
+    return np.asarray(maps * cv2.merge([np.asarray(factor, np.float32)] * np.atleast_3d(maps).shape[2]))
 
 
 def band_sum(maps: Floats) -> Floats:
@@ -123,3 +122,31 @@ def touching(mask: NDArray[np.bool_], seed: NDArray[np.bool_]) -> NDArray[np.boo
     count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
     labels = np.asarray(pieces, np.intp)
     return np.asarray((np.bincount(labels[seed & mask], minlength=count) > 0)[labels])
+
+
+def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """Resize an image with any number of bands: by area when it shrinks, and bilinearly when it grows."""
+    if image.shape[:2] == shape[:2]:
+        return image
+    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
+    if image.ndim == 3 and image.shape[2] > 4:
+        return np.dstack([resize(band, shape) for band in cv2.split(image)])
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
+
+
+def with_enlarged_changes(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
+    """Return `picture` with the changes, from `before` to `after`, that were made to a reduced copy of it."""
+    if picture.shape == before.shape:
+        return after
+    result = picture.copy()
+    change = cv2.absdiff(before, after).max(-1)
+    weight = resize(levels(dilate(change, 1) / 6), picture.shape)
+    left, top, width, height = cv2.boundingRect(weight)
+    if width:
+        box = np.s_[top : top + height, left : left + width]
+        down, across = np.divide(before.shape[:2], picture.shape[:2])
+        to_small = np.array([[across, 0, (left + 0.5) * across - 0.5], [0, down, (top + 0.5) * down - 0.5]])
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        large = cv2.warpAffine(after, to_small, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        result[box] = mix(picture[box], large, floats(weight[box]))
+    return result

@@ -1,0 +1,1 @@
+"""Editing with a model that cuts objects out of any picture."""

@@ -1,0 +1,75 @@
+"""A resolved slot of a cut-out model, and where it goes in a picture."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from PIL import Image
+
+from slotpaint.editing.references import LEAST_SCALE, MOST_SCALE
+from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.model.cutouts import Cutout
+from slotpaint.model.portraits import Floats, Pixels
+
+# A replacement takes the old object's height, unless it would then be more than this many times as wide.
+WIDEST_FIT = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """An object or a background."""
+
+    id: str
+    concept: str
+    vector: Floats
+    picture: Pixels
+    """The picture that it is part of."""
+    cutout: Cutout | None = None
+    """None for a background."""
+    objects: Callable[[], Sequence[Cutout]] = tuple
+    """Of a background: the objects to take out of its picture. Finding them may be slow."""
+    upload: Image.Image | None = None
+    """Its picture at full size, if that came with the request."""
+    place: Point | None = None
+    scale: float | None = None
+    flip: bool = False
+    fit: Bounds | None = None
+    """A box that gives it whichever of a place and a scale it lacks, once its picture is known."""
+    canvas: bool = False
+
+    @property
+    def is_placed(self) -> bool:
+        return self.place is not None or self.scale is not None or self.flip
+
+    def natural_size(self, frame: Pixels) -> tuple[float, float]:
+        """Return an object's width and height at scale 1, as fractions of the picture `frame`."""
+        assert self.cutout is not None
+        zoom = math.sqrt(frame.size / self.picture.size)
+        return zoom * self.cutout.mask.shape[1] / frame.shape[1], zoom * self.cutout.mask.shape[0] / frame.shape[0]
+
+    def bounds(self, frame: Pixels) -> Bounds:
+        """Return where an object is in `frame`. Resizing alone leaves its foot where it was."""
+        assert self.cutout is not None
+        width, height = (length * (self.scale or 1) for length in self.natural_size(frame))
+        left, _, right, bottom = self.cutout.bounds
+        x, y = self.place or ((left + right) / 2, bottom - height / 2)
+        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+    def fitted_in(self, frame: Pixels) -> "Item":
+        """Return the item with its `fit` applied: on the bottom edge of that box, and at about its size."""
+        if self.fit is None:
+            return self
+        left, top, right, bottom = self.fit
+        width, height = self.natural_size(frame)
+        scale = self.scale or min((bottom - top) / height, WIDEST_FIT * (right - left) / width)
+        scale = min(max(scale, LEAST_SCALE), MOST_SCALE)
+        place = self.place or within_picture(((left + right) / 2, bottom - scale * height / 2))
+        return replace(self, scale=scale, place=place, fit=None)
+
+
+def within_picture(point: Point) -> Point:
+    return min(max(point[0], 0.0), 1.0), min(max(point[1], 0.0), 1.0)
+
+
+def centre_of(bounds: Bounds) -> Point:
+    return within_picture(((bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2))

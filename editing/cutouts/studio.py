@@ -1,0 +1,266 @@
+"""The studio of a model that cuts objects out of any picture."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.editing.cutouts.drawing import Drawing, emptied
+from slotpaint.editing.cutouts.items import Item, centre_of
+from slotpaint.editing.cutouts.library_view import CutoutLibraryView
+from slotpaint.editing.cutouts.prompts import CutoutResolver
+from slotpaint.editing.cutouts.reading import SceneReader
+from slotpaint.editing.frozen import Downloads
+from slotpaint.editing.placement import Geometry
+from slotpaint.editing.prompts import with_masks
+from slotpaint.editing.recipes import Recipe
+from slotpaint.editing.references import FILL_PREFIX, FromConcept, Placed, Reference, Selector, Slot, UploadId
+from slotpaint.editing.results import Result
+from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
+from slotpaint.editing.work import Work
+from slotpaint.errors import InputError, within
+from slotpaint.folders import stored_name
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.masks import only_where
+from slotpaint.library.concepts import Tile
+from slotpaint.library.cutouts.concepts import CutoutLibrary
+from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, FILE, OBJECT_CONCEPT, WHOLE_PICTURE, Entry
+from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.memory import room_to_edit
+from slotpaint.model.checkpoint import load_as
+from slotpaint.model.cutouts import Cutout, CutsOut, union
+from slotpaint.model.filters import resize, with_enlarged_changes
+from slotpaint.model.interface import Decoder
+from slotpaint.tasks import Setup
+
+
+def _stacked(entries: Sequence[Entry]) -> bool:
+    """Return whether objects, given from the top down, each stand on the next."""
+    return all(
+        below[0] < (above[0] + above[2]) / 2 < below[2] and above[3] > below[1] - 0.01
+        for above, below in pairwise(entry.bounds for entry in entries)
+    )
+
+
+def _frame_of(items: Sequence[Item]) -> Item:
+    """Return the slot whose picture a prompt is drawn into when it has no base. A colour has no picture of its own."""
+    return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
+
+
+def _replacing(resolver: CutoutResolver, targets: Sequence[Item], reference: Reference | None) -> list[Item]:
+    """Resolve a replacement. Unless it says otherwise, one object arrives at the size and footing of the one it replaces."""
+    if reference is None:
+        return []
+    if isinstance(reference, Placed) and reference.reference is None:
+        if not targets:
+            raise InputError("place", "the picture has no such object to place; give a target that it has")
+        return resolver.placed(targets, reference)
+    new = resolver.resolve(reference)
+    if len(new) != 1 or len(targets) != 1 or not (new[0].cutout and targets[0].cutout) or new[0].fit:
+        return new
+    return new if new[0].cutout is targets[0].cutout else [replace(new[0], fit=targets[0].cutout.bounds)]
+
+
+class CutoutStudio(Studio):
+    library: CutoutLibraryView
+
+    def __init__(
+        self, name: str, folder: Path, work: Work, device: torch.device, decoder: Decoder, patience: float | None
+    ) -> None:
+        """`patience` is how many seconds a call waits for a download. With None, it waits until the download ends."""
+        super().__init__(name, folder, decoder)
+        self.model = load_as(CutsOut, folder, self.checkpoint, device)
+        rebuilt = rebuilt_folder(work.data_dir, stored_name(folder))
+        library = CutoutLibrary([rebuilt, folder] if (rebuilt / FILE).exists() else [folder])
+        self.library = CutoutLibraryView(stored_name(folder), self.model, self.checkpoint.fingerprint, library, work)
+        self._reader = SceneReader(self.model, device, patience)
+        self._downloads = Downloads(self._reader.frozen)
+
+    def setup(self) -> Setup:
+        return self._downloads.setup()
+
+    def geometry(self) -> Geometry:
+        return Geometry(self.library.built_in.grid, [BACKGROUND_CONCEPT])
+
+    def _resolver(self, seed: int = 0, temperature: float = 0.0) -> CutoutResolver:
+        return CutoutResolver(self.checkpoint, self.library, self._reader, seed, temperature)
+
+    def _slots(self, drawing: Drawing, layers: Sequence[Cutout | None] | None) -> list[Slot]:
+        """Describe a prompt so that it can be sent again. With its `layers`, the slots have masks."""
+        slots = []
+        framed = drawing.keeps_background
+        for item in drawing.items:
+            bounds = item.bounds(drawing.frame.picture) if item.cutout else None
+            is_frame = not framed and item.picture is drawing.frame.picture
+            framed |= is_frame
+            slot = Slot(item.vector.tolist(), item.concept, item.id, self.checkpoint.fingerprint, image=item.upload)
+            placement: dict[str, Any] = {"place": item.place, "scale": item.scale, "flip": item.flip, "bounds": bounds}
+            slots.append(replace(slot, centre=bounds and centre_of(bounds), canvas=is_frame, **placement))
+        return slots if layers is None else with_masks(slots, drawing.masks(layers))
+
+    def _drawn(self, drawings: Sequence[Drawing], resolver: CutoutResolver, masks: bool) -> list[Result]:
+        frame = drawings[0].frame
+        results = []
+        with room_to_edit(math.prod(frame.upload.size if frame.upload else frame.picture.shape[:2])):
+            codes = self.model.generate([drawing.prompt(self.model) for drawing in drawings], self._decoder)
+            for drawing, rendering in zip(drawings, map(self.model.render, codes), strict=True):
+                slots = self._slots(drawing, rendering.layers if masks else None)
+                results.append(resolver.result(self.name, drawing.image(rendering), slots))
+        return results
+
+    def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
+        return self.open(image)
+
+    def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+        resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
+        background, *objects = items = resolver.slots_of(resolver.receive(image))
+        if len(items) == self.checkpoint.settings.slots:
+            resolver.warn(f"Only the {len(objects)} surest objects are listed. Point at any other to select it.")
+        if not objects:
+            resolver.warn("No object stands out in this picture. Point at one, or draw a box around it, to select it.")
+        assert background.upload is not None
+        slots = self._slots(Drawing(items, background), [item.cutout for item in objects])
+        return resolver.result(self.name, background.upload.copy(), slots)
+
+    def cutout(self, image: Image.Image, target: Selector | str) -> Result:
+        resolver = self._resolver()
+        key = resolver.receive(image)
+        with within("target"):
+            if not (items := resolver.select(key, target)):
+                raise InputError("concept", NO_SUCH_SLOT)
+        first = items[0]
+        assert first.upload is not None
+        cutouts = [item.cutout for item in items if item.cutout]
+        opacity = union(first.picture, cutouts) if cutouts else 255 - union(first.picture, first.objects())
+        cleaned = first.picture.copy()
+        for cutout in cutouts:
+            np.copyto(
+                cleaned[cutout.rows, cutout.columns],
+                self.model.transparent(cutout)[..., :3],
+                where=cutout.mask[..., None] > 0,
+            )
+        picture = first.upload
+        if picture.mode == "RGB":
+            picture = Image.fromarray(with_enlarged_changes(np.asarray(picture), first.picture, cleaned))
+        picture = only_where(picture, resize(opacity, picture.size[::-1]))
+        return resolver.result(self.name, picture, self._slots(Drawing(items, first), None))
+
+    def _arranged(self, resolver: CutoutResolver, background: Item, count: int | None = None) -> list[Item]:
+        """Return random objects that stand where those of a library picture do, which is the background's if it can be."""
+        layouts = defaultdict[str, list[Entry]](list)
+        for entry in self.library.built_in.entries_of(OBJECT_CONCEPT):
+            layouts[entry.key].append(entry)
+        if not (roomy := [layout for layout in layouts.values() if len(layout) >= (count or 0)]):
+            raise InputError(
+                "objects", f"the library's pictures have at most {max(map(len, layouts.values()), default=0)}"
+            )
+        own = layouts.get(background.id.partition("-")[0])
+        layout = own if own in roomy else resolver.rng.choice(roomy)
+        layout = layout[len(layout) - count :] if count is not None else layout
+        ordered = reversed(layout) if _stacked(layout) else layout
+        items = ((self.library.item(resolver.draw(OBJECT_CONCEPT).id), entry) for entry in ordered)
+        return [replace(item, fit=entry.bounds) for item, entry in items]
+
+    def shuffle(
+        self,
+        *,
+        objects: int | None = None,
+        towers: int = 1,
+        seed: int = 0,
+        temperature: float = 0.0,
+        masks: bool = False,
+    ) -> Result:
+        if towers != 1:
+            raise InputError("towers", "must be 1, as objects stand where those of a library picture do")
+        if objects is not None and objects < 0:
+            raise InputError("objects", "must be at least 0")
+        resolver = self._resolver(seed, temperature)
+        entries = self.library.built_in.entries
+        counts = Counter(entry.key for entry in entries)
+        roomy = [entry for entry in entries if not entry.number and counts[entry.key] > (objects or 0)]
+        background = self.library.item((resolver.rng.choice(roomy) if roomy else resolver.draw(BACKGROUND_CONCEPT)).id)
+        items = [background, *self._arranged(resolver, background, objects)]
+        return self._drawn([Drawing(items, background)], resolver, masks)[0]
+
+    def _draw(self, request: ComposeRequest) -> Result:
+        resolver = self._resolver(request.seed, request.temperature)
+        resolver.check_length("slots", len(request.slots), may_be_empty=request.complete)
+        resolver.receive_all(request.base_slots or (), request.base)
+        resolver.receive_all(request.slots)
+        frame = None
+        if request.base is not None:
+            with within("base"):
+                frame = resolver.background(resolver.receive(request.base))
+                if request.base_slots is not None:
+                    shown = [item.cutout for item in resolver.resolve_all("slots", request.base_slots) if item.cutout]
+                    frame = replace(frame, objects=lambda: shown)
+        items = resolver.resolve_all("slots", request.slots, may_be_empty=request.complete)
+        backgrounds = [item for item in items if item.cutout is None]
+        if len(backgrounds) > 1:
+            resolver.warn("A picture has one background, so only the last one given is used.")
+            items = [item for item in items if item not in backgrounds[:-1]]
+        if request.complete and not backgrounds:
+            backgrounds = resolver.resolve(FromConcept(BACKGROUND_CONCEPT))
+            items += backgrounds
+        if request.complete and len(items) == 1:
+            items += self._arranged(resolver, backgrounds[-1])
+        if frame is None:
+            frame = _frame_of(items)
+        items = [frame if item.id == frame.id and item.cutout is None else item for item in items]
+        return self._drawn([Drawing(items, frame)], resolver, request.masks)[0]
+
+    def _edit(self, edit: EditRequest) -> list[Result]:
+        resolver = self._resolver(edit.seed, edit.temperature)
+        key = resolver.receive(edit.image)
+        resolver.receive_all(edit.replacements.values())
+        with within("target"):
+            targets = [] if edit.target is None else resolver.select(key, edit.target)
+        own = resolver.slots_of(key, targets[0] if len(targets) == 1 else None)
+        frame = own[0]
+        targeted = {target.id if target.cutout else frame.id for target in targets}
+        drawings = []
+        for field, reference in edit.replacements.items():
+            with within(field):
+                new = _replacing(resolver, targets, reference)
+            kept = [item for item in own if item.id not in targeted]
+            if any(item.cutout is None for item in new):
+                items = [*new, *(item for item in own if item.cutout)]
+            elif new and frame.id in targeted:
+                resolver.warn("The replacement is an object, so it was added, and the background stays.")
+                items = own + new
+            else:
+                items = (
+                    [*kept[:1], *new, *kept[1:]] if isinstance(reference, Placed) and reference.behind else kept + new
+                )
+            resolver.check_length(field, len(items))
+            drawings.append(Drawing(items, frame))
+        return self._drawn(drawings, resolver, masks=False)
+
+    def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
+        check_count(k)
+        resolver = self._resolver()
+        with within("slot"):
+            # An upload's vector is enough, so its picture need not come with it.
+            if isinstance(slot, Slot) and len(slot.vector) and (named := UploadId.of(slot.id)):
+                is_object = not named.concept.startswith((BACKGROUND_CONCEPT, WHOLE_PICTURE))
+                return self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k)
+            resolver.receive_all([slot])
+            items = resolver.resolve(slot)
+        return self.library.nearest(items[0].vector, bool(items[0].cutout), k) if items else []
+
+    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+        resolver = self._resolver()
+        key = resolver.receive(image)
+        with within("selector"):
+            if not (items := resolver.select(key, selector)):
+                raise InputError("concept", NO_SUCH_SLOT)
+        item = max(items, key=lambda item: int(item.cutout.mask.sum()) if item.cutout else 0)
+        picture = item.picture if item.cutout else emptied(self.model, item.picture, item.objects())
+        return self.library.kept.keep(item, picture, self.checkpoint.fingerprint)

@@ -1,0 +1,1 @@
+"""Measures of a model that cuts objects out of any picture, on real data sets."""

@@ -1,0 +1,1 @@
+"""The library of a model that cuts objects out of any picture."""

@@ -1,0 +1,142 @@
+"""Gather the objects of a folder, and sort them into concepts."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from slotpaint.errors import InputError
+from slotpaint.events import say, track
+from slotpaint.imaging.colours import main_colour
+from slotpaint.imaging.framing import Bounds
+from slotpaint.imaging.pictures import jpeg_bytes, read_picture, shrink
+from slotpaint.library.cutouts.file import (
+    BACKGROUND_CONCEPT,
+    FILE,
+    OBJECT_CONCEPT,
+    PICTURES,
+    WHOLE_PICTURE,
+    Entry,
+    ObjectLibraryFile,
+    save_picture,
+)
+from slotpaint.library.grouping import check_renames
+from slotpaint.library.index import cluster
+from slotpaint.library.objects import cell_at, cell_name
+from slotpaint.library.photo.file import KEY_LENGTH, checksum
+from slotpaint.model.cutouts import Cutout, CutsOut, Segmenters, union
+from slotpaint.model.filters import floats
+from slotpaint.model.portraits import Floats, Pixels
+
+COPY_SIDE = 1024
+COPY_QUALITY = 92
+GRID_SIDE = 3
+MOST_KINDS = 8
+# An object that fills less of its convex hull than this has a bite out of it, or is not a simple shape.
+LEAST_SOLIDITY = 0.93
+
+
+def colour_of(picture: Pixels, mask: Pixels) -> str:
+    """Return the name of the commonest colour where a mask (height, width) is mostly set."""
+    step = max(picture.shape) // 128 + 1
+    pixels = torch.from_numpy(floats(picture[::step, ::step])).permute(2, 0, 1)
+    return main_colour(pixels, torch.from_numpy(mask[::step, ::step] > 127))
+
+
+def _is_whole(cutout: Cutout) -> bool:
+    outline = cv2.findNonZero((cutout.mask > cutout.mask.max() // 2).astype(np.uint8))
+    is_inside = min(cutout.bounds[:2]) > 0 and max(cutout.bounds[2:]) < 1
+    return is_inside and len(outline) > LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
+
+
+def _read_picture(model: CutsOut, networks: Segmenters, data: bytes, key: str, folder: Path) -> None:
+    jpeg = jpeg_bytes(shrink(read_picture(data), COPY_SIDE), COPY_QUALITY)
+    picture = np.array(read_picture(jpeg))
+    embedded = model.embed(networks, picture)
+    cutouts = [cutout for _, cutout in model.encode(networks, embedded, lambda _: None)]
+    entries = [Entry(key, 0, colour_of(picture, 255 - union(picture, cutouts)))]
+    for number, cutout in enumerate(cutouts, 1):
+        entries.append(Entry(key, number, colour_of(picture, cutout.whole_mask()), cutout.bounds, _is_whole(cutout)))
+    vectors = np.stack([model.describe(networks, embedded, cutout) for cutout in [None, *cutouts]])
+    save_picture(folder, jpeg, ObjectLibraryFile([], entries, vectors), cutouts)
+
+
+def gather(
+    model: CutsOut, networks: Segmenters, files: Sequence[Path], folder: Path, most: int, seconds: float = math.inf
+) -> list[str]:
+    """Store up to `most` pictures in `folder` with their objects, and return their keys.
+
+    A picture that is there already costs nothing. After `seconds`, no other is read, as long as one has been.
+    """
+    until = time.monotonic() + seconds
+    keys: dict[str, None] = {}
+    for path in track(files, "Finding objects", min(len(files), most)):
+        try:
+            key = checksum(data := path.read_bytes())[:KEY_LENGTH]
+            if not (folder / f"{key}.npz").exists():
+                if keys and time.monotonic() > until:
+                    break
+                _read_picture(model, networks, data, key, folder)
+            keys[key] = None
+        except InputError as error:
+            say(f"Skipped {path}: {error.cause}")
+        except (FileNotFoundError, PermissionError) as error:
+            say(f"Skipped {path}: {error.strerror}")
+        if len(keys) == most:
+            break
+    if not keys:
+        raise InputError("source", "it must be a folder with at least one readable picture")
+    return list(keys)
+
+
+def cell_of(bounds: Bounds, side: int) -> str:
+    return cell_name(*cell_at(((bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2), side))
+
+
+def _concepts(objects: Sequence[Entry], vectors: Floats, grid: int, count: int | None) -> tuple[list[str], list[str]]:
+    """Return the objects' concepts in the order that they are listed, and each object's."""
+    if grid:
+        names = [cell_name(row, column) for row in range(grid) for column in range(grid)]
+        return names, [cell_of(entry.bounds, grid) for entry in objects]
+    if not objects:
+        return ["kind-1"], []
+    clusters = cluster(
+        torch.from_numpy(vectors), count or min(round(math.sqrt(len(objects) / 4)) or 1, MOST_KINDS)
+    ).tolist()
+    named = {number: f"kind-{rank}" for rank, (number, _) in enumerate(Counter(clusters).most_common(), 1)}
+    return list(named.values()), [named[number] for number in clusters]
+
+
+def write_index(
+    folder: Path,
+    keys: Sequence[str],
+    by: str | None = None,
+    count: int | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> str:
+    """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay there, unlisted."""
+    if by == "region":
+        raise InputError("by", "objects that keep their pixels are grouped by appearance or by grid")
+    others = sorted({path.stem for path in (folder / PICTURES).glob("*.npz")} - set(keys))
+    pictures = [ObjectLibraryFile.load(folder / PICTURES / f"{key}.npz") for key in [*keys, *others]]
+    entries = [replace(entry, listed=entry.key not in others) for picture in pictures for entry in picture.entries]
+    vectors = np.concatenate([picture.vectors for picture in pictures])
+    rows = [row for row, entry in enumerate(entries) if entry.number and entry.listed]
+    grid = math.isqrt(count or GRID_SIDE**2) if by == "grid" else 0
+    names, concepts = _concepts([entries[row] for row in rows], vectors[rows], grid, count)
+    rename = check_renames(rename or {}, [] if grid else names)
+    if {BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE} & set(rename.values()):
+        raise InputError(
+            "rename", f"{BACKGROUND_CONCEPT}, {OBJECT_CONCEPT} and {WHOLE_PICTURE} have meanings of their own"
+        )
+    filed = {row: rename.get(concept, concept) for row, concept in zip(rows, concepts, strict=True)}
+    entries = [replace(e, concept=filed.get(row, OBJECT_CONCEPT)) if e.number else e for row, e in enumerate(entries)]
+    names = [*dict.fromkeys(rename.get(name, name) for name in names), BACKGROUND_CONCEPT]
+    ObjectLibraryFile(names, entries, vectors, grid).save(folder / FILE)
+    return f"The library lists {len(rows):,} objects of {len(keys):,} pictures, as {', '.join(names)}."

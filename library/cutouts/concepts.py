@@ -1,0 +1,87 @@
+"""A library of objects and backgrounds that keep their pixels."""
+
+import threading
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from cachetools import LRUCache, cached
+
+from slotpaint.errors import NotFound
+from slotpaint.imaging.framing import Bounds
+from slotpaint.library.concepts import ConceptLibrary, Tile
+from slotpaint.library.cutouts.build import cell_of
+from slotpaint.library.cutouts.file import (
+    BACKGROUND_CONCEPT,
+    FILE,
+    OBJECT_CONCEPT,
+    PICTURES,
+    Entry,
+    ObjectLibraryFile,
+    load_picture,
+)
+from slotpaint.library.index import SlotIndex
+from slotpaint.model.cutouts import Cutout
+from slotpaint.model.portraits import Floats, Pixels
+
+OPEN_PICTURES = 12
+
+
+class CutoutLibrary(ConceptLibrary):
+    """The first of `folders` is listed. Any other is there so that its ids still find their slots."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        files = [ObjectLibraryFile.load(folder / FILE) for folder in folders]
+        self.concepts = files[0].concepts
+        self.grid = files[0].grid
+        self._found = {
+            entry.id: (entry, vector, folder)
+            for folder, stored in reversed(list(zip(folders, files, strict=True)))
+            for entry, vector in zip(stored.entries, stored.vectors, strict=True)
+        }
+        self.entries = [entry for entry in files[0].entries if entry.listed]
+        self._searched = {}
+        for is_object in (False, True):
+            if entries := [entry for entry in self.entries if bool(entry.number) == is_object]:
+                vectors = torch.from_numpy(np.stack([self._found[entry.id][1] for entry in entries]))
+                self._searched[is_object] = entries, SlotIndex(vectors, vectors.shape[1])
+        self._open = cached(LRUCache(OPEN_PICTURES), lock=threading.Lock())(load_picture)
+
+    def _names(self) -> Collection[str]:
+        return [OBJECT_CONCEPT, *self.concepts]
+
+    def within(self, concept: str) -> set[str]:
+        return set(self._names()) - {BACKGROUND_CONCEPT} if concept == OBJECT_CONCEPT else super().within(concept)
+
+    def entries_of(self, concept: str) -> list[Entry]:
+        concepts = self.within(concept)
+        return [entry for entry in self.entries if entry.concept in concepts]
+
+    def tiles(self, concept: str) -> list[Tile]:
+        """Whole objects come first."""
+        entries = sorted(self.entries_of(concept), key=lambda entry: not entry.whole)
+        return [Tile(entry.id, entry.concept, entry.colour) for entry in entries]
+
+    def find(self, id: str) -> tuple[Entry, Floats]:
+        if id not in self._found:
+            raise NotFound("id", f"the library has no slot {id!r}")
+        return self._found[id][:2]
+
+    def picture(self, entry: Entry) -> tuple[Pixels, list[Cutout]]:
+        """Return an entry's picture and all its objects."""
+        return self._open(self._found[entry.id][2] / PICTURES, entry.key)
+
+    def nearest(self, vector: Floats, is_object: bool, count: int) -> list[Tile]:
+        """Return the objects, or the backgrounds, that look most like a vector."""
+        if is_object not in self._searched:
+            return []
+        entries, index = self._searched[is_object]
+        hits = ((entries[row], score) for row, score in index.search(torch.tensor(vector), count))
+        return [Tile(entry.id, entry.concept, entry.colour, score=score) for entry, score in hits]
+
+    def concept_of(self, vector: Floats, bounds: Bounds) -> str:
+        """Return an object's concept: its cell if the library is a grid, and otherwise that of the most similar one."""
+        if self.grid:
+            return cell_of(bounds, self.grid)
+        return next((tile.concept for tile in self.nearest(vector, True, 1)), self.concepts[0])

@@ -1,0 +1,71 @@
+"""Frozen SAM 2.1, which outlines whatever points and boxes point at."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slotpaint.model.devices import has_bfloat16
+from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
+
+Embedding = list[Tensor]
+"""A picture's three feature maps, from which any number of prompts can be decoded."""
+
+
+class Outlines(NamedTuple):
+    logits: Tensor
+    """(prompts, 3, side / 4, side / 4): for each prompt, three masks that it may mean."""
+    quality: Tensor
+    """(prompts, 3): the IoU that the network expects each mask to have."""
+
+
+class Sam:
+    def __init__(self, folder: Path, device: torch.device, side: int = 512) -> None:
+        """It reads squares of `side` pixels. Its own 1,024 take about four times as long as 512."""
+        # It takes seconds to import.
+        transformers = import_module("transformers")
+        transformers.logging.disable_progress_bar()
+        # The repository describes the video model, of which this is the part for still pictures.
+        config = transformers.Sam2Config.from_dict(
+            json.loads((folder / "config.json").read_bytes()) | {"model_type": "sam2"}
+        )
+        config.prompt_encoder_config.image_size = side
+        config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
+        self._network: Any = transformers.Sam2Model.from_pretrained(folder, config=config).to(device).eval()
+        self.device = device
+        self.side = side
+        self._halved = has_bfloat16(device)
+        self._positions = self._network.get_image_wide_positional_embeddings().detach()
+        for layer in self._network.modules():
+            if self._halved and isinstance(layer, nn.Linear):
+                layer.bfloat16()
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self._halved)
+
+    @torch.inference_mode()
+    def embed(self, image: Tensor) -> Embedding:
+        """Encode an image (3, side, side) in [0, 1]."""
+        with self._precision():
+            return list(
+                self._network.get_image_embeddings(((image - IMAGENET_MEAN) / IMAGENET_STD)[None].to(self.device))
+            )
+
+    @torch.inference_mode()
+    def outline(self, embedding: Embedding, points: Tensor, labels: Tensor) -> Outlines:
+        """Decode prompts of `points` (prompts, points, 2), as x and y in fractions of the picture.
+
+        A point's label (prompts, points) is 1 inside the object, 0 outside it, and 2 or 3 for the first or last corner
+        of a box around it.
+        """
+        # The prompts' Fourier features need more precision than bfloat16 has.
+        pixels = (points * self.side - 0.5)[None].to(self.device)
+        sparse, dense = self._network.prompt_encoder(pixels, labels[None].to(self.device), None, None)
+        with self._precision():
+            logits, quality, *_ = self._network.mask_decoder(
+                embedding[-1], self._positions, sparse, dense, True, embedding[:-1]
+            )
+        return Outlines(logits[0].float().cpu(), quality[0].float().cpu())

@@ -1,0 +1,1 @@
+"""Training the shadow network, and gathering the objects of a folder."""

@@ -1,0 +1,130 @@
+"""The recipe of a cut-out model: gather a folder's objects into a library. Only `photo-shadows` trains anything."""
+
+import hashlib
+import math
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.errors import InputError
+from slotpaint.events import say, track
+from slotpaint.folders import CARD, SAMPLES, SHIPPED
+from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.library.cutouts.file import PICTURES, load_picture
+from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
+from slotpaint.model.cutouts import load_segmenters
+from slotpaint.model.families.cutouts.network import CutoutModel
+from slotpaint.model.families.cutouts.settings import CutoutSettings
+from slotpaint.saving import whole_folder
+from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.recipes.cutouts.pasting import PastedScenes
+from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
+from slotpaint.training.record import begin_or_resume
+from slotpaint.training.spec import with_changes
+
+SHIPPED_MODEL = SHIPPED / "photos"
+SHADOWS_PRESET = "photo-shadows"
+# Of that preset's minutes. The rest is for the library.
+SHADOWS_SHARE = 0.9
+BACKDROPS = 800
+BACKDROP_SIDE = 512
+SAMPLE_COUNT = 6
+CARD_TEXT = """# Model card
+
+A cut-out model, whose slots are the objects of any picture and keep their pixels. {description}
+
+```
+{command}
+```
+
+That ran on {hardware}. {library} It holds reduced copies of the pictures, which belong to whoever supplied them.
+{shadows} The library has not been scored.
+
+**Masks guided this model.** Its objects are outlined by the frozen `{sam.repository}`, which was trained with people's
+masks, and described by the frozen `{backbone.repository}`. Unlike SLATE, it does not discover objects by itself. It has
+no slot attention and no transformer: a picture is drawn by moving its slots' own pixels, and by copying patches into
+the holes that they leave.
+"""
+
+
+class CutoutRecipe(Recipe):
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.spec.source).expanduser().resolve()
+
+    def check(self) -> str:
+        if self.spec.mask_folder:
+            raise InputError("masks", f"the {self.spec.preset} preset takes no masks")
+        if not self.folder.is_dir():
+            raise InputError("source", f"{self.folder} is not a folder, and the {self.spec.preset} preset needs one")
+        with_changes(CutoutSettings, {}, self.spec.changes)
+        return self.folder.name
+
+    def _train_shadows(self, model: CutoutModel, files: Sequence[Path]) -> str:
+        backdrops = []
+        for file in track(files[:BACKDROPS], "Reading"):
+            try:
+                backdrops.append(np.array(shrink(on_white(read_file(file)), BACKDROP_SIDE)))
+            except InputError as error:
+                say(f"Skipped {error}")
+        if not backdrops:
+            raise InputError("source", "it must be a folder with at least one readable picture")
+        trainer = ShadowTrainer(model.shadows, PastedScenes(backdrops, time.time_ns()))
+        trainer.resume(state := self.run_folder / "shadows.pt")
+        trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state)
+        return f"Its shadow network took {trainer.work_done()} on shapes that were pasted onto those pictures."
+
+    def train(self) -> None:
+        # Imported here, so that training itself runs where FAISS is not installed.
+        from slotpaint.library.cutouts.build import gather, write_index
+
+        spec = self.spec
+        plan = {"source": str(self.folder), "preset": spec.preset, "settings": spec.changes}
+        begin_or_resume(self.run_folder, self.model_folder, "objects-run.json", plan)
+        torch.manual_seed(0)
+        model = CutoutModel(with_changes(CutoutSettings, {}, spec.changes)).to(self.device)
+        # A fixed random order makes the pictures that there is time for a fair sample.
+        files = sorted(
+            pictures_in(self.folder),
+            key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(self.folder))).digest(),
+        )
+        seconds = 60 * spec.minutes
+        if spec.preset == SHADOWS_PRESET:
+            shadows = self._train_shadows(model, files)
+            seconds *= 1 - SHADOWS_SHARE
+        else:
+            shipped = load_as(CutoutModel, SHIPPED_MODEL, read_checkpoint(SHIPPED_MODEL), self.device)
+            model.shadows.load_state_dict(shipped.shadows.state_dict())
+            shadows = "Nothing was trained: its shadow network is that of the shipped model `photos`."
+        store = self.run_folder / PICTURES
+        limits = (spec.pictures, math.inf) if spec.pictures else (len(files), seconds)
+        keys = gather(model.eval(), load_segmenters(model), files, store, *limits)
+        if len(keys) < len(files):
+            say(f"Using {len(keys):,} of the {len(files):,} files. The same command goes on to more, if there are any.")
+
+        description = f"It finds the objects of any picture, and its library has those of {self.folder.name!r}."
+        with whole_folder(self.model_folder) as draft:
+            save_checkpoint(draft, model, description, 0)
+            shutil.copytree(store, draft / PICTURES)
+            say(library := write_index(draft, keys))
+            (draft / SAMPLES).mkdir()
+            for number, key in enumerate(keys[:SAMPLE_COUNT], 1):
+                Image.fromarray(load_picture(store, key)[0]).save(draft / SAMPLES / f"{number}.png")
+            sam, backbone = model.pretrained
+            facts = {
+                "description": description,
+                "library": library,
+                "shadows": shadows,
+                "sam": sam,
+                "backbone": backbone,
+            }
+            card = CARD_TEXT.format(command=spec.command(), hardware=self.hardware(), **facts)
+            (draft / CARD).write_text(card, "utf-8", "backslashreplace")
