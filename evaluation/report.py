@@ -34,16 +34,16 @@ def distance_name(report: Figures) -> str:
     return "FID" if report["features"]["name"] == "Inception" else "Fréchet distance (DINOv2)"
 
 
-def write_report(folder: Path, shared: Figures, results: Sequence[ModelReport]) -> Figures:
-    """Write both files, and return the JSON. `shared` has the figures that belong to no one model."""
+def write_pages(folder: Path, figures: Figures, template: str, **shown: object) -> Figures:
+    """Write both files, and return the JSON. The page's `template` gets that as `report`, and `shown` besides."""
     made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
-    report = made | shared | {"models": [result.figures for result in results]}
+    report = made | figures
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["data_url"] = _data_url
-    page = environment.from_string(files("slotpaint.evaluation").joinpath(HTML).read_text("utf-8"))
+    page = environment.from_string(files("slotpaint.evaluation").joinpath(template).read_text("utf-8"))
     texts = {
         JSON: json.dumps(report, indent=1) + "\n",
-        HTML: page.render(report=report, models=report["models"], results=results, distance=distance_name(report)),
+        HTML: page.render(report=report, models=report["models"], **shown),
     }
     for name, text in texts.items():
         with whole_file(folder / name) as file:
@@ -51,8 +51,20 @@ def write_report(folder: Path, shared: Figures, results: Sequence[ModelReport]) 
     return report
 
 
+def write_report(folder: Path, shared: Figures, results: Sequence[ModelReport]) -> Figures:
+    """Report on models that draw. `shared` has the figures that belong to no one model."""
+    figures = shared | {"models": [result.figures for result in results]}
+    return write_pages(folder, figures, HTML, results=results, distance=distance_name(shared))
+
+
 def summary(report: Figures) -> str:
     """Return the main figures as a few lines for a terminal."""
+    if "features" not in report:
+        measures = {name: figures for name, figures in report["models"][0].items() if isinstance(figures, dict)}
+        return "\n".join(
+            f"{name}: " + ", ".join(f"{key} {value:.3g}" for key, value in figures.items())
+            for name, figures in measures.items()
+        )
     lines = [
         f"{distance_name(report)} of {report['samples']:,} compositions, where the floor is {report['floor']:.1f}:"
     ]

@@ -14,6 +14,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.errors import InputError, within
 from slotpaint.evaluation.cache import Cache
+from slotpaint.evaluation.cutouts.run import evaluate_cutouts
 from slotpaint.evaluation.evaluator import Evaluator, Figures, ModelReport, Reference, Sample
 from slotpaint.evaluation.features import Dinov2, Inception, check_installed
 from slotpaint.evaluation.models import EvaluatedModel
@@ -106,6 +107,13 @@ def _prepare_study(votes: Votes, models: Sequence[EvaluatedModel], composed: Seq
     return votes.prepare(candidate(0), candidate(1), files(real.target.first[:SHOWN_TO_VOTERS]))
 
 
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
+
+
 def evaluate(
     name: str,
     *,
@@ -121,6 +129,9 @@ def evaluate(
     discriminator_steps: int = 200,
     skip: Collection[str] = (),
     seed: int = 0,
+    clevr: str | os.PathLike[str] | None = None,
+    shapestacks: str | os.PathLike[str] | None = None,
+    objects: str | os.PathLike[str] | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     device: str = "auto",
 ) -> Figures:
@@ -129,6 +140,9 @@ def evaluate(
     Each Fréchet distance is between `samples` real pictures and as many drawn ones. `images` is a folder, an HDF5
     file or a built-in data set; by default it is the model's own. All pictures are compared at `size`, by default
     the least that a model reads. `skip` names any of `SKIPPABLE`.
+
+    A model that cuts objects out is measured otherwise, on the last `samples` pictures of each folder that is given:
+    `clevr`, `shapestacks`, and the photographs of `images`, into which it pastes the RGBA files of `objects`.
     """
     _check_ranges(
         samples=(samples, 2, MOST_SAMPLES),
@@ -145,11 +159,19 @@ def evaluate(
         raise InputError("skip", f"there is no {unknown[0]!r}; choose from {', '.join(SKIPPABLE)}")
     if against == name:
         raise InputError("against", "must be another model")
-    check_installed()
     start = time.monotonic()
     home = data_folder(data_dir)
     folder = Path(out).expanduser()
     catalogue = Catalogue(home, device)
+    datasets = {"clevr": clevr, "shapestacks": shapestacks, "objects": objects}
+    if "outline" in catalogue.listing(name).abilities:
+        if against is not None:
+            raise InputError("against", "a model that cuts objects out is measured alone")
+        _make_folder(folder)
+        return evaluate_cutouts(catalogue.studio(name), folder, samples, seed, images=images, **datasets)
+    if given := [field for field, value in datasets.items() if value is not None]:
+        raise InputError(given[0], "this is for a model that cuts objects out, such as photos")
+    check_installed()
     cache = Cache(home)
     votes = Votes(home)
     models = [EvaluatedModel(catalogue, name)]
@@ -160,10 +182,7 @@ def evaluate(
     notes = list(_cautions(models))
     built_in = built_in_set(models, images)
     side = size or min(evaluated.image_size for evaluated in models)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError("out", f"{folder} cannot be made a folder: {error.strerror}") from error
+    _make_folder(folder)
     features = (
         Dinov2(feature_size, catalogue.device)
         if inception is None

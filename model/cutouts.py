@@ -149,7 +149,7 @@ class CutsOut(SlotModel):
         """
 
     @abstractmethod
-    def describe(self, networks: Segmenters, embedded: Any, cutout: Cutout | None) -> Floats:
+    def describe(self, embedded: Any, cutout: Cutout | None) -> Floats:
         """Return a unit vector (slot_width,) to search by, for an object or, with None, for the background."""
 
     @abstractmethod

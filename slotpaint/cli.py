@@ -94,6 +94,10 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="any of reconstruction, ood, discriminator, edits and concepts",
     )
+    cutouts = parser.add_argument_group("for a model that cuts objects out, which pastes them into --images")
+    cutouts.add_argument("--clevr", metavar="DIR", help="a folder with CLEVR's images/ and scenes/*.json")
+    cutouts.add_argument("--shapestacks", metavar="DIR", help="a folder with ShapeStacks' train/ and train.csv")
+    cutouts.add_argument("--objects", metavar="DIR", help="transparent PNGs to paste (default: rendered solids)")
     parser.set_defaults(run=_evaluate)
 
 

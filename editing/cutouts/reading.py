@@ -64,11 +64,11 @@ class Scene:
         return networks, self._embedded
 
     def _found(self, clicks: str, cutout: Cutout) -> Found:
-        return Found(clicks, cutout, self._model.describe(*self._ready(), cutout))
+        return Found(clicks, cutout, self._model.describe(self._ready()[1], cutout))
 
     @cached_property
     def background_vector(self) -> Floats:
-        return self._model.describe(*self._ready(), None)
+        return self._model.describe(self._ready()[1], None)
 
     def objects(self) -> list[Found]:
         """Return every object that the model proposes, from back to front."""

@@ -63,7 +63,7 @@ def _read_picture(model: CutsOut, networks: Segmenters, data: bytes, key: str, f
     entries = [Entry(key, 0, colour_of(picture, 255 - union(picture, cutouts)))]
     for number, cutout in enumerate(cutouts, 1):
         entries.append(Entry(key, number, colour_of(picture, cutout.whole_mask()), cutout.bounds, _is_whole(cutout)))
-    vectors = np.stack([model.describe(networks, embedded, cutout) for cutout in [None, *cutouts]])
+    vectors = np.stack([model.describe(embedded, cutout) for cutout in [None, *cutouts]])
     save_picture(folder, jpeg, ObjectLibraryFile([], entries, vectors), cutouts)
 
 

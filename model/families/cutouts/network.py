@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -12,9 +13,10 @@ from torch import Tensor
 
 from slotpaint.model.cutouts import Clicks, Cutout, CutsOut, Point, Rendering, ScenePrompt, Segmenters, union
 from slotpaint.model.families.cutouts import proposals
+from slotpaint.model.families.cutouts.candidates import Candidate, View
 from slotpaint.model.families.cutouts.matting import cut_out, own_colours
 from slotpaint.model.families.cutouts.placing import place
-from slotpaint.model.families.cutouts.proposals import Candidate, View
+from slotpaint.model.families.cutouts.pointing import meant
 from slotpaint.model.families.cutouts.removal import without
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
@@ -23,7 +25,7 @@ from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, WIDTH
 from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
-from slotpaint.model.pretrained.sam2 import Embedding, Outlines
+from slotpaint.model.pretrained.sam2 import Embedding, Outlines, Sam
 
 # DINOv2 reads a picture as about this many patches.
 PATCHES = 576
@@ -31,12 +33,16 @@ PLAIN_NUMBERS = 3
 """A slot's vector ends with its mean colour."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Embedded:
     picture: Pixels
     embedding: Embedding
-    features: Tensor | None = None
-    """DINOv2's, (WIDTH, rows, columns). A click does not need them, so they are made when something does."""
+    features: Tensor
+    """DINOv2's, (WIDTH, rows, columns)."""
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.picture, self.features)
 
 
 def _as_tensor(picture: Pixels, shape: tuple[int, int]) -> Tensor:
@@ -44,13 +50,12 @@ def _as_tensor(picture: Pixels, shape: tuple[int, int]) -> Tensor:
     return torch.from_numpy(floats(cv2.resize(picture, shape[::-1], interpolation=method))).permute(2, 0, 1)
 
 
-def _features(networks: Segmenters, embedded: Embedded) -> Tensor:
-    if embedded.features is None:
-        height, width, _ = embedded.picture.shape
-        rows = round(math.sqrt(PATCHES * min(max(height / width, 0.2), 5)))
-        image = _as_tensor(embedded.picture, (PATCH * rows, PATCH * round(PATCHES / rows)))
-        embedded.features = networks.backbone(image[None])[0].cpu()
-    return embedded.features
+def _ask(sam: Sam, embedded: Embedded, clicks: Clicks) -> list[Candidate]:
+    corners = [] if clicks.box is None else [clicks.box[:2], clicks.box[2:]]
+    points = torch.tensor([[*corners, *clicks.inside, *clicks.outside]], dtype=torch.float32)
+    labels = torch.tensor([[2, 3][: len(corners)] + [1] * len(clicks.inside) + [0] * len(clicks.outside)])
+    [logits], [quality] = sam.outline(embedded.embedding, points, labels)
+    return [Candidate.of(replace(clicks, choice=n), logits[n].numpy(), float(quality[n])) for n in range(3)]
 
 
 class CutoutModel(CutsOut):
@@ -71,15 +76,13 @@ class CutoutModel(CutsOut):
         return SAM2, DINOV2
 
     def embed(self, networks: Segmenters, picture: Pixels) -> Embedded:
-        return Embedded(picture, networks.sam.embed(_as_tensor(picture, (networks.sam.side, networks.sam.side))))
+        height, width, _ = picture.shape
+        rows = round(math.sqrt(PATCHES * min(max(height / width, 0.2), 5)))
+        features = networks.backbone(_as_tensor(picture, (PATCH * rows, PATCH * round(PATCHES / rows)))[None])[0]
+        return Embedded(picture, networks.sam.embed(_as_tensor(picture, (networks.sam.side,) * 2)), features.cpu())
 
     def select(self, networks: Segmenters, embedded: Embedded, clicks: Clicks) -> Cutout | None:
-        corners = [] if clicks.box is None else [clicks.box[:2], clicks.box[2:]]
-        points = torch.tensor([[*corners, *clicks.inside, *clicks.outside]], dtype=torch.float32)
-        labels = torch.tensor([[2, 3][: len(corners)] + [1] * len(clicks.inside) + [0] * len(clicks.outside)])
-        [logits], [quality] = networks.sam.outline(embedded.embedding, points, labels)
-        three = [Candidate.of(replace(clicks, choice=n), logits[n].numpy(), float(quality[n])) for n in range(3)]
-        chosen = proposals.meant(three, embedded.picture) if clicks.choice is None else three[clicks.choice]
+        chosen = meant(clicks, embedded.view, partial(_ask, networks.sam, embedded))
         return cut_out(embedded.picture, chosen.logits, chosen.mask) if chosen else None
 
     def encode(
@@ -89,20 +92,22 @@ class CutoutModel(CutsOut):
             labels = torch.ones(len(points), 1, dtype=torch.long)
             return networks.sam.outline(embedded.embedding, torch.tensor(points)[:, None], labels)
 
-        view = View(embedded.picture, _features(networks, embedded))
-        chosen = proposals.choose(proposals.search(outline, view, report), view, self.settings.slots - 1)
+        candidates = proposals.search(outline, embedded.view, report)
+        chosen = proposals.choose(
+            candidates, embedded.view, partial(_ask, networks.sam, embedded), self.settings.slots - 1
+        )
         # Each is outlined again alone, as a batch rounds differently, and an id must always give the same mask.
         found = ((candidate.clicks, self.select(networks, embedded, candidate.clicks)) for candidate in chosen)
         return [(clicks, cutout) for clicks, cutout in found if cutout]
 
-    def describe(self, networks: Segmenters, embedded: Embedded, cutout: Cutout | None) -> Floats:
+    def describe(self, embedded: Embedded, cutout: Cutout | None) -> Floats:
         if cutout is None:
             # The picture's rim stands for its background, so that its objects need not be found first.
             rim = np.pad(np.zeros((6, 6), np.uint8), 1, constant_values=255)
             mask = resize(rim, embedded.picture.shape)
         else:
             mask = cutout.whole_mask()
-        features = _features(networks, embedded)
+        features = embedded.features
         weights = torch.from_numpy(resize(floats(mask), features.shape[1:])) ** 2 + 1e-6
         look = F.normalize((features * weights).sum((1, 2)) @ self.projection.cpu(), dim=0)
         colour = torch.tensor(cv2.mean(embedded.picture, (mask > 127).astype(np.uint8))[:3]) / 255

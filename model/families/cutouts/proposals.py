@@ -1,34 +1,30 @@
-"""Find every object of a picture, by clicking where something stands out and keeping the masks that hold together.
+"""Find every object of a picture, by clicking where something stands out and keeping the masks that hold together."""
 
-All maps here are (CELLS, CELLS), stretched over the picture as SAM's masks are.
-"""
-
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
-import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
-from torch import Tensor
 
 from slotpaint.model.cutouts import Clicks, Point, on_grid
-from slotpaint.model.filters import blur, distance_to, floats, resize
-from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.families.cutouts.candidates import (
+    ALIKE,
+    CELLS,
+    HUE_GAP,
+    SURE_SCORE,
+    Ask,
+    Candidate,
+    View,
+    boxed,
+    preference,
+)
+from slotpaint.model.filters import blur, distance_to
+from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.sam2 import Outlines
 
-Mask = NDArray[np.bool_]
-CELLS = 128
 MOST_CLICKS = 96
 AT_ONCE = 4
 # In cells: the smallest object, and how far apart two clicks are at least.
 FEWEST_CELLS = 14
 CLICK_GAP = 4
-# A mask that holds more of the picture's border than this is a floor, a wall or a sky.
-MOST_BORDER = 0.33
 # No place that stands out less than this is clicked, and no mask that does on average is an object.
 LEAST_CLICKED = 0.25
 LEAST_SALIENCE = 0.3
@@ -36,77 +32,7 @@ LEAST_SALIENCE = 0.3
 LEAST_EVIDENCE = 0.7
 LEAST_EDGE = 0.17
 LEAST_SCORE = 0.55
-SURE_SCORE = 0.75
-# Two masks are different objects, and not two faces of one, if their hues are this far apart.
-HUE_GAP = 0.12
 Y, X = np.indices((CELLS, CELLS))
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    clicks: Clicks
-    logits: Floats
-    mask: Mask
-    quality: float
-    stability: float
-    """The share of the mask that is left when the threshold is raised."""
-
-    @staticmethod
-    def of(clicks: Clicks, logits: Floats, quality: float) -> "Candidate":
-        stability = (logits > 1).sum() / max((logits > -1).sum(), 1)
-        return Candidate(clicks, logits, clicked_pieces(logits > 0, clicks), quality, float(stability))
-
-    @cached_property
-    def area(self) -> int:
-        return int(self.mask.sum())
-
-    @property
-    def score(self) -> float:
-        return (self.quality + self.stability) / 2
-
-    @property
-    def is_background(self) -> bool:
-        sides = (self.mask[1], self.mask[-2], self.mask[:, 1], self.mask[:, -2])
-        return bool(np.mean(sides) > MOST_BORDER)
-
-
-def clicked_pieces(mask: Mask, clicks: Clicks) -> Mask:
-    """Drop the specks of a mask (height, width): pieces that hold no click and are far smaller than the largest."""
-    _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    areas = statistics[:, cv2.CC_STAT_AREA]
-    kept = areas > 0.15 * areas[1:].max(initial=0)
-    for x, y in clicks.inside:
-        kept[pieces[min(int(y * len(mask)), len(mask) - 1), min(int(x * mask.shape[1]), mask.shape[1] - 1)]] = True
-    kept[0] = False
-    return np.asarray(kept[pieces])
-
-
-def _hues(picture: Pixels) -> Floats:
-    """Return each cell's colour without its brightness, (CELLS, CELLS, 3)."""
-    colours = floats(resize(picture, (CELLS, CELLS))) + 0.03
-    return np.asarray(colours / colours.sum(-1, keepdims=True))
-
-
-def _salience(features: Tensor, hues: Floats) -> Floats:
-    """Return how unlike the picture's border each cell is, by its DINOv2 features (width, rows, columns) and its hue."""
-    unit = F.normalize(features, dim=0)
-    border = torch.cat([unit[:, 0], unit[:, -1], unit[:, :, 0], unit[:, :, -1]], 1)
-    # The nearest tenth of the border is passed over, so that an object which touches it still stands out.
-    unlike = 1 - torch.einsum("cyx,cn->yxn", unit, border).topk(1 + border.shape[1] // 10).values[..., -1]
-    rim = np.concatenate([hues[0], hues[-1], hues[:, 0], hues[:, -1]])[::4]
-    gaps = torch.cdist(torch.from_numpy(hues).flatten(0, 1), torch.from_numpy(rim)).kthvalue(len(rim) // 10).values
-    return np.asarray(resize(unlike.numpy(), (CELLS, CELLS)) + (2 * gaps.view(CELLS, CELLS).numpy()).clip(max=0.3))
-
-
-class View:
-    """What the search knows of a picture before its first click."""
-
-    def __init__(self, picture: Pixels, features: Tensor) -> None:
-        self.hues = _hues(picture)
-        self.edges = cv2.morphologyEx(
-            np.log(floats(resize(picture, (CELLS, CELLS))) + 0.05), cv2.MORPH_GRADIENT, np.ones((3, 3))
-        ).max(-1)
-        self.salience = _salience(features, self.hues)
 
 
 def search(
@@ -143,11 +69,6 @@ def search(
     return found
 
 
-def _preference(candidate: Candidate) -> float:
-    """A whole object wins over one of its faces, unless the face is much surer."""
-    return candidate.score + 0.1 * math.log(candidate.area)
-
-
 def _is_group(whole: Candidate, others: Sequence[Candidate], hues: Floats) -> bool:
     """Return whether a mask is several objects that touch: smaller masks of different hues fill it."""
     parts: list[Candidate] = []
@@ -165,14 +86,14 @@ def _is_group(whole: Candidate, others: Sequence[Candidate], hues: Floats) -> bo
 def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, clearest: float) -> bool:
     """Tell an object from a shadow, a patch of floor or a chip of its neighbour, which SAM outlines just as well."""
     salience = view.salience[candidate.mask].mean() / clearest
-    hue = np.median(view.hues[candidate.mask], 0)
+    hue = view.hue(candidate.mask)
     distance = distance_to(candidate.mask)
     others = np.zeros_like(candidate.mask)
     for other in chosen:
         if other is not candidate:
             others |= other.mask
             is_chip = candidate.area < 0.5 * other.area and candidate.score < 0.85 and distance[other.mask].min() < 2
-            if is_chip and np.linalg.norm(np.median(view.hues[other.mask], 0) - hue) < HUE_GAP:
+            if is_chip and np.linalg.norm(view.hue(other.mask) - hue) < HUE_GAP:
                 return False
     clear = distance_to(others) > 2
     around = (distance > 1.5) & (distance < 7) & clear
@@ -180,12 +101,39 @@ def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, cl
     if salience > 0.95 or not (around.any() and outline.any()):
         return bool(salience > LEAST_EVIDENCE)
     contrast = min(np.quantile(np.linalg.norm(view.hues[around] - hue, axis=-1), 0.3), 0.25)
+    # A shadow is seldom as compact as a solid.
+    compact = 0.1 * (candidate.solidity > 0.97 and candidate.score > 0.88)
     return bool(
-        salience + contrast + candidate.score - 0.9 > LEAST_EVIDENCE and np.median(view.edges[outline]) > LEAST_EDGE
+        salience + contrast + compact + candidate.score - 0.9 > LEAST_EVIDENCE
+        and np.median(view.edges[outline]) > LEAST_EDGE
     )
 
 
-def choose(candidates: Sequence[Candidate], view: View, most: int) -> list[Candidate]:
+def _completed(chosen: Sequence[Candidate], view: View, ask: Ask) -> list[Candidate]:
+    """Grow each mask that is only some faces of its object to the whole, which may take in other masks."""
+    done: list[Candidate] = []
+    for candidate in sorted(chosen, key=lambda candidate: -candidate.area):
+        if any((candidate.mask & other.mask).sum() > 0.7 * candidate.area for other in done):
+            continue
+        hue = view.hue(candidate.mask)
+        strangers = [other.mask for other in chosen if np.linalg.norm(view.hue(other.mask) - hue) > HUE_GAP]
+        taken = np.any([np.zeros_like(candidate.mask), *strangers, *(other.mask for other in done)], 0)
+        stands_out = view.salience > 0.8 * view.salience[candidate.mask].mean()
+        region = stands_out & (view.hue_gaps(hue) < 2 * HUE_GAP) & ~taken & (view.likeness(candidate.mask) > ALIKE)
+        wholes = [
+            whole
+            for whole in boxed(candidate, region, ask)
+            if whole.score > SURE_SCORE
+            and whole.solidity > max(candidate.solidity - 0.03, 0.9)
+            and (whole.mask & candidate.mask).sum() > 0.9 * candidate.area
+            and whole.area > 1.1 * candidate.area
+            and (whole.mask & taken).sum() < 0.05 * whole.area
+        ]
+        done.append(max(wholes, key=preference, default=candidate))
+    return done
+
+
+def choose(candidates: Sequence[Candidate], view: View, ask: Ask, most: int) -> list[Candidate]:
     """Return up to `most` masks that do not overlap, from the back of the scene to its front."""
     usable = [
         candidate
@@ -202,30 +150,10 @@ def choose(candidates: Sequence[Candidate], view: View, most: int) -> list[Candi
     single = [candidate for candidate in distinct if not _is_group(candidate, distinct, view.hues)]
     taken = np.zeros((CELLS, CELLS), bool)
     chosen: list[Candidate] = []
-    for candidate in sorted(single, key=_preference, reverse=True):
+    for candidate in sorted(single, key=preference, reverse=True):
         if (candidate.mask & taken).sum() < 0.3 * candidate.area and len(chosen) < most:
             chosen.append(candidate)
             taken |= candidate.mask
     clearest = max((float(view.salience[candidate.mask].mean()) for candidate in chosen), default=1)
     chosen = [candidate for candidate in chosen if _is_object(candidate, chosen, view, clearest)]
-    return sorted(chosen, key=lambda candidate: Y[candidate.mask].max())
-
-
-def meant(three: Sequence[Candidate], picture: Pixels) -> Candidate | None:
-    """Return the mask that some clicks most likely mean, or None where one click means the background."""
-    clicks = three[0].clicks
-    best = max(three, key=lambda candidate: candidate.score)
-    if clicks.box or clicks.outside or len(clicks.inside) > 1:
-        return max(three, key=lambda candidate: candidate.quality)
-    objects = [candidate for candidate in three if candidate.area and not candidate.is_background]
-    if not objects or (best.is_background and max(candidate.score for candidate in objects) < SURE_SCORE):
-        return None
-    whole = max(objects, key=_preference)
-    hues = _hues(picture)
-    for part in sorted(objects, key=lambda candidate: -candidate.score):
-        rest = whole.mask & ~part.mask
-        if part.score > SURE_SCORE and 0.08 * whole.area < part.area < 0.75 * whole.area:
-            gaps = np.linalg.norm(hues[rest] - np.median(hues[part.mask], 0), axis=-1)
-            if np.median(gaps) > 2 * HUE_GAP:
-                return part
-    return whole
+    return sorted(_completed(chosen, view, ask), key=lambda candidate: Y[candidate.mask].max())

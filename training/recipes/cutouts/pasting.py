@@ -47,7 +47,7 @@ class PastedScenes:
             return plain
         if kind < 0.55:
             grain = resize(
-                self._rng.normal(1, 0.15 * self._rng.random(), self._rng.integers(12, SIDE, 2)).astype(np.float32),
+                self._rng.normal(1, 0.3 * self._rng.random(), self._rng.integers(12, SIDE, 2)).astype(np.float32),
                 SHAPE,
             )
             return scaled(plain, grain)
@@ -61,36 +61,49 @@ class PastedScenes:
         horizon = self._rng.uniform(0, 0.55 * SIDE) + self._rng.normal(0, 0.2) * (X - SIDE / 2)
         return mix(floor, self._surface(), (horizon - Y).clip(0, 1))
 
-    def _solid(self, foot: Floats, radius: float, tilt: float) -> list[tuple[Floats, float]]:
-        """Return a ball, a box, a cylinder or a pile as level slices: each one's outline on the floor, and its height."""
+    def _pile(self, tilt: float) -> list[list[tuple[NDArray[Any], float]]]:
+        """Return balls, boxes and cylinders that stand on one another, or just one of them.
+
+        Each is a list of level slices: an outline (points, 2) on the floor, and a height.
+        """
         rng = self._rng
-        slices = []
+        solids = []
         height = 0.0
-        for _ in range(rng.choice([1, 1, 1, 2, 3])):
-            kind = rng.integers(3)
+        for _ in range(rng.choice([1, 1, 1, 1, 2, 3, 4, 6])):
+            kind = rng.choice(["box", "ball", "cylinder"])
             turn = rng.uniform(0, math.pi) + np.arange(4) * math.pi / 2
-            outline = np.column_stack([np.cos(turn), np.sin(turn)]) * 1.2 if kind == 0 else CIRCLE
-            tall = 2 * radius * math.sqrt(1 - tilt**2) * (1 if kind == 1 else rng.uniform(0.6, 1.2))
-            for level in np.linspace(0, 1, 7 if kind == 1 else 2):
-                width = radius * (2 * math.sqrt(level * (1 - level)) if kind == 1 else 1)
-                slices.append((foot + width * outline * (1, tilt), height + level * tall))
+            outline = rng.uniform(0.6, 1.2) * (
+                1.2 * np.column_stack([np.cos(turn), np.sin(turn)]) if kind == "box" else CIRCLE
+            )
+            tall = 2 * math.sqrt(1 - tilt**2) * (outline.max() if kind == "ball" else rng.uniform(0.5, 1.1))
+            levels = np.linspace(0, 1, 7 if kind == "ball" else 2)
+            widths = 2 * np.sqrt(levels * (1 - levels)) if kind == "ball" else np.ones(2)
+            offset = rng.normal(0, 0.35, 2)
+            solids.append(
+                [
+                    ((offset + width * outline) * (1, tilt), height + level * tall)
+                    for level, width in zip(levels, widths, strict=True)
+                ]
+            )
             height += tall
-        return slices
+        return solids
 
     def _standing(self, centre: NDArray[Any], size: float, tilt: float, lights: Floats) -> tuple[Floats, list[Floats]]:
-        """Return the mask of a solid on a floor, and its shadow from each light."""
-        slices = self._solid(np.zeros(2, np.float32), 1, tilt)
-        seen = np.concatenate([outline - (0, height) for outline, height in slices])
+        """Return the mask of a pile on a floor, and its shadow from each light."""
+        solids = self._pile(tilt)
+
+        def projected(direction: NDArray[Any]) -> list[NDArray[Any]]:
+            return [np.concatenate([outline + height * direction for outline, height in solid]) for solid in solids]
+
+        upright = projected(np.array([0, -1]))
+        seen = np.concatenate(upright)
         zoom = size / np.ptp(seen, axis=0).max()
         shift = centre - zoom * (seen.max(0) + seen.min(0)) / 2
-        shadows = [
-            hull(
-                shift + zoom * np.concatenate([outline + height * light * (1, tilt) for outline, height in slices]),
-                SHAPE,
-            )
-            for light in lights
-        ]
-        return hull(shift + zoom * seen, SHAPE), shadows
+
+        def filled(shapes: list[NDArray[Any]]) -> Floats:
+            return np.asarray(np.maximum.reduce([hull(shift + zoom * points, SHAPE) for points in shapes]))
+
+        return filled(upright), [filled(projected(light * (1, tilt))) for light in lights]
 
     def _lying(self, centre: NDArray[Any], size: float, lights: Floats) -> tuple[Floats, list[Floats]]:
         """Return the mask of an irregular shape, and its shadows: cast along the floor, or dropped just behind it."""
@@ -118,11 +131,11 @@ class PastedScenes:
         occlusion = rng.uniform(0, 0.5) * (rng.random() < 0.6) * strengths.any()
         tilt = rng.uniform(0.2, 0.75)
         standing = rng.random() < 0.65
-        size = SIDE * (rng.uniform(0.24, 0.4) if rng.random() < 0.8 else rng.uniform(0.4, 0.9))
+        size = SIDE * (rng.uniform(0.26, 0.45) if rng.random() < 0.8 else rng.uniform(0.45, 0.9))
         centres = [SIDE / 2 + rng.normal(0, 6, 2), *rng.uniform(0, SIDE, (rng.choice([0, 0, 1, 2, 4]), 2))]
         masks, shades = [], []
         for number, centre in enumerate(centres):
-            extent = size * (rng.uniform(0.5, 1.6) if number and size < 0.4 * SIDE else 0.3 if number else 1)
+            extent = size * (rng.uniform(0.5, 1.6) if number and size < 0.45 * SIDE else 0.3 if number else 1)
             mask, shadows = (
                 self._standing(centre, extent, tilt, lights) if standing else self._lying(centre, extent, lights)
             )
@@ -134,9 +147,13 @@ class PastedScenes:
             )
             contact = 1.5 * occlusion * blur(np.minimum.reduce(shadows) * dilate(mask, 1), 0.1 * extent)
             masks.append(mask)
-            shades.append(1 - (1 - cast) * (1 - contact))
+            shades.append((1 - (1 - cast) * (1 - contact)).clip(0, 0.95))
 
-        picture = scaled(self._background(), np.prod([1 - shade for shade in shades], 0))
+        # Light from a blue sky, or that bounces off an object, tints a shadow.
+        picture = self._background() * np.prod([1 - shade for shade in shades], 0)[..., None] ** rng.normal(
+            1, 0.1, 3
+        ).astype(np.float32)
+        picture = picture.astype(np.float32)
         shown = np.zeros(SHAPE, np.float32)
         for number in np.argsort([centre[1] for centre in centres]):
             paint = self._crop() if rng.random() < 0.3 else self._gradient(rng.choice([0.1, 0.9]), 1.2)
