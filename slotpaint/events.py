@@ -17,6 +17,8 @@ from tqdm import tqdm
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from slotpaint.verdict import Verdict
+
 LOG_SECONDS = 30.0
 Counted = TypeVar("Counted")
 
