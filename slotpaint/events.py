@@ -30,9 +30,31 @@ class Event:
 
 @dataclass(frozen=True)
 class Message(Event):
-    """A sentence for the user, such as why a file was skipped."""
+    """A sentence for the user."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Skipped(Message):
+    """A file of the source was left out."""
+
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Judged(Message):
+    """How good the new model is, in plain words."""
+
+    verdict: "Verdict"
+
+
+@dataclass(frozen=True)
+class Usable(Message):
+    """The model has been published and can be used, while the job goes on to fill its library."""
+
+    model_folder: Path
 
 
 @dataclass(frozen=True)
@@ -149,6 +171,10 @@ def emit(event: Event) -> None:
 
 def say(text: str) -> None:
     emit(Message(text))
+
+
+def skip(file: object, reason: str) -> None:
+    emit(Skipped(f"Skipped {file}: {reason}", str(file), reason))
 
 
 class Meter:
