@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.cutouts import Clicks, on_grid
+from slotpaint.model.cutouts import Bounds, Clicks, on_grid
 from slotpaint.model.filters import floats, resize, touching
 from slotpaint.model.portraits import Floats, Pixels
 
@@ -126,11 +126,14 @@ Ask = Callable[[Clicks], list[Candidate]]
 ALIKE = 0.55
 
 
+def box_around(mask: Mask) -> Bounds:
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return on_grid(x / CELLS), on_grid(y / CELLS), on_grid((x + width) / CELLS), on_grid((y + height) / CELLS)
+
+
 def boxed(candidate: Candidate, region: Mask, ask: Ask) -> list[Candidate]:
     """Ask for the whole of which a mask may be a part, by a box around it and the piece of `region` that it touches."""
     whole = touching(region | candidate.mask, candidate.mask)
     if whole.sum() < 1.15 * candidate.area:
         return []
-    x, y, width, height = cv2.boundingRect(whole.astype(np.uint8))
-    left, top, right, bottom = (on_grid(edge / CELLS) for edge in (x, y, x + width, y + height))
-    return [each for each in ask(Clicks(candidate.clicks.inside, box=(left, top, right, bottom))) if each.area]
+    return [each for each in ask(Clicks(candidate.clicks.inside, box=box_around(whole))) if each.area]

@@ -13,18 +13,23 @@ from slotpaint.model.families.cutouts.candidates import (
     Ask,
     Candidate,
     View,
+    box_around,
     boxed,
     preference,
 )
-from slotpaint.model.filters import blur, distance_to
+from slotpaint.model.filters import blur, distance_to, touching
 from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.sam2 import Outlines
 
 MOST_CLICKS = 96
+MOST_BOXES = 6
 AT_ONCE = 4
 # In cells: the smallest object, and how far apart two clicks are at least.
 FEWEST_CELLS = 14
 CLICK_GAP = 4
+# In cells: the smallest object that lies wholly among others, and the smallest whose shape is evidence.
+LEAST_ENCLOSED = 35
+LEAST_SOLID = 100
 # No place that stands out less than this is clicked, and no mask that does on average is an object.
 LEAST_CLICKED = 0.25
 LEAST_SALIENCE = 0.3
@@ -33,6 +38,10 @@ LEAST_EVIDENCE = 0.7
 LEAST_EDGE = 0.17
 LEAST_SCORE = 0.55
 Y, X = np.indices((CELLS, CELLS))
+
+
+def _point(row: int, column: int) -> Point:
+    return on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)
 
 
 def search(
@@ -55,7 +64,7 @@ def search(
                 priority[np.hypot(Y - row, X - column) < 3 * CLICK_GAP] = 0
         if not cells:
             break
-        points = [(on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)) for row, column in cells]
+        points = [_point(*cell) for cell in cells]
         for point, (row, column), logits, quality in zip(points, cells, *outline(points), strict=True):
             three = [Candidate.of(Clicks((point,), choice=n), logits[n].numpy(), float(quality[n])) for n in range(3)]
             found += three
@@ -83,9 +92,9 @@ def _is_group(whole: Candidate, others: Sequence[Candidate], hues: Floats) -> bo
     return bool(np.linalg.norm(colours[:, None] - colours, axis=-1).max() > HUE_GAP)
 
 
-def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, clearest: float) -> bool:
+def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, clearest: Candidate) -> bool:
     """Tell an object from a shadow, a patch of floor or a chip of its neighbour, which SAM outlines just as well."""
-    salience = view.salience[candidate.mask].mean() / clearest
+    salience = view.salience[candidate.mask].mean() / view.salience[clearest.mask].mean()
     hue = view.hue(candidate.mask)
     distance = distance_to(candidate.mask)
     others = np.zeros_like(candidate.mask)
@@ -98,15 +107,19 @@ def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, cl
     clear = distance_to(others) > 2
     around = (distance > 1.5) & (distance < 7) & clear
     outline = (distance < 1.5) & (distance_to(~candidate.mask) < 1.5) & clear
-    if salience > 0.95 or not (around.any() and outline.any()):
-        return bool(salience > LEAST_EVIDENCE)
+    if not (around.any() and outline.any()):
+        return bool(salience > LEAST_EVIDENCE and candidate.area > LEAST_ENCLOSED)
+    if salience > 0.95:
+        return True
     contrast = min(np.quantile(np.linalg.norm(view.hues[around] - hue, axis=-1), 0.3), 0.25)
-    # A shadow is seldom as compact as a solid.
-    compact = 0.1 * (candidate.solidity > 0.97 and candidate.score > 0.88)
-    return bool(
-        salience + contrast + compact + candidate.score - 0.9 > LEAST_EVIDENCE
-        and np.median(view.edges[outline]) > LEAST_EDGE
-    )
+    likeness = view.likeness(candidate.mask)
+    # A floor's tile is unlike the objects that stand on it.
+    kinship = 0.6 * max(likeness[clearest.mask].mean() - ALIKE, -0.3)
+    # A shadow is seldom both large and as compact as a solid.
+    is_solid = candidate.solidity > 0.97 and candidate.area > LEAST_SOLID and salience > 0.68
+    is_sharp = np.median(view.edges[outline]) > LEAST_EDGE
+    evidence = salience + contrast + kinship + 0.2 * is_solid + candidate.score - 0.9
+    return bool(evidence > LEAST_EVIDENCE and (is_solid or is_sharp))
 
 
 def _completed(chosen: Sequence[Candidate], view: View, ask: Ask) -> list[Candidate]:
@@ -133,6 +146,33 @@ def _completed(chosen: Sequence[Candidate], view: View, ask: Ask) -> list[Candid
     return done
 
 
+def _overlooked(chosen: Sequence[Candidate], view: View, ask: Ask, clearest: Candidate) -> list[Candidate]:
+    """Find objects that no click outlined, by a box around each patch of one hue that stands out and is uncovered."""
+    taken = np.any([candidate.mask for candidate in [clearest, *chosen]], 0)
+    left = (view.salience > 0.66 * view.salience[clearest.mask].mean()) & (distance_to(taken) > 1.5)
+    found = []
+    for _ in range(MOST_BOXES):
+        depth = distance_to(~left)
+        row, column = divmod(int(depth.argmax()), CELLS)
+        if depth[row, column] < 3:
+            break
+        middle = np.hypot(Y - row, X - column) < 3
+        patch = touching(left & (view.hue_gaps(view.hue(middle)) < 2 * HUE_GAP), middle) | middle
+        left &= distance_to(patch) > 1.5
+        fitting = [
+            candidate
+            for candidate in ask(Clicks((_point(row, column),), box=box_around(patch)))
+            if (candidate.mask & patch).sum() > 0.6 * max((candidate.mask | patch).sum(), LEAST_ENCLOSED)
+            and (candidate.mask & taken).sum() < 0.2 * candidate.area
+            and candidate.score > 0.75
+        ]
+        if fitting and _is_object(best := max(fitting, key=preference), chosen, view, clearest):
+            found.append(best)
+            taken |= best.mask
+            left &= ~best.mask
+    return found
+
+
 def choose(candidates: Sequence[Candidate], view: View, ask: Ask, most: int) -> list[Candidate]:
     """Return up to `most` masks that do not overlap, from the back of the scene to its front."""
     usable = [
@@ -154,6 +194,10 @@ def choose(candidates: Sequence[Candidate], view: View, ask: Ask, most: int) -> 
         if (candidate.mask & taken).sum() < 0.3 * candidate.area and len(chosen) < most:
             chosen.append(candidate)
             taken |= candidate.mask
-    clearest = max((float(view.salience[candidate.mask].mean()) for candidate in chosen), default=1)
+    if not chosen:
+        return []
+    clearest = max(chosen, key=lambda candidate: view.salience[candidate.mask].mean())
     chosen = [candidate for candidate in chosen if _is_object(candidate, chosen, view, clearest)]
-    return sorted(_completed(chosen, view, ask), key=lambda candidate: Y[candidate.mask].max())
+    chosen = _completed(chosen, view, ask)
+    chosen += _overlooked(chosen, view, ask, clearest)[: most - len(chosen)]
+    return sorted(chosen, key=lambda candidate: Y[candidate.mask].max())
