@@ -95,7 +95,8 @@ class Catalogue:
         folder = model_folder(self.data_dir, name)
         checkpoint = read_checkpoint(folder)
         rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
-        files = [*sorted(rebuilt.glob("*library.npz")), folder / completer.FILE]
+        # A run that trains nothing gives the same weights a larger library when it resumes.
+        files = [*sorted([*folder.glob("*library.npz"), *rebuilt.glob("*library.npz")]), folder / completer.FILE]
         state = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in files])
         with self._locks[name]:
             if name not in self._loaded or self._loaded[name][0] != state:

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-Point = tuple[float, float]
-"""x and y, as fractions of the upright picture."""
-
-Bounds = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of the upright picture."""
+from slotpaint.coordinates import Bounds as Bounds
+from slotpaint.coordinates import Point as Point
 
 # Past this ratio of sides, the middle square is too little of the picture to stand for it.
 LONGEST_CROPPED = 2.5

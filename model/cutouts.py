@@ -8,17 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slotpaint.coordinates import Bounds as Bounds
+from slotpaint.coordinates import Point as Point
 from slotpaint.model.interface import Decoder, SlotModel
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import Pretrained, backbone_folder
 from slotpaint.model.pretrained.sam2 import Sam
-
-Point = tuple[float, float]
-"""x and y, as fractions of a picture."""
-Bounds = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of a picture."""
-
 
 CLICK_STEPS = 0xFFF
 

@@ -23,6 +23,9 @@ class SourcedSlot(requests.Described):
     concept: requests.Name | None = None
     image: requests.Picture | None = None
     canvas: bool = False
+    place: requests.Point | None = None
+    scale: float | None = None
+    flip: bool = False
 
 
 class CompareBody(requests.ModelBody):

@@ -18,8 +18,12 @@ DEFAULT_OUT = Path("slotpaint-out")
 BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
 PAPER_PRESETS = "the paper's: 3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
-SELECTOR_HELP = "a concept such as hair, a slot's index, or a point as X,Y in fractions"
-SLOT_HELP = "a concept (drawn by the seed), a library id, or PICTURE:SELECTOR such as friend.png:hair; @X,Y moves it"
+SELECTOR_HELP = "a concept such as hair, a slot's index, a point as X,Y in fractions, or a box as LEFT,TOP,RIGHT,BOTTOM"
+PLACE_HELP = "X,Y in fractions; the model photos also takes scale=S, flip and behind, as in 0.3,0.7,scale=2,flip"
+SLOT_HELP = (
+    "a concept (drawn by the seed), a library id, fill=COLOUR, or PICTURE:SELECTOR such as friend.png:hair; "
+    f"@PLACE after it places an object, by {PLACE_HELP}"
+)
 
 
 def _serve(args: argparse.Namespace) -> None:
@@ -240,7 +244,8 @@ def build_parser() -> argparse.ArgumentParser:
     replace.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP}; leave it out to add")
     new = replace.add_mutually_exclusive_group(required=True)
     new.add_argument("--with", "--replacement", dest="replacement", metavar="SLOT", help=f"{SLOT_HELP}; or a picture")
-    new.add_argument("--move", metavar="X,Y", help="move the target, an object, to this point in fractions")
+    new.add_argument("--move", metavar="PLACE", help=f"move the target, an object, to {PLACE_HELP}")
+    new.add_argument("--fill", metavar="COLOUR", help="make the background one colour, such as white or '#ffeedd'")
     new.add_argument("--remove", action="store_true", help="remove the target")
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 
@@ -254,12 +259,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     decompose.add_argument("--at", metavar="X,Y", help="of a photograph's people, the one nearest to this point")
-    for reader in (replace, decompose):
+    cutout = command("cutout", "write pictures as PNGs in which only one slot is opaque")
+    cutout.add_argument("--target", required=True, metavar="SELECTOR", help=SELECTOR_HELP)
+    for reader in (replace, decompose, cutout):
         reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
     for drawer in (replace, compose, complete):
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
-    for editor in (replace, compose, complete, decompose):
+    for editor in (replace, compose, complete, decompose, cutout):
         editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png for one picture")
         editor.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
         editor.set_defaults(run=_edit_files)

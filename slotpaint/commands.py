@@ -1,42 +1,66 @@
-"""`slotpaint replace`, `compose`, `complete` and `decompose`, which do the routes' work on files and folders."""
+"""`slotpaint replace`, `compose`, `complete`, `decompose` and `cutout`: the routes' work, on files and folders."""
 
 import json
 import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import slotpaint
 from slotpaint.batch import Job, picture_jobs, run_jobs
-from slotpaint.editing.references import FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector
+from slotpaint.editing.references import Fill, FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.framing import Point
 
+NUMBER = r"\s*(-?\d*\.?\d+)\s*"
+FILL = "fill="
+PLACE_FORM = "X,Y in fractions, with any of scale=S, flip and behind after it or instead"
+
 
 def _point(text: str) -> Point | None:
-    point = re.fullmatch(r"\s*(-?\d*\.?\d+)\s*,\s*(-?\d*\.?\d+)\s*", text)
+    point = re.fullmatch(f"{NUMBER},{NUMBER}", text)
     return (float(point[1]), float(point[2])) if point else None
 
 
 def parse_selector(text: str) -> Selector:
-    """Parse a slot's index, a point as `X,Y`, or a concept."""
+    """Parse a slot's index, a point as `X,Y`, a box as `LEFT,TOP,RIGHT,BOTTOM`, or a concept."""
     if text.isdecimal():
         return Selector(index=int(text))
+    if box := re.fullmatch(",".join([NUMBER] * 4), text):
+        return Selector(box=(float(box[1]), float(box[2]), float(box[3]), float(box[4])))
     return Selector(at=point) if (point := _point(text)) else Selector(concept=text)
 
 
-def _without_place(text: str) -> tuple[str, Point | None]:
-    """Split `SLOT@X,Y` into the slot and the point. Any other text has no point."""
+def _placement(text: str) -> dict[str, Any]:
+    """Parse `X,Y,scale=S,flip,behind`, or any part of it, into arguments for `Placed`. Any other text gives none."""
+    words = [word.strip() for word in text.split(",")]
+    how: dict[str, Any] = {}
+    if point := _point(",".join(words[:2])):
+        how["place"] = point
+        del words[:2]
+    for word in words:
+        if scale := re.fullmatch(f"scale={NUMBER}", word):
+            how["scale"] = float(scale[1])
+        elif word in ("flip", "behind"):
+            how[word] = True
+        else:
+            return {}
+    return how
+
+
+def _without_place(text: str) -> tuple[str, dict[str, Any]]:
+    """Split `SLOT@PLACE` into the slot and its placement. Any other text has none."""
     slot, _, place = text.rpartition("@")
-    return (slot, point) if slot and (point := _point(place)) and not Path(text).exists() else (text, None)
+    return (slot, how) if slot and (how := _placement(place)) and not Path(text).exists() else (text, {})
 
 
 def _at(reference: Reference, text: str) -> Reference:
-    """Move a reference to the `@X,Y` that ends `text`, if there is one."""
-    return Placed(reference, place) if (place := _without_place(text)[1]) else reference
+    """Apply the `@PLACE` that ends `text`, if there is one."""
+    return Placed(reference, **how) if (how := _without_place(text)[1]) else reference
 
 
 def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] | None:
@@ -51,7 +75,7 @@ def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] |
 
 
 def parse_slot(studio: Studio, text: str, target: Selector | None = None) -> Reference:
-    """Parse a concept, a library id or `PATH:SELECTOR`, any of which may end in `@X,Y`."""
+    """Parse a concept, a library id, `fill=COLOUR` or `PATH:SELECTOR`, any of which may end in `@PLACE`."""
     return _at(_unplaced_slot(studio, _without_place(text)[0], target), text)
 
 
@@ -60,13 +84,15 @@ def _unplaced_slot(studio: Studio, text: str, target: Selector | None) -> Refere
         return FromConcept(text)
     if donor := _donor(text, target):
         return FromPicture(read_file(donor[0]), donor[1])
+    if text.startswith(FILL):
+        return Fill(text.removeprefix(FILL))
     try:
         return FromLibrary(studio.library.slot(text).id or text)
     except NotFound as error:
         if Path(text).is_dir():
             raise InputError(text, f"this is a folder; compose and complete take one as {text}:CONCEPT") from error
         if "@" in text and studio.library.built_in.has_concept(text.partition("@")[0]):
-            raise InputError(text, "a place is @X,Y in fractions, such as @0.3,0.7") from error
+            raise InputError(text, f"a place is @{PLACE_FORM}, such as @0.3,0.7") from error
         concepts = studio.library.built_in.describe_concepts()
         raise InputError(text, f"this is not a file, a library id or a concept ({concepts})") from error
 
@@ -84,18 +110,25 @@ def _saved(result: Result, job: Job) -> list[str]:
     return result.warnings
 
 
+def _target(studio: Studio, text: str) -> Selector:
+    with within("--target"):
+        target = parse_selector(text)
+        if target.concept is not None:
+            studio.library.built_in.check_concept(target.concept)
+    return target
+
+
 def replace(args: Namespace) -> int:
     studio = _load(args)
-    with within("--target"):
-        target = None if args.target is None else parse_selector(args.target)
-        if target and target.concept is not None:
-            studio.library.built_in.check_concept(target.concept)
+    target = None if args.target is None else _target(studio, args.target)
     replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target)
     if args.move is not None:
-        if target is None or (place := _point(args.move)) is None:
-            raise InputError("--move", "give a --target, and the point that it goes to as X,Y in fractions")
+        if target is None or not (how := _placement(args.move)):
+            raise InputError("--move", f"give a --target, and the point that it goes to as {PLACE_FORM}")
         with within("--move"):
-            replacement = Placed(None, place)
+            replacement = Placed(None, **how)
+    if args.fill is not None:
+        replacement = Fill(args.fill)
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
@@ -108,6 +141,18 @@ def replace(args: Namespace) -> int:
     named = replacement.reference if isinstance(replacement, Placed) else replacement
     donors = _donor_files([args.replacement], target) if isinstance(named, FromPicture) else []
     return run_jobs(picture_jobs(args.inputs, args.out), work, donors)
+
+
+def cutout(args: Namespace) -> int:
+    studio = _load(args)
+    target = _target(studio, args.target)
+
+    def work(job: Job) -> list[str]:
+        result = studio.cutout(read_file(job.source), target)
+        job.output.write_bytes(result.png(recipe=False))
+        return result.warnings
+
+    return run_jobs(picture_jobs(args.inputs, args.out), work)
 
 
 def compose(args: Namespace) -> int:

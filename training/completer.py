@@ -18,6 +18,7 @@ from slotpaint.library.file import LibraryFile
 from slotpaint.model.checkpoint import load_as, read_checkpoint
 from slotpaint.model.completion.completer import LOOK, Completer, CompleterSettings
 from slotpaint.model.completion.tspn import first
+from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import Completable
 from slotpaint.model.portraits import KeepsPixels
@@ -108,7 +109,8 @@ def fit_completer(
     """Give the user's model `name` a new completer, and say what was done."""
     check_minutes(minutes)
     folder = model_folder(data_folder(data_dir), name)
-    if (checkpoint := read_checkpoint(folder)).can(KeepsPixels):
+    checkpoint = read_checkpoint(folder)
+    if checkpoint.can(KeepsPixels) or checkpoint.can(CutsOut):
         raise InputError(
             "name", f"{name!r} needs no completer: it takes the parts that a prompt lacks from its library"
         )

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +49,7 @@ class Scene:
         self._model = reader.model
         self._lock = threading.RLock()
         self._embedded: Any = None
+        self._background_vector: Floats | None = None
         self._objects: list[Found] | None = None
         self._clicked = LRUCache[str, Found](
             MASK_PICTURES * picture.nbytes + 2**16, lambda found: found.cutout.mask.size + 512
@@ -66,9 +66,12 @@ class Scene:
     def _found(self, clicks: str, cutout: Cutout) -> Found:
         return Found(clicks, cutout, self._model.describe(self._ready()[1], cutout))
 
-    @cached_property
+    @property
     def background_vector(self) -> Floats:
-        return self._model.describe(self._ready()[1], None)
+        # In Python 3.11 a `cached_property` has one lock for all scenes, so each would wait for another's reading.
+        if self._background_vector is None:
+            self._background_vector = self._model.describe(self._ready()[1], None)
+        return self._background_vector
 
     def objects(self) -> list[Found]:
         """Return every object that the model proposes, from back to front."""

@@ -157,6 +157,8 @@ class CutoutStudio(Studio):
         layouts = defaultdict[str, list[Entry]](list)
         for entry in self.library.built_in.entries_of(OBJECT_CONCEPT):
             layouts[entry.key].append(entry)
+        if not layouts and not count:
+            return []
         if not (roomy := [layout for layout in layouts.values() if len(layout) >= (count or 0)]):
             raise InputError(
                 "objects", f"the library's pictures have at most {max(map(len, layouts.values()), default=0)}"

@@ -75,13 +75,16 @@ def gather(
     A picture that is there already costs nothing. After `seconds`, no other is read, as long as one has been.
     """
     until = time.monotonic() + seconds
+    stored = {path.stem for path in folder.glob("*.npz")}
     keys: dict[str, None] = {}
     for path in track(files, "Finding objects", min(len(files), most)):
         try:
             key = checksum(data := path.read_bytes())[:KEY_LENGTH]
             if not (folder / f"{key}.npz").exists():
-                if keys and time.monotonic() > until:
-                    break
+                if (keys or stored) and time.monotonic() > until:
+                    if stored <= keys.keys():
+                        break
+                    continue
                 _read_picture(model, networks, data, key, folder)
             keys[key] = None
         except InputError as error:

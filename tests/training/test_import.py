@@ -11,6 +11,8 @@ from slotpaint.model.interface import Prompt
 from slotpaint.server.app import create_app
 
 NUMBERS = {"slots": 4, "iterations": 3, "heads": 4, "slot_heads": 2}
+# The completer trains for whatever time is left, and no test here looks at its quality.
+QUICK = NUMBERS | {"minutes": 0.05}
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def official(shared):
 @pytest.fixture(scope="module")
 def imported(official, figures, tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("data")
-    flags = [f"--{key.replace('_', '-')}={value}" for key, value in NUMBERS.items()]
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in QUICK.items()]
     words = ["import", official / "best_model.pt", "--name", "theirs", "--images", figures, "--data-dir", data_dir]
     assert main([*map(str, words), *flags]) == 0
     return data_dir
@@ -74,7 +76,7 @@ def test_the_training_checkpoint_of_several_gpus_reads_the_same(official, tmp_pa
 def test_a_small_odd_size_works(official, figures, tmp_path):
     weights = torch.load(official / "best_model.pt")
     torch.save(weights | {"positional_encoder.pe": weights["positional_encoder.pe"][:, :10]}, tmp_path / "odd.pt")
-    slotpaint.import_checkpoint(tmp_path / "odd.pt", name="odd", images=figures, data_dir=tmp_path, **NUMBERS)
+    slotpaint.import_checkpoint(tmp_path / "odd.pt", name="odd", images=figures, data_dir=tmp_path, **QUICK)
     studio = slotpaint.load("odd", data_dir=tmp_path)
     assert studio.compose([slotpaint.FromConcept(studio.library.concepts()[0].name)]).image.size == (12, 12)
     assert studio.complete().slots

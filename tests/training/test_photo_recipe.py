@@ -1,4 +1,4 @@
-"""`--preset photo-parts`, with the real DINOv2 and no teacher."""
+"""The recipe of `training/recipes/photo`, with the real DINOv2 and no teacher."""
 
 import shutil
 
@@ -9,24 +9,38 @@ from PIL import Image
 import slotpaint
 from slotpaint import FromPicture, InputError
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
+from slotpaint.training.recipes.photo import fitting, run
 from slotpaint.training.recipes.photo.labels import load_labels, save_labels
 
-OPTIONS = {"preset": "photo-parts", "name": "mine", "threads": 1, "device": "cpu"}
+PRESET = "photo-parts"
+OPTIONS = {"preset": PRESET, "name": "mine", "threads": 1, "device": "cpu"}
 
 
 @pytest.fixture(scope="module")
 def trained(portraits, tmp_path_factory):
     """The pictures' folder, the data folder and the model's."""
     source, data_dir = tmp_path_factory.mktemp("people"), tmp_path_factory.mktemp("data")
-    for path in sorted(portraits.glob("*.jpg"))[::4]:
+    for path in sorted(portraits.glob("*.jpg"))[::7]:
         shutil.copy(path, source)
     (source / "broken.jpg").write_bytes(b"not a picture")
-    return source, data_dir, slotpaint.train(source, minutes=0.5, data_dir=data_dir, **OPTIONS)
+    fit = run.PhotoRun._fit
+
+    def fit_briefly(self, name, *arguments):
+        """Only the reader has to learn, as it must find faces. The other two networks only have to train."""
+        with pytest.MonkeyPatch.context() as patch:
+            if name != "reader":
+                patch.setattr(fitting, "FEWEST_STEPS", 2)
+            return fit(self, name, *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "FEWEST_PICTURES", 25)
+        patch.setattr(run.PhotoRun, "_fit", fit_briefly)
+        return source, data_dir, slotpaint.train(source, minutes=0.01, data_dir=data_dir, **OPTIONS)
 
 
 def test_parts_found_with_no_labels_agree_with_the_shipped_models(trained, photo_model):
     (source, data_dir, _), (model, backbone, _), shared, either = trained, photo_model, 0, 0
-    for file in sorted((data_dir / "runs/mine/labels").glob("*.npz"))[::8]:
+    for file in sorted((data_dir / "runs/mine/labels").glob("*.npz"))[::5]:
         pixels = np.array(Image.open(source / f"{file.stem}.jpg"))
         found = load_labels(file, pixels).masks > 127
         taught = model.encode(backbone, pixels, model.detect(backbone, pixels)).masks > 127
@@ -41,7 +55,7 @@ def test_the_new_model_swaps_hair_and_its_card_says_how_it_was_made(trained, por
     assert 0.02 < kit.changed(studio.replace(me, "hair", FromPicture(donor, "hair")).image, me).mean() < 0.7
     assert len(studio.suggest(me, "hair", k=3)) == 3
     card = (folder / "README.md").read_text()
-    assert "No labels guided this model" in card and "--preset photo-parts" in card and str(data_dir) not in card
+    assert "No labels guided this model" in card and f"--preset {PRESET}" in card and str(data_dir) not in card
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 8_000_000
 
 

@@ -24,13 +24,15 @@ from slotpaint.model.cutouts import load_segmenters
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.saving import whole_folder
+from slotpaint.stored import stored_json, write_json
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
 from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
-from slotpaint.training.record import begin_or_resume
+from slotpaint.training.record import VERSION, begin_or_resume
 from slotpaint.training.spec import with_changes
 
 SHIPPED_MODEL = SHIPPED / "photos"
+RECORD = "objects-run.json"
 SHADOWS_PRESET = "photo-shadows"
 # Of that preset's minutes. The rest is for the library.
 SHADOWS_SHARE = 0.9
@@ -82,13 +84,28 @@ class CutoutRecipe(Recipe):
         trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state)
         return f"Its shadow network took {trainer.work_done()} on shapes that were pasted onto those pictures."
 
-    def train(self) -> None:
+    def _gather(self, model: CutoutModel, files: Sequence[Path], seconds: float) -> list[str]:
+        """Read pictures until the run has spent `seconds` on that in all, or until it has the number asked for."""
         # Imported here, so that training itself runs where FAISS is not installed.
-        from slotpaint.library.cutouts.build import gather, write_index
+        from slotpaint.library.cutouts.build import gather
+
+        with stored_json("name", self.run_folder / RECORD, VERSION) as stored:
+            plan = stored["plan"]
+            spent = float(stored.get("seconds", 0))
+        networks = load_segmenters(model)
+        limits = (self.spec.pictures, math.inf) if self.spec.pictures else (len(files), seconds - spent)
+        start = time.monotonic()
+        try:
+            return gather(model.eval(), networks, files, self.run_folder / PICTURES, *limits)
+        finally:
+            write_json(self.run_folder / RECORD, VERSION, {"plan": plan, "seconds": spent + time.monotonic() - start})
+
+    def train(self) -> None:
+        from slotpaint.library.cutouts.build import write_index
 
         spec = self.spec
         plan = {"source": str(self.folder), "preset": spec.preset, "settings": spec.changes}
-        begin_or_resume(self.run_folder, self.model_folder, "objects-run.json", plan)
+        begin_or_resume(self.run_folder, self.model_folder, RECORD, plan)
         torch.manual_seed(0)
         model = CutoutModel(with_changes(CutoutSettings, {}, spec.changes)).to(self.device)
         # A fixed random order makes the pictures that there is time for a fair sample.
@@ -105,10 +122,9 @@ class CutoutRecipe(Recipe):
             model.shadows.load_state_dict(shipped.shadows.state_dict())
             shadows = "Nothing was trained: its shadow network is that of the shipped model `photos`."
         store = self.run_folder / PICTURES
-        limits = (spec.pictures, math.inf) if spec.pictures else (len(files), seconds)
-        keys = gather(model.eval(), load_segmenters(model), files, store, *limits)
+        keys = self._gather(model, files, seconds)
         if len(keys) < len(files):
-            say(f"Using {len(keys):,} of the {len(files):,} files. The same command goes on to more, if there are any.")
+            say(f"Using {len(keys):,} of the {len(files):,} files. A larger --minutes or --pictures goes on to more.")
 
         description = f"It finds the objects of any picture, and its library has those of {self.folder.name!r}."
         with whole_folder(self.model_folder) as draft:
