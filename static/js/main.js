@@ -4,9 +4,13 @@
 // The folders' imports run one way: library → canvas → ui → state → api.
 
 import { api } from "./api/client.js";
+import { openBackdrop } from "./canvas/backdrop.js";
 import "./canvas/hint.js";
+import "./canvas/pointing.js";
+import "./canvas/resizing.js";
 import "./canvas/shuffle.js";
 import "./canvas/timeline.js";
+import "./canvas/toolbar.js";
 import "./canvas/tray.js";
 import { openDonor } from "./library/donor.js";
 import "./library/filters.js";
@@ -45,7 +49,7 @@ function openPicture(name, read, model = (session.chosen ?? defaultModel()).name
 attempt("Could not start the editor", async () => {
   models.push(...(await api.models()));
   if (models.length === 0) throw new Error("The server has no model. Make one with “slotpaint train”.");
-  const receivers = { picture: openPicture, donor: openDonor, library: addToLibrary };
+  const receivers = { picture: openPicture, donor: openDonor, backdrop: openBackdrop, library: addToLibrary };
   mountModelPicker();
   mountFileInput(receivers);
   mountSamples(receivers);

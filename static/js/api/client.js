@@ -46,6 +46,8 @@ export const api = {
   similar: post("/similar"),
   suggest: post("/suggest"),
   open: post("/open"),
+  progress: (ticket) => get("/progress", { ticket }),
+  cutout: post("/cutout"),
   compose: post("/compose"),
   complete: post("/complete"),
   shuffle: post("/shuffle"),

@@ -8,11 +8,23 @@ const BY_ARRANGEMENT = {
   scattered: "Drop a tile on the floor or on an object. Drag objects about.",
   tower: "Drop a tile on a block, above the tower or beside it.",
 };
-const SELECTED = matchMedia("(hover: hover)").matches
+const hasMouse = matchMedia("(hover: hover)").matches;
+const SELECTED = hasMouse
   ? "Click a tile to replace this object. Arrows move it; Delete removes it."
   : "Tap a tile to replace this object, or drag it away.";
+const CLICK = hasMouse ? "Click" : "Tap";
+const BY_TOOL = {
+  include: `${CLICK} what the selection lacks.`,
+  exclude: `${CLICK} what does not belong to the selection.`,
+  box: "Drag a box around an object.",
+};
+const OUTLINED = hasMouse
+  ? "Drag it, or click a tile to replace it. Shift-click adds to it; Alt-click takes away."
+  : "Drag it or its corner, or tap a tile to replace it.";
+const UNOUTLINED = `${CLICK} anything to select it, or drop a tile on the picture.`;
 
 function hint() {
+  if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.key ? OUTLINED : UNOUTLINED);
   if (selection.key) return SELECTED;
   // A photograph's tile shows a whole person, so it needs saying which part will be taken.
   if (can(session.model, "keep_pixels") && library.concept) {
@@ -23,4 +35,4 @@ function hint() {
 
 const render = () => setText("hint", hint());
 library.on("concepts change", render);
-selection.on("change", render);
+selection.on("change tool", render);

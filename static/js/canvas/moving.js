@@ -2,7 +2,7 @@
 
 import { applyPlan, planMove, planNudge, planRemove, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
-import { hasModifier, isTyping } from "../ui/elements.js";
+import { hasModifier, isCovered, isTyping } from "../ui/elements.js";
 import { planCompleteFromSlot } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
@@ -19,7 +19,7 @@ export function handleSlotKey(slot, event) {
 
 draggable(picture, (press) => {
   const { point: from, slot } = aim(press);
-  if (!isMovable(slot)) return null;
+  if (!isMovable(slot) || selection.tool === "box") return null;
   const handlers = dragHandlers((zone, event) => {
     if (zone === "complete") return planCompleteFromSlot(slot);
     if (zone === "prompt") return null;
@@ -35,9 +35,8 @@ draggable(picture, (press) => {
 });
 
 addEventListener("keydown", (event) => {
-  const covered = document.querySelector("dialog[open], :popover-open");
-  if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || covered) return;
-  if (event.key === "Escape") return selection.set(null);
+  if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || isCovered()) return;
+  if (event.key === "Escape") return selection.tool ? selection.use(null) : selection.set(null);
   // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
   const slot = selection.slot ?? (event.key in DIRECTIONS ? null : hoveredSlot());
   if (slot?.centre) handleSlotKey(slot, event);

@@ -4,7 +4,7 @@
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { composeRequest, session } from "../state/index.js";
+import { composeRequest, hasPixelSlots, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId } from "../ui/elements.js";
 import { smallCopy } from "../ui/images.js";
@@ -79,7 +79,7 @@ async function update() {
     // A preview that fails is not worth a message: the edit itself will say what is wrong.
     const picture = await draw(wanted(step)).catch(() => null);
     drawing = false;
-    if (cache.size >= (step.source.ids ? CACHED_FULL : CACHED_SMALL)) cache.clear();
+    if (cache.size >= (hasPixelSlots(step.source) ? CACHED_FULL : CACHED_SMALL)) cache.clear();
     if (session.step.id === step.id) cache.set(outcome, picture);
     if (wanted) schedule();
   }
@@ -87,7 +87,7 @@ async function update() {
 
 async function draw(recipe) {
   const { source } = recipe;
-  if (source.ids) return session.drawPreview(recipe);
+  if (hasPixelSlots(source)) return session.drawPreview(recipe);
   if (small?.source !== source) small = { source, image: await smallCopy(source.picture) };
   return (await api.compose(composeRequest(recipe, () => small))).image;
 }

@@ -1,7 +1,7 @@
 // Shuffle, and its menu of prompts that no training picture has.
 
 import { api } from "../api/client.js";
-import { PromptError, newSeed, promptSlot, session, shuffled } from "../state/index.js";
+import { PromptError, can, footingOf, newSeed, promptSlot, session, shuffled } from "../state/index.js";
 import { button, byId, fill, onClick, setShown } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
 
@@ -22,19 +22,21 @@ function shuffle(label, options) {
     const locked = step.prompt.filter(({ key }) => step.locks.includes(key));
     const hasLockedObject = locked.some(({ centre }) => centre);
     if (hasLockedObject && options) throw new PromptError("Unlock the objects first: this draws new ones in new places.");
-    if (hasLockedObject || !object_concept) return { recipe: shuffled(step, seed, object_concept) };
+    // The places of a library picture would make no sense on the background of any other.
+    const keepsPlaces = hasLockedObject || !object_concept || (step.source.outlines && locked.length > 0);
+    if (keepsPlaces) return { recipe: shuffled(step, seed, object_concept, footingOf) };
     const { slots } = await api.shuffle({ model: name, seed, ...options?.[seed % options.length] }, signal);
-    const prompt = slots.map(
-      (slot, index) => locked.find(({ concept }) => concept === slot.concept) ?? promptSlot(slot, `${seed}/${index}`),
-    );
+    const fresh = (slot, index) => ({ ...promptSlot(slot, `${seed}/${index}`), fit: footingOf(slot) ?? undefined });
+    const prompt = slots.map((slot, index) => locked.find(({ concept }) => concept === slot.concept) ?? fresh(slot, index));
     return { recipe: { ...step, prompt, seed } };
   });
 }
 
 const menuItem = ([label, options]) => button({ class: "menu-item", onclick: () => shuffle(label, options) }, label);
 
-session.on("model", ({ arrangement }) => {
-  const menu = MENUS[arrangement];
+session.on("model", (model) => {
+  // A model that takes any picture has no training pictures to be unlike.
+  const menu = can(model, "outline") ? null : MENUS[model.arrangement];
   setShown("shuffle-more", menu);
   fill("shuffle-cases", Object.entries(menu ?? {}).map(menuItem));
 });

@@ -5,6 +5,7 @@ import { can, library, selection, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId, listen, pointIn, setShown, setText, setWarnings } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
+import { showReading } from "../ui/reading.js";
 import { regionsOf } from "./regions.js";
 
 // Points are rounded to this many places across, so that a trembling hand does not ask for one drawing after another.
@@ -29,6 +30,9 @@ export function aim(event) {
   const slot = inside ? session.step?.prompt[regions?.under(event, picture)] : undefined;
   return { point: point.map((fraction) => Math.round(fraction * PLACES) / PLACES), slot };
 }
+
+/** The selection's tool that a pointer event asks for: by its Shift or Alt key, or else the one that is pressed. */
+export const toolOf = ({ shiftKey, altKey }) => (altKey ? "exclude" : shiftKey ? "include" : selection.tool);
 
 export const hoveredSlot = () => pointer && aim(pointer).slot;
 
@@ -70,7 +74,7 @@ async function loadRegions(step) {
   return true;
 }
 
-async function slotUnder(event) {
+export async function slotUnder(event) {
   const ready = session.step && !isDragging() && (await loadRegions(session.step));
   return ready && session.step.prompt[regions.under(event, picture)];
 }
@@ -90,6 +94,8 @@ listen(picture, {
     if (!isDragging()) clearHighlight();
   },
   click: async (event) => {
+    // See pointing.js.
+    if (can(session.model, "outline")) return;
     const slot = await slotUnder(event);
     if (!slot) return;
     // A click on the background first clears the selection.
@@ -118,8 +124,8 @@ session.on("change", () => {
   const { busy, opening } = session;
   byId("frame").ariaBusy = busy;
   setShown("opening", opening);
-  setText("opening", opening && `Opening “${opening.name}”…`);
 });
+session.on("change progress", () => showReading("opening", session.opening));
 
 selection.on("change", outlineSelection);
 drags.on("start end", clearHighlight);

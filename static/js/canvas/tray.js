@@ -1,9 +1,6 @@
 // The prompt tray: one card for each slot, to select, lock, keep or remove.
 
-import { api } from "../api/client.js";
-import {
-  applyPlan, attempt, hasManyObjects, indicesOf, isImagined, library, notify, planRemove, selection, session
-} from "../state/index.js";
+import { applyPlan, hasManyObjects, isImagined, library, planRemove, selection, session } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
 import { button, byId, element, icon, iconButton, isHover, refill, reveal, span } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
@@ -11,6 +8,7 @@ import { planCompleteFromSlot } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { handleSlotKey } from "./moving.js";
 import { regionsOf } from "./regions.js";
+import { keepSlot } from "./slot-files.js";
 import { clearHighlight, highlight, pictureDecoded } from "./stage.js";
 
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
@@ -20,26 +18,6 @@ const list = byId("prompt");
 /** The canvases of the step with this id. */
 let cutOuts = { id: null, canvases: [] };
 let shown = null;
-
-/** The request that keeps a slot: a picture that shows it, the selector that picks it there, and which person has it. */
-async function keepRequest(step, index) {
-  const { concept, centre, donor } = step.prompt[index];
-  const { ids, original, at } = donor ?? step.source;
-  // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (ids) return { image: original, selector: { concept }, at };
-  const alone = concept && !centre && indicesOf(step.prompt, concept).length === 1;
-  return { image: step.picture, selector: alone ? { concept } : { at: (await regionsOf(step)).inside(index) } };
-}
-
-const keep = (step, index) =>
-  attempt("Could not keep the slot", async () => {
-    const { concept } = await api.keep(step.source.model, await keepRequest(step, index));
-    await library.reload();
-    panel.browsedKey = null;
-    library.open(concept);
-    panel.show("library");
-    notify(`Kept in your library, under ${library.label(concept)}.`);
-  });
 
 function card(step, slot, index) {
   const { key, id, concept, centre } = slot;
@@ -77,7 +55,7 @@ function card(step, slot, index) {
       onclick: () => session.toggleLock(key),
     }),
     !id &&
-      iconButton("keep", `Keep ${label} in the library`, { "data-control": `keep/${key}`, onclick: () => keep(step, index) }),
+      iconButton("keep", `Keep ${label} in the library`, { "data-control": `keep/${key}`, onclick: () => keepSlot(step, index) }),
     iconButton("close", `Remove ${label}`, { "data-control": `remove/${key}`, onclick: remove }),
   );
   const attributes = { class: imagined ? "card imagined" : "card", "data-library-id": id, "data-part": library.tabOf(concept) };

@@ -2,13 +2,16 @@
 
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
-import { applyPlan, attempt, can, indicesOf, library, loadDonor, planPart, saveDonor, session } from "../state/index.js";
+import {
+  applyPlan, attempt, can, hasPixelSlots, indicesOf, library, loadDonor, planPart, saveDonor, session
+} from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { draggable, isDragging } from "../ui/drag.js";
 import { button, byId, fill, listItem, listen, onClick, setShown, setText, span } from "../ui/elements.js";
 import { clearError } from "../ui/notices.js";
 import { panel } from "../ui/panel.js";
 import { showPeople } from "../ui/people.js";
+import { showReading } from "../ui/reading.js";
 import { dragItemOf, withPartActions } from "./parts.js";
 
 const picture = byId("donor-picture");
@@ -22,7 +25,7 @@ let highlighted = null;
 
 /** Each object is a part, as are the other slots of each concept together. */
 function partsOf({ source, prompt: own }) {
-  const prompt = source.ids ? own.map((slot) => ({ ...slot, donor: source })) : own;
+  const prompt = hasPixelSlots(source) ? own.map((slot) => ({ ...slot, donor: source })) : own;
   return prompt.flatMap(({ concept, centre }, index) => {
     const indices = centre ? [index] : indicesOf(prompt, concept);
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];
@@ -41,10 +44,11 @@ const load = (name, getImage, at) =>
     controller?.abort();
     controller = new AbortController();
     const { signal } = controller;
-    setText("donor-status", `Opening “${name}”…`);
+    const onProgress = (progress) => signal.aborted || showReading("donor-status", { name, progress });
+    onProgress();
     try {
       const { model } = session;
-      const read = (original) => session.read(model.name, { name, original, at }, signal);
+      const read = (original) => session.read(model.name, { name, original, at }, signal, onProgress);
       let step = await read(await getImage());
       // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
       if (step.source.model !== model.name) step = await read(step.picture);
@@ -57,7 +61,7 @@ const load = (name, getImage, at) =>
     } finally {
       if (controller?.signal === signal) {
         controller = null;
-        setText("donor-status", "");
+        showReading("donor-status", null);
       }
     }
     rereadIfStale();

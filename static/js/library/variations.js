@@ -1,11 +1,12 @@
 // The current picture with a dozen of the listed slots in turn. A photograph's variations are each the edit itself,
-// drawn on a small crop of the chosen head.
+// drawn on a small crop of the chosen head, or on the whole picture where its objects are cut out.
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  attempt, composeRequest, idsOf, library, objectsOf, partOfTile, selection, session, withPart, workingCopy
+  attempt, composeRequest, footingOf, hasPixelSlots, idsOf, library, objectsOf, partOfTile, planPart, selection, session,
+  workingCopy
 } from "../state/index.js";
 import { button, byId, element, listItem, onClick, refill, setText, thumbnail } from "../ui/elements.js";
 import { asPng, cropAround, decode, smallCopy } from "../ui/images.js";
@@ -30,8 +31,8 @@ function currentKey() {
   const { source, prompt, seed, temperature } = session.step;
   const object = variedObject();
   const others = prompt.map((slot) => {
-    if (object ? slot === object : slot.concept === library.concept) return slot.centre?.map((at) => at.toFixed(2));
-    return [slot.key, slot.id, slot.origin, slot.centre];
+    if (object ? slot === object : slot.concept === library.concept) return (footingOf(slot) ?? slot.centre)?.map((at) => at.toFixed(2));
+    return [slot.key, slot.id, slot.origin, slot.centre, slot.cut, slot.scale, slot.flip];
   });
   return JSON.stringify([source.id, object?.key, others.filter(Boolean), temperature, temperature && seed, start]);
 }
@@ -75,15 +76,15 @@ async function headCropOf(source, signal) {
 }
 
 /** Each is shown as it comes, and none is asked for during an edit or while the tab is hidden. */
-async function drawInTurn(tiles, step, signal) {
+async function drawInTurn(tiles, step, object, signal) {
   for (const [index, placeholder] of showPlaceholders(tiles.length).entries()) {
     while (panel.view !== "variations") await panel.next("change");
     await session.settled();
-    const crop = await headCropOf(step.source, signal);
+    const crop = step.source.outlines ? workingCopy(step.source) : await headCropOf(step.source, signal);
     const copyOf = (source) => (source === step.source ? crop : workingCopy(source));
-    const recipe = withPart(step, partOfTile(tiles[index]), Infinity);
+    const recipe = planPart({ ...partOfTile(tiles[index]), replaces: object?.key }).change(step);
     const { image } = await api.compose(composeRequest(recipe, copyOf), signal);
-    placeholder.replaceWith(itemOf(tiles[index], image, index));
+    placeholder.replaceWith(itemOf(tiles[index], image, index, object?.key));
   }
 }
 
@@ -99,10 +100,10 @@ async function draw(signal) {
   const object = variedObject();
   const tiles = await listing.slice(start, start + DOZEN);
   if (signal.aborted) return;
-  if (step.source.ids) {
+  if (hasPixelSlots(step.source)) {
     // A photograph's take a while, and the next dozen need not wait for them.
     showCount(tiles, listing);
-    return drawInTurn(tiles, step, signal);
+    return drawInTurn(tiles, step, object, signal);
   }
   await drawTogether(tiles, step, object, signal);
   if (!signal.aborted) showCount(tiles, listing);

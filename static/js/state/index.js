@@ -2,13 +2,16 @@
 //
 // Listeners run in the order of these lines: the library follows a new step before anything else hears of it.
 
+export * from "./cutouts.js";
 export * from "./emitter.js";
 export * from "./library.js";
 export * from "./models.js";
 export * from "./notices.js";
 export * from "./objects.js";
+export * from "./outlines.js";
 export * from "./plans.js";
 export * from "./prompt.js";
+export * from "./reading.js";
 export * from "./resume.js";
 export * from "./selection.js";
 export * from "./session.js";

@@ -4,6 +4,7 @@
 // Concepts that are cells of a grid are kept apart, for the map. A model's `object_concept` stands for them all.
 
 import { api } from "../api/client.js";
+import { Layered } from "./cutouts.js";
 import { Emitter } from "./emitter.js";
 import { Listing } from "./listing.js";
 import { can } from "./models.js";
@@ -56,7 +57,8 @@ class Library extends Emitter {
 
   /** How the model's objects are added, moved and removed: see objects.js. */
   get arrangement() {
-    return new ARRANGEMENTS[this.model.arrangement](this.info.placement, this.model.max_slots);
+    const Arrangement = can(this.model, "transform") ? Layered : ARRANGEMENTS[this.model.arrangement];
+    return new Arrangement(this.info.placement, this.model.max_slots);
   }
 
   isObject(concept) {
@@ -171,7 +173,8 @@ class Library extends Emitter {
     };
     const isListed = ({ concept }) => concept === listed || this.tabOf(concept) === listed;
     const neighbours = async () => {
-      const reply = await api.similar({ model, slot: reference(similarTo), k: NEIGHBOURS });
+      const { vector, concept, id, cut } = similarTo;
+      const reply = await api.similar({ model, slot: reference({ vector, concept, id: cut ?? id }), k: NEIGHBOURS });
       const slots = reply.slots.filter((tile) => isListed(tile) && (!colour || tile.colour === colour));
       return { slots, total: slots.length };
     };

@@ -1,4 +1,5 @@
 // Messages for the user, which ui/notices.js shows. Emits "news" with a text, and "error" with {what, error, retry}.
+// An error may have an `alternative` to offer: {label, run}.
 
 import { Emitter } from "./emitter.js";
 import { PromptError } from "./prompt.js";

@@ -4,7 +4,6 @@
 
 import { withinLimit, withoutSlot } from "./prompt.js";
 
-const NUDGE = 0.04;
 const MIDDLE = [0.5, 0.6];
 
 export const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
@@ -30,6 +29,8 @@ export function withSlots(recipe, slots) {
 }
 
 export class Scattered {
+  nudgeBy = 0.04;
+
   /** `placement` is the server's rules, from GET /models/{model}/concepts, or null until they have arrived. */
   constructor(placement, maxSlots) {
     this.placement = placement;
@@ -72,7 +73,7 @@ export class Scattered {
   /** One step in a direction, such as [0, -1] for up. */
   nudge(recipe, slot, [right, down]) {
     const [x, y] = slot.centre;
-    return this.move(recipe, slot, [x + NUDGE * right, y + NUDGE * down]);
+    return this.move(recipe, slot, [x + this.nudgeBy * right, y + this.nudgeBy * down]);
   }
 
   remove(recipe, slot) {

@@ -4,6 +4,7 @@
 // recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
 // {caption, run}.
 
+import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
 import { library } from "./library.js";
 import { objectWithKey } from "./objects.js";
 import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
@@ -46,10 +47,10 @@ function planObject({ concept, slots, replaces }, name, aim) {
 }
 
 /** `change(recipe, object)` is given the object as it is by then: an earlier edit may have moved or removed it. */
-function planForSlot({ concept, key }, verb, change) {
+function planForSlot({ concept, key }, verb, change, done = `${verb}d`) {
   const name = library.label(concept);
   return {
-    label: `${verb}d ${name}`,
+    label: `${done} ${name}`,
     caption: `${verb} ${name}`,
     change: (recipe) => {
       const object = objectWithKey(recipe, key);
@@ -64,6 +65,18 @@ export const planMove = (slot, point) =>
 
 export const planNudge = (slot, direction) =>
   planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
+
+export const planResize = (slot, factor) => planForSlot(slot, "Resize", (recipe, object) => resized(recipe, object, factor));
+
+export const planFlip = (slot) => planForSlot(slot, "Flip", flipped, "Flipped");
+
+export const planInFront = (slot) => planForSlot(slot, "Bring forward", inFront, "Brought forward");
+
+export const planBehind = (slot) => planForSlot(slot, "Send back", behind, "Sent back");
+
+/** `key` is the copy's. */
+export const planCopy = (slot, key) =>
+  planForSlot(slot, "Copy", (recipe, object) => copied(recipe, object, key, session.model.max_slots), "Copied");
 
 export function planRemove(slot) {
   const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangement.remove(recipe, object));

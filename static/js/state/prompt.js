@@ -3,7 +3,8 @@
 // A prompt slot is {key, concept, id?, vector?, centre?, place?, origin?, donor?, imagined?}. Its key names it
 // from one step to the next, and `locks` is a list of keys. An object has a `centre`, and a `place` until the server
 // has moved it there. `id` is a library's. `origin` is the id of the picture that the slot was read from, and a slot
-// that keeps the pixels of another picture has that source (see steps.js) as its `donor`.
+// that keeps the pixels of another picture has that source (see steps.js) as its `donor`. Where a model outlines objects,
+// `cut` is the id of a slot in an uploaded picture (see cutouts.js and outlines.js), and a plain background has a `fill`.
 // A part is what a user drags: {concept, slots}. A change with no effect returns its input.
 
 const SEEDS = 1_000_000;
@@ -16,7 +17,7 @@ export const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
 /** A change that no prompt allows. The message is for the user. */
 export class PromptError extends Error {}
 
-/** What the server needs to know of a slot. A bare concept asks it to draw one from the library. */
+/** What the server needs to know of a slot that is not a cut-out. A bare concept asks it to draw one from the library. */
 export function reference({ vector, concept, id, place }) {
   if (vector) return { concept, id, vector, place };
   return id ? { id, place } : { concept, place };
@@ -62,14 +63,14 @@ export function withLockToggled(recipe, key) {
 
 /**
  * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced,
- * where it stands, by any slot of `objectConcept`.
+ * where it stands, by any slot of `objectConcept`. `footingOf(slot)` gives the box that the new one stands in, if any.
  */
-export function shuffled(recipe, seed, objectConcept) {
+export function shuffled(recipe, seed, objectConcept, footingOf) {
   const free = recipe.prompt.filter((slot) => slot.concept && !recipe.locks.includes(slot.key));
   if (free.length === 0) throw new PromptError("Every slot is locked. Unlock one to shuffle it.");
   const prompt = recipe.prompt.flatMap((slot) => {
     if (!free.includes(slot)) return [slot];
-    if (slot.centre) return [{ key: slot.key, concept: objectConcept, place: slot.centre }];
+    if (slot.centre) return [{ key: slot.key, concept: objectConcept, place: slot.centre, fit: footingOf(slot) }];
     const first = free.find((other) => other.concept === slot.concept) === slot;
     return first ? [{ key: `${seed}/${slot.concept}`, concept: slot.concept }] : [];
   });

@@ -1,4 +1,4 @@
-// The object that the keys act on, and that a clicked tile replaces. Emits "change".
+// The object that the keys act on, and that a clicked tile replaces. Emits "change", and "tool" when that is another.
 
 import { Emitter } from "./emitter.js";
 import { objectWithKey } from "./objects.js";
@@ -6,18 +6,40 @@ import { session } from "./session.js";
 
 class Selection extends Emitter {
   key = null;
+  /** What pointing at the picture does, where a model can outline: "include", "exclude", "box", or null to select. */
+  tool = null;
+  #expected = null;
 
   get slot() {
-    return objectWithKey(session.step, this.key);
+    return session.step ? objectWithKey(session.step, this.key) : undefined;
   }
 
   set(key) {
     if (key === this.key) return;
     this.key = key;
+    this.use(null);
     this.emit("change");
+  }
+
+  /** Selects an object that the next step brings. */
+  setOnArrival(key) {
+    this.#expected = key;
+  }
+
+  use(tool) {
+    if (tool === this.tool) return;
+    this.tool = tool;
+    this.emit("tool");
+  }
+
+  follow(step) {
+    if (objectWithKey(step, this.#expected)) this.set(this.#expected);
+    else if (!this.slot) this.set(null);
+    this.#expected = null;
   }
 }
 
 export const selection = new Selection();
 
-session.on("step", () => selection.slot || selection.set(null));
+session.on("step", (step) => selection.follow(step));
+session.on("model", () => selection.use(null));

@@ -1,18 +1,20 @@
 // The work in progress: a history, and the one request that may add to it. Emits "step" when another picture is to
-// be shown, then "model" with the chosen model when that is another, then "change" after any change.
+// be shown, then "model" with the chosen model when that is another, then "change" after any change. Emits
+// "progress" when more is known of the picture that is being opened.
 
 import { toBase64 } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { Emitter } from "./emitter.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
-import { can, modelNamed } from "./models.js";
+import { can, editsPeople, modelForAnyPicture, modelNamed } from "./models.js";
 import { notify, report } from "./notices.js";
-import { PromptError, newId, reference, withLockToggled } from "./prompt.js";
+import { PromptError, newId, withLockToggled } from "./prompt.js";
 import { readFile } from "./reading.js";
 import { setup } from "./setup.js";
-import { composedStep, drawRequest } from "./steps.js";
+import { composedStep, drawRequest, signatureOf } from "./steps.js";
 
 const UNCHANGED = "The picture was not changed";
+const NO_FACE = /no face was found/;
 
 class Session extends Emitter {
   history = EMPTY;
@@ -43,7 +45,7 @@ class Session extends Emitter {
     return this.#request !== null;
   }
 
-  /** The picture that is being opened, if any: {name, file}, where `file` is the promise of a Blob. */
+  /** The picture that is being opened, if any: {name, file, progress?}, where `file` is the promise of a Blob. */
   get opening() {
     return this.#request?.opening;
   }
@@ -59,9 +61,9 @@ class Session extends Emitter {
   }
 
   /** The first step of a file (see reading.js), once the model has downloaded what it needs. */
-  async read(model, file, signal) {
+  async read(model, file, signal, onProgress) {
     if (can(modelNamed(model), "download")) await setup.ready(model);
-    return readFile(model, file, signal);
+    return readFile(model, file, signal, onProgress);
   }
 
   /**
@@ -72,12 +74,23 @@ class Session extends Emitter {
     const wanted = modelNamed(model);
     if (can(wanted, "download") && wanted !== this.chosen) this.waitForPhotograph(wanted);
     const file = Promise.resolve().then(read);
+    const opening = { name, file };
+    const onProgress = (progress) => {
+      opening.progress = progress;
+      this.emit("progress");
+    };
+    const offerAnother = (error) => {
+      const other = editsPeople(wanted) && NO_FACE.test(error.message) && modelForAnyPicture();
+      if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => file, other.name) };
+      throw error;
+    };
     const make = async (signal) => {
-      const step = await this.read(model, { name, original: await toBase64(await file), at }, signal);
+      const original = await toBase64(await file);
+      const step = await this.read(model, { name, original, at }, signal, onProgress).catch(offerAnother);
       if (step.source.restored) notify(`${step.label}.`);
       return at ? { ...step, label: "Chose another person" } : step;
     };
-    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at), { name, file });
+    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at), opening);
   }
 
   /** `change` is a pure function from recipe to recipe. */
@@ -111,7 +124,7 @@ class Session extends Emitter {
   outcome(change) {
     try {
       const recipe = change(this.step);
-      return recipe === this.step ? null : JSON.stringify(recipe.prompt.map(reference));
+      return recipe === this.step ? null : JSON.stringify(recipe.prompt.map(signatureOf));
     } catch (error) {
       if (error instanceof PromptError) return null;
       throw error;

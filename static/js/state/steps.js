@@ -5,6 +5,7 @@
 // where `original` is the file's own bytes and `picture` an upright working copy.
 // Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
 // server calls each concept's slot in the `original` and in the `picture`.
+// Where the model outlines objects, it has `outlines` instead, and an id holds for every copy of the picture.
 // A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings}.
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
@@ -14,6 +15,18 @@ import { reference } from "./prompt.js";
 export function promptSlot({ vector, concept, id, centre }, key) {
   return { key, vector, concept, id: id?.startsWith("photo-") ? null : id, centre };
 }
+
+/** A slot of a model that outlines objects, with how it is placed. */
+function placedSlot(slot, key) {
+  const { bounds, place, scale, flip } = slot;
+  return { ...promptSlot(slot, key), bounds, place: place ?? undefined, scale: scale ?? undefined, flip };
+}
+
+/** Such a slot, as `selector` picked it in an uploaded picture. */
+export const cutSlot = (slot, key, selector) => ({ ...placedSlot(slot, key), cut: slot.id, selector });
+
+/** Whether a source's slots keep their pixels. Each copy of such a picture is slow to read. */
+export const hasPixelSlots = ({ ids, outlines }) => Boolean(ids || outlines);
 
 /** Slot ids by concept. A reduced copy may lack a part that is barely visible, whose id is then taken from `otherwise`. */
 export const idsOf = ({ slots }, otherwise) => ({
@@ -51,9 +64,17 @@ export function withPixels(step, fields, featuredConcept) {
   return { ...step, source: { ...step.source, ...fields }, locks };
 }
 
+/** The opened step of a model that outlines objects. Its background starts locked, so that Shuffle changes the objects. */
+export function withOutlines(step, reply) {
+  const slots = step.prompt.map(({ key, origin }, index) => ({ ...cutSlot(reply.slots[index], key, { index }), origin }));
+  const lifted = reply.slots.filter(({ centre }) => centre).map(({ id, mask }) => ({ cut: id, mask }));
+  return { ...step, source: { ...step.source, slots, outlines: true }, prompt: slots, lifted, locks: [slots[0].key] };
+}
+
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined }, index) => {
+  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit }, index) => {
+    if (recipe.source.outlines) return { ...placedSlot(reply.slots[index], key), origin, donor, imagined, cut, selector, fit };
     const slot = promptSlot(reply.slots[index], key);
     // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
     return { ...slot, concept: slot.centre ? slot.concept : concept, origin, donor, imagined };
@@ -74,8 +95,27 @@ export const workingCopy = ({ picture, ids }) => ({ image: picture, ids: ids?.pi
 
 export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.original });
 
+/** How a cut-out is placed. One that has yet to be fitted has only its box. */
+const placementOf = ({ fit, place, scale, flip }) => ({ ...(fit && !scale ? { fit } : { place, scale }), flip: flip || undefined });
+
+/** All that decides how a slot is drawn. */
+export const signatureOf = (slot) => [reference(slot), placementOf(slot), slot.cut, slot.fill, slot.donor?.id];
+
+function cutoutRequest({ source, prompt, lifted, seed }, copyOf) {
+  const named = ({ id, cut, concept, selector, donor }) => {
+    const image = donor && copyOf(donor).image;
+    if (cut || id) return { id: cut ?? id, image };
+    return donor ? { ...selector, image } : { concept };
+  };
+  const slots = prompt.map((slot) => (slot.fill ? { fill: slot.fill } : { ...named(slot), ...placementOf(slot) }));
+  const base = { slots: [source.slots[0], ...lifted].map(({ cut }) => ({ id: cut })), image: copyOf(source).image };
+  return { model: source.model, seed, slots, base, echo_images: false };
+}
+
 /** The request that draws a recipe. `copyOf(source)` gives each of its pictures at the size that is wanted. */
-export function composeRequest({ source, prompt, seed, temperature, preserve }, copyOf) {
+export function composeRequest(recipe, copyOf) {
+  const { source, prompt, seed, temperature, preserve } = recipe;
+  if (source.outlines) return cutoutRequest(recipe, copyOf);
   const { image, ids } = copyOf(source);
   // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
   const byVector = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });

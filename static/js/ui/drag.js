@@ -19,7 +19,7 @@ const zoneAt = ({ clientX, clientY }) => document.elementFromPoint(clientX, clie
 
 /** The image and caption that follow the pointer. */
 function ghostOf({ image, box }, press) {
-  const size = { width: image.naturalWidth ?? image.width, height: image.naturalHeight ?? image.height };
+  const size = { width: image?.naturalWidth ?? image?.width, height: image?.naturalHeight ?? image?.height };
   const copy = size.width > 0 && drawn(image, fitted(size, 192)).canvas;
   const style = box ? `left: ${box.left - press.clientX}px; top: ${box.top - press.clientY}px; --side: ${box.side}px` : "";
   return element("div", { class: "ghost", "aria-hidden": true, style }, copy, element("span"));
@@ -108,7 +108,7 @@ function follow(press, handle, item) {
 
 /**
  * `pick(event)` gives the item that a press would drag, if any:
- * {kind, image, start(), over(zone, event), drop(zone, event), box?, blocksScroll?}.
+ * {kind, image?, start(), over(zone, event), drop(zone, event), box?, blocksScroll?}.
  * `start` returns a function to call when the drag is over, and `over` returns the caption. `box` is the square of
  * the window, {left, top, side}, where the image starts. A zone is the `data-drop` of the element under the pointer.
  */

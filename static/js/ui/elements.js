@@ -12,14 +12,22 @@ export function setShown(id, shown) {
   byId(id).hidden = !shown;
 }
 
+/** Gives the style sheet a box of fractions, as `--left`, `--top`, `--right` and `--bottom`. */
+export function setBox(id, box) {
+  ["left", "top", "right", "bottom"].forEach((side, i) => byId(id).style.setProperty(`--${side}`, `${100 * box[i]}%`));
+}
+
 /** Adds listeners, given by event type. */
 export function listen(target, listeners, options) {
   for (const [type, listener] of Object.entries(listeners)) target.addEventListener(type, listener, options);
 }
 
-export const isTyping = ({ target }) => target.matches?.("textarea, select, input:not([type=range], [type=checkbox])");
+export const isTyping = ({ target }) => target.matches?.("textarea, select, input:not([type=range], [type=checkbox], [type=color])");
 
 export const isDialogOpen = () => document.querySelector("dialog[open]") !== null;
+
+/** Whether a dialog or a menu lies over the page, and has the keys. */
+export const isCovered = () => document.querySelector("dialog[open], :popover-open") !== null;
 
 export const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey;
 

@@ -18,20 +18,25 @@ const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(
 
 export const exported = async (step, options) => (await api.compose({ ...exportRequest(step), ...options })).image;
 
-const download = (button, extension, toFile) =>
+/** `make(step)` resolves to {name, file}. The button is busy meanwhile. */
+export const download = (button, make) =>
   attempt("Could not export the picture", async () => {
     if (button.ariaBusy === "true") return;
     button.ariaBusy = true;
     try {
       const step = await session.settled();
       if (!step) return;
-      const href = URL.createObjectURL(await toFile(await exported(step)));
-      element("a", { href, download: `${stemOf(step)}-slotpaint.${extension}` }).click();
+      const { name, file } = await make(step);
+      const href = URL.createObjectURL(file);
+      element("a", { href, download: name }).click();
       setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
     } finally {
       button.ariaBusy = false;
     }
   });
+
+const downloadResult = (button, extension, toFile) =>
+  download(button, async (step) => ({ name: `${stemOf(step)}-slotpaint.${extension}`, file: await toFile(await exported(step)) }));
 
 function sizeNote(step) {
   if (step.preserve && isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
@@ -53,7 +58,7 @@ async function copy(language, write) {
   }
 }
 
-onClick("download", (event) => download(event.currentTarget, "png", toBlob));
-onClick("download-jpeg", (event) => download(event.currentTarget, "jpg", toJpeg));
+onClick("download", (event) => downloadResult(event.currentTarget, "png", toBlob));
+onClick("download-jpeg", (event) => downloadResult(event.currentTarget, "jpg", toJpeg));
 onClick("copy-curl", () => copy("curl", asCurl));
 onClick("copy-python", () => copy("Python", asPython));

@@ -10,7 +10,7 @@ const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
 const endHover = () => delete document.body.dataset.fileOver;
 
 /**
- * `receivers.picture` and `receivers.donor` each take a name and a function that gives the file.
+ * `receivers.picture`, `receivers.donor` and `receivers.backdrop` each take a name and a function that gives the file.
  * `receivers.library` takes a list of files.
  */
 export function mountFileInput(receivers) {

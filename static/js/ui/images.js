@@ -54,8 +54,8 @@ export function cropAround(image, [left, top, right, bottom], { side, zoom }) {
   return { canvas, toCrop: ([u, v]) => [(u * image.width - x) / width, (v * image.height - y) / height] };
 }
 
-/** The copy that previews and variations are drawn on. */
-export async function smallCopy(base64) {
+/** A copy of at most that side. By default, the one that previews and variations are drawn on. */
+export async function smallCopy(base64, side = SMALL) {
   const image = await decode(base64);
-  return Math.max(image.width, image.height) <= SMALL ? base64 : asPng(scaled(image, SMALL));
+  return Math.max(image.width, image.height) <= side ? base64 : asPng(scaled(image, side));
 }

@@ -2,7 +2,7 @@
 
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { can, models, session } from "../state/index.js";
+import { editsPeople, models, session } from "../state/index.js";
 import { showText } from "./dialogs.js";
 import { button, byId, element, fill, lazyThumbnail, onClick, setShown, setText, span } from "./elements.js";
 
@@ -17,6 +17,12 @@ function openSample({ name, samples }) {
   return session.open("Sample 1", read, name);
 }
 
+/** Opens the current picture's file with another model. */
+export function reopenWith(model) {
+  const { name, original } = session.step.source;
+  return session.open(name, () => toBlob(original), model.name);
+}
+
 /**
  * Takes along a photograph that the model was suggested for. Otherwise goes back to what was last done with the model,
  * or else opens its first sample or asks for a photograph.
@@ -26,16 +32,16 @@ export function switchTo(model) {
   // Choosing the current model cancels the change to another.
   if (model === session.model) return session.goTo(index);
   const source = session.step?.source;
-  if (model.name === source?.suggestedModel) return session.open(source.name, () => toBlob(source.original), model.name);
+  if (model.name === source?.suggestedModel) return reopenWith(model);
   const earlier = steps.slice(0, index + 1).findLast((step) => step.source.model === model.name);
   if (earlier) return session.repeat(earlier, `Returned to ${model.name}`);
-  if (!can(model, "keep_pixels")) return openSample(model);
+  if (!editsPeople(model)) return openSample(model);
   // A photograph that is waiting for the downloads goes on waiting.
   if (model !== session.pendingModel) session.waitForPhotograph(model);
 }
 
 function previewsOf(model, count) {
-  const urls = model.samples.length === 0 && can(model, "keep_pixels") ? [NO_SAMPLE] : model.samples;
+  const urls = model.samples.length === 0 && editsPeople(model) ? [NO_SAMPLE] : model.samples;
   return urls.slice(0, count).map(lazyThumbnail);
 }
 

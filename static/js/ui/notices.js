@@ -18,15 +18,20 @@ notices.on("news", (text) => {
 });
 
 notices.on("error", ({ what, error, retry }) => {
-  const onclick = () => {
-    clearError();
-    retry();
+  const offer = (label, run, className) => {
+    const onclick = () => {
+      clearError();
+      run();
+    };
+    return button({ class: className, onclick }, label);
   };
+  const { alternative } = error;
   const notice = element(
     "div",
     { class: "notice error" },
     paragraph(element("strong", {}, `${what}. `), capitalised(causeOf(error))),
-    retry && error.retryable && button({ class: "button", onclick }, "Try again"),
+    retry && error.retryable && offer("Try again", retry, "button"),
+    alternative && offer(alternative.label, alternative.run, "button alternative"),
     iconButton("close", "Dismiss", { onclick: clearError }),
   );
   fill("errors", [notice]);

@@ -1,10 +1,11 @@
 // The two ways into a model for photographs: the welcome screen, which asks for a photograph, and the offer to edit
 // one that was opened with another model.
 
-import { can, modelNamed, session } from "../state/index.js";
+import { can, modelForAnyPicture, modelNamed, session } from "../state/index.js";
 import { fill, onClick, setShown, setText } from "./elements.js";
 import { scaled } from "./images.js";
-import { switchTo } from "./model-picker.js";
+import { reopenWith, switchTo } from "./model-picker.js";
+import { showReading } from "./reading.js";
 
 const PREVIEW_SIDE = 400;
 
@@ -17,7 +18,6 @@ async function showWaiting(opening) {
   if (opening === waiting) return;
   waiting = opening;
   setShown("welcome-request", !opening);
-  setText("welcome-status", opening && `Opening “${opening.name}”…`);
   fill("waiting-picture", []);
   // The browser may be unable to decode a file that the server can.
   const image = await opening?.file.then(createImageBitmap).catch(() => null);
@@ -28,10 +28,15 @@ session.on("change", () => {
   const { pendingModel, chosen, opening } = session;
   document.body.toggleAttribute("data-welcome", Boolean(pendingModel));
   document.body.toggleAttribute("data-photographs", can(chosen, "keep_pixels"));
+  document.body.toggleAttribute("data-outlines", can(chosen, "outline"));
   setShown("welcome", pendingModel);
   showWaiting(pendingModel ? opening : undefined);
   setShown("offer", suggested());
   setText("offered-model", suggested()?.name);
+  setShown("accept-any-picture", modelForAnyPicture());
+  setText("any-picture-model", modelForAnyPicture()?.name);
 });
+session.on("change progress", () => showReading("welcome-status", session.pendingModel && session.opening));
 
 onClick("accept-offer", () => switchTo(suggested()));
+onClick("accept-any-picture", () => reopenWith(modelForAnyPicture()));

@@ -1,0 +1,55 @@
+// Has the server outline what was pointed at, in the source picture, and makes that the selected object.
+
+import { api } from "../api/client.js";
+import {
+  PromptError, cutSlot, hasLeft, isUntouched, newId, objectWithKey, selection, session, withClick, withOutlined
+} from "../state/index.js";
+import { anchorIn, maskOfAlpha, shapeOf, shareWithin } from "./masks.js";
+
+// An object that lies this much within another is a part of it, or the same.
+const SWALLOWED = 0.6;
+const CHANGED = "Only an object that is still as the picture had it can be outlined anew. Undo its changes first.";
+const GONE = "That takes in an object that has been moved, changed or removed. Undo that first.";
+
+/** Resolves to {recipe}, or else to {problem} for the user. `old` is the object that is being corrected, if any. */
+async function outline(step, selector, old, signal) {
+  const { source, lifted } = step;
+  const reply = await api.cutout({ model: source.model, image: source.picture, target: selector }, signal);
+  if (!reply.slots[0].centre) return { problem: old ? "That would leave nothing of the object." : "No object was found there." };
+  const mask = await maskOfAlpha(reply.image);
+  const [shape, ...shapes] = await Promise.all([mask, ...lifted.map((each) => each.mask)].map(shapeOf));
+  const replaced = lifted.filter(({ cut }, i) => cut === old?.cut || shareWithin(shapes[i], shape) >= SWALLOWED);
+  const holding = lifted.filter((_, i) => shareWithin(shape, shapes[i]) >= SWALLOWED);
+  if ([...replaced, ...holding].some((each) => hasLeft(step, each))) return { problem: GONE };
+  const slot = { ...cutSlot(reply.slots[0], old?.key ?? newId(), selector), origin: source.id };
+  const recipe = withOutlined(step, slot, mask, replaced, session.model.max_slots);
+  selection.setOnArrival(slot.key);
+  return { recipe };
+}
+
+function orRefuse({ recipe, problem }) {
+  if (problem) throw new PromptError(problem);
+  return { recipe };
+}
+
+/** Selects whatever is at a point. `otherwise` is called if that is the background. */
+export const selectAt = (at, otherwise) =>
+  session.generate("Selected an object", async (step, signal) => {
+    const { recipe } = await outline(step, { at }, null, signal);
+    if (!recipe) otherwise();
+    return recipe ? { recipe } : null;
+  });
+
+export const selectInBox = (box) =>
+  session.generate("Selected an object", async (step, signal) => orRefuse(await outline(step, { box }, null, signal)));
+
+/** Corrects the selected object by a click of the `kind` "include" or "exclude". */
+export const correct = (kind, point) =>
+  session.generate(kind === "include" ? "Added to the selection" : "Took away from the selection", async (step, signal) => {
+    const old = objectWithKey(step, selection.key);
+    if (!old) throw new PromptError("Select an object first.");
+    if (!isUntouched(step, old)) throw new PromptError(CHANGED);
+    const { mask } = step.lifted.find(({ cut }) => cut === old.cut);
+    const anchor = anchorIn(await shapeOf(mask), point) ?? old.centre;
+    return orRefuse(await outline(step, withClick(old.selector, kind, point, anchor), old, signal));
+  });

@@ -1,0 +1,51 @@
+// Pure changes to which objects are cut out of a recipe's source, for a model that outlines whatever is pointed at.
+//
+// A recipe's `lifted` lists them as {cut, mask}, with the mask as it lies in the source. One that the prompt lacks is
+// removed from the picture. An object's `selector` picks it in its own picture.
+
+import { objectsOf } from "./objects.js";
+import { PromptError, withinLimit } from "./prompt.js";
+
+const MOST_CLICKS = 10;
+
+const isOwn = ({ source }, slot) => slot.origin === source.id;
+
+/** Whether an object is one of the source's, just as it was there. Only such a one can be outlined anew. */
+export function isUntouched(recipe, slot) {
+  const isLifted = recipe.lifted.some(({ cut }) => cut === slot.cut);
+  return isOwn(recipe, slot) && isLifted && !(slot.place || slot.scale || slot.flip || slot.fit);
+}
+
+export const showsOwnBackground = (recipe) => recipe.prompt.some((slot) => !slot.centre && isOwn(recipe, slot));
+
+/** Whether a lifted object has been moved, changed or removed. */
+export const hasLeft = (recipe, { cut }) => !objectsOf(recipe).some((slot) => slot.cut === cut && isUntouched(recipe, slot));
+
+const holds = ([left, top, right, bottom], [x, y]) => x >= left && x <= right && y >= top && y <= bottom;
+
+/** A selector with one more click, of the `kind` "include" or "exclude". `anchor` is a point well inside the object. */
+export function withClick({ at, box, include = [], exclude = [] }, kind, point, anchor) {
+  if (include.length + exclude.length >= MOST_CLICKS) {
+    throw new PromptError(`An outline takes up to ${MOST_CLICKS} corrections. Draw a box around the object to start again.`);
+  }
+  // A box would keep out what is being added beyond it.
+  const keepsBox = box && (kind === "exclude" || holds(box, point));
+  const selector = keepsBox ? { at, box, include, exclude } : { at: at ?? anchor, include, exclude };
+  return { ...selector, [kind]: [...selector[kind], point] };
+}
+
+/**
+ * Cuts out one more object, which takes the place of the lifted ones that are `replaced`. It goes behind what has been
+ * moved or added, so the picture looks the same.
+ */
+export function withOutlined(recipe, slot, mask, replaced, maxSlots) {
+  const cuts = [slot.cut, ...replaced.map(({ cut }) => cut)];
+  const gives = (other) => other.centre && cuts.includes(other.cut) && isUntouched(recipe, other);
+  const prompt = recipe.prompt.filter((other) => other.key === slot.key || !gives(other));
+  const own = prompt.findIndex(({ key }) => key === slot.key);
+  const changed = prompt.findIndex((other) => other.centre && !isUntouched(recipe, other));
+  if (own >= 0) prompt[own] = slot;
+  else prompt.splice(changed < 0 ? prompt.length : changed, 0, slot);
+  const lifted = [...recipe.lifted.filter(({ cut }) => !cuts.includes(cut)), { cut: slot.cut, mask }];
+  return withinLimit({ ...recipe, prompt, lifted }, maxSlots);
+}
