@@ -39,7 +39,7 @@ def iou(found: Mask, true: Mask) -> float:
 
 def psnr_inside(picture: NDArray[Any], truth: NDArray[Any], mask: Mask) -> float:
     """Return the PSNR in dB of two byte pictures (height, width, 3) within a mask."""
-    return float(-10 * np.log10(max(np.square((picture[mask] / 255 - truth[mask] / 255)).mean(), 1e-6)))
+    return float(-10 * np.log10(max(np.square(picture[mask] / 255 - truth[mask] / 255).mean(), 1e-6)))
 
 
 def sharpness(picture: NDArray[Any], mask: Mask) -> float:

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from slotpaint.model.decoding.batch import decode
-from slotpaint.model.families.photo.geometry import apply, crop_of, fit_similarity, head_of, similarity
-from slotpaint.model.families.photo.matting import matte
+from slotpaint.model.families.photo.geometry import crop_of, head_of
 from slotpaint.model.families.photo.swapping import Swap
 from slotpaint.model.filters import erode, fill, whole_levels
 from slotpaint.model.interface import Prompt
+from slotpaint.model.matting import matte
 from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PortraitPrompt
+from slotpaint.model.transforms import apply, fit_similarity, similarity
 
 LONG, FAIR, DARK = "female-91", "female-96", "male-98"
 

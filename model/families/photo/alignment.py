@@ -7,21 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.model.families.photo.geometry import (
-    CANVAS,
-    MIRROR,
-    Transform,
-    apply,
-    halved_for,
-    head_of,
-    inverse,
-    mirrored,
-    scale_of,
-)
+from slotpaint.model.families.photo.geometry import CANVAS, head_of, mirrored
 from slotpaint.model.families.photo.painter import SIDE, UNIT
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.filters import floats, resize
 from slotpaint.model.portraits import Floats, Portrait
+from slotpaint.model.transforms import MIRROR, Transform, apply, halved_for, inverse, remap, scale_of
 
 REACH = 1.5
 """A landmark's pull on the bend reaches this many head units."""
@@ -74,13 +65,6 @@ class Alignment:
         x, y = cv2.split(self.field)
         room = np.minimum(np.minimum(x, shape[1] - 1 - x), np.minimum(y, shape[0] - 1 - y))
         return np.asarray((room * (UNIT / self.unit) + 0.5).clip(0, 1), np.float32)
-
-
-def remap(image: NDArray[Any], field: Floats) -> NDArray[Any]:
-    """Sample an image with any number of bands at `field` (height, width, 2), bilinearly. Its edges are mirrored."""
-    if image.ndim == 3 and image.shape[2] > 4:
-        return np.dstack([remap(band, field) for band in cv2.split(image)])
-    return cv2.remap(image, field, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from slotpaint.model.families.photo.alignment import remap
-from slotpaint.model.families.photo.geometry import apply, inverse, scale_of, similarity, warp
 from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT, draft
 from slotpaint.model.families.photo.skin import borrowed_skin, shaded
 from slotpaint.model.families.photo.swapping import GRID, Swap, Y
-from slotpaint.model.families.photo.texture import COARSE, GRAIN, detail_offsets, limited, pixel_offsets, ragged_blocks
 from slotpaint.model.filters import blur, dilate, erode, levels, mix, ramp, resize, scaled, whole_levels
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
+from slotpaint.model.texture import COARSE, GRAIN, detail_offsets, limited, pixel_offsets, ragged_blocks
+from slotpaint.model.transforms import apply, inverse, remap, scale_of, similarity, warp
 
 SHADOW = 0.22
 """How much hair darkens the skin and the clothes right beside it."""

@@ -15,16 +15,7 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.photo import reading, suitability
-from slotpaint.model.families.photo.geometry import (
-    CLOSE_UP,
-    apply,
-    crop_of,
-    head_of,
-    inverse,
-    resizing,
-    scale_of,
-    scaled_shape,
-)
+from slotpaint.model.families.photo.geometry import CLOSE_UP, crop_of, head_of
 from slotpaint.model.families.photo.layers import Layer, composite, hair_layer, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
 from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
@@ -49,6 +40,7 @@ from slotpaint.model.portraits import (
 )
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.pretrained.downloads import Pretrained
+from slotpaint.model.transforms import apply, inverse, resizing, scale_of, scaled_shape
 
 MOST_PIXELS = 6_000_000
 """A picture with more pixels is edited at this size, and only what changed is enlarged."""

@@ -8,47 +8,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from slotpaint.model.families.photo.alignment import align, remap
-from slotpaint.model.families.photo.geometry import CANVAS, head_of, inverse, pixel_places, scale_of, similarity, warp
+from slotpaint.model.families.photo.alignment import align
+from slotpaint.model.families.photo.geometry import CANVAS, head_of
 from slotpaint.model.families.photo.painter import SIDE
-from slotpaint.model.families.photo.texture import BLOCK, COARSE, detail_offsets, limited, pixel_offsets, ragged_blocks
 from slotpaint.model.filters import (
-    blur,
     dilate,
-    erode,
-    fill,
     floats,
-    level_fill,
     levels,
     mix,
     ramp,
     resize,
-    scaled,
 )
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
+from slotpaint.model.texture import completed
+from slotpaint.model.transforms import inverse, scale_of, similarity, warp
 
 PLAIN = 0.92
 """The grey that replaces a removed background."""
-SMALL = 40 * BLOCK
-"""The side at which a plate is inpainted, before detail is added at full size."""
-
-
-def completed(picture: Floats, mask: Floats) -> Floats:
-    """Return the picture (height, width, 3) with the part in `mask` extended over everything else."""
-    shape = picture.shape[:2]
-    small = resize(picture, (SMALL, SMALL))
-    shown = resize(mask, (SMALL, SMALL))
-    known = erode(shown > 0.9, 3)
-    if not known.any():
-        return resize(fill(small, shown), shape)
-    painted = level_fill(small, known > 0)
-    offsets, strength, limit = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
-    stretch = np.array(shape[::-1], np.float32) / SMALL
-    blocks = resize(ragged_blocks(SMALL), shape)
-    places = pixel_places(shape) + pixel_offsets(offsets * stretch, blocks)
-    detail = scaled(picture - resize(blur(painted, COARSE), shape), resize(known, shape))
-    detail = limited(remap(detail, places), resize(strength, shape), resize(np.dstack([limit] * 3), shape))
-    return mix(resize(painted, shape) + detail, picture, resize(ramp(blur(known, 0.7), 0.5, 1), shape))
 
 
 def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floats:

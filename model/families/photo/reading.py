@@ -9,24 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.geometry import (
-    CLOSE_UP,
-    LANDMARK_CENTRE,
-    Transform,
-    apply,
-    close_up,
-    crop_of,
-    fit_similarity,
-    head_of,
-    inverse,
-    pixel_places,
-    resizing,
-    scale_of,
-    scaled_shape,
-    similarity,
-    warp,
-)
-from slotpaint.model.families.photo.matting import matte, with_matte
+from slotpaint.model.families.photo.geometry import CLOSE_UP, LANDMARK_CENTRE, crop_of, head_of
 from slotpaint.model.families.photo.reader import DETAIL, Reader, ReaderOutput, centres, elect
 from slotpaint.model.filters import (
     blur,
@@ -40,8 +23,22 @@ from slotpaint.model.filters import (
     touching,
     whole_levels,
 )
+from slotpaint.model.matting import matte, with_matte
 from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, HeadCrop, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
+from slotpaint.model.transforms import (
+    Transform,
+    apply,
+    close_up,
+    fit_similarity,
+    inverse,
+    pixel_places,
+    resizing,
+    scale_of,
+    scaled_shape,
+    similarity,
+    warp,
+)
 
 DETECTION_PATCHES = (400, 1600)
 """The whole picture is read as about this many patches. The second is for a head that the first misses."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, mirrored, warp
+from slotpaint.model.families.photo.geometry import CLOSE_UP, mirrored
 from slotpaint.model.filters import blur, dilate, erode, ramp, resize, scaled
 from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats
+from slotpaint.model.transforms import Transform, warp
 
 SIDE = 48
 OUTLINE_SIDE = 6

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.photo.alignment import Alignment, align, remap, shape_of
-from slotpaint.model.families.photo.geometry import CANVAS, Transform, apply, head_of, inverse, pixel_places, warp
+from slotpaint.model.families.photo.alignment import Alignment, align, shape_of
+from slotpaint.model.families.photo.geometry import CANVAS, head_of
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
 from slotpaint.model.filters import (
@@ -26,6 +26,7 @@ from slotpaint.model.filters import (
     scaled,
 )
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Portrait
+from slotpaint.model.transforms import Transform, apply, inverse, pixel_places, remap, warp
 
 X, Y = CANVAS.places(SIDE)
 ABOVE_JAW = np.broadcast_to(ramp(Y, 1.7, 1.2), SHAPE)

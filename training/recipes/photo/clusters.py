@@ -4,11 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.geometry import crop_of, fit_similarity
+from slotpaint.model.families.photo.geometry import crop_of
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.reader import SlotAttention
 from slotpaint.model.families.photo.reading import look_closely
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.transforms import fit_similarity
 from slotpaint.training.recipes.photo.views import Collection
 
 MOST_POINTS = 40_000

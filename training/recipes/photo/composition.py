@@ -14,8 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.photo.alignment import remap
-from slotpaint.model.families.photo.geometry import CANVAS, inverse
+from slotpaint.model.families.photo.geometry import CANVAS
 from slotpaint.model.families.photo.layout import layout_prompt, to_tokens
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.painter import (
@@ -32,6 +31,7 @@ from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.families.photo.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
 from slotpaint.model.filters import dilate, erode, fill, floats, levels, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels
+from slotpaint.model.transforms import inverse, remap
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.photo.fitting import BATCH, collate
 from slotpaint.training.recipes.photo.labels import Labelled

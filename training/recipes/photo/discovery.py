@@ -8,12 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.photo.geometry import CLOSE_UP, Transform, apply, fit_similarity, inverse, warp
+from slotpaint.model.families.photo.geometry import CLOSE_UP
 from slotpaint.model.families.photo.reader import SlotAttention, centres
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.filters import floats, hull, levels, resize
 from slotpaint.model.portraits import BACKGROUND, FACE, Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.transforms import Transform, apply, fit_similarity, inverse, warp
 from slotpaint.training.recipes.photo.clusters import fit_queries
 from slotpaint.training.recipes.photo.labels import Labelled, mean_shape
 from slotpaint.training.recipes.photo.landmarks import describe, find_landmarks

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from slotpaint.errors import InputError
-from slotpaint.model.families.photo.geometry import apply, as_template, fit_similarity, resizing
+from slotpaint.model.families.photo.geometry import as_template
 from slotpaint.model.filters import resize
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
+from slotpaint.model.transforms import apply, fit_similarity, resizing
 
 SIDE = 768
 """Training pictures are reduced until their longer side is at most this."""

@@ -14,20 +14,13 @@ from torch import Tensor
 
 from slotpaint.errors import InputError
 from slotpaint.events import track
-from slotpaint.model.families.photo.geometry import (
-    Transform,
-    Window,
-    apply,
-    close_up,
-    fit_similarity,
-    inverse,
-    similarity,
-)
+from slotpaint.model.families.photo.geometry import Window
 from slotpaint.model.families.photo.reader import centres
 from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.filters import blur, floats, touching
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
+from slotpaint.model.transforms import Transform, apply, close_up, fit_similarity, inverse, similarity
 
 GRID = 16
 STEADIEST = 30

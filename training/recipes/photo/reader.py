@@ -10,13 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.events import Meter
-from slotpaint.model.families.photo.geometry import LANDMARK_CENTRE, Transform, angle_of, apply, scale_of
+from slotpaint.model.families.photo.geometry import LANDMARK_CENTRE
 from slotpaint.model.families.photo.reader import DETAIL, Reader, centres, elect
 from slotpaint.model.families.photo.reading import as_batch
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.filters import levels, resize
 from slotpaint.model.portraits import HAIR
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
+from slotpaint.model.transforms import Transform, angle_of, apply, scale_of
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.photo.views import SIDE, Collection, random_view
 

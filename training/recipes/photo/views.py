@@ -12,20 +12,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from slotpaint.model.families.photo.geometry import (
-    CLOSE_UP,
-    MIRROR,
-    Transform,
-    apply,
-    fit_similarity,
-    inverse,
-    mirrored,
-    scale_of,
-    similarity,
-    warp,
-)
+from slotpaint.model.families.photo.geometry import CLOSE_UP, mirrored
 from slotpaint.model.filters import blur, floats, levels, mix, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels
+from slotpaint.model.transforms import MIRROR, Transform, apply, fit_similarity, inverse, scale_of, similarity, warp
 from slotpaint.training.recipes.photo.labels import Labelled
 
 Item = TypeVar("Item")

@@ -17,10 +17,10 @@ from torch import Tensor
 
 from slotpaint.events import track
 from slotpaint.imaging.files import pictures_in, read_file
-from slotpaint.model.families.photo.geometry import apply, fit_similarity, inverse, pixel_places, resizing, scale_of
-from slotpaint.model.families.photo.matting import matte
 from slotpaint.model.filters import blur, dilate, erode, floats, hull, levels, ramp, resize, touching
+from slotpaint.model.matting import matte
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.transforms import apply, fit_similarity, inverse, pixel_places, resizing, scale_of
 from slotpaint.training.recipes.photo.labels import mean_shape, save_labels
 from slotpaint.training.recipes.photo.teachers.sam import SIDE, Sam
 

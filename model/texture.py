@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from slotpaint.model.families.photo.geometry import pixel_places
-from slotpaint.model.filters import band_sum, blur, erode, fill, ramp, resize, scaled
+from slotpaint.model.filters import band_sum, blur, erode, fill, level_fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
+from slotpaint.model.transforms import pixel_places, remap
 
 BLOCK = 6
 """Detail is copied in squares of this many pixels."""
+SMALL = 40 * BLOCK
+"""The side at which a plate is inpainted, before detail is added at full size."""
 COARSE = 2.0
 """What a blur of this many pixels removes is detail."""
 # The shifts (rows, columns) that are tried, in blocks. Horizontal ones continue a horizon across a hole.
@@ -95,3 +97,21 @@ def limited(detail: Floats, strength: Floats, limit: NDArray[Any]) -> Floats:
     """Weight copied `detail` (height, width, 3) by `strength` (height, width), and clip it to ±`limit` in each band."""
     detail = scaled(detail, strength)
     return np.asarray(np.minimum(np.maximum(detail, -limit, out=detail), limit, out=detail))
+
+
+def completed(picture: Floats, mask: Floats) -> Floats:
+    """Return the picture (height, width, 3) with the part in `mask` extended over everything else."""
+    shape = picture.shape[:2]
+    small = resize(picture, (SMALL, SMALL))
+    shown = resize(mask, (SMALL, SMALL))
+    known = erode(shown > 0.9, 3)
+    if not known.any():
+        return resize(fill(small, shown), shape)
+    painted = level_fill(small, known > 0)
+    offsets, strength, limit = detail_offsets(painted, np.dstack([np.ones_like(known), 0 * known]), known, 1 - known)
+    stretch = np.array(shape[::-1], np.float32) / SMALL
+    blocks = resize(ragged_blocks(SMALL), shape)
+    places = pixel_places(shape) + pixel_offsets(offsets * stretch, blocks)
+    detail = scaled(picture - resize(blur(painted, COARSE), shape), resize(known, shape))
+    detail = limited(remap(detail, places), resize(strength, shape), resize(np.dstack([limit] * 3), shape))
+    return mix(resize(painted, shape) + detail, picture, resize(ramp(blur(known, 0.7), 0.5, 1), shape))

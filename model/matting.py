@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from slotpaint.model.families.photo.geometry import scaled_shape
 from slotpaint.model.filters import band_sum, blur, distance_to, fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
+from slotpaint.model.transforms import scaled_shape
 
 INWARDS = 0.07
 """How far inside the coarse outline colours may change the matte, in head units."""
