@@ -1,4 +1,4 @@
-"""The cut-out model: SAM outlines objects, DINOv2 describes them, and a small network finds their shadows."""
+"""The cut-out model: SAM outlines objects, DINOv2 describes them, and small networks find shadows and fill holes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ from torch import Tensor
 from slotpaint.model.cutouts import Clicks, Cutout, CutsOut, Point, Rendering, ScenePrompt, Segmenters, union
 from slotpaint.model.families.cutouts import proposals
 from slotpaint.model.families.cutouts.candidates import Candidate, View
+from slotpaint.model.families.cutouts.inpainting_network import InpaintingNetwork
 from slotpaint.model.families.cutouts.matting import cut_out, own_colours
 from slotpaint.model.families.cutouts.placing import place
 from slotpaint.model.families.cutouts.pointing import meant
@@ -68,6 +69,7 @@ class CutoutModel(CutsOut):
     def __init__(self, settings: CutoutSettings) -> None:
         super().__init__(settings)
         self.shadows = ShadowNetwork()
+        self.inpainting = InpaintingNetwork()
         noise = torch.randn(WIDTH, settings.slot_width - PLAIN_NUMBERS, generator=torch.Generator().manual_seed(0))
         self.register_buffer("projection", torch.linalg.qr(noise).Q)
 
@@ -123,7 +125,7 @@ class CutoutModel(CutsOut):
             beside = [kept for kept in staying if not any(kept.holds(gone) > 0.5 for gone in removed)]
             key = (id(prompt.picture), *removed, None, *beside)
             if key not in plates:
-                plates[key] = without(self.shadows, prompt.picture, removed, beside)
+                plates[key] = without(self.shadows, self.inpainting, prompt.picture, removed, beside)
             codes.append((prompt, plates[key]))
         return codes
 

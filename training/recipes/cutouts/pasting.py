@@ -1,4 +1,4 @@
-"""Training views for the shadow network: shapes pasted onto pictures, with shadows that are drawn and so known."""
+"""Training views: shapes pasted onto pictures, so that their shadows and what lies beneath them are known."""
 
 import math
 from collections.abc import Sequence
@@ -27,9 +27,9 @@ class PastedScenes:
         self._pictures = pictures
         self._rng = np.random.default_rng(seed)
 
-    def _crop(self) -> Floats:
+    def _crop(self, least: float = 0.15, most: float = 0.8) -> Floats:
         picture = self._pictures[int(self._rng.integers(len(self._pictures)))]
-        side = max(round(min(picture.shape[:2]) * self._rng.uniform(0.15, 0.8)), 1)
+        side = max(round(min(picture.shape[:2]) * self._rng.uniform(least, most)), 1)
         top, left = self._rng.integers(np.array(picture.shape[:2]) - side + 1)
         return floats(resize(picture[top : top + side, left : left + side], SHAPE))
 
@@ -164,6 +164,23 @@ class PastedScenes:
         # Another object is never part of the shadow.
         blocked = torch.from_numpy((shades[0] * bare).clip(0, 1).astype(np.float32))
         return shadow_inputs(picture, shown), blocked, torch.from_numpy(shown < 0.1)
+
+    def ground(self) -> Floats:
+        """Return what lies beneath a hole: mostly part of a picture, and otherwise a floor before a wall."""
+        ground = self._crop(0.3, 1) if self._rng.random() < 0.85 else self._background()
+        return np.ascontiguousarray(np.rot90(ground, self._rng.choice([0, 0, 0, 1, 2, 3]))[:, :: self._rng.choice([1, -1])])
+
+    def hole(self) -> Floats:
+        """Return the mask of an object that is removed, and sometimes of its neighbours."""
+        rng = self._rng
+        lights = np.zeros((1, 2), np.float32)
+        centres = [SIDE / 2 + rng.normal(0, 9, 2), *rng.uniform(0, SIDE, (rng.choice([0, 0, 0, 0, 1, 3]), 2))]
+        masks = []
+        for centre in centres:
+            size = SIDE * (rng.uniform(0.3, 0.65) if masks or rng.random() < 0.92 else rng.uniform(0.65, 0.95))
+            shape = self._standing(centre, size, 0.4, lights) if rng.random() < 0.6 else self._lying(centre, size, lights)
+            masks.append(shape[0])
+        return np.asarray(np.maximum.reduce(masks))
 
     def batch(self, size: int) -> list[Tensor]:
         return [torch.stack(maps) for maps in zip(*(self.view() for _ in range(size)), strict=True)]

@@ -26,6 +26,7 @@ from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.saving import whole_folder
 from slotpaint.stored import stored_json, write_json
 from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.recipes.cutouts.inpainting import InpaintingTrainer
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
 from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
 from slotpaint.training.record import VERSION, begin_or_resume
@@ -36,8 +37,8 @@ RECORD = "objects-run.json"
 SHADOWS_PRESET = "photo-shadows"
 # Of that preset's minutes. The rest is for the library.
 SHADOWS_SHARE = 0.9
-BACKDROPS = 800
-BACKDROP_SIDE = 512
+BACKDROPS = 2400
+BACKDROP_SIDE = 384
 SAMPLE_COUNT = 6
 CARD_TEXT = """# Model card
 
@@ -70,7 +71,7 @@ class CutoutRecipe(Recipe):
         with_changes(CutoutSettings, {}, self.spec.changes)
         return self.folder.name
 
-    def _train_shadows(self, model: CutoutModel, files: Sequence[Path]) -> str:
+    def _train_networks(self, model: CutoutModel, files: Sequence[Path]) -> str:
         backdrops = []
         for file in track(files[:BACKDROPS], "Reading"):
             try:
@@ -79,10 +80,19 @@ class CutoutRecipe(Recipe):
                 say(f"Skipped {error}")
         if not backdrops:
             raise InputError("source", "it must be a folder with at least one readable picture")
-        trainer = ShadowTrainer(model.shadows, PastedScenes(backdrops, time.time_ns()))
-        trainer.resume(state := self.run_folder / "shadows.pt")
-        trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state)
-        return f"Its shadow network took {trainer.work_done()} on shapes that were pasted onto those pictures."
+        scenes = PastedScenes(backdrops, time.time_ns())
+        trainers = {
+            "inpainting": InpaintingTrainer(model.inpainting, scenes),
+            "shadows": ShadowTrainer(model.shadows, scenes),
+        }
+        for name, trainer in trainers.items():
+            trainer.resume(state := self.run_folder / f"{name}.pt")
+            trainer.run(60 * self.spec.minutes * SHADOWS_SHARE / len(trainers), state, f"Training: {name}")
+        inpainting, shadows = (trainer.work_done() for trainer in trainers.values())
+        return (
+            f"Its shadow network took {shadows} and its inpainting network {inpainting}, "
+            "on shapes that were pasted onto those pictures."
+        )
 
     def _gather(self, model: CutoutModel, files: Sequence[Path], seconds: float) -> list[str]:
         """Read pictures until the run has spent `seconds` on that in all, or until it has the number asked for."""
@@ -115,12 +125,13 @@ class CutoutRecipe(Recipe):
         )
         seconds = 60 * spec.minutes
         if spec.preset == SHADOWS_PRESET:
-            shadows = self._train_shadows(model, files)
+            shadows = self._train_networks(model, files)
             seconds *= 1 - SHADOWS_SHARE
         else:
             shipped = load_as(CutoutModel, SHIPPED_MODEL, read_checkpoint(SHIPPED_MODEL), self.device)
             model.shadows.load_state_dict(shipped.shadows.state_dict())
-            shadows = "Nothing was trained: its shadow network is that of the shipped model `photos`."
+            model.inpainting.load_state_dict(shipped.inpainting.state_dict())
+            shadows = "Nothing was trained: its shadow and inpainting networks are those of the shipped model `photos`."
         store = self.run_folder / PICTURES
         keys = self._gather(model, files, seconds)
         if len(keys) < len(files):
