@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from slotpaint.model.filters import blur, distance_to, fill, floats, level_fill, mix, ramp, resize, scaled
+from slotpaint.model.families.cutouts.inpainting_network import SIDE, InpaintingNetwork
+from slotpaint.model.filters import blur, distance_to, fill, floats, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
 
 # Patches are matched on a copy in which the hole has about this many pixels, and is at most this wide.
@@ -81,7 +82,15 @@ def _copied(colours: Floats, guide: Floats, pairs: Sequence[tuple[int, int, int,
     return scaled(total, 1 / weight)
 
 
-def inpaint(colours: Floats, hole: NDArray[np.bool_], avoided: NDArray[np.bool_]) -> Floats:
+def _guess(network: InpaintingNetwork, colours: Floats, unknown: NDArray[np.bool_]) -> Floats:
+    """Return the network's view of `colours`, with the `unknown` pixels filled."""
+    known = (~unknown).astype(np.float32)
+    share = resize(known, (SIDE, SIDE))
+    view = scaled(resize(scaled(colours, known), (SIDE, SIDE)), 1 / share.clip(1e-6))
+    return network.guess(view, share < 0.5 * share.max())
+
+
+def inpaint(network: InpaintingNetwork, colours: Floats, hole: NDArray[np.bool_], avoided: NDArray[np.bool_]) -> Floats:
     """Return `colours` (height, width, 3) with `hole` filled. Nothing is copied from the pixels that are `avoided`."""
     unknown = hole | avoided
     if unknown.all():
@@ -90,11 +99,7 @@ def inpaint(colours: Floats, hole: NDArray[np.bool_], avoided: NDArray[np.bool_]
     shape = tuple(max(round(side / zoom), 1) for side in hole.shape)
     small_unknown = resize(floats(unknown * np.uint8(255)), shape) > 0.01
     small = resize(colours, shape)
-    smooth = (
-        level_fill(small, ~small_unknown)
-        if not small_unknown.all()
-        else fill(small, 1.001 - resize(unknown.astype(np.float32), shape))
-    )
+    smooth = mix(small, resize(_guess(network, colours, unknown), shape), small_unknown.astype(np.float32))
     guide = mix(colours, resize(smooth, hole.shape), unknown.astype(np.float32))
     if min(shape) < PATCH:
         return guide

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.families.cutouts.inpainting import inpaint
+from slotpaint.model.families.cutouts.inpainting_network import InpaintingNetwork
 from slotpaint.model.families.cutouts.matting import size_of, surroundings
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.shadows import find_shadow
@@ -25,7 +26,13 @@ def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
     return [Cutout(picture, box[0], box[1], opacity[box] * (labels[box] == label)) for label, box in boxes]
 
 
-def without(network: ShadowNetwork, picture: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout]) -> Pixels:
+def without(
+    shadows: ShadowNetwork,
+    inpainting: InpaintingNetwork,
+    picture: Pixels,
+    removed: Sequence[Cutout],
+    staying: Sequence[Cutout],
+) -> Pixels:
     """Return a copy of `picture` that lacks the `removed` objects. The pixels of those that are `staying` are exact."""
     result = picture.copy()
     if not removed:
@@ -36,7 +43,7 @@ def without(network: ShadowNetwork, picture: Pixels, removed: Sequence[Cutout], 
     reach = 1.6 + 0.004 * max(picture.shape)
     hole = gone.copy()
     for piece in _pieces(picture, gone):
-        shadow = find_shadow(network, piece)
+        shadow = find_shadow(shadows, piece)
         box = shadow.rows, shadow.columns
         blocked = shadow.full_size() * (others[box] < 128)
         result[box] = levels(scaled(floats(result[box]), 1 / (1 - blocked)))
@@ -46,6 +53,6 @@ def without(network: ShadowNetwork, picture: Pixels, removed: Sequence[Cutout], 
     for piece in _pieces(picture, weight):
         box = surroundings(piece, 0.7 * size_of(piece) + 24)
         opacity = piece.whole_mask()[box]
-        filled = inpaint(floats(result[box]), opacity > 0, unknown[box])
+        filled = inpaint(inpainting, floats(result[box]), opacity > 0, unknown[box])
         result[box] = mix(result[box], levels(filled), floats(opacity))
     return result

@@ -168,7 +168,9 @@ class PastedScenes:
     def ground(self) -> Floats:
         """Return what lies beneath a hole: mostly part of a picture, and otherwise a floor before a wall."""
         ground = self._crop(0.3, 1) if self._rng.random() < 0.85 else self._background()
-        return np.ascontiguousarray(np.rot90(ground, self._rng.choice([0, 0, 0, 1, 2, 3]))[:, :: self._rng.choice([1, -1])])
+        return np.ascontiguousarray(
+            np.rot90(ground, self._rng.choice([0, 0, 0, 1, 2, 3]))[:, :: self._rng.choice([1, -1])]
+        )
 
     def hole(self) -> Floats:
         """Return the mask of an object that is removed, and sometimes of its neighbours."""
@@ -178,7 +180,9 @@ class PastedScenes:
         masks = []
         for centre in centres:
             size = SIDE * (rng.uniform(0.3, 0.65) if masks or rng.random() < 0.92 else rng.uniform(0.65, 0.95))
-            shape = self._standing(centre, size, 0.4, lights) if rng.random() < 0.6 else self._lying(centre, size, lights)
+            shape = (
+                self._standing(centre, size, 0.4, lights) if rng.random() < 0.6 else self._lying(centre, size, lights)
+            )
             masks.append(shape[0])
         return np.asarray(np.maximum.reduce(masks))
 
