@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import slotpaint
 from slotpaint.folders import SHIPPED
@@ -49,6 +49,14 @@ PLAIN = {
 }
 
 
+# Flat toys, each as its shape, its colour, and its box in fractions of the picture.
+TOYS = {
+    "ball": ("ellipse", (200, 35, 30), (0.1, 0.5, 0.28, 0.74)),
+    "block": ("rectangle", (30, 70, 200), (0.42, 0.2, 0.58, 0.5)),
+    "egg": ("ellipse", (40, 165, 50), (0.72, 0.5, 0.86, 0.78)),
+}
+
+
 class Kit:
     """Pictures to test with, and ways to compare them."""
 
@@ -62,6 +70,29 @@ class Kit:
         black, white = (np.asarray(Kit.avatar(size, **options, backgroundColor=c), float) for c in ("#000", "#fff"))
         alpha = 255 - (white - black).mean(-1, keepdims=True)
         return Image.fromarray(np.dstack([(black * 255 / alpha.clip(1)).clip(0, 255), alpha]).round().astype(np.uint8))
+
+    @staticmethod
+    def toys(*names, floor=(165, 160, 150), size=(320, 240)):
+        """A grainy floor with these of `TOYS` on it, and each one's mask. With no names, it is the floor alone."""
+        grain = np.random.default_rng(0).normal(0, 2, (*size[::-1], 1))
+        picture, masks = Image.fromarray((grain + floor).round().astype(np.uint8)), {}
+        for name in names:
+            shape, colour, box = TOYS[name]
+            mask = Image.new("1", size)
+            getattr(ImageDraw.Draw(mask), shape)((np.array(box) * (size * 2)).tolist(), 1)
+            picture.paste(colour, mask=mask)
+            masks[name] = np.asarray(mask)
+        return picture, masks
+
+    @staticmethod
+    def showing(name, image):
+        """Where a picture has about the colour of one of `TOYS`."""
+        return np.abs(np.asarray(image.convert("RGB"), int) - TOYS[name][1]).max(-1) < 45
+
+    @staticmethod
+    def box_of(mask):
+        rows, columns = (np.flatnonzero(mask.any(axis)) / mask.shape[1 - axis] for axis in (1, 0))
+        return columns[0], rows[0], columns[-1], rows[-1]
 
     @staticmethod
     def random_options(seed):
@@ -111,6 +142,12 @@ def kit():
 def studio(tmp_path_factory):
     """The shipped model. Tests that store anything load their own."""
     return slotpaint.load(data_dir=tmp_path_factory.mktemp("data"), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """The shipped cut-out model. It remembers the pictures that it has read, so tests share theirs."""
+    return slotpaint.load("photos", data_dir=tmp_path_factory.mktemp("data"), device="cpu")
 
 
 @pytest.fixture(scope="session")

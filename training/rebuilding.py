@@ -15,7 +15,7 @@ from slotpaint.errors import InputError
 from slotpaint.folders import data_folder, model_folder, stored_name
 from slotpaint.imaging.files import pictures_in
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.cutouts.build import gather, write_index
+from slotpaint.library.cutouts.build import check_grouping, gather, write_index
 from slotpaint.library.cutouts.file import PICTURES
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.grouping import check_plan, check_renames
@@ -102,6 +102,7 @@ def rebuild_library(
                 raise InputError(flag, "the concepts of a model for photographs are its parts, and do not change")
         return _rebuild_from_photographs(folder, rebuilt, Path(source).expanduser(), pictures, pick_device(device))
     if checkpoint.can(CutsOut):
+        check_grouping(by, rename or {})
         cutter = load_as(CutsOut, folder, checkpoint, pick_device(device))
         with sole_writer(rebuilt):
             files = pictures_in(Path(source).expanduser())

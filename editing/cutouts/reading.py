@@ -47,7 +47,10 @@ class Scene:
         self.picture = picture
         self._reader = reader
         self._model = reader.model
-        self._lock = threading.RLock()
+        # Each has a lock of its own, so that a click need not wait until every object has been found.
+        self._embedding = threading.Lock()
+        self._finding = threading.Lock()
+        self._clicking = threading.Lock()
         self._embedded: Any = None
         self._background_vector: Floats | None = None
         self._objects: list[Found] | None = None
@@ -57,10 +60,11 @@ class Scene:
 
     def _ready(self) -> tuple[Segmenters, Any]:
         networks = self._reader.networks()
-        with self._lock:
-            if self._embedded is None:
-                with self._reader.turn():
-                    self._embedded = self._model.embed(networks, self.picture)
+        if self._embedded is None:
+            with self._reader.in_queue(), self._embedding:
+                if self._embedded is None:
+                    with _reads:
+                        self._embedded = self._model.embed(networks, self.picture)
         return networks, self._embedded
 
     def _found(self, clicks: str, cutout: Cutout) -> Found:
@@ -75,23 +79,26 @@ class Scene:
 
     def objects(self) -> list[Found]:
         """Return every object that the model proposes, from back to front."""
-        with self._lock:
-            if self._objects is None:
-                with Meter("Finding objects", 1) as meter:
-                    ready = self._ready()
-                    with self._reader.turn():
-                        found = self._model.encode(*ready, lambda share: meter.update(done=0.4 + 0.6 * share))
-                self._objects = [self._found(clicks_text(clicks), cutout) for clicks, cutout in found]
-            return self._objects
+        if self._objects is None:
+            with Meter("Finding objects", 100, "%") as meter:
+                ready = self._ready()
+                with self._reader.in_queue(), self._finding:
+                    if self._objects is None:
+                        with _reads:
+                            found = self._model.encode(*ready, lambda share: meter.update(done=round(40 + 60 * share)))
+                        self._objects = [self._found(clicks_text(clicks), cutout) for clicks, cutout in found]
+                meter.update(done=100)
+        return self._objects
 
     def select(self, clicks: str) -> Found | None:
         """Return the object that the text of some clicks points at, or None for the background."""
         parsed = parse_clicks(clicks)
-        with self._lock:
+        ready = self._ready()
+        with self._clicking:
             known = {found.clicks: found for found in self._objects or ()}
             if found := known.get(clicks) or self._clicked.get(clicks):
                 return found
-            if cutout := self._model.select(*self._ready(), parsed):
+            if cutout := self._model.select(*ready, parsed):
                 self._clicked[clicks] = found = self._found(clicks, cutout)
             return found
 
@@ -111,13 +118,12 @@ class SceneReader:
         return Segmenters(self.frozen[0].get(), self.frozen[1].get())
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Wait until this thread may do slow reading."""
+    def in_queue(self) -> Iterator[None]:
+        """Count this thread among those that do a slow reading or wait for one, which may be of the same picture."""
         if not _waits.acquire(blocking=self._patient):
             raise NotReady("server", "it is reading too many new pictures; try again shortly")
         try:
-            with _reads:
-                yield
+            yield
         finally:
             _waits.release()
 

@@ -108,6 +108,9 @@ class CutoutStudio(Studio):
     def _drawn(self, drawings: Sequence[Drawing], resolver: CutoutResolver, masks: bool) -> list[Result]:
         frame = drawings[0].frame
         results = []
+        for background in filter(None, (drawing.background for drawing in drawings)):
+            # A slow reading must not take up the room that others' edits wait for.
+            background.objects()
         with room_to_edit(math.prod(frame.upload.size if frame.upload else frame.picture.shape[:2])):
             codes = self.model.generate([drawing.prompt(self.model) for drawing in drawings], self._decoder)
             for drawing, rendering in zip(drawings, map(self.model.render, codes), strict=True):
@@ -233,6 +236,8 @@ class CutoutStudio(Studio):
                 new = _replacing(resolver, targets, reference)
             kept = [item for item in own if item.id not in targeted]
             if any(item.cutout is None for item in new):
+                if any(target.cutout for target in targets):
+                    resolver.warn("The replacement is a background, so the target stays in front of it.")
                 items = [*new, *(item for item in own if item.cutout)]
             elif new and frame.id in targeted:
                 resolver.warn("The replacement is an object, so it was added, and the background stays.")

@@ -116,6 +116,16 @@ def _concepts(objects: Sequence[Entry], vectors: Floats, grid: int, count: int |
     return list(named.values()), [named[number] for number in clusters]
 
 
+def check_grouping(by: str | None, rename: Mapping[str, str]) -> None:
+    """Refuse what `write_index` cannot do, before the slow work of `gather`."""
+    if by == "region":
+        raise InputError("by", "objects that keep their pixels are grouped by appearance or by grid")
+    if {BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE} & set(rename.values()):
+        raise InputError(
+            "rename", f"{BACKGROUND_CONCEPT}, {OBJECT_CONCEPT} and {WHOLE_PICTURE} have meanings of their own"
+        )
+
+
 def write_index(
     folder: Path,
     keys: Sequence[str],
@@ -124,8 +134,6 @@ def write_index(
     rename: Mapping[str, str] | None = None,
 ) -> str:
     """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay there, unlisted."""
-    if by == "region":
-        raise InputError("by", "objects that keep their pixels are grouped by appearance or by grid")
     others = sorted({path.stem for path in (folder / PICTURES).glob("*.npz")} - set(keys))
     pictures = [ObjectLibraryFile.load(folder / PICTURES / f"{key}.npz") for key in [*keys, *others]]
     entries = [replace(entry, listed=entry.key not in others) for picture in pictures for entry in picture.entries]
@@ -134,10 +142,6 @@ def write_index(
     grid = math.isqrt(count or GRID_SIDE**2) if by == "grid" else 0
     names, concepts = _concepts([entries[row] for row in rows], vectors[rows], grid, count)
     rename = check_renames(rename or {}, [] if grid else names)
-    if {BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE} & set(rename.values()):
-        raise InputError(
-            "rename", f"{BACKGROUND_CONCEPT}, {OBJECT_CONCEPT} and {WHOLE_PICTURE} have meanings of their own"
-        )
     filed = {row: rename.get(concept, concept) for row, concept in zip(rows, concepts, strict=True)}
     entries = [replace(e, concept=filed.get(row, OBJECT_CONCEPT)) if e.number else e for row, e in enumerate(entries)]
     names = [*dict.fromkeys(rename.get(name, name) for name in names), BACKGROUND_CONCEPT]
