@@ -94,6 +94,11 @@ class CutoutResolver(UploadResolver[Item]):
             *([selected] if selected else []),
         ]
 
+    def warn_if_crowded(self, key: str) -> None:
+        """Warn if an upload may have more objects than it has slots for."""
+        if (most := self._checkpoint.settings.slots - 1) == len(self.scene(key).objects()):
+            self.warn(f"Only the {most} surest objects have slots, and any other is background until you point at it.")
+
     def _named(self, key: str, name: str) -> Item:
         if name.partition(".")[0] in (BACKGROUND_CONCEPT, WHOLE_PICTURE):
             return self.background(key, name)

@@ -123,9 +123,8 @@ class CutoutStudio(Studio):
 
     def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
-        background, *objects = items = resolver.slots_of(resolver.receive(image))
-        if len(items) == self.checkpoint.settings.slots:
-            resolver.warn(f"Only the {len(objects)} surest objects are listed. Point at any other to select it.")
+        background, *objects = items = resolver.slots_of(key := resolver.receive(image))
+        resolver.warn_if_crowded(key)
         if not objects:
             resolver.warn("No object stands out in this picture. Point at one, or draw a box around it, to select it.")
         assert background.upload is not None
@@ -142,6 +141,8 @@ class CutoutStudio(Studio):
         assert first.upload is not None
         cutouts = [item.cutout for item in items if item.cutout]
         opacity = union(first.picture, cutouts) if cutouts else 255 - union(first.picture, first.objects())
+        if len(cutouts) != 1:
+            resolver.warn_if_crowded(key)
         cleaned = first.picture.copy()
         for cutout in cutouts:
             np.copyto(
@@ -246,8 +247,12 @@ class CutoutStudio(Studio):
                 items = (
                     [*kept[:1], *new, *kept[1:]] if isinstance(reference, Placed) and reference.behind else kept + new
                 )
+            if not items:
+                raise InputError("target", "it is the background, and the picture has no object that would be left")
             resolver.check_length(field, len(items))
             drawings.append(Drawing(items, frame))
+            if len(targets) > 1 or not drawings[-1].keeps_background:
+                resolver.warn_if_crowded(key)
         return self._drawn(drawings, resolver, masks=False)
 
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:

@@ -82,8 +82,8 @@ def test_a_click_on_the_floor_selects_the_background(photos, picture, masks):
 
 def test_a_cutout_has_no_fringe_of_the_floor(photos, kit, picture):
     blurred = Image.fromarray(ndimage.gaussian_filter(np.asarray(picture), (0.8, 0.8, 0)))
-    cut = photos.cutout(blurred, BALL).image
-    rim = opaque(photos.cutout(blurred, BALL))
+    result = photos.cutout(blurred, BALL)
+    cut, rim = result.image, opaque(result)
     rim &= ~ndimage.binary_erosion(rim)
     ball = np.asarray(picture.getpixel((60, 150)))
     before, after = (np.abs(np.asarray(image)[rim, :3] - ball).mean() for image in (blurred, cut))
@@ -181,6 +181,8 @@ def test_a_picture_with_no_object_says_so_and_takes_one(photos, bare):
     assert len(opened.slots) == 1 and "No object" in opened.warnings[0]
     assert photos.replace(bare, "object", None).image == bare
     assert photos.replace(bare, None, FromConcept("object")).image != bare
+    with pytest.raises(InputError, match="no object that would be left"):
+        photos.replace(bare, FLOOR, None)
 
 
 def test_ids_and_kept_slots_survive_a_restart(picture, donor, tmp_path, kit):

@@ -47,7 +47,8 @@ def test_objects_past_the_limit_are_not_listed_but_can_be_clicked(trained, kit):
     studio = slotpaint.load("toys", data_dir=trained[1], device="cpu")
     picture, masks = kit.toys("ball", "block", "egg")
     opened = studio.open(picture)
-    assert len(opened.slots) == 3 and "Point at any other" in opened.warnings[0]
+    assert len(opened.slots) == 3 and "Only the 2 surest objects" in opened.warnings[0]
+    assert studio.replace(picture, "background", None).warnings == opened.warnings
     left, top, right, bottom = next(
         box
         for box in map(kit.box_of, masks.values())

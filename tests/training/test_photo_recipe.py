@@ -9,7 +9,7 @@ from PIL import Image
 import slotpaint
 from slotpaint import FromPicture, InputError
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
-from slotpaint.training.recipes.photo import fitting, run
+from slotpaint.training.recipes.photo import clusters, fitting, reader, run
 from slotpaint.training.recipes.photo.labels import load_labels, save_labels
 
 PRESET = "photo-parts"
@@ -34,6 +34,11 @@ def trained(portraits, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "FEWEST_PICTURES", 25)
+        # A reader that learns from so little must at least learn from the same little each time.
+        patch.setattr(run, "_seed", lambda: 0)
+        patch.setattr(run, "BATCH", 3)
+        patch.setattr(reader, "FEWEST_VIEWS", 40)
+        patch.setattr(clusters, "PROJECTED_PICTURES", 4)
         patch.setattr(run.PhotoRun, "_fit", fit_briefly)
         return source, data_dir, slotpaint.train(source, minutes=0.01, data_dir=data_dir, **OPTIONS)
 
