@@ -69,6 +69,10 @@ class Editor:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def model_option(self, name):
+        """A model's button in the picker, whether or not that is open."""
+        return self.page.locator(f"#models [data-model={name}]")
+
     def tiles(self, concept="hair"):
         return self.page.locator(f"[data-slot-id][data-concept={concept}]" if concept else "[data-slot-id]")
 

@@ -145,5 +145,5 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
     editor.browse("part-3")
     editor.apply_tile(0, "part-3")
     editor.steps.first.click()
-    expect(editor.button("avatars")).to_have_attribute("aria-pressed", "true")
+    expect(editor.model_option("avatars")).to_have_attribute("aria-pressed", "true")
     expect(editor.tiles().first).to_be_visible()

@@ -125,7 +125,7 @@ def test_a_large_turned_photograph_is_exported_whole_and_its_export_opens(opened
     other = new_editor().load()
     with other.new_step():
         other.send_file("drop", png_name, png)
-    expect(other.button("portraits")).to_have_attribute("aria-pressed", "true")
+    expect(other.model_option("portraits")).to_have_attribute("aria-pressed", "true")
     expect(other.page.locator("#file-size")).to_have_text("1050 \N{MULTIPLICATION SIGN} 1400")
 
 

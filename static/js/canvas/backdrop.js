@@ -22,3 +22,5 @@ export const openBackdrop = (name, read) =>
   });
 
 colour.onchange = () => swapFor({ fill: colour.value });
+// The well shows the step's own colour. Were it to keep an undone one, choosing that again would be no change.
+session.on("step", ({ prompt }) => (colour.value = prompt.find(({ fill }) => fill)?.fill ?? colour.defaultValue));

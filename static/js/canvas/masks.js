@@ -37,7 +37,7 @@ export function shareWithin(shape, other) {
   return area && shared / area;
 }
 
-/** A point, as fractions, that is both deep inside a shape and far from the point `avoided`. */
+/** A point, as fractions, that is deep inside a shape, and far from the point `avoided` if that is given. */
 export function anchorIn(shape, avoided) {
   const depth = Uint16Array.from(shape);
   const at = (x, y) => (x < 0 || y < 0 || x >= SIDE || y >= SIDE ? 0 : depth[y * SIDE + x]);
@@ -54,7 +54,7 @@ export function anchorIn(shape, avoided) {
     const x = p % SIDE;
     const y = Math.floor(p / SIDE);
     depth[p] = Math.min(depth[p], 1 + at(x + 1, y), 1 + at(x, y + 1));
-    const score = depth[p] * Math.hypot(x - avoided[0] * SIDE, y - avoided[1] * SIDE);
+    const score = depth[p] * (avoided ? Math.hypot(x - avoided[0] * SIDE, y - avoided[1] * SIDE) : 1);
     if (score <= bestScore) continue;
     best = p;
     bestScore = score;

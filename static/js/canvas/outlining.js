@@ -50,6 +50,6 @@ export const correct = (kind, point) =>
     if (!old) throw new PromptError("Select an object first.");
     if (!isUntouched(step, old)) throw new PromptError(CHANGED);
     const { mask } = step.lifted.find(({ cut }) => cut === old.cut);
-    const anchor = anchorIn(await shapeOf(mask), point) ?? old.centre;
+    const anchor = anchorIn(await shapeOf(mask), kind === "exclude" && point) ?? old.centre;
     return orRefuse(await outline(step, withClick(old.selector, kind, point, anchor), old, signal));
   });

@@ -73,8 +73,8 @@ export function withOutlines(step, reply) {
 
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit }, index) => {
-    if (recipe.source.outlines) return { ...placedSlot(reply.slots[index], key), origin, donor, imagined, cut, selector, fit };
+  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill }, index) => {
+    if (recipe.source.outlines) return { ...placedSlot(reply.slots[index], key), origin, donor, imagined, cut, selector, fit, fill };
     const slot = promptSlot(reply.slots[index], key);
     // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
     return { ...slot, concept: slot.centre ? slot.concept : concept, origin, donor, imagined };
