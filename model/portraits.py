@@ -1,8 +1,8 @@
 """The protocol of a model whose slots keep their pixels, and the immutable data that it reads from a picture."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,18 @@ class Composite:
 
 
 @dataclass(frozen=True)
+class PartTransform:
+    """How a part is moved from where the model would put it. It is mirrored, then scaled, then shifted."""
+
+    shift: tuple[float, float] = (0.0, 0.0)
+    """To the right and down, as fractions of the base picture's width and height."""
+    scale: float = 1.0
+    """Its size, about the centre of its mask."""
+    flip: bool = False
+    """Whether it is mirrored from left to right, about the middle of the subject that it belongs to."""
+
+
+@dataclass(frozen=True)
 class PortraitPrompt:
     """An edit of one portrait."""
 
@@ -87,6 +99,11 @@ class PortraitPrompt:
     """For each part, the portrait to take it from. Where that is `base` the part stays, and None removes it."""
     seed: int = 0
     temperature: float = 0.0
+    transforms: Mapping[int, PartTransform] = field(default_factory=dict)
+    """The parts that are moved, by index. Such a part is drawn anew, even if its donor is `base`.
+
+    The background is never among them, and neither is a part that is removed.
+    """
 
 
 class KeepsPixels(SlotModel):
