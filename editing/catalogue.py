@@ -20,7 +20,7 @@ from slotpaint.errors import InputError, NotReady
 from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
 from slotpaint.imaging.framing import Point
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.model.checkpoint import Checkpoint, read_checkpoint
+from slotpaint.model.checkpoint import SETTINGS, Checkpoint, read_checkpoint
 from slotpaint.model.completion import completer
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.decoding.batch import decode
@@ -45,6 +45,15 @@ def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
         "compare": True,
     }
     return [ability for ability in has if has[ability]]
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    """Return what changes when a file is replaced, even twice within one tick of the file system's clock."""
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 @dataclass(frozen=True)
@@ -91,17 +100,26 @@ class Catalogue:
         return listings
 
     def studio(self, name: str) -> Studio:
-        """Return a model's studio, which is loaded again whenever its weights, library or completer change."""
+        """Return a model's studio, which is loaded again whenever its settings, library or completer change."""
         folder = model_folder(self.data_dir, name)
         checkpoint = read_checkpoint(folder)
         rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
         # A run that trains nothing gives the same weights a larger library when it resumes.
-        files = [*sorted([*folder.glob("*library.npz"), *rebuilt.glob("*library.npz")]), folder / completer.FILE]
-        state = (folder, checkpoint, [file.exists() and file.stat().st_mtime_ns for file in files])
+        files = [*folder.glob("*library.npz"), *rebuilt.glob("*library.npz"), folder / completer.FILE]
+        state = (checkpoint, {file: _stamp(file) for file in [*files, folder / SETTINGS]})
         with self._locks[name]:
             if name not in self._loaded or self._loaded[name][0] != state:
                 self._loaded[name] = state, self._load(name, folder, checkpoint)
             return self._loaded[name][1]
+
+    def forget(self, name: str) -> None:
+        """Free the memory of a model that has been renamed or deleted."""
+        with self._locks[name]:
+            self._loaded.pop(name, None)
+
+    def check(self, folder: Path) -> None:
+        """Load a model that is not listed yet, only to raise an `InputError` if it is damaged."""
+        self._load(folder.name, folder, read_checkpoint(folder))
 
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
         if checkpoint.can(KeepsPixels):
@@ -123,7 +141,10 @@ class Catalogue:
         """
         try:
             if recipe := read_recipe(picture):
-                return self.studio(recipe.model).open(picture, recipe, at=at), True
+                # A model may have been renamed since, or imported under another name.
+                is_gone = recipe.model not in model_folders(self.data_dir)
+                is_renamed = is_gone and self.listing(model).checkpoint.fingerprint == recipe.fingerprint
+                return self.studio(model if is_renamed else recipe.model).open(picture, recipe, at=at), True
             problems = []
         except NotReady:
             raise

@@ -86,6 +86,17 @@ class Work:
     def set_label(self, model: str, concept: str, label: str) -> None:
         self._run("REPLACE INTO labels VALUES (?, ?, ?)", model, concept, label)
 
+    def rename_model(self, model: str, new: str | None) -> None:
+        """File all of a model's work under a new name, or with None delete it."""
+        if not self.path.exists():
+            return
+        with database(self.path, VERSION, TABLES) as connection:
+            for table in ("kept", "labels", "prompts"):
+                if new is None:
+                    connection.execute(f"DELETE FROM {table} WHERE model = ?", (model,))
+                else:
+                    connection.execute(f"UPDATE OR REPLACE {table} SET model = ? WHERE model = ?", (new, model))
+
     def prompts(self) -> list[SavedPrompt]:
         """List the saved prompts, newest first."""
         return [SavedPrompt(*row) for row in self._run("SELECT id, name, model FROM prompts ORDER BY rowid DESC")]

@@ -8,6 +8,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from slotpaint.server.learning.receiving import is_streamed
 from slotpaint.server.problems import problem
 
 MAX_BODY_BYTES = 96 * 2**20
@@ -59,7 +60,7 @@ class Admission:
             client_gone.reset(before)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS"):
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS") or is_streamed(scope):
             return await self.app(scope, receive, send)
         request = Request(scope, receive)
         body = bytearray()

@@ -26,6 +26,8 @@ from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.compare_routes import compare_routes
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
+from slotpaint.server.learning.routes import learning_routes
+from slotpaint.server.learning.runner import Runner
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
 from slotpaint.server.problems import handle_problems
@@ -66,6 +68,8 @@ def create_app(
         return scheduler.submit(model, prompts, client_gone.get()).result()
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
+    runner = Runner(data_dir, catalogue.device.type)
+    read_only = bool(access and access.read_only)
 
     def warm_up() -> None:
         studio = catalogue.studio(DEFAULT_MODEL)
@@ -74,7 +78,10 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await run_in_threadpool(warm_up)
+        if not read_only:
+            runner.start()
         yield
+        await run_in_threadpool(runner.close)
         scheduler.close()
 
     app = FastAPIOffline(
@@ -89,7 +96,7 @@ def create_app(
 
     @app.get("/", include_in_schema=False)
     def editor(request: Request) -> Response:
-        context = {"default_model": DEFAULT_MODEL, "version": app.version}
+        context = {"default_model": DEFAULT_MODEL, "version": app.version, "read_only": read_only}
         return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY})
 
     @app.get("/health", tags=["Service"])
@@ -104,6 +111,7 @@ def create_app(
 
     app.include_router(edit_routes(catalogue))
     app.include_router(library_routes(catalogue))
+    app.include_router(learning_routes(catalogue, runner, read_only))
     app.include_router(prompt_routes(catalogue.work))
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, PAGE_POLICY, access))

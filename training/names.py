@@ -35,6 +35,12 @@ def run_name(name: str | None, source_name: str, data_dir: Path) -> str:
     return checked_name(f"my-{plain}" if name is None and plain.lower() in RESERVED_NAMES else wanted)
 
 
+def is_taken(name: str, data_dir: Path) -> bool:
+    """Return whether a model, a run or a library has this name, in any case, as some file systems ignore that."""
+    folders = [folder for parent in ("models", "runs", "libraries") for folder in data_dir.glob(f"{parent}/*")]
+    return name.casefold() in {folder.name.casefold() for folder in folders}
+
+
 def name_taken(folder: Path) -> InputError:
     return InputError("name", f"there is already a model in {folder}; choose another name")
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from slotpaint.errors import InputError
-from slotpaint.events import say, track
+from slotpaint.events import skip, track
 from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.framing import Bounds
 from slotpaint.imaging.pictures import jpeg_bytes, read_picture, shrink
@@ -88,9 +88,9 @@ def gather(
                 _read_picture(model, networks, data, key, folder)
             keys[key] = None
         except InputError as error:
-            say(f"Skipped {path}: {error.cause}")
+            skip(path, error.cause)
         except (FileNotFoundError, PermissionError) as error:
-            say(f"Skipped {path}: {error.strerror}")
+            skip(path, str(error.strerror))
         if len(keys) == most:
             break
     if not keys:

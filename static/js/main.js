@@ -1,7 +1,7 @@
 // Starts the editor. Each area of the page attaches its own listeners when it is imported. Those that need the
 // list of models are mounted once it has arrived.
 //
-// The folders' imports run one way: library → canvas → ui → state → api.
+// The folders' imports run one way: learning → library → canvas → ui → state → api.
 
 import { api } from "./api/client.js";
 import { openBackdrop } from "./canvas/backdrop.js";
@@ -12,6 +12,7 @@ import "./canvas/shuffle.js";
 import "./canvas/timeline.js";
 import "./canvas/toolbar.js";
 import "./canvas/tray.js";
+import { mountLearning } from "./learning/index.js";
 import { openDonor } from "./library/donor.js";
 import "./library/filters.js";
 import "./library/tiles.js";
@@ -19,7 +20,7 @@ import { addToLibrary } from "./library/upload.js";
 import "./library/variations.js";
 import { attempt, modelNamed, models, resume, session, shouldReload } from "./state/index.js";
 import "./ui/comparison.js";
-import { byId } from "./ui/elements.js";
+import { byId, isDialogOpen } from "./ui/elements.js";
 import "./ui/export.js";
 import { mountFileInput } from "./ui/file-input.js";
 import { mountModelPicker, switchTo } from "./ui/model-picker.js";
@@ -54,8 +55,9 @@ attempt("Could not start the editor", async () => {
   mountFileInput(receivers);
   mountSamples(receivers);
   mountSavedPrompts(openPicture);
+  mountLearning();
   // While the user was in a terminal, a model may have been trained, or the server restarted with other weights.
-  addEventListener("focus", async () => (await shouldReload()) && location.reload());
+  addEventListener("focus", async () => (await shouldReload()) && !isDialogOpen() && location.reload());
 
   const linked = linkedModel();
   // If this fails, no sample is opened: it would be saved over the user's work.

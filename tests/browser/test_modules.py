@@ -7,7 +7,7 @@ from pathlib import Path
 SCRIPTS = Path(__file__).resolve().parents[2] / "static/js"
 ENTRY_POINTS = ["main.js", "vote.js"]
 # A module may import from its own folder, and from those before it.
-FOLDERS = ["api", "state", "ui", "canvas", "library", "."]
+FOLDERS = ["api", "state", "ui", "canvas", "library", "learning", "."]
 IMPORT = re.compile(r'^(?:import|export)\b(?:[^;"]*\bfrom)? "(\.[^"]+)";', re.MULTILINE)
 
 SOURCES = {path.relative_to(SCRIPTS): path.read_text("utf-8") for path in SCRIPTS.rglob("*.js")}

@@ -164,7 +164,7 @@ def test_too_few_pictures_are_counted(tmp_path, kit):
     (tmp_path / "few").mkdir()
     for name in ("a.png", "copy.png"):
         kit.avatar(32).save(tmp_path / "few" / name)
-    with pytest.raises(slotpaint.InputError, match="has 1 different readable pictures, and at least 50 are needed"):
+    with pytest.raises(slotpaint.InputError, match="has 1 different readable pictures, and at least 30 are needed"):
         slotpaint.train(tmp_path / "few", data_dir=tmp_path)
 
 

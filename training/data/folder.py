@@ -13,7 +13,7 @@ from pathlib import Path
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.events import say, track
+from slotpaint.events import say, skip, track
 from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.imaging.pictures import on_white
 from slotpaint.training.data.dataset import Example
@@ -72,7 +72,7 @@ class Folder(Source):
         files = len(self._files)
         for done, example in enumerate(track(self._read(wanted.size), "Reading", min(files, wanted.count)), 1):
             if isinstance(example, InputError):
-                say(f"Skipped {example}")
+                skip(example.field, example.cause)
             elif example.key not in seen:
                 seen.add(example.key)
                 yield self._masks.numbered(example) if self._masks else example

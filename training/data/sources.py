@@ -14,7 +14,7 @@ from PIL import Image
 from slotpaint.imaging.framing import Frame
 from slotpaint.training.data.dataset import Dataset, Example
 
-FEWEST_PICTURES = 50
+FEWEST_PICTURES = 30
 # More than this are seen too seldom to be worth reading and storing.
 PICTURES_A_MINUTE = 1000
 

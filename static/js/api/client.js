@@ -21,8 +21,9 @@ async function send(url, options, read) {
   throw new ApiError(message, response.status);
 }
 
-function call(method, url, body, signal) {
-  const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+export function call(method, url, body, signal) {
+  const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const content = body instanceof FormData ? { body } : json;
   return send(url, { method, signal, ...content }, (response) => (response.status === 204 ? null : response.json()));
 }
 
@@ -31,7 +32,7 @@ const get = (url, query) => call("GET", query ? `${url}?${new URLSearchParams(qu
 /** A function that posts a body to the route, and takes an AbortSignal too. */
 const post = (url) => (body, signal) => call("POST", url, body, signal);
 
-const modelUrl = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
+export const modelUrl = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
 
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),

@@ -32,11 +32,11 @@ export async function resume(defaultModel) {
   return true;
 }
 
-/** Whether the server has a new model or other weights by now, and a reload would lose no work. */
-export async function shouldReload() {
+/** Whether a model is known to have `changed`, or the server has a new one or other weights, and a reload would lose no work. */
+export async function shouldReload(changed = false) {
   const now = await api.models().catch(() => models);
   const isServed = ({ name, fingerprint }) => now.some((model) => model.name === name && model.fingerprint === fingerprint);
-  return !savingFailed && (!models.every(isServed) || (now.length > models.length && !session.busy));
+  return !savingFailed && (changed || !models.every(isServed) || (now.length > models.length && !session.busy));
 }
 
 session.on("change", () => {

@@ -73,6 +73,14 @@ export function loadHistory() {
   }).catch(() => null);
 }
 
+/** Changes the saved sources of a model that has been renamed or altered. The page must then be reloaded. */
+export function amendSources(model, changes) {
+  return transact("readwrite", async (store) => {
+    const sources = await result(store.getAll(IDBKeyRange.bound("source/", "source0")));
+    for (const source of sources) if (source.model === model) store.put({ ...source, ...changes }, `source/${source.id}`);
+  }).catch(() => {});
+}
+
 /** A donor is kept as {name, image, at?} alone, with no vectors, and is read again by whichever model is in use. */
 export function saveDonor(file) {
   return transact("readwrite", (store) => (file ? store.put({ format: FORMAT, ...file }, DONOR) : store.delete(DONOR)));

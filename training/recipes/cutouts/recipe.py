@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.events import say, track
+from slotpaint.events import say, skip, track
 from slotpaint.folders import CARD, SAMPLES, SHIPPED
 from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.imaging.pictures import on_white, shrink
@@ -76,7 +76,7 @@ class CutoutRecipe(Recipe):
             try:
                 backdrops.append(np.array(shrink(on_white(read_file(file)), BACKDROP_SIDE)))
             except InputError as error:
-                say(f"Skipped {error}")
+                skip(error.field, error.cause)
         if not backdrops:
             raise InputError("source", "it must be a folder with at least one readable picture")
         trainer = ShadowTrainer(model.shadows, PastedScenes(backdrops, time.time_ns()))

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from slotpaint.errors import InputError
-from slotpaint.events import say
+from slotpaint.events import skip
 from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.families.photo.network import PhotoSlate
@@ -41,7 +41,7 @@ def _picture(file: Path) -> Pixels | None:
     try:
         return reduced(np.array(on_white(read_file(file))))
     except InputError as error:
-        say(f"Skipped {error}")
+        skip(error.field, error.cause)
         return None
 
 

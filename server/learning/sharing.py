@@ -1,0 +1,138 @@
+"""A model as one file: a zip of its folder, with a manifest.
+
+An imported file is trusted with nothing. It may hold only data, which is read with no pickles, under plain names in a
+folder of its own. It may name no network but those that Slotpaint pins, and no address or file outside that folder.
+"""
+
+import json
+import os
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.errors import InputError
+from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
+from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
+from slotpaint.server.learning import archives
+from slotpaint.server.learning.limits import check_room, check_unpacking
+from slotpaint.server.learning.receiving import Received
+from slotpaint.stored import reporting_damage, versioned
+from slotpaint.verdict import read_verdict
+
+VERSION = 1
+MANIFEST = "slotpaint-model.json"
+SUFFIX = ".slotpaint"
+PLAIN = r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\b)\w[\w-]{0,99}"
+DATA_FILE = re.compile(rf"({PLAIN}/){{0,3}}{PLAIN}\.(json|md|safetensors|npz|png|jpg|webp)", re.ASCII)
+# The fields of a library's index that become part of a path.
+PATH_FIELDS = ("name", "key", "keys", "checksum")
+TEXT_BYTES = 64 * 2**20
+ARRAY_BYTES = 2**30
+LARGEST_SETTING = 2**14
+
+
+def export_model(folder: Path, target: IO[bytes]) -> None:
+    """Write a model's file. A library is read before its pictures are listed, so a job may be filling it."""
+    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
+        archive.writestr(MANIFEST, json.dumps({"version": VERSION, "name": folder.name}))
+        for parent, _, names in os.walk(folder):
+            for path in (Path(parent, name) for name in sorted(names)):
+                if DATA_FILE.fullmatch(name := path.relative_to(folder).as_posix()) and name != MANIFEST:
+                    with suppress(FileNotFoundError):
+                        archive.write(path, name)
+
+
+def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
+    members = archives.files_of(archive)
+    size = sum(member.file_size for member in members)
+    check_unpacking("file", len(members), size)
+    check_room("file", folder, size)
+    for member in members:
+        if not DATA_FILE.fullmatch(member.filename):
+            raise InputError("file", f"it holds {member.filename!r}, which is no part of a model")
+        if member.filename.endswith((".json", ".md")) and member.file_size > TEXT_BYTES:
+            raise InputError("file", f"its {member.filename} is far too long")
+    for member in members:
+        (path := folder / member.filename).parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            archives.unpack(archive, member, file)
+
+
+def _check_network(folder: Path) -> None:
+    """Refuse settings that would download an unknown network, or build one that is larger than its weights."""
+    checkpoint = read_checkpoint(folder)
+    for name, value in asdict(checkpoint.settings).items():
+        if isinstance(value, int) and value > LARGEST_SETTING:
+            raise InputError("file", f"its setting {name} is above {LARGEST_SETTING:,}")
+    with reporting_damage("file", folder / WEIGHTS), safe_open(folder / WEIGHTS, "pt") as weights:
+        with torch.device("meta"):
+            model = checkpoint.family.model(checkpoint.settings)
+        stored = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
+        if stored != {name: list(tensor.shape) for name, tensor in model.state_dict().items()}:
+            raise ValueError(f"it does not have the sizes in {SETTINGS}")
+    needed = getattr(model, "pretrained", ())
+    for network in [needed] if isinstance(needed, Pretrained) else needed:
+        if network not in (DINOV2, SAM2):
+            raise InputError("file", f"it asks for the network {network.repository!r}, which Slotpaint does not pin")
+
+
+def _check_pointers(fields: dict[str, Any]) -> dict[str, Any]:
+    """Refuse an object of a library's index that points outside the model's folder."""
+    if fields.get("address") is not None:
+        raise InputError("file", "its library would download pictures, and an imported one must bring its own")
+    for field in PATH_FIELDS:
+        for name in value if isinstance(value := fields.get(field), list) else [value]:
+            if re.search(r"[/:\\]|\.\.", str(name)):
+                raise InputError("file", f"its library names a file outside its folder, {name!r}")
+    return fields
+
+
+def _check_arrays(path: Path) -> None:
+    """Check a file of arrays, which is a zip itself, before NumPy reads it into memory."""
+    with reporting_damage("file", path), path.open("rb") as file:
+        arrays = archives.open_zip(file, "file", path.name)
+        members = arrays.infolist()
+        if sum(member.file_size for member in members) > ARRAY_BYTES:
+            raise InputError("file", f"its {path.name} unpacks to far more than a library does")
+        if any(member.compress_type not in archives.METHODS for member in members):
+            raise ValueError("it is not packed as NumPy packs")
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as stored:
+            if "index" in stored:
+                json.loads(stored["index"].tobytes(), object_hook=_check_pointers)
+
+
+@contextmanager
+def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[Path, str]]:
+    """Unpack and check a model's file in a hidden folder of `models`. Yield that folder and the model's former name."""
+    archive = archives.open_zip(received.file, "file", received.name)
+    if MANIFEST not in archive.namelist():
+        raise InputError("file", f"{received.name!r} is not a model that Slotpaint exported: it has no {MANIFEST}")
+    (models := catalogue.data_dir / "models").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", ".", models) as scratch:
+        (folder := Path(scratch, ".imported")).mkdir()
+        try:
+            _unpack(archive, folder)
+            with reporting_damage("file", manifest := folder / MANIFEST):
+                name = str(versioned("file", manifest, manifest.read_bytes(), VERSION)["name"])
+            manifest.unlink()
+            _check_network(folder)
+            for path in folder.rglob("*.npz"):
+                _check_arrays(path)
+            with reporting_damage("file", folder / SETTINGS):
+                read_verdict(folder)
+                catalogue.check(folder)
+        except InputError as error:
+            cause = error.cause if error.field in ("file", "model") else str(error)
+            raise type(error)("file", cause.replace(f"{folder}{os.sep}", "").replace(str(folder), "it")) from error
+        yield folder, name

@@ -1,0 +1,173 @@
+"""What a user can do with their own models and jobs. Each change holds the jobs' lock, so no two take one name."""
+
+import shutil
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+from slotpaint.editing.catalogue import Catalogue
+from slotpaint.errors import InputError
+from slotpaint.folders import SHIPPED, model_folder, model_folders
+from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.server.learning.jobs import Job
+from slotpaint.server.learning.kinds import kind_of
+from slotpaint.server.learning.limits import LIMITS
+from slotpaint.server.learning.runner import Runner
+from slotpaint.server.learning.uploads import Uploads
+from slotpaint.training.names import checked_name, is_taken, run_name, sole_writer
+
+
+def _remove(folder: Path) -> None:
+    """Delete a folder, which vanishes at once and whole. Of a link to one, only the link goes."""
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        shutil.rmtree(folder.rename(folder.with_name(f".{uuid4().hex}.deleted")), ignore_errors=True)
+
+
+class Workshop:
+    def __init__(self, catalogue: Catalogue, runner: Runner) -> None:
+        self.catalogue = catalogue
+        self.data_dir = catalogue.data_dir
+        self.uploads = Uploads(self.data_dir)
+        self.jobs = runner.jobs
+        self._runner = runner
+
+    def own_folder(self, name: str) -> Path:
+        if (folder := model_folder(self.data_dir, name)).parent == SHIPPED:
+            raise InputError("model", f"{name!r} is a shipped model, and this is only for your own")
+        return folder
+
+    def _run_folder(self, name: str) -> Path:
+        return self.data_dir / "runs" / name
+
+    def _folders(self, name: str) -> list[Path]:
+        """Return the folders that are filed under a model's name, with the model's own last."""
+        return [self._run_folder(name), rebuilt_folder(self.data_dir, name), self.data_dir / "models" / name]
+
+    def _is_free(self, name: str) -> bool:
+        queued = {job.model.casefold() for job in self.jobs.all()}
+        return not is_taken(name, self.data_dir) and name.casefold() not in queued
+
+    def free_name(self, name: str | None, like: str = "") -> str:
+        """Return `name`, or refuse it if it is taken. With None, return an unused name that is `like` a text."""
+        if name is None:
+            plain = run_name(None, like[:50], self.data_dir)
+            with suppress(InputError):
+                plain = checked_name(like[:50])
+            return next(free for number in count(1) if self._is_free(free := plain + f"-{number}" * (number > 1)))
+        if not self._is_free(checked_name(name)):
+            raise InputError(
+                "name", f"there is already a model, a job, a run or a library named {name!r}; choose another name"
+            )
+        return name
+
+    def _idle_job(self, name: str) -> Job | None:
+        """Return a model's job, if it has one. Refuse while that job or a command is working on the model."""
+        if (job := self.jobs.of_model(name)) and job.is_active:
+            raise InputError("model", f"a job is working on {name!r}; wait for it, or cancel it")
+        for folder in filter(Path.exists, self._folders(name)[:-1]):
+            with sole_writer(folder):
+                pass
+        return job
+
+    def used_uploads(self) -> set[str]:
+        return {job.upload for job in self.jobs.all()}
+
+    def delete_upload(self, id: str) -> None:
+        with self.jobs.locked():
+            if self.uploads.find(id).id in self.used_uploads():
+                raise InputError("upload", "a job uses it; delete that job, and the upload goes too")
+            self.uploads.delete(id)
+
+    def _queue(self, job: Job, fewest: int) -> Job:
+        if (pictures := len(self.uploads.find(job.upload).pictures)) < fewest:
+            raise InputError("upload", f"it has {pictures} different readable pictures, and needs at least {fewest}")
+        self.jobs.save(job)
+        self._runner.wake()
+        return job
+
+    def learn(self, upload: str, preset: str, name: str | None, minutes: float | None) -> Job:
+        kind = kind_of(preset)
+        with self.jobs.locked():
+            name = self.free_name(name, self.uploads.find(upload).name)
+            return self._queue(Job(name, upload, kind.preset, minutes or kind.minutes), LIMITS.fewest_pictures)
+
+    def add_pictures(self, name: str, upload: str) -> Job:
+        """Queue a job in place of the model's last. To resume that one would publish a library without these."""
+        with self.jobs.locked():
+            self.own_folder(name)
+            earlier = self._idle_job(name)
+            job = self._queue(Job(name, upload), fewest=1)
+            if earlier:
+                self._discard(earlier)
+        return job
+
+    def cancel(self, id: str) -> Job:
+        with self.jobs.changing(id) as job:
+            if job.is_active:
+                job.state = "cancelled" if job.state == "waiting" else "cancelling"
+        return job
+
+    def resume(self, id: str, minutes: float | None) -> Job:
+        with self.jobs.changing(id) as job:
+            if job.is_active:
+                raise InputError("id", f"the job is {job.state}, and only one that has stopped can be resumed")
+            if job.preset and minutes:
+                job.minutes = minutes
+            job.state = "waiting"
+            job.problem = None
+            job.queued = time.time()
+        self._runner.wake()
+        return job
+
+    def _discard(self, job: Job) -> None:
+        """Delete a job with its run, and its upload unless another job uses that."""
+        self.jobs.delete(job.id)
+        if job.preset:
+            _remove(self._run_folder(job.model))
+        if job.upload not in self.used_uploads():
+            self.uploads.delete(job.upload)
+
+    def delete_job(self, id: str) -> None:
+        with self.jobs.locked():
+            job = self.jobs.find(id)
+            self._idle_job(job.model)
+            self._discard(job)
+
+    def install(self, folder: Path, name: str | None, former_name: str) -> str:
+        """Move a model's folder into `models`, and return its name there."""
+        with self.jobs.locked():
+            name = self.free_name(name, former_name)
+            folder.rename(self.data_dir / "models" / name)
+        return name
+
+    def rename(self, name: str, new: str) -> None:
+        """Rename a model, and take along its run, its job, its rebuilt library and the work that was saved with it."""
+        with self.jobs.locked():
+            self.own_folder(name)
+            if new == name:
+                return
+            job = self._idle_job(name)
+            if new.casefold() != name.casefold() or checked_name(new) in model_folders(self.data_dir):
+                self.free_name(new)
+            for old, renamed in zip(self._folders(name), self._folders(new), strict=True):
+                if old.exists():
+                    old.rename(renamed)
+            self.catalogue.work.rename_model(name, new)
+            if job:
+                job.model = new
+                self.jobs.save(job)
+        self.catalogue.forget(name)
+
+    def delete(self, name: str) -> None:
+        with self.jobs.locked():
+            self.own_folder(name)
+            if job := self._idle_job(name):
+                self._discard(job)
+            for folder in self._folders(name):
+                _remove(folder)
+            self.catalogue.work.rename_model(name, None)
+        self.catalogue.forget(name)

@@ -1,0 +1,93 @@
+// The view that lists a user's own models and their jobs, and renames, deletes, exports and imports them.
+
+import { api } from "../api/client.js";
+import { learningApi } from "../api/learning.js";
+import { capitalised } from "../state/index.js";
+import { askName, confirmed } from "../ui/dialogs.js";
+import { button, byId, element, icon, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "../ui/elements.js";
+import { busyWith, modelChanged, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
+import { jobs } from "./jobs.js";
+import { joined, stageOf, timeOf } from "./wording.js";
+
+const jobText = (job) => (job.state === "done" ? "See how its job went" : joined(stageOf(job), timeOf(job)));
+
+async function rename(name) {
+  const wanted = await askName("Rename this model", name, "Rename");
+  if (!wanted || wanted === name) return;
+  await learningApi.renameModel(name, wanted);
+  await modelChanged(name, { model: wanted });
+  await refresh();
+}
+
+async function remove(name) {
+  const text = `“${name}” will be gone for good, with its library, its kept slots and its saved prompts.`;
+  if (!(await confirmed("Delete this model?", text, "Delete"))) return;
+  await learningApi.deleteModel(name);
+  await refresh();
+}
+
+function controlsOf({ name, can_review: reviewable }, isWhole) {
+  const control = (label, run) => ({ "aria-label": label, "data-control": label, onclick: busyWith(run) });
+  const tool = (picture, label, run) => iconButton(picture, label, control(label, run));
+  const exporting = `Export “${name}” as one file`;
+  const usable = [
+    reviewable && button({ class: "button", ...control(`Review “${name}”`, () => show("review", name)) }, "Review"),
+    button({ class: "button", ...control(`Open “${name}”`, () => openInEditor(name)) }, "Open"),
+    tool("plus", `Add pictures to “${name}”`, () => show("pictures", name)),
+    tool("rename", `Rename “${name}”`, () => rename(name)),
+    element("a", { class: "icon-button", href: learningApi.exportUrl(name), download: "", title: exporting, "aria-label": exporting }, icon("download")),
+  ];
+  return [...(isWhole ? usable : []), tool("bin", `Delete “${name}”`, () => remove(name))];
+}
+
+/** `own` is from /own-models and `listed` from /models. A job that has made no model yet has neither. */
+function rowOf(name, own, listed) {
+  const job = jobs.of(name);
+  const verdict = own?.verdict;
+  const grade = verdict && element("span", { class: "grade", "data-grade": verdict.grade }, capitalised(verdict.grade));
+  const note = own && (listed ? (verdict?.why ?? listed.description) : "It is damaged, or from a newer Slotpaint.");
+  return listItem(
+    span("cover", listed?.samples[0] ? lazyThumbnail(listed.samples[0]) : icon("picture")),
+    span(
+      "about",
+      span("name", element("strong", { class: "truncated" }, name), grade),
+      note && element("span", { class: "note truncated", title: joined(note, verdict?.advice) }, note),
+      job && button({ class: "link", "data-job": job.id, "data-control": job.id, onclick: () => show("job", job.id) }, jobText(job)),
+    ),
+    span("controls", ...(own ? controlsOf(own, listed) : [])),
+  );
+}
+
+async function refresh() {
+  const [own, listed] = await Promise.all([learningApi.ownModels(), api.models(), jobs.refresh()]);
+  const named = (models, name) => models.find((model) => model.name === name);
+  const names = [...new Set([...jobs.all.map(({ model }) => model).toReversed(), ...own.map(({ name }) => name)])];
+  refill("own-models", names.map((name) => rowOf(name, named(own, name), named(listed, name))));
+  setShown("no-own-models", names.length === 0);
+}
+
+/** With a `file`, that is imported too. */
+views.models = async (_, signal, file) => {
+  setTitle("Your models");
+  await refresh();
+  if (file) await busyWith(() => learningApi.importModel(file).then(refresh))({ currentTarget: byId("import-model") });
+};
+
+export const importModel = (file) => show("models", "", file);
+
+export function mountModelsView() {
+  const input = byId("import-file");
+  onClick("import-model", () => input.click());
+  input.onchange = () => {
+    importModel(input.files[0]);
+    input.value = "";
+  };
+  onClick("another-model", () => show("pictures"));
+  jobs.on("usable ended", () => shownSubject("models") !== undefined && trying(refresh));
+  jobs.on("change", () => {
+    for (const link of byId("own-models").querySelectorAll("[data-job]")) {
+      const job = jobs.find(link.dataset.job);
+      if (job) link.textContent = jobText(job);
+    }
+  });
+}
