@@ -1,18 +1,23 @@
 """The library as a user browses it: the model's slots and the user's own, under the user's labels."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable
 
 from PIL import Image
 
+from slotpaint.editing.display import SMALL, Card, Gallery, lend_pictures
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES
+from slotpaint.imaging.pictures import shrink
 from slotpaint.library.concepts import ConceptLibrary, Tile
 
 KEPT_PREFIX = "kept-"
+SHOWN_OF_CONCEPT = 4
 
 
 def check_colour(colour: str | None) -> None:
@@ -82,11 +87,12 @@ class LibraryView(ABC):
     def concepts(self, partial: bool = False) -> list[Concept]:
         self.wait(partial)
         labels = self._work.labels(self._name)
-        concepts = []
+        concepts = Gallery[Concept]()
         for name in self.built_in.concepts:
             counts = Counter(tile.colour for tile in self.tiles(name, partial=True))
             colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
             concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, self._cell(name)))
+            lend_pictures(concepts[-1], functools.partial(self._examples, name))
         return concepts
 
     def rename(self, concept: str, label: str) -> Concept:
@@ -103,4 +109,14 @@ class LibraryView(ABC):
         within = self.built_in.within(concept)
         self.wait(partial)
         tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
-        return [tile for tile in tiles if colour in (None, tile.colour)]
+        return self.gallery(tile for tile in tiles if colour in (None, tile.colour))
+
+    def gallery(self, tiles: Iterable[Tile]) -> list[Tile]:
+        """Return a list of tiles that a notebook shows as their thumbnails."""
+        return Gallery(tiles, lambda tile: Card(tile.concept, tile.id, [shrink(self.thumbnail(tile.id), SMALL)]))
+
+    def _examples(self, concept: str) -> list[Image.Image]:
+        """Return a few thumbnails, spread evenly over a concept's slots."""
+        tiles = self.tiles(concept, partial=True)
+        spread = tiles[:: max(1, len(tiles) // SHOWN_OF_CONCEPT)][:SHOWN_OF_CONCEPT]
+        return [shrink(self.thumbnail(tile.id), SMALL) for tile in spread]

@@ -13,8 +13,9 @@ from torch import Tensor
 from slotpaint.editing.references import Reference, Slot
 from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
+from slotpaint.imaging.inputs import Picture, as_picture
 from slotpaint.imaging.masks import mask_area
-from slotpaint.imaging.pictures import digest, standardise
+from slotpaint.imaging.pictures import digest
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
@@ -111,13 +112,13 @@ class UploadResolver(Resolver[Resolved]):
     def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
         super().__init__(checkpoint, seed, temperature)
         # Digests by `id(image)`. The image is held too, so that no other object can take its id.
-        self._given: dict[int, tuple[Image.Image, str]] = {}
+        self._given: dict[int, tuple[Picture, str]] = {}
         self._uploads: dict[str, Image.Image] = {}
 
-    def receive(self, image: Image.Image) -> str:
+    def receive(self, image: Picture) -> str:
         """Register a picture with this request, and return its digest."""
         if id(image) not in self._given:
-            picture = standardise(image)
+            picture = as_picture(image)
             key = digest(picture)
             self._given[id(image)] = image, key
             self._uploads.setdefault(key, picture)

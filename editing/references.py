@@ -6,8 +6,10 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from PIL import Image, ImageColor
 
+from slotpaint.editing.display import Card, Shown
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.imaging.inputs import Picture
 
 MOST_CLICKS = 10
 LEAST_SCALE = 0.02
@@ -95,7 +97,7 @@ class FromConcept:
 class FromPicture:
     """The slots that a selector, or a concept's name, picks in a picture."""
 
-    image: Image.Image
+    image: Picture
     selector: Selector | str
 
 
@@ -118,7 +120,7 @@ class UploadId:
 
 
 @dataclass(frozen=True)
-class Slot:
+class Slot(Shown):
     """A resolved slot. When it is used as a reference, only its vector and any fingerprint are read.
 
     A model whose slots keep their pixels reads the id instead, and the image if the slot is not the library's.
@@ -143,6 +145,10 @@ class Slot:
     flip: bool = field(default=False, repr=False)
     bounds: Bounds | None = field(default=None, repr=False, compare=False)
     """Left, top, right and bottom of such an object, as fractions of the picture."""
+
+    def _card(self) -> Card:
+        note = (self.id or "") if self.area is None else f"{self.area:.0%} of the picture"
+        return Card(self.concept or "slot", note, self._pictures() or ([self.mask] if self.mask else []))
 
 
 @dataclass(frozen=True)

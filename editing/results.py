@@ -1,15 +1,25 @@
 """The types that editing returns."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
+from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_pictures, masked, own_card
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
 from slotpaint.editing.references import Slot, UploadId
+from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
-from slotpaint.imaging.pictures import png_bytes
+from slotpaint.imaging.pictures import png_bytes, shrink
+from slotpaint.imaging.sheets import mask_colour, overlay
+
+OVERLAY_OPACITY = 0.45
 
 
 @dataclass(frozen=True)
@@ -24,8 +34,8 @@ class Person:
 
 
 @dataclass(frozen=True)
-class Result:
-    """A picture, and the prompt that it shows."""
+class Result(Shown):
+    """A picture, and the prompt that it shows. It can be given wherever a picture or an array is taken."""
 
     image: Image.Image
     slots: list[Slot]
@@ -38,6 +48,37 @@ class Result:
     """The heads that a model for photographs found, the largest first."""
     suggested_model: str | None = None
     """The model to try instead, if a model of drawings was given a photograph."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "slots", Gallery(self.slots))
+        for slot in self.slots:
+            if slot.mask:
+                lend_pictures(slot, partial(masked, self.image, slot.mask))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.image, dtype)
+
+    def _masks(self) -> list[Image.Image]:
+        return [slot.mask for slot in self.slots if slot.mask]
+
+    def overlay(self, opacity: float = OVERLAY_OPACITY) -> Image.Image:
+        """Return the picture with each slot's mask tinted and outlined in a colour of its own."""
+        if not self._masks():
+            raise InputError("masks", "this result has none; use `decompose` or `open`, or draw it with masks=True")
+        return overlay(self.image, self._masks(), opacity)
+
+    def _card(self) -> Card:
+        pictures = [shrink(self.image, LARGE)]
+        note = f"{self.image.width} x {self.image.height}"
+        if not self._masks():
+            concepts = ", ".join(slot.concept or "slot" for slot in self.slots)
+            return Card(self.model, f"{note}, seed {self.seed}: {concepts}", pictures, warnings=self.warnings)
+        pictures.append(overlay(pictures[0], self._masks(), OVERLAY_OPACITY))
+        parts = [
+            replace(card, title=f"{index}: {card.title}", colour=mask_colour(index))
+            for index, card in enumerate(map(own_card, self.slots))
+        ]
+        return Card(self.model, note, pictures, warnings=self.warnings, parts=parts)
 
     def png(self, recipe: bool = True) -> bytes:
         """Encode the picture as a PNG. With `recipe`, opening that PNG in the editor restores the prompt."""
@@ -65,8 +106,19 @@ class Result:
             self.image.save(Path(path))
 
 
+def results_gallery(results: Iterable[Result]) -> list[Result]:
+    """Return a list that a notebook shows as small numbered pictures. The results share their warnings."""
+    listed = list(results)
+
+    def card(result: Result) -> Card:
+        number = next((str(index) for index, other in enumerate(listed) if other is result), "")
+        return Card(number, pictures=[shrink(result.image, 2 * SMALL)], warnings=result.warnings * (number == "0"))
+
+    return Gallery(listed, card)
+
+
 @dataclass(frozen=True)
-class Concept:
+class Concept(Shown):
     """A group of similar slots in a library, such as hair."""
 
     name: str
@@ -78,3 +130,7 @@ class Concept:
     """How many of its slots have each colour."""
     cell: tuple[int, int] | None = None
     """Its row and column, from 0, if the library is a grid."""
+
+    def _card(self) -> Card:
+        title = self.label if self.label == self.name else f"{self.label} ({self.name})"
+        return Card(title, f"{self.size:,} slots", self._pictures())

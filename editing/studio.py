@@ -1,21 +1,23 @@
 """One loaded model, and everything that a user can ask of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from slotpaint.editing.arrays import SlotArrays, slot_arrays
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Placed, Reference, Selector, plain_selector
-from slotpaint.editing.results import Result
+from slotpaint.editing.results import Result, results_gallery
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.inputs import Picture, as_pictures
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
@@ -39,7 +41,7 @@ class ComposeRequest:
     slots: Sequence[Reference]
     seed: int
     temperature: float
-    base: Image.Image | None
+    base: Picture | None
     base_slots: Sequence[Reference] | None
     masks: bool
     complete: bool
@@ -49,7 +51,7 @@ class ComposeRequest:
 class EditRequest:
     """The arguments of `replace` or `variations`. Each replacement is keyed by the field that errors should name."""
 
-    image: Image.Image
+    image: Picture
     target: Selector | str | None
     replacements: dict[str, Reference | None]
     preserve: bool
@@ -65,7 +67,8 @@ class EditRequest:
 class Studio(ABC):
     """A loaded model to edit with. Get one from `slotpaint.load`. Its methods are safe to call from several threads.
 
-    Wherever a selector is taken, a string is short for the concept of that name.
+    Wherever a selector is taken, a string is short for the concept of that name. A picture is a Pillow image, a
+    path, a file's bytes, an array or a tensor.
     """
 
     library: LibraryView
@@ -84,15 +87,29 @@ class Studio(ABC):
         return Geometry()
 
     @abstractmethod
-    def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
         """Split a picture into slots with masks. The result's image is drawn from those slots alone.
 
         In a photograph of several people, `at` chooses the one whose head is nearest.
         """
 
     @abstractmethod
-    def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         """Return the upright picture and its slots: the recipe's if these weights can draw them, or else new ones."""
+
+    def encode(self, images: Iterable[Picture], *, size: int | tuple[int, int] | None = None) -> SlotArrays:
+        """Return the slots and masks of many pictures as arrays, and draw nothing.
+
+        The masks are stretched to `size`, a side or (height, width). Pictures of one size need none, and give theirs.
+        """
+        return slot_arrays(self._open_all(as_pictures("images", images)), size)
+
+    def _open_all(self, pictures: Iterator[Image.Image]) -> Iterator[Result]:
+        """Open each picture. A model that gains by it reads several at once."""
+        for number, picture in enumerate(pictures):
+            with within(f"images[{number}]"):
+                opened = self.open(picture)
+            yield opened
 
     def compose(
         self,
@@ -100,7 +117,7 @@ class Studio(ABC):
         *,
         seed: int = 0,
         temperature: float = 0.0,
-        base: Image.Image | None = None,
+        base: Picture | None = None,
         base_slots: Sequence[Reference] | None = None,
         masks: bool = False,
     ) -> Result:
@@ -138,7 +155,7 @@ class Studio(ABC):
 
     def replace(
         self,
-        image: Image.Image,
+        image: Picture,
         target: Selector | str | None,
         replacement: Reference | None,
         *,
@@ -149,13 +166,13 @@ class Studio(ABC):
         """Put `replacement` in the place of `target`. With no target it adds, and with no replacement it removes."""
         return self._edit(EditRequest(image, target, {"replacement": replacement}, preserve, seed, temperature))[0]
 
-    def move(self, image: Image.Image, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
+    def move(self, image: Picture, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
         """Move an object, with its shadow and its reflection, so that its centre is at `place`."""
         return self.replace(image, target, Placed(None, place), preserve=preserve)
 
     def variations(
         self,
-        image: Image.Image,
+        image: Picture,
         target: Selector | str | None,
         replacements: Sequence[Reference | None],
         *,
@@ -167,9 +184,9 @@ class Studio(ABC):
         if not replacements:
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
-        return self._edit(EditRequest(image, target, named, preserve, seed, temperature))
+        return results_gallery(self._edit(EditRequest(image, target, named, preserve, seed, temperature)))
 
-    def cutout(self, image: Image.Image, target: Selector | str) -> Result:
+    def cutout(self, image: Picture, target: Selector | str) -> Result:
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""
         with within("target"):
             selector = plain_selector(target)
@@ -192,7 +209,7 @@ class Studio(ABC):
         picture = only_where(opened.image, (255 * opacity).round().astype(np.uint8))
         return replace(opened, image=picture, slots=[opened.slots[index] for index in chosen])
 
-    def counterpart(self, image: Image.Image, target: Selector) -> Selector:
+    def counterpart(self, image: Picture, target: Selector) -> Selector:
         """Return a selector that picks in a donor picture what `target` picks in `image`.
 
         Photographs are framed in many ways, so for them it names the part and not a position.
@@ -205,7 +222,7 @@ class Studio(ABC):
 
     def suggest(
         self,
-        image: Image.Image,
+        image: Picture,
         concept: str = FEATURED_CONCEPT,
         k: int | None = 12,
         *,
@@ -220,7 +237,7 @@ class Studio(ABC):
         raise InputError("model", f"{self.name} knows no poses; only a model for photographs suggests slots")
 
     @abstractmethod
-    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
         """Add a slot of the user's picture to the library. If the selector picks several, the largest is kept.
 
         `at` chooses among a photograph's people.

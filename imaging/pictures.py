@@ -56,7 +56,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
     """Open a picture, reading only its header. Any damage, found then or in the block, raises an `InputError`."""
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
-        _check_size(image)
+        check_size(*image.size)
         yield image
     except InputError:
         raise
@@ -68,16 +68,16 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise InputError("image", f"the file is truncated or damaged ({error})") from error
 
 
-def _check_size(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        raise TooLarge("image", f"{image.width} x {image.height} is more than {MAX_PIXELS:,} pixels")
-    if not image.width or not image.height:
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise TooLarge("image", f"{width} x {height} is more than {MAX_PIXELS:,} pixels")
+    if not width or not height:
         raise InputError("image", "the picture has no pixels")
 
 
 def standardise(image: Image.Image) -> Image.Image:
     """Return an upright sRGB copy: RGBA if any pixel is transparent, else RGB. Of its metadata, only text stays."""
-    _check_size(image)
+    check_size(*image.size)
     image = ImageOps.exif_transpose(image)
     info = image.info
     if image.mode.startswith(("I", "F")):

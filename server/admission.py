@@ -14,6 +14,8 @@ MAX_BODY_BYTES = 96 * 2**20
 TOO_LARGE = f"body: it is larger than {MAX_BODY_BYTES // 2**20} MiB"
 # Small JSON values take many times their bytes once they are parsed.
 MAX_VALUES = 300_000
+TOO_MANY_VALUES = f"it has more than {MAX_VALUES:,} JSON values"
+FORM = "multipart/form-data"
 # This many requests are served at once: enough to fill a batch, and fewer than the threads, which also serve GETs.
 WORKING = 16
 WAITING = 128
@@ -21,6 +23,14 @@ HELD_BYTES = 4 * MAX_BODY_BYTES
 
 client_gone: ContextVar[threading.Event | None] = ContextVar("client_gone", default=None)
 """An event that is set when the client of the current request disconnects."""
+
+
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower() == FORM
+
+
+def has_too_many_values(json: bytes | bytearray) -> bool:
+    return sum(map(json.count, b",[{")) > MAX_VALUES
 
 
 class Admission:
@@ -81,8 +91,9 @@ class Admission:
                 self._bytes += len(chunk)
             if refused:
                 return await refused(scope, receive, send)
-            if sum(map(body.count, b",[{")) > MAX_VALUES:
-                return await problem(413, f"body: it has more than {MAX_VALUES:,} JSON values")(scope, receive, send)
+            # A form's files hold any bytes, so its values are counted once its fields are known.
+            if not is_form(request) and has_too_many_values(body):
+                return await problem(413, f"body: {TOO_MANY_VALUES}")(scope, receive, send)
             await self._serve(scope, receive, send, body)
         except ClientDisconnect:
             pass

@@ -24,7 +24,7 @@ from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.compare_routes import compare_routes
-from slotpaint.server.edit_routes import edit_routes
+from slotpaint.server.edit_routes import WARNINGS_HEADER, edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
@@ -36,7 +36,8 @@ from slotpaint.server.vote_routes import vote_routes
 
 # A request waits this long for a download, and is then told to come back.
 PATIENCE_SECONDS = 5.0
-PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
+CONTENT_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'"
+PAGE_POLICY = f"{CONTENT_POLICY}; frame-ancestors 'none'"
 
 # The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
 mimetypes.add_type("text/javascript", ".js")
@@ -114,7 +115,13 @@ def create_app(
     app.add_middleware(Gate, access=access or Access())
     origins = [origin.rstrip("/") for origin in allow_origins]
     if origins:
-        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=[WARNINGS_HEADER],
+        )
     app.add_middleware(Guard, hosts=allow_hosts, origins=origins)
     app.add_middleware(Measured, metrics=metrics)
     return app

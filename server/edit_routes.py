@@ -1,5 +1,6 @@
 """The routes that read and draw pictures. They are plain functions, so they run off the event loop."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -12,12 +13,17 @@ from slotpaint.errors import TooLarge, within
 from slotpaint.events import Event, Progress, listening
 from slotpaint.imaging.pictures import shrink
 from slotpaint.server import replies, requests
+from slotpaint.server.forms import FormRoute
 from slotpaint.server.replies import encoded, slot_infos
 from slotpaint.server.uploads import Uploads, uploaded
 
 # The limit for all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
-OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
+WARNINGS_HEADER = "Slotpaint-Warnings"
+# Proxies refuse a reply whose headers pass 4 KiB.
+MAX_WARNINGS_BYTES = 3000
+_WARNINGS = {"description": "With a PNG, any warnings, as a JSON list.", "schema": {"type": "string"}}
+OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}, "headers": {WARNINGS_HEADER: _WARNINGS}}}
 Accept = Annotated[str, Header(description="`image/png` asks for the picture itself.")]
 
 
@@ -25,11 +31,22 @@ def _slots(result: Result, uploads: Uploads, echo: bool) -> list[replies.SlotInf
     return slot_infos(result.slots, uploads.echoes(result.slots) if echo else ())
 
 
+def _png_reply(png: bytes, warnings: list[str]) -> Response:
+    """Return a PNG, with its warnings in a header. JSON escapes their line breaks, and whatever is not ASCII."""
+    while len(header := json.dumps(warnings)) > MAX_WARNINGS_BYTES:
+        longest = max(map(len, warnings))
+        if longest > 100:
+            warnings = [text if len(text) < longest else text[: longest * 3 // 4] + "..." for text in warnings]
+        else:
+            warnings = warnings[:-1]
+    return Response(png, headers={WARNINGS_HEADER: header} if warnings else None, media_type="image/png")
+
+
 def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: str) -> Response | replies.Drawn:
     """Return the PNG itself if the client accepts one, and otherwise the JSON reply."""
     png = result.png(body.recipe)
     if "image/png" in accept.lower():
-        return Response(png, media_type="image/png")
+        return _png_reply(png, result.warnings)
     slots = _slots(result, uploads, body.echo_images)
     return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=result.warnings)
 
@@ -49,7 +66,7 @@ def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: 
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
-    router = APIRouter(tags=["Editing"])
+    router = APIRouter(tags=["Editing"], route_class=FormRoute)
     progress: dict[str | None, replies.Progressed] = {}
 
     @contextmanager
@@ -113,7 +130,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         result = catalogue.studio(body.model).cutout(uploaded(body.image), requests.selector("target", body.target))
         png = result.png(recipe=False)
         if "image/png" in accept.lower():
-            return Response(png, media_type="image/png")
+            return _png_reply(png, result.warnings)
         return replies.CutOut(image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings)
 
     @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)

@@ -16,6 +16,18 @@ from slotpaint.server.app import create_app
 EVERY_ADDRESS = ("0.0.0.0", "::", "")
 
 
+def listen(host: str, port: int, field: str) -> socket.socket:
+    """Return a listening socket. An error names the port as `field`."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(field, f"cannot listen on {host}:{port} ({error}); choose another") from error
+    # Without this, a reply's body waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 def serve(
     data_dir: Path,
     device: str,
@@ -27,13 +39,7 @@ def serve(
     access: Access,
 ) -> None:
     """Serve until interrupted. With `browser`, also open the editor."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        raise InputError("--port", f"cannot listen on {host}:{port} ({error}); choose another") from error
-    # Without this, a reply's body waits 40 ms for the acknowledgement of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(host, port, "--port")
     # Requests already run side by side, and these networks are too small to gain from being split.
     torch.set_num_threads(1)
     named = [] if host in EVERY_ADDRESS else [host]

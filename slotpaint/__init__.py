@@ -1,7 +1,7 @@
 """Compositional image editing with slot models.
 
     studio = slotpaint.load("avatars")
-    edit = studio.replace(Image.open("me.png"), "hair", slotpaint.FromConcept("hair"))
+    edit = studio.replace("me.png", "hair", slotpaint.FromConcept("hair"))
     edit.save("new-hair.png")
 
 Names load on first use, so that `slotpaint.model` and the trainer need neither FastAPI nor FAISS.
@@ -15,6 +15,7 @@ from slotpaint import events
 from slotpaint.errors import Cancelled, InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
+    from slotpaint.editing.arrays import SlotArrays
     from slotpaint.editing.references import (
         Fill,
         FromConcept,
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
     from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.evaluation.run import evaluate
+    from slotpaint.imaging.sheets import grid
     from slotpaint.library.concepts import Tile
+    from slotpaint.server.notebook import Editor, edit
     from slotpaint.training.completer import fit_completer
     from slotpaint.training.job import TrainingJob, train
     from slotpaint.training.rebuilding import rebuild_library
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Cancelled",
     "Concept",
+    "Editor",
     "Fill",
     "FromConcept",
     "FromLibrary",
@@ -50,15 +54,18 @@ __all__ = [
     "Result",
     "Selector",
     "Slot",
+    "SlotArrays",
     "Studio",
     "Tile",
     "TooLarge",
     "TrainingJob",
     "TrainingSpec",
     "Unavailable",
+    "edit",
     "evaluate",
     "events",
     "fit_completer",
+    "grid",
     "import_checkpoint",
     "load",
     "rebuild_library",
@@ -66,6 +73,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "imaging.sheets": ("grid",),
+    "server.notebook": ("Editor", "edit"),
+    "editing.arrays": ("SlotArrays",),
     "library.concepts": ("Tile",),
     "editing.references": (
         "Fill",

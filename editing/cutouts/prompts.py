@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
 from slotpaint.editing.cutouts.clicks import clicks_of, clicks_text
 from slotpaint.editing.cutouts.items import Item, centre_of, within_picture
@@ -22,6 +21,7 @@ from slotpaint.editing.references import (
     UploadId,
 )
 from slotpaint.errors import InputError, NotFound
+from slotpaint.imaging.inputs import Picture
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, WHOLE_PICTURE, Entry
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import Cutout
@@ -41,13 +41,14 @@ class CutoutResolver(UploadResolver[Item]):
         self._copies: dict[str, str] = {}
         """From the digest in an id to that of the copy of its picture which came with this request."""
 
-    def receive_all(self, references: Iterable[Reference | None], base: Image.Image | None = None) -> None:
+    def receive_all(self, references: Iterable[Reference | None], base: Picture | None = None) -> None:
         """Note which picture each upload's id came with. An id that has none of its own belongs to `base`."""
         for reference in references:
             while isinstance(reference, Placed):
                 reference = reference.reference
             if isinstance(reference, Slot | FromLibrary) and (named := UploadId.of(reference.id)):
-                if image := base or getattr(reference, "image", None):
+                image = getattr(reference, "image", None) if base is None else base
+                if image is not None:
                     self._copies.setdefault(named.digest, self.receive(image))
 
     def scene(self, key: str) -> Scene:

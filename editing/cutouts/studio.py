@@ -28,6 +28,7 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.library.cutouts.concepts import CutoutLibrary
@@ -115,10 +116,10 @@ class CutoutStudio(Studio):
                 results.append(resolver.result(self.name, drawing.image(rendering), slots))
         return results
 
-    def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
         return self.open(image)
 
-    def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
         background, *objects = items = resolver.slots_of(resolver.receive(image))
         if len(items) == self.checkpoint.settings.slots:
@@ -129,7 +130,7 @@ class CutoutStudio(Studio):
         slots = self._slots(Drawing(items, background), [item.cutout for item in objects])
         return resolver.result(self.name, background.upload.copy(), slots)
 
-    def cutout(self, image: Image.Image, target: Selector | str) -> Result:
+    def cutout(self, image: Picture, target: Selector | str) -> Result:
         resolver = self._resolver()
         key = resolver.receive(image)
         with within("target"):
@@ -252,12 +253,12 @@ class CutoutStudio(Studio):
             # An upload's vector is enough, so its picture need not come with it.
             if isinstance(slot, Slot) and len(slot.vector) and (named := UploadId.of(slot.id)):
                 is_object = not named.concept.startswith((BACKGROUND_CONCEPT, WHOLE_PICTURE))
-                return self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k)
+                return self.library.gallery(self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k))
             resolver.receive_all([slot])
             items = resolver.resolve(slot)
-        return self.library.nearest(items[0].vector, bool(items[0].cutout), k) if items else []
+        return self.library.gallery(self.library.nearest(items[0].vector, bool(items[0].cutout), k)) if items else []
 
-    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
         resolver = self._resolver()
         key = resolver.receive(image)
         with within("selector"):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
@@ -21,8 +20,8 @@ from slotpaint.editing.references import (
 )
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import SQUARE, Point
+from slotpaint.imaging.inputs import Picture, as_picture
 from slotpaint.imaging.photographs import is_photograph
-from slotpaint.imaging.pictures import standardise
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.interface import DrawingModel, Movable, Prompt
 
@@ -47,9 +46,12 @@ class DrawnResolver(Resolver[Slot]):
         self.frame = SQUARE
         """The frame of the picture that places are given in, as fractions."""
 
-    def read(self, image: Image.Image, role: str = "picture") -> Reading:
+    def read(self, image: Picture, role: str = "picture") -> Reading:
         """Encode a picture, and warn if it is unlike the training pictures. The warning calls it by its `role`."""
-        reading = read(self._model, standardise(image))
+        return self.checked(read(self._model, as_picture(image)), role)
+
+    def checked(self, reading: Reading, role: str = "picture") -> Reading:
+        """Return a reading, after warning if its picture is unlike the training pictures."""
         if reading.misfit > self._checkpoint.misfit_limit:
             advice = "To edit other pictures, train a model with `slotpaint train FOLDER`."
             if is_photograph(reading.picture) and (name := self._photo_model()):

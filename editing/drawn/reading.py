@@ -1,5 +1,6 @@
 """Frame a picture as a square, and encode it into slots."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -36,19 +37,32 @@ class Reading:
         return int(self.masks[:, row, column].argmax())
 
 
-@torch.inference_mode()
 def read(model: DrawingModel, picture: Image.Image) -> Reading:
     """Encode a standardised picture, in the square framing that the model reconstructs best."""
+    return read_all(model, [picture])[0]
+
+
+@torch.inference_mode()
+def read_all(model: DrawingModel, pictures: Sequence[Image.Image]) -> list[Reading]:
+    """Do as `read` does, with every framing of every picture in one batch."""
     settings = model.settings
-    flat = on_white(picture)
-    frames = Frame.candidates(*picture.size)
-    views = torch.stack([to_tensor(frame.view(flat, settings.output_size)) for frame in frames])
+    framings = [Frame.candidates(*picture.size) for picture in pictures]
+    flats = zip(map(on_white, pictures), framings, strict=True)
+    views = torch.stack(
+        [to_tensor(frame.view(flat, settings.output_size)) for flat, frames in flats for frame in frames]
+    )
     encoded = model.encode(shrunk(views, settings.image_size).to(model.device))
-    best = int(encoded.misfit.argmin())
-    if encoded.misfit[best] > REFRAME_GAIN * encoded.misfit[0]:
-        best = 0
-    vectors = encoded.slots[best].cpu()
-    masks = encoded.masks[best].cpu()
-    shown = visible_slots(masks.argmax(0), len(masks))
-    masks = summing_to_one(masks[shown])
-    return Reading(picture, frames[best], views[best], vectors[shown], masks, float(encoded.misfit[best]))
+    readings = []
+    first = 0
+    for picture, frames in zip(pictures, framings, strict=True):
+        best = first + int(encoded.misfit[first : first + len(frames)].argmin())
+        if encoded.misfit[best] > REFRAME_GAIN * encoded.misfit[first]:
+            best = first
+        vectors = encoded.slots[best].cpu()
+        masks = encoded.masks[best].cpu()
+        shown = visible_slots(masks.argmax(0), len(masks))
+        masks = summing_to_one(masks[shown])
+        misfit = float(encoded.misfit[best])
+        readings.append(Reading(picture, frames[best - first], views[best], vectors[shown], masks, misfit))
+        first += len(frames)
+    return readings

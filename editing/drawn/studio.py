@@ -1,7 +1,9 @@
 """The studio of a model that draws pictures from its slots' vectors."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -13,6 +15,7 @@ from slotpaint.editing.drawn.completing import Completion
 from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
+from slotpaint.editing.drawn.reading import Reading, read_all
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
@@ -23,6 +26,7 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import photo_model, stored_name
 from slotpaint.imaging.framing import SQUARE, Frame, Point
+from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.pictures import on_white, to_tensor
 from slotpaint.library.concepts import Tile
@@ -30,6 +34,8 @@ from slotpaint.library.rebuilt import load_library
 from slotpaint.model.checkpoint import load_model
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Completable, Decoder, Prompt
+
+READ_AT_ONCE = 16
 
 
 class DrawnStudio(Studio):
@@ -69,15 +75,24 @@ class DrawnStudio(Studio):
         return self._with_masks(slots, frame, prompt_masks(self.model, stack(slots), view))
 
     @torch.inference_mode()
-    def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
         opened = self.open(image)
         [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))])
         return replace(opened, image=drawn)
 
     @torch.inference_mode()
-    def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
-        reading = resolver.read(image)
+        return self._opened(resolver.read(image), resolver, recipe)
+
+    @torch.inference_mode()
+    def _open_all(self, pictures: Iterator[Image.Image]) -> Iterator[Result]:
+        while batch := list(islice(pictures, READ_AT_ONCE)):
+            for reading in read_all(self.model, batch):
+                resolver = self._resolver()
+                yield self._opened(resolver.checked(reading), resolver)
+
+    def _opened(self, reading: Reading, resolver: DrawnResolver, recipe: Recipe | None = None) -> Result:
         if recipe and recipe.fingerprint == self.checkpoint.fingerprint:
             stored = resolver.resolve_all("recipe", [Slot(slot.vector, id=slot.id) for slot in recipe.slots])
             slots = self._located(stored, reading.frame, reading.picture)
@@ -162,10 +177,10 @@ class DrawnStudio(Studio):
         check_count(k)
         with within("slot"):
             resolved = self._resolver().resolve(slot)
-        return self.library.nearest(stack(resolved).mean(0), k) if resolved else []
+        return self.library.gallery(self.library.nearest(stack(resolved).mean(0), k)) if resolved else []
 
     @torch.inference_mode()
-    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
         resolver = self._resolver()
         reading = resolver.read(image)
         with within("selector"):

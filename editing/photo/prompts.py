@@ -22,6 +22,7 @@ from slotpaint.editing.references import (
 )
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.inputs import Picture
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.portraits import FACE, Floats
@@ -70,7 +71,7 @@ class PhotoResolver(UploadResolver[Part]):
     def _read(self, key: str, who: int | Point) -> PersonReading:
         return self._reader.read(key, lambda: self._uploads[key], who)
 
-    def read(self, image: Image.Image, who: Selector | str | int | Point | None = None) -> PersonReading:
+    def read(self, image: Picture, who: Selector | str | int | Point | None = None) -> PersonReading:
         """Encode the person that a point, a selector's point or a number chooses, or else the largest."""
         who = who.at if isinstance(who, Selector) else who
         return self._read(self.receive(image), 0 if who is None or isinstance(who, str) else who)
@@ -96,7 +97,7 @@ class PhotoResolver(UploadResolver[Part]):
         return self.concepts.index(selector.concept or "")
 
     def read_base(
-        self, image: Image.Image, slots: Sequence[Reference] | None, prompt: Sequence[Reference]
+        self, image: Picture, slots: Sequence[Reference] | None, prompt: Sequence[Reference]
     ) -> PersonReading:
         """Encode the person of the picture to draw into. From here on, the ids in `slots` name that person's parts.
 

@@ -22,6 +22,7 @@ from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.pictures import on_white
 from slotpaint.library.concepts import Tile
 from slotpaint.library.photo.concepts import load_photo_library
@@ -98,10 +99,10 @@ class PhotoStudio(Studio):
             slots = with_masks(slots, part_masks(masks, [part.number for part in parts]))
         return resolver.result(self.name, image, slots)
 
-    def decompose(self, image: Image.Image, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
         return self.open(image, at=at)
 
-    def open(self, image: Image.Image, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
         at = recipe.at if recipe and at is None else at
         reading = resolver.read(image, None if at is None else Selector(at=at))
@@ -196,7 +197,7 @@ class PhotoStudio(Studio):
             edits.append([changed[number] for number in sorted(changed)])
         return self._composed(reading, resolver.upload(reading), edits, resolver, masks=False)
 
-    def counterpart(self, image: Image.Image, target: Selector) -> Selector:
+    def counterpart(self, image: Picture, target: Selector) -> Selector:
         resolver = self._resolver()
         reading = resolver.read(image, target)
         with within("target"):
@@ -207,11 +208,11 @@ class PhotoStudio(Studio):
         with within("slot"):
             if (appearance := self._resolver().appearance(slot)) is None:
                 return []
-        return self.library.nearest(*appearance, k)
+        return self.library.gallery(self.library.nearest(*appearance, k))
 
     def suggest(
         self,
-        image: Image.Image,
+        image: Picture,
         concept: str = FEATURED_CONCEPT,
         k: int | None = 12,
         *,
@@ -223,9 +224,9 @@ class PhotoStudio(Studio):
             check_count(k)
         self.library.built_in.check_concept(concept)
         reading = self._resolver().read(image, None if at is None else Selector(at=at))
-        return self.library.suiting(reading.portrait, concept, colour, partial)[:k]
+        return self.library.gallery(self.library.suiting(reading.portrait, concept, colour, partial)[:k])
 
-    def keep(self, image: Image.Image, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
         resolver = self._resolver()
         reading = resolver.read(image, at or selector)
         with within("selector"):

@@ -4,6 +4,8 @@
 // The folders' imports run one way: library → canvas → ui → state → api.
 
 import { api } from "./api/client.js";
+// This chooses the database, so it comes before the modules that read from it.
+import { openCellPicture } from "./ui/notebook.js";
 import { openBackdrop } from "./canvas/backdrop.js";
 import "./canvas/hint.js";
 import "./canvas/pointing.js";
@@ -60,6 +62,7 @@ attempt("Could not start the editor", async () => {
   const linked = linkedModel();
   // If this fails, no sample is opened: it would be saved over the user's work.
   await attempt("Could not restore your work", async () => {
-    if (!(await resume(defaultModel())) || linked) await switchTo(linked ?? defaultModel());
+    const isOpen = (await resume(defaultModel())) || (await openCellPicture(defaultModel()));
+    if (!isOpen || linked) await switchTo(linked ?? defaultModel());
   });
 });

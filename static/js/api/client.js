@@ -56,6 +56,7 @@ export const api = {
   prompts: async () => (await get("/prompts")).prompts,
   savePrompt: post("/prompts"),
   deletePrompt: (id) => call("DELETE", `/prompts/${encodeURIComponent(id)}`),
+  tellCell: (cell, body) => call("PUT", `${cell}/request`, body),
   votePair: (query) => get("/votes/pair", query),
   vote: post("/votes"),
 };

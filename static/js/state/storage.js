@@ -18,11 +18,17 @@ const result = (request) =>
     request.onerror = () => reject(request.error);
   });
 
+let databaseName = "slotpaint";
 let database = null;
+
+/** Keeps this page's work apart from that of the origin's other pages. Call it before anything is loaded or saved. */
+export function useDatabase(name) {
+  databaseName = `slotpaint ${name}`;
+}
 
 async function transact(mode, work) {
   if (!database) {
-    const request = indexedDB.open("slotpaint", 1);
+    const request = indexedDB.open(databaseName, 1);
     request.onupgradeneeded = () => request.result.createObjectStore(STORE);
     database = result(request);
   }
