@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
 from jinja2 import Environment, FileSystemLoader
-from PIL import Image
+from PIL import Image, ImageChops
 
 from slotpaint import templates
 from slotpaint.imaging.pictures import png_bytes, shrink
@@ -56,7 +56,8 @@ def cards_html(cards: Sequence[Card], more: int = 0) -> str:
 def masked(picture: Image.Image, mask: Image.Image) -> list[Image.Image]:
     """Return one small copy of a picture, which is faint outside the mask."""
     small = shrink(picture, SMALL).convert("RGBA")
-    small.putalpha(mask.resize(small.size, Image.Resampling.BILINEAR).point(lambda level: 24 + level * 231 // 255))
+    opacity = mask.resize(small.size, Image.Resampling.BILINEAR).point(lambda level: 24 + level * 231 // 255)
+    small.putalpha(ImageChops.multiply(opacity, small.getchannel("A")))
     return [small]
 
 

@@ -147,7 +147,8 @@ class Slot(Shown):
     """Left, top, right and bottom of such an object, as fractions of the picture."""
 
     def _card(self) -> Card:
-        note = (self.id or "") if self.area is None else f"{self.area:.0%} of the picture"
+        library_id = "" if UploadId.of(self.id) else self.id or ""
+        note = library_id if self.area is None else f"{self.area:.0%} of the picture"
         return Card(self.concept or "slot", note, self._pictures() or ([self.mask] if self.mask else []))
 
 

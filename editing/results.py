@@ -1,9 +1,9 @@
 """The types that editing returns."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,8 @@ class Result(Shown):
     """The model to try instead, if a model of drawings was given a photograph."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "slots", Gallery(self.slots))
+        # Those with masks are copied, as another result may have lent them its own picture.
+        object.__setattr__(self, "slots", Gallery(replace(slot) if slot.mask else slot for slot in self.slots))
         for slot in self.slots:
             if slot.mask:
                 lend_pictures(slot, partial(masked, self.image, slot.mask))
@@ -106,6 +107,21 @@ class Result(Shown):
             self.image.save(Path(path))
 
 
+def with_shown_slots(result: Result, compose: Callable[..., Result]) -> Result:
+    """Let slots that have no masks show themselves. `compose` draws their masks, only if a notebook shows one."""
+    if result._masks():
+        return result
+    located = cache(partial(compose, list(result.slots), seed=result.seed, temperature=result.temperature, masks=True))
+
+    def pictures(index: int) -> Sequence[Image.Image]:
+        return located().slots[index]._pictures()
+
+    slots = [replace(slot) for slot in result.slots]
+    for index, slot in enumerate(slots):
+        lend_pictures(slot, partial(pictures, index))
+    return replace(result, slots=slots)
+
+
 def results_gallery(results: Iterable[Result]) -> list[Result]:
     """Return a list that a notebook shows as small numbered pictures. The results share their warnings."""
     listed = list(results)
@@ -133,4 +149,4 @@ class Concept(Shown):
 
     def _card(self) -> Card:
         title = self.label if self.label == self.name else f"{self.label} ({self.name})"
-        return Card(title, f"{self.size:,} slots", self._pictures())
+        return Card(title, "1 slot" if self.size == 1 else f"{self.size:,} slots", self._pictures())

@@ -14,7 +14,7 @@ from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Placed, Reference, Selector, plain_selector
-from slotpaint.editing.results import Result, results_gallery
+from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture, as_pictures
@@ -126,7 +126,8 @@ class Studio(ABC):
         With `base`, the result is that picture, changed only where the prompt differs from `base_slots`:
         the slots that it shows, which are read from it unless they are given.
         """
-        return self._draw(ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=False))
+        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=False)
+        return with_shown_slots(self._draw(request), self.compose)
 
     def complete(
         self,
@@ -134,12 +135,13 @@ class Studio(ABC):
         *,
         seed: int = 0,
         temperature: float = 0.0,
-        base: Image.Image | None = None,
+        base: Picture | None = None,
         base_slots: Sequence[Reference] | None = None,
         masks: bool = False,
     ) -> Result:
         """Add the slots that a prompt lacks, and draw it as `compose` does. The given slots come first, unchanged."""
-        return self._draw(ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True))
+        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True)
+        return with_shown_slots(self._draw(request), self.compose)
 
     @abstractmethod
     def shuffle(
@@ -164,7 +166,8 @@ class Studio(ABC):
         temperature: float = 0.0,
     ) -> Result:
         """Put `replacement` in the place of `target`. With no target it adds, and with no replacement it removes."""
-        return self._edit(EditRequest(image, target, {"replacement": replacement}, preserve, seed, temperature))[0]
+        [result] = self._edit(EditRequest(image, target, {"replacement": replacement}, preserve, seed, temperature))
+        return with_shown_slots(result, self.compose)
 
     def move(self, image: Picture, target: Selector | str, place: Point, *, preserve: bool = True) -> Result:
         """Move an object, with its shadow and its reflection, so that its centre is at `place`."""
@@ -184,7 +187,8 @@ class Studio(ABC):
         if not replacements:
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
-        return results_gallery(self._edit(EditRequest(image, target, named, preserve, seed, temperature)))
+        results = self._edit(EditRequest(image, target, named, preserve, seed, temperature))
+        return results_gallery(with_shown_slots(result, self.compose) for result in results)
 
     def cutout(self, image: Picture, target: Selector | str) -> Result:
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""

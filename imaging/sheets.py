@@ -25,27 +25,34 @@ def mask_colour(index: int) -> tuple[int, int, int]:
 
 
 def overlay(picture: Image.Image, masks: Sequence[Image.Image], opacity: float) -> Image.Image:
-    """Tint and outline each pixel's strongest mask. The grey `masks` cover the picture, at a size of their own."""
+    """Tint and outline each pixel's strongest mask. The grey `masks` cover the picture, at a size of their own.
+
+    Where they sum to less than 255, the rest is a mask that has no tint, so one slot's faint stains do not show.
+    """
     if not 0 <= opacity <= 1:
         raise InputError("opacity", "must be from 0 to 1")
     strongest = np.zeros(picture.size[::-1], np.uint8)
+    rest = np.full_like(strongest, 255)
     owners = np.zeros_like(strongest)
     for index, mask in enumerate(masks):
         strength = np.asarray(mask.resize(picture.size, Image.Resampling.BICUBIC))
         owners[strength > strongest] = index
         np.maximum(strongest, strength, out=strongest)
+        rest -= np.minimum(rest, strength)
+    tinted = strongest > rest
+    owners[~tinted] = len(masks)
     window = 1 + 2 * max(1, round(OUTLINE * max(picture.size) / 2))
     edges = ndimage.maximum_filter(owners, window) != ndimage.minimum_filter(owners, window)
-    tints = np.array([mask_colour(index) for index in range(len(masks))], np.uint8)[owners]
-    alpha = np.where(edges, np.uint8(255), np.uint8(round(255 * opacity))) * (strongest > 0)
+    tints = np.array([mask_colour(index) for index in range(len(masks) + 1)], np.uint8)[owners]
+    alpha = np.where(edges, np.uint8(255), np.uint8(round(255 * opacity))) * tinted
     return Image.composite(Image.fromarray(tints), on_white(picture), Image.fromarray(alpha))
 
 
 def grid(pictures: Iterable[Picture], columns: int | None = None, size: int = 256) -> Image.Image:
     """Lay out pictures or results in rows on white, each fitted into `size` pixels. By default it is about square."""
     for name, number in (("columns", columns), ("size", size)):
-        if number is not None and number < 1:
-            raise InputError(name, "must be at least 1")
+        if number is not None and not (isinstance(number, int | np.integer) and number >= 1):
+            raise InputError(name, "must be a whole number, at least 1")
     check_size(size, size)
     cells = []
     for picture in map(on_white, as_pictures("pictures", pictures)):

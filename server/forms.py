@@ -94,10 +94,12 @@ def _json_body(model: type[BaseModel], fields: list[tuple[str, str | bytes]]) ->
     # `replacement` comes before `replacement.image`, which adds to it.
     for name, part in sorted(fields, key=lambda field: field[0].count(".")):
         annotation = _annotation(model, name)
-        if isinstance(part, str):
-            _put(body, name, _value(name, annotation, part))
-        elif name.rpartition(".")[2] == PICTURE:
+        if name.rpartition(".")[2] == PICTURE:
+            if isinstance(part, str):
+                raise InputError(name, f"this is not a file; with curl, give it as -F {name}=@FILE")
             _put(body, name, base64.b64encode(part).decode())
+        elif isinstance(part, str):
+            _put(body, name, _value(name, annotation, part))
         else:
             raise InputError(name, f"a file goes only in `{PICTURE}`, or in a field such as `replacement.{PICTURE}`")
     return json.dumps(body).encode()

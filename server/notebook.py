@@ -178,6 +178,8 @@ def edit(
 
     `model` is by default that of a result, or else `avatars`. A `port` of 0 takes any free one.
     """
+    if not isinstance(height, int) or height < 1:
+        raise InputError("height", "must be a whole number of pixels, at least 1")
     folder = data_folder(data_dir).resolve()
     model = model or (picture.model if isinstance(picture, Result) else DEFAULT_MODEL)
     model_folder(folder, model)

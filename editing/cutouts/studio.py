@@ -22,7 +22,7 @@ from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import FILL_PREFIX, FromConcept, Placed, Reference, Selector, Slot, UploadId
-from slotpaint.editing.results import Result
+from slotpaint.editing.results import Result, with_shown_slots
 from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
@@ -194,7 +194,7 @@ class CutoutStudio(Studio):
         roomy = [entry for entry in entries if not entry.number and counts[entry.key] > (objects or 0)]
         background = self.library.item((resolver.rng.choice(roomy) if roomy else resolver.draw(BACKGROUND_CONCEPT)).id)
         items = [background, *self._arranged(resolver, background, objects)]
-        return self._drawn([Drawing(items, background)], resolver, masks)[0]
+        return with_shown_slots(self._drawn([Drawing(items, background)], resolver, masks)[0], self.compose)
 
     def _draw(self, request: ComposeRequest) -> Result:
         resolver = self._resolver(request.seed, request.temperature)

@@ -1,9 +1,7 @@
-"""Run the example notebook, and use its editor inside a page of another origin, as Jupyter shows it."""
+"""Use a notebook's editor inside a page of another origin, as Jupyter shows it."""
 
-import ast
-import json
 import re
-from pathlib import Path
+from functools import partial
 
 import httpx
 import numpy as np
@@ -13,42 +11,32 @@ from playwright.sync_api import expect
 import slotpaint
 from slotpaint.folders import SHIPPED
 
-NOTEBOOK = json.loads((Path(__file__).parents[2] / "examples" / "slotpaint.ipynb").read_text("utf-8"))
-CODE = [cell for cell in NOTEBOOK["cells"] if cell["cell_type"] == "code"]
 FRIEND = SHIPPED / "avatars" / "samples" / "6.png"
 
 
 @pytest.fixture(scope="module")
-def notebook(tmp_path_factory):
-    """The notebook's variables once it has run. `Out` has the value of each cell's last line."""
-    names = {"Out": []}
-    folder = tmp_path_factory.mktemp("data")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("slotpaint.folders.user_data_path", lambda *_, **__: folder)
-        for cell in CODE:
-            *statements, last = ast.parse("".join(cell["source"])).body
-            exec(ast.unparse(statements), names)
-            names["Out"].append(eval(ast.unparse(last), names))
-        with names["editor"]:
-            yield names
+def edit(tmp_path_factory):
+    return partial(slotpaint.edit, data_dir=tmp_path_factory.mktemp("data"), device="cpu")
+
+
+@pytest.fixture(scope="module")
+def me(studio):
+    return studio.shuffle(seed=1)
+
+
+@pytest.fixture(scope="module")
+def first(edit, me):
+    """While this editor is open, the others share its server."""
+    with edit(me) as editor:
+        yield editor
 
 
 def get(url, **headers):
     return httpx.get(url, headers=headers, timeout=60, trust_env=False)
 
 
-def test_the_example_runs_and_is_stored_without_outputs(notebook):
-    me, opened, concepts, sheet, shapes, _, picture = notebook["Out"]
-    assert all("<img" in value._repr_html_() for value in (me, opened, concepts))
-    assert sheet.size == (6 * 132 - 4, 128)
-    assert shapes[1] == (6, shapes[0][1], 64, 64)
-    assert np.array_equal(picture, me)
-    assert [cell for cell in CODE if cell["outputs"] or cell["execution_count"]] == []
-
-
-def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(notebook, chromium, kit):
-    first = notebook["editor"]
-    with slotpaint.edit(FRIEND) as second, chromium.new_context(viewport={"width": 1000, "height": 1600}) as context:
+def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, first, me, studio, chromium, kit):
+    with edit(FRIEND) as second, chromium.new_context(viewport={"width": 1000, "height": 1600}) as context:
         page = context.new_page()
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
@@ -63,9 +51,9 @@ def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(notebook,
         with page.expect_response(lambda reply: reply.url.endswith("/request") and '"id"' in reply.request.post_data):
             one.locator("[data-slot-id][data-concept=hair]").nth(3).drag_to(one.locator("#picture"), steps=3)
         shown = kit.decoded(one.locator("#picture").get_attribute("src").partition(",")[2])
-        assert 0.03 < kit.changed(first.picture(), notebook["me"]).mean() < 0.7
+        assert 0.03 < kit.changed(first.picture(), me).mean() < 0.7
         assert kit.psnr(first.picture(), shown) > 40
-        assert np.array_equal(second.picture(), notebook["studio"].open(FRIEND))
+        assert np.array_equal(second.picture(), studio.open(FRIEND))
 
         page.evaluate("(html) => (document.body.innerHTML = html)", cells)
         expect(one.locator("#history button")).to_have_count(2)
@@ -73,10 +61,10 @@ def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(notebook,
         assert faults == []
 
 
-def test_only_an_open_cells_own_address_may_be_framed(notebook, tmp_path):
+def test_only_an_open_cells_own_address_may_be_framed(edit, first, tmp_path):
     named = tmp_path / '"><b>.png'
     named.write_bytes(FRIEND.read_bytes())
-    with slotpaint.edit(named) as editor:
+    with edit(named) as editor:
         address = editor.url.partition("/cells")[0]
         page = get(editor.url)
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+", address) and "<b>" not in page.text
@@ -88,12 +76,13 @@ def test_only_an_open_cells_own_address_may_be_framed(notebook, tmp_path):
     assert get(f"{editor.url}/picture").status_code == 404
 
 
-def test_bad_arguments_are_refused_in_the_notebook(notebook):
-    taken = httpx.URL(notebook["editor"].url).port
+def test_bad_arguments_are_refused_in_the_notebook(edit, first):
+    taken = httpx.URL(first.url).port
     for field, arguments in {
         "image": {"picture": b"text"},
         "model": {"model": "none"},
+        "height": {"height": "1; color: red"},
         "port": {"port": taken},
     }.items():
         with pytest.raises(slotpaint.InputError, match=f"^{field}: "):
-            slotpaint.edit(**arguments)
+            edit(**arguments)

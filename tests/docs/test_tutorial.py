@@ -65,7 +65,7 @@ class Reader:
     """A terminal, which keeps its folder and its environment from one block to the next."""
 
     def __init__(self, project):
-        self.folder = project
+        self.project = self.folder = project
         self.address = None
         self._saved_environment = project / "environment"
         self.environment = os.environ | {
@@ -194,4 +194,13 @@ def test_first_request(reader):
     assert f"`{printed.strip()}`" in TUTORIAL
 
     before, after = map(reader.pixels, ["composed.png", "restyled.png"])
+    assert_only_the_hair_changed(before, after, (0.3, 0.05, 0.7, 0.25), (0.45, 0.45, 0.55, 0.55))
+
+
+def test_the_readmes_request(reader):
+    [command] = re.findall(r"^```sh\n(curl .*?)^```$", (ROOT / "README.md").read_text("utf-8"), re.M | re.S)
+    project = reader.project
+    reader.run("sh", f"(cd '{project}'\n{command})\n")
+
+    before, after = (reader.pixels(project / name) for name in ["checkpoints/avatars/samples/1.png", "swapped.png"])
     assert_only_the_hair_changed(before, after, (0.3, 0.05, 0.7, 0.25), (0.45, 0.45, 0.55, 0.55))

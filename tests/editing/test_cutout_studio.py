@@ -47,6 +47,13 @@ def about(box, tolerance=0.02):
     return pytest.approx(box, abs=tolerance)
 
 
+def test_pictures_take_any_form_and_an_edits_slots_show_themselves(photos, picture, kit):
+    edit = photos.replace(kit.saved(picture), BALL, FromPicture(np.asarray(picture), EGG))
+    assert np.array_equal(edit, photos.replace(picture, BALL, FromPicture(picture, EGG)))
+    assert np.array_equal(photos.compose(photos.open(picture).slots, base=np.asarray(picture)), picture)
+    assert edit.slots._repr_html_().count("<img") == len(edit.slots)
+
+
 def test_the_slots_are_a_background_and_each_object_from_back_to_front(photos, picture, masks):
     opened = photos.open(picture)
     assert opened.image == picture and opened.warnings == []
@@ -153,7 +160,9 @@ def test_a_library_object_is_chosen_by_the_seed(photos, kit, picture):
 def test_the_background_becomes_a_colour_a_picture_or_nothing(photos, kit, picture, masks, donor):
     objects = np.any([*masks.values()], 0)
     inside, far = ndimage.binary_erosion(objects, iterations=3), ndimage.distance_transform_edt(~objects) > 60
-    filled, whole, gone = photos.variations(picture, "background", [Fill("#ffeedd"), FromPicture(donor, "picture"), None])
+    filled, whole, gone = photos.variations(
+        picture, "background", [Fill("#ffeedd"), FromPicture(donor, "picture"), None]
+    )
     assert np.abs(np.asarray(filled.image, int)[far] - (255, 238, 221)).mean() < 2
     assert np.asarray(whole.image)[far, 2].mean() == pytest.approx(170, abs=6)
     assert iou(opaque(gone), objects) > 0.9

@@ -56,6 +56,14 @@ def ids(studio, concept="hair"):
     return [tile.id for tile in studio.library.tiles(concept)]
 
 
+def test_pictures_take_any_form_and_an_edits_slots_show_themselves(studio, me, friend):
+    edit = studio.replace(me.filename, "hair", FromPicture(np.asarray(friend), "hair"))
+    assert np.array_equal(edit, studio.replace(me, "hair", FromPicture(friend, "hair")))
+    assert edit.slots._repr_html_().count("<img") == len(edit.slots)
+    batch = studio.encode([np.asarray(me)], size=32)
+    assert np.allclose(batch.masks[0].mean((1, 2)), [slot.area for slot in studio.open(me).slots], atol=0.01)
+
+
 def test_a_results_slot_is_a_reference_in_any_studio(studio, me, friend, tmp_path):
     assert isinstance(studio, slotpaint.Studio)
     edit = studio.replace(me, "hair", FromPicture(friend, "hair"))

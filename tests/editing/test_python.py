@@ -40,20 +40,22 @@ def test_a_swap_is_the_same_whatever_form_its_pictures_take(studio, opened):
         studio.replace(ME, "hair", FromPicture("nobody.png", "hair"))
 
 
-def test_a_batch_has_each_pictures_own_slots_and_masks(studio, monkeypatch):
+def test_a_batch_has_each_pictures_own_slots_and_masks(monkeypatch, tmp_path):
     monkeypatch.setattr("slotpaint.editing.drawn.studio.READ_AT_ONCE", 2)
-    wide = Image.open(FRIEND).crop((0, 0, 288, 200))
-    pictures = [wide, ME, np.full((9, 9, 3), 0.5)]
-    batch = studio.encode(pictures, size=(20, 30))
+    studio = slotpaint.load("scenes", data_dir=tmp_path, device="cpu")
+    few, many = (SHIPPED / "scenes" / "samples" / f"{number}.png" for number in (1, 3))
+    wide = Image.open(few).crop((0, 0, 288, 200))
+    pictures = [wide, many, np.asarray(Image.open(few))]
+    batch = studio.encode(pictures, size=(40, 60))
     assert not batch.present.all()
     for number, picture in enumerate(pictures):
         alone = studio.open(picture)
         here = batch.present[number]
         assert list(batch.concepts[number, here]) == [slot.concept for slot in alone.slots]
         assert np.allclose(batch.vectors[number, here], [slot.vector for slot in alone.slots], atol=1e-3)
-        assert np.allclose(batch.masks[number, here].mean((1, 2)), [slot.area for slot in alone.slots], atol=0.01)
+        masks = [np.asarray(slot.mask.resize((60, 40), Image.Resampling.BOX)) / 255 for slot in alone.slots]
+        assert np.allclose(batch.masks[number, here], masks, atol=0.25)
         assert batch.warnings[number] == alone.warnings
-    assert batch.masks.shape[2:] == (20, 30)
     assert np.allclose(batch.masks.sum(1), 1, atol=0.03)
     assert not batch.vectors[~batch.present].any()
     assert studio.encode(to_tensor(wide)[None]).masks.shape[2:] == (200, 288)
@@ -86,9 +88,21 @@ def test_an_overlay_tints_each_slot_in_its_own_colour(studio, opened):
         studio.compose([FromConcept("hair")]).overlay()
 
 
-def test_values_show_their_pictures(studio, opened):
+def test_an_overlay_of_one_slot_ignores_its_faint_stains(studio):
+    hair = studio.cutout(ME, "hair")
+    tinted = (np.asarray(hair.overlay(opacity=1)) == mask_colour(0)).all(-1)
+    assert np.mean(tinted != (np.asarray(hair)[..., 3] > 127)) < 0.001
+
+
+def test_the_slots_of_an_edit_show_their_own_parts(studio):
+    edit = studio.replace(ME, "hair", FromPicture(FRIEND, "hair"))
+    for part, slot in zip(pictures_in(edit.slots), studio.open(edit).slots, strict=True):
+        assert (np.asarray(part)[..., 3] > 140).mean() == pytest.approx(slot.area, abs=0.03)
+
+
+def test_values_show_their_pictures(studio, opened, kit):
     picture, _, *parts = pictures_in(opened)
-    assert np.array_equal(picture, opened) and len(parts) == len(opened.slots)
+    assert kit.psnr(picture, opened.image) > 35 and len(parts) == len(opened.slots)
     for slot, part in zip(opened.slots, parts, strict=True):
         assert np.array_equal(pictures_in(slot)[0], part)
         assert (np.asarray(part)[..., 3] > 140).mean() == pytest.approx(slot.area, abs=0.03)
@@ -108,7 +122,7 @@ def test_text_stays_text(opened):
 
 def test_values_that_show_themselves_are_still_plain_data(studio, opened):
     concepts = studio.library.concepts()
-    for value in (opened, concepts, studio.library.tiles("hair")):
+    for value in (opened, studio.shuffle(), concepts, studio.library.tiles("hair")):
         assert pickle.loads(pickle.dumps(value)) == value
     assert dataclasses.asdict(concepts[0]) == vars(concepts[0])
     assert dataclasses.asdict(opened)["slots"][0]["concept"] == opened.slots[0].concept

@@ -74,3 +74,5 @@ def test_a_grid_keeps_the_order_and_the_shapes():
     sheet = grid([np.full((10, 20, 3), colour, np.uint8) for colour in colours], size=40)
     assert sheet.size == (84, 44)
     assert [sheet.getpixel(point) for point in [(20, 10), (64, 10), (20, 34), (64, 34)]] == [*colours, (255, 255, 255)]
+    with pytest.raises(InputError, match="columns: must be a whole number"):
+        grid([sheet], columns=1.5)

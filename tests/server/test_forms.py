@@ -56,6 +56,7 @@ def test_a_form_gets_the_reply_of_its_json(submit, post, path, fields, body):
     [
         ({"image": ""}, 422, "image: Field required"),
         ({"image": b""}, 422, "image: the file is empty"),
+        ({"image": "me.png"}, 422, "image: this is not a file; with curl, give it as -F image=@FILE"),
         ({"model": "123"}, 404, "model: there is no model '123'"),
         ({"seed": "seven"}, 422, "seed: Input should be a valid integer"),
         ({"temperature": "NaN"}, 422, "temperature:"),
