@@ -1,7 +1,6 @@
 """What is fitted to a collection's features with no gradient: slot attention's queries, and the vectors' axes."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.families.photo.geometry import crop_of
@@ -10,28 +9,18 @@ from slotpaint.model.families.photo.reader import SlotAttention
 from slotpaint.model.families.photo.reading import look_closely
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.transforms import fit_similarity
+from slotpaint.training.kmeans import spherical_kmeans
 from slotpaint.training.recipes.photo.views import Collection
 
-MOST_POINTS = 40_000
 PROJECTED_PICTURES = 32
 
 
 def fit_queries(attention: SlotAttention, features: Tensor) -> None:
     """Set the queries to the best of a few runs of spherical K-means on (pictures, width, rows, columns)."""
-    generator = torch.Generator().manual_seed(0)
     features = features.to(attention.mean)
     attention.mean.copy_(features.mean((0, 2, 3)))
     points = attention.centred(features).movedim(1, -1).flatten(0, 2)
-    points = points[torch.randperm(len(points), generator=generator)[:MOST_POINTS]]
-    best = -1.0
-    for _ in range(4):
-        centres = points[torch.randperm(len(points), generator=generator)[: len(attention.queries)]]
-        for _ in range(20):
-            likeness, owners = (points @ centres.T).max(1)
-            centres = F.normalize((1e-3 * centres).index_add_(0, owners, points), dim=1)
-        if likeness.mean() > best:
-            best = float(likeness.mean())
-            attention.queries.copy_(centres)
+    attention.queries.copy_(spherical_kmeans(points, len(attention.queries)))
 
 
 def fit_projection(model: PhotoSlate, backbone: Backbone, collection: Collection) -> None:

@@ -1,0 +1,89 @@
+"""Slot attention with fixed queries, which splits frozen features into groups and tells where their subject is.
+
+Subject coordinates run from -0.5 to 0.5 across the square close-up of a subject, with x to the right and y down.
+"""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from slotpaint.model.portraits import Floats
+from slotpaint.model.pretrained.dinov2 import WIDTH
+from slotpaint.model.transforms import Transform, apply, pixel_places, scale_of, similarity
+
+TEMPERATURE = 0.07
+ITERATIONS = 2
+# How strongly a subject is taken to be upright, beside what its groups say.
+UPRIGHT = 0.3
+
+
+def moments(attention: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each group's area (groups,), centre (groups, 2) and variance (groups,), in cells of (groups, rows, columns)."""
+    cells = pixel_places(attention.shape[1:]).reshape(-1, 2)
+    weights = attention.reshape(len(attention), -1) + np.float32(1e-7)
+    areas = weights.sum(1)
+    centres = weights @ cells / areas[:, None]
+    return areas, centres, (weights @ (cells**2).sum(1) / areas - (centres**2).sum(1)).clip(0) + 1 / 6
+
+
+class Grouping(nn.Module):
+    """The queries are the cluster centres of a collection's features, so a group means the same in every picture."""
+
+    mean: Tensor
+    queries: Tensor
+    places: Tensor
+    """(groups, 2): where each group usually lies, in subject coordinates."""
+    variances: Tensor
+    """(groups,): how far it usually spreads from there."""
+    steadiness: Tensor
+    """(groups,): how much it tells of where the subject is. It is 0 for a group of the background."""
+
+    def __init__(self, groups: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(WIDTH))
+        self.register_buffer("queries", torch.zeros(groups, WIDTH))
+        self.register_buffer("places", torch.zeros(groups, 2))
+        self.register_buffer("variances", torch.ones(groups))
+        self.register_buffer("steadiness", torch.ones(groups))
+
+    def centred(self, features: Tensor) -> Tensor:
+        """Centre and normalise features (WIDTH, rows, columns), or the groups would follow the picture."""
+        return F.normalize(features - self.mean[:, None, None], dim=0)
+
+    def forward(self, features: Tensor) -> Floats:
+        """Return attention (groups, rows, columns), which sums to 1 over the groups."""
+        inputs = self.centred(features).flatten(1)
+        attention = (self.queries @ inputs / TEMPERATURE).softmax(0)
+        for _ in range(ITERATIONS):
+            updates = attention @ inputs.T / (attention.sum(1, keepdim=True) + 1)
+            attention = (F.normalize(self.queries + updates, dim=1) @ inputs / TEMPERATURE).softmax(0)
+        return attention.view(-1, *features.shape[1:]).cpu().numpy()
+
+    def _fit(self, attention: Floats) -> Transform:
+        areas, centres, variances = moments(attention)
+        weights = areas * self.steadiness.cpu().numpy() + 1e-12
+        weights /= weights.sum()
+        usual, found = (points @ np.array([1, 1j]) for points in (self.places.cpu().numpy(), centres))
+        a, b = (points - weights @ points for points in (usual, found))
+        before = weights @ (abs(a) ** 2 + self.variances.cpu().numpy())
+        after = weights @ (abs(b) ** 2 + variances)
+        turn = np.exp(1j * np.angle(weights @ (a.conj() * b) + UPRIGHT * math.sqrt(before * after)))
+        turn *= math.sqrt(after / before)
+        shift = weights @ (found - turn * usual)
+        return similarity(abs(turn), np.angle(turn), shift.real, shift.imag)
+
+    def locate(self, attention: Floats) -> Transform:
+        """Return the similarity from subject coordinates to the cells of `attention` that lays the groups on their places.
+
+        A cell that is far from its group's place, such as one of a second subject, counts for less each time.
+        """
+        cells = pixel_places(attention.shape[1:])
+        subject = self._fit(attention)
+        for _ in range(3):
+            offsets = cells - apply(subject, self.places.cpu().numpy())[:, None, None]
+            reach = 6 * self.variances.cpu().numpy() * scale_of(subject) ** 2 + 2
+            subject = self._fit(attention / (1 + ((offsets**2).sum(-1) / reach[:, None, None]) ** 3))
+        return subject

@@ -1,0 +1,1 @@
+"""Learn the parts of a folder's subjects by clustering, and let the user correct them."""
