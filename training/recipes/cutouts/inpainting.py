@@ -5,6 +5,7 @@ from collections import deque
 
 import torch
 
+from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.cutouts.inpainting_network import SIDE, Hole, InpaintingNetwork, Rays
 from slotpaint.model.filters import resize
 from slotpaint.training.learner import Learner, SoapTrainer
@@ -32,7 +33,9 @@ class InpaintingTrainer(SoapTrainer):
         device = self.model.gather.weight.device
         batch = Hole(*(torch.cat(fields).to(device) for fields in zip(*holes, strict=True)))
         truth = torch.stack(list(map(torch.from_numpy, views))).to(device)[batch.unknown]
-        errors = (self.model(batch) - truth).split([len(hole.cues) for hole in holes])
+        with mixed_precision(device):
+            colours = self.model(batch)
+        errors = (colours - truth).split([len(hole.cues) for hole in holes])
         # Logarithms make a plain view count as much as a busy one, and the absolute error keeps edges sharp.
         losses = [(error.square().mean() + 2e-4).log() / 2 + (error.abs().mean() + 0.01).log() for error in errors]
         self.learners[0].learn({"fill": torch.stack(losses).mean()}, min(1.6 * (1 - progress), 1))
