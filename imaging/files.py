@@ -1,5 +1,7 @@
 """Finding and reading picture files."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from PIL import Image
@@ -17,6 +19,11 @@ def pictures_in(folder: Path) -> list[Path]:
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not path.is_dir()
     )
+
+
+def shuffled_pictures_in(folder: Path) -> list[Path]:
+    """List them by a hash of their names, so that the first are a fair sample and no file's place depends on others."""
+    return sorted(pictures_in(folder), key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(folder))).digest())
 
 
 def read_file(path: Path) -> Image.Image:

@@ -106,12 +106,36 @@ class PortraitPrompt:
     """
 
 
+def pooled_vectors(vectors: Floats, areas: Floats, groups: Sequence[Sequence[int]]) -> Floats:
+    """Return the parts' unit vectors (parts, slot_width), from the vectors and the areas of their `groups`."""
+    sums = np.stack([(areas[list(own)] + 1e-6) @ vectors[list(own)] for own in groups])
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12), np.float32)
+
+
 class KeepsPixels(SlotModel):
     """A model whose slots are the parts of a portrait. Pictures are (height, width, 3) sRGB bytes."""
+
+    subject = "face"
+    """What `detect` looks for, as messages name it."""
 
     @property
     @abstractmethod
     def part_names(self) -> list[str]: ...
+
+    @property
+    def former_names(self) -> Mapping[str, int]:
+        """Each part's index by the names that it had before a review."""
+        return {}
+
+    @property
+    def groups(self) -> list[list[int]]:
+        """For each part, the masks of a `sketch` that make it up."""
+        return [[part] for part in range(len(self.part_names))]
+
+    @property
+    def of_heads(self) -> bool:
+        """Whether the parts are `BACKGROUND`, `FACE`, `HAIR` and so on. If not, only the first is known."""
+        return True
 
     @property
     @abstractmethod
@@ -127,8 +151,20 @@ class KeepsPixels(SlotModel):
         """Return the left, top, right and bottom, in pixels, of an upright square around a head and its hair."""
 
     @abstractmethod
+    def part_box(self, head_crop: HeadCrop, part: int, width: int, height: int) -> tuple[float, float, float, float]:
+        """Return such a square around the place where a part usually is. It may be larger than the picture."""
+
+    @abstractmethod
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
         """Split one of the detected people into parts."""
+
+    def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
+        """Read the largest person for a library, or return None if there is nobody.
+
+        It may be coarse, and its masks and vectors are those of the `groups`, so that a library outlives a review.
+        """
+        detection = self.detect(backbone, picture)
+        return self.encode(backbone, picture, detection) if detection.head_crops else None
 
     @abstractmethod
     def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Any]:

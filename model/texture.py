@@ -11,6 +11,8 @@ from slotpaint.model.filters import band_sum, blur, erode, fill, level_fill, mix
 from slotpaint.model.portraits import Floats
 from slotpaint.model.transforms import pixel_places, remap
 
+PLAIN = 0.92
+"""The grey that replaces a removed background."""
 BLOCK = 6
 """Detail is copied in squares of this many pixels."""
 SMALL = 40 * BLOCK

@@ -22,6 +22,8 @@ class Design:
     """How it differs from the paper, as a Markdown list."""
     concepts_by_place: bool = False
     """Whether the library's concepts are the cells of a grid."""
+    needs_flat_colours: bool = False
+    """Whether it cannot paint shading or texture."""
 
 
 @dataclass(frozen=True)

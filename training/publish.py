@@ -6,6 +6,7 @@ import torch
 
 from slotpaint.events import say
 from slotpaint.folders import CARD, SAMPLES
+from slotpaint.imaging.flatness import are_flat
 from slotpaint.model.checkpoint import load_model, save_checkpoint
 from slotpaint.model.interface import Completable, DrawingModel
 from slotpaint.saving import whole_folder
@@ -14,11 +15,13 @@ from slotpaint.training.completer import write_completer
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.data.sources import Source
 from slotpaint.training.report import held_out_scores, misfit_limit
+from slotpaint.training.verdicts import announce, of_drawings
 
 # The library draws on the first pictures of the data set. Ids outlive retraining only while this never shrinks.
 LIBRARY_PICTURES = 1300
 SAMPLE_COUNT = 8
 SAMPLE_SIZE = 576
+JUDGED_PICTURES = 30
 
 
 def _write_library(
@@ -78,9 +81,10 @@ def publish(
         model = load_model(partial, checkpoint, trained.device)
         library = _write_library(partial, model, checkpoint.fingerprint, data, design, 0.7 * seconds)
         _write_samples(partial, model, source, data)
+        scores = held_out_scores(model, data, 0.2 * seconds)
         if isinstance(origin, Training):
             data.write_held_out(partial)
-        card = model_card(
-            model.settings, source, data, design, origin, held_out_scores(model, data, 0.2 * seconds), library
-        )
+            flat = are_flat(data.large[row].numpy() for row in data.unrelated_rows(JUDGED_PICTURES))
+            announce(of_drawings(scores.explained, design.needs_flat_colours, flat), partial)
+        card = model_card(model.settings, source, data, design, origin, scores, library)
         (partial / CARD).write_text(card, "utf-8", "backslashreplace")

@@ -69,7 +69,7 @@ def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: 
     model = load_photo_model(folder, checkpoint, device)
     read_person = person_reader(model, Backbone(backbone_folder(model.pretrained), device))
     with sole_writer(rebuilt):
-        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, read_person), model.part_names)
+        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, read_person), model)
 
 
 def rebuild_library(

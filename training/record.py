@@ -1,6 +1,8 @@
 """`run.json`, which records what a run was begun with."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -58,3 +60,16 @@ def begin_or_resume(run: Path, model_folder: Path, name: str, plan: Mapping[str,
         write_json(run / name, VERSION, {"plan": plan})
     with stored_json("name", run / name, VERSION) as stored:
         check_same_plan(run, stored["plan"], plan)
+
+
+@contextmanager
+def clocked(record: Path, seconds: float) -> Iterator[float]:
+    """Yield how many of `seconds` earlier runs have left, and add the block's time to the file of `begin_or_resume`."""
+    with stored_json("name", record, VERSION) as stored:
+        plan = stored["plan"]
+        spent = float(stored.get("seconds", 0))
+    start = time.monotonic()
+    try:
+        yield seconds - spent
+    finally:
+        write_json(record, VERSION, {"plan": plan, "seconds": spent + time.monotonic() - start})

@@ -30,6 +30,7 @@ SLOT_COLOURS = torch.tensor(
 # The warning on foreign pictures allows this multiple of the misfit that 99% of held-out pictures stay under.
 MISFIT_ALLOWANCE = 1.5
 SHEET_COLUMNS = 6
+VARIANCE_PICTURES = 64
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Scores:
     pictures: int
     from_tokens: tuple[float, float]
     from_slots: tuple[float, float]
+    explained: float = 0
+    """The share of the pictures' variance that is drawn from their slots, at the size that the model reads."""
 
 
 def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Iterator[Tensor]:
@@ -86,7 +89,9 @@ def held_out_scores(model: DrawingModel, data: Dataset, seconds: float) -> Score
         errors.append(torch.stack([F.adaptive_avg_pool2d(e, n).square().mean((1, 2, 3)) for e in wrong for n in sizes]))
     psnrs = -10 * torch.cat(errors, 1).clamp_min(1e-6).log10()
     means = psnrs.mean(1).tolist()
-    return Scores(psnrs.shape[1], (means[0], means[1]), (means[2], means[3]))
+    variance = data.images(data.unrelated_rows(VARIANCE_PICTURES)).var(0).mean() + 1e-6
+    explained = 1 - float(torch.cat(errors, 1)[2].mean() / variance)
+    return Scores(psnrs.shape[1], (means[0], means[1]), (means[2], means[3]), explained)
 
 
 @torch.inference_mode()

@@ -20,11 +20,9 @@ from slotpaint.library.concepts import Tile
 from slotpaint.library.index import SlotIndex, nearest_poses
 from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
 from slotpaint.library.photo.people import PersonReading
-from slotpaint.model.portraits import CLOTHES, FACE, HAIR, Floats, HeadCrop, KeepsPixels, Portrait
+from slotpaint.model.portraits import FACE, Floats, HeadCrop, KeepsPixels, Portrait
 
 THUMBNAIL = 160
-# The side of each part's thumbnail, and how far below the head's centre it lies, in sides of the head's box.
-CROPS = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
 # A partial listing waits this long, which is enough to list pictures that are already on the disk.
 GLANCE_SECONDS = 1.0
 # A part that looks this much like the upload's own is taken to be from a copy of the same picture.
@@ -68,7 +66,8 @@ class PhotoLibraryView(LibraryView):
     def part_named(self, id: str) -> int | None:
         """Return the number of the part that an id names, without downloading or encoding anything."""
         if id.startswith(KEPT_PREFIX):
-            return next((part for part, name in enumerate(self.built_in.concepts) if id.endswith(f"-{name}")), None)
+            names = [name for name in self.built_in.numbers if id.endswith(f"-{name}")]
+            return self.built_in.numbers[max(names, key=len)] if names else None
         return self.built_in.part_named(id)
 
     def slot(self, id: str) -> Slot:
@@ -91,7 +90,7 @@ class PhotoLibraryView(LibraryView):
         """Return a slot's picture file, its head crop and the number of its part."""
         if id.startswith(KEPT_PREFIX):
             slot = self.kept.find(id)
-            return slot.picture, self.kept.head_crop(slot), self.built_in.concepts.index(slot.concept)
+            return slot.picture, self.kept.head_crop(slot), self.built_in.numbers[slot.concept]
         store, record, part = self.built_in.find(id)
         return store.file(record.key), record.head_crop, part
 
@@ -106,11 +105,10 @@ class PhotoLibraryView(LibraryView):
             image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
             picture = on_white(standardise(image))
         width, height = picture.size
-        zoom, drop = CROPS.get(part, (math.inf, 0.0))
-        left, top, right, bottom = self._model.head_box(head_crop, width, height)
-        side = min(zoom * (right - left), width, height)
+        left, top, right, bottom = self._model.part_box(head_crop, part, width, height)
+        side = min(right - left, width, height)
         x = float(np.clip((left + right - side) / 2, 0, width - side))
-        y = float(np.clip((top + bottom - side) / 2 + drop * (bottom - top), 0, height - side))
+        y = float(np.clip((top + bottom - side) / 2, 0, height - side))
         box = (x, y, min(x + side, width), min(y + side, height))
         return picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS, box)
 

@@ -24,7 +24,7 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 REMEMBERED_BYTES = 200 * 2**20
 # Each cache entry counts as this much besides its arrays, so that tiny pictures cannot pile up.
 ENTRY_BYTES = 2**14
-NO_FACE = "no face was found in this picture; try one in which a face is larger, and turned to the camera"
+NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger, and turned to the camera"
 
 # Encoding holds several copies of a large picture, so the whole process encodes only this many at once.
 _reads = threading.BoundedSemaphore(2)
@@ -82,7 +82,7 @@ class Reader:
         head_crops = detected.detection.head_crops
         width, height = detected.size
         if not head_crops:
-            raise InputError("image", NO_FACE)
+            raise InputError("image", NO_SUBJECT.format(self._model.subject))
         if isinstance(who, int):
             if who >= len(head_crops):
                 raise InputError("id", f"it names person {who + 1}, and its picture shows {len(head_crops)}")

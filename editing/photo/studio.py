@@ -70,8 +70,7 @@ class PhotoStudio(Studio):
         self.model = load_photo_model(folder, self.checkpoint, device)
         fingerprint = self.checkpoint.fingerprint
         self._reader = Reader(self.model, device, patience)
-        concepts = self.model.part_names
-        library = load_photo_library(folder, work.data_dir, concepts, fingerprint, self._reader.read_person, patience)
+        library = load_photo_library(folder, work.data_dir, self.model, fingerprint, self._reader.read_person, patience)
         self.library = PhotoLibraryView(stored_name(folder), self.model, fingerprint, library, work, self._reader)
         self._downloads = Downloads([self._reader.backbone], library.task)
 

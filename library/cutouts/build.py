@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,11 +68,18 @@ def _read_picture(model: CutsOut, networks: Segmenters, data: bytes, key: str, f
 
 
 def gather(
-    model: CutsOut, networks: Segmenters, files: Sequence[Path], folder: Path, most: int, seconds: float = math.inf
+    model: CutsOut,
+    networks: Segmenters,
+    files: Sequence[Path],
+    folder: Path,
+    most: int,
+    seconds: float = math.inf,
+    on_picture: Callable[[Sequence[str]], None] = lambda _: None,
 ) -> list[str]:
     """Store up to `most` pictures in `folder` with their objects, and return their keys.
 
     A picture that is there already costs nothing. After `seconds`, no other is read, as long as one has been.
+    `on_picture` is given the keys so far.
     """
     until = time.monotonic() + seconds
     stored = {path.stem for path in folder.glob("*.npz")}
@@ -87,6 +94,7 @@ def gather(
                     continue
                 _read_picture(model, networks, data, key, folder)
             keys[key] = None
+            on_picture(list(keys))
         except InputError as error:
             skip(path, error.cause)
         except (FileNotFoundError, PermissionError) as error:

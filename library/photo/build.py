@@ -1,7 +1,7 @@
 """Build a photo model's library from picture files."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.events import say, track
+from slotpaint.events import skip, track
 from slotpaint.imaging.pictures import jpeg_bytes, on_white, read_picture, shrink
 from slotpaint.library.photo.file import ARRAYS, FILE, KEY_LENGTH, PICTURES, PhotoLibraryFile, Record, checksum
 from slotpaint.library.photo.people import PersonReading
@@ -27,16 +27,14 @@ COPY_SIDE = 640
 COPY_QUALITY = 88
 
 ReadPerson = Callable[[Image.Image], PersonReading | None]
-"""A function that encodes a picture's largest person, or returns None if it shows no face."""
+"""A function that encodes a picture's largest person, or returns None if it shows nobody."""
+NO_SUBJECT = "it shows no face, or other subject that the model knows"
 
 
 def person_reader(model: KeepsPixels, backbone: Backbone) -> ReadPerson:
     def read_person(picture: Image.Image) -> PersonReading | None:
-        pixels = np.array(on_white(picture))
-        detection = model.detect(backbone, pixels)
-        if not detection.head_crops:
-            return None
-        return PersonReading("", 0, detection.head_crops, model.encode(backbone, pixels, detection))
+        portrait = model.sketch(backbone, np.array(on_white(picture)))
+        return portrait and PersonReading("", 0, [portrait.head_crop], portrait)
 
     return read_person
 
@@ -63,31 +61,39 @@ def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
     )
 
 
-def _read_all(files: Sequence[Path], read: Callable[[Path, bytes], Record | None]) -> Iterator[Record]:
+def _read_all(
+    files: Sequence[Path], read: Callable[[Path, bytes], Record | None], known: Iterable[str] = ()
+) -> Iterator[Record]:
     """Yield each file's record. Unreadable files and those with no face are reported and skipped.
 
-    Duplicates are skipped silently.
+    Duplicates, and files whose keys are `known`, are skipped silently.
     """
-    seen = set()
+    seen = set(known)
     for path in track(files, "Reading the library"):
         try:
             data = path.read_bytes()
         except OSError as error:
-            say(f"{path}: {error.strerror}")
+            skip(path, error.strerror or str(error))
             continue
-        if (file_checksum := checksum(data)) in seen:
+        if (key := checksum(data)[:KEY_LENGTH]) in seen:
             continue
-        seen.add(file_checksum)
+        seen.add(key)
         try:
             if (record := read(path, data)) is None:
-                raise InputError("image", "it shows no face")
+                raise InputError("image", NO_SUBJECT)
         except InputError as error:
-            say(f"{path}: {error.cause}")
+            skip(path, error.cause)
         else:
             yield record
 
 
-def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: int = COPY_SIDE) -> Iterator[Record]:
+def reduced_copy(data: bytes, side: int = COPY_SIDE) -> bytes:
+    return jpeg_bytes(shrink(read_picture(data), side), COPY_QUALITY)
+
+
+def copied(
+    files: Sequence[Path], folder: Path, read_person: ReadPerson, side: int = COPY_SIDE, known: Iterable[str] = ()
+) -> Iterator[Record]:
     """Write a reduced copy of each picture into `folder`, and yield its record.
 
     Ids come from the original file, so every copy of it has the same ids.
@@ -95,7 +101,7 @@ def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: i
 
     def read(path: Path, data: bytes) -> Record | None:
         key = checksum(data)[:KEY_LENGTH]
-        copy = jpeg_bytes(shrink(read_picture(data), side), COPY_QUALITY)
+        copy = reduced_copy(data, side)
         if (record := record_of(f"{checksum(copy)[: 2 * KEY_LENGTH]}.jpg", copy, read_person)) is None:
             return None
         folder.mkdir(parents=True, exist_ok=True)
@@ -103,12 +109,13 @@ def copied(files: Sequence[Path], folder: Path, read_person: ReadPerson, side: i
             file.write(copy)
         return replace(record, key=key)
 
-    return _read_all(files, read)
+    return _read_all(files, read, known)
 
 
-def summary(records: Sequence[Record], concepts: Sequence[str]) -> str:
+def summary(records: Sequence[Record], model: KeepsPixels) -> str:
     """Return a sentence that counts a library's pictures and parts."""
-    sizes = (f"{sum(bool(record.areas[part]) for record in records)} {name}" for part, name in enumerate(concepts))
+    counts = [sum(any(record.areas[group] for group in groups) for record in records) for groups in model.groups]
+    sizes = (f"{count} {name}" for count, name in zip(counts, model.part_names, strict=True))
     return f"The library has the parts of {len(records):,} pictures: {', '.join(sizes)}."
 
 
@@ -143,4 +150,4 @@ def write_library(
                 break
             records.append(record)
     PhotoLibraryFile(fingerprint, records, address).save(folder / FILE)
-    return summary(records, model.part_names)
+    return summary(records, model)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from slotpaint.errors import InputError, NotFound, Unavailable
@@ -13,7 +14,7 @@ from slotpaint.library.photo.downloads import FOLDER_SETTING
 from slotpaint.library.photo.file import FILE, KEY_LENGTH, PhotoLibraryFile, Record
 from slotpaint.library.photo.stores import DownloadedPictures, FolderPictures, PictureStore, Readings, StoredPictures
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.model.portraits import CLOTHES, HAIR, Floats
+from slotpaint.model.portraits import CLOTHES, HAIR, Floats, KeepsPixels
 
 # Hair is listed last if more of it than this is cut off.
 MOST_CUT_OFF = 0.04
@@ -43,8 +44,12 @@ class Candidate:
 class PhotoLibrary(ConceptLibrary):
     """Lists the slots of its first store of pictures. The other stores are kept so that their ids still work."""
 
-    def __init__(self, concepts: list[str], stores: list[PictureStore]) -> None:
-        self.concepts = concepts
+    def __init__(self, model: KeepsPixels, stores: list[PictureStore]) -> None:
+        self.concepts = model.part_names
+        self.numbers = {**model.former_names, **{name: part for part, name in enumerate(self.concepts)}}
+        """Each part's number, by its name and by those that it had when ids were stored."""
+        self._of_heads = model.of_heads
+        self._pooled = cache(partial(Record.pooled, groups=model.groups))
         self._stores = stores
         self.task = stores[0].task
 
@@ -53,10 +58,10 @@ class PhotoLibrary(ConceptLibrary):
         self.check_concept(concept)
         part = self.concepts.index(concept)
         candidates = []
-        for record in self._stores[0].records():
+        for record in map(self._pooled, self._stores[0].records()):
             if record.listed and record.areas[part]:
                 tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
-                poor = part == HAIR and _poor_hair(record)
+                poor = self._of_heads and part == HAIR and _poor_hair(record)
                 candidates.append(Candidate(tile, record.vectors[part], record.pose, poor))
         return sorted(candidates, key=lambda candidate: candidate.poor)
 
@@ -66,7 +71,7 @@ class PhotoLibrary(ConceptLibrary):
     def part_named(self, id: str) -> int | None:
         """Return the number of the part that an id of this library's form names, even if it has no such slot."""
         match = re.fullmatch(rf"[0-9a-f]{{{KEY_LENGTH}}}-(.+)", id)
-        return self.concepts.index(match[1]) if match and match[1] in self.concepts else None
+        return self.numbers.get(match[1]) if match else None
 
     def find(self, id: str) -> tuple[PictureStore, Record, int]:
         """Return a slot's store, its picture's record and the number of its part."""
@@ -75,14 +80,14 @@ class PhotoLibrary(ConceptLibrary):
             for store in self._stores:
                 try:
                     if record := store.find(id[:KEY_LENGTH]):
-                        return store, record, part
+                        return store, self._pooled(record), part
                 except Unavailable as error:
                     problem = error
         raise problem
 
 
 def load_photo_library(
-    folder: Path, data_dir: Path, concepts: list[str], fingerprint: str, read_person: ReadPerson, patience: float | None
+    folder: Path, data_dir: Path, model: KeepsPixels, fingerprint: str, read_person: ReadPerson, patience: float | None
 ) -> PhotoLibrary:
     """Open a photo model's library. No picture is downloaded or encoded until it is needed."""
     own = PhotoLibraryFile.load(folder / FILE)
@@ -102,4 +107,4 @@ def load_photo_library(
         stores.append(FolderPictures(Path(named).expanduser(), readings, patience))
     else:
         stores.append(DownloadedPictures(own, data_dir / "downloads", patience))
-    return PhotoLibrary(concepts, stores)
+    return PhotoLibrary(model, stores)

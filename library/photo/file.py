@@ -1,13 +1,15 @@
 """`photo-library.npz`: what a photo model encoded from its library's pictures. It holds none of their pixels."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from slotpaint.library.file import stored_arrays, write_arrays
-from slotpaint.model.portraits import Floats, HeadCrop
+from slotpaint.model.portraits import Floats, HeadCrop, pooled_vectors
 
 VERSION = 1
 FILE = "photo-library.npz"
@@ -22,7 +24,7 @@ def checksum(data: bytes) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """What the library stores about the largest person of one picture."""
+    """What the library stores about the largest person of one picture. Its lists run over the model's groups."""
 
     key: str
     """The start of the original file's checksum. With a part's name, it makes an id."""
@@ -34,13 +36,28 @@ class Record:
     head_crop: HeadCrop
     cut_off: float
     areas: list[float]
-    """Each part's share of the picture, and 0 for one that the person lacks."""
+    """Each group's share of the picture, and 0 for one that the person lacks."""
     colours: list[str]
     vectors: Floats
     pose: Floats
     mirrored_pose: Floats
     listed: bool = True
     """False for a picture of an earlier library, which is kept so that its ids still find their slots."""
+
+    def pooled(self, groups: Sequence[Sequence[int]]) -> "Record":
+        """Return the record whose lists run over the parts that `groups` make up."""
+        if list(groups) == [[group] for group in range(len(self.areas))]:
+            return self
+        votes = [Counter[str]() for _ in groups]
+        for vote, own in zip(votes, groups, strict=True):
+            for group in own:
+                vote.update({self.colours[group]: round(1e6 * self.areas[group])})
+        return replace(
+            self,
+            areas=[sum(self.areas[group] for group in own) for own in groups],
+            colours=[vote.most_common(1)[0][0] for vote in votes],
+            vectors=pooled_vectors(self.vectors, np.array(self.areas, np.float32), groups),
+        )
 
 
 @dataclass(frozen=True)
@@ -52,11 +69,8 @@ class PhotoLibraryFile:
 
     def save(self, path: Path) -> None:
         records = [
-            {
-                "subject" if key == "head_crop" else key: value
-                for key, value in asdict(record).items()
-                if key not in ARRAYS
-            }
+            {key: value for key, value in vars(record).items() if key not in (*ARRAYS, "head_crop")}
+            | {"subject": vars(record.head_crop)}
             for record in self.records
         ]
         arrays = {name: np.array([getattr(record, name) for record in self.records], np.float32) for name in ARRAYS}

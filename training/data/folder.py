@@ -1,6 +1,5 @@
 """A folder of pictures, as untidy as people keep them."""
 
-import hashlib
 import os
 import statistics
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.events import say, skip, track
-from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.files import read_file, shuffled_pictures_in
 from slotpaint.imaging.pictures import on_white
 from slotpaint.training.data.dataset import Example
 from slotpaint.training.data.masks import Masks
@@ -34,9 +33,7 @@ class Folder(Source):
 
     @cached_property
     def _files(self) -> list[Path]:
-        """The files, shuffled by a hash of their names, so that a file's place does not depend on the others."""
-        files = (file for file in pictures_in(self.path) if not (self._masks and self._masks.holds(file)))
-        return sorted(files, key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(self.path))).digest())
+        return [file for file in shuffled_pictures_in(self.path) if not (self._masks and self._masks.holds(file))]
 
     @staticmethod
     def _picture(file: Path) -> Image.Image | InputError:

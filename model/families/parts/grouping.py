@@ -51,7 +51,7 @@ class Grouping(nn.Module):
 
     def centred(self, features: Tensor) -> Tensor:
         """Centre and normalise features (WIDTH, rows, columns), or the groups would follow the picture."""
-        return F.normalize(features - self.mean[:, None, None], dim=0)
+        return F.normalize(features.to(self.mean) - self.mean[:, None, None], dim=0)
 
     def forward(self, features: Tensor) -> Floats:
         """Return attention (groups, rows, columns), which sums to 1 over the groups."""
@@ -61,6 +61,20 @@ class Grouping(nn.Module):
             updates = attention @ inputs.T / (attention.sum(1, keepdim=True) + 1)
             attention = (F.normalize(self.queries + updates, dim=1) @ inputs / TEMPERATURE).softmax(0)
         return attention.view(-1, *features.shape[1:]).cpu().numpy()
+
+    @property
+    def of_subject(self) -> Floats:
+        """(groups,): 1 for a group of the subject, and 0 for one of the background."""
+        return (self.steadiness > 0).float().cpu().numpy()
+
+    def foreground(self, attention: Floats) -> Floats:
+        """Return the subject's share of each cell, (rows, columns)."""
+        return np.tensordot(self.of_subject, attention, 1)
+
+    def residuals(self, features: Tensor, attention: Floats) -> Tensor:
+        """Return how each group's mean feature differs from its query, (groups, WIDTH). That is its appearance."""
+        means = torch.from_numpy(attention).to(self.mean).flatten(1) @ self.centred(features).flatten(1).T
+        return F.normalize(means, dim=1) - self.queries
 
     def _fit(self, attention: Floats) -> Transform:
         areas, centres, variances = moments(attention)

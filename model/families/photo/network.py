@@ -27,6 +27,7 @@ from slotpaint.model.filters import dilate, floats, levels, resize, with_enlarge
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 from slotpaint.model.portraits import (
+    CLOTHES,
     FACE,
     HAIR,
     Composite,
@@ -48,6 +49,8 @@ COARSE_SCALE = 32
 """The coarse masks have about this many pixels to a head unit."""
 SUMMARY_NUMBERS = 4
 """A slot's vector ends with its mean colour and its size."""
+PART_BOXES = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
+"""The side of each part's box, and how far below the head's centre it lies, in sides of the head's box."""
 
 
 class HairSwap(NamedTuple):
@@ -155,6 +158,12 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         head = head_of(head_crop, (height, width))
         x, y = apply(head, np.array([0, 0.4])).tolist()
         half = 2.7 * scale_of(head)
+        return x - half, y - half, x + half, y + half
+
+    def part_box(self, head_crop: HeadCrop, part: int, width: int, height: int) -> tuple[float, float, float, float]:
+        left, top, right, bottom = self.head_box(head_crop, width, height)
+        zoom, drop = PART_BOXES.get(part, (max(width, height) / (right - left), 0.0))
+        x, y, half = (left + right) / 2, (top + bottom) / 2 + drop * (bottom - top), zoom * (right - left) / 2
         return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()

@@ -75,4 +75,6 @@ class CompactRecipe(DrawingRecipe[CompactSettings]):
 
     def design(self, settings: CompactSettings, data: Dataset) -> Design:
         guided = GUIDED.format(parts=", ".join(data.parts), swaps=AMONG_RELATIVES if data.has_relatives else COLLAGES)
-        return Design("A compact SLATE model.", guided if data.parts else UNGUIDED, COMPACT_DEPARTURES)
+        return Design(
+            "A compact SLATE model.", guided if data.parts else UNGUIDED, COMPACT_DEPARTURES, needs_flat_colours=True
+        )

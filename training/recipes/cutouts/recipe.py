@@ -1,8 +1,6 @@
 """The recipe of a cut-out model: gather a folder's objects into a library. Only `photo-shadows` trains anything."""
 
-import hashlib
 import math
-import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -14,23 +12,24 @@ import torch
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.events import say, skip, track
+from slotpaint.events import Samples, emit, say, skip, track
 from slotpaint.folders import CARD, SAMPLES, SHIPPED
-from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.files import read_file, shuffled_pictures_in
 from slotpaint.imaging.pictures import on_white, shrink
-from slotpaint.library.cutouts.file import PICTURES, load_picture
+from slotpaint.imaging.sheets import grid, overlay
+from slotpaint.library.cutouts.file import PICTURES, ObjectLibraryFile, load_picture
 from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
 from slotpaint.model.cutouts import load_segmenters
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.saving import whole_folder
-from slotpaint.stored import stored_json, write_json
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.cutouts.inpainting import InpaintingTrainer
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
 from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
-from slotpaint.training.record import VERSION, begin_or_resume
+from slotpaint.training.record import begin_or_resume, clocked
 from slotpaint.training.spec import with_changes
+from slotpaint.training.verdicts import announce, of_objects
 
 SHIPPED_MODEL = SHIPPED / "photos"
 RECORD = "objects-run.json"
@@ -40,6 +39,8 @@ SHADOWS_SHARE = 0.9
 BACKDROPS = 2400
 BACKDROP_SIDE = 384
 SAMPLE_COUNT = 6
+# The first pictures are shown with their objects while the run goes on.
+SHOWN = 12
 CARD_TEXT = """# Model card
 
 A cut-out model, whose slots are the objects of any picture and keep their pixels. {description}
@@ -99,16 +100,20 @@ class CutoutRecipe(Recipe):
         # Imported here, so that training itself runs where FAISS is not installed.
         from slotpaint.library.cutouts.build import gather
 
-        with stored_json("name", self.run_folder / RECORD, VERSION) as stored:
-            plan = stored["plan"]
-            spent = float(stored.get("seconds", 0))
-        networks = load_segmenters(model)
-        limits = (self.spec.pictures, math.inf) if self.spec.pictures else (len(files), seconds - spent)
+        def show(keys: Sequence[str]) -> None:
+            if len(keys) <= SHOWN:
+                pictures = (load_picture(self.run_folder / PICTURES, key) for key in keys)
+                tinted = [
+                    overlay(Image.fromarray(picture), [Image.fromarray(each.whole_mask()) for each in cutouts], 0.5)
+                    for picture, cutouts in pictures
+                ]
+                emit(Samples(grid(tinted, SHOWN // 2, 192), time.monotonic() - start))
+
         start = time.monotonic()
-        try:
-            return gather(model.eval(), networks, files, self.run_folder / PICTURES, *limits)
-        finally:
-            write_json(self.run_folder / RECORD, VERSION, {"plan": plan, "seconds": spent + time.monotonic() - start})
+        networks = load_segmenters(model)
+        with clocked(self.run_folder / RECORD, seconds) as left:
+            limits = (self.spec.pictures, math.inf) if self.spec.pictures else (len(files), left)
+            return gather(model.eval(), networks, files, self.run_folder / PICTURES, *limits, show)
 
     def train(self) -> None:
         from slotpaint.library.cutouts.build import write_index
@@ -118,11 +123,7 @@ class CutoutRecipe(Recipe):
         begin_or_resume(self.run_folder, self.model_folder, RECORD, plan)
         torch.manual_seed(0)
         model = CutoutModel(with_changes(CutoutSettings, {}, spec.changes)).to(self.device)
-        # A fixed random order makes the pictures that there is time for a fair sample.
-        files = sorted(
-            pictures_in(self.folder),
-            key=lambda file: hashlib.sha256(os.fsencode(file.relative_to(self.folder))).digest(),
-        )
+        files = shuffled_pictures_in(self.folder)
         seconds = 60 * spec.minutes
         if spec.preset == SHADOWS_PRESET:
             shadows = self._train_networks(model, files)
@@ -155,3 +156,5 @@ class CutoutRecipe(Recipe):
             }
             card = CARD_TEXT.format(command=spec.command(), hardware=self.hardware(), **facts)
             (draft / CARD).write_text(card, "utf-8", "backslashreplace")
+            counts = [len(ObjectLibraryFile.load(store / f"{key}.npz").entries) - 1 for key in keys]
+            announce(of_objects(counts, model.settings.slots - 1), draft)

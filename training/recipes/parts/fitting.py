@@ -17,10 +17,9 @@ COVERED = 0.99
 MARGIN = 1.12
 
 
-def fit_queries(grouping: Grouping, features: Sequence[Tensor], inside: Sequence[Tensor] | None = None) -> None:
-    """Cluster pictures' features (WIDTH, rows, columns). Only the patches that are `inside` count."""
-    flat = [maps.flatten(1) for maps in features]
-    points = torch.cat([maps[:, shown.flatten()] for maps, shown in zip(flat, inside, strict=True)] if inside else flat, 1).T
+def fit_queries(grouping: Grouping, features: Sequence[Tensor]) -> None:
+    """Cluster pictures' features (WIDTH, rows, columns)."""
+    points = torch.cat([maps.flatten(1) for maps in features], 1).T.to(grouping.mean)
     grouping.mean.copy_(points.mean(0))
     grouping.queries.copy_(spherical_kmeans(F.normalize(points - points.mean(0), dim=1), len(grouping.queries)))
 
@@ -28,14 +27,17 @@ def fit_queries(grouping: Grouping, features: Sequence[Tensor], inside: Sequence
 def rim_shares(attentions: Sequence[Floats]) -> Floats:
     """Return how much commoner each group is along the pictures' top and sides than elsewhere, from 0 to 1.
 
-    The foot is left out, as many subjects stand on it or are cut off by it.
+    The foot and the lowest quarter of the sides are left out, as many subjects stand there or are cut off there.
     """
-    rim = np.mean([np.concatenate([maps[:, 0], maps[:, :, 0], maps[:, :, -1]], 1).mean(1) for maps in attentions], 0)
+    uppers = (maps[:, : maps.shape[1] - maps.shape[1] // 4] for maps in attentions)
+    rim = np.mean([np.concatenate([maps[:, 0], maps[:, :, 0], maps[:, :, -1]], 1).mean(1) for maps in uppers], 0)
     whole = np.mean([maps.mean((1, 2)) for maps in attentions], 0)
     return np.asarray(rim / (rim + whole + 1e-9), np.float32)
 
 
-def _set_template(grouping: Grouping, attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats) -> None:
+def _set_template(
+    grouping: Grouping, attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats
+) -> None:
     """Set where the groups lie when each picture is seen in its subject's coordinates."""
     areas, centres, variances = map(np.stack, zip(*map(moments, attentions), strict=True))
     scales = np.array([scale_of(subject) for subject in subjects])[:, None]
@@ -54,7 +56,10 @@ def _set_template(grouping: Grouping, attentions: Sequence[Floats], subjects: Se
 def _window(attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats) -> Transform:
     """Return the transform from the square that holds a usual subject to the present subject coordinates."""
     places = np.concatenate(
-        [apply(inverse(s), pixel_places(maps.shape[1:])).reshape(-1, 2) for maps, s in zip(attentions, subjects, strict=True)]
+        [
+            apply(inverse(s), pixel_places(maps.shape[1:])).reshape(-1, 2)
+            for maps, s in zip(attentions, subjects, strict=True)
+        ]
     )
     shown = [np.tensordot(fore, maps, 1).ravel() for maps in attentions]
     weights = np.concatenate([share / (share.sum() + 1) for share in shown]) + 1e-12

@@ -24,7 +24,7 @@ class PhotoPlan:
     def __post_init__(self) -> None:
         for field, folder in (("source", self.source), ("masks", self.teacher)):
             if folder and not folder.is_dir():
-                raise InputError(field, f"{folder} is not a folder, and the photo-parts preset needs one")
+                raise InputError(field, f"{folder} is not a folder, and a model for photographs needs one")
 
 
 def check_plan(run: Path, model_folder: Path, plan: PhotoPlan) -> None:

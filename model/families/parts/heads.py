@@ -1,0 +1,51 @@
+"""Edit heads with the shipped portrait model, which has learned how hair meets a face and what lies beneath it."""
+
+from dataclasses import replace
+from functools import cache
+from typing import cast
+
+import cv2
+import numpy as np
+import torch
+
+from slotpaint.folders import PHOTO_MODEL, SHIPPED
+from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
+from slotpaint.model.families.parts.subjects import Subject
+from slotpaint.model.filters import resize
+from slotpaint.model.portraits import Composite, KeepsPixels, Pixels, Portrait, PortraitPrompt
+
+
+@cache
+def portrait_model(device: torch.device) -> KeepsPixels:
+    return load_photo_model(SHIPPED / PHOTO_MODEL, read_checkpoint(SHIPPED / PHOTO_MODEL), device)
+
+
+def _nearest(masks: Pixels, shape: tuple[int, ...]) -> Pixels:
+    """Resize masks so that they still sum to 255."""
+    return np.asarray(cv2.resize(masks, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST), np.uint8)
+
+
+def _as_head(subject: Subject, head: Portrait) -> Portrait:
+    """Return the portrait model's landmarks with the subject's own masks, so that the slots are what is swapped."""
+    lacking = head.masks.shape[2] - subject.masks.shape[2]
+    masks = np.pad(_nearest(subject.masks, head.pixels.shape), ((0, 0), (0, 0), (0, lacking)))
+    return replace(head, masks=masks, strands=resize(subject.strands, head.pixels.shape))
+
+
+def head_prompt(prompt: PortraitPrompt) -> PortraitPrompt | None:
+    """Return the prompt for the portrait model, or None if one of its subjects is no head."""
+    subjects = {cast(Subject, portrait) for portrait in (prompt.base, *prompt.donors) if portrait}
+    heads: dict[Portrait, Portrait] = {each: _as_head(each, each.head) for each in subjects if each.head}
+    if len(heads) < len(subjects):
+        return None
+    base = heads[prompt.base]
+    donors = [donor and heads[donor] for donor in prompt.donors]
+    return replace(prompt, base=base, donors=donors + [base] * (base.masks.shape[2] - len(donors)))
+
+
+def as_subject(composite: Composite, base: Portrait) -> Composite:
+    """Return the portrait model's composite with the parts and the size of the subject's masks."""
+    parts = base.masks.shape[2]
+    masks = _nearest(composite.masks, base.masks.shape)
+    masks[..., 0] += masks[..., parts:].sum(-1, dtype=np.uint8)
+    return Composite(composite.pixels, masks[..., :parts])

@@ -1,0 +1,199 @@
+"""The parts model: slot attention with fixed queries splits a subject, and its parts' own pixels are composed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.families.parts import heads
+from slotpaint.model.families.parts.composing import compose
+from slotpaint.model.families.parts.grouping import Grouping, moments
+from slotpaint.model.families.parts.looking import Box, Look, look
+from slotpaint.model.families.parts.settings import PartsSettings
+from slotpaint.model.families.parts.sharpening import matted, voted
+from slotpaint.model.families.parts.subjects import Anchors, Sighting, Subject
+from slotpaint.model.filters import floats, levels, resize, whole_levels, with_enlarged_changes
+from slotpaint.model.interface import Decoder
+from slotpaint.model.portraits import (
+    BACKGROUND,
+    CLOTHES,
+    HAIR,
+    Composite,
+    Detection,
+    HeadCrop,
+    KeepsPixels,
+    Pixels,
+    Portrait,
+    PortraitPrompt,
+    pooled_vectors,
+)
+from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
+from slotpaint.model.pretrained.downloads import DINOV2, Pretrained
+from slotpaint.model.transforms import angle_of, apply, inverse, resizing, scale_of, scaled_shape, similarity, warp
+
+COLOUR_NUMBERS = 3
+"""A slot's vector ends with its mean colour."""
+# A subject whose box is less than this share of the picture is read again, more closely.
+SMALL_SUBJECT = 0.45
+MARGIN = 0.25
+# With less of the picture than this, there is no subject.
+LEAST_SUBJECT = 0.005
+OUTLINE_SIDE = 8
+# A part's box reaches this many standard deviations past the place of each of its groups.
+PART_SPREADS = 1.5
+
+
+class PartsModel(KeepsPixels):
+    """It has no trained weights: its buffers are fitted to a collection by clustering."""
+
+    settings: PartsSettings
+    projection: Tensor
+    """From the way in which a group's mean feature differs from its query, to the start of its vector."""
+    subject = "subject"
+
+    def __init__(self, settings: PartsSettings) -> None:
+        super().__init__(settings)
+        self.grouping = Grouping(settings.groups)
+        self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - COLOUR_NUMBERS))
+
+    @property
+    def device(self) -> torch.device:
+        return self.projection.device
+
+    @property
+    def pretrained(self) -> Pretrained:
+        return DINOV2
+
+    @property
+    def part_names(self) -> list[str]:
+        return [part.name for part in self.settings.parts]
+
+    @property
+    def former_names(self) -> Mapping[str, int]:
+        return {name: number for number, part in enumerate(self.settings.parts) for name in part.former_names}
+
+    @property
+    def groups(self) -> list[list[int]]:
+        return [part.groups for part in self.settings.parts]
+
+    @property
+    def of_heads(self) -> bool:
+        roles = [part.role for part in self.settings.parts]
+        return roles in (list(range(HAIR + 1)), list(range(CLOTHES + 1)))
+
+    def closer_box(self, whole: Look) -> Box | None:
+        """Return the box around a subject that is small in its picture, or None if it is large or missing."""
+        shown = self.grouping.foreground(self.grouping(whole.features)) > 0.5
+        count, _, pieces, _ = cv2.connectedComponentsWithStats(shown.astype(np.uint8))
+        if count == 1:
+            return None
+        areas = pieces[1:, cv2.CC_STAT_AREA]
+        large = pieces[1:][areas > 0.2 * areas.max()]
+        start, end = large[:, :2].min(0) - 0.5, (large[:, :2] + large[:, 2:4]).max(0) - 0.5
+        margin = MARGIN * (end - start).max() + 1
+        limits = whole.box[1].stop, whole.box[0].stop
+        corners = apply(whole.to_picture, np.array([start - margin, end + margin])) + 0.5
+        (left, top), (right, bottom) = corners.round().clip(0, limits).astype(int).tolist()
+        is_small = 0 < (right - left) * (bottom - top) < SMALL_SUBJECT * limits[0] * limits[1]
+        return (slice(top, bottom), slice(left, right)) if is_small else None
+
+    @torch.inference_mode()
+    def look(self, backbone: Backbone, picture: Pixels) -> Look:
+        whole = look(backbone, picture, self.settings.image_size)
+        box = self.closer_box(whole)
+        return look(backbone, picture, self.settings.image_size, box) if box else whole
+
+    def sighting(self, seen: Look, shape: tuple[int, ...]) -> Sighting:
+        """Find the subject and its groups in a look at a picture of `shape`."""
+        attention = self.grouping(seen.features)
+        foreground = self.grouping.foreground(attention)
+        in_cells = self.grouping.locate(attention)
+        frame = seen.to_picture @ in_cells
+        areas, centres, variances = moments(attention)
+        shares = areas * self.grouping.of_subject / (foreground.sum() + 1)
+        anchors = Anchors(frame, shares, apply(seen.to_picture, centres), variances * scale_of(seen.to_picture) ** 2)
+        x, y = (frame[:2, 2] + 0.5) / shape[1::-1]
+        crop = HeadCrop(float(x), float(y), scale_of(frame) / max(shape[:2]), angle_of(frame))
+
+        colours = np.tensordot(attention, floats(seen.cells)) / areas[:, None]
+        traits = F.normalize(self.grouping.residuals(seen.features, attention) @ self.projection, dim=1).cpu()
+        vectors = F.normalize(torch.cat([traits, torch.from_numpy(2 * (colours - 0.4))], 1), dim=1).numpy()
+        step = 1 / OUTLINE_SIDE
+        outline = warp(foreground, in_cells @ similarity(step, 0, *[(step - 1) / 2] * 2), (OUTLINE_SIDE,) * 2)
+        offsets = apply(inverse(in_cells), centres) - self.grouping.places.cpu().numpy()
+        pose = np.concatenate(
+            [step * outline.ravel(), np.sqrt(shares), 4 * (offsets * np.sqrt(shares)[:, None]).ravel()]
+        )
+        crops = [crop] if foreground.mean() > LEAST_SUBJECT else []
+        return Sighting(
+            crops, np.dstack(list(attention)), seen.box, seen.cells, anchors, vectors, pose.astype(np.float32)
+        )
+
+    def detect(self, backbone: Backbone, picture: Pixels) -> Sighting:
+        return self.sighting(self.look(backbone, picture), picture.shape)
+
+    def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
+        found = self.detect(backbone, picture)
+        if not found.head_crops:
+            return None
+        cells, pose = found.cells, found.pose
+        masks = whole_levels(found.masks)
+        return Portrait(found.head_crops[0], cells, masks, cells, found.anchors.centres, found.vectors, pose, pose, 0)
+
+    def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
+        x, y, half = head_crop.x * width, head_crop.y * height, head_crop.size * max(width, height) / 2
+        return x - half, y - half, x + half, y + half
+
+    def part_box(self, head_crop: HeadCrop, part: int, width: int, height: int) -> tuple[float, float, float, float]:
+        left, top, right, bottom = self.head_box(head_crop, width, height)
+        places = self.grouping.places.cpu().numpy()[self.groups[part]]
+        reach = PART_SPREADS * np.sqrt(self.grouping.variances.cpu().numpy()[self.groups[part], None])
+        start, end = (places - reach).min(0), (places + reach).max(0)
+        x, y = apply(
+            similarity(right - left, head_crop.angle, (left + right) / 2, (top + bottom) / 2), (start + end) / 2
+        )
+        half = float((end - start).max()) * (right - left) / 2
+        return float(x - half), float(y - half), float(x + half), float(y + half)
+
+    @torch.inference_mode()
+    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
+        found = cast(Sighting, detection)
+        scale = min(self.settings.output_size / max(picture.shape[:2]), 1)
+        pixels = resize(picture, scaled_shape(picture.shape, scale))
+        to_pixels = resizing(picture.shape, pixels.shape)
+        frame, areas, centres, variances = found.anchors
+        anchors = Anchors(to_pixels @ frame, areas, apply(to_pixels, centres), variances * scale**2)
+        rows, columns = (slice(int(span.start * scale), int(np.ceil(span.stop * scale))) for span in found.box)
+        box = rows, columns
+
+        coarse = voted(pixels[box], np.dstack([found.masks[..., groups].sum(-1) for groups in self.groups]))
+        fine, colours = matted(pixels[box], coarse, scale_of(anchors.frame) / 6, HAIR if self.of_heads else BACKGROUND)
+        masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
+        masks[..., BACKGROUND] = 255
+        masks[box] = whole_levels(fine)
+        strands = pixels.copy()
+        strands[box] = levels(colours)
+
+        head = heads.portrait_model(self.device).sketch(backbone, pixels) if self.of_heads else None
+        vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)
+        crop = found.head_crops[person]
+        return Subject(crop, pixels, masks, strands, anchors.centres, vectors, found.pose, found.pose, 0, anchors, head)
+
+    def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[tuple[PortraitPrompt, Any]]:
+        """A code is its prompt, with the portrait model's code if that model draws it."""
+        of_heads = {row: head for row, prompt in enumerate(prompts) if (head := heads.head_prompt(prompt))}
+        codes = heads.portrait_model(self.device).generate(list(of_heads.values()), decoder) if of_heads else []
+        by_row = dict(zip(of_heads, codes, strict=True))
+        return [(prompt, by_row.get(row)) for row, prompt in enumerate(prompts)]
+
+    def render(self, code: tuple[PortraitPrompt, Any], picture: Pixels) -> Composite:
+        prompt, of_head = code
+        if of_head is not None:
+            return heads.as_subject(heads.portrait_model(self.device).render(of_head, picture), prompt.base)
+        drawn = compose(prompt, self.groups)
+        return replace(drawn, pixels=with_enlarged_changes(picture, prompt.base.pixels, drawn.pixels))

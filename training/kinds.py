@@ -1,0 +1,48 @@
+"""Suggest the kind of model that suits some pictures."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from slotpaint.errors import InputError
+from slotpaint.imaging.files import read_file
+from slotpaint.imaging.flatness import are_flat
+from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.model.devices import pick_device
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
+from slotpaint.training.recipes.parts.glance import glance
+from slotpaint.training.spec import DEFAULT_PRESET
+from slotpaint.training.verdicts import UNRELATED
+
+ASKED = 20
+SIDE = 384
+# One subject is a piece that has this share of all that stands out, and this share of the picture.
+ONE_PIECE = 0.85
+LEAST_AREA = 0.14
+
+
+class Suggestion(NamedTuple):
+    preset: str
+    why: str
+
+
+def suggest_preset(files: Sequence[Path], device: str = "auto") -> Suggestion:
+    """Look at a few of the files, spread evenly over them."""
+    pictures = []
+    for file in files[:: max(len(files) // ASKED, 1)][:ASKED]:
+        with suppress(InputError):
+            pictures.append(np.array(shrink(on_white(read_file(file)), SIDE)))
+    if not pictures:
+        raise InputError("source", "none of the pictures that were tried can be read")
+    if are_flat(pictures):
+        return Suggestion(DEFAULT_PRESET, "The pictures are drawn in flat colours.")
+    seen = glance(Backbone(backbone_folder(DINOV2), pick_device(device)), pictures)
+    if seen.kinship < UNRELATED:
+        return Suggestion("photo-objects", "The pictures show many different things.")
+    if seen.wholeness < ONE_PIECE or seen.area < LEAST_AREA:
+        return Suggestion("photo-objects", "The pictures seem to be scenes with small or separate things in them.")
+    return Suggestion("photo-parts", "Each picture seems to show one subject, and they are of one kind.")
