@@ -4,6 +4,7 @@ Subject coordinates run from -0.5 to 0.5 across the square close-up of a subject
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -15,7 +16,8 @@ from slotpaint.model.pretrained.dinov2 import WIDTH
 from slotpaint.model.transforms import Transform, apply, pixel_places, scale_of, similarity
 
 TEMPERATURE = 0.07
-ITERATIONS = 2
+# Scores are about shares of a cell. Times this, they are logits.
+SHARPNESS = 8.0
 # How strongly a subject is taken to be upright, beside what its groups say.
 UPRIGHT = 0.3
 
@@ -29,11 +31,20 @@ def moments(attention: Floats) -> tuple[Floats, Floats, Floats]:
     return areas, centres, (weights @ (cells**2).sum(1) / areas - (centres**2).sum(1)).clip(0) + 1 / 6
 
 
+def part_masks(scores: Floats, parts: Sequence[Sequence[int]]) -> Floats:
+    """Return masks (rows, columns, parts), from the scores of the groups that each part lists."""
+    logits = SHARPNESS * np.dstack([scores[..., list(groups)].sum(-1, dtype=np.float32) for groups in parts])
+    return np.asarray(torch.from_numpy(logits).softmax(-1).numpy())
+
+
 class Grouping(nn.Module):
     """The queries are the cluster centres of a collection's features, so a group means the same in every picture."""
 
     mean: Tensor
     queries: Tensor
+    readout: Tensor
+    """(WIDTH + 1, groups): a linear map from features to attention. Its sum over any groups is a probe for their part,
+    which outlines it better than the attention does."""
     places: Tensor
     """(groups, 2): where each group usually lies, in subject coordinates."""
     variances: Tensor
@@ -45,6 +56,7 @@ class Grouping(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(WIDTH))
         self.register_buffer("queries", torch.zeros(groups, WIDTH))
+        self.register_buffer("readout", torch.zeros(WIDTH + 1, groups))
         self.register_buffer("places", torch.zeros(groups, 2))
         self.register_buffer("variances", torch.ones(groups))
         self.register_buffer("steadiness", torch.ones(groups))
@@ -55,12 +67,13 @@ class Grouping(nn.Module):
 
     def forward(self, features: Tensor) -> Floats:
         """Return attention (groups, rows, columns), which sums to 1 over the groups."""
-        inputs = self.centred(features).flatten(1)
-        attention = (self.queries @ inputs / TEMPERATURE).softmax(0)
-        for _ in range(ITERATIONS):
-            updates = attention @ inputs.T / (attention.sum(1, keepdim=True) + 1)
-            attention = (F.normalize(self.queries + updates, dim=1) @ inputs / TEMPERATURE).softmax(0)
-        return attention.view(-1, *features.shape[1:]).cpu().numpy()
+        logits = torch.tensordot(self.queries, self.centred(features), 1) / TEMPERATURE
+        return np.asarray(logits.softmax(0).cpu().numpy())
+
+    def scores(self, features: Tensor) -> Floats:
+        """Return the readout's estimate of the attention, (rows, columns, groups), for `part_masks`."""
+        scores = torch.tensordot(self.centred(features), self.readout[:-1], ([0], [0])) + self.readout[-1]
+        return np.asarray(scores.cpu().numpy())
 
     @property
     def of_subject(self) -> Floats:

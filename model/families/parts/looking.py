@@ -17,7 +17,7 @@ Box = tuple[slice, slice]
 CELLS = 2
 """Along one side of a patch."""
 # A cell takes its feature from cells of its colour that are about this many patches away.
-REACH = 2.0
+REACH = 1.5
 LONGEST_GRID = 64
 _COLOUR_UNITS = np.array([0.09, 0.025, 0.025], np.float32)
 

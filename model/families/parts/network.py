@@ -12,7 +12,7 @@ from torch import Tensor
 
 from slotpaint.model.families.parts import heads
 from slotpaint.model.families.parts.composing import compose
-from slotpaint.model.families.parts.grouping import Grouping, moments
+from slotpaint.model.families.parts.grouping import Grouping, moments, part_masks
 from slotpaint.model.families.parts.looking import Box, Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
@@ -41,6 +41,8 @@ COLOUR_NUMBERS = 3
 # A subject whose box is less than this share of the picture is read again, more closely.
 SMALL_SUBJECT = 0.45
 MARGIN = 0.25
+# A picture that is edited is read at this many times the side at which the groups were fitted.
+FINER = 1.4
 # With less of the picture than this, there is no subject.
 LEAST_SUBJECT = 0.005
 OUTLINE_SIDE = 8
@@ -103,12 +105,14 @@ class PartsModel(KeepsPixels):
         return (slice(top, bottom), slice(left, right)) if is_small else None
 
     @torch.inference_mode()
-    def look(self, backbone: Backbone, picture: Pixels) -> Look:
-        whole = look(backbone, picture, self.settings.image_size)
-        box = self.closer_box(whole)
-        return look(backbone, picture, self.settings.image_size, box) if box else whole
+    def find(self, backbone: Backbone, picture: Pixels, side: int | None = None) -> Sighting:
+        """Read a picture at about the size of a square of `side`, and its subject again if that is small."""
+        seen = look(backbone, picture, side or self.settings.image_size)
+        if box := self.closer_box(seen):
+            seen = look(backbone, picture, self.settings.image_size, box)
+        return self._sighting(seen, picture.shape)
 
-    def sighting(self, seen: Look, shape: tuple[int, ...]) -> Sighting:
+    def _sighting(self, seen: Look, shape: tuple[int, ...]) -> Sighting:
         """Find the subject and its groups in a look at a picture of `shape`."""
         attention = self.grouping(seen.features)
         foreground = self.grouping.foreground(attention)
@@ -131,14 +135,21 @@ class PartsModel(KeepsPixels):
         )
         crops = [crop] if foreground.mean() > LEAST_SUBJECT else []
         return Sighting(
-            crops, np.dstack(list(attention)), seen.box, seen.cells, anchors, vectors, pose.astype(np.float32)
+            crops,
+            np.dstack(list(attention)),
+            seen.box,
+            seen.cells,
+            self.grouping.scores(seen.features),
+            anchors,
+            vectors,
+            pose.astype(np.float32),
         )
 
     def detect(self, backbone: Backbone, picture: Pixels) -> Sighting:
-        return self.sighting(self.look(backbone, picture), picture.shape)
+        return self.find(backbone, picture, round(FINER * self.settings.image_size))
 
     def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
-        found = self.detect(backbone, picture)
+        found = self.find(backbone, picture)
         if not found.head_crops:
             return None
         cells, pose = found.cells, found.pose
@@ -171,7 +182,7 @@ class PartsModel(KeepsPixels):
         rows, columns = (slice(int(span.start * scale), int(np.ceil(span.stop * scale))) for span in found.box)
         box = rows, columns
 
-        coarse = voted(pixels[box], np.dstack([found.masks[..., groups].sum(-1) for groups in self.groups]))
+        coarse = voted(pixels[box], part_masks(found.scores, self.groups))
         fine, colours = matted(pixels[box], coarse, scale_of(anchors.frame) / 6, HAIR if self.of_heads else BACKGROUND)
         masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
         masks[..., BACKGROUND] = 255

@@ -29,12 +29,13 @@ class PartsSettings(Settings):
 
     family: str = "parts"
     image_size: Annotated[int, Field(ge=112, le=560)] = 280
-    """The frozen network reads a picture with about as many pixels as a square of this side."""
+    """The frozen network reads a picture with about as many pixels as a square of this side. A picture that is
+    edited gets twice as many."""
     output_size: PositiveInt = 1536
     """The longest side at which a picture is edited."""
     slots: Annotated[int, Field(ge=FEWEST_PARTS, le=MOST_PARTS)] = 4
     slot_width: Annotated[int, Field(ge=8, le=256)] = 32
-    groups: Annotated[int, Field(ge=MOST_PARTS, le=64)] = 32
+    groups: Annotated[int, Field(ge=MOST_PARTS, le=64)] = 40
     """Slot attention finds this many groups, which is much finer than the parts."""
     parts: list[Part] = field(default_factory=list)
     """It is empty until the groups have been fitted."""

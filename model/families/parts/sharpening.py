@@ -11,14 +11,14 @@ from slotpaint.model.matting import matte, with_matte
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
 from slotpaint.model.transforms import scaled_shape
 
-SIDE = 144
+SIDE = 128
 """The vote is taken on about as many pixels as a square of this side."""
 VOTER_STEP = 5
 REACH = 0.1
-VOTE = 6.0
+VOTE = 3.0
 # A part whose logit is this far below the best cannot win a pixel. Colour alone would give dark eyes to dark hair.
 OUT_OF_THE_RUNNING = 6.0
-STEPS = 3
+STEPS = 2
 
 
 def voted(picture: Pixels, masks: Floats) -> Floats:

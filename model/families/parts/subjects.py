@@ -25,6 +25,8 @@ class Sighting(Detection):
 
     box: Box
     cells: Pixels
+    scores: Floats
+    """(rows, columns, groups)."""
     anchors: Anchors
     vectors: Floats
     """(groups, slot_width): unit vectors."""

@@ -15,6 +15,7 @@ from slotpaint.training.kmeans import spherical_kmeans
 # The close-up takes in this share of a usual subject on each side, and then this margin.
 COVERED = 0.99
 MARGIN = 1.12
+RIDGE = 1e-3
 
 
 def fit_queries(grouping: Grouping, features: Sequence[Tensor]) -> None:
@@ -22,6 +23,14 @@ def fit_queries(grouping: Grouping, features: Sequence[Tensor]) -> None:
     points = torch.cat([maps.flatten(1) for maps in features], 1).T.to(grouping.mean)
     grouping.mean.copy_(points.mean(0))
     grouping.queries.copy_(spherical_kmeans(F.normalize(points - points.mean(0), dim=1), len(grouping.queries)))
+
+
+def fit_readout(grouping: Grouping, features: Sequence[Tensor], attentions: Sequence[Floats]) -> None:
+    """Fit the readout to the attention, by ridge regression."""
+    inputs = F.pad(torch.cat([grouping.centred(maps).flatten(1) for maps in features], 1), (0, 0, 0, 1), value=1)
+    targets = torch.cat([torch.from_numpy(maps).flatten(1) for maps in attentions], 1).to(inputs)
+    ridge = RIDGE * inputs.shape[1] * torch.eye(len(inputs)).to(inputs)
+    grouping.readout.copy_(torch.linalg.solve(inputs @ inputs.T + ridge, inputs @ targets.T))
 
 
 def rim_shares(attentions: Sequence[Floats]) -> Floats:

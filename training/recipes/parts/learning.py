@@ -15,7 +15,7 @@ from slotpaint.model.families.parts.settings import Part
 from slotpaint.model.filters import floats, resize
 from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.training.recipes.parts.fitting import fit_queries, fit_template, rim_shares
+from slotpaint.training.recipes.parts.fitting import fit_queries, fit_readout, fit_template, rim_shares
 from slotpaint.training.recipes.parts.merging import Groups, Linkage, likeness
 
 # The parts are fitted and shown after this many pictures, while the others are read.
@@ -40,6 +40,7 @@ def fit(model: PartsModel, looks: Sequence[Look]) -> tuple[Linkage, float]:
     grouping = model.grouping
     fit_queries(grouping, [seen.features for seen in looks])
     attentions = [grouping(seen.features) for seen in looks]
+    fit_readout(grouping, [seen.features for seen in looks], attentions)
     rims = rim_shares(attentions)
     fit_template(grouping, attentions, (rims <= max(0.5, rims.min())).astype(np.float32))
     areas = np.stack([attention.mean((1, 2)) for attention in attentions])
@@ -64,7 +65,7 @@ def _overlaps(model: PartsModel, backbone: Backbone, pictures: Sequence[Pixels])
     overlaps = []
     for asked, picture in enumerate(track(pictures[:ASKED], "Naming the parts"), 1):
         if head := portraits.sketch(backbone, picture):
-            found = model.detect(backbone, picture)
+            found = model.find(backbone, picture)
             theirs = floats(resize(resize(head.masks, picture.shape)[found.box], found.masks.shape))
             shared = np.tensordot(found.masks, theirs, ((0, 1), (0, 1)))
             overlaps.append(np.stack([shared[groups].sum(0) for groups in model.groups]))

@@ -18,7 +18,7 @@ LAYOUT_WEIGHT = 0.3
 # Of two merges that are equally good, the one of smaller parts is preferred by this much.
 BALANCE = 0.1
 # These are shares of the rim, as `rim_shares` gives them. A group with more than the first is background.
-SURELY_BACKGROUND = 0.66
+SURELY_BACKGROUND = 0.74
 # A part with more than this is background, and so is one with more than the next that many pictures lack.
 BACKGROUND_PART = 0.52
 SCENERY = 0.38

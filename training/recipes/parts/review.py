@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations, count
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.sheets import grid, overlay
 from slotpaint.library.file import stored_arrays, write_arrays
 from slotpaint.model import checkpoint
+from slotpaint.model.families.parts.grouping import part_masks
 from slotpaint.model.families.parts.network import PartsModel
 from slotpaint.model.families.parts.settings import FEWEST_PARTS, MOST_PARTS, Part, PartsSettings
-from slotpaint.model.filters import floats, levels, resize
+from slotpaint.model.filters import floats, levels, ramp, resize, scaled
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.transforms import scaled_shape
@@ -36,30 +38,32 @@ NAME = re.compile(r"\w([\w -]{0,38}\w)?")
 @dataclass(frozen=True, eq=False)
 class Example:
     picture: Pixels
-    attention: Pixels
+    scores: Floats
     """(rows, columns, groups)."""
 
     @classmethod
     def of(cls, model: PartsModel, backbone: Backbone, picture: Pixels) -> "Example":
-        found = model.detect(backbone, picture)
+        found = model.find(backbone, picture)
         shown = picture[found.box]
-        return cls(resize(shown, scaled_shape(shown.shape, SIDE / max(shown.shape[:2]))), levels(found.masks))
+        return cls(resize(shown, scaled_shape(shown.shape, SIDE / max(shown.shape[:2]))), found.scores)
 
-    def mask(self, groups: Groups) -> Floats:
-        return np.asarray(resize(floats(self.attention[..., groups]).sum(-1), self.picture.shape))
+    def mask(self, parts: Sequence[Groups], number: int) -> Floats:
+        return np.asarray(resize(part_masks(self.scores, parts)[..., number].copy(), self.picture.shape))
 
 
 def sheet_of_all(examples: Sequence[Example], parts: Sequence[Groups]) -> Image.Image:
     """Return the examples with each part but the background in a tint of its own."""
-    tinted = (
-        overlay(Image.fromarray(each.picture), [Image.fromarray(levels(each.mask(part))) for part in parts[1:]], 0.45)
-        for each in examples
-    )
+    tinted = []
+    for each in examples:
+        masks = [Image.fromarray(levels(each.mask(parts, number))) for number in range(1, len(parts))]
+        tinted.append(overlay(Image.fromarray(each.picture), masks, 0.45))
     return grid(tinted, COLUMNS, SIDE)
 
 
 def write_review(folder: Path, linkage: Linkage, examples: Sequence[Example]) -> None:
-    arrays = {f"{name}-{n}": array for n, example in enumerate(examples) for name, array in vars(example).items()}
+    arrays: dict[str, NDArray[Any]] = {}
+    for number, example in enumerate(examples):
+        arrays |= {f"picture-{number}": example.picture, f"scores-{number}": example.scores.astype(np.float16)}
     write_arrays(folder / FILE, VERSION, {"examples": len(examples)}, vars(linkage) | arrays)
 
 
@@ -88,9 +92,7 @@ class Review:
         self._parts = list(cast(PartsSettings, self._checkpoint.settings).parts)
         with stored_arrays(folder / FILE, VERSION) as (index, stored):
             self._linkage = Linkage(stored["likeness"], stored["areas"])
-            self._examples = [
-                Example(stored[f"picture-{n}"], stored[f"attention-{n}"]) for n in range(index["examples"])
-            ]
+            self._examples = [Example(stored[f"picture-{n}"], stored[f"scores-{n}"]) for n in range(index["examples"])]
 
     @property
     def parts(self) -> list[PartSummary]:
@@ -110,11 +112,11 @@ class Review:
 
     def sheet(self, name: str) -> Image.Image:
         """Return a dozen pictures in which all but one part is dimmed."""
-        groups = self._named(name).groups
-        lights = [DIMMED + (1 - DIMMED) * (6 * each.mask(groups) - 2.5).clip(0, 1) for each in self._examples]
-        shown = (
-            levels(floats(each.picture) * light[..., None]) for each, light in zip(self._examples, lights, strict=True)
-        )
+        number = self._parts.index(self._named(name))
+        shown = []
+        for each in self._examples:
+            mask = each.mask([part.groups for part in self._parts], number)
+            shown.append(levels(scaled(floats(each.picture), DIMMED + (1 - DIMMED) * ramp(mask, 0.4, 0.6))))
         return grid(shown, COLUMNS, SIDE)
 
     def _merge(self, parts: Sequence[Part]) -> None:
