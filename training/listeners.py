@@ -22,7 +22,9 @@ class RunLog:
         if stage not in self._writers:
             folder = self._folder / "logs" / ("" if stage == TRAINING else stage)
             # A run that was killed may have logged past its last save.
-            self._writers[stage] = SummaryWriter(folder, purge_step=int(self._resumed_at[stage]) + 1, flush_secs=20)
+            self._writers[stage] = SummaryWriter(
+                folder, purge_step=int(self._resumed_at.get(stage, 0)) + 1, flush_secs=20
+            )
         return self._writers[stage]
 
     def __call__(self, event: Event) -> None:
