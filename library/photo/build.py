@@ -113,10 +113,8 @@ def copied(
 
 
 def summary(records: Sequence[Record], model: KeepsPixels) -> str:
-    """Return a sentence that counts a library's pictures and parts."""
-    counts = [sum(any(record.areas[group] for group in groups) for record in records) for groups in model.groups]
-    sizes = (f"{count} {name}" for count, name in zip(counts, model.part_names, strict=True))
-    return f"The library has the parts of {len(records):,} pictures: {', '.join(sizes)}."
+    """Return a sentence that counts a library's pictures and names their parts."""
+    return f"The library has the parts of {len(records):,} pictures: {', '.join(model.part_names)}."
 
 
 def write_library(

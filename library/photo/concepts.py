@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from slotpaint.errors import InputError, NotFound, Unavailable
 from slotpaint.folders import stored_name
 from slotpaint.library.concepts import ConceptLibrary, Tile
@@ -22,6 +24,8 @@ MOST_CUT_OFF = 0.04
 MOST_LIKE_CLOTHES = 0.5
 # So is hair that covers less of the close-up than this: a shaved head's scalp shows through it in the donor's colour.
 LEAST_HAIR = 0.018
+# Of other subjects, a part is not listed if it has less than this share of the area that it has where it is large.
+SLIVER = 0.12
 
 
 def _poor_hair(record: Record) -> bool:
@@ -57,9 +61,12 @@ class PhotoLibrary(ConceptLibrary):
         """Return a concept's slots from the pictures that are ready, with poor donors last."""
         self.check_concept(concept)
         part = self.concepts.index(concept)
+        records = [self._pooled(record) for record in self._stores[0].records() if record.listed]
+        areas = [record.areas[part] for record in records]
+        least = SLIVER * float(np.quantile(areas, 0.9)) if areas and not self._of_heads else 0
         candidates = []
-        for record in map(self._pooled, self._stores[0].records()):
-            if record.listed and record.areas[part]:
+        for record in records:
+            if record.areas[part] > least:
                 tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
                 poor = self._of_heads and part == HAIR and _poor_hair(record)
                 candidates.append(Candidate(tile, record.vectors[part], record.pose, poor))

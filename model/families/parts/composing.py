@@ -35,7 +35,7 @@ MIRRORED = 0.5
 # These are in sides of the subject's close-up.
 RIM = 0.012
 SEAM = 0.012
-GAP = 0.12
+GAP = 0.3
 # Holes are divided among the parts at this size.
 LAYOUT_SIDE = 192
 
@@ -112,7 +112,7 @@ def _closed_over(kept: Floats, gone: Floats, layers: Sequence[Layer], size: floa
         new |= resize(layer.opacity, shape) > 0.5
         beside |= resize(layer.beside, shape) > 0.5
     hole = dilate(resize(gone, shape) > 0.3, 1) > 0
-    bridging = beside & (distance_to(staying) + distance_to(new) < GAP * size * step * (1 + hole))
+    bridging = hole & beside & (distance_to(staying) + distance_to(new) < GAP * size * step)
     under_seam = (
         new & (distance_to(staying | bridging) < 3 * SEAM * size * step) & (erode(new | staying | bridging, 2) > 0)
     )
