@@ -4,6 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from PIL import Image
 
@@ -110,6 +111,13 @@ class LibraryView(ABC):
         self.wait(partial)
         tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
         return self.gallery(tile for tile in tiles if colour in (None, tile.colour))
+
+    def has_colour(self, id: str, colour: str) -> bool:
+        """Return whether the library lists a slot under this colour."""
+        if colour not in SWATCHES:
+            return False
+        lists = chain([self.kept.tiles()], map(self.built_in.tiles, self.built_in.concepts))
+        return any(tile.id == id and tile.colour == colour for tiles in lists for tile in tiles)
 
     def gallery(self, tiles: Iterable[Tile]) -> list[Tile]:
         """Return a list of tiles that a notebook shows as their thumbnails."""

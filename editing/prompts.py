@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.editing.references import Reference, Slot
+from slotpaint.editing.adjustments import Adjustment, no_effect
+from slotpaint.editing.references import Adjusted, Placed, Reference, Slot
 from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.inputs import Picture, as_picture
@@ -58,6 +59,8 @@ class Resolver(ABC, Generic[Resolved]):
         self.temperature = temperature
         self.warnings: list[str] = []
         self.rng = random.Random(seed)
+        self.targets: Sequence[Resolved] | None = None
+        """The slots that an edit's target picked, if the request has a target."""
 
     @abstractmethod
     def resolve(self, reference: Reference) -> list[Resolved]:
@@ -67,6 +70,27 @@ class Resolver(ABC, Generic[Resolved]):
         if warning not in self.warnings:
             self.warnings.append(warning)
 
+    def ignored(self, fields: Sequence[str], reason: str) -> None:
+        for field in fields:
+            self.warn(no_effect(field, reason))
+
+    def inner(self, outer: Placed | Adjusted) -> list[Resolved]:
+        """Resolve what is placed or adjusted, which is the edit's target if nothing is named."""
+        placing = [name for name in ("place", "fit", "scale", "flip", "behind") if getattr(outer, name, None)]
+        asked = outer.given if isinstance(outer, Adjusted) else placing
+        if outer.reference is None and self.targets is None:
+            field = next(iter(asked), "place")
+            raise InputError(field, "say which slot goes there, or is changed; alone, this applies to an edit's target")
+        slots = list(self.targets or ()) if outer.reference is None else self.resolve(outer.reference)
+        if not slots:
+            self.ignored(asked, "the picture has no such slot")
+        return slots
+
+    def without_movement(self, adjustment: Adjustment) -> Adjustment:
+        """Return what applies to a background of an adjustment, and warn of the rest."""
+        self.ignored(adjustment.movement, "a background cannot be moved")
+        return adjustment.unmoved()
+
     def result(self, model: str, image: Image.Image, slots: list[Slot]) -> Result:
         """Make a result with this request's seed, temperature and warnings. It clears the image's metadata."""
         image.info = {}
@@ -74,7 +98,8 @@ class Resolver(ABC, Generic[Resolved]):
 
     @staticmethod
     def not_a_reference(given: object) -> TypeError:
-        return TypeError(f"expected FromLibrary, FromConcept, FromPicture, Slot or Placed, not {type(given).__name__}")
+        name = type(given).__name__
+        return TypeError(f"expected FromLibrary, FromConcept, FromPicture, Slot, Placed or Adjusted, not {name}")
 
     def resolve_all(self, field: str, references: Sequence[Reference], may_be_empty: bool = False) -> list[Resolved]:
         """Resolve a whole prompt and check its length. Errors name the request's `field`."""

@@ -1,14 +1,18 @@
 """The recipe in an exported PNG. It holds the prompt that the picture shows, and never another picture."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
+from slotpaint.editing.adjustments import Adjustment, Stroke
+from slotpaint.editing.references import Slot, UploadId
 from slotpaint.errors import InputError, check_version
 
 VERSION = 1
 CHUNK = "slotpaint"
+ALWAYS_WRITTEN = ("concept", "id")
 
 
 class RecipeSlot(BaseModel):
@@ -17,6 +21,29 @@ class RecipeSlot(BaseModel):
     vector: list[float]
     concept: str | None = None
     id: str | None = None
+    adjustment: Adjustment | None = None
+    in_place: bool | None = None
+    """True if the slot keeps its pixels, and its strokes fit the picture that carries the recipe."""
+    bounds: tuple[float, float, float, float] | None = None
+    """The box of such a slot, if it is an object."""
+
+    @model_serializer(mode="wrap")
+    def _only_if_adjusted(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialise(self).items() if value is not None or name in ALWAYS_WRITTEN}
+
+    @classmethod
+    def of(cls, slot: Slot) -> Self:
+        # An upload's id is left out: while a server remembers that upload, the id would give its pixels.
+        stored = cls(vector=list(slot.vector), concept=slot.concept, id=None if UploadId.of(slot.id) else slot.id)
+        if slot.adjustment.given:
+            stored.adjustment = slot.adjustment
+        if slot.strokes and slot.in_place:
+            stored.in_place, stored.bounds = True, slot.bounds
+        return stored
+
+    @property
+    def fitting_strokes(self) -> Sequence[Stroke]:
+        return self.adjustment.strokes if self.adjustment and self.in_place else ()
 
 
 class _Versioned(BaseModel):

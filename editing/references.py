@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from PIL import Image, ImageColor
 
+from slotpaint.editing.adjustments import Adjustment, Stroke, check_scale, checked_strokes
 from slotpaint.editing.display import Card, Shown
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture
 
 MOST_CLICKS = 10
-LEAST_SCALE = 0.02
-MOST_SCALE = 20.0
 FILL_PREFIX = "fill-"
 
 
@@ -43,8 +42,11 @@ class Selector:
     """More points on the object."""
     exclude: Sequence[Point] = ()
     """Points that are not on it."""
+    strokes: Sequence[Stroke] = ()
+    """Corrections to the mask of what is picked, in any model."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "strokes", checked_strokes(self.strokes))
         pointed = self.box if self.at is None else self.at
         if sum(way is not None for way in (self.index, pointed, self.concept)) != 1:
             raise InputError("", "give exactly one of index, at and concept, or a box")
@@ -121,7 +123,7 @@ class UploadId:
 
 @dataclass(frozen=True)
 class Slot(Shown):
-    """A resolved slot. When it is used as a reference, only its vector and any fingerprint are read.
+    """A resolved slot. When it is used as a reference, its vector, fingerprint and adjustments are read.
 
     A model whose slots keep their pixels reads the id instead, and the image if the slot is not the library's.
     """
@@ -140,11 +142,24 @@ class Slot(Shown):
     canvas: bool = field(default=False, repr=False, compare=False)
     """If true, a prompt with no base is drawn into this slot's picture, and not into the face's."""
     place: Point | None = field(default=None, repr=False)
-    """With `scale` and `flip`, how an object that keeps its pixels has been placed. With None, it has not moved."""
+    """Where an object that keeps its pixels has been placed. With None, it has not moved."""
     scale: float | None = field(default=None, repr=False)
     flip: bool = field(default=False, repr=False)
     bounds: Bounds | None = field(default=None, repr=False, compare=False)
     """Left, top, right and bottom of such an object, as fractions of the picture."""
+    shift: Point | None = field(default=None, repr=False)
+    """With `scale`, `flip`, `colour` and `strokes`, how the slot has been adjusted. See `Adjusted`."""
+    colour: str | None = field(default=None, repr=False)
+    strokes: Sequence[Stroke] = field(default=(), repr=False)
+    in_place: bool = field(default=False, repr=False, compare=False)
+    """Whether a slot that keeps its pixels lies just where its own picture has it, so that its strokes still fit."""
+
+    @property
+    def adjustment(self) -> Adjustment:
+        return Adjustment(strokes=self.strokes, shift=self.shift, scale=self.scale, flip=self.flip, colour=self.colour)
+
+    def with_adjustment(self, adjustment: Adjustment) -> "Slot":
+        return replace(self, **adjustment.as_fields())
 
     def _card(self) -> Card:
         note = (self.id or "") if self.area is None else f"{self.area:.0%} of the picture"
@@ -155,7 +170,7 @@ class Slot(Shown):
 class Placed:
     """An object, moved so that its centre is at `place`. Several move together, by their mean centre.
 
-    The other fields are for a model that cuts objects out.
+    `fit` and `behind` are for a model that cuts objects out.
     """
 
     reference: "Reference | None"
@@ -176,17 +191,43 @@ class Placed:
             _check_point("place", self.place)
         if self.fit is not None:
             _check_box("fit", self.fit)
-        if self.scale is not None and not LEAST_SCALE <= self.scale <= MOST_SCALE:
-            raise InputError("scale", f"must be from {LEAST_SCALE} to {MOST_SCALE:g}")
+        check_scale(self.scale)
 
-    def only_place(self) -> Point:
-        """Return the place, for a model that can do nothing else with an object."""
-        for name in ("scale", "flip", "fit", "behind"):
+    def as_adjustment(self) -> Adjustment:
+        """Return the size and the flip, for a model that does not cut objects out."""
+        for name in ("fit", "behind"):
             if getattr(self, name):
                 raise InputError(name, "only a model that cuts objects out, such as photos, takes this")
-        if self.place is None:
+        if self.place is None and self.scale is None and not self.flip:
             raise InputError("place", "say where the object goes")
-        return self.place
+        return Adjustment(scale=self.scale, flip=self.flip)
 
 
-Reference = FromLibrary | FromConcept | FromPicture | Slot | Placed
+@dataclass(frozen=True)
+class Adjusted(Adjustment):
+    """A slot with its mask corrected, or nudged, resized, flipped or recoloured. Every model takes one."""
+
+    reference: "Reference | None"
+    """The slot to adjust. In a replacement, None stands for the edit's target."""
+
+
+Reference = FromLibrary | FromConcept | FromPicture | Slot | Placed | Adjusted
+
+
+def innermost(reference: Reference | None) -> Reference | None:
+    """Return what a reference names, without its placement and adjustments. None is an edit's target."""
+    while isinstance(reference, Placed | Adjusted):
+        reference = reference.reference
+    return reference
+
+
+def adjustment_of(reference: Reference | None) -> Adjustment:
+    """Return all that a reference says about adjusting its slot, without resolving that."""
+    match reference:
+        case Adjusted():
+            return adjustment_of(reference.reference).then(reference)
+        case Placed():
+            return adjustment_of(reference.reference).then(Adjustment(scale=reference.scale, flip=reference.flip))
+        case Slot():
+            return reference.adjustment
+    return Adjustment()

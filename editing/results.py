@@ -13,7 +13,7 @@ from PIL import Image
 
 from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_pictures, masked, own_card
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
-from slotpaint.editing.references import Slot, UploadId
+from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import png_bytes, shrink
@@ -89,11 +89,7 @@ class Result(Shown):
             fingerprint=self.fingerprint,
             seed=self.seed,
             temperature=self.temperature,
-            # An upload's id is left out: while a server remembers that upload, the id would give its pixels.
-            slots=[
-                RecipeSlot(vector=list(slot.vector), concept=slot.concept, id=None if UploadId.of(slot.id) else slot.id)
-                for slot in self.slots
-            ],
+            slots=list(map(RecipeSlot.of, self.slots)),
             at=next((person.centre for person in self.people if person.chosen), None),
         )
         return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=None if stored.at else {"at"})})

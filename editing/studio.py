@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.arrays import SlotArrays, slot_arrays
+from slotpaint.editing.brush import marks_of
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Placed, Reference, Selector, plain_selector
+from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, plain_selector
 from slotpaint.editing.results import Result, results_gallery
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
@@ -27,6 +29,8 @@ from slotpaint.tasks import Setup
 FEATURED_CONCEPT = "hair"
 """What people most want to swap, in a model of parts that has it."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
+NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")
+ALWAYS_PRESERVED = no_effect("preserve", "this model's slots keep their pixels, so it never redraws a whole picture")
 
 
 def check_count(k: int) -> None:
@@ -170,6 +174,23 @@ class Studio(ABC):
         """Move an object, with its shadow and its reflection, so that its centre is at `place`."""
         return self.replace(image, target, Placed(None, place), preserve=preserve)
 
+    def adjust(
+        self,
+        image: Picture,
+        target: Selector | str,
+        *,
+        shift: Point | None = None,
+        scale: float | None = None,
+        flip: bool = False,
+        colour: str | None = None,
+    ) -> Result:
+        """Nudge, resize, flip or recolour a part of a picture. `Adjusted` does the same to a replacement."""
+        return self.replace(image, target, Adjusted(None, shift=shift, scale=scale, flip=flip, colour=colour))
+
+    def locate(self, slot: Reference) -> Result:
+        """Return the picture that a slot's pixels come from, and the slot with its mask there. Strokes apply to it."""
+        raise InputError("model", f"the slots of {self.name} keep no pixels, so their masks are those of a drawing")
+
     def variations(
         self,
         image: Picture,
@@ -190,7 +211,7 @@ class Studio(ABC):
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""
         with within("target"):
             selector = plain_selector(target)
-        opened = self.open(image, at=selector.at)
+        opened = self._open_at(image, selector.at)
         size = opened.image.size
         masks = [np.asarray(slot.mask.resize(size, Image.Resampling.BICUBIC)) for slot in opened.slots if slot.mask]
         with within("target"):
@@ -206,15 +227,22 @@ class Studio(ABC):
                 raise InputError("concept", NO_SUCH_SLOT)
         # A model's masks have soft edges and faint stains, which a cut-out should not.
         opacity = ((np.sum([masks[index] for index in chosen], 0, np.float32) / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)
+        if selector.strokes:
+            opacity = marks_of(selector.strokes, opacity.shape).applied(opacity)
         picture = only_where(opened.image, (255 * opacity).round().astype(np.uint8))
-        return replace(opened, image=picture, slots=[opened.slots[index] for index in chosen])
+        slots = [replace(opened.slots[index], strokes=selector.strokes) for index in chosen]
+        return replace(opened, image=picture, slots=slots)
+
+    def _open_at(self, image: Picture, at: Point | None) -> Result:
+        """Open a picture, and let a selector's point choose among its people if the model tells them apart."""
+        return self.open(image)
 
     def counterpart(self, image: Picture, target: Selector) -> Selector:
         """Return a selector that picks in a donor picture what `target` picks in `image`.
 
         Photographs are framed in many ways, so for them it names the part and not a position.
         """
-        return target
+        return replace(target, strokes=())
 
     @abstractmethod
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from slotpaint.editing.adjustments import UNADJUSTED, no_effect
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.drawn.comparing import compare
 from slotpaint.editing.references import Slot
@@ -11,7 +12,7 @@ from slotpaint.server import replies, requests
 from slotpaint.server.uploads import uploaded
 
 
-class SourcedSlot(requests.Described):
+class SourcedSlot(requests.Described, requests.Brushed):
     """A slot of `model` and its source: a library `id`, or else `picture`, an index into `pictures`."""
 
     vector: list[float] = Field(max_length=4096)
@@ -26,6 +27,8 @@ class SourcedSlot(requests.Described):
     place: requests.Point | None = None
     scale: float | None = None
     flip: bool = False
+    shift: requests.Pair | None = None
+    colour: str | None = None
 
 
 class CompareBody(requests.ModelBody):
@@ -71,6 +74,9 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
                 pictures.append(uploaded(text))
         slots = [(Slot(slot.vector, id=slot.id, fingerprint=slot.fingerprint), slot.picture) for slot in body.slots]
         results = compare(first, second, slots, pictures, seed=body.seed, temperature=body.temperature)
+        for name in ("place", *UNADJUSTED.as_fields()):
+            if any(getattr(slot, name) for slot in body.slots):
+                results[0].warnings.append(no_effect(name, "models are compared by what they draw from vectors alone"))
         return Compared(
             sides=[
                 Side(model=result.model, image=replies.encoded(result.image), warnings=result.warnings)

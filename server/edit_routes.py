@@ -7,8 +7,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 
+from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.results import Result
+from slotpaint.editing.studio import Studio
 from slotpaint.errors import TooLarge, within
 from slotpaint.events import Event, Progress, listening
 from slotpaint.imaging.pictures import shrink
@@ -42,27 +44,32 @@ def _png_reply(png: bytes, warnings: list[str]) -> Response:
     return Response(png, headers={WARNINGS_HEADER: header} if warnings else None, media_type="image/png")
 
 
-def _drawn(result: Result, body: requests.DrawBody, uploads: Uploads, accept: str) -> Response | replies.Drawn:
+def _drawn(result: Result, body: requests.DrawBody, context: requests.Context, accept: str) -> Response | replies.Drawn:
     """Return the PNG itself if the client accepts one, and otherwise the JSON reply."""
     png = result.png(body.recipe)
+    warnings = context.with_warnings(result.warnings)
     if "image/png" in accept.lower():
-        return _png_reply(png, result.warnings)
-    slots = _slots(result, uploads, body.echo_images)
-    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=result.warnings)
+        if getattr(body, "masks", False):
+            warnings.append(no_effect("masks", "a PNG holds the picture alone, so ask for JSON"))
+        return _png_reply(png, warnings)
+    slots = _slots(result, context.uploads, body.echo_images)
+    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=warnings)
 
 
-def _prompted(draw: Callable[..., Result], body: requests.CompleteBody, accept: str) -> Response | replies.Drawn:
+def _prompted(
+    studio: Studio, draw: Callable[..., Result], body: requests.CompleteBody, accept: str
+) -> Response | replies.Drawn:
     """Answer `/compose` or `/complete`, with `draw` as the studio's method."""
-    uploads = Uploads()
+    context = requests.Context(studio.library)
     base = None
     shown = None
     if body.base:
         with within("base"):
-            base = uploads.picture(body.base.image)
-            shown = requests.references("slots", body.base.slots, uploads) if body.base.slots else None
-    slots = requests.references("slots", body.slots, uploads)
+            base = context.uploads.picture(body.base.image)
+            shown = requests.references("slots", body.base.slots, context) if body.base.slots else None
+    slots = requests.references("slots", body.slots, context)
     result = draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=shown, masks=body.masks)
-    return _drawn(result, body, uploads, accept)
+    return _drawn(result, body, context, accept)
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
@@ -133,47 +140,59 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             return _png_reply(png, result.warnings)
         return replies.CutOut(image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings)
 
+    @router.post("/locate")
+    def locate(body: requests.LocateBody) -> replies.Located:
+        """Get the picture that a slot's pixels come from, and its mask there, to correct with strokes."""
+        studio = catalogue.studio(body.model)
+        context = requests.Context(studio.library)
+        result = studio.locate(body.slot.reference("slot", context))
+        [slot] = slot_infos(result.slots)
+        return replies.Located(image=encoded(result.image), slot=slot, warnings=context.with_warnings(result.warnings))
+
     @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
     def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:
         """Draw a picture from a prompt of slots."""
-        return _prompted(catalogue.studio(body.model).compose, body, accept)
+        studio = catalogue.studio(body.model)
+        return _prompted(studio, studio.compose, body, accept)
 
     @router.post("/complete", response_model=replies.Drawn, responses=OR_PNG)
     def complete(body: requests.CompleteBody, accept: Accept = "") -> Response | replies.Drawn:
         """Add the slots that a partial prompt lacks, and draw it. An empty prompt gives a wholly new picture."""
-        return _prompted(catalogue.studio(body.model).complete, body, accept)
+        studio = catalogue.studio(body.model)
+        return _prompted(studio, studio.complete, body, accept)
 
     @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
     def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:
         """Draw a random prompt from the library: a slot of each concept, or a background with objects or towers."""
         options = body.model_dump(exclude={"model", "recipe", "echo_images"})
-        return _drawn(catalogue.studio(body.model).shuffle(**options), body, Uploads(), accept)
+        studio = catalogue.studio(body.model)
+        return _drawn(studio.shuffle(**options), body, requests.Context(studio.library), accept)
 
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
     def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
         """Replace a slot of a picture. A null `target` adds a slot, and a null `replacement` removes the target."""
-        uploads = Uploads()
         studio = catalogue.studio(body.model)
-        picture = uploads.picture(body.image)
+        context = requests.Context(studio.library)
+        picture = context.uploads.picture(body.image)
         target = body.target_selector()
-        replacement = body.replacement.reference("replacement", uploads) if body.replacement else None
+        replacement = body.replacement.reference("replacement", context) if body.replacement else None
         result = studio.replace(picture, target, replacement, **body.options())
-        return _drawn(result, body, uploads, accept)
+        return _drawn(result, body, context, accept)
 
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:
         """Make the same edit with each of several replacements, decoded as one batch."""
         requests.check_pixels("replacements", body.replacements)
-        uploads = Uploads()
         studio = catalogue.studio(body.model)
-        picture = uploads.picture(body.image)
+        context = requests.Context(studio.library)
+        picture = context.uploads.picture(body.image)
         full_size = body.preserve or "keep_pixels" in catalogue.listing(body.model).abilities
         if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)
         target = body.target_selector()
         replacements = [
-            replacement.reference(f"replacements[{number}]", uploads) if replacement else None
+            replacement.reference(f"replacements[{number}]", context) if replacement else None
             for number, replacement in enumerate(body.replacements)
         ]
         results = studio.variations(picture, target, replacements, **body.options())
@@ -181,7 +200,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             images=[encoded(result.png(body.recipe)) for result in results],
             seed=body.seed,
             slots=[slot_infos(result.slots) for result in results],
-            warnings=results[0].warnings,
+            warnings=context.with_warnings(results[0].warnings),
         )
 
     return router

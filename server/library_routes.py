@@ -7,13 +7,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 
+from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.references import adjustment_of
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import jpeg_bytes, png_bytes, shrink
 from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
-from slotpaint.server.uploads import Uploads, uploaded
+from slotpaint.server.uploads import uploaded
 from slotpaint.tasks import Setup
 
 LARGEST_PICTURE = 2048
@@ -104,11 +106,14 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         catalogue.studio(model).library.kept.delete(id)
 
     @router.post("/similar")
-    def similar(body: requests.SimilarBody) -> replies.Tiles:
+    def similar(body: requests.SimilarBody) -> replies.Similar:
         """Find the library slots that look most like a given slot, best first."""
         studio = catalogue.studio(body.model)
-        tiles = studio.similar(body.slot.reference("slot", Uploads()), body.k)
-        return replies.Tiles(slots=[replies.TileInfo.of(tile, studio) for tile in tiles])
+        context = requests.Context(studio.library)
+        slot = body.slot.reference("slot", context)
+        tiles = [replies.TileInfo.of(tile, studio) for tile in studio.similar(slot, body.k)]
+        ignored = [no_effect(name, "the search is by the slot's vector") for name in adjustment_of(slot).given]
+        return replies.Similar(slots=tiles, warnings=context.with_warnings(ignored))
 
     @router.post("/suggest")
     def suggest(body: requests.SuggestBody) -> replies.Page:

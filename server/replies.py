@@ -8,6 +8,7 @@ from urllib.parse import quote
 from PIL import Image
 from pydantic import BaseModel
 
+from slotpaint.editing.adjustments import Stroke
 from slotpaint.editing.catalogue import Ability, Listing
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
@@ -159,6 +160,10 @@ class Tiles(BaseModel):
     slots: list[TileInfo]
 
 
+class Similar(Tiles):
+    warnings: list[str]
+
+
 class Page(Tiles):
     """One page of slots, out of `total`. `notice` explains a library that is empty or incomplete."""
 
@@ -181,11 +186,15 @@ class SlotInfo(BaseModel):
     """The upload that holds this slot's pixels, as it was sent. Only the first slot of each upload has it."""
     canvas: bool = False
     place: tuple[float, float] | None = None
-    """With `scale` and `flip`, how an object that keeps its pixels has been placed."""
+    """Where an object that keeps its pixels has been placed."""
     scale: float | None = None
     flip: bool = False
     bounds: tuple[float, float, float, float] | None = None
     """Left, top, right and bottom of such an object, as fractions of the picture."""
+    shift: tuple[float, float] | None = None
+    """With `scale`, `flip`, `colour` and `strokes`, how the slot has been adjusted."""
+    colour: str | None = None
+    strokes: list[Stroke] = []
 
 
 def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
@@ -202,9 +211,8 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
             image=images[index] if images else None,
             canvas=slot.canvas,
             place=slot.place,
-            scale=slot.scale,
-            flip=slot.flip,
             bounds=slot.bounds,
+            **slot.adjustment.as_fields(),
         )
         for index, slot in enumerate(slots)
     ]
@@ -225,6 +233,14 @@ class CutOut(BaseModel):
 
     image: str
     slots: list[SlotInfo]
+    warnings: list[str]
+
+
+class Located(BaseModel):
+    """The picture that a slot's pixels come from, as a base64 PNG, and the slot with its mask there."""
+
+    image: str
+    slot: SlotInfo
     warnings: list[str]
 
 

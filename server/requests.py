@@ -5,10 +5,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, StringConstraints, model_validator
 
+from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
 from slotpaint.editing.drawn.arranging import MOST_TOWERS
+from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import (
     MOST_CLICKS,
+    Adjusted,
     Fill,
     FromConcept,
     FromLibrary,
@@ -28,6 +31,7 @@ from slotpaint.server.uploads import Uploads, file_bytes
 MAX_VARIATIONS = 32
 MAX_LISTED = 500
 MAX_DONOR_PIXELS = 200_000_000
+ONLY_DESCRIBES = "it only describes a slot in a reply"
 
 
 def _not_blank(text: str) -> str:
@@ -40,6 +44,7 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
 Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Box = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Temperature = Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)]
@@ -49,11 +54,44 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+class Context:
+    """What one request's references are read with, and the warnings that reading them gives."""
+
+    def __init__(self, library: LibraryView) -> None:
+        self.library = library
+        self.uploads = Uploads()
+        self.warnings: list[str] = []
+
+    def with_warnings(self, others: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys([*others, *self.warnings]))
+
+
 def _tuple(numbers: list[float] | None) -> Any:
     return numbers and tuple(numbers)
 
 
-class SelectorBody(Body):
+class StrokeBody(Body):
+    """One stroke of a round brush, which adds what it covers to a mask, or erases that."""
+
+    points: list[Pair] = Field(min_length=1, max_length=MOST_POINTS, description="Its path, as fractions.")
+    radius: float = Field(default=0.02, description="As a fraction of the picture's longer side, up to 0.25.")
+    erase: bool = False
+
+
+class Brushed(Body):
+    strokes: list[StrokeBody] = Field(
+        default=[], max_length=MOST_STROKES, description="Corrections to the mask, in the slot's own picture."
+    )
+
+    def brush_strokes(self) -> list[Stroke]:
+        strokes = []
+        for number, stroke in enumerate(self.strokes):
+            with within(f"strokes[{number}]"):
+                strokes.append(Stroke([*map(_tuple, stroke.points)], stroke.radius, stroke.erase))
+        return strokes
+
+
+class SelectorBody(Brushed):
     """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
 
     A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
@@ -68,17 +106,17 @@ class SelectorBody(Body):
 
     def selector(self) -> Selector:
         clicks = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
+        clicks["strokes"] = self.brush_strokes()
         return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
 
 
 class Described(Body):
-    """Fields that replies give about a slot. They are accepted and ignored, so that a slot can be sent back."""
+    """Fields that replies give about a slot. They are accepted so that a slot can be sent back, and have no effect."""
 
     mask: str | None = None
     area: float | None = None
     centre: Point | None = None
     thumbnail: str | None = None
-    colour: str | None = None
     kept: bool | None = None
     score: float | None = None
     bounds: list[float] | None = None
@@ -96,9 +134,11 @@ class ReferenceBody(Described, SelectorBody):
     fingerprint: Name | None = None
     place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
     scale: float | None = Field(
-        default=None, description="An object's size. At 1 it takes the same share of the picture."
+        default=None, description="Its size. At 1 an object takes the same share of the picture."
     )
-    flip: bool = Field(default=False, description="Mirror an object from left to right.")
+    flip: bool = Field(default=False, description="Mirror it from left to right.")
+    shift: Pair | None = Field(default=None, description="Nudge it right and down, by fractions of the picture.")
+    colour: str | None = Field(default=None, description="Recolour it, by a name such as red or blond, or #b45f2b.")
     fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
     behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
     fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
@@ -116,7 +156,12 @@ class ReferenceBody(Described, SelectorBody):
             raise ValueError("box, include and exclude outline an object of an image, so give the image too")
         elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
             raise ValueError("at and index pick a slot of an image, so give the image too")
-        elif self.vector is None and self.id is None and self.concept is None and not self._is_placed:
+        elif (
+            self.vector is None
+            and self.id is None
+            and self.concept is None
+            and not (self._is_placed or self._is_adjusted)
+        ):
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
 
@@ -124,14 +169,46 @@ class ReferenceBody(Described, SelectorBody):
     def _is_placed(self) -> bool:
         return bool(self.place or self.fit or self.flip or self.behind or self.scale is not None)
 
-    def reference(self, field: str, uploads: Uploads) -> Reference:
+    @property
+    def _is_adjusted(self) -> bool:
+        return bool(self.shift or self.strokes) or self.colour is not None
+
+    def _ignored(self) -> list[str]:
+        """Return a warning for each field that decides nothing, unless this is a reply's slot that was sent back."""
+        if (self.thumbnail is not None and self.id is not None) or (self.index is not None and self.vector is not None):
+            return []
+        reasons = dict.fromkeys(Described.model_fields, ONLY_DESCRIBES)
+        reasons["mask"] += "; correct a mask with `strokes`"
+        reasons["centre"] += "; move a slot with `place` or `shift`"
+        if self.vector is None:
+            reasons["fingerprint"] = "it only checks a vector"
+        if self.id is not None:
+            reasons["index"] = "the id names the slot"
+        ignored = [no_effect(name, reason) for name, reason in reasons.items() if getattr(self, name) is not None]
+        if self.canvas and self.id is None and self.vector is None:
+            ignored.append(no_effect("canvas", "it goes with an id"))
+        return ignored
+
+    def reference(self, field: str, context: Context) -> Reference:
         """Convert to editing's own type. Errors name the request's `field`."""
-        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept))
+        context.warnings += self._ignored()
+        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept, self.fill))
         with within(field):
-            if not self._is_placed:
-                return self._unplaced(uploads)
+            reference = self._unplaced(context.uploads) if named else None
+            # A library's slot is listed with its colour, and must stay as it is when that is sent back.
+            is_listed = (
+                self.id and self.colour and self.vector is None and context.library.has_colour(self.id, self.colour)
+            )
+            if is_listed and self.thumbnail is None:
+                context.warnings.append(no_effect("colour", f"the library lists this slot as {self.colour} already"))
+            if self._is_adjusted:
+                strokes = () if isinstance(reference, FromPicture) else self.brush_strokes()
+                colour = None if is_listed else self.colour
+                reference = Adjusted(reference, shift=_tuple(self.shift), colour=colour, strokes=strokes)
+            if reference and not self._is_placed:
+                return reference
             how = self.model_dump(include={"scale", "flip", "behind"})
-            return Placed(self._unplaced(uploads) if named else None, _tuple(self.place), fit=_tuple(self.fit), **how)
+            return Placed(reference, _tuple(self.place), fit=_tuple(self.fit), **how)
 
     def _unplaced(self, uploads: Uploads) -> Reference:
         if self.fill is not None:
@@ -156,9 +233,9 @@ def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
         raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
 
 
-def references(field: str, bodies: list[ReferenceBody], uploads: Uploads) -> list[Reference]:
+def references(field: str, bodies: list[ReferenceBody], context: Context) -> list[Reference]:
     check_pixels(field, bodies)
-    return [body.reference(f"{field}[{number}]", uploads) for number, body in enumerate(bodies)]
+    return [body.reference(f"{field}[{number}]", context) for number, body in enumerate(bodies)]
 
 
 def selector(field: str, body: SelectorBody) -> Selector:
@@ -284,6 +361,12 @@ class SimilarBody(ModelBody):
 
     slot: ReferenceBody
     k: int = Field(default=12, ge=1, le=MAX_LISTED)
+
+
+class LocateBody(ModelBody):
+    """A slot that keeps its pixels."""
+
+    slot: ReferenceBody
 
 
 class KeepBody(Upload):

@@ -15,8 +15,10 @@ from slotpaint import events
 from slotpaint.errors import Cancelled, InputError, NotFound, TooLarge, Unavailable
 
 if TYPE_CHECKING:
+    from slotpaint.editing.adjustments import Stroke
     from slotpaint.editing.arrays import SlotArrays
     from slotpaint.editing.references import (
+        Adjusted,
         Fill,
         FromConcept,
         FromLibrary,
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from slotpaint.training.spec import TrainingSpec
 
 __all__ = [
+    "Adjusted",
     "Cancelled",
     "Concept",
     "Editor",
@@ -55,6 +58,7 @@ __all__ = [
     "Selector",
     "Slot",
     "SlotArrays",
+    "Stroke",
     "Studio",
     "Tile",
     "TooLarge",
@@ -77,7 +81,9 @@ _HOMES = {
     "server.notebook": ("Editor", "edit"),
     "editing.arrays": ("SlotArrays",),
     "library.concepts": ("Tile",),
+    "editing.adjustments": ("Stroke",),
     "editing.references": (
+        "Adjusted",
         "Fill",
         "FromConcept",
         "FromLibrary",

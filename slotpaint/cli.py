@@ -19,10 +19,13 @@ BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
 PAPER_PRESETS = "the paper's: 3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
 SELECTOR_HELP = "a concept such as hair, a slot's index, a point as X,Y in fractions, or a box as LEFT,TOP,RIGHT,BOTTOM"
-PLACE_HELP = "X,Y in fractions; the model photos also takes scale=S, flip and behind, as in 0.3,0.7,scale=2,flip"
+PLACE_HELP = (
+    "X,Y in fractions for an object, and any of right=R, down=D, scale=S, flip and colour=C, "
+    "as in down=0.02,scale=1.1; the model photos also takes behind"
+)
 SLOT_HELP = (
     "a concept (drawn by the seed), a library id, fill=COLOUR, or PICTURE:SELECTOR such as friend.png:hair; "
-    f"@PLACE after it places an object, by {PLACE_HELP}"
+    f"@PLACE after it places or adjusts it, by {PLACE_HELP}"
 )
 
 
@@ -240,13 +243,14 @@ def build_parser() -> argparse.ArgumentParser:
     _add_evaluation(command("evaluate", "measure a model as the SLATE paper does: report.json and report.html"))
     _add_experiments(command("experiment", "compare TSPN with DSPN, as its paper does"))
 
-    replace = command("replace", "replace, add, move or remove a slot in pictures")
+    replace = command("replace", "replace, add, move, recolour or remove a slot in pictures")
     replace.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP}; leave it out to add")
-    new = replace.add_mutually_exclusive_group(required=True)
+    new = replace.add_mutually_exclusive_group()
     new.add_argument("--with", "--replacement", dest="replacement", metavar="SLOT", help=f"{SLOT_HELP}; or a picture")
-    new.add_argument("--move", metavar="PLACE", help=f"move the target, an object, to {PLACE_HELP}")
+    new.add_argument("--move", metavar="PLACE", help=f"move the target, by {PLACE_HELP}")
     new.add_argument("--fill", metavar="COLOUR", help="make the background one colour, such as white or '#ffeedd'")
     new.add_argument("--remove", action="store_true", help="remove the target")
+    replace.add_argument("--colour", "--color", help="recolour the new slot or else the target, as red or '#b45f2b'")
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 
     compose = command("compose", "draw pictures from a prompt of slots")
@@ -275,7 +279,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    args = build_parser().parse_args(argv)
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if (
+        args.command == "replace"
+        and not args.remove
+        and {args.replacement, args.move, args.fill, args.colour} == {None}
+    ):
+        parser.error("replace needs one of the arguments --with, --move, --fill, --remove and --colour")
     keep_freed_memory()
     try:
         return args.run(args) or 0

@@ -9,7 +9,18 @@ from typing import Any
 
 import slotpaint
 from slotpaint.batch import Job, picture_jobs, run_jobs
-from slotpaint.editing.references import Fill, FromConcept, FromLibrary, FromPicture, Placed, Reference, Selector
+from slotpaint.editing.adjustments import rgb_of
+from slotpaint.editing.references import (
+    Adjusted,
+    Fill,
+    FromConcept,
+    FromLibrary,
+    FromPicture,
+    Placed,
+    Reference,
+    Selector,
+    innermost,
+)
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
@@ -18,7 +29,7 @@ from slotpaint.imaging.framing import Point
 
 NUMBER = r"\s*(-?\d*\.?\d+)\s*"
 FILL = "fill="
-PLACE_FORM = "X,Y in fractions, with any of scale=S, flip and behind after it or instead"
+PLACE_FORM = "X,Y in fractions, with any of right=R, down=D, scale=S, flip, behind and colour=C after it or instead"
 
 
 def _point(text: str) -> Point | None:
@@ -36,20 +47,32 @@ def parse_selector(text: str) -> Selector:
 
 
 def _placement(text: str) -> dict[str, Any]:
-    """Parse `X,Y,scale=S,flip,behind`, or any part of it, into arguments for `Placed`. Any other text gives none."""
+    """Parse `X,Y,right=R,down=D,scale=S,flip,behind,colour=C`, or any part of it. Any other text gives nothing."""
     words = [word.strip() for word in text.split(",")]
     how: dict[str, Any] = {}
     if point := _point(",".join(words[:2])):
         how["place"] = point
         del words[:2]
     for word in words:
-        if scale := re.fullmatch(f"scale={NUMBER}", word):
-            how["scale"] = float(scale[1])
+        if number := re.fullmatch(f"(scale|right|down)={NUMBER}", word):
+            how[number[1]] = float(number[2])
+        elif colour := re.fullmatch("colou?r=(.+)", word):
+            how["colour"] = colour[1]
         elif word in ("flip", "behind"):
             how[word] = True
         else:
             return {}
     return how
+
+
+def _changed(reference: Reference | None, how: dict[str, Any]) -> Reference:
+    """Apply what `_placement` parsed. With no reference, it applies to an edit's target."""
+    placing = {name: how[name] for name in ("place", "scale", "flip", "behind") if name in how}
+    if placing.keys() == how.keys():
+        return Placed(reference, **placing)
+    shift = (how.get("right", 0), how.get("down", 0)) if how.keys() & {"right", "down"} else None
+    adjusted = Adjusted(reference, shift=shift, colour=how.get("colour"))
+    return Placed(adjusted, **placing) if placing else adjusted
 
 
 def _without_place(text: str) -> tuple[str, dict[str, Any]]:
@@ -60,7 +83,7 @@ def _without_place(text: str) -> tuple[str, dict[str, Any]]:
 
 def _at(reference: Reference, text: str) -> Reference:
     """Apply the `@PLACE` that ends `text`, if there is one."""
-    return Placed(reference, **how) if (how := _without_place(text)[1]) else reference
+    return _changed(reference, how) if (how := _without_place(text)[1]) else reference
 
 
 def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] | None:
@@ -119,6 +142,11 @@ def _target(studio: Studio, text: str) -> Selector:
 
 
 def replace(args: Namespace) -> int:
+    is_given = any(flag is not None for flag in (args.replacement, args.move, args.fill))
+    if args.colour is not None and (args.remove or not (is_given or args.target)):
+        raise InputError("--colour", "give a --target to recolour, or a slot --with, and do not --remove it")
+    if args.colour is not None:
+        rgb_of(args.colour)
     studio = _load(args)
     target = None if args.target is None else _target(studio, args.target)
     replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target)
@@ -126,7 +154,7 @@ def replace(args: Namespace) -> int:
         if target is None or not (how := _placement(args.move)):
             raise InputError("--move", f"give a --target, and the point that it goes to as {PLACE_FORM}")
         with within("--move"):
-            replacement = Placed(None, **how)
+            replacement = _changed(None, how)
     if args.fill is not None:
         replacement = Fill(args.fill)
 
@@ -134,12 +162,13 @@ def replace(args: Namespace) -> int:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
         picture = read_file(job.source)
         new = replacement
-        if isinstance(new, FromPicture) and target is not None and new.selector is target:
-            new = FromPicture(new.image, studio.counterpart(picture, target))
+        if isinstance(donor := innermost(new), FromPicture) and target is not None and donor.selector is target:
+            new = _at(FromPicture(donor.image, studio.counterpart(picture, target)), args.replacement)
+        if args.colour is not None:
+            new = Adjusted(new, colour=args.colour)
         return _saved(studio.replace(picture, target, new, **options), job)
 
-    named = replacement.reference if isinstance(replacement, Placed) else replacement
-    donors = _donor_files([args.replacement], target) if isinstance(named, FromPicture) else []
+    donors = _donor_files([args.replacement], target) if isinstance(innermost(replacement), FromPicture) else []
     return run_jobs(picture_jobs(args.inputs, args.out), work, donors)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from slotpaint.editing.cutouts.items import Item
+from slotpaint.editing.cutouts.items import Item, with_corrections
+from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import FILL_PREFIX
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.cutouts import Cutout, CutsOut, Layer, Rendering, ScenePrompt, union
@@ -30,8 +31,10 @@ def _covering(backdrop: Pixels, frame: Pixels) -> Pixels:
 class Drawing:
     """A prompt, and the slot whose picture it is drawn into."""
 
-    def __init__(self, items: Sequence[Item], frame: Item) -> None:
-        self.items = [item.fitted_in(frame.picture) for item in items]
+    def __init__(self, items: Sequence[Item], frame: Item, removed: Sequence[Item] = ()) -> None:
+        """`removed` are objects that may have corrected masks, besides those of `items`."""
+        known = [*items, *removed]
+        self.items = [item.fitted_in(frame.picture) if item.cutout else with_corrections(item, known) for item in items]
         self.frame = frame
 
     @property
@@ -64,6 +67,15 @@ class Drawing:
         return ScenePrompt(picture, objects, layers, shadows=background is not None)
 
     def image(self, rendering: Rendering) -> Image.Image:
+        """Return the finished picture, in which the slots have their new colours."""
+        image = self._assembled(rendering)
+        if any(item.colour for item in self.items):
+            for item, mask in zip(self.items, self._visible(rendering.layers, rendering.pixels.shape), strict=True):
+                if item.colour:
+                    image = recoloured(image, mask, item.colour)
+        return image
+
+    def _assembled(self, rendering: Rendering) -> Image.Image:
         """Return the picture at its upload's size. It is transparent where there is no background, or that was so."""
         upload = self.frame.upload or Image.fromarray(self.frame.picture)
         covered = union(rendering.pixels, filter(None, rendering.layers))
@@ -91,11 +103,14 @@ class Drawing:
         """Return where each slot shows, given its layers. The first slot takes what is left, if none is a background."""
         zoom = min(MASK_SIDE / max(self.frame.picture.shape), 1)
         shape = tuple(max(round(side * zoom), 1) for side in self.frame.picture.shape[:2])
-        left = np.full(shape, 255, np.uint8)
+        return list(map(Image.fromarray, self._visible(layers, shape)))
+
+    def _visible(self, layers: Sequence[Cutout | None], shape: tuple[int, ...]) -> list[Pixels]:
+        left = np.full(shape[:2], 255, np.uint8)
         masks = []
         for layer in reversed(layers):
             masks.append(np.minimum(resize(layer.whole_mask(), shape), left) if layer else np.zeros_like(left))
             left -= masks[-1]
         if self.background is None:
             masks[-1] += left
-        return [Image.fromarray(masks.pop() if item.cutout else left) for item in self.items]
+        return [masks.pop() if item.cutout else left for item in self.items]

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from slotpaint.editing.references import LEAST_SCALE, MOST_SCALE
+from slotpaint.editing.adjustments import LEAST_SCALE, MOST_SCALE, Adjustment, Stroke
+from slotpaint.editing.brush import ERASED, marks_of
+from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.model.cutouts import Cutout
+from slotpaint.model.filters import floats, levels
 from slotpaint.model.portraits import Floats, Pixels
 
 # A replacement takes the old object's height, unless it would then be more than this many times as wide.
@@ -36,10 +39,29 @@ class Item:
     fit: Bounds | None = None
     """A box that gives it whichever of a place and a scale it lacks, once its picture is known."""
     canvas: bool = False
+    shift: Point | None = None
+    colour: str | None = None
+    strokes: Sequence[Stroke] = ()
+    outlined: Cutout | None = None
+    """The object as the model outlined it, if `strokes` have changed `cutout`."""
+
+    @property
+    def adjustment(self) -> Adjustment:
+        return Adjustment(strokes=self.strokes, shift=self.shift, scale=self.scale, flip=self.flip, colour=self.colour)
+
+    def adjusted(self, adjustment: Adjustment) -> "Item":
+        item = replace(self, **self.adjustment.then(adjustment).as_fields())
+        if not (adjustment.strokes and self.cutout):
+            return item
+        outlined = self.outlined or self.cutout
+        mask = levels(marks_of(item.strokes, self.picture.shape).applied(floats(outlined.whole_mask())))
+        if mask.max() < 128:
+            raise InputError("strokes", ERASED)
+        return replace(item, cutout=Cutout.of(self.picture, mask), outlined=outlined)
 
     @property
     def is_placed(self) -> bool:
-        return self.place is not None or self.scale is not None or self.flip
+        return self.place is not None or self.scale is not None or self.flip or any(self.shift or ())
 
     def natural_size(self, frame: Pixels) -> tuple[float, float]:
         """Return an object's width and height at scale 1, as fractions of the picture `frame`."""
@@ -53,6 +75,8 @@ class Item:
         width, height = (length * (self.scale or 1) for length in self.natural_size(frame))
         left, _, right, bottom = self.cutout.bounds
         x, y = self.place or ((left + right) / 2, bottom - height / 2)
+        if self.shift:
+            x, y = x + self.shift[0], y + self.shift[1]
         return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
     def fitted_in(self, frame: Pixels) -> "Item":
@@ -65,6 +89,22 @@ class Item:
         scale = min(max(scale, LEAST_SCALE), MOST_SCALE)
         place = self.place or within_picture(((left + right) / 2, bottom - scale * height / 2))
         return replace(self, scale=scale, place=place, fit=None)
+
+
+def with_corrections(background: Item, items: Sequence[Item]) -> Item:
+    """Return a background whose objects are taken out by the masks that `items` correct. One that stays has the say."""
+    own = [item for item in items if item.picture is background.picture]
+    own.sort(key=lambda item: item.is_placed)
+    corrections = [(item.outlined, item.cutout) for item in own if item.outlined and item.cutout]
+    if not corrections:
+        return background
+
+    def objects() -> list[Cutout]:
+        return [
+            next((new for old, new in corrections if old.is_same(cutout)), cutout) for cutout in background.objects()
+        ]
+
+    return replace(background, objects=objects)
 
 
 def within_picture(point: Point) -> Point:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.cutouts.clicks import clicks_of, clicks_text
 from slotpaint.editing.cutouts.items import Item, centre_of, within_picture
 from slotpaint.editing.cutouts.library_view import CutoutLibraryView
 from slotpaint.editing.cutouts.reading import Found, Scene, SceneReader
 from slotpaint.editing.prompts import STAND_IN_WARNING, UploadResolver, check_index
 from slotpaint.editing.references import (
+    Adjusted,
     FromConcept,
     FromLibrary,
     FromPicture,
@@ -19,6 +21,7 @@ from slotpaint.editing.references import (
     Selector,
     Slot,
     UploadId,
+    innermost,
 )
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.inputs import Picture
@@ -43,9 +46,7 @@ class CutoutResolver(UploadResolver[Item]):
 
     def receive_all(self, references: Iterable[Reference | None], base: Picture | None = None) -> None:
         """Note which picture each upload's id came with. An id that has none of its own belongs to `base`."""
-        for reference in references:
-            while isinstance(reference, Placed):
-                reference = reference.reference
+        for reference in map(innermost, references):
             if isinstance(reference, Slot | FromLibrary) and (named := UploadId.of(reference.id)):
                 image = getattr(reference, "image", None) if base is None else base
                 if image is not None:
@@ -110,6 +111,9 @@ class CutoutResolver(UploadResolver[Item]):
         """Return the slots of an upload that a selector picks. A concept that it lacks gives none."""
         if isinstance(selector, str):
             selector = Selector(concept=selector)
+        return self.adjusted(self._picked(key, selector), Adjustment(strokes=selector.strokes))
+
+    def _picked(self, key: str, selector: Selector) -> list[Item]:
         if selector.concept in (BACKGROUND_CONCEPT, WHOLE_PICTURE):
             return [self.background(key, selector.concept)]
         if selector.concept is not None:
@@ -139,11 +143,21 @@ class CutoutResolver(UploadResolver[Item]):
         self.warn(STAND_IN_WARNING)
         return max(tiles, key=lambda tile: tile.score or 0).id
 
+    def adjusted(self, items: Sequence[Item], adjustment: Adjustment) -> list[Item]:
+        on_background = Adjustment(colour=adjustment.colour)
+        if not all(item.cutout for item in items):
+            self.without_movement(adjustment)
+            if adjustment.strokes:
+                self.ignored(["strokes"], "a background is whatever its objects leave, so correct those")
+        return [item.adjusted(adjustment if item.cutout else on_background) for item in items]
+
     def placed(self, items: Sequence[Item], how: Placed) -> list[Item]:
         """Apply a placement. Several objects move together, and keep their layout."""
         if not all(item.cutout for item in items):
             raise InputError("place", "only an object can be placed, and this slot is the background")
         items = [replace(item, scale=how.scale or item.scale, flip=item.flip != how.flip) for item in items]
+        if how.fit and how.place and how.scale:
+            self.ignored(["fit"], "the place and the scale override all of it")
         if how.fit:
             items = [replace(item, fit=how.fit, place=None, scale=how.scale) for item in items]
         if how.place is None or not items:
@@ -154,10 +168,10 @@ class CutoutResolver(UploadResolver[Item]):
 
     def resolve(self, reference: Reference) -> list[Item]:
         match reference:
-            case Placed(placed):
-                if placed is None:
-                    raise InputError("place", "say which slot goes there; a place alone moves an edit's target")
-                return self.placed(self.resolve(placed), reference)
+            case Placed():
+                return self.placed(self.inner(reference), reference)
+            case Adjusted():
+                return self.adjusted(self.inner(reference), reference)
             case FromLibrary(id):
                 return [self._by_id(id)]
             case FromConcept(concept):
@@ -166,6 +180,6 @@ class CutoutResolver(UploadResolver[Item]):
                 return self.select(self.receive(image), selector)
             case Slot():
                 item = replace(self._by_id(reference.id or self._stand_in(reference)), canvas=reference.canvas)
-                how = Placed(None, reference.place, scale=reference.scale, flip=reference.flip)
-                return self.placed([item], how) if item.cutout else [item]
+                items = self.adjusted([item], reference.adjustment)
+                return self.placed(items, Placed(None, reference.place)) if item.cutout else items
         raise self.not_a_reference(reference)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.cutouts.drawing import Drawing, emptied
 from slotpaint.editing.cutouts.items import Item, centre_of
 from slotpaint.editing.cutouts.library_view import CutoutLibraryView
@@ -21,13 +23,31 @@ from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import FILL_PREFIX, FromConcept, Placed, Reference, Selector, Slot, UploadId
+from slotpaint.editing.references import (
+    FILL_PREFIX,
+    Adjusted,
+    FromConcept,
+    Placed,
+    Reference,
+    Selector,
+    Slot,
+    UploadId,
+    innermost,
+)
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
+from slotpaint.editing.studio import (
+    ALWAYS_PRESERVED,
+    NO_PEOPLE,
+    NO_SUCH_SLOT,
+    ComposeRequest,
+    EditRequest,
+    Studio,
+    check_count,
+)
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
-from slotpaint.imaging.framing import Point
+from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
@@ -40,6 +60,9 @@ from slotpaint.model.cutouts import Cutout, CutsOut, union
 from slotpaint.model.filters import resize, with_enlarged_changes
 from slotpaint.model.interface import Decoder
 from slotpaint.tasks import Setup
+
+# Two boxes that overlap by more than this are of the same object.
+SAME_BOX = 0.6
 
 
 def _stacked(entries: Sequence[Entry]) -> bool:
@@ -55,18 +78,50 @@ def _frame_of(items: Sequence[Item]) -> Item:
     return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
 
 
+def _placing(reference: Reference | None) -> Placed | None:
+    while isinstance(reference, Adjusted):
+        reference = reference.reference
+    return reference if isinstance(reference, Placed) else None
+
+
+def _behind(reference: Reference | None) -> bool:
+    return bool((placing := _placing(reference)) and placing.behind)
+
+
+def _overlap(a: Bounds, b: Bounds) -> float:
+    """Return the intersection of two boxes over the box around both."""
+    shared = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
+    return float(shared.clip(0).prod() / (np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])).prod())
+
+
+def _as_stored(items: list[Item], recipe: Recipe | None) -> list[Item]:
+    """Make a recipe's corrections again, each to the object that it then turns into the one that was stored."""
+    for stored in recipe.slots if recipe else ():
+        if stored.fitting_strokes and stored.bounds:
+            fits = {}
+            for index, item in enumerate(items):
+                with suppress(InputError):
+                    if item.cutout and not item.strokes and _overlap(item.cutout.bounds, stored.bounds):
+                        new = item.adjusted(Adjustment(strokes=stored.fitting_strokes))
+                        fits[_overlap(new.bounds(new.picture), stored.bounds)] = index, new
+            if max(fits, default=0) > SAME_BOX:
+                index, items[index] = fits[max(fits)]
+    return items
+
+
 def _replacing(resolver: CutoutResolver, targets: Sequence[Item], reference: Reference | None) -> list[Item]:
     """Resolve a replacement. Unless it says otherwise, one object arrives at the size and footing of the one it replaces."""
     if reference is None:
         return []
-    if isinstance(reference, Placed) and reference.reference is None:
-        if not targets:
-            raise InputError("place", "the picture has no such object to place; give a target that it has")
-        return resolver.placed(targets, reference)
     new = resolver.resolve(reference)
+    if innermost(reference) is None:
+        if not targets and _placing(reference):
+            raise InputError("place", "the picture has no such object to place; give a target that it has")
+        return new
     if len(new) != 1 or len(targets) != 1 or not (new[0].cutout and targets[0].cutout) or new[0].fit:
         return new
-    return new if new[0].cutout is targets[0].cutout else [replace(new[0], fit=targets[0].cutout.bounds)]
+    is_same = (new[0].outlined or new[0].cutout) is (targets[0].outlined or targets[0].cutout)
+    return new if is_same else [replace(new[0], fit=targets[0].cutout.bounds)]
 
 
 class CutoutStudio(Studio):
@@ -91,7 +146,10 @@ class CutoutStudio(Studio):
         return Geometry(self.library.built_in.grid, [BACKGROUND_CONCEPT])
 
     def _resolver(self, seed: int = 0, temperature: float = 0.0) -> CutoutResolver:
-        return CutoutResolver(self.checkpoint, self.library, self._reader, seed, temperature)
+        resolver = CutoutResolver(self.checkpoint, self.library, self._reader, seed, temperature)
+        if temperature:
+            resolver.ignored(["temperature"], "this model places pixels, and samples nothing")
+        return resolver
 
     def _slots(self, drawing: Drawing, layers: Sequence[Cutout | None] | None) -> list[Slot]:
         """Describe a prompt so that it can be sent again. With its `layers`, the slots have masks."""
@@ -102,8 +160,10 @@ class CutoutStudio(Studio):
             is_frame = not framed and item.picture is drawing.frame.picture
             framed |= is_frame
             slot = Slot(item.vector.tolist(), item.concept, item.id, self.checkpoint.fingerprint, image=item.upload)
-            placement: dict[str, Any] = {"place": item.place, "scale": item.scale, "flip": item.flip, "bounds": bounds}
-            slots.append(replace(slot, centre=bounds and centre_of(bounds), canvas=is_frame, **placement))
+            in_place = item.picture is drawing.frame.picture and not item.is_placed
+            placement: dict[str, Any] = {"place": item.place, "bounds": bounds, "in_place": in_place}
+            slot = replace(slot, centre=bounds and centre_of(bounds), canvas=is_frame, **placement)
+            slots.append(slot.with_adjustment(item.adjustment))
         return slots if layers is None else with_masks(slots, drawing.masks(layers))
 
     def _drawn(self, drawings: Sequence[Drawing], resolver: CutoutResolver, masks: bool) -> list[Result]:
@@ -120,17 +180,31 @@ class CutoutStudio(Studio):
         return results
 
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
-        return self.open(image)
+        return self.open(image, at=at)
 
     def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
-        resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
-        background, *objects = items = resolver.slots_of(key := resolver.receive(image))
+        resolver = self._resolver(recipe.seed if recipe else 0)
+        background, *objects = items = _as_stored(resolver.slots_of(key := resolver.receive(image)), recipe)
+        if at is not None:
+            resolver.warn(NO_PEOPLE)
         resolver.warn_if_crowded(key)
         if not objects:
             resolver.warn("No object stands out in this picture. Point at one, or draw a box around it, to select it.")
         assert background.upload is not None
         slots = self._slots(Drawing(items, background), [item.cutout for item in objects])
         return resolver.result(self.name, background.upload.copy(), slots)
+
+    def locate(self, slot: Reference) -> Result:
+        resolver = self._resolver()
+        resolver.receive_all([slot])
+        with within("slot"):
+            if not (items := resolver.resolve(slot)):
+                raise InputError("concept", NO_SUCH_SLOT)
+        resolver.ignored(items[0].adjustment.look.given, "the slot is shown as its own picture has it")
+        item = replace(items[0], place=None, fit=None, **Adjustment(strokes=items[0].strokes).as_fields())
+        mask = item.cutout.whole_mask() if item.cutout else 255 - union(item.picture, item.objects())
+        slots = with_masks(self._slots(Drawing([item], item), None), [Image.fromarray(mask)])
+        return resolver.result(self.name, Image.fromarray(item.picture), slots)
 
     def cutout(self, image: Picture, target: Selector | str) -> Result:
         resolver = self._resolver()
@@ -202,13 +276,21 @@ class CutoutStudio(Studio):
         resolver.receive_all(request.base_slots or (), request.base)
         resolver.receive_all(request.slots)
         frame = None
+        shown: list[Item] = []
+        if any(map(_behind, request.slots)):
+            resolver.ignored(["behind"], "a prompt is drawn in its own order, from back to front")
         if request.base is not None:
             with within("base"):
                 frame = resolver.background(resolver.receive(request.base))
                 if request.base_slots is not None:
-                    shown = [item.cutout for item in resolver.resolve_all("slots", request.base_slots) if item.cutout]
-                    frame = replace(frame, objects=lambda: shown)
+                    shown = resolver.resolve_all("slots", request.base_slots)
+                    outlined = [cutout for item in shown if (cutout := item.outlined or item.cutout)]
+                    frame = replace(frame, objects=lambda: outlined)
         items = resolver.resolve_all("slots", request.slots, may_be_empty=request.complete)
+        corrected = {item.id: Adjustment(strokes=item.strokes) for item in shown}
+        items = [item if item.strokes else item.adjusted(corrected.get(item.id, UNADJUSTED)) for item in items]
+        if frame and any(item.canvas for item in items):
+            resolver.ignored(["canvas"], "the prompt is drawn into its base")
         backgrounds = [item for item in items if item.cutout is None]
         if len(backgrounds) > 1:
             resolver.warn("A picture has one background, so only the last one given is used.")
@@ -220,8 +302,10 @@ class CutoutStudio(Studio):
             items += self._arranged(resolver, backgrounds[-1])
         if frame is None:
             frame = _frame_of(items)
-        items = [frame if item.id == frame.id and item.cutout is None else item for item in items]
-        return self._drawn([Drawing(items, frame)], resolver, request.masks)[0]
+        items = [
+            replace(frame, colour=item.colour) if item.id == frame.id and not item.cutout else item for item in items
+        ]
+        return self._drawn([Drawing(items, frame, shown)], resolver, request.masks)[0]
 
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature)
@@ -229,6 +313,9 @@ class CutoutStudio(Studio):
         resolver.receive_all(edit.replacements.values())
         with within("target"):
             targets = [] if edit.target is None else resolver.select(key, edit.target)
+        resolver.targets = None if edit.target is None else targets
+        if not edit.preserve:
+            resolver.warn(ALWAYS_PRESERVED)
         own = resolver.slots_of(key, targets[0] if len(targets) == 1 else None)
         frame = own[0]
         targeted = {target.id if target.cutout else frame.id for target in targets}
@@ -244,14 +331,20 @@ class CutoutStudio(Studio):
             elif new and frame.id in targeted:
                 resolver.warn("The replacement is an object, so it was added, and the background stays.")
                 items = own + new
+            elif (
+                new
+                and innermost(reference) is None
+                and not _behind(reference)
+                and not any(item.is_placed or item.fit for item in new)
+            ):
+                changed = {item.id: item for item in new}
+                items = [changed.get(item.id, item) for item in own]
             else:
-                items = (
-                    [*kept[:1], *new, *kept[1:]] if isinstance(reference, Placed) and reference.behind else kept + new
-                )
+                items = [*kept[:1], *new, *kept[1:]] if _behind(reference) else kept + new
             if not items:
                 raise InputError("target", "it is the background, and the picture has no object that would be left")
             resolver.check_length(field, len(items))
-            drawings.append(Drawing(items, frame))
+            drawings.append(Drawing(items, frame, targets))
             if len(targets) > 1 or not drawings[-1].keeps_background:
                 resolver.warn_if_crowded(key)
         return self._drawn(drawings, resolver, masks=False)
@@ -261,6 +354,7 @@ class CutoutStudio(Studio):
         resolver = self._resolver()
         with within("slot"):
             # An upload's vector is enough, so its picture need not come with it.
+            slot = innermost(slot) or slot
             if isinstance(slot, Slot) and len(slot.vector) and (named := UploadId.of(slot.id)):
                 is_object = not named.concept.startswith((BACKGROUND_CONCEPT, WHOLE_PICTURE))
                 return self.library.gallery(self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k))

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.brush import Marks
 from slotpaint.editing.drawn.paste import Drawing, paste
 from slotpaint.editing.drawn.reading import Reading
 from slotpaint.imaging.pictures import to_image
@@ -48,8 +49,13 @@ class Redrawer:
     def _with_masks(self, image: Tensor, slots: Slots) -> tuple[Tensor, Tensor]:
         return image, prompt_masks(self._model, torch.tensor(slots), image)
 
-    def draw_into(self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt]) -> list[Image.Image]:
-        """Return the read picture edited into each of `prompts`. `shown` (slots, vector_size) is what it now shows."""
+    def draw_into(
+        self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt], marks: Sequence[Marks | None]
+    ) -> list[Image.Image]:
+        """Return the read picture edited into each of `prompts`. `shown` (slots, vector_size) is what it now shows.
+
+        Each prompt's `marks` correct the mask of what it takes away.
+        """
         model = self._model
         old = _sorted(shown)
         key = tuple(map(tuple, shown.tolist()))
@@ -63,11 +69,11 @@ class Redrawer:
             unedited = self._with_masks(paint(model, decoded[-1]), old)
             self._unedited[key] = unedited
         pictures = []
-        for prompt, code in zip(prompts, decoded, strict=False):
+        for prompt, code, marked in zip(prompts, decoded, marks, strict=False):
             [canvas] = model.render(code[None])
             new = _sorted(prompt.slots)
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
             after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
-            pictures.append(paste(reading, before, after, canvas, model.least_change))
+            pictures.append(paste(reading, before, after, canvas, model.least_change, marked))
         return pictures

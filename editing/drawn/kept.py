@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -9,13 +10,15 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.adjustments import Stroke
+from slotpaint.editing.brush import ERASED, marks_of, png_with_strokes, strokes_in, strokes_suffix
 from slotpaint.editing.drawn.reading import Reading, read
 from slotpaint.editing.library_view import KEPT_PREFIX, Kept
 from slotpaint.editing.work import KeptSlot, Work
-from slotpaint.errors import NotFound
+from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import innermost_point
-from slotpaint.imaging.pictures import png_bytes, read_picture, to_image
+from slotpaint.imaging.pictures import read_picture, to_image
 from slotpaint.imaging.thumbnails import cut_out
 from slotpaint.library.concepts import Library, Tile
 from slotpaint.library.index import SlotIndex
@@ -73,27 +76,37 @@ class KeptSlots(Kept):
         return [(tiles[row], score) for row, score in index.search(vector, count)] if index else []
 
     def thumbnail(self, id: str) -> Image.Image:
-        reading, index = self._read_again(self.find(id))
-        return cut_out(reading.view, reading.masks.argmax(0) == index, self._model.smallest_crop)
+        slot = self.find(id)
+        reading, index = self._read_again(slot)
+        shown = _corrected(reading.masks.argmax(0) == index, strokes_in(slot.picture))
+        return cut_out(reading.view, shown, self._model.smallest_crop)
 
-    def keep(self, reading: Reading, index: int) -> Tile:
-        """Store one slot of a picture. Keeping the same part of the same picture twice stores it once."""
+    def keep(self, reading: Reading, index: int, strokes: Sequence[Stroke] = ()) -> Tile:
+        """Store one slot of a picture, with `strokes` in fractions of its square. The same slot is stored once."""
         shown = reading.masks.argmax(0) == index
         vector = reading.vectors[index]
         picture = to_image(reading.view)
         x, y = innermost_point(shown)
+        if not (shown := _corrected(shown, strokes)).any():
+            raise InputError("strokes", ERASED)
         slot = KeptSlot(
-            id=KEPT_PREFIX + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16],
+            id=KEPT_PREFIX
+            + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
+            + strokes_suffix(strokes),
             fingerprint=self._library.stored.fingerprint,
             concept=self._library.concept_of(vector),
             colour=main_colour(F.adaptive_avg_pool2d(reading.view, len(shown)), shown),
             x=x,
             y=y,
             vector=vector.tolist(),
-            picture=png_bytes(picture),
+            picture=png_with_strokes(picture, strokes),
         )
         self._work.keep(self._name, slot)
         return _tile(slot)
+
+
+def _corrected(shown: Tensor, strokes: Sequence[Stroke]) -> Tensor:
+    return torch.from_numpy(marks_of(strokes, shown.shape).applied(shown.float().numpy()) > 0.5) if strokes else shown
 
 
 def _tile(slot: KeptSlot) -> Tile:

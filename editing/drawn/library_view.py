@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.brush import strokes_in
 from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.kept import KeptSlots
 from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
@@ -35,7 +36,7 @@ class DrawnLibraryView(LibraryView):
         fingerprint = self.built_in.stored.fingerprint
         if id.startswith(KEPT_PREFIX):
             kept = self.kept.find(id)
-            return Slot(kept.vector, kept.concept, id, fingerprint)
+            return Slot(kept.vector, kept.concept, id, fingerprint, strokes=strokes_in(kept.picture))
         entry, vector = self.built_in.find(id)
         return Slot(vector.tolist(), entry.concept, id, fingerprint)
 

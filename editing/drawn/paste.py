@@ -14,6 +14,7 @@ from PIL import Image
 from scipy import ndimage
 from torch import Tensor
 
+from slotpaint.editing.brush import Marks
 from slotpaint.editing.drawn.reading import Reading
 from slotpaint.imaging.pictures import to_image, to_tensor
 from slotpaint.model.interface import Canvas
@@ -148,12 +149,17 @@ def _extent(region: NDArray[np.bool_], margin: int, size: int) -> slice:
     return slice(max(first - margin, 0) * size // len(region), min((last + 1 + margin) * size // len(region), size))
 
 
-def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float) -> Image.Image:
+def paste(
+    reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, least_change: float, marks: Marks | None = None
+) -> Image.Image:
     """Return the read picture with the edit pasted into it. `canvas` paints `after`.
 
-    The slots that both drawings have must come in the same order in each.
+    The slots that both drawings have must come in the same order in each. `marks`, at the output size, say what
+    else belongs to the slots that the edit takes away, and what does not.
     """
     region = _changed_region(before, after, least_change)
+    if marks:
+        region |= marks.added > 0.5
     if not region.any():
         return reading.picture.copy()
     correction = _colour_error(reading.view, after, region)
@@ -165,6 +171,8 @@ def paste(reading: Reading, before: Drawing, after: Drawing, canvas: Canvas, lea
     for _ in range(FEATHER):
         region = _grown(region)
         weight += region / np.float32(FEATHER)
+    if marks:
+        weight *= 1 - marks.erased * (1 - enlarged(after.edited_share(), len(weight))[0].numpy()).clip(0, 1)
 
     size = min(max(reading.frame.side, len(region)), LARGEST_PAINTING)
     cut_out = reading.picture.mode == "RGBA"

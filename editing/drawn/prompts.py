@@ -1,14 +1,17 @@
 """Resolve references into the vectors that a drawing model draws from."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
-from slotpaint.editing.drawn.reading import Reading, read
+from slotpaint.editing.drawn.reading import Reading, read, reframed
 from slotpaint.editing.prompts import Resolver, check_index, stack
 from slotpaint.editing.references import (
+    Adjusted,
     FromConcept,
     FromLibrary,
     FromPicture,
@@ -16,6 +19,7 @@ from slotpaint.editing.references import (
     Reference,
     Selector,
     Slot,
+    innermost,
     plain_selector,
 )
 from slotpaint.errors import InputError
@@ -44,7 +48,7 @@ class DrawnResolver(Resolver[Slot]):
         self._photo_model = photo_model
         self.suggested_model: str | None = None
         self.frame = SQUARE
-        """The frame of the picture that places are given in, as fractions."""
+        """The frame of the picture that places, shifts and strokes are given in, as fractions."""
 
     def read(self, image: Picture, role: str = "picture") -> Reading:
         """Encode a picture, and warn if it is unlike the training pictures. The warning calls it by its `role`."""
@@ -101,7 +105,28 @@ class DrawnResolver(Resolver[Slot]):
         if len(slots) > 1:
             shortfall = model.centres(moved_to(wanted)) - wanted
             wanted += shortfall.amax(0).clamp_min(0) + shortfall.amin(0).clamp_max(0)
-        return [self._slot(vector, slot.id) for slot, vector in zip(slots, moved_to(wanted), strict=True)]
+        arrived = moved_to(wanted)
+        frame = self.frame
+        ways = (model.centres(arrived) - centres) * frame.side / torch.tensor([frame.width, frame.height])
+        return [
+            self._slot(vector, slot.id).with_adjustment(slot.adjustment.with_strokes_moved((1, 1), way))
+            for slot, vector, way in zip(slots, arrived, ways.tolist(), strict=True)
+        ]
+
+    def _adjusted(self, slots: Sequence[Slot], adjustment: Adjustment) -> list[Slot]:
+        """Adjust slots. An object is shifted by its vector, so that the model draws it where it then stands."""
+        if not adjustment.given:
+            return list(slots)
+        adjusted = []
+        for slot in slots:
+            slot = slot.with_adjustment(slot.adjustment.then(adjustment))
+            if slot.shift and (centre := self._model.centre_of(stack([slot])[0])):
+                x, y = self.frame.outside(*centre)
+                [slot] = self._moved(
+                    [replace(slot, shift=None)], self.frame.inside(x + slot.shift[0], y + slot.shift[1])
+                )
+            adjusted.append(slot)
+        return adjusted
 
     def replacing(self, targets: Sequence[Slot], reference: Reference) -> list[Slot]:
         """Resolve the replacement for `targets`.
@@ -109,10 +134,12 @@ class DrawnResolver(Resolver[Slot]):
         One of several objects is replaced where it stands. Where pictures have a single object, the new one keeps its
         own place.
         """
-        if isinstance(reference, Placed):
-            if reference.reference is None:
-                return self._moved(targets, self.frame.inside(*reference.only_place()))
+        self.targets = targets
+        if innermost(reference) is None or (isinstance(reference, Placed) and reference.place):
             return self.resolve(reference)
+        if isinstance(reference, Placed | Adjusted) and reference.reference:
+            adjustment = reference.as_adjustment() if isinstance(reference, Placed) else reference
+            return self._adjusted(self.replacing(targets, reference.reference), adjustment)
         slots = self.resolve(reference)
         scene = self._model.settings.scene
         if len(targets) == len(slots) == 1 and scene and scene.arrangement != "single":
@@ -124,20 +151,26 @@ class DrawnResolver(Resolver[Slot]):
 
     def resolve(self, reference: Reference) -> list[Slot]:
         match reference:
-            case Placed(placed):
-                place = reference.only_place()
-                if placed is None:
-                    raise InputError("place", "say which slot goes there; a place alone moves an edit's target")
-                return self._moved(self.resolve(placed), self.frame.inside(*place))
+            case Placed():
+                adjustment = reference.as_adjustment()
+                slots = self._adjusted(self.inner(reference), adjustment)
+                return slots if reference.place is None else self._moved(slots, self.frame.inside(*reference.place))
+            case Adjusted():
+                return self._adjusted(self.inner(reference), reference)
             case FromLibrary(id):
-                return [self._library.slot(id)]
+                slot = self._library.slot(id)
+                return [slot.with_adjustment(reframed(slot.adjustment, SQUARE, self.frame))]
             case FromConcept(concept):
                 return [self._library.slot(self._library.built_in.draw(concept, self.rng))]
             case FromPicture(image, selector):
                 reading = self.read(image, "donor picture")
-                return [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
+                slots = [self._slot(reading.vectors[index]) for index in self.select(reading, selector)]
+                correction = Adjustment(strokes=plain_selector(selector).strokes)
+                return self._adjusted(slots, reframed(correction, reading.frame, self.frame))
             case Slot():
-                return [self._slot(self.checked_vector(reference), reference.id)]
+                if reference.canvas:
+                    self.ignored(["canvas"], "this model's slots keep no picture to draw into")
+                return self._adjusted([self._slot(self.checked_vector(reference), reference.id)], reference.adjustment)
         raise self.not_a_reference(reference)
 
     def prompt(self, slots: Sequence[Slot]) -> Prompt:

@@ -1,12 +1,14 @@
 """Frame a picture as a square, and encode it into slots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.editing.adjustments import Adjustment
 from slotpaint.imaging.framing import Frame
 from slotpaint.imaging.masks import summing_to_one
 from slotpaint.imaging.pictures import on_white, to_tensor
@@ -35,6 +37,17 @@ class Reading:
         """Return the slot that shows at a point, given in fractions of the picture."""
         row, column = self.frame.cell(x, y, self.masks.shape[-1])
         return int(self.masks[:, row, column].argmax())
+
+
+def reframed(adjustment: Adjustment, old: Frame, new: Frame) -> Adjustment:
+    """Convert an adjustment's fractions from one picture's to another's, through the square that the model sees."""
+    if old == new or not adjustment.given:
+        return adjustment
+    old_size, new_size = (np.array([frame.width, frame.height]) / frame.side for frame in (old, new))
+    zoom = old_size / new_size
+    way = np.subtract(old.inside(0, 0), new.inside(0, 0)) / new_size
+    moved = adjustment.with_strokes_moved(zoom, way, float(old_size.max() / new_size.max()))
+    return replace(moved, shift=moved.shift and tuple((zoom * moved.shift).clip(-1, 1).tolist()))
 
 
 def read(model: DrawingModel, picture: Image.Image) -> Reading:

@@ -8,27 +8,27 @@ from pathlib import Path
 
 import torch
 from PIL import Image
-from torch import Tensor
 
+from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
+from slotpaint.editing.drawn.adjusting import Adjuster, Base
 from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.completing import Completion
-from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
+from slotpaint.editing.drawn.drawing import Redrawer, draw_whole
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
-from slotpaint.editing.drawn.reading import Reading, read_all
+from slotpaint.editing.drawn.reading import Reading, read_all, reframed
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Reference, Selector, Slot
+from slotpaint.editing.references import Reference, Selector, Slot, innermost, plain_selector
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
+from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import photo_model, stored_name
 from slotpaint.imaging.framing import SQUARE, Frame, Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import mask_images
-from slotpaint.imaging.pictures import on_white, to_tensor
 from slotpaint.library.concepts import Tile
 from slotpaint.library.rebuilt import load_library
 from slotpaint.model.checkpoint import load_model
@@ -66,23 +66,20 @@ class DrawnStudio(Studio):
         ]
         return replace(resolver.result(self.name, image, slots), suggested_model=resolver.suggested_model)
 
-    def _with_masks(self, slots: list[Slot], frame: Frame, masks: Tensor) -> list[Slot]:
-        return with_masks(slots, mask_images(masks, frame, self.checkpoint.settings.output_size))
-
-    def _located(self, slots: list[Slot], frame: Frame, picture: Image.Image) -> list[Slot]:
-        """Return the slots with masks of where they show in `picture`."""
-        view = to_tensor(frame.view(on_white(picture), self.checkpoint.settings.image_size))
-        return self._with_masks(slots, frame, prompt_masks(self.model, stack(slots), view))
+    def _adjuster(self, resolver: DrawnResolver, base: Base | None) -> Adjuster:
+        return Adjuster(self.model, self._decoder, self._redrawer, resolver, base)
 
     @torch.inference_mode()
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
-        opened = self.open(image)
+        opened = self.open(image, at=at)
         [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))])
         return replace(opened, image=drawn)
 
     @torch.inference_mode()
     def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
+        if at is not None:
+            resolver.warn(NO_PEOPLE)
         return self._opened(resolver.read(image), resolver, recipe)
 
     @torch.inference_mode()
@@ -94,10 +91,15 @@ class DrawnStudio(Studio):
 
     def _opened(self, reading: Reading, resolver: DrawnResolver, recipe: Recipe | None = None) -> Result:
         if recipe and recipe.fingerprint == self.checkpoint.fingerprint:
-            stored = resolver.resolve_all("recipe", [Slot(slot.vector, id=slot.id) for slot in recipe.slots])
-            slots = self._located(stored, reading.frame, reading.picture)
+            resolver.frame = reading.frame
+            stored = [
+                Slot(slot.vector, id=slot.id).with_adjustment(slot.adjustment or UNADJUSTED) for slot in recipe.slots
+            ]
+            slots = resolver.resolve_all("recipe", stored)
+            slots = self._adjuster(resolver, Base(reading, slots)).located(slots, reading.picture)
         else:
-            slots = self._with_masks(resolver.slots_of(reading), reading.frame, reading.masks)
+            masks = mask_images(reading.masks, reading.frame, self.checkpoint.settings.output_size)
+            slots = with_masks(resolver.slots_of(reading), masks)
         return self._result(reading.picture, slots, resolver, reading.frame)
 
     @cached_property
@@ -117,19 +119,15 @@ class DrawnStudio(Studio):
         if request.complete:
             given = stack(resolved).view(-1, self.checkpoint.settings.vector_size)
             resolved += resolver.resolve_all("slots", self._completion.missing(given, resolver.seed), may_be_empty=True)
-        prompts = [resolver.prompt(resolved)]
-        if request.base is None:
-            [image] = draw_whole(self.model, self._decoder, prompts)
-            frame = Frame.candidates(*image.size)[0]
-        else:
-            shown = reading.vectors
-            if request.base_slots is not None:
-                shown = stack(resolver.resolve_all("base.slots", request.base_slots))
-            [image] = self._redrawer.draw_into(reading, shown, prompts)
-            frame = reading.frame
-        if request.masks:
-            resolved = self._located(resolved, frame, image)
-        return self._result(image, resolved, resolver, frame)
+        base = None
+        if request.base is not None:
+            given_slots = request.base_slots
+            shown = (
+                resolver.slots_of(reading) if given_slots is None else resolver.resolve_all("base.slots", given_slots)
+            )
+            base = Base(reading, shown)
+        [(image, slots)] = self._adjuster(resolver, base).draw([resolved], request.masks)
+        return self._result(image, slots, resolver, resolver.frame)
 
     def shuffle(
         self,
@@ -151,6 +149,12 @@ class DrawnStudio(Studio):
         resolver.frame = reading.frame
         with within("target"):
             chosen = [] if edit.target is None else resolver.select(reading, edit.target)
+            strokes = () if edit.target is None else plain_selector(edit.target).strokes
+        own = [replace(slot, strokes=strokes) if index in chosen else slot for index, slot in enumerate(own)]
+        if strokes and not chosen:
+            resolver.ignored(["strokes"], "the picture has no such slot")
+        elif strokes and not edit.preserve and all(map(innermost, edit.replacements.values())):
+            resolver.ignored(["strokes"], "without `preserve`, none of the picture's own pixels are used")
         kept = [slot for index, slot in enumerate(own) if index not in chosen]
         place = min(chosen, default=len(own))
         edits = []
@@ -164,13 +168,12 @@ class DrawnStudio(Studio):
                     new = resolver.replacing([own[index] for index in chosen], reference)
             edits.append(kept[:place] + new + kept[place:])
             resolver.check_length(field, len(edits[-1]))
-        prompts = [resolver.prompt(slots) for slots in edits]
-        if edit.preserve:
-            images = self._redrawer.draw_into(reading, reading.vectors, prompts)
-        else:
-            images = draw_whole(self.model, self._decoder, prompts)
         frame = reading.frame if edit.preserve else SQUARE
-        return [self._result(picture, slots, resolver, frame) for picture, slots in zip(images, edits, strict=True)]
+        edits = [
+            [slot.with_adjustment(reframed(slot.adjustment, reading.frame, frame)) for slot in slots] for slots in edits
+        ]
+        drawn = self._adjuster(resolver, Base(reading, own) if edit.preserve else None).draw(edits, masks=False)
+        return [self._result(picture, slots, resolver, frame) for picture, slots in drawn]
 
     @torch.inference_mode()
     def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
@@ -187,4 +190,6 @@ class DrawnStudio(Studio):
             chosen = resolver.select(reading, selector)
             if not chosen:
                 raise InputError("concept", NO_SUCH_SLOT)
-        return self.library.kept.keep(reading, max(chosen, key=lambda index: float(reading.masks[index].sum())))
+            correction = reframed(Adjustment(strokes=plain_selector(selector).strokes), reading.frame, SQUARE)
+            largest = max(chosen, key=lambda index: float(reading.masks[index].sum()))
+            return self.library.kept.keep(reading, largest, correction.strokes)

@@ -1,15 +1,19 @@
 """The parts that a user has kept from their own photographs, each with its picture."""
 
-from dataclasses import astuple
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 
 import numpy as np
 from PIL import Image
 
+from slotpaint.editing.adjustments import Stroke
+from slotpaint.editing.brush import ERASED, png_with_strokes, strokes_in, strokes_suffix
 from slotpaint.editing.library_view import KEPT_PREFIX, Kept
+from slotpaint.editing.photo.corrections import corrected
 from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound, Unavailable
-from slotpaint.imaging.pictures import digest, png_bytes, read_picture
+from slotpaint.imaging.pictures import digest, read_picture
 from slotpaint.library.concepts import Tile
 from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
 from slotpaint.library.photo.people import PersonReading
@@ -46,7 +50,10 @@ class KeptParts(Kept):
     def read(self, slot: KeptSlot) -> tuple[PersonReading, int]:
         """Return the person that a kept slot belongs to, and the number of its part."""
         reading = self._reader.read(slot.id.split("-")[1], lambda: read_picture(slot.picture), (slot.x, slot.y))
-        return reading, self._library.concepts.index(slot.concept)
+        part = self._library.concepts.index(slot.concept)
+        strokes = strokes_in(slot.picture)
+        # With other masks it is another picture, even beside the one that it was kept from.
+        return replace(corrected(reading, {part: strokes}), key=reading.key + strokes_suffix(strokes)), part
 
     def _candidate(self, tile: Tile) -> Candidate | None:
         """Return what a kept slot is searched by, or None if these weights find no face in its picture."""
@@ -67,15 +74,20 @@ class KeptParts(Kept):
         self._candidates |= {tile.id: self._candidate(tile) for tile in tiles if tile.id not in self._candidates}
         return [candidate for tile in tiles if (candidate := self._candidates[tile.id])]
 
-    def keep(self, reading: PersonReading, part: int) -> Tile:
+    def keep(self, reading: PersonReading, part: int, strokes: Sequence[Stroke] = ()) -> Tile:
         """Store one part of a person. Keeping the same part of the same picture twice stores it once."""
+        reading = corrected(reading, {part: strokes})
+        if part not in reading.parts:
+            raise InputError("strokes", ERASED)
         portrait = reading.portrait
         concept = self._library.concepts[part]
         picture = Image.fromarray(portrait.pixels)
         x, y = self._reader.people(reading.head_crops, picture.size)[reading.person].centre
         numbers = [*astuple(portrait.head_crop), *portrait.vectors[part], *portrait.pose]
-        id = f"{KEPT_PREFIX}{digest(picture)}-{reading.person}-{concept}"
+        id = f"{KEPT_PREFIX}{digest(picture)}-{reading.person}{strokes_suffix(strokes)}-{concept}"
         colour = reading.colour(part)
-        slot = KeptSlot(id, self._fingerprint, concept, colour, x, y, [*map(float, numbers)], png_bytes(picture))
+        slot = KeptSlot(
+            id, self._fingerprint, concept, colour, x, y, [*map(float, numbers)], png_with_strokes(picture, strokes)
+        )
         self._work.keep(self._name, slot)
         return Tile(id, concept, colour, kept=True)

@@ -1,15 +1,18 @@
 """Resolve references into the parts of people that a photo model composes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
+from slotpaint.editing.adjustments import UNADJUSTED, Adjustment, Stroke
+from slotpaint.editing.photo.corrections import corrected
 from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.prompts import STAND_IN_WARNING, UploadResolver, check_index
 from slotpaint.editing.references import (
+    Adjusted,
     FromConcept,
     FromLibrary,
     FromPicture,
@@ -18,6 +21,8 @@ from slotpaint.editing.references import (
     Selector,
     Slot,
     UploadId,
+    adjustment_of,
+    innermost,
     plain_selector,
 )
 from slotpaint.errors import InputError, NotFound, within
@@ -25,9 +30,9 @@ from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.portraits import FACE, Floats
+from slotpaint.model.portraits import BACKGROUND, FACE, Floats
 
-IMMOVABLE = "the parts of a portrait cannot be moved: each goes where it fits the face"
+IMMOVABLE = "a part cannot be moved to a point, as it goes where it fits the picture; nudge it from there with shift"
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,23 @@ class Part:
     upload: Image.Image | None = None
     """The picture at its full size, if it came with the request."""
     canvas: bool = False
+    adjustment: Adjustment = UNADJUSTED
+    shown: Adjustment = UNADJUSTED
+    """How the picture that it is part of has been adjusted already."""
+
+    @property
+    def owner(self) -> tuple[str, int]:
+        return self.reading.key, self.reading.person
+
+    @property
+    def pending(self) -> Adjustment:
+        """The change of position and colour that is still to be drawn."""
+        return self.adjustment.since(self.shown)
 
 
 def id_of(reference: Reference) -> str | None:
-    return reference.id if isinstance(reference, FromLibrary | Slot) else None
+    named = innermost(reference)
+    return named.id if isinstance(named, FromLibrary | Slot) else None
 
 
 def _upload_ids(references: Iterable[Reference]) -> list[UploadId]:
@@ -61,10 +79,14 @@ class PhotoResolver(UploadResolver[Part]):
         self._reader = reader
         self.concepts = library.built_in.concepts
         self._shown: dict[str, Part] = {}
+        self._strokes: dict[tuple[str, int], dict[int, Sequence[Stroke]]] = {}
+        """The corrections of the picture that is edited, by its person and their part."""
+        self.suiting: PersonReading | None = None
+        """The head that a random part should suit."""
 
     def receive_all(self, references: Iterable[Reference | None]) -> None:
         """Register the references' pictures, so that an id can name a picture that comes later in the request."""
-        for reference in references:
+        for reference in map(innermost, references):
             if isinstance(reference, FromPicture | Slot) and reference.image is not None:
                 self.receive(reference.image)
 
@@ -109,7 +131,9 @@ class PhotoResolver(UploadResolver[Part]):
         people = [named.person for named in _upload_ids([*shown, *prompt]) if named.digest == key]
         people += [named.person for named in _upload_ids(shown) if named.concept == self.concepts[FACE]]
         selectors = [
-            slot.selector for slot in shown if isinstance(slot, FromPicture) and self.receive(slot.image) == key
+            slot.selector
+            for slot in map(innermost, shown)
+            if isinstance(slot, FromPicture) and self.receive(slot.image) == key
         ]
         reading = self.read(image, next(iter([*people, *selectors]), None))
         self.check_length("slots", len(shown), may_be_empty=slots is None)
@@ -117,11 +141,38 @@ class PhotoResolver(UploadResolver[Part]):
             with within(f"slots[{place}]"):
                 id = id_of(reference)
                 if id and (number := self._number_in(id)) is not None:
-                    self._shown[id] = Part(reading, number, id, self._uploads[key])
+                    parts = [Part(reading, number, id, adjustment=adjustment_of(reference))]
                 else:
-                    for part in self.resolve(reference):
-                        self._shown[part.id] = Part(reading, part.number, part.id, self._uploads[key])
+                    parts = self.resolve(reference)
+            for part in parts:
+                self._shown[part.id] = Part(reading, part.number, part.id, self._uploads[key], shown=part.adjustment)
+                # The strokes of a part that came from another picture were made in that one.
+                named = UploadId.of(part.id)
+                if named and (named.digest == key or named.digest not in self._uploads):
+                    self.correct(reading, part.number, part.adjustment.strokes)
         return reading
+
+    def correct(self, reading: PersonReading, number: int, strokes: Sequence[Stroke]) -> None:
+        """Correct a mask of the picture that is edited, whether or not that part stays."""
+        if strokes:
+            self._strokes.setdefault((reading.key, reading.person), {})[number] = strokes
+
+    def with_corrections(self, base: PersonReading, parts: Sequence[Part]) -> tuple[PersonReading, list[Part]]:
+        """Apply every stroke. A person's parts share one reading, as what one of them gains another loses."""
+        strokes = {owner: dict(numbers) for owner, numbers in self._strokes.items()}
+        for part in parts:
+            if part.adjustment.strokes:
+                strokes.setdefault(part.owner, {})[part.number] = part.adjustment.strokes
+        readings = {part.owner: part.reading for part in parts} | {(base.key, base.person): base}
+        readings = {owner: corrected(reading, strokes.get(owner, {})) for owner, reading in readings.items()}
+        return readings[base.key, base.person], [
+            replace(
+                part,
+                reading=readings[part.owner],
+                adjustment=replace(part.adjustment, strokes=strokes.get(part.owner, {}).get(part.number, ())),
+            )
+            for part in parts
+        ]
 
     def _number_in(self, id: str) -> int | None:
         """Return the number of the part that an id names, or None if this model has no such part."""
@@ -156,24 +207,49 @@ class PhotoResolver(UploadResolver[Part]):
             self.warn(f"The seed may give another picture later. {self._library.notice()}")
         return part
 
+    def _adjusted(self, parts: Iterable[Part], adjustment: Adjustment) -> list[Part]:
+        return [
+            replace(
+                part,
+                adjustment=part.adjustment.then(
+                    self.without_movement(adjustment) if part.number == BACKGROUND else adjustment
+                ),
+            )
+            for part in parts
+        ]
+
+    def picked(self, reading: PersonReading, selector: Selector | str) -> list[Part]:
+        """Return the part that a selector picks, if the person has it or the selector's strokes paint it."""
+        number = self.select(reading, selector)
+        strokes = plain_selector(selector).strokes
+        if number not in reading.parts and all(stroke.erase for stroke in strokes):
+            return []
+        part = self._part(reading, number)
+        return self._adjusted([self._shown.get(part.id, part)], Adjustment(strokes=strokes))
+
     def resolve(self, reference: Reference) -> list[Part]:
         match reference:
             case Placed():
-                raise InputError("place", IMMOVABLE)
+                if reference.place is not None:
+                    raise InputError("place", IMMOVABLE)
+                adjustment = reference.as_adjustment()
+                return self._adjusted(self.inner(reference), adjustment)
+            case Adjusted():
+                return self._adjusted(self.inner(reference), reference)
             case FromLibrary(id):
                 return [self._by_id(id)]
             case FromConcept(concept):
-                return [self.draw(concept)]
+                return [self.draw(concept, self.suiting)]
             case FromPicture(image, selector):
-                reading = self.read(image, selector)
-                number = self.select(reading, selector)
-                return [self._shown.get(part.id, part) for part in self.parts_of(reading) if part.number == number]
+                return self.picked(self.read(image, selector), selector)
             case Slot():
-                return [self._by_id(reference.id or self._stand_in(reference), reference.image, reference.canvas)]
+                part = self._by_id(reference.id or self._stand_in(reference), reference.image, reference.canvas)
+                return self._adjusted([part], reference.adjustment)
         raise self.not_a_reference(reference)
 
     def appearance(self, reference: Reference) -> tuple[Floats, str] | None:
         """Return the vector and concept to search by. A picture is encoded only if they are not known otherwise."""
+        reference = innermost(reference) or reference
         if isinstance(reference, Slot) and len(reference.vector) and self._is_current(reference):
             vector = np.asarray(self.checked_vector(reference))
             number = self._number_in(reference.id or self._library.stand_in(vector, reference.concept))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.photo.composites import finished, part_masks
 from slotpaint.editing.photo.library_view import PhotoLibraryView
@@ -15,9 +16,18 @@ from slotpaint.editing.photo.prompts import Part, PhotoResolver
 from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import FromConcept, Reference, Selector, Slot, UploadId
+from slotpaint.editing.recolouring import recoloured
+from slotpaint.editing.references import Reference, Selector, Slot, UploadId, innermost, plain_selector
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import FEATURED_CONCEPT, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
+from slotpaint.editing.studio import (
+    ALWAYS_PRESERVED,
+    FEATURED_CONCEPT,
+    NO_SUCH_SLOT,
+    ComposeRequest,
+    EditRequest,
+    Studio,
+    check_count,
+)
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
@@ -31,7 +41,7 @@ from slotpaint.memory import room_to_edit
 from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Decoder
-from slotpaint.model.portraits import BACKGROUND, FACE, Pixels, PortraitPrompt
+from slotpaint.model.portraits import BACKGROUND, FACE, PartTransform, Pixels, PortraitPrompt
 from slotpaint.tasks import Setup
 
 
@@ -50,7 +60,18 @@ def _marked(parts: Sequence[Part], base: PersonReading) -> list[Part]:
 
 
 def _is_of(part: Part, reading: PersonReading) -> bool:
-    return (part.reading.key, part.reading.person) == (reading.key, reading.person)
+    return part.owner == (reading.key, reading.person)
+
+
+def _prompt(base: PersonReading, parts: Sequence[Part], resolver: PhotoResolver) -> PortraitPrompt:
+    # A part that the person lacks is not listed, and leaving it out removes nothing.
+    donors = [None if area else base.portrait for area in base.areas]
+    transforms = {}
+    for part in parts:
+        donors[part.number] = part.reading.portrait
+        if (pending := part.pending).movement and part.reading.portrait.masks[..., part.number].any():
+            transforms[part.number] = PartTransform(pending.shift or (0, 0), pending.scale or 1, pending.flip)
+    return PortraitPrompt(base.portrait, donors, resolver.seed, resolver.temperature, transforms)
 
 
 class PhotoStudio(Studio):
@@ -82,7 +103,12 @@ class PhotoStudio(Studio):
         return PhotoResolver(self.checkpoint, self.library, self._reader, seed, temperature)
 
     def _result(
-        self, image: Image.Image, parts: Sequence[Part], resolver: PhotoResolver, masks: Pixels | None
+        self,
+        image: Image.Image,
+        base: PersonReading,
+        parts: Sequence[Part],
+        resolver: PhotoResolver,
+        masks: Pixels | None,
     ) -> Result:
         slots = [
             Slot(
@@ -92,7 +118,8 @@ class PhotoStudio(Studio):
                 self.checkpoint.fingerprint,
                 image=part.upload if (named := UploadId.of(part.id)) and named.digest == part.reading.key else None,
                 canvas=part.canvas,
-            )
+                in_place=_is_of(part, base) and not part.adjustment.movement,
+            ).with_adjustment(part.adjustment)
             for part in parts
         ]
         if masks is not None:
@@ -107,8 +134,28 @@ class PhotoStudio(Studio):
         at = recipe.at if recipe and at is None else at
         reading = resolver.read(image, None if at is None else Selector(at=at))
         picture = resolver.upload(reading).copy()
-        result = self._result(picture, resolver.parts_of(reading), resolver, reading.portrait.masks)
+        for stored in recipe.slots if recipe else ():
+            if stored.concept in resolver.concepts:
+                resolver.correct(reading, resolver.concepts.index(stored.concept), stored.fitting_strokes)
+        reading, parts = resolver.with_corrections(reading, resolver.parts_of(reading))
+        result = self._result(picture, reading, parts, resolver, reading.portrait.masks)
         return replace(result, people=self._reader.people(reading.head_crops, picture.size, reading.person))
+
+    def _open_at(self, image: Picture, at: Point | None) -> Result:
+        return self.open(image, at=at)
+
+    def locate(self, slot: Reference) -> Result:
+        resolver = self._resolver()
+        resolver.receive_all([slot])
+        with within("slot"):
+            if not (parts := resolver.resolve(slot)):
+                raise InputError("concept", NO_SUCH_SLOT)
+        resolver.ignored(parts[0].adjustment.look.given, "the slot is shown as its own picture has it")
+        unmoved = replace(parts[0], adjustment=Adjustment(strokes=parts[0].adjustment.strokes))
+        reading, [part] = resolver.with_corrections(unmoved.reading, [unmoved])
+        result = self._result(Image.fromarray(reading.portrait.pixels), reading, [part], resolver, None)
+        mask = Image.fromarray(np.ascontiguousarray(reading.portrait.masks[..., part.number]))
+        return replace(result, slots=with_masks(result.slots, [mask]))
 
     def _composed(
         self,
@@ -120,13 +167,8 @@ class PhotoStudio(Studio):
     ) -> list[Result]:
         """Draw each prompt into the base's picture: the upload, or else the pixels that were cached from it."""
         picture = upload or Image.fromarray(base.portrait.pixels)
-        edits = []
-        for parts in prompts:
-            # A part that the person lacks is not listed, and leaving it out removes nothing.
-            donors = [None if area else base.portrait for area in base.areas]
-            for part in parts:
-                donors[part.number] = base.portrait if _is_of(part, base) else part.reading.portrait
-            edits.append(PortraitPrompt(base.portrait, donors, resolver.seed, resolver.temperature))
+        corrected = [resolver.with_corrections(base, parts) for parts in prompts]
+        edits = [_prompt(reading, parts, resolver) for reading, parts in corrected]
         pixels = np.array(on_white(picture))
         with room_to_edit(picture.width * picture.height):
             codes = self.model.generate(edits, self._decoder)
@@ -134,13 +176,18 @@ class PhotoStudio(Studio):
             composites = [self.model.render(codes.pop(0), pixels) for _ in edits]
         people = self._reader.people(base.head_crops, picture.size, base.person)
         results = []
-        for parts, edit, composite in zip(prompts, edits, composites, strict=True):
+        for (reading, parts), edit, composite in zip(corrected, edits, composites, strict=True):
             background = edit.donors[BACKGROUND]
-            same_background = background is None or background is base.portrait
-            if background is not base.portrait and len(people) > 1:
+            if background is not edit.base and len(people) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
-            image = finished(composite, picture, base.portrait, same_background)
-            result = self._result(image, _marked(parts, base), resolver, composite.masks if masks else None)
+            image = finished(composite, picture, edit.base, background is None or background is edit.base)
+            for part in parts:
+                if colour := part.pending.colour:
+                    if not (mask := composite.masks[..., part.number]).any():
+                        resolver.ignored(["colour"], f"nothing shows of the {resolver.concepts[part.number]}")
+                    with room_to_edit(picture.width * picture.height):
+                        image = recoloured(image, mask, colour)
+            result = self._result(image, reading, _marked(parts, base), resolver, composite.masks if masks else None)
             results.append(replace(result, people=people))
         return results
 
@@ -156,6 +203,8 @@ class PhotoStudio(Studio):
         if request.complete:
             parts = resolver.completed(parts, reading)
         if reading is not None:
+            if any(getattr(innermost(slot), "canvas", False) for slot in request.slots):
+                resolver.ignored(["canvas"], "the prompt is drawn into its base")
             return self._composed(reading, resolver.upload(reading), [parts], resolver, request.masks)[0]
         canvas = _canvas(parts)
         return self._composed(canvas.reading, canvas.upload, [parts], resolver, request.masks)[0]
@@ -182,12 +231,15 @@ class PhotoStudio(Studio):
         names = resolver.concepts
         with within("target"):
             target = None if edit.target is None else resolver.select(reading, edit.target)
+            if edit.target is not None and target is not None:
+                resolver.targets = resolver.picked(reading, edit.target)
+                resolver.correct(reading, target, plain_selector(edit.target).strokes)
+        resolver.suiting = reading
+        if not edit.preserve:
+            resolver.warn(ALWAYS_PRESERVED)
         for field, reference in edit.replacements.items():
             with within(field):
-                if isinstance(reference, FromConcept):
-                    new = [resolver.draw(reference.concept, reading)]
-                else:
-                    new = [] if reference is None else resolver.resolve(reference)
+                new = [] if reference is None else resolver.resolve(reference)
             if new and target not in (None, new[0].number):
                 given = names[new[0].number]
                 kept = names[target or 0]
@@ -230,6 +282,6 @@ class PhotoStudio(Studio):
         resolver = self._resolver()
         reading = resolver.read(image, at or selector)
         with within("selector"):
-            if (part := resolver.select(reading, selector)) not in reading.parts:
+            if not (parts := resolver.picked(reading, selector)):
                 raise InputError("concept", NO_SUCH_SLOT)
-        return self.library.kept.keep(reading, part)
+            return self.library.kept.keep(reading, parts[0].number, parts[0].adjustment.strokes)

@@ -153,7 +153,9 @@ def test_a_library_object_is_chosen_by_the_seed(photos, kit, picture):
 def test_the_background_becomes_a_colour_a_picture_or_nothing(photos, kit, picture, masks, donor):
     objects = np.any([*masks.values()], 0)
     inside, far = ndimage.binary_erosion(objects, iterations=3), ndimage.distance_transform_edt(~objects) > 60
-    filled, whole, gone = photos.variations(picture, "background", [Fill("#ffeedd"), FromPicture(donor, "picture"), None])
+    filled, whole, gone = photos.variations(
+        picture, "background", [Fill("#ffeedd"), FromPicture(donor, "picture"), None]
+    )
     assert np.abs(np.asarray(filled.image, int)[far] - (255, 238, 221)).mean() < 2
     assert np.asarray(whole.image)[far, 2].mean() == pytest.approx(170, abs=6)
     assert iou(opaque(gone), objects) > 0.9

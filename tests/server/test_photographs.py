@@ -254,7 +254,7 @@ def test_a_kept_part_outlives_the_server_and_swaps_as_its_upload_did(client, ask
 @pytest.mark.parametrize(
     ("change", "status", "words"),
     [
-        ({"replacement": {"place": [0.2, 0.2]}}, 422, "replacement.place: the parts of a portrait cannot be moved"),
+        ({"replacement": {"place": [0.2, 0.2]}}, 422, "replacement.place: a part cannot be moved to a point"),
         ({"target": {"concept": "hat"}}, 404, "target.concept: there is no concept 'hat'"),
         ({"target": {"index": 9}}, 422, "target.index"),
         ({"replacement": {"id": "0123456789ab-hair"}}, 404, "replacement.id: the library has no slot"),

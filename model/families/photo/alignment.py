@@ -11,8 +11,8 @@ from slotpaint.model.families.photo.geometry import CANVAS, head_of, mirrored
 from slotpaint.model.families.photo.painter import SIDE, UNIT
 from slotpaint.model.families.photo.settings import CELLS
 from slotpaint.model.filters import floats, resize
-from slotpaint.model.portraits import Floats, Portrait
-from slotpaint.model.transforms import MIRROR, Transform, apply, halved_for, inverse, remap, scale_of
+from slotpaint.model.portraits import Floats, PartTransform, Portrait
+from slotpaint.model.transforms import MIRROR, Transform, apply, halved_for, inverse, remap, scale_of, similarity
 
 REACH = 1.5
 """A landmark's pull on the bend reaches this many head units."""
@@ -67,15 +67,38 @@ class Alignment:
         return np.asarray((room * (UNIT / self.unit) + 0.5).clip(0, 1), np.float32)
 
 
-def align(base: Portrait, donor: Portrait, template: Floats) -> Alignment:
-    """Align the donor's head with the base's. `template` (landmarks, 2) is the mean shape of a face."""
+def align(
+    base: Portrait, donor: Portrait, template: Floats, flip: bool = False, unmoving: Transform | None = None
+) -> Alignment:
+    """Align the donor's head with the base's. `template` (landmarks, 2) is the mean shape of a face.
+
+    `flip` mirrors the donor from how it fits best. `unmoving` takes head coordinates to those that are to show there.
+    """
     base_shape = shape_of(base)
     donor_shape = shape_of(donor)
     head = head_of(donor.head_crop, donor.pixels.shape)
     flipped = mirrored(template, donor_shape)
-    if np.linalg.norm(flipped - base_shape) < MIRROR_GAIN * np.linalg.norm(donor_shape - base_shape):
+    if (np.linalg.norm(flipped - base_shape) < MIRROR_GAIN * np.linalg.norm(donor_shape - base_shape)) != flip:
         donor_shape = flipped
         head = head @ MIRROR
     places, fine = (np.dstack(np.broadcast_arrays(*CANVAS.places(side))) for side in (CELLS // 2, SIDE))
+    rigid = head
+    if unmoving is not None:
+        places, fine, rigid = apply(unmoving, places), apply(unmoving, fine), head @ unmoving
     field = cv2.transform(fine + resize(bend(base_shape, donor_shape, places) - places, (SIDE, SIDE)), head[:2])
-    return Alignment(np.asarray(field), scale_of(head), head)
+    return Alignment(np.asarray(field), scale_of(rigid), rigid)
+
+
+def align_part(
+    base: Portrait, donor: Portrait, template: Floats, part: int, transform: PartTransform | None
+) -> Alignment:
+    """Align the donor so that one of its parts is moved by `transform`."""
+    alignment = align(base, donor, template, bool(transform and transform.flip))
+    if transform is None or transform == PartTransform(flip=transform.flip):
+        return alignment
+    mask = alignment.sample(cv2.extractChannel(donor.masks, part)) * alignment.inside(donor.pixels.shape) + 1e-9
+    head = head_of(base.head_crop, base.pixels.shape)
+    moments = cv2.moments(mask)
+    centre = apply(head @ CANVAS.to_head(SIDE), np.array([moments["m10"], moments["m01"]]) / moments["m00"])
+    x, y = centre * (1 - transform.scale) + np.multiply(transform.shift, base.pixels.shape[1::-1])
+    return align(base, donor, template, transform.flip, inverse(similarity(transform.scale, 0, x, y) @ head) @ head)

@@ -159,11 +159,14 @@ class PhotoSlate(Autoregressive, KeepsPixels):
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Draft]:
-        drafts = [Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape)) for prompt in prompts]
+        drafts = [
+            Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape, prompt.transforms))
+            for prompt in prompts
+        ]
         swaps = {
-            row: Swap(drafts[row].edited, prompt.donors[HAIR], self.mean_shape)
+            row: Swap(drafts[row].edited, prompt.donors[HAIR], self.mean_shape, prompt.transforms.get(HAIR))
             for row, prompt in enumerate(prompts)
-            if prompt.donors[HAIR] is not prompt.base
+            if prompt.donors[HAIR] is not prompt.base or HAIR in prompt.transforms
         }
         if swaps:
             # The donors' skin is prepared on a second core, while this one decodes and paints.

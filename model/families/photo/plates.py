@@ -3,12 +3,12 @@
 A plate is one part's texture, extended over the whole picture so that any mask can be cut from it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from slotpaint.model.families.photo.alignment import align
+from slotpaint.model.families.photo.alignment import align_part
 from slotpaint.model.families.photo.geometry import CANVAS, head_of
 from slotpaint.model.families.photo.painter import SIDE
 from slotpaint.model.filters import (
@@ -19,7 +19,7 @@ from slotpaint.model.filters import (
     ramp,
     resize,
 )
-from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels, Portrait
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, PartTransform, Pixels, Portrait
 from slotpaint.model.texture import completed
 from slotpaint.model.transforms import inverse, scale_of, similarity, warp
 
@@ -27,7 +27,7 @@ PLAIN = 0.92
 """The grey that replaces a removed background."""
 
 
-def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floats:
+def _plate(base: Portrait, donor: Portrait, part: int, template: Floats, transform: PartTransform | None) -> Floats:
     """Return the donor's part, aligned with the base and extended over the whole of the base's picture."""
     shape = base.pixels.shape[:2]
     donor_shape = donor.pixels.shape[:2]
@@ -36,7 +36,7 @@ def _plate(base: Portrait, donor: Portrait, part: int, template: Floats) -> Floa
         step = min(donor_shape[0] / shape[0], donor_shape[1] / shape[1])
         covering = similarity(step, 0, (donor_shape[1] - step * shape[1]) / 2, 0)
         return warp(completed(floats(donor.pixels), floats(donor_mask)), covering, shape, None)
-    alignment = align(base, donor, template)
+    alignment = align_part(base, donor, template, part, transform)
     head = head_of(base.head_crop, shape)
     if part == FACE:
         to_canvas = inverse(head @ CANVAS.to_head(SIDE))
@@ -59,7 +59,9 @@ def _covered(base: Portrait, pixels: Pixels, plate: Floats, mask: Floats) -> Pix
     return levels(mix(mix(floats(pixels), floats(base.strands), rim), plate, mask))
 
 
-def with_parts(base: Portrait, donors: Sequence[Portrait | None], template: Floats) -> Portrait:
+def with_parts(
+    base: Portrait, donors: Sequence[Portrait | None], template: Floats, transforms: Mapping[int, PartTransform]
+) -> Portrait:
     """Return the base with each part but the hair taken from its donor. Where that is None, the background shows."""
     pixels = base.pixels
     masks = base.masks.copy()
@@ -73,8 +75,8 @@ def with_parts(base: Portrait, donors: Sequence[Portrait | None], template: Floa
         mask = floats(masks[..., part])
         if donor is None:
             pixels = _covered(base, pixels, np.full(pixels.shape, PLAIN, np.float32), mask)
-        elif donor is not base:
-            pixels = _covered(base, pixels, _plate(base, donor, part, template), mask)
+        elif donor is not base or part in transforms:
+            pixels = _covered(base, pixels, _plate(base, donor, part, template, transforms.get(part)), mask)
         elif part == BACKGROUND and missing:
             own = floats(base.masks[..., part])
             gone = dilate(mask - own, 2) * ramp(mask, 0, 1)

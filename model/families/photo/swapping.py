@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.photo.alignment import Alignment, align, shape_of
+from slotpaint.model.families.photo.alignment import Alignment, align, align_part, shape_of
 from slotpaint.model.families.photo.geometry import CANVAS, head_of
 from slotpaint.model.families.photo.layout import layout_prompt
 from slotpaint.model.families.photo.painter import SHAPE, SIDE, UNIT, draft, part_colours, shares_beneath, smooth_layout
@@ -25,7 +25,7 @@ from slotpaint.model.filters import (
     ramp,
     scaled,
 )
-from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Portrait
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, PartTransform, Portrait
 from slotpaint.model.transforms import Transform, apply, inverse, pixel_places, remap, warp
 
 X, Y = CANVAS.places(SIDE)
@@ -89,7 +89,9 @@ class Swap:
     `prompt` goes to the decoder, `apply_layout` takes the layout that it decodes, and the painter corrects the draft.
     """
 
-    def __init__(self, base: Portrait, donor: Portrait | None, template: Floats) -> None:
+    def __init__(
+        self, base: Portrait, donor: Portrait | None, template: Floats, transform: PartTransform | None = None
+    ) -> None:
         self.base = base
         self.donor = donor
         self.to_picture = head_of(base.head_crop, base.pixels.shape) @ CANVAS.to_head(SIDE)
@@ -99,7 +101,7 @@ class Swap:
         self.theirs = OnCanvas(self.ours.colours, np.zeros_like(self.ours.masks), np.ones(SHAPE, np.float32))
         """The donor, aligned with the base. With no donor, its masks are empty."""
         if donor:
-            self.alignment = align(base, donor, template)
+            self.alignment = align_part(base, donor, template, HAIR, transform)
             self.theirs = _donor_on_canvas(donor, self.alignment)
         self.hair = np.ascontiguousarray(self.theirs.masks[..., HAIR])
         """The new hair."""
@@ -113,7 +115,11 @@ class Swap:
         self.their_head = self.theirs.masks[..., FACE] * ABOVE_JAW * self.skull
 
         old_hair = self._old_hair(eyes)
-        self.ears = self._borrowed_ears(self.ours.masks[..., FACE] * (1 - old_hair))
+        # A moved donor's cheek would pass for an ear.
+        unmoved = _donor_on_canvas(donor, align(base, donor, template, transform.flip)) if donor and transform else None
+        self.ears = self._borrowed_ears(
+            self.ours.masks[..., FACE] * (1 - old_hair), (unmoved or self.theirs).masks[..., FACE]
+        )
         self.hole = np.maximum(old_hair, self._replaced_skin())
         """What is removed from the base, and must be painted or covered."""
         self.known = (1 - self.hole) * (self.ours.inside > 0.99)
@@ -134,10 +140,9 @@ class Swap:
         replaced: Floats = np.maximum(beyond, (self.ears > 0.5) & (self.from_face > 0.03))
         return replaced * dilate(self.ours.masks[..., FACE] > 0.2, 2)
 
-    def _borrowed_ears(self, our_skin: Floats) -> Floats:
+    def _borrowed_ears(self, our_skin: Floats, their_skin: Floats) -> Floats:
         """Return the sides of the head on which the donor shows much more of an ear than the base."""
         ears = np.zeros(SHAPE, np.float32)
-        their_skin = self.theirs.masks[..., FACE]
         for side in (X < 0, X > 0):
             zone = side * ramp(Y, -0.5, -0.3) * ramp(Y, 1.3, 1.1) * ramp(self.from_face, 0.65, 0.55)
             ear = zone * (self.from_face > 0.06)

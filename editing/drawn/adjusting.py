@@ -1,0 +1,221 @@
+"""Draw prompts whose slots may be adjusted.
+
+The model draws the vectors alone. A part that is moved or trimmed is drawn a second time without it, which gives what
+lies behind, and is then handled as a layer of pixels.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
+from slotpaint.editing.brush import Marks, marks_of, reassigned
+from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
+from slotpaint.editing.drawn.layers import Move, reshaped, with_object, with_part
+from slotpaint.editing.drawn.prompts import DrawnResolver
+from slotpaint.editing.drawn.reading import Reading, reframed
+from slotpaint.editing.prompts import stack, with_masks
+from slotpaint.editing.recolouring import recoloured
+from slotpaint.editing.references import Slot
+from slotpaint.imaging.framing import SQUARE, Frame
+from slotpaint.imaging.masks import mask_images
+from slotpaint.imaging.pictures import on_white, to_tensor
+from slotpaint.memory import room_to_edit
+from slotpaint.model.filters import dilate, floats, levels, ramp
+from slotpaint.model.interface import Decoder, DrawingModel
+from slotpaint.model.portraits import Floats, Pixels
+
+# A slot that has more than this share of the picture's border is its background.
+BORDER_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Base:
+    """A picture to draw into, and the slots that it shows."""
+
+    reading: Reading
+    slots: Sequence[Slot]
+
+    def showing(self, slot: Slot) -> Slot | None:
+        return next((shown for shown in self.slots if list(shown.vector) == list(slot.vector)), None)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Slots that are adjusted as one: an object, or those of one concept."""
+
+    indices: list[int]
+    how: Adjustment
+    is_object: bool
+    is_own: bool
+    """Whether the base shows it, so that its strokes describe pixels which are there already."""
+
+    def mask(self, masks: Pixels) -> Floats:
+        """Return where the model drew it. A model's masks have faint stains, which are left out."""
+        return ramp(floats(masks[..., self.indices].sum(-1)), 0.2, 0.8)
+
+    def corrected(self, masks: Pixels) -> Floats:
+        return marks_of(self.how.strokes, masks.shape).applied(self.mask(masks))
+
+
+def _border_shares(masks: Pixels) -> Floats:
+    return floats(np.concatenate([masks[0], masks[-1], masks[:, 0], masks[:, -1]]).mean(0))
+
+
+def _subject(masks: Pixels) -> Floats:
+    """Return the mask of all but the background."""
+    return ramp(floats(masks[..., _border_shares(masks).argmax()]), 0.8, 0.2)
+
+
+class Adjuster:
+    """Draws one request's prompts, into `base` or else whole."""
+
+    def __init__(
+        self, model: DrawingModel, decoder: Decoder, redrawer: Redrawer, resolver: DrawnResolver, base: Base | None
+    ) -> None:
+        self._model = model
+        self._decoder = decoder
+        self._redrawer = redrawer
+        self._resolver = resolver
+        self._base = base
+        self._frame = base.reading.frame if base else SQUARE
+
+    def _masks(self, slots: Sequence[Slot], picture: Image.Image) -> Pixels:
+        """Return the model's own masks (height, width, slots) in a picture of these slots."""
+        settings = self._model.settings
+        frame = self._frame if self._base else Frame.candidates(*picture.size)[0]
+        view = to_tensor(frame.view(on_white(picture), settings.image_size))
+        masks = mask_images(prompt_masks(self._model, stack(slots), view), frame, settings.output_size)
+        return np.dstack(list(map(np.asarray, masks)))
+
+    def _groups(self, slots: Sequence[Slot], pending: bool = False) -> list[_Group]:
+        """Return the adjusted slots. With `pending`, what the base shows already is left out."""
+        members = defaultdict[tuple[object, Adjustment, bool], list[int]](list)
+        for index, (slot, vector) in enumerate(zip(slots, stack(slots), strict=True)):
+            shown = self._base.showing(slot) if self._base else None
+            how = slot.adjustment
+            if how.given and not (pending and shown and shown.adjustment.look == how.look):
+                members[index if self._model.centre_of(vector) else slot.concept, how, bool(shown)].append(index)
+        return [_Group(indices, how, isinstance(name, int), own) for (name, how, own), indices in members.items()]
+
+    def _move(self, group: _Group, mask: Floats) -> Move:
+        return Move(mask, group.how, None if group.is_object else self._frame.outside(0.5, 0.5)[0])
+
+    def _marks(self, slots: Sequence[Slot]) -> Marks | None:
+        """Return what a drawing of these slots must paint over and must spare, besides what the model sees change."""
+        base = self._base
+        if base is None or not (groups := self._groups(base.slots)):
+            return None
+        looks = {tuple(slot.vector): slot.adjustment.look for slot in slots}
+        shape = (self._model.settings.output_size,) * 2
+        added, erased = np.zeros((2, *shape), np.float32)
+        for group in groups:
+            look = looks.get(tuple(base.slots[group.indices[0]].vector))
+            if look is None:
+                marks = marks_of(reframed(group.how, self._frame, SQUARE).strokes, shape)
+                added, erased = np.maximum(added, marks.added), np.maximum(erased, marks.erased)
+            if group.how.look != UNADJUSTED and look != group.how.look:
+                mask = group.corrected(self._masks(base.slots, base.reading.picture))
+                stale = Image.fromarray(levels(np.maximum(mask, self._move(group, mask)(mask))))
+                added = np.maximum(added, dilate(np.asarray(self._frame.view(stale, shape[0])) > 50, 2))
+        return Marks(added, erased * (1 - added))
+
+    def _plain(self, prompts: Sequence[Sequence[Slot]]) -> list[Image.Image]:
+        vectors = list(map(self._resolver.prompt, prompts))
+        if self._base is None:
+            return draw_whole(self._model, self._decoder, vectors)
+        marks = list(map(self._marks, prompts))
+        return self._redrawer.draw_into(self._base.reading, stack(self._base.slots), vectors, marks)
+
+    def _with_base_strokes(self, slot: Slot) -> Slot:
+        shown = self._base.showing(slot) if self._base else None
+        return replace(slot, strokes=shown.strokes) if shown and not slot.strokes else slot
+
+    def draw(self, prompts: Sequence[Sequence[Slot]], masks: bool) -> list[tuple[Image.Image, list[Slot]]]:
+        """Return each prompt's picture and its slots, which have their masks if `masks` is set."""
+        prompts = [list(map(self._with_base_strokes, slots)) for slots in prompts]
+        if self._base:
+            given = {tuple(slot.vector): slot.strokes for slots in prompts for slot in slots}
+            shown = [
+                replace(slot, strokes=slot.strokes or given.get(tuple(slot.vector), ())) for slot in self._base.slots
+            ]
+            self._base = Base(self._base.reading, shown)
+        drawn = []
+        for slots, picture in zip(prompts, self._plain(prompts), strict=True):
+            slots = list(slots)
+            if masks or self._groups(slots, pending=True):
+                plain_masks = self._masks(slots, picture)
+                slots = self._with_backgrounds_unmoved(slots, plain_masks)
+                with room_to_edit(picture.width * picture.height):
+                    picture = self._adjusted(slots, picture, plain_masks)
+                slots = self.with_masks(slots, plain_masks) if masks else slots
+            drawn.append((picture, slots))
+        return drawn
+
+    def _with_backgrounds_unmoved(self, slots: list[Slot], masks: Pixels) -> list[Slot]:
+        for group in self._groups(slots, pending=True):
+            border = _border_shares(masks)[group.indices].sum()
+            if len(group.indices) == len(slots) or (border > BORDER_SHARE and not group.is_object):
+                for index in group.indices:
+                    slots[index] = slots[index].with_adjustment(self._resolver.without_movement(group.how))
+        return slots
+
+    def _adjusted(self, slots: Sequence[Slot], picture: Image.Image, masks: Pixels) -> Image.Image:
+        groups = self._groups(slots, pending=True)
+        moved = [index for group in groups if group.how.movement for index in group.indices]
+
+        drawn: dict[frozenset[int], Image.Image] = {}
+
+        def without(indices: Sequence[int]) -> Image.Image:
+            rest = [slot for index, slot in enumerate(slots) if index not in indices]
+            if (key := frozenset(indices)) not in drawn:
+                drawn[key] = self._plain([rest])[0] if indices and rest else picture
+            return drawn[key]
+
+        result = bare = without(moved)
+        for group in sorted(groups, key=lambda group: bool(group.how.movement)):
+            how = group.how
+            source = picture if how.movement else result
+            if how.strokes and not group.is_own:
+                marks = marks_of(how.strokes, masks.shape)
+                source = reshaped(source, without([*moved, *group.indices]), group.mask(masks), marks)
+            mask = group.corrected(masks)
+            if mask.max() < 0.5:
+                self._resolver.ignored(how.look.given, "nothing shows of this slot")
+            if how.colour:
+                source = recoloured(source, levels(mask), how.colour)
+            if not how.movement:
+                result = source
+            elif group.is_object:
+                result = with_object(result, source, without(group.indices), self._move(group, mask))
+            else:
+                rest = [slot for index, slot in enumerate(slots) if index not in moved] or slots
+                subjects = (_subject(masks) - group.mask(masks)).clip(0), _subject(self._masks(rest, bare))
+                result = with_part(result, source, self._move(group, mask), *subjects)
+        return result
+
+    def with_masks(self, slots: Sequence[Slot], masks: Pixels) -> list[Slot]:
+        """Return the slots with the model's `masks`, corrected and moved as their adjustments say."""
+        groups = self._groups(slots)
+        corrections = {}
+        for group in groups:
+            if group.how.strokes:
+                added, erased = marks_of(group.how.strokes, masks.shape)
+                corrections |= {index: Marks(added * (index == group.indices[0]), erased) for index in group.indices}
+        masks = reassigned(masks, corrections)
+        for group in groups:
+            if group.how.movement:
+                mask = floats(masks[..., group.indices].sum(-1))
+                moved, everything = self._move(group, mask)(mask), np.ones_like(mask)
+                first = group.indices[0]
+                masks = reassigned(
+                    masks, {index: Marks(moved * (index == first), everything) for index in group.indices}
+                )
+        return with_masks(slots, [Image.fromarray(np.ascontiguousarray(mask)) for mask in np.moveaxis(masks, -1, 0)])
+
+    def located(self, slots: Sequence[Slot], picture: Image.Image) -> list[Slot]:
+        """Return the slots with masks of where they show in `picture`."""
+        return self.with_masks(slots, self._masks(slots, picture))

@@ -1,0 +1,128 @@
+"""Move and reshape a drawn part as a layer of pixels. Its vector says neither how large it is nor where it ends."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from slotpaint.editing.adjustments import Adjustment
+from slotpaint.editing.brush import Marks
+from slotpaint.editing.recolouring import separated
+from slotpaint.imaging.pictures import shrink
+from slotpaint.model.filters import (
+    blur,
+    dilate,
+    erode,
+    fill,
+    floats,
+    hull,
+    levels,
+    mix,
+    ramp,
+    resize,
+    scaled,
+    with_enlarged_changes,
+)
+from slotpaint.model.portraits import Floats
+from slotpaint.model.transforms import MIRROR, apply, inverse, scaled_shape, similarity, warp
+
+LARGEST = 1536
+"""A larger picture is worked on at this size, and what changed is enlarged."""
+SHADOW_REACH = 0.1
+COARSE = 192
+
+
+def _premultiplied(image: Image.Image) -> Floats:
+    return floats(np.asarray(shrink(image, LARGEST).convert("RGBA").convert("RGBa")))
+
+
+def _into(image: Image.Image, before: Floats, after: Floats) -> Image.Image:
+    """Return `image` with the changes from `before` to `after`, which are premultiplied. The rest is exact."""
+    old, new = (
+        np.array(Image.frombytes("RGBa", maps.shape[1::-1], levels(maps).tobytes()).convert("RGBA").convert(image.mode))
+        for maps in (before, after)
+    )
+    pixels = np.asarray(image)
+    if pixels.shape == old.shape:
+        return Image.fromarray(np.where((old != new).any(-1, keepdims=True), new, pixels))
+    return Image.fromarray(with_enlarged_changes(pixels, old, new))
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """How a part is moved. It is mirrored about `axis`, resized about the centre of its mask, and then shifted."""
+
+    mask: Floats
+    how: Adjustment
+    axis: float | None
+    """The x of the subject's middle, as a fraction of the picture. With None, it is the part's own middle."""
+
+    def __call__(self, maps: Floats, flip: bool = True) -> Floats:
+        """Move maps of any size that cover the picture."""
+        size = np.array(maps.shape[1::-1])
+        moments = cv2.moments(self.mask + 1e-9)
+        centre = (np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5) / self.mask.shape[
+            ::-1
+        ] * size - 0.5
+        mirror = np.eye(3)
+        if self.how.flip and flip:
+            mirror = similarity(1, 0, 2 * (centre[0] if self.axis is None else self.axis * size[0] - 0.5)) @ MIRROR
+        scale = self.how.scale or 1
+        x, y = apply(mirror, centre) * (1 - scale) + size * (self.how.shift or (0, 0))
+        return warp(maps, inverse(similarity(scale, 0, x, y) @ mirror), maps.shape, None)
+
+
+def reshaped(image: Image.Image, without: Image.Image, mask: Floats, marks: Marks) -> Image.Image:
+    """Make a drawn part cover what `marks` add to it, in its nearest colours, and uncover what they erase."""
+    before = _premultiplied(image)
+    mask, added, erased = (resize(maps, before.shape) for maps in (mask, *marks))
+    after = mix(before, _premultiplied(without), erased * dilate(mask > 0.2, 0.015 * max(mask.shape)))
+    if (core := erode(mask > 0.9, 0.01 * max(mask.shape))).any():
+        after = mix(after, fill(before, core), added)
+    return _into(image, before, after)
+
+
+def _lifted(whole: Floats, mask: Floats) -> Floats:
+    """Return the part that a model's coarse mask covers, premultiplied, with an edge that follows its colours."""
+    on_white = np.ascontiguousarray(whole[..., :3] + 1 - whole[..., 3:])
+    alpha, own = separated(on_white, mask, max(whole.shape))
+    return scaled(np.dstack([own, np.ones_like(alpha)]), np.minimum(alpha, whole[..., 3]))
+
+
+def _over(under: Floats, layer: Floats) -> Floats:
+    return scaled(under, 1 - layer[..., 3]) + layer
+
+
+def _grown(mask: Floats, share: float, shape: tuple[int, ...]) -> Floats:
+    """Return a mask at `shape`, grown by a share of the picture."""
+    return resize(dilate(resize(mask, scaled_shape(shape, COARSE / max(shape))), share * COARSE), shape)
+
+
+def with_object(image: Image.Image, source: Image.Image, without: Image.Image, move: Move) -> Image.Image:
+    """Move an object of `source` onto `image`, which lacks it. Its shadow follows it, and a reflection stays.
+
+    `without` is `source` with that object alone left out.
+    """
+    before, whole = _premultiplied(image), _premultiplied(source)
+    effects = whole - _premultiplied(without)
+    layer = _lifted(whole, resize(move.mask, before.shape))
+    near = blur(_grown(move.mask, SHADOW_REACH, before.shape), 0.01 * max(before.shape))
+    shadow = scaled(effects.clip(max=0), near * (1 - layer[..., 3]))
+    return _into(image, before, _over(before + scaled(effects, 1 - near) + move(shadow, flip=False), move(layer)))
+
+
+def with_part(image: Image.Image, source: Image.Image, move: Move, subject: Floats, subject_now: Floats) -> Image.Image:
+    """Move a part of `source` onto `image`, which lacks it. The last two masks are the rest of the subject in each.
+
+    The part is taken to go on behind the subject, as hair does behind a face, so that moving it opens no gap.
+    """
+    before = _premultiplied(image)
+    layer = move(_lifted(_premultiplied(source), resize(move.mask, before.shape)))
+    solid = erode(layer[..., 3] > 0.95, 2)
+    if not solid.any():
+        return _into(image, before, _over(before, layer))
+    enclosed = hull(np.argwhere(solid)[:, ::-1].astype(np.float32), solid.shape)
+    hidden = ramp(move(_grown(subject, 0.01, before.shape)), 0.3, 0.5) * enclosed
+    in_front = _lifted(before, resize(subject_now, before.shape))[..., 3]
+    return _into(image, before, _over(_over(before, scaled(fill(layer, solid), hidden * (1 - in_front))), layer))

@@ -1,0 +1,103 @@
+"""Give a part of a picture another colour, and keep its texture, its shading and its highlights.
+
+The part's usual brightness is moved to that of the new colour, and every pixel keeps its distance from it. Darker
+pixels become shades of the colour, and lighter ones run towards white, as a shine does.
+"""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from slotpaint.editing.adjustments import rgb_of
+from slotpaint.model.filters import band_sum, blur, erode, fill, floats, mix, ramp, resize, scaled
+from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.transforms import scaled_shape
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# Tones are log-odds of brightness. This margin keeps the noise in deep shadow from being blown up.
+MARGIN = 0.04
+LIT = 0.85
+"""The part has the new colour where it is well lit: at this quantile of its brightness, or lower if that is dark."""
+RICHNESS = 0.6
+"""How much more saturated the deepest shadow is."""
+DEEPENING = 0.15
+"""How much deeper shadows get for each tone by which the part is lightened."""
+SHINE = 0.85
+"""The share of their contrast that highlights keep."""
+MOST_SPREAD = 0.7
+"""The widest standard deviation that a part's broad shading keeps, in tones."""
+WORKING_SIDE = 1536
+"""The change is worked out at up to this size, and added to the picture's own pixels."""
+CONTEXT_SIDE = 256
+
+
+def _tone(brightness: Floats) -> Floats:
+    return np.asarray(np.log((brightness + MARGIN) / (1 + MARGIN - brightness)), np.float32)
+
+
+def _shades(colour: Floats, tones: Floats) -> Floats:
+    """Return the colour (tones, 3) at each of `tones`, which are relative to its own."""
+    own = float(colour @ LUMA)
+    brightness = ((1 + 2 * MARGIN) / (1 + np.exp(-tones - _tone(np.asarray(own)))) - MARGIN).clip(0, 1)[:, None]
+    # Light that comes back from deep between fibres has been filtered more often, so shadows are richer.
+    darkness = (1 - brightness / max(own, 1e-3)).clip(0)
+    rich = (colour + 1e-3) ** (1 + RICHNESS * darkness)
+    lit = (rich * brightness / (rich @ LUMA)[:, None]).clip(0, 1)
+    shine = 1 - (1 - colour) * (1 - brightness) / max(1 - own, 1e-3)
+    light = lit + (shine - lit) * ramp(tones, -1, 2)[:, None]
+    return np.asarray(np.where(brightness < own, lit, light).clip(0, 1), np.float32)
+
+
+def separated(picture: Floats, mask: Floats, side: int) -> tuple[Floats, Floats]:
+    """Return the part's opacity and its own colours, which at its rim are mixed with what lies behind."""
+    shape = scaled_shape(mask.shape, min(CONTEXT_SIDE / side, 1))
+    small, coarse = resize(picture, shape), resize(mask, shape)
+    core = erode(coarse > 0.9 * coarse.max(), 1)
+    clear = erode(coarse < 0.05, 1)
+    if not (core.any() and clear.any()):
+        return mask, picture
+    front, back = (resize(blur(fill(small, known), 1), mask.shape) for known in (core, clear))
+    # Where the part stands out, a pixel's colour tells how much of it there is better than a mask does.
+    axis = front - back
+    contrast = band_sum(axis * axis)
+    share = (band_sum((picture - back) * axis) / (contrast + 1e-4)).clip(0, 1)
+    rim = resize(blur(1 - np.maximum(core, clear), 0.7), mask.shape)
+    # The shadow that the part casts has much the same colour, so the mask grows only a little.
+    share = np.minimum(share, ramp(blur(mask, max(0.003 * side, 0.5)), 0.02, 0.4))
+    alpha = mask + (share - mask) * rim * ramp(contrast, 0.02, 0.12)
+    return alpha, mix(front, picture, ramp(alpha, 0.5, 1) ** 2)
+
+
+def _change(picture: Floats, mask: Floats, colour: Floats, side: int) -> Floats:
+    """Return what to add to `picture`, whose whole has `side` pixels along its longer side."""
+    alpha, own = separated(picture, mask, side)
+    tones = _tone(own @ LUMA)
+    inner = mask >= 0.8 * mask.max()
+    lift = float(_tone(colour @ LUMA) - np.median(tones[inner]))
+    tones -= np.quantile(tones[inner], np.interp(colour @ LUMA, (0.15, 0.4), (0.6, LIT)))
+    broad = blur(tones * alpha, 0.012 * side) / (blur(alpha, 0.012 * side) + 1e-4)
+    tones += broad * (min(MOST_SPREAD / (float(broad[inner].std()) + 1e-6), 1) - 1)
+    # A camera crushes the contrast of what is dark, and the eye misses it once that is light.
+    tones *= np.where(tones < 0, 1 + DEEPENING * np.clip(lift, 0, 2), np.float32(SHINE))
+    table = _shades(colour, np.linspace(-4, 4, 1025, dtype=np.float32))
+    return scaled(table[((tones + 4) * 128 + 0.5).clip(0, 1024).astype(np.intp)] - own, alpha)
+
+
+def recoloured(image: Image.Image, mask: Pixels, colour: str) -> Image.Image:
+    """Return an RGB or RGBA image with the part that `mask`, of any size, covers in another colour."""
+    pixels = np.array(image)
+    mask = resize(np.ascontiguousarray(mask), pixels.shape)
+    left, top, width, height = cv2.boundingRect((mask > 2).astype(np.uint8))
+    if not width:
+        return image
+    side = max(image.size)
+    reach = round(0.04 * side) + 1
+    box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+    area = np.ascontiguousarray(pixels[box][..., :3])
+    zoom = min(WORKING_SIDE / side, 1)
+    shape = scaled_shape(area.shape, zoom)
+    target = floats(np.array(rgb_of(colour)))
+    change = _change(floats(resize(area, shape)), floats(resize(mask[box], shape)), target, round(side * zoom))
+    change = resize((255 * change).round().astype(np.int16), area.shape)
+    pixels[box][..., :3] = cv2.add(area, change, dtype=cv2.CV_8U)
+    return Image.fromarray(pixels)
