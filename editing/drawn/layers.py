@@ -22,6 +22,7 @@ from slotpaint.model.filters import (
     ramp,
     resize,
     scaled,
+    touching,
     with_enlarged_changes,
 )
 from slotpaint.model.portraits import Floats
@@ -30,6 +31,8 @@ from slotpaint.model.transforms import MIRROR, apply, inverse, scaled_shape, sim
 LARGEST = 1536
 """A larger picture is worked on at this size, and what changed is enlarged."""
 SHADOW_REACH = 0.1
+SHADOW = 0.05
+LONG_SHADOW = 0.1
 COARSE = 192
 
 
@@ -100,7 +103,7 @@ def _grown(mask: Floats, share: float, shape: tuple[int, ...]) -> Floats:
 
 
 def with_object(image: Image.Image, source: Image.Image, without: Image.Image, move: Move) -> Image.Image:
-    """Move an object of `source` onto `image`, which lacks it. Its shadow follows it, and a reflection stays.
+    """Move an object of `source` onto `image`, which lacks it. A short shadow follows it, and a reflection stays.
 
     `without` is `source` with that object alone left out.
     """
@@ -108,7 +111,14 @@ def with_object(image: Image.Image, source: Image.Image, without: Image.Image, m
     effects = whole - _premultiplied(without)
     layer = _lifted(whole, resize(move.mask, before.shape))
     near = blur(_grown(move.mask, SHADOW_REACH, before.shape), 0.01 * max(before.shape))
-    shadow = scaled(effects.clip(max=0), near * (1 - layer[..., 3]))
+    # The median drops the hairline that the object's own rim leaves.
+    effects = np.asarray(cv2.medianBlur(scaled(effects, 1 - layer[..., 3]), 5))
+    darker = effects[..., :3].mean(-1) < -SHADOW
+    attached = touching(darker, _grown(move.mask, 0.02, before.shape) > 0.5)
+    # A long shadow is shared with other objects, or falls on a wall, and would be torn.
+    if (attached * (1 - near)).sum() > LONG_SHADOW * attached.sum():
+        near = _grown(move.mask, 0.01, before.shape)
+    shadow = scaled(effects.clip(max=0), near)
     return _into(image, before, _over(before + scaled(effects, 1 - near) + move(shadow, flip=False), move(layer)))
 
 

@@ -9,6 +9,7 @@ import { openCellPicture } from "./ui/notebook.js";
 import { openBackdrop } from "./canvas/backdrop.js";
 import "./canvas/hint.js";
 import "./canvas/pointing.js";
+import "./canvas/recolouring.js";
 import "./canvas/resizing.js";
 import "./canvas/shuffle.js";
 import "./canvas/timeline.js";

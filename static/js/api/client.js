@@ -49,6 +49,7 @@ export const api = {
   open: post("/open"),
   progress: (ticket) => get("/progress", { ticket }),
   cutout: post("/cutout"),
+  locate: post("/locate"),
   compose: post("/compose"),
   complete: post("/complete"),
   shuffle: post("/shuffle"),

@@ -1,6 +1,6 @@
-// The picture's own objects: dragging them about, and the keys that move and remove them.
+// The picture's objects and parts: dragging them about, and the keys that move and remove them.
 
-import { applyPlan, planMove, planNudge, planRemove, selection, session } from "../state/index.js";
+import { applyPlan, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
 import { hasModifier, isCovered, isTyping } from "../ui/elements.js";
 import { planCompleteFromSlot } from "./complete.js";
@@ -9,9 +9,11 @@ import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js"
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
+const isPart = (slot) => Boolean(slot) && !slot.centre && !isBackground(slot);
+
 /** Removes or moves a slot, if the key asks for that. */
 export function handleSlotKey(slot, event) {
-  const direction = isMovable(slot) && DIRECTIONS[event.key];
+  const direction = (isMovable(slot) || isPart(slot)) && DIRECTIONS[event.key];
   if (hasModifier(event) || !(direction || ["Delete", "Backspace"].includes(event.key))) return;
   event.preventDefault();
   applyPlan(direction ? planNudge(slot, direction) : planRemove(slot));
@@ -32,6 +34,14 @@ draggable(picture, (press) => {
     return handlers.start();
   };
   return { kind: "object", blocksScroll: true, ...cutOutInPlace(slot), ...handlers, start };
+});
+
+// Only the part that the tools act on is dragged, so a slip on any other changes nothing. A finger scrolls the page.
+draggable(picture, (press) => {
+  const { point: from, slot } = aim(press);
+  if (!isPart(slot) || slot.concept !== currentSlot()?.concept || press.pointerType === "touch") return null;
+  const planAt = (zone, event) => zone === "picture" && planShift(slot, aim(event).point.map((to, axis) => to - from[axis]));
+  return { kind: "object", ...cutOutInPlace(slot), ...dragHandlers(planAt) };
 });
 
 addEventListener("keydown", (event) => {

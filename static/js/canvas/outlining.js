@@ -21,8 +21,9 @@ async function outline(step, selector, old, signal) {
   const replaced = lifted.filter(({ cut }, i) => cut === old?.cut || shareWithin(shapes[i], shape) >= SWALLOWED);
   const holding = lifted.filter((_, i) => shareWithin(shape, shapes[i]) >= SWALLOWED);
   if ([...replaced, ...holding].some((each) => hasLeft(step, each))) return { problem: GONE };
-  const slot = { ...cutSlot(reply.slots[0], old?.key ?? newId(), selector), origin: source.id };
-  const recipe = withOutlined(step, slot, mask, replaced, session.model.max_slots);
+  const slot = { ...cutSlot(reply.slots[0], old?.key ?? newId(), selector), origin: source.id, colour: old?.colour };
+  const brushed = step.brushed?.map((stroke) => (stroke.owner === old?.cut ? { ...stroke, owner: slot.cut } : stroke));
+  const recipe = withOutlined({ ...step, brushed }, slot, mask, replaced, session.model.max_slots);
   selection.setOnArrival(slot.key);
   return { recipe };
 }

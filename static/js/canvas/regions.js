@@ -20,6 +20,7 @@ function regions(prompt, [picture, ...maskImages]) {
   const { width, height } = size;
   const masks = maskImages.map((mask) => drawn(mask, size).getImageData(0, 0, width, height).data);
   const pixelAt = (x, y) => clamp(y, 0, height - 1) * width + clamp(x, 0, width - 1);
+  const smallestCrop = (index) => (prompt[index].centre ? SMALLEST_OBJECT_CROP : SMALLEST_CROP);
 
   /** For each pixel, from 0 to 255, how much of it those slots own. */
   function coverageOf(indices) {
@@ -78,7 +79,7 @@ function regions(prompt, [picture, ...maskImages]) {
 
     /** The square of the window, {left, top, side}, that an object's cut-out shows of the element `shown`. */
     boxOf(index, shown) {
-      const { x, y, side } = squareAround(coverageOf([index]), SMALLEST_OBJECT_CROP);
+      const { x, y, side } = squareAround(coverageOf([index]), smallestCrop(index));
       const box = shown.getBoundingClientRect();
       const scale = box.width / width;
       return { left: box.left + x * scale, top: box.top + y * scale, side: side * scale };
@@ -92,7 +93,7 @@ function regions(prompt, [picture, ...maskImages]) {
       const coverage = coverageOf(indices);
       for (let p = 0; p < coverage.length; p++) data[4 * p + 3] *= coverage[p] / 255;
       whole.putImageData(pixels, 0, 0);
-      const { x, y, side } = squareAround(coverage, prompt[indices[0]].centre ? SMALLEST_OBJECT_CROP : SMALLEST_CROP);
+      const { x, y, side } = squareAround(coverage, smallestCrop(indices[0]));
       const canvas = element("canvas", { width: CUT_OUT, height: CUT_OUT });
       canvas.getContext("2d").drawImage(whole.canvas, x, y, side, side, 0, 0, CUT_OUT, CUT_OUT);
       return canvas;

@@ -2,11 +2,14 @@
 
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { attempt, indicesOf, isUntouched, library, notify, selection, session, stemOf } from "../state/index.js";
+import {
+  attempt, currentSlot, indicesOf, isMoved, isUntouched, library, notify, ownerOf, session, stemOf, strokesOf
+} from "../state/index.js";
 import { byId, onClick, setShown, setText } from "../ui/elements.js";
 import { download, exported } from "../ui/export.js";
 import { panel } from "../ui/panel.js";
 import { regionsOf } from "./regions.js";
+import { maskIdOf, masksOf, sheetOf } from "./sheets.js";
 
 /** The selector that picks a slot in the step's own picture. */
 async function selectorIn(step, index) {
@@ -18,12 +21,17 @@ async function selectorIn(step, index) {
 
 /** The request that keeps a slot: a picture that shows it, the selector that picks it there, and which person has it. */
 async function keepRequest(step, index) {
-  const { concept, donor, selector } = step.prompt[index];
+  const slot = step.prompt[index];
+  const { concept, donor, selector } = slot;
+  const strokes = strokesOf(step, slot);
   const { ids, original, at } = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (selector) return { image: original, selector };
-  if (ids) return { image: original, selector: { concept }, at };
-  return { image: step.picture, selector: await selectorIn(step, index) };
+  if (selector) return { image: original, selector: { ...selector, strokes } };
+  if (ids) return { image: original, selector: { concept, strokes }, at };
+  if (!strokes && !isMoved(slot)) return { image: step.picture, selector: await selectorIn(step, index) };
+  // The model would misread a part that has been moved or trimmed.
+  const sheet = await sheetOf(step, masksOf(step).find(({ id }) => id === maskIdOf(step, slot)));
+  return { image: sheet.picture, selector: { ...(await selectorIn({ ...step, ...sheet }, sheet.indices[0])), strokes } };
 }
 
 export const keepSlot = (step, index) =>
@@ -39,8 +47,12 @@ export const keepSlot = (step, index) =>
 async function slotPng(step, slot) {
   const { model, original, outlines } = step.source;
   const cutOut = async (image, target) => (await api.cutout({ model, image, target })).image;
-  if (!outlines) return cutOut(await exported(step, { recipe: false }), await selectorIn(step, step.prompt.indexOf(slot)));
-  if (isUntouched(step, slot)) return cutOut(original, slot.selector);
+  // Strokes fit the result only where the slot is still in its own picture's place.
+  const strokes = ownerOf(step, slot) !== undefined && !isMoved(slot) ? strokesOf(step, slot) : undefined;
+  if (!outlines) {
+    return cutOut(await exported(step, { recipe: false }), { ...(await selectorIn(step, step.prompt.indexOf(slot))), strokes });
+  }
+  if (isUntouched(step, slot) && !slot.colour) return cutOut(original, { ...slot.selector, strokes });
   // With no background, the picture is transparent.
   return exported({ ...step, prompt: [slot] }, { recipe: false });
 }
@@ -54,15 +66,12 @@ export const exportSlot = (key, control) =>
     return { name: `${stemOf(step)}-${part}.png`, file: toBlob(await slotPng(step, slot)) };
   });
 
-/** The slot that the menu offers: the selected object, or else the open concept's part. */
-const offered = () => selection.slot ?? session.step.prompt.find(({ concept, centre }) => !centre && concept === library.concept);
-
 byId("more").addEventListener("beforetoggle", () => {
-  const slot = session.step && offered();
+  const slot = currentSlot();
   setShown("export-part", slot);
   if (slot) setText("export-part-name", library.nameIn(session.step.prompt, session.step.prompt.indexOf(slot)));
 });
 onClick("export-part", ({ currentTarget }) => {
-  exportSlot(offered()?.key, currentTarget);
+  exportSlot(currentSlot()?.key, currentTarget);
   byId("more").hidePopover();
 });

@@ -41,7 +41,7 @@ onClick("redo", () => session.redo());
 addEventListener("keydown", (event) => {
   const key = event.key?.toLowerCase();
   if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key)) return;
-  if (!session.step || isTyping(event) || isDialogOpen()) return;
+  if (!session.step || isTyping(event) || (isDialogOpen() && !byId("brush").open)) return;
   event.preventDefault();
   if (key === "y" || event.shiftKey) session.redo();
   else session.undo();

@@ -1,13 +1,16 @@
-// The toolbar of a model that cuts objects out, and its keys. Each button names its own in `aria-keyshortcuts`.
+// The toolbar, which acts on the current slot, and its keys. Each button names its own in `aria-keyshortcuts`.
 
 import {
-  applyPlan, can, newId, planBehind, planCopy, planFlip, planInFront, planRemove, planResize, selection, session
+  applyPlan, can, currentSlot, isBackground, isMoved, library, newId, planBehind, planCopy, planFlip, planInFront, planNudge,
+  planRemove, planReset, planResize, selection, session
 } from "../state/index.js";
 import { isDragging } from "../ui/drag.js";
-import { byId, hasModifier, isCovered, isTyping, setShown } from "../ui/elements.js";
+import { byId, hasModifier, isCovered, isTyping, onClick, setShown, setText } from "../ui/elements.js";
+import { openBrush } from "./brush.js";
 import { exportSlot, keepSlot } from "./slot-files.js";
 
-const GROWTH = 1.15;
+// A part has to go on fitting its neighbours, so it takes smaller steps than an object.
+const growthOf = ({ centre }) => (centre ? 1.15 : 1.04);
 // On most keyboards + needs Shift, and this is the same key without.
 const ALIASES = { "=": "+" };
 
@@ -17,11 +20,18 @@ function copy(slot) {
   applyPlan(planCopy(slot, key));
 }
 
-/** By a button's `data-action`. Each is given the selected object. */
+/** By a button's `data-action`. Each is given the current slot. */
 const ACTIONS = {
+  brush: openBrush,
+  recolour: () => byId("recolour-menu").showPopover(),
+  left: (slot) => applyPlan(planNudge(slot, [-1, 0])),
+  up: (slot) => applyPlan(planNudge(slot, [0, -1])),
+  down: (slot) => applyPlan(planNudge(slot, [0, 1])),
+  right: (slot) => applyPlan(planNudge(slot, [1, 0])),
+  reset: (slot) => applyPlan(planReset(slot)),
   copy,
-  smaller: (slot) => applyPlan(planResize(slot, 1 / GROWTH)),
-  larger: (slot) => applyPlan(planResize(slot, GROWTH)),
+  smaller: (slot) => applyPlan(planResize(slot, 1 / growthOf(slot))),
+  larger: (slot) => applyPlan(planResize(slot, growthOf(slot))),
   flip: (slot) => applyPlan(planFlip(slot)),
   front: (slot) => applyPlan(planInFront(slot)),
   behind: (slot) => applyPlan(planBehind(slot)),
@@ -33,20 +43,28 @@ const ACTIONS = {
 const controls = [...byId("toolbar").querySelectorAll("[data-action], [data-tool]")];
 
 function isAvailable({ dataset: { action, tool } }) {
-  const { slot } = selection;
+  const slot = currentSlot();
+  if (tool === "box" || action === "brush") return Boolean(session.step);
+  if (!slot) return false;
+  if (action === "recolour") return !slot.fill;
+  if (action === "reset") return isMoved(slot) || Boolean(slot.colour);
   // A library's object is in the library already.
-  return tool === "box" || Boolean(slot && !(action === "keep" && slot.id));
+  return !isBackground(slot) && !(action === "keep" && slot.id);
 }
 
 function press(control) {
   const { action, tool } = control.dataset;
   if (!isAvailable(control)) return;
   if (tool) selection.use(tool === selection.tool ? null : tool);
-  else ACTIONS[action](selection.slot, control);
+  else ACTIONS[action](currentSlot(), control);
 }
 
 function render() {
-  setShown("toolbar", can(session.model, "outline"));
+  const { step } = session;
+  if (!step) return;
+  const slot = currentSlot();
+  setShown("toolbar", true);
+  setText("adjusted-name", slot && library.nameIn(step.prompt, step.prompt.indexOf(slot)));
   setShown("transform-tools", can(session.model, "transform"));
   for (const control of controls) {
     // Not `disabled`, which would drop the keyboard's focus when the object is removed.
@@ -55,14 +73,17 @@ function render() {
   }
 }
 
-for (const control of controls) control.onclick = () => press(control);
+// A button that opens a menu does so by itself.
+for (const control of controls) if (!control.popoverTargetElement) control.onclick = () => press(control);
+onClick("show-tools", ({ currentTarget }) => (currentTarget.ariaPressed = currentTarget.ariaPressed !== "true"));
 addEventListener("keydown", (event) => {
   if (event.defaultPrevented || hasModifier(event) || isDragging() || isTyping(event) || isCovered()) return;
   const key = ALIASES[event.key] ?? event.key?.toUpperCase();
-  const control = controls.find(({ ariaKeyShortcuts }) => ariaKeyShortcuts.replace("Plus", "+") === key);
+  const control = controls.find(({ ariaKeyShortcuts }) => ariaKeyShortcuts?.replace("Plus", "+") === key);
   if (!control?.offsetParent || !isAvailable(control)) return;
   event.preventDefault();
   press(control);
 });
 session.on("step", render);
+library.on("concepts change", render);
 selection.on("change tool", render);

@@ -3,7 +3,7 @@
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  applyPlan, attempt, can, hasPixelSlots, indicesOf, library, loadDonor, planPart, saveDonor, session
+  applyPlan, attempt, can, hasPixelSlots, indicesOf, library, loadDonor, planPart, saveDonor, session, strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { draggable, isDragging } from "../ui/drag.js";
@@ -24,8 +24,9 @@ let donor = null;
 let highlighted = null;
 
 /** Each object is a part, as are the other slots of each concept together. */
-function partsOf({ source, prompt: own }) {
-  const prompt = hasPixelSlots(source) ? own.map((slot) => ({ ...slot, donor: source })) : own;
+function partsOf(step) {
+  const { source } = step;
+  const prompt = step.prompt.map((slot) => ({ ...slot, strokes: strokesOf(step, slot), ...(hasPixelSlots(source) && { donor: source }) }));
   return prompt.flatMap(({ concept, centre }, index) => {
     const indices = centre ? [index] : indicesOf(prompt, concept);
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];

@@ -5,8 +5,8 @@ import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  attempt, composeRequest, footingOf, hasPixelSlots, idsOf, library, objectsOf, partOfTile, planPart, selection, session,
-  workingCopy
+  attempt, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, library, lookOf, objectsOf, partOfTile, planPart,
+  selection, session, workingCopy
 } from "../state/index.js";
 import { button, byId, element, listItem, onClick, refill, setText, thumbnail } from "../ui/elements.js";
 import { asPng, cropAround, decode, smallCopy } from "../ui/images.js";
@@ -20,7 +20,7 @@ const list = byId("variations");
 let start = 0;
 let shownKey = null;
 let controller;
-/** {source, image, ids}: the latest crop of a head, as the server has read it. */
+/** {source, image, ids, toCrop, thickening}: the latest crop of a head, as the server has read it. */
 let headCrop;
 
 /** Where objects are listed, the one that they replace. With none, they are added. */
@@ -28,13 +28,13 @@ const variedObject = () => (library.isObject(library.concept) ? (selection.slot 
 
 /** All that the variations depend on. Applying one changes none of the others, so what it replaces is left out. */
 function currentKey() {
-  const { source, prompt, seed, temperature } = session.step;
+  const { source, prompt, brushed, seed, temperature } = session.step;
   const object = variedObject();
   const others = prompt.map((slot) => {
     if (object ? slot === object : slot.concept === library.concept) return (footingOf(slot) ?? slot.centre)?.map((at) => at.toFixed(2));
-    return [slot.key, slot.id, slot.origin, slot.centre, slot.cut, slot.scale, slot.flip];
+    return [slot.key, slot.id, slot.origin, slot.centre, slot.cut, lookOf(slot), slot.strokes];
   });
-  return JSON.stringify([source.id, object?.key, others.filter(Boolean), temperature, temperature && seed, start]);
+  return JSON.stringify([source.id, object?.key, others.filter(Boolean), brushed, temperature, temperature && seed, start]);
 }
 
 function itemOf(tile, image, index, replaces) {
@@ -71,7 +71,9 @@ async function headCropOf(source, signal) {
   const { canvas, toCrop } = cropAround(await decode(source.picture), box, HEAD);
   const image = asPng(canvas);
   const reply = await api.open({ model: source.model, image, at: toCrop(centre) }, signal);
-  headCrop = { source, image, ids: idsOf(reply, source.ids.picture) };
+  const across = (toCrop([1, 0])[0] - toCrop([0, 0])[0]) * canvas.width;
+  const thickening = (across * Math.max(1, source.height / source.width)) / HEAD.side;
+  headCrop = { source, image, ids: idsOf(reply, source.ids.picture), toCrop, thickening };
   return headCrop;
 }
 
@@ -83,7 +85,8 @@ async function drawInTurn(tiles, step, object, signal) {
     const crop = step.source.outlines ? workingCopy(step.source) : await headCropOf(step.source, signal);
     const copyOf = (source) => (source === step.source ? crop : workingCopy(source));
     const recipe = planPart({ ...partOfTile(tiles[index]), replaces: object?.key }).change(step);
-    const { image } = await api.compose(composeRequest(recipe, copyOf), signal);
+    const cropped = crop.toCrop ? inCrop(recipe, crop.toCrop, crop.thickening) : recipe;
+    const { image } = await api.compose(composeRequest(cropped, copyOf), signal);
     placeholder.replaceWith(itemOf(tiles[index], image, index, object?.key));
   }
 }

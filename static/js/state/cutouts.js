@@ -4,11 +4,10 @@
 // and keeps its `place`, `scale` and `flip` from step to step. A replacement has the box that it stands in as `fit`,
 // and no `scale` until the server has fitted it.
 
+import { LEAST_SCALE, MOST_SCALE } from "./adjustments.js";
 import { Scattered, clamp, objectsOf, placed, withSlots } from "./objects.js";
 import { PromptError, withinLimit } from "./prompt.js";
 
-const LEAST_SCALE = 0.02;
-const MOST_SCALE = 20;
 const COPY_SHIFT = 0.06;
 const MIDDLE = [0.5, 0.5];
 const SLIVER = 0.001;

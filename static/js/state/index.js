@@ -2,6 +2,7 @@
 //
 // Listeners run in the order of these lines: the library follows a new step before anything else hears of it.
 
+export * from "./adjustments.js";
 export * from "./cutouts.js";
 export * from "./emitter.js";
 export * from "./library.js";

@@ -4,12 +4,22 @@
 // recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
 // {caption, run}.
 
+import { mirrored, recoloured, rescaled, shifted, unadjusted } from "./adjustments.js";
 import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
 import { library } from "./library.js";
+import { can } from "./models.js";
 import { objectWithKey } from "./objects.js";
 import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
 import { selection } from "./selection.js";
 import { session } from "./session.js";
+
+const PART_NUDGE = 0.01;
+
+/** The slot that the tools act on: the selected object, or else the part whose concept is open. */
+export const currentSlot = () =>
+  selection.slot ?? session.step?.prompt.find(({ concept, centre }) => !centre && concept === library.concept);
+
+export const isBackground = ({ concept }) => concept === "background" || library.info.backgrounds.includes(concept);
 
 export async function applyPlan({ label, change, run }) {
   if (run) return run();
@@ -46,15 +56,15 @@ function planObject({ concept, slots, replaces }, name, aim) {
   return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangement.describe(step, aim.point) : name}`, change };
 }
 
-/** `change(recipe, object)` is given the object as it is by then: an earlier edit may have moved or removed it. */
+/** `change(recipe, slot)` is given the slot as it is by then: an earlier edit may have moved or removed it. */
 function planForSlot({ concept, key }, verb, change, done = `${verb}d`) {
   const name = library.label(concept);
   return {
     label: `${done} ${name}`,
     caption: `${verb} ${name}`,
     change: (recipe) => {
-      const object = objectWithKey(recipe, key);
-      return object ? change(recipe, object) : recipe;
+      const slot = recipe.prompt.find((each) => each.key === key);
+      return slot ? change(recipe, slot) : recipe;
     },
     targets: [session.step.prompt.findIndex((slot) => slot.key === key)],
   };
@@ -63,12 +73,25 @@ function planForSlot({ concept, key }, verb, change, done = `${verb}d`) {
 export const planMove = (slot, point) =>
   planForSlot(slot, "Move", (recipe, object) => library.arrangement.move(recipe, object, point));
 
-export const planNudge = (slot, direction) =>
-  planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
+/** Moves a part that is no object, by fractions of the picture. */
+export const planShift = (slot, way) => planForSlot(slot, "Move", (recipe, part) => shifted(recipe, part, way));
 
-export const planResize = (slot, factor) => planForSlot(slot, "Resize", (recipe, object) => resized(recipe, object, factor));
+export function planNudge(slot, direction) {
+  if (!slot.centre) return planShift(slot, direction.map((sign) => sign * PART_NUDGE));
+  return planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
+}
 
-export const planFlip = (slot) => planForSlot(slot, "Flip", flipped, "Flipped");
+const cutsOut = () => can(session.model, "transform");
+
+export const planResize = (slot, factor) =>
+  planForSlot(slot, "Resize", (recipe, each) => (cutsOut() ? resized : rescaled)(recipe, each, factor));
+
+export const planFlip = (slot) => planForSlot(slot, "Flip", cutsOut() ? flipped : mirrored, "Flipped");
+
+export const planRecolour = (slot, colour) =>
+  planForSlot(slot, "Recolour", (recipe, each) => recoloured(recipe, each, colour), "Recoloured");
+
+export const planReset = (slot) => planForSlot(slot, "Reset", unadjusted, "Reset");
 
 export const planInFront = (slot) => planForSlot(slot, "Bring forward", inFront, "Brought forward");
 

@@ -5,6 +5,7 @@
 // has moved it there. `id` is a library's. `origin` is the id of the picture that the slot was read from, and a slot
 // that keeps the pixels of another picture has that source (see steps.js) as its `donor`. Where a model outlines objects,
 // `cut` is the id of a slot in an uploaded picture (see cutouts.js and outlines.js), and a plain background has a `fill`.
+// A slot may also be adjusted, and a recipe `brushed`: see adjustments.js.
 // A part is what a user drags: {concept, slots}. A change with no effect returns its input.
 
 const SEEDS = 1_000_000;

@@ -9,11 +9,13 @@
 // A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings}.
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
+import { lookOf, ownerOf, restoredStrokes, strokesOf } from "./adjustments.js";
 import { reference } from "./prompt.js";
 
 /** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
-export function promptSlot({ vector, concept, id, centre }, key) {
-  return { key, vector, concept, id: id?.startsWith("photo-") ? null : id, centre };
+export function promptSlot(slot, key) {
+  const { vector, concept, id, centre } = slot;
+  return { key, vector, concept, id: id?.startsWith("photo-") ? null : id, centre, ...lookOf(slot) };
 }
 
 /** A slot of a model that outlines objects, with how it is placed. */
@@ -44,6 +46,7 @@ export function openedStep(id, { name, original }, reply) {
     label: restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
     source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel },
     prompt: slots,
+    brushed: restoredStrokes(slots, reply.slots),
     locks: [],
     seed,
     temperature,
@@ -68,16 +71,20 @@ export function withPixels(step, fields, featuredConcept) {
 export function withOutlines(step, reply) {
   const slots = step.prompt.map(({ key, origin }, index) => ({ ...cutSlot(reply.slots[index], key, { index }), origin }));
   const lifted = reply.slots.filter(({ centre }) => centre).map(({ id, mask }) => ({ cut: id, mask }));
-  return { ...step, source: { ...step.source, slots, outlines: true }, prompt: slots, lifted, locks: [slots[0].key] };
+  const brushed = restoredStrokes(slots, reply.slots);
+  return { ...step, source: { ...step.source, slots, outlines: true }, prompt: slots, lifted, brushed, locks: [slots[0].key] };
 }
 
 /** The step that a /compose reply makes of the recipe that was sent. */
 export function composedStep(id, label, recipe, reply) {
-  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill }, index) => {
-    if (recipe.source.outlines) return { ...placedSlot(reply.slots[index], key), origin, donor, imagined, cut, selector, fit, fill };
-    const slot = promptSlot(reply.slots[index], key);
+  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill, strokes }, index) => {
+    const replied = reply.slots[index];
+    if (recipe.source.outlines) return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, fit, fill, strokes };
+    const slot = { ...promptSlot(replied, key), origin, strokes };
+    // A drawn slot's strokes come with it from the library, and move when it does.
+    if (!recipe.source.ids && ownerOf(recipe, slot) === undefined && replied.strokes?.length > 0) slot.strokes = replied.strokes;
     // A part stays under the concept that it was taken from, even if its vector lies nearer to another.
-    return { ...slot, concept: slot.centre ? slot.concept : concept, origin, donor, imagined };
+    return { ...slot, concept: slot.centre ? slot.concept : concept, donor, imagined };
   });
   return {
     ...recipe,
@@ -99,17 +106,27 @@ export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.ori
 const placementOf = ({ fit, place, scale, flip }) => ({ ...(fit && !scale ? { fit } : { place, scale }), flip: flip || undefined });
 
 /** All that decides how a slot is drawn. */
-export const signatureOf = (slot) => [reference(slot), placementOf(slot), slot.cut, slot.fill, slot.donor?.id];
+export const signatureOf = (slot) => [reference(slot), placementOf(slot), lookOf(slot), slot.strokes, slot.cut, slot.fill, slot.donor?.id];
 
-function cutoutRequest({ source, prompt, lifted, seed }, copyOf) {
-  const named = ({ id, cut, concept, selector, donor }) => {
-    const image = donor && copyOf(donor).image;
+/** How a request names a slot that keeps its pixels. One of the source's own comes without its picture. */
+export function pixelReference({ source }, { id, cut, concept, selector, origin, donor }, copyOf) {
+  const image = donor && copyOf(donor).image;
+  if (source.outlines) {
     if (cut || id) return { id: cut ?? id, image };
     return donor ? { ...selector, image } : { concept };
-  };
-  const slots = prompt.map((slot) => (slot.fill ? { fill: slot.fill } : { ...named(slot), ...placementOf(slot) }));
-  const base = { slots: [source.slots[0], ...lifted].map(({ cut }) => ({ id: cut })), image: copyOf(source).image };
-  return { model: source.model, seed, slots, base, echo_images: false };
+  }
+  if (id || !origin) return reference({ id, concept });
+  return { id: copyOf(donor ?? source).ids[concept], image };
+}
+
+function cutoutRequest(recipe, copyOf) {
+  const { source, prompt, lifted, seed } = recipe;
+  const slots = prompt.map((slot) => {
+    if (slot.fill) return { fill: slot.fill };
+    return { ...pixelReference(recipe, slot, copyOf), ...placementOf(slot), colour: slot.colour, strokes: strokesOf(recipe, slot) };
+  });
+  const shown = [source.slots[0], ...lifted].map(({ cut }) => ({ id: cut, strokes: strokesOf(recipe, { cut, origin: source.id }) }));
+  return { model: source.model, seed, slots, base: { slots: shown, image: copyOf(source).image }, echo_images: false };
 }
 
 /** The request that draws a recipe. `copyOf(source)` gives each of its pictures at the size that is wanted. */
@@ -119,11 +136,11 @@ export function composeRequest(recipe, copyOf) {
   const { image, ids } = copyOf(source);
   // With the fingerprint, a server that has other weights by now refuses the vectors rather than draw nonsense.
   const byVector = (slot) => ({ ...(slot.vector && { fingerprint: source.fingerprint }), ...reference(slot) });
-  const byPixels = ({ id, concept, origin, donor }) => {
-    if (id || !origin) return reference({ id, concept });
-    return donor ? { id: copyOf(donor).ids[concept], image: copyOf(donor).image } : { id: ids[concept] };
-  };
-  const named = ids ? byPixels : byVector;
+  const named = (slot) => ({
+    ...(ids ? pixelReference(recipe, slot, copyOf) : byVector(slot)),
+    ...lookOf(slot),
+    strokes: strokesOf(recipe, slot),
+  });
   const base = preserve ? { base: { slots: source.slots.map(named), image } } : {};
   return { model: source.model, seed, temperature, slots: prompt.map(named), ...base, ...(ids && { echo_images: false }) };
 }
@@ -138,6 +155,7 @@ export function compareRequest({ source, prompt, picture, seed, temperature }, a
     vector: slot.vector,
     fingerprint: source.fingerprint,
     id: slot.id,
+    ...lookOf(slot),
     picture: pictures.indexOf(shownIn(slot)),
   }));
   return { model: source.model, against, slots, pictures, seed, temperature };

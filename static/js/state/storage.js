@@ -5,7 +5,7 @@ import { current } from "./history.js";
 import { donorsOf } from "./steps.js";
 
 const FORMAT = 2;
-// Version 2 only adds fields, all of which are for photographs and cut-outs, so a record of version 1 is read as it stands.
+// Version 2 only adds fields, for photographs, cut-outs and adjustments, so a record of version 1 is read as it stands.
 const READABLE = [1, FORMAT];
 const STORE = "work";
 const HISTORY = "history";
