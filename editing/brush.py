@@ -52,7 +52,7 @@ def _heirs(masks: Floats, part: int) -> Floats:
     small = resize(masks, scaled_shape(masks.shape, min(HEIR_SIDE / max(masks.shape[:2]), 1))).copy()
     known = small[..., part] < 0.3
     small[..., part] = 0
-    spread = np.dstack([blur(fill(band, known), 1) for band in cv2.split(small)]) ** 4
+    spread = np.dstack([blur(fill(band, known), 1) for band in np.moveaxis(small, -1, 0)]) ** 4
     spread[..., int(part == 0)] += 1e-6
     heirs = resize(spread, masks.shape)
     return scaled(heirs, 1 / band_sum(heirs))

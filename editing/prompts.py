@@ -80,7 +80,7 @@ class Resolver(ABC, Generic[Resolved]):
         asked = outer.given if isinstance(outer, Adjusted) else placing
         if outer.reference is None and self.targets is None:
             field = next(iter(asked), "place")
-            raise InputError(field, "say which slot goes there, or is changed; alone, this applies to an edit's target")
+            raise InputError(field, "say which slot goes there or is changed, or give a target to apply this to")
         slots = list(self.targets or ()) if outer.reference is None else self.resolve(outer.reference)
         if not slots:
             self.ignored(asked, "the picture has no such slot")

@@ -9,36 +9,38 @@ from slotpaint.editing.drawn.comparing import compare
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
 from slotpaint.server import replies, requests
+from slotpaint.server.fields import Name, Pair, Picture, Point, Seed, Temperature
+from slotpaint.server.references import Brushed, Described, ReferenceBody, check_pixels
 from slotpaint.server.uploads import uploaded
 
 
-class SourcedSlot(requests.Described, requests.Brushed):
+class SourcedSlot(Described, Brushed):
     """A slot of `model` and its source: a library `id`, or else `picture`, an index into `pictures`."""
 
     vector: list[float] = Field(max_length=4096)
-    fingerprint: requests.Name | None = None
-    id: requests.Name | None = None
+    fingerprint: Name | None = None
+    id: Name | None = None
     picture: NonNegativeInt | None = None
     # A reply's slot has these too, and they are ignored.
     index: int | None = None
-    concept: requests.Name | None = None
-    image: requests.Picture | None = None
+    concept: Name | None = None
+    image: Picture | None = None
     canvas: bool = False
-    place: requests.Point | None = None
+    place: Point | None = None
     scale: float | None = None
     flip: bool = False
-    shift: requests.Pair | None = None
+    shift: Pair | None = None
     colour: str | None = None
 
 
 class CompareBody(requests.ModelBody):
     """A prompt of `model`'s slots, to be drawn by both `model` and `against`."""
 
-    against: requests.Name
+    against: Name
     slots: list[SourcedSlot] = Field(min_length=1, max_length=64)
-    pictures: list[requests.Picture] = Field(max_length=64, default_factory=list)
-    seed: requests.Seed = 0
-    temperature: requests.Temperature = 0.0
+    pictures: list[Picture] = Field(max_length=64, default_factory=list)
+    seed: Seed = 0
+    temperature: Temperature = 0.0
 
 
 class Side(BaseModel):
@@ -67,7 +69,7 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
         except InputError as error:
             error.field = "against"
             raise
-        requests.check_pixels("pictures", [requests.ReferenceBody(image=text) for text in body.pictures])
+        check_pixels("pictures", [ReferenceBody(image=text) for text in body.pictures])
         pictures = []
         for number, text in enumerate(body.pictures):
             with within(f"pictures[{number}]"):

@@ -16,6 +16,7 @@ from slotpaint.events import Event, Progress, listening
 from slotpaint.imaging.pictures import shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.forms import FormRoute
+from slotpaint.server.references import Context, check_pixels, references, selector
 from slotpaint.server.replies import encoded, slot_infos
 from slotpaint.server.uploads import Uploads, uploaded
 
@@ -44,7 +45,7 @@ def _png_reply(png: bytes, warnings: list[str]) -> Response:
     return Response(png, headers={WARNINGS_HEADER: header} if warnings else None, media_type="image/png")
 
 
-def _drawn(result: Result, body: requests.DrawBody, context: requests.Context, accept: str) -> Response | replies.Drawn:
+def _drawn(result: Result, body: requests.DrawBody, context: Context, accept: str) -> Response | replies.Drawn:
     """Return the PNG itself if the client accepts one, and otherwise the JSON reply."""
     png = result.png(body.recipe)
     warnings = context.with_warnings(result.warnings)
@@ -60,14 +61,14 @@ def _prompted(
     studio: Studio, draw: Callable[..., Result], body: requests.CompleteBody, accept: str
 ) -> Response | replies.Drawn:
     """Answer `/compose` or `/complete`, with `draw` as the studio's method."""
-    context = requests.Context(studio.library)
+    context = Context(studio.library)
     base = None
     shown = None
     if body.base:
         with within("base"):
             base = context.uploads.picture(body.base.image)
-            shown = requests.references("slots", body.base.slots, context) if body.base.slots else None
-    slots = requests.references("slots", body.slots, context)
+            shown = references("slots", body.base.slots, context) if body.base.slots else None
+    slots = references("slots", body.slots, context)
     result = draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=shown, masks=body.masks)
     return _drawn(result, body, context, accept)
 
@@ -134,7 +135,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/cutout", response_model=replies.CutOut, responses=OR_PNG)
     def cutout(body: requests.CutoutBody, accept: Accept = "") -> Response | replies.CutOut:
         """Get a PNG of the picture's size, in which only the target is opaque."""
-        result = catalogue.studio(body.model).cutout(uploaded(body.image), requests.selector("target", body.target))
+        result = catalogue.studio(body.model).cutout(uploaded(body.image), selector("target", body.target))
         png = result.png(recipe=False)
         if "image/png" in accept.lower():
             return _png_reply(png, result.warnings)
@@ -144,7 +145,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     def locate(body: requests.LocateBody) -> replies.Located:
         """Get the picture that a slot's pixels come from, and its mask there, to correct with strokes."""
         studio = catalogue.studio(body.model)
-        context = requests.Context(studio.library)
+        context = Context(studio.library)
         result = studio.locate(body.slot.reference("slot", context))
         [slot] = slot_infos(result.slots)
         return replies.Located(image=encoded(result.image), slot=slot, warnings=context.with_warnings(result.warnings))
@@ -166,13 +167,13 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         """Draw a random prompt from the library: a slot of each concept, or a background with objects or towers."""
         options = body.model_dump(exclude={"model", "recipe", "echo_images"})
         studio = catalogue.studio(body.model)
-        return _drawn(studio.shuffle(**options), body, requests.Context(studio.library), accept)
+        return _drawn(studio.shuffle(**options), body, Context(studio.library), accept)
 
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
     def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
         """Replace a slot of a picture. A null `target` adds a slot, and a null `replacement` removes the target."""
         studio = catalogue.studio(body.model)
-        context = requests.Context(studio.library)
+        context = Context(studio.library)
         picture = context.uploads.picture(body.image)
         target = body.target_selector()
         replacement = body.replacement.reference("replacement", context) if body.replacement else None
@@ -182,9 +183,9 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:
         """Make the same edit with each of several replacements, decoded as one batch."""
-        requests.check_pixels("replacements", body.replacements)
+        check_pixels("replacements", body.replacements)
         studio = catalogue.studio(body.model)
-        context = requests.Context(studio.library)
+        context = Context(studio.library)
         picture = context.uploads.picture(body.image)
         full_size = body.preserve or "keep_pixels" in catalogue.listing(body.model).abilities
         if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:

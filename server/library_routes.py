@@ -15,6 +15,8 @@ from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import jpeg_bytes, png_bytes, shrink
 from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
+from slotpaint.server.fields import Body
+from slotpaint.server.references import Context, selector
 from slotpaint.server.uploads import uploaded
 from slotpaint.tasks import Setup
 
@@ -22,7 +24,7 @@ LARGEST_PICTURE = 2048
 UNCHANGING = {"Cache-Control": "private, max-age=604800"}
 
 
-class PageQuery(requests.Body, strict=False):
+class PageQuery(Body, strict=False):
     """Which of a concept's slots to list. With `partial`, a library that is still being filled is not waited for."""
 
     offset: int = Field(default=0, ge=0)
@@ -97,7 +99,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        tile = studio.keep(uploaded(body.image), requests.selector("selector", body.selector), at=body.point)
+        tile = studio.keep(uploaded(body.image), selector("selector", body.selector), at=body.point)
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)
@@ -109,7 +111,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def similar(body: requests.SimilarBody) -> replies.Similar:
         """Find the library slots that look most like a given slot, best first."""
         studio = catalogue.studio(body.model)
-        context = requests.Context(studio.library)
+        context = Context(studio.library)
         slot = body.slot.reference("slot", context)
         tiles = [replies.TileInfo.of(tile, studio) for tile in studio.similar(slot, body.k)]
         ignored = [no_effect(name, "the search is by the slot's vector") for name in adjustment_of(slot).given]

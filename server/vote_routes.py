@@ -9,9 +9,9 @@ from pydantic import BaseModel, StringConstraints
 
 from slotpaint.evaluation.votes import Votes
 from slotpaint.server.access import Access
+from slotpaint.server.fields import Body
 from slotpaint.server.problems import problem
 from slotpaint.server.replies import encoded
-from slotpaint.server.requests import Body
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12,32}$")]
 

@@ -100,7 +100,7 @@ class Drawing:
         return Image.fromarray(result)
 
     def masks(self, layers: Sequence[Cutout | None]) -> list[Image.Image]:
-        """Return where each slot shows, given its layers. The first slot takes what is left, if none is a background."""
+        """Return where each slot shows, given its layers. With no background, the first slot takes what is left."""
         zoom = min(MASK_SIDE / max(self.frame.picture.shape), 1)
         shape = tuple(max(round(side * zoom), 1) for side in self.frame.picture.shape[:2])
         return list(map(Image.fromarray, self._visible(layers, shape)))

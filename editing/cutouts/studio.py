@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -19,15 +18,15 @@ from slotpaint.editing.cutouts.items import Item, centre_of
 from slotpaint.editing.cutouts.library_view import CutoutLibraryView
 from slotpaint.editing.cutouts.prompts import CutoutResolver
 from slotpaint.editing.cutouts.reading import SceneReader
+from slotpaint.editing.cutouts.replacing import goes_behind, replacing
+from slotpaint.editing.cutouts.restoring import as_stored
 from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import (
     FILL_PREFIX,
-    Adjusted,
     FromConcept,
-    Placed,
     Reference,
     Selector,
     Slot,
@@ -47,7 +46,7 @@ from slotpaint.editing.studio import (
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import stored_name
-from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
@@ -61,9 +60,6 @@ from slotpaint.model.filters import resize, with_enlarged_changes
 from slotpaint.model.interface import Decoder
 from slotpaint.tasks import Setup
 
-# Two boxes that overlap by more than this are of the same object.
-SAME_BOX = 0.6
-
 
 def _stacked(entries: Sequence[Entry]) -> bool:
     """Return whether objects, given from the top down, each stand on the next."""
@@ -76,52 +72,6 @@ def _stacked(entries: Sequence[Entry]) -> bool:
 def _frame_of(items: Sequence[Item]) -> Item:
     """Return the slot whose picture a prompt is drawn into when it has no base. A colour has no picture of its own."""
     return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
-
-
-def _placing(reference: Reference | None) -> Placed | None:
-    while isinstance(reference, Adjusted):
-        reference = reference.reference
-    return reference if isinstance(reference, Placed) else None
-
-
-def _behind(reference: Reference | None) -> bool:
-    return bool((placing := _placing(reference)) and placing.behind)
-
-
-def _overlap(a: Bounds, b: Bounds) -> float:
-    """Return the intersection of two boxes over the box around both."""
-    shared = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
-    return float(shared.clip(0).prod() / (np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])).prod())
-
-
-def _as_stored(items: list[Item], recipe: Recipe | None) -> list[Item]:
-    """Make a recipe's corrections again, each to the object that it then turns into the one that was stored."""
-    for stored in recipe.slots if recipe else ():
-        if stored.fitting_strokes and stored.bounds:
-            fits = {}
-            for index, item in enumerate(items):
-                with suppress(InputError):
-                    if item.cutout and not item.strokes and _overlap(item.cutout.bounds, stored.bounds):
-                        new = item.adjusted(Adjustment(strokes=stored.fitting_strokes))
-                        fits[_overlap(new.bounds(new.picture), stored.bounds)] = index, new
-            if max(fits, default=0) > SAME_BOX:
-                index, items[index] = fits[max(fits)]
-    return items
-
-
-def _replacing(resolver: CutoutResolver, targets: Sequence[Item], reference: Reference | None) -> list[Item]:
-    """Resolve a replacement. Unless it says otherwise, one object arrives at the size and footing of the one it replaces."""
-    if reference is None:
-        return []
-    new = resolver.resolve(reference)
-    if innermost(reference) is None:
-        if not targets and _placing(reference):
-            raise InputError("place", "the picture has no such object to place; give a target that it has")
-        return new
-    if len(new) != 1 or len(targets) != 1 or not (new[0].cutout and targets[0].cutout) or new[0].fit:
-        return new
-    is_same = (new[0].outlined or new[0].cutout) is (targets[0].outlined or targets[0].cutout)
-    return new if is_same else [replace(new[0], fit=targets[0].cutout.bounds)]
 
 
 class CutoutStudio(Studio):
@@ -184,7 +134,7 @@ class CutoutStudio(Studio):
 
     def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
         resolver = self._resolver(recipe.seed if recipe else 0)
-        background, *objects = items = _as_stored(resolver.slots_of(key := resolver.receive(image)), recipe)
+        background, *objects = items = as_stored(resolver.slots_of(key := resolver.receive(image)), recipe)
         if at is not None:
             resolver.warn(NO_PEOPLE)
         resolver.warn_if_crowded(key)
@@ -232,7 +182,7 @@ class CutoutStudio(Studio):
         return resolver.result(self.name, picture, self._slots(Drawing(items, first), None))
 
     def _arranged(self, resolver: CutoutResolver, background: Item, count: int | None = None) -> list[Item]:
-        """Return random objects that stand where those of a library picture do, which is the background's if it can be."""
+        """Return random objects that stand where a library picture's do: the background's own, if it can be."""
         layouts = defaultdict[str, list[Entry]](list)
         for entry in self.library.built_in.entries_of(OBJECT_CONCEPT):
             layouts[entry.key].append(entry)
@@ -277,7 +227,7 @@ class CutoutStudio(Studio):
         resolver.receive_all(request.slots)
         frame = None
         shown: list[Item] = []
-        if any(map(_behind, request.slots)):
+        if any(map(goes_behind, request.slots)):
             resolver.ignored(["behind"], "a prompt is drawn in its own order, from back to front")
         if request.base is not None:
             with within("base"):
@@ -322,7 +272,7 @@ class CutoutStudio(Studio):
         drawings = []
         for field, reference in edit.replacements.items():
             with within(field):
-                new = _replacing(resolver, targets, reference)
+                new = replacing(resolver, targets, reference)
             kept = [item for item in own if item.id not in targeted]
             if any(item.cutout is None for item in new):
                 if any(target.cutout for target in targets):
@@ -334,13 +284,13 @@ class CutoutStudio(Studio):
             elif (
                 new
                 and innermost(reference) is None
-                and not _behind(reference)
+                and not goes_behind(reference)
                 and not any(item.is_placed or item.fit for item in new)
             ):
                 changed = {item.id: item for item in new}
                 items = [changed.get(item.id, item) for item in own]
             else:
-                items = [*kept[:1], *new, *kept[1:]] if _behind(reference) else kept + new
+                items = [*kept[:1], *new, *kept[1:]] if goes_behind(reference) else kept + new
             if not items:
                 raise InputError("target", "it is the background, and the picture has no object that would be left")
             resolver.check_length(field, len(items))

@@ -167,15 +167,14 @@ class Adjuster:
         groups = self._groups(slots, pending=True)
         moved = [index for group in groups if group.how.movement for index in group.indices]
 
-        drawn: dict[frozenset[int], Image.Image] = {}
+        def drawn_without(indices: Sequence[int]) -> Image.Image:
+            rest = [slot for index, slot in enumerate(slots) if index not in indices]
+            return self._plain([rest])[0] if indices and rest else picture
 
         def without(indices: Sequence[int]) -> Image.Image:
-            rest = [slot for index, slot in enumerate(slots) if index not in indices]
-            if (key := frozenset(indices)) not in drawn:
-                drawn[key] = self._plain([rest])[0] if indices and rest else picture
-            return drawn[key]
+            return bare if set(indices) == set(moved) else drawn_without(indices)
 
-        result = bare = without(moved)
+        result = bare = drawn_without(moved)
         for group in sorted(groups, key=lambda group: bool(group.how.movement)):
             how = group.how
             source = picture if how.movement else result
@@ -200,7 +199,7 @@ class Adjuster:
     def with_masks(self, slots: Sequence[Slot], masks: Pixels) -> list[Slot]:
         """Return the slots with the model's `masks`, corrected and moved as their adjustments say."""
         groups = self._groups(slots)
-        corrections = {}
+        corrections: dict[int, Marks] = {}
         for group in groups:
             if group.how.strokes:
                 added, erased = marks_of(group.how.strokes, masks.shape)

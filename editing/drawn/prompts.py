@@ -19,6 +19,7 @@ from slotpaint.editing.references import (
     Reference,
     Selector,
     Slot,
+    adjustment_of,
     innermost,
     plain_selector,
 )
@@ -154,7 +155,10 @@ class DrawnResolver(Resolver[Slot]):
             case Placed():
                 adjustment = reference.as_adjustment()
                 slots = self._adjusted(self.inner(reference), adjustment)
-                return slots if reference.place is None else self._moved(slots, self.frame.inside(*reference.place))
+                if reference.place is None:
+                    return slots
+                right, down = adjustment_of(reference).shift or (0, 0)
+                return self._moved(slots, self.frame.inside(reference.place[0] + right, reference.place[1] + down))
             case Adjusted():
                 return self._adjusted(self.inner(reference), reference)
             case FromLibrary(id):

@@ -153,7 +153,7 @@ class DrawnStudio(Studio):
         own = [replace(slot, strokes=strokes) if index in chosen else slot for index, slot in enumerate(own)]
         if strokes and not chosen:
             resolver.ignored(["strokes"], "the picture has no such slot")
-        elif strokes and not edit.preserve and all(map(innermost, edit.replacements.values())):
+        elif strokes and not edit.preserve and all(new is None or innermost(new) for new in edit.replacements.values()):
             resolver.ignored(["strokes"], "without `preserve`, none of the picture's own pixels are used")
         kept = [slot for index, slot in enumerate(own) if index not in chosen]
         place = min(chosen, default=len(own))

@@ -161,7 +161,7 @@ class PhotoResolver(UploadResolver[Part]):
         """Apply every stroke. A person's parts share one reading, as what one of them gains another loses."""
         strokes = {owner: dict(numbers) for owner, numbers in self._strokes.items()}
         for part in parts:
-            if part.adjustment.strokes:
+            if part.adjustment.strokes and part.adjustment.strokes != part.shown.strokes:
                 strokes.setdefault(part.owner, {})[part.number] = part.adjustment.strokes
         readings = {part.owner: part.reading for part in parts} | {(base.key, base.person): base}
         readings = {owner: corrected(reading, strokes.get(owner, {})) for owner, reading in readings.items()}

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
 
+from slotpaint.server.fields import Body, Name
 from slotpaint.server.learning.jobs import Job, JobProgress, State
 from slotpaint.server.learning.kinds import Kind
 from slotpaint.server.learning.limits import Limits
 from slotpaint.server.learning.uploads import Upload
-from slotpaint.server.requests import Body, Name
 from slotpaint.verdict import Verdict
 
 MOST_MINUTES = 24 * 60

@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -136,6 +137,18 @@ class Editor:
             x, y = (a + (b - a) * step / 8 for a, b in zip(start, end, strict=True))
             touch("touchMove", {"x": x, "y": y})
         touch("touchEnd")
+
+    def open_brush(self):
+        self.button("Brush").click()
+        expect(self.page.locator("#brush-picture")).to_have_attribute("src", re.compile("^data:"))
+
+    def paint(self, start, end):
+        """Make a stroke of the brush between two points, given as fractions of its picture."""
+        box = self.page.locator("#brush-mask").bounding_box()
+        points = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)]
+        with self.new_step():
+            self.start_drag(*points)
+            self.page.mouse.up()
 
     def expect_accessible(self):
         rules = {"target-size": {"enabled": True}}

@@ -168,3 +168,23 @@ def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last
     editor.load()
     expect(editor.page.locator("#news")).to_contain_text("read again")
     assert editor.shown() == before
+
+
+def test_borrowed_hair_is_recoloured_and_corrected_in_its_own_picture(opened, photo):
+    editor = opened(photo(ME))
+    editor.apply_tile(0)
+    editor.edit("Recolour", "Blue")
+    before = editor.shown()
+    editor.open_brush()
+    assert editor.page.locator("#brush-part option:checked").inner_text() == "Hair, as placed"
+    editor.button("Erase").click()
+    editor.page.get_by_label("Size").fill("25")
+    editor.paint((0.05, 0.15), (0.95, 0.15))
+
+    def blue(png):
+        red, _, band = np.moveaxis(editor.pixels(png), -1, 0)
+        return (band > red + 40).sum()
+
+    assert blue(editor.shown()) < 0.9 * blue(before)
+    editor.edit("Clear strokes")
+    assert editor.shown() == before

@@ -8,9 +8,22 @@ from PIL import Image
 from scipy import ndimage
 
 import slotpaint
-from slotpaint import Fill, FromConcept, FromLibrary, FromPicture, InputError, NotFound, Placed, Selector
+from slotpaint import (
+    Adjusted,
+    Fill,
+    FromConcept,
+    FromLibrary,
+    FromPicture,
+    InputError,
+    NotFound,
+    Placed,
+    Selector,
+    Stroke,
+)
 from slotpaint.editing.cutouts.clicks import clicks_text, parse_clicks
+from slotpaint.editing.recipes import read_recipe
 from slotpaint.evaluation.cutouts.scores import iou
+from slotpaint.imaging.pictures import read_picture
 from slotpaint.model.cutouts import Clicks, on_grid
 
 AT = {"ball": Selector(at=(0.19, 0.62)), "block": Selector(at=(0.5, 0.35)), "egg": Selector(at=(0.79, 0.64))}
@@ -210,6 +223,37 @@ def test_an_id_holds_its_clicks_exactly(clicks):
     else:
         with pytest.raises(NotFound):
             parse_clicks(clicks_text(clicks))
+
+
+# It erases the lower half of the block.
+LOWER_HALF = Stroke([(0.38, 0.45), (0.62, 0.45)], radius=0.075, erase=True)
+UPPER_HALF = Selector(at=BLOCK.at, strokes=[LOWER_HALF])
+
+
+def test_an_object_is_recoloured_and_shifted(photos, kit, picture, masks):
+    green = photos.adjust(picture, BLOCK, colour="#28a532")
+    assert iou(kit.showing("egg", green.image), masks["egg"] | masks["block"]) > 0.9
+    assert not kit.changed(green.image, picture)[ndimage.distance_transform_edt(~masks["block"]) > 4].any()
+    assert photos.compose(green.slots).image == green.image
+    lower = photos.adjust(picture, BLOCK, shift=(0, 0.25))
+    assert iou(kit.showing("block", lower.image), np.roll(masks["block"], 60, 0)) > 0.9
+    assert "`flip` had no effect" in photos.adjust(picture, "background", flip=True).warnings[0]
+
+
+def test_strokes_decide_what_is_removed_kept_and_exported(photos, kit, picture, masks):
+    upper = masks["block"] & (np.arange(240)[:, None] < 84)
+    assert iou(kit.showing("block", photos.replace(picture, UPPER_HALF, None).image), masks["block"] & ~upper) > 0.8
+    kept = photos.keep(picture, UPPER_HALF)
+    assert iou(np.asarray(photos.locate(FromLibrary(kept.id)).slots[0].mask) > 127, upper) > 0.85
+    photos.library.kept.delete(kept.id)
+
+    same = photos.replace(picture, UPPER_HALF, Adjusted(None))
+    assert not kit.changed(same.image, picture).any()
+    exported = read_picture(same.png())
+    [restored] = [slot for slot in photos.open(exported, read_recipe(exported)).slots if slot.strokes]
+    assert iou(np.asarray(restored.mask) > 127, upper) > 0.85
+    with pytest.raises(InputError, match="strokes: they leave nothing"):
+        photos.cutout(picture, Selector(at=BLOCK.at, strokes=[Stroke([BLOCK.at], 0.25, erase=True)]))
 
 
 def test_a_prompt_from_the_library_has_the_objects_asked_for(photos):

@@ -12,11 +12,13 @@ import pytest
 from PIL import Image
 
 import slotpaint
-from slotpaint import FromLibrary, FromPicture, InputError, Selector
+from slotpaint import Adjusted, FromLibrary, FromPicture, InputError, Selector, Stroke
 from slotpaint.cli import main
 from slotpaint.editing.photo import reading
+from slotpaint.editing.recipes import read_recipe
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.photographs import is_photograph
+from slotpaint.imaging.pictures import read_picture
 from slotpaint.library.photo import build as library_build
 from slotpaint.library.photo.file import FILE, PhotoLibraryFile
 from slotpaint.model.checkpoint import save_checkpoint
@@ -225,3 +227,44 @@ def test_photographs_are_noticed(portraits):
     wall.paste(Image.open(portraits / "female-91.jpg").resize((260, 260)), (300, 200))
     assert is_photograph(wall)
     assert np.mean([is_photograph(Image.open(path)) for path in sorted(portraits.glob("*.jpg"))[::4]]) > 0.9
+
+
+def mask_of(result, concept="hair"):
+    return np.asarray(next(slot.mask for slot in result.slots if slot.concept == concept)) > 127
+
+
+def test_placed_hair_is_nudged_resized_flipped_and_recoloured(studio, me, friend):
+    own = [slot for slot in studio.open(me).slots if slot.concept != "hair"]
+
+    def drawn(**how):
+        return studio.compose([*own, Adjusted(FromPicture(friend, "hair"), **how)], base=me, masks=True)
+
+    plain, nudged, smaller, flipped = map(
+        mask_of, (drawn(), drawn(shift=(0.04, 0)), drawn(scale=0.8), drawn(flip=True))
+    )
+    x = [np.nonzero(mask)[1].mean() / me.width for mask in (plain, nudged, flipped, mask_of(studio.open(me), "face"))]
+    assert x[1] - x[0] == pytest.approx(0.04, abs=0.012)
+    assert smaller.sum() / plain.sum() == pytest.approx(0.64, abs=0.1)
+    assert (x[0] - x[3]) * (x[2] - x[3]) < 0
+    red = drawn(colour="red", shift=(0.04, 0))
+    r, g, b = np.median(np.asarray(red.image)[nudged], 0)
+    assert r > 3 * max(g, b) and studio.compose(red.slots).image == red.image
+    assert studio.compose(red.slots, base=red.image, base_slots=red.slots).image == red.image
+
+
+def test_strokes_correct_the_picture_a_kept_part_and_a_recipe(studio, me):
+    corner = Stroke([(0.1, 0.1)], 0.05)
+    target = Selector(concept="hair", strokes=[corner])
+    blue = studio.replace(me, target, Adjusted(None, colour="blue"))
+    red, _, blue_band = blue.image.getpixel((45, 45))
+    assert blue_band > red and studio.adjust(me, "hair", colour="blue").image.getpixel((45, 45)) == me.getpixel(
+        (45, 45)
+    )
+
+    exported = read_picture(studio.replace(me, target, Adjusted(None)).png())
+    assert mask_of(studio.open(exported, read_recipe(exported)))[45, 45] and not mask_of(studio.open(exported))[45, 45]
+    kept = [studio.keep(me, selector).id for selector in ("hair", target)]
+    assert [mask_of(studio.locate(FromLibrary(id)))[45, 45] for id in kept] == [False, True]
+    for id in kept:
+        studio.library.kept.delete(id)
+    assert "`preserve` had no effect" in studio.replace(me, "hair", Adjusted(None), preserve=False).warnings[0]

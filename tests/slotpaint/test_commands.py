@@ -114,3 +114,13 @@ def test_an_object_is_placed_and_then_moved(run, tmp_path):
     assert run("decompose", "b.png", "--model", "scenes", "-o", "parts") == 0
     _, moved = json.loads((tmp_path / "parts" / "b" / "slots.json").read_text())["slots"]
     assert moved["centre"] == pytest.approx((0.7, 0.6), abs=0.02)
+
+
+def test_a_part_is_recoloured_and_nudged(run, capsys):
+    studio, hair = slotpaint.load(), ("replace", "me.png", "--target", "hair")
+    assert run(*hair, "--colour", "red", "-o", "red.png") == 0
+    assert Image.open("red.png").tobytes() == studio.adjust("me.png", "hair", colour="red").image.tobytes()
+    assert run(*hair, "--with", "friend.jpg@down=0.02,flip,colour=#36c", "-o", "blue.png") == 0
+    new = slotpaint.Adjusted(slotpaint.FromPicture("friend.jpg", "hair"), shift=(0, 0.02), flip=True, colour="#36c")
+    assert Image.open("blue.png").tobytes() == studio.replace("me.png", "hair", new).image.tobytes()
+    assert run(*hair, "--colour", "blurple") == 1 and "not a colour" in capsys.readouterr().err

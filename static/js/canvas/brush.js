@@ -82,6 +82,7 @@ export async function openBrush(slot) {
   const step = await session.settled();
   if (!step || dialog.open || masksOf(step).length === 0) return;
   picture.removeAttribute("src");
+  setErasing(false);
   dialog.showModal();
   choose(slot && maskIdOf(step, step.prompt.find(({ key }) => key === slot.key) ?? step.prompt[0]));
 }

@@ -1,0 +1,223 @@
+"""How requests name slots, and how that becomes editing's own types."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
+from slotpaint.editing.library_view import LibraryView
+from slotpaint.editing.references import (
+    MOST_CLICKS,
+    Adjusted,
+    Fill,
+    FromConcept,
+    FromLibrary,
+    FromPicture,
+    Placed,
+    Reference,
+    Selector,
+    Slot,
+    UploadId,
+)
+from slotpaint.errors import TooLarge, within
+from slotpaint.imaging.pictures import opened
+from slotpaint.server.fields import Body, Box, Name, Pair, Picture, Point
+from slotpaint.server.uploads import Uploads, file_bytes
+
+MAX_DONOR_PIXELS = 200_000_000
+ONLY_DESCRIBES = "it only describes a slot in a reply"
+
+
+class Context:
+    """What one request's references are read with, and the warnings that reading them gives."""
+
+    def __init__(self, library: LibraryView) -> None:
+        self.library = library
+        self.uploads = Uploads()
+        self.warnings: list[str] = []
+
+    def with_warnings(self, others: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys([*others, *self.warnings]))
+
+
+def _tuple(numbers: list[float] | None) -> Any:
+    return numbers and tuple(numbers)
+
+
+class StrokeBody(Body):
+    """One stroke of a round brush, which adds what it covers to a mask, or erases that."""
+
+    points: list[Pair] = Field(min_length=1, max_length=MOST_POINTS, description="Its path, as fractions.")
+    radius: float = Field(default=0.02, description="As a fraction of the picture's longer side, up to 0.25.")
+    erase: bool = False
+
+
+class Brushed(Body):
+    strokes: list[StrokeBody] = Field(
+        default=[], max_length=MOST_STROKES, description="Corrections to the mask, in the slot's own picture."
+    )
+
+    def brush_strokes(self) -> list[Stroke]:
+        strokes = []
+        for number, stroke in enumerate(self.strokes):
+            with within(f"strokes[{number}]"):
+                strokes.append(Stroke([*map(_tuple, stroke.points)], stroke.radius, stroke.erase))
+        return strokes
+
+
+class SelectorBody(Brushed):
+    """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
+
+    A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
+    """
+
+    index: NonNegativeInt | None = None
+    at: Point | None = None
+    concept: Name | None = None
+    box: Box | None = Field(default=None, description="Left, top, right and bottom, as fractions.")
+    include: list[Point] = Field(default=[], max_length=MOST_CLICKS)
+    exclude: list[Point] = Field(default=[], max_length=MOST_CLICKS)
+
+    def selector(self) -> Selector:
+        clicks = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
+        clicks["strokes"] = self.brush_strokes()
+        return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
+
+
+class Described(Body):
+    """Fields that replies give about a slot. They are accepted so that a slot can be sent back, and have no effect."""
+
+    mask: str | None = None
+    area: float | None = None
+    centre: Point | None = None
+    thumbnail: str | None = None
+    kept: bool | None = None
+    score: float | None = None
+    bounds: list[float] | None = None
+
+
+class ReferenceBody(Described, SelectorBody):
+    """Names a slot by a `vector`, an `id`, a `concept`, or an `image` with a selector.
+
+    A slot from any reply can be sent as it is.
+    """
+
+    vector: Annotated[list[float], Field(max_length=4096)] | None = None
+    id: Name | None = None
+    image: Picture | None = None
+    fingerprint: Name | None = None
+    place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
+    scale: float | None = Field(
+        default=None, description="Its size. At 1 an object takes the same share of the picture."
+    )
+    flip: bool = Field(default=False, description="Mirror it from left to right.")
+    shift: Pair | None = Field(default=None, description="Nudge it right and down, by fractions of the picture.")
+    colour: str | None = Field(default=None, description="Recolour it, by a name such as red or blond, or #b45f2b.")
+    fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
+    behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
+    fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
+    canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.fill is not None:
+            if self.model_fields_set != {"fill"}:
+                raise ValueError("a fill is a background of one colour, and takes nothing else")
+        elif self.image is not None:
+            if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
+                raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
+        elif self.box or self.include or self.exclude:
+            raise ValueError("box, include and exclude outline an object of an image, so give the image too")
+        elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
+            raise ValueError("at and index pick a slot of an image, so give the image too")
+        elif (
+            self.vector is None
+            and self.id is None
+            and self.concept is None
+            and not (self._is_placed or self._is_adjusted)
+        ):
+            raise ValueError("give a vector, an id, a concept, or an image with a selector")
+        return self
+
+    @property
+    def _is_placed(self) -> bool:
+        return bool(self.place or self.fit or self.flip or self.behind or self.scale is not None)
+
+    @property
+    def _is_adjusted(self) -> bool:
+        return bool(self.shift or self.strokes) or self.colour is not None
+
+    def _ignored(self) -> list[str]:
+        """Return a warning for each field that decides nothing, unless this is a reply's slot that was sent back."""
+        if (self.thumbnail is not None and self.id is not None) or (self.index is not None and self.vector is not None):
+            return []
+        reasons = dict.fromkeys(Described.model_fields, ONLY_DESCRIBES)
+        reasons["mask"] += "; correct a mask with `strokes`"
+        reasons["centre"] += "; move a slot with `place` or `shift`"
+        if self.vector is None:
+            reasons["fingerprint"] = "it only checks a vector"
+        if self.id is not None:
+            reasons |= dict.fromkeys(("index", "at", "box", "include", "exclude"), "the id names the slot")
+            if self.vector is None:
+                reasons["concept"] = "the id names the slot"
+        ignored = [no_effect(name, reason) for name, reason in reasons.items() if getattr(self, name) not in (None, [])]
+        if self.canvas and self.id is None and self.vector is None:
+            ignored.append(no_effect("canvas", "it goes with an id"))
+        return ignored
+
+    def reference(self, field: str, context: Context) -> Reference:
+        """Convert to editing's own type. Errors name the request's `field`."""
+        context.warnings += self._ignored()
+        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept, self.fill))
+        with within(field):
+            reference = self._unplaced(context.uploads) if named else None
+            # A library's slot is listed with its colour, and must stay as it is when that is sent back.
+            is_listed = (
+                self.id and self.colour and self.vector is None and context.library.has_colour(self.id, self.colour)
+            )
+            if is_listed and self.thumbnail is None:
+                context.warnings.append(no_effect("colour", f"the library lists this slot as {self.colour} already"))
+            if self._is_adjusted:
+                strokes = () if isinstance(reference, FromPicture) else self.brush_strokes()
+                colour = None if is_listed else self.colour
+                reference = Adjusted(reference, shift=_tuple(self.shift), colour=colour, strokes=strokes)
+            if reference and not self._is_placed:
+                return reference
+            how = self.model_dump(include={"scale", "flip", "behind"})
+            return Placed(reference, _tuple(self.place), fit=_tuple(self.fit), **how)
+
+    def _unplaced(self, uploads: Uploads) -> Reference:
+        if self.fill is not None:
+            return Fill(self.fill)
+        if self.image is not None and self.id is None:
+            selector = self.selector()
+            return FromPicture(uploads.picture(self.image), selector)
+        if self.vector is not None or self.image is not None or (self.canvas and self.id is not None):
+            image = None if self.image is None else uploads.picture(self.image)
+            return Slot(self.vector or [], id=self.id, fingerprint=self.fingerprint, image=image, canvas=self.canvas)
+        return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
+
+
+def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
+    """Refuse too many pixels in all. Small files can hold huge pictures, so only the headers are read."""
+    pixels = 0
+    for number, body in enumerate(bodies):
+        if body and body.image is not None:
+            with within(f"{field}[{number}]"), opened(file_bytes(body.image)) as image:
+                pixels += image.width * image.height
+    if pixels > MAX_DONOR_PIXELS:
+        raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
+
+
+def references(field: str, bodies: list[ReferenceBody], context: Context) -> list[Reference]:
+    check_pixels(field, bodies)
+    return [body.reference(f"{field}[{number}]", context) for number, body in enumerate(bodies)]
+
+
+def selector(field: str, body: SelectorBody) -> Selector:
+    with within(field):
+        return body.selector()
+
+
+References = Annotated[list[ReferenceBody], Field(min_length=1, max_length=64)]
