@@ -18,9 +18,10 @@ MOST_STROKES = 200
 MOST_POINTS = 5000
 # A stroke may begin and end beside the picture.
 LEAST_FRACTION, MOST_FRACTION = -1.0, 2.0
-# The library's swatches name colours too. Its black is bluish, which shows in a photograph.
+# The library's swatches name colours too. Its black is too blue for a photograph, and its red too bright.
 NAMED = SWATCHES | {
     "black": "#2b2827",
+    "red": "#c4261d",
     "blond": "#ddb687",
     "blonde": "#ddb687",
     "auburn": "#7c3520",

@@ -76,7 +76,7 @@ def _change(picture: Floats, mask: Floats, colour: Floats, side: int) -> Floats:
     lift = float(_tone(colour @ LUMA) - np.median(tones[inner]))
     tones -= np.quantile(tones[inner], np.interp(colour @ LUMA, (0.15, 0.4), (0.6, LIT)))
     broad = blur(tones * alpha, 0.012 * side) / (blur(alpha, 0.012 * side) + 1e-4)
-    tones += broad * (min(MOST_SPREAD / (float(broad[inner].std()) + 1e-6), 1) - 1)
+    tones *= min(MOST_SPREAD / (float(broad[inner].std()) + 1e-6), 1)
     # A camera crushes the contrast of what is dark, and the eye misses it once that is light.
     tones *= np.where(tones < 0, 1 + DEEPENING * np.clip(lift, 0, 2), np.float32(SHINE))
     table = _shades(colour, np.linspace(-4, 4, 1025, dtype=np.float32))

@@ -14,7 +14,7 @@ from PIL import Image
 from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.brush import Marks, marks_of, reassigned
 from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
-from slotpaint.editing.drawn.layers import Move, reshaped, with_object, with_part
+from slotpaint.editing.drawn.layers import Move, enclosed, reshaped, with_object, with_part
 from slotpaint.editing.drawn.prompts import DrawnResolver
 from slotpaint.editing.drawn.reading import Reading, reframed
 from slotpaint.editing.prompts import stack, with_masks
@@ -104,6 +104,13 @@ class Adjuster:
     def _move(self, group: _Group, mask: Floats) -> Move:
         return Move(mask, group.how, None if group.is_object else self._frame.outside(0.5, 0.5)[0])
 
+    def _covered(self, group: _Group, masks: Pixels) -> Floats:
+        """Return all that an adjustment may have changed, with any gap that was filled behind the subject."""
+        mask = group.corrected(masks)
+        moved = self._move(group, mask)(mask)
+        gaps = enclosed(moved > 0.5) * dilate(1 - _subject(masks), 2) if group.how.movement else 0
+        return np.maximum(np.maximum(mask, moved), gaps)
+
     def _marks(self, slots: Sequence[Slot]) -> Marks | None:
         """Return what a drawing of these slots must paint over and must spare, besides what the model sees change."""
         base = self._base
@@ -118,8 +125,8 @@ class Adjuster:
                 marks = marks_of(reframed(group.how, self._frame, SQUARE).strokes, shape)
                 added, erased = np.maximum(added, marks.added), np.maximum(erased, marks.erased)
             if group.how.look != UNADJUSTED and look != group.how.look:
-                mask = group.corrected(self._masks(base.slots, base.reading.picture))
-                stale = Image.fromarray(levels(np.maximum(mask, self._move(group, mask)(mask))))
+                stale = Image.fromarray(levels(self._covered(group, self._masks(base.slots, base.reading.picture))))
+                stale = stale.resize(base.reading.picture.size, Image.Resampling.BILINEAR)
                 added = np.maximum(added, dilate(np.asarray(self._frame.view(stale, shape[0])) > 50, 2))
         return Marks(added, erased * (1 - added))
 

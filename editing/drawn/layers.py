@@ -1,9 +1,11 @@
 """Move and reshape a drawn part as a layer of pixels. Its vector says neither how large it is nor where it ends."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.editing.adjustments import Adjustment
@@ -122,6 +124,12 @@ def with_object(image: Image.Image, source: Image.Image, without: Image.Image, m
     return _into(image, before, _over(before + scaled(effects, 1 - near) + move(shadow, flip=False), move(layer)))
 
 
+def enclosed(mask: NDArray[Any]) -> Floats:
+    """Return the convex hull of a mask."""
+    points = np.argwhere(mask)[:, ::-1].astype(np.float32)
+    return hull(points, mask.shape) if len(points) else np.zeros(mask.shape, np.float32)
+
+
 def with_part(image: Image.Image, source: Image.Image, move: Move, subject: Floats, subject_now: Floats) -> Image.Image:
     """Move a part of `source` onto `image`, which lacks it. The last two masks are the rest of the subject in each.
 
@@ -132,7 +140,6 @@ def with_part(image: Image.Image, source: Image.Image, move: Move, subject: Floa
     solid = erode(layer[..., 3] > 0.95, 2)
     if not solid.any():
         return _into(image, before, _over(before, layer))
-    enclosed = hull(np.argwhere(solid)[:, ::-1].astype(np.float32), solid.shape)
-    hidden = ramp(move(_grown(subject, 0.01, before.shape)), 0.3, 0.5) * enclosed
+    hidden = ramp(move(_grown(subject, 0.01, before.shape)), 0.3, 0.5) * enclosed(solid)
     in_front = _lifted(before, resize(subject_now, before.shape))[..., 3]
     return _into(image, before, _over(_over(before, scaled(fill(layer, solid), hidden * (1 - in_front))), layer))

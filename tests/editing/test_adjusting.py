@@ -1,5 +1,6 @@
 """The brush, recolouring and nudging: by themselves, and in the models that draw."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,14 @@ def test_hair_is_recoloured_and_nothing_else(studio, kit):
     assert kit.psnr(blue.image, truth) > 30 and blue.warnings == []
     again = studio.compose(blue.slots, base=blue.image, base_slots=blue.slots)
     assert again.image == blue.image
+
+
+def test_an_adjustment_that_a_picture_shows_is_taken_back(studio, kit):
+    picture = kit.avatar(400, **BOB)
+    blue = studio.adjust(picture, "hair", colour="#3060c0", shift=(0.05, 0), scale=1.1)
+    plain = [replace(slot, colour=None, shift=None, scale=None) for slot in blue.slots]
+    restored = studio.compose(plain, base=blue.image, base_slots=blue.slots).image
+    assert kit.psnr(restored, picture) > 30 and not near(restored, (0x30, 0x60, 0xC0)).any()
 
 
 def test_a_cut_out_picture_stays_transparent_around_what_moves(studio, kit):

@@ -292,4 +292,4 @@ def test_another_model_cuts_out_its_own_slots_and_refuses_the_rest(studio, kit):
     with pytest.raises(InputError, match="such as photos"):
         studio.cutout(kit.avatar(), Selector(box=(0, 0, 1, 1)))
     with pytest.raises(InputError, match="such as photos"):
-        studio.replace(kit.avatar(), "hair", Placed(None, scale=2))
+        studio.replace(kit.avatar(), "hair", Placed(None, fit=(0, 0, 1, 1)))

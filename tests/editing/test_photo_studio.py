@@ -248,7 +248,7 @@ def test_placed_hair_is_nudged_resized_flipped_and_recoloured(studio, me, friend
     assert (x[0] - x[3]) * (x[2] - x[3]) < 0
     red = drawn(colour="red", shift=(0.04, 0))
     r, g, b = np.median(np.asarray(red.image)[nudged], 0)
-    assert r > 3 * max(g, b) and studio.compose(red.slots).image == red.image
+    assert r > 1.8 * max(g, b) and studio.compose(red.slots).image == red.image
     assert studio.compose(red.slots, base=red.image, base_slots=red.slots).image == red.image
 
 

@@ -108,7 +108,7 @@ def test_a_slow_reading_shows_progress_and_holds_up_no_edit(client, post, kit, b
         ({"replacement": {"fill": "blurple"}}, "replacement.fill"),
         ({"replacement": {"fill": "red", "flip": True}}, "takes nothing else"),
         ({"replacement": {"box": [0, 0, 1, 1]}}, "give the image too"),
-        ({"model": "scenes", "replacement": {"flip": True}}, "such as photos"),
+        ({"model": "scenes", "replacement": {"behind": True}}, "such as photos"),
     ],
 )
 def test_refusals_name_their_field(client, body, change, detail):
