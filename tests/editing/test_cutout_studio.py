@@ -60,6 +60,13 @@ def about(box, tolerance=0.02):
     return pytest.approx(box, abs=tolerance)
 
 
+def test_pictures_take_any_form_and_an_edits_slots_show_themselves(photos, picture, kit):
+    edit = photos.replace(kit.saved(picture), BALL, FromPicture(np.asarray(picture), EGG))
+    assert np.array_equal(edit, photos.replace(picture, BALL, FromPicture(picture, EGG)))
+    assert np.array_equal(photos.compose(photos.open(picture).slots, base=np.asarray(picture)), picture)
+    assert edit.slots._repr_html_().count("<img") == len(edit.slots)
+
+
 def test_the_slots_are_a_background_and_each_object_from_back_to_front(photos, picture, masks):
     opened = photos.open(picture)
     assert opened.image == picture and opened.warnings == []
