@@ -18,6 +18,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 MARGIN = 0.04
 LIT = 0.85
 """The part has the new colour where it is well lit: at this quantile of its brightness, or lower if that is dark."""
+MOST_SKEW = 2.5
 RICHNESS = 0.6
 """How much more saturated the deepest shadow is."""
 DEEPENING = 0.15
@@ -29,6 +30,7 @@ MOST_SPREAD = 0.7
 WORKING_SIDE = 1536
 """The change is worked out at up to this size, and added to the picture's own pixels."""
 CONTEXT_SIDE = 256
+FLAT = 2e-5
 
 
 def _tone(brightness: Floats) -> Floats:
@@ -64,7 +66,10 @@ def separated(picture: Floats, mask: Floats, side: int) -> tuple[Floats, Floats]
     rim = resize(blur(1 - np.maximum(core, clear), 0.7), mask.shape)
     # The shadow that the part casts has much the same colour, so the mask grows only a little.
     share = np.minimum(share, ramp(blur(mask, max(0.003 * side, 0.5)), 0.02, 0.4))
-    alpha = mask + (share - mask) * rim * ramp(contrast, 0.02, 0.12)
+    # A flat drawing has no grain, so even a faint contrast tells its part from what is beside it.
+    grain = float(np.median(band_sum(np.square(small - blur(small, 1.5)))[core > 0]))
+    least = 0.001 if grain < FLAT else 0.02
+    alpha = mask + (share - mask) * rim * ramp(contrast, least, 6 * least)
     return alpha, mix(front, picture, ramp(alpha, 0.5, 1) ** 2)
 
 
@@ -73,8 +78,10 @@ def _change(picture: Floats, mask: Floats, colour: Floats, side: int) -> Floats:
     alpha, own = separated(picture, mask, side)
     tones = _tone(own @ LUMA)
     inner = mask >= 0.8 * mask.max()
-    lift = float(_tone(colour @ LUMA) - np.median(tones[inner]))
-    tones -= np.quantile(tones[inner], np.interp(colour @ LUMA, (0.15, 0.4), (0.6, LIT)))
+    shaded, usual, lit = np.quantile(tones[inner], (1 - LIT, 0.5, np.interp(colour @ LUMA, (0.15, 0.4), (0.6, LIT))))
+    lift = float(_tone(colour @ LUMA) - usual)
+    # Light comes with shade. A pale patch without it, such as a collar, must not make all the rest dark.
+    tones -= min(lit, usual + MOST_SKEW * (usual - shaded))
     broad = blur(tones * alpha, 0.012 * side) / (blur(alpha, 0.012 * side) + 1e-4)
     tones *= min(MOST_SPREAD / (float(broad[inner].std()) + 1e-6), 1)
     # A camera crushes the contrast of what is dark, and the eye misses it once that is light.

@@ -103,7 +103,10 @@ class Drawing:
         """Return where each slot shows, given its layers. With no background, the first slot takes what is left."""
         zoom = min(MASK_SIDE / max(self.frame.picture.shape), 1)
         shape = tuple(max(round(side * zoom), 1) for side in self.frame.picture.shape[:2])
-        return list(map(Image.fromarray, self._visible(layers, shape)))
+        masks = self._visible(layers, shape)
+        if self.background is None:
+            masks[0] += 255 - np.sum(masks, 0, np.uint8)
+        return list(map(Image.fromarray, masks))
 
     def _visible(self, layers: Sequence[Cutout | None], shape: tuple[int, ...]) -> list[Pixels]:
         left = np.full(shape[:2], 255, np.uint8)
@@ -111,6 +114,4 @@ class Drawing:
         for layer in reversed(layers):
             masks.append(np.minimum(resize(layer.whole_mask(), shape), left) if layer else np.zeros_like(left))
             left -= masks[-1]
-        if self.background is None:
-            masks[-1] += left
         return [masks.pop() if item.cutout else left for item in self.items]

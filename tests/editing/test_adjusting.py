@@ -72,6 +72,14 @@ def test_recolouring_keeps_strands_and_shine(old, new, rgb):
     assert (result[:16] == np.asarray(picture)[:16]).all()
 
 
+def test_a_pale_patch_does_not_darken_the_rest_of_a_part():
+    picture = Image.new("RGB", (40, 40), "#502810")
+    picture.paste("white", (0, 0, 40, 12))
+    assert recoloured(picture, np.full((4, 4), 255, np.uint8), "#c02020").getpixel((20, 30)) == pytest.approx(
+        (192, 32, 32), abs=3
+    )
+
+
 def test_hair_is_recoloured_and_nothing_else(studio, kit):
     picture, truth = kit.avatar(**BOB), kit.avatar(**BOB | {"hairColor": "#3060c0"})
     blue = studio.adjust(picture, "hair", colour="#3060c0")
@@ -130,6 +138,7 @@ def test_a_correction_goes_with_a_kept_slot_from_a_picture_of_any_shape(kit, tmp
     (left, right), (trimmed_left, trimmed_right) = (
         halves(fair(studio.replace(kit.avatar(), "hair", FromLibrary(tile.id)).image)) for tile in (whole, trimmed)
     )
+    assert studio.library.thumbnail(whole.id) != studio.library.thumbnail(trimmed.id)
     assert trimmed_left < 0.05 * left and trimmed_right == pytest.approx(right, rel=0.05)
 
 

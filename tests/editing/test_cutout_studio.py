@@ -242,6 +242,8 @@ def test_an_object_is_recoloured_and_shifted(photos, kit, picture, masks):
     assert iou(kit.showing("egg", green.image), masks["egg"] | masks["block"]) > 0.9
     assert not kit.changed(green.image, picture)[ndimage.distance_transform_edt(~masks["block"]) > 4].any()
     assert photos.compose(green.slots).image == green.image
+    alone = photos.compose([Adjusted(FromPicture(picture, BLOCK), colour="#28a532")])
+    assert iou(kit.showing("egg", alone.image) & opaque(alone), masks["block"]) > 0.9
     lower = photos.adjust(picture, BLOCK, shift=(0, 0.25))
     assert iou(kit.showing("block", lower.image), np.roll(masks["block"], 60, 0)) > 0.9
     assert "`flip` had no effect" in photos.adjust(picture, "background", flip=True).warnings[0]

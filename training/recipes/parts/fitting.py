@@ -20,7 +20,9 @@ MARGIN = 1.12
 def fit_queries(grouping: Grouping, features: Sequence[Tensor], inside: Sequence[Tensor] | None = None) -> None:
     """Cluster pictures' features (WIDTH, rows, columns). Only the patches that are `inside` count."""
     flat = [maps.flatten(1) for maps in features]
-    points = torch.cat([maps[:, shown.flatten()] for maps, shown in zip(flat, inside, strict=True)] if inside else flat, 1).T
+    points = torch.cat(
+        [maps[:, shown.flatten()] for maps, shown in zip(flat, inside, strict=True)] if inside else flat, 1
+    ).T
     grouping.mean.copy_(points.mean(0))
     grouping.queries.copy_(spherical_kmeans(F.normalize(points - points.mean(0), dim=1), len(grouping.queries)))
 
@@ -35,7 +37,9 @@ def rim_shares(attentions: Sequence[Floats]) -> Floats:
     return np.asarray(rim / (rim + whole + 1e-9), np.float32)
 
 
-def _set_template(grouping: Grouping, attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats) -> None:
+def _set_template(
+    grouping: Grouping, attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats
+) -> None:
     """Set where the groups lie when each picture is seen in its subject's coordinates."""
     areas, centres, variances = map(np.stack, zip(*map(moments, attentions), strict=True))
     scales = np.array([scale_of(subject) for subject in subjects])[:, None]
@@ -54,7 +58,10 @@ def _set_template(grouping: Grouping, attentions: Sequence[Floats], subjects: Se
 def _window(attentions: Sequence[Floats], subjects: Sequence[Transform], fore: Floats) -> Transform:
     """Return the transform from the square that holds a usual subject to the present subject coordinates."""
     places = np.concatenate(
-        [apply(inverse(s), pixel_places(maps.shape[1:])).reshape(-1, 2) for maps, s in zip(attentions, subjects, strict=True)]
+        [
+            apply(inverse(s), pixel_places(maps.shape[1:])).reshape(-1, 2)
+            for maps, s in zip(attentions, subjects, strict=True)
+        ]
     )
     shown = [np.tensordot(fore, maps, 1).ravel() for maps in attentions]
     weights = np.concatenate([share / (share.sum() + 1) for share in shown]) + 1e-12
