@@ -17,12 +17,9 @@ COVERED = 0.99
 MARGIN = 1.12
 
 
-def fit_queries(grouping: Grouping, features: Sequence[Tensor], inside: Sequence[Tensor] | None = None) -> None:
-    """Cluster pictures' features (WIDTH, rows, columns). Only the patches that are `inside` count."""
-    flat = [maps.flatten(1) for maps in features]
-    points = torch.cat(
-        [maps[:, shown.flatten()] for maps, shown in zip(flat, inside, strict=True)] if inside else flat, 1
-    ).T
+def fit_queries(grouping: Grouping, features: Sequence[Tensor]) -> None:
+    """Cluster pictures' features (WIDTH, rows, columns)."""
+    points = torch.cat([maps.flatten(1) for maps in features], 1).T.to(grouping.mean)
     grouping.mean.copy_(points.mean(0))
     grouping.queries.copy_(spherical_kmeans(F.normalize(points - points.mean(0), dim=1), len(grouping.queries)))
 
@@ -30,9 +27,10 @@ def fit_queries(grouping: Grouping, features: Sequence[Tensor], inside: Sequence
 def rim_shares(attentions: Sequence[Floats]) -> Floats:
     """Return how much commoner each group is along the pictures' top and sides than elsewhere, from 0 to 1.
 
-    The foot is left out, as many subjects stand on it or are cut off by it.
+    The foot and the lowest quarter of the sides are left out, as many subjects stand there or are cut off there.
     """
-    rim = np.mean([np.concatenate([maps[:, 0], maps[:, :, 0], maps[:, :, -1]], 1).mean(1) for maps in attentions], 0)
+    uppers = (maps[:, : maps.shape[1] - maps.shape[1] // 4] for maps in attentions)
+    rim = np.mean([np.concatenate([maps[:, 0], maps[:, :, 0], maps[:, :, -1]], 1).mean(1) for maps in uppers], 0)
     whole = np.mean([maps.mean((1, 2)) for maps in attentions], 0)
     return np.asarray(rim / (rim + whole + 1e-9), np.float32)
 
