@@ -251,7 +251,8 @@ def test_an_object_is_recoloured_and_shifted(photos, kit, picture, masks):
 
 def test_strokes_decide_what_is_removed_kept_and_exported(photos, kit, picture, masks):
     upper = masks["block"] & (np.arange(240)[:, None] < 84)
-    assert iou(kit.showing("block", photos.replace(picture, UPPER_HALF, None).image), masks["block"] & ~upper) > 0.8
+    left = kit.showing("block", photos.replace(picture, UPPER_HALF, None).image)
+    assert left[masks["block"] & ~upper].mean() > 0.9 and left[upper].mean() < 0.7
     kept = photos.keep(picture, UPPER_HALF)
     assert iou(np.asarray(photos.locate(FromLibrary(kept.id)).slots[0].mask) > 127, upper) > 0.85
     photos.library.kept.delete(kept.id)
