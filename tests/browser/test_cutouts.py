@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from scipy.ndimage import distance_transform_edt
 
-from slotpaint.editing.photo.reading import NO_FACE
+from slotpaint.editing.photo.reading import NO_SUBJECT
 
 STEP = """async () => {
     const { prompt, masks, lifted } = (await import("/static/js/state/index.js")).session.step;
@@ -248,7 +248,11 @@ def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines
     expect(page.locator("#toolbar")).to_be_visible()
 
     page.route("**/portraits/setup", lambda route: route.fulfill(json={"ready": True, "steps": []}))
-    page.route("**/open", lambda route: route.fulfill(status=422, json={"detail": f"image: {NO_FACE}"}), times=1)
+    page.route(
+        "**/open",
+        lambda route: route.fulfill(status=422, json={"detail": f"image: {NO_SUBJECT.format('face')}"}),
+        times=1,
+    )
     editor.button("Model: photos").click()
     editor.button("portraits").click()
     editor.choose_file("no one.png", editor.sample(0, "photos"), "#welcome-open")

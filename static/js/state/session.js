@@ -14,7 +14,7 @@ import { setup } from "./setup.js";
 import { composedStep, drawRequest, signatureOf } from "./steps.js";
 
 const UNCHANGED = "The picture was not changed";
-const NO_FACE = /no face was found/;
+const NO_SUBJECT = /no \w+ was found in this picture/;
 
 class Session extends Emitter {
   history = EMPTY;
@@ -80,7 +80,7 @@ class Session extends Emitter {
       this.emit("progress");
     };
     const offerAnother = (error) => {
-      const other = editsPeople(wanted) && NO_FACE.test(error.message) && modelForAnyPicture();
+      const other = editsPeople(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
       if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => file, other.name) };
       throw error;
     };
