@@ -1,172 +1,20 @@
-"""The bodies of requests, and how they become editing's own types."""
+"""The bodies of requests."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, StringConstraints, model_validator
+from pydantic import ConfigDict, Field
 
 from slotpaint.editing.drawn.arranging import MOST_TOWERS
-from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
 from slotpaint.editing.references import (
-    MOST_CLICKS,
-    Fill,
-    FromConcept,
-    FromLibrary,
-    FromPicture,
-    Placed,
-    Reference,
     Selector,
-    Slot,
-    UploadId,
 )
 from slotpaint.editing.studio import FEATURED_CONCEPT
-from slotpaint.errors import TooLarge, within
 from slotpaint.folders import DEFAULT_MODEL
-from slotpaint.imaging.pictures import opened
-from slotpaint.server.uploads import Uploads, file_bytes
+from slotpaint.server.fields import Body, Label, Name, Picture, Point, Seed, Temperature
+from slotpaint.server.references import ReferenceBody, References, SelectorBody, selector
 
 MAX_VARIATIONS = 32
 MAX_LISTED = 500
-MAX_DONOR_PIXELS = 200_000_000
-
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
-    return text.strip()
-
-
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
-Label = Annotated[Name, AfterValidator(_not_blank)]
-Picture = Annotated[str, Field(description="A picture file as base64, bare or as a data URL.")]
-Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
-Box = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
-Temperature = Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)]
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-
-def _tuple(numbers: list[float] | None) -> Any:
-    return numbers and tuple(numbers)
-
-
-class SelectorBody(Body):
-    """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
-
-    A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
-    """
-
-    index: NonNegativeInt | None = None
-    at: Point | None = None
-    concept: Name | None = None
-    box: Box | None = Field(default=None, description="Left, top, right and bottom, as fractions.")
-    include: list[Point] = Field(default=[], max_length=MOST_CLICKS)
-    exclude: list[Point] = Field(default=[], max_length=MOST_CLICKS)
-
-    def selector(self) -> Selector:
-        clicks = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
-        return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
-
-
-class Described(Body):
-    """Fields that replies give about a slot. They are accepted and ignored, so that a slot can be sent back."""
-
-    mask: str | None = None
-    area: float | None = None
-    centre: Point | None = None
-    thumbnail: str | None = None
-    colour: str | None = None
-    kept: bool | None = None
-    score: float | None = None
-    bounds: list[float] | None = None
-
-
-class ReferenceBody(Described, SelectorBody):
-    """Names a slot by a `vector`, an `id`, a `concept`, or an `image` with a selector.
-
-    A slot from any reply can be sent as it is.
-    """
-
-    vector: Annotated[list[float], Field(max_length=4096)] | None = None
-    id: Name | None = None
-    image: Picture | None = None
-    fingerprint: Name | None = None
-    place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
-    scale: float | None = Field(
-        default=None, description="An object's size. At 1 it takes the same share of the picture."
-    )
-    flip: bool = Field(default=False, description="Mirror an object from left to right.")
-    fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
-    behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
-    fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
-    canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
-
-    @model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        if self.fill is not None:
-            if self.model_fields_set != {"fill"}:
-                raise ValueError("a fill is a background of one colour, and takes nothing else")
-        elif self.image is not None:
-            if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
-                raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
-        elif self.box or self.include or self.exclude:
-            raise ValueError("box, include and exclude outline an object of an image, so give the image too")
-        elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
-            raise ValueError("at and index pick a slot of an image, so give the image too")
-        elif self.vector is None and self.id is None and self.concept is None and not self._is_placed:
-            raise ValueError("give a vector, an id, a concept, or an image with a selector")
-        return self
-
-    @property
-    def _is_placed(self) -> bool:
-        return bool(self.place or self.fit or self.flip or self.behind or self.scale is not None)
-
-    def reference(self, field: str, uploads: Uploads) -> Reference:
-        """Convert to editing's own type. Errors name the request's `field`."""
-        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept))
-        with within(field):
-            if not self._is_placed:
-                return self._unplaced(uploads)
-            how = self.model_dump(include={"scale", "flip", "behind"})
-            return Placed(self._unplaced(uploads) if named else None, _tuple(self.place), fit=_tuple(self.fit), **how)
-
-    def _unplaced(self, uploads: Uploads) -> Reference:
-        if self.fill is not None:
-            return Fill(self.fill)
-        if self.image is not None and self.id is None:
-            selector = self.selector()
-            return FromPicture(uploads.picture(self.image), selector)
-        if self.vector is not None or self.image is not None or (self.canvas and self.id is not None):
-            image = None if self.image is None else uploads.picture(self.image)
-            return Slot(self.vector or [], id=self.id, fingerprint=self.fingerprint, image=image, canvas=self.canvas)
-        return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
-
-
-def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
-    """Refuse too many pixels in all. Small files can hold huge pictures, so only the headers are read."""
-    pixels = 0
-    for number, body in enumerate(bodies):
-        if body and body.image is not None:
-            with within(f"{field}[{number}]"), opened(file_bytes(body.image)) as image:
-                pixels += image.width * image.height
-    if pixels > MAX_DONOR_PIXELS:
-        raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
-
-
-def references(field: str, bodies: list[ReferenceBody], uploads: Uploads) -> list[Reference]:
-    check_pixels(field, bodies)
-    return [body.reference(f"{field}[{number}]", uploads) for number, body in enumerate(bodies)]
-
-
-def selector(field: str, body: SelectorBody) -> Selector:
-    with within(field):
-        return body.selector()
-
-
-References = Annotated[list[ReferenceBody], Field(min_length=1, max_length=64)]
 
 
 class ModelBody(Body):
@@ -284,6 +132,12 @@ class SimilarBody(ModelBody):
 
     slot: ReferenceBody
     k: int = Field(default=12, ge=1, le=MAX_LISTED)
+
+
+class LocateBody(ModelBody):
+    """A slot that keeps its pixels."""
+
+    slot: ReferenceBody
 
 
 class KeepBody(Upload):
