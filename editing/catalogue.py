@@ -12,7 +12,7 @@ from PIL import Image
 from slotpaint.editing.cutouts.studio import CutoutStudio
 from slotpaint.editing.drawn.studio import DrawnStudio
 from slotpaint.editing.photo.studio import PhotoStudio
-from slotpaint.editing.recipes import read_recipe
+from slotpaint.editing.recipes import Recipe, read_recipe
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
@@ -134,6 +134,13 @@ class Catalogue:
             raise InputError("model", f"the slots of {name!r} keep their pixels, so it cannot be {purpose}")
         return studio
 
+    def _maker_of(self, recipe: Recipe, preferred: str) -> str:
+        """Return the name of a recipe's model, which may have been renamed since, or imported under another name."""
+        if recipe.model in model_folders(self.data_dir):
+            return recipe.model
+        same = [listing.name for listing in self.listings() if listing.checkpoint.fingerprint == recipe.fingerprint]
+        return preferred if preferred in same else next(iter(same), recipe.model)
+
     def open(self, picture: Image.Image, model: str, at: Point | None = None) -> tuple[Result, bool]:
         """Open a picture with its recipe's model, or else with `model`. Also return whether a recipe was used.
 
@@ -141,10 +148,7 @@ class Catalogue:
         """
         try:
             if recipe := read_recipe(picture):
-                # A model may have been renamed since, or imported under another name.
-                is_gone = recipe.model not in model_folders(self.data_dir)
-                is_renamed = is_gone and self.listing(model).checkpoint.fingerprint == recipe.fingerprint
-                return self.studio(model if is_renamed else recipe.model).open(picture, recipe, at=at), True
+                return self.studio(self._maker_of(recipe, model)).open(picture, recipe, at=at), True
             problems = []
         except NotReady:
             raise

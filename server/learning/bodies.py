@@ -101,7 +101,7 @@ class JobInfo(BaseModel):
     total: float | None
     unit: str
     seconds_left: float | None
-    """Of this stage."""
+    """Of the whole job if its kind takes all its minutes, and otherwise of this stage."""
     usable: bool
     """Whether the model can be edited with, though the job may still be filling its library."""
     sheet: str | None

@@ -36,7 +36,7 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.post("/uploads/{id}/files", openapi_extra=multipart_schema("files", many=True))
     async def add_files(id: str, request: Request) -> bodies.UploadInfo:
         """Add pictures, or zips of pictures. Send a large folder in several requests."""
-        await run_in_threadpool(uploads.find, id)
+        await run_in_threadpool(workshop.check_unused, id)
         upload = await receiver.take(request, "files", LIMITS.request_files, lambda files: uploads.add(id, files))
         return bodies.UploadInfo.of(upload)
 

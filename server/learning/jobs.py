@@ -56,7 +56,6 @@ class JobProgress:
     total: float | None = None
     unit: str = "it"
     seconds_left: float | None = None
-    """Of this stage."""
     seconds: float = 0
     """Spent so far, counting earlier runs."""
     sheets: int = 0

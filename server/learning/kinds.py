@@ -15,6 +15,7 @@ class Kind:
     """How long its job may run, unless the user says otherwise."""
     timing: str
     """What the minutes are spent on."""
+    takes_all_minutes: bool = False
 
 
 KINDS = [
@@ -38,6 +39,7 @@ KINDS = [
         "Cartoons in flat colours and one style, whose parts have usual places.",
         5,
         "It trains for all of these minutes. Five give a first look, and fifteen a sharper model.",
+        takes_all_minutes=True,
     ),
 ]
 

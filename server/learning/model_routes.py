@@ -13,6 +13,7 @@ from starlette.background import BackgroundTask
 
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folders
+from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.receiving import Received, Receiver, multipart_schema
 from slotpaint.server.learning.sharing import SUFFIX, export_model, unpacked_model
@@ -57,7 +58,7 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         folder = workshop.own_folder(model)
         # It has no name, so it is gone once the reply is, even if the client leaves early.
         file = tempfile.TemporaryFile()  # noqa: SIM115
-        export_model(folder, file)
+        export_model(folder, rebuilt_folder(workshop.data_dir, model), file)
         attachment = f"attachment; filename*=UTF-8''{quote(model + SUFFIX, safe='')}"
         headers = {"Content-Length": str(file.tell()), "Content-Disposition": attachment}
         file.seek(0)

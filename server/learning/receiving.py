@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 from fastapi import Request
@@ -13,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Scope
 
 from slotpaint.errors import InputError, TooLarge
-from slotpaint.server.learning.limits import LIMITS, in_units
+from slotpaint.server.learning.limits import LIMITS, check_room, in_units
 
 STREAMED = re.compile(r"/uploads/[^/]+/files|/models/import")
 # Unpacking takes threads and processor time that editing needs.
@@ -48,7 +50,8 @@ def _check_length(length: int) -> None:
 def _limited(request: Request) -> Request:
     """Return the request with a limit on its body. One that declares more is refused before any of it is read."""
     declared = request.headers.get("content-length", "")
-    _check_length(int(declared) if declared.isdecimal() else 0)
+    _check_length(expected := int(declared) if declared.isdecimal() else 0)
+    check_room("body", Path(tempfile.gettempdir()), expected)
     length = 0
 
     async def receive() -> Message:

@@ -8,6 +8,7 @@ from slotpaint.events import Event, Judged, Progress, Samples, Skipped
 from slotpaint.imaging.pictures import jpeg_bytes, shrink
 from slotpaint.saving import whole_file
 from slotpaint.server.learning.jobs import SHEET, Job, Jobs
+from slotpaint.server.learning.kinds import kind_of
 
 WRITE_SECONDS = 0.5
 SHEET_SIDE = 1600
@@ -28,6 +29,7 @@ class Reporter:
         self._zero = clock() - self.progress.seconds
         self._written = clock()
         self._starts: dict[str, tuple[float, float]] = {}
+        self._takes_all_minutes = job.preset is not None and kind_of(job.preset).takes_all_minutes
 
     def save(self) -> None:
         self._written = self._clock()
@@ -35,15 +37,17 @@ class Reporter:
         self._jobs.report(self._job.id, self.progress)
 
     def _seconds_left(self, event: Progress) -> float | None:
-        """Estimate from the stage's pace. A stage that is cut short by the job's minutes ends with them."""
+        """Estimate from the job's minutes if it takes them all, and otherwise from the stage's pace, up to them."""
         now = self._clock()
         began, done_then = self._starts.setdefault(event.stage, (now, event.done))
+        allowed = 60 * (self._job.minutes or 0) - (now - self._zero)
         if event.total and event.unit == "s":
-            return max(event.total - event.done, 0)
+            return max(event.total - event.done, allowed * self._takes_all_minutes, 0)
+        if self._takes_all_minutes and allowed > 0:
+            return allowed
         if not event.total or event.done <= done_then or now - began < PACE_SECONDS:
             return None
         at_pace = max(event.total - event.done, 0) * (now - began) / (event.done - done_then)
-        allowed = 60 * (self._job.minutes or 0) - (now - self._zero)
         return min(at_pace, allowed) if allowed > 0 else at_pace
 
     def __call__(self, event: Event) -> None:

@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ from safetensors import safe_open
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
+from slotpaint.model.completion import completer
 from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
 from slotpaint.server.learning import archives
 from slotpaint.server.learning.limits import check_room, check_unpacking
@@ -39,17 +41,36 @@ PATH_FIELDS = ("name", "key", "keys", "checksum")
 TEXT_BYTES = 64 * 2**20
 ARRAY_BYTES = 2**30
 LARGEST_SETTING = 2**14
+MOST_LAYERS = 64
 
 
-def export_model(folder: Path, target: IO[bytes]) -> None:
-    """Write a model's file. A library is read before its pictures are listed, so a job may be filling it."""
+def _is_current(rebuilt: Path, fingerprint: str) -> bool:
+    """Return whether a folder has a library that these weights can use as it stands."""
+    for path in rebuilt.glob("*library.npz"):
+        with reporting_damage("model", path), np.load(path, allow_pickle=False) as stored:
+            return bool(json.loads(stored["index"].tobytes()).get("fingerprint", fingerprint) == fingerprint)
+    return False
+
+
+def _data_files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Yield names and files. A library comes before its pictures are listed, so a job may be filling it."""
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in sorted(names)):
+            if DATA_FILE.fullmatch(name := path.relative_to(folder).as_posix()):
+                yield name, path
+
+
+def export_model(folder: Path, rebuilt: Path, target: IO[bytes]) -> None:
+    """Write a model's file. If it lists a library that was `rebuilt`, that one takes the place of its own."""
+    sources = [rebuilt, folder] if _is_current(rebuilt, read_checkpoint(folder).fingerprint) else [folder]
+    written = {MANIFEST}
     with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
         archive.writestr(MANIFEST, json.dumps({"version": VERSION, "name": folder.name}))
-        for parent, _, names in os.walk(folder):
-            for path in (Path(parent, name) for name in sorted(names)):
-                if DATA_FILE.fullmatch(name := path.relative_to(folder).as_posix()) and name != MANIFEST:
-                    with suppress(FileNotFoundError):
-                        archive.write(path, name)
+        for name, path in chain.from_iterable(map(_data_files, sources)):
+            if name not in written:
+                with suppress(FileNotFoundError):
+                    archive.write(path, name)
+                    written.add(name)
 
 
 def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
@@ -68,12 +89,25 @@ def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
             archives.unpack(archive, member, file)
 
 
+def _check_sizes(settings: dict[str, Any]) -> None:
+    """Refuse numbers and lists that would take very long to build a network from."""
+    for name, value in settings.items():
+        most = MOST_LAYERS if name.endswith("depth") else LARGEST_SETTING
+        for size in [len(value), *value] if isinstance(value, list | tuple) else [value]:
+            if isinstance(size, int) and size > most:
+                raise InputError("file", f"its setting {name} is above {most:,}")
+
+
+def _check_completer(path: Path) -> None:
+    if path.exists():
+        with reporting_damage("file", path), safe_open(path, "pt") as stored:
+            _check_sizes(json.loads(stored.metadata()["settings"]))
+
+
 def _check_network(folder: Path) -> None:
     """Refuse settings that would download an unknown network, or build one that is larger than its weights."""
     checkpoint = read_checkpoint(folder)
-    for name, value in asdict(checkpoint.settings).items():
-        if isinstance(value, int) and value > LARGEST_SETTING:
-            raise InputError("file", f"its setting {name} is above {LARGEST_SETTING:,}")
+    _check_sizes(asdict(checkpoint.settings))
     with reporting_damage("file", folder / WEIGHTS), safe_open(folder / WEIGHTS, "pt") as weights:
         with torch.device("meta"):
             model = checkpoint.family.model(checkpoint.settings)
@@ -127,6 +161,7 @@ def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[P
                 name = str(versioned("file", manifest, manifest.read_bytes(), VERSION)["name"])
             manifest.unlink()
             _check_network(folder)
+            _check_completer(folder / completer.FILE)
             for path in folder.rglob("*.npz"):
                 _check_arrays(path)
             with reporting_damage("file", folder / SETTINGS):

@@ -18,6 +18,9 @@ from slotpaint.server.learning.runner import Runner
 from slotpaint.server.learning.uploads import Uploads
 from slotpaint.training.names import checked_name, is_taken, run_name, sole_writer
 
+# File systems allow 255, and a folder that is being written has a longer name.
+NAME_BYTES = 240
+
 
 def _remove(folder: Path) -> None:
     """Delete a folder, which vanishes at once and whole. Of a link to one, only the link goes."""
@@ -58,7 +61,9 @@ class Workshop:
             with suppress(InputError):
                 plain = checked_name(like[:50])
             return next(free for number in count(1) if self._is_free(free := plain + f"-{number}" * (number > 1)))
-        if not self._is_free(checked_name(name)):
+        if len(checked_name(name).encode()) > NAME_BYTES:
+            raise InputError("name", "it is too long to be a folder's name")
+        if not self._is_free(name):
             raise InputError(
                 "name", f"there is already a model, a job, a run or a library named {name!r}; choose another name"
             )
@@ -76,10 +81,14 @@ class Workshop:
     def used_uploads(self) -> set[str]:
         return {job.upload for job in self.jobs.all()}
 
+    def check_unused(self, id: str) -> None:
+        """Refuse to change an upload that a job may yet resume from."""
+        if self.uploads.find(id).id in self.used_uploads():
+            raise InputError("upload", "a job uses it, so it cannot be changed; it is deleted with that job")
+
     def delete_upload(self, id: str) -> None:
         with self.jobs.locked():
-            if self.uploads.find(id).id in self.used_uploads():
-                raise InputError("upload", "a job uses it; delete that job, and the upload goes too")
+            self.check_unused(id)
             self.uploads.delete(id)
 
     def _queue(self, job: Job, fewest: int) -> Job:
@@ -100,6 +109,8 @@ class Workshop:
         with self.jobs.locked():
             self.own_folder(name)
             earlier = self._idle_job(name)
+            if earlier and earlier.state != "done":
+                raise InputError("model", f"the last job of {name!r} did not finish; resume it, or discard it")
             job = self._queue(Job(name, upload), fewest=1)
             if earlier:
                 self._discard(earlier)

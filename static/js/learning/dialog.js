@@ -74,7 +74,8 @@ export function modelChanged(model, changes) {
 
 export function openInEditor(model) {
   setAddress("");
-  location.assign(`/?${new URLSearchParams({ model })}`);
+  // In a notebook's cell, only the page's own path may be framed.
+  location.assign(`${location.pathname}?${new URLSearchParams({ model })}`);
 }
 
 /** Fills one of the lists of skipped files. */

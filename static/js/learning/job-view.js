@@ -30,7 +30,8 @@ function actionsOf(job, reviewable) {
   const action = (label, run, primary) => button({ class: `button ${primary ? "primary" : ""}`, "data-control": label, onclick: busyWith(run) }, label);
   const thenRefresh = (ask) => () => ask().then(() => jobs.refresh());
   const discard = async () => {
-    const text = `The pictures that you sent, and all that was left to learn from them, will be gone.${usable ? " The model stays as it is." : ""}`;
+    const lost = state === "done" ? "The server’s copy of your pictures will be gone, which frees its disk." : "The pictures that you sent, and all that was left to learn from them, will be gone.";
+    const text = usable ? `${lost} The model stays as it is.` : lost;
     if (!(await confirmed("Discard this job?", text, "Discard"))) return;
     await learningApi.deleteJob(id);
     await show("models");
@@ -41,7 +42,7 @@ function actionsOf(job, reviewable) {
   const minutes = Math.min(Math.ceil(LONGER * job.minutes), MOST_MINUTES);
   return [
     isActive(job) && state !== "cancelling" && action("Cancel the job", thenRefresh(() => learningApi.cancel(id))),
-    stopped && action("Discard", discard),
+    !isActive(job) && action("Discard the job", discard),
     preset && (state === "failed" || (learned && verdict?.grade !== "good")) && action("Try another kind", () => show("kind", job.upload), learned && failed),
     learned && !failed && !reviewable && action(`Go on to ${counted(minutes, "minute")}`, thenRefresh(() => learningApi.resume(id, minutes))),
     stopped && action("Resume", thenRefresh(() => learningApi.resume(id)), !usable),

@@ -5,9 +5,9 @@ import { learningApi } from "../api/learning.js";
 import { capitalised } from "../state/index.js";
 import { askName, confirmed } from "../ui/dialogs.js";
 import { button, byId, element, icon, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "../ui/elements.js";
-import { busyWith, modelChanged, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
+import { busyWith, learningOptions, modelChanged, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
 import { jobs } from "./jobs.js";
-import { joined, stageOf, timeOf } from "./wording.js";
+import { inUnits, joined, stageOf, timeOf } from "./wording.js";
 
 const jobText = (job) => (job.state === "done" ? "See how its job went" : joined(stageOf(job), timeOf(job)));
 
@@ -17,6 +17,13 @@ async function rename(name) {
   await learningApi.renameModel(name, wanted);
   await modelChanged(name, { model: wanted });
   await refresh();
+}
+
+/** The server would refuse too, but only after the pictures had been sent. */
+function addPictures(name) {
+  const job = jobs.of(name);
+  if (job && job.state !== "done") throw new Error(`The last job of “${name}” has not finished. Let it finish, or discard it.`);
+  return show("pictures", name);
 }
 
 async function remove(name) {
@@ -33,7 +40,7 @@ function controlsOf({ name, can_review: reviewable }, isWhole) {
   const usable = [
     reviewable && button({ class: "button", ...control(`Review “${name}”`, () => show("review", name)) }, "Review"),
     button({ class: "button", ...control(`Open “${name}”`, () => openInEditor(name)) }, "Open"),
-    tool("plus", `Add pictures to “${name}”`, () => show("pictures", name)),
+    tool("plus", `Add pictures to “${name}”`, () => addPictures(name)),
     tool("rename", `Rename “${name}”`, () => rename(name)),
     element("a", { class: "icon-button", href: learningApi.exportUrl(name), download: "", title: exporting, "aria-label": exporting }, icon("download")),
   ];
@@ -66,11 +73,18 @@ async function refresh() {
   setShown("no-own-models", names.length === 0);
 }
 
+async function sendModel(file) {
+  const { request_bytes: most } = (await learningOptions()).limits;
+  if (file.size > most) throw new Error(`“${file.name}” is larger than ${inUnits(most)}, which is the limit for one file.`);
+  await learningApi.importModel(file);
+  await refresh();
+}
+
 /** With a `file`, that is imported too. */
 views.models = async (_, signal, file) => {
   setTitle("Your models");
   await refresh();
-  if (file) await busyWith(() => learningApi.importModel(file).then(refresh))({ currentTarget: byId("import-model") });
+  if (file) await busyWith(() => sendModel(file))({ currentTarget: byId("import-model") });
 };
 
 export const importModel = (file) => show("models", "", file);

@@ -32,7 +32,10 @@ async function send(model, gather, options, signal) {
     throw new Error(model ? "There is no readable picture in that." : `That has ${counted(upload.pictures, "different readable picture")}, and a model needs at least ${fewest}.`);
   }
   if (!model) return show("kind", upload.id);
-  const job = await learningApi.addPictures(model, upload.id);
+  const job = await learningApi.addPictures(model, upload.id).catch(async (error) => {
+    await learningApi.deleteUpload(upload.id);
+    throw error;
+  });
   await jobs.refresh();
   return show("job", job.id);
 }
