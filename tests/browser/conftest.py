@@ -71,7 +71,7 @@ class Editor:
 
     def model_option(self, name):
         """A model's button in the picker, whether or not that is open."""
-        return self.page.locator(f"#models [data-model={name}]")
+        return self.page.locator(f"#models [data-model='{name}']")
 
     def tiles(self, concept="hair"):
         return self.page.locator(f"[data-slot-id][data-concept={concept}]" if concept else "[data-slot-id]")
@@ -246,7 +246,7 @@ class Editor:
         return download.value.suggested_filename, download.value.path().read_bytes()
 
     def answer(self, action, name=None):
-        dialog = self.page.get_by_role("dialog")
+        dialog = self.page.locator("dialog[open]:not(#workshop)")
         if name is not None:
             dialog.get_by_label("Name").fill(name)
         dialog.get_by_role("button", name=action).click()
@@ -292,7 +292,8 @@ def api(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     shutil.copytree(SHIPPED / "avatars", folder / "data/models/twin", ignore=shutil.ignore_patterns("completer.*"))
     (folder / "portraits").mkdir()
-    with serving(folder, SLOTPAINT_PORTRAITS=str(folder / "portraits")) as client:
+    # The other tests would leave a job of the lowest priority no processor.
+    with serving(folder, SLOTPAINT_PORTRAITS=str(folder / "portraits"), SLOTPAINT_JOB_NICENESS="0") as client:
         yield client
 
 

@@ -24,6 +24,11 @@ def own(client):
     return [model["name"] for model in client.get("/own-models").json()["models"]]
 
 
+def folders(data):
+    """Including hidden ones."""
+    return sorted(path.name for path in (data / "models").iterdir())
+
+
 def hair(client, model):
     return client.get(f"/models/{model}/concepts/hair/slots", params={"limit": 5000}).json()["slots"]
 
@@ -46,7 +51,7 @@ def test_saved_work_follows_a_renamed_model_and_goes_with_a_deleted_one(idle, da
     assert idle.post("/open", json={"model": "digits", "image": drawn}).json()["restored"]
 
     assert idle.delete("/models/Мои лица").status_code == 204
-    assert os.listdir(data / "models") == [] and idle.get("/prompts").json()["prompts"] == []
+    assert folders(data) == [] and idle.get("/prompts").json()["prompts"] == []
     shutil.copytree(SHIPPED / "avatars", data / "models" / "Мои лица")
     assert hair(idle, "Мои лица")[0]["id"] != kept
 
@@ -96,7 +101,7 @@ def test_an_imported_model_draws_the_same_and_has_its_verdict_and_rebuilt_librar
     verdict = {"grade": "weak", "why": "Why.", "advice": "Advice."}
     assert imported(idle, exported.content).json() == {"name": "mine-2", "verdict": verdict, "can_review": False}
     assert imported(idle, exported.content, name="third").json()["name"] == "third"
-    assert sorted(os.listdir(data / "models")) == ["mine", "mine-2", "third"]
+    assert folders(data) == ["mine", "mine-2", "third"]
     [concept, *_] = idle.get("/models/mine/concepts").json()["concepts"]
     assert concept in idle.get("/models/third/concepts").json()["concepts"] and concept["size"] <= 30
     body = {"slots": [{"concept": concept["name"]}]}
@@ -168,6 +173,6 @@ def test_an_unsound_file_runs_no_code_and_leaves_nothing(idle, data, sender, cau
 
 def test_an_imported_name_is_made_plain_and_its_size_is_limited(idle, data, sender, monkeypatch):
     content = sender.zipped(files_of("digits").items(), zipfile.ZIP_STORED)
-    assert imported(idle, content).json()["name"] == "up" and os.listdir(data / "models") == ["up"]
+    assert imported(idle, content).json()["name"] == "up" and folders(data) == ["up"]
     monkeypatch.setattr(LIMITS, "unpacked_bytes", 2**20)
     assert imported(idle, content).status_code == 413

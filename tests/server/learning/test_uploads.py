@@ -135,6 +135,6 @@ def test_every_route_is_closed_by_read_only_and_by_the_token(start, idle, data, 
     ]
     assert len(routes) >= 28
     assert {route: client.request(*route).status_code for route in routes} == dict.fromkeys(routes, status)
-    assert os.listdir(data) == ["models"] and mine.exists()
+    assert list(data.iterdir()) == [mine.parent] and mine.exists()
     page = client.get("/", headers={"Authorization": "Bearer long-secret"})
     assert page.is_success and ("New model" in page.text) != access.read_only
