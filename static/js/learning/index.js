@@ -22,7 +22,7 @@ function takeDrop(event) {
   event.stopImmediatePropagation();
   delete document.body.dataset.fileOver;
   if (model) importModel(model);
-  else takeFiles((limits, signal) => droppedFiles(dropped, limits, signal));
+  else takeFiles((options, signal) => droppedFiles(dropped, options, signal));
 }
 
 /** A read-only server's page has no such dialog. */

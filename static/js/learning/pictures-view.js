@@ -22,7 +22,7 @@ function showProgress(sent, total) {
 
 async function send(model, gather, options, signal) {
   showSending("Looking through the files");
-  const files = await gather(options.limits, signal);
+  const files = await gather(options, signal);
   showSending(files.length === 1 ? `Sending “${files[0].path}”` : `Sending ${counted(files.length, "file")}`);
   const upload = await sendFiles(files, options, signal, showProgress);
   const fewest = model ? 1 : options.limits.fewest_pictures;

@@ -9,7 +9,6 @@ const BATCH_BYTES = 32 * 2 ** 20;
 const suffixOf = (path) => path.match(/\.[^./]*$/)?.[0].toLowerCase();
 const isHidden = (name) => name.startsWith(".") || name === "__MACOSX";
 const sizeOf = (files) => files.reduce((sum, { file }) => sum + file.size, 0);
-const tooMany = (limits) => new Error(`That is more than ${counted(limits.files, "file")}, which is the limit.`);
 
 export const isZip = (name) => suffixOf(name) === ".zip";
 
@@ -17,10 +16,18 @@ export const isZip = (name) => suffixOf(name) === ".zip";
 export const chosenFiles = (input) =>
   [...input.files].map((file) => ({ path: file.webkitRelativePath || file.name, file })).filter(({ path }) => !path.split("/").some(isHidden));
 
-/** The files of a drop, given each as a FileSystemEntry or a File. It gives up as soon as there are too many. */
-export async function droppedFiles(dropped, limits, signal) {
+const isPictureIn = (suffixes) => ({ path }) => suffixes.includes(suffixOf(path));
+
+/** Refuses too many files, or too many pictures, by their paths alone. */
+function checkCounts(files, { limits, suffixes }) {
+  const pictures = files.filter(isPictureIn(suffixes)).length;
+  if (files.length > limits.files) throw new Error(`That is more than ${counted(limits.files, "file")}, which is the limit.`);
+  if (pictures > limits.pictures) throw new Error(`That is ${counted(pictures, "picture")}, and the limit is ${limits.pictures.toLocaleString("en")}.`);
+}
+
+/** The files of a drop, given each as a FileSystemEntry or a File. Opening one is slow, so they are counted first. */
+export async function droppedFiles(dropped, options, signal) {
   const found = [];
-  let seen = 0;
   async function visit(entry) {
     signal.throwIfAborted();
     if (isHidden(entry.name)) return;
@@ -28,30 +35,27 @@ export async function droppedFiles(dropped, limits, signal) {
       // A reader gives a hundred entries at a time, and then none.
       const reader = entry.createReader();
       for (let some; (some = await new Promise((...settle) => reader.readEntries(...settle))).length > 0; ) await Promise.all(some.map(visit));
-    } else if (++seen > limits.files) {
-      throw tooMany(limits);
-    } else if (entry instanceof File) {
-      found.push({ path: entry.name, file: entry });
-    } else {
-      // One that cannot be opened, such as a broken link, is sent empty and so is listed as skipped.
-      const file = await new Promise((...settle) => entry.file(...settle)).catch(() => new Blob());
-      found.push({ path: entry.fullPath.slice(1), file });
+    } else if (found.push({ path: entry.fullPath?.slice(1) ?? entry.name, entry }) > options.limits.files) {
+      checkCounts(found, options);
     }
   }
   await Promise.all(dropped.map(visit));
-  return found;
+  checkCounts(found, options);
+  // One that cannot be opened, such as a broken link, is sent empty and so is listed as skipped.
+  const open = (entry) => (entry instanceof File ? entry : new Promise((...settle) => entry.file(...settle)).catch(() => new Blob()));
+  return Promise.all(found.map(async ({ path, entry }) => ({ path, file: await open(entry) })));
 }
 
 /** Refuses what the server would, before a byte is sent. Other files than pictures and zips are sent as names alone. */
-function checked(files, { limits, suffixes }) {
-  const isPicture = ({ path }) => suffixes.includes(suffixOf(path));
-  const pictures = files.filter(isPicture);
-  const large = files.find((sent) => (isPicture(sent) || isZip(sent.path)) && sent.file.size > limits.request_bytes);
+function checked(files, options) {
+  const { limits, suffixes } = options;
+  const isPicture = isPictureIn(suffixes);
   if (files.length === 0) throw new Error("There are no files in that.");
-  if (files.length > limits.files) throw tooMany(limits);
-  if (pictures.length > limits.pictures) throw new Error(`That is ${counted(pictures.length, "picture")}, and the limit is ${limits.pictures.toLocaleString("en")}.`);
+  checkCounts(files, options);
+  const size = sizeOf(files.filter(isPicture));
+  const large = files.find((sent) => (isPicture(sent) || isZip(sent.path)) && sent.file.size > limits.request_bytes);
   if (large) throw new Error(`“${large.path}” is larger than ${inUnits(limits.request_bytes)}, which is the limit for one file.`);
-  if (sizeOf(pictures) > limits.unpacked_bytes) throw new Error(`Those pictures take ${inUnits(sizeOf(pictures))}, and the limit is ${inUnits(limits.unpacked_bytes)}.`);
+  if (size > limits.unpacked_bytes) throw new Error(`Those pictures take ${inUnits(size)}, and the limit is ${inUnits(limits.unpacked_bytes)}.`);
   return files.map((sent) => (isPicture(sent) || isZip(sent.path) ? sent : { ...sent, file: new Blob() }));
 }
 
