@@ -18,14 +18,17 @@ from slotpaint.library.cutouts import file as cutout_files
 from slotpaint.library.cutouts.build import gather
 from slotpaint.library.cutouts.concepts import CutoutLibrary
 from slotpaint.library.file import LibraryFile
+from slotpaint.library.photo import file as photo_files
 from slotpaint.library.rebuilt import load_rebuilt, rebuilt_folder, with_unlisted
 from slotpaint.model.checkpoint import load_as, load_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut, load_segmenters
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import DrawingModel
+from slotpaint.model.portraits import KeepsPixels
 from slotpaint.training.data.dataset import held_out_keys
 from slotpaint.training.data.sources import squared
 from slotpaint.training.names import sole_writer
+from slotpaint.training.recipes.parts import filling
 
 
 def _add_cutouts(model: CutsOut, folder: Path, files: Sequence[Path]) -> int:
@@ -73,13 +76,14 @@ def _add_drawn(model: DrawingModel, stored: LibraryFile, folder: Path, files: Se
 
 def add_pictures(name: str, files: Sequence[Path], data_dir: Path, device: str = "auto") -> str:
     """Add pictures to the library that the model `name` lists, and say how many were new."""
-    from slotpaint.training.recipes.parts import filling, review
-
     folder = model_folder(data_dir, name)
-    if review.can_review(folder):
-        return filling.add_pictures(folder, files, device)
     checkpoint = read_checkpoint(folder)
     rebuilt = rebuilt_folder(data_dir, stored_name(folder))
+    if checkpoint.can(KeepsPixels):
+        library = rebuilt if (rebuilt / photo_files.FILE).exists() else folder
+        if photo_files.PhotoLibraryFile.load(library / photo_files.FILE).address is not None:
+            raise InputError("model", "its library is downloaded; build one of your own with `slotpaint library` first")
+        return filling.add_pictures(folder, files, device, library)
     with sole_writer(rebuilt):
         if checkpoint.can(CutsOut):
             cutter = load_as(CutsOut, folder, checkpoint, pick_device(device))

@@ -14,6 +14,7 @@ from slotpaint.server.learning.kinds import KINDS
 from slotpaint.server.learning.limits import LIMITS
 from slotpaint.server.learning.receiving import Receiver, multipart_schema
 from slotpaint.server.learning.workshop import Workshop
+from slotpaint.training.kinds import suggest_preset
 
 
 def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
@@ -58,8 +59,6 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.post("/uploads/{id}/suggestion")
     def suggestion(id: str) -> bodies.SuggestedKind:
         """Look at some of the pictures, and suggest a kind of model. It takes a few seconds."""
-        from slotpaint.training.kinds import suggest_preset
-
         if not (files := uploads.files(uploads.find(id))):
             raise InputError("upload", "it has no pictures")
         with suggesting:

@@ -23,7 +23,7 @@ KINDS = [
         "photo-parts",
         "Parts of one subject",
         "Each picture shows one thing of the same kind, such as a face, a bird or a shoe.",
-        60,
+        240,
         "It can be used after a minute or two. Then its library fills, until the pictures or the minutes run out.",
     ),
     Kind(

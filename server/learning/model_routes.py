@@ -18,6 +18,7 @@ from slotpaint.server.learning import bodies
 from slotpaint.server.learning.receiving import Received, Receiver, multipart_schema
 from slotpaint.server.learning.sharing import SUFFIX, export_model, unpacked_model
 from slotpaint.server.learning.workshop import Workshop
+from slotpaint.training.recipes.parts.review import can_review
 from slotpaint.verdict import read_verdict
 
 PIECE_BYTES = 2**20
@@ -28,8 +29,6 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
 
     def info(name: str) -> bodies.OwnModel:
         """Describe a model even if it is damaged, so that it can be deleted."""
-        from slotpaint.training.recipes.parts.review import can_review
-
         folder = workshop.own_folder(name)
         with suppress(InputError):
             return bodies.OwnModel(name=name, verdict=read_verdict(folder), can_review=can_review(folder))

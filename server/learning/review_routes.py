@@ -1,29 +1,21 @@
 """The routes that show a model's parts, and change how many there are and what they are called."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
-from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import jpeg_bytes
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.workshop import Workshop
-
-if TYPE_CHECKING:
-    from slotpaint.training.recipes.parts.review import Review
+from slotpaint.training.recipes.parts.review import Review
 
 
 def review_routes(workshop: Workshop) -> APIRouter:
     router = APIRouter(prefix="/models/{model}/parts", tags=["Review"])
 
-    def review_of(model: str) -> "Review":
-        from slotpaint.training.recipes.parts.review import Review, can_review
-
-        if not can_review(folder := workshop.own_folder(model)):
-            raise InputError("model", f"the parts of {model!r} cannot be changed; only those of photo-parts can")
-        return Review(folder)
+    def review_of(model: str) -> Review:
+        return Review(workshop.own_folder(model))
 
     def parts_of(model: str) -> bodies.Parts:
         review = review_of(model)
@@ -34,7 +26,7 @@ def review_routes(workshop: Workshop) -> APIRouter:
         ]
         return bodies.Parts(parts=parts, fewest=review.fewest, most=review.most)
 
-    def changed(model: str, change: Callable[["Review"], object]) -> bodies.Parts:
+    def changed(model: str, change: Callable[[Review], object]) -> bodies.Parts:
         with workshop.jobs.locked():
             change(review_of(model))
             return parts_of(model)

@@ -9,12 +9,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
 from slotpaint.errors import Cancelled, InputError
-from slotpaint.events import listening
+from slotpaint.events import Event, Listener, Progress, listening
 from slotpaint.memory import keep_freed_memory
 
 # A job that is told to stop has this long to save its state. Whatever it saved before is whole.
@@ -28,6 +29,12 @@ def _stop_with_server(cancels: list[Callable[[], None]]) -> None:
         cancel()
         time.sleep(GRACE_SECONDS)
     os._exit(STOPPED)
+
+
+def _report_or_stop(report: Listener, cancelled: threading.Event, event: Event) -> None:
+    if cancelled.is_set() and not (isinstance(event, Progress) and event.final):
+        raise Cancelled
+    report(event)
 
 
 def _work(data_dir: Path, id: str, device: str, cancels: list[Callable[[], None]]) -> int:
@@ -54,7 +61,9 @@ def _work(data_dir: Path, id: str, device: str, cancels: list[Callable[[], None]
             cancels.append(training.cancel)
             training.run()
         else:
-            with listening(reporter):
+            cancelled = threading.Event()
+            cancels.append(cancelled.set)
+            with listening(partial(_report_or_stop, reporter, cancelled)):
                 reporter.progress.summary = add_pictures(job.model, uploads.files(upload), data_dir, device)
     except Cancelled:
         return STOPPED

@@ -6,7 +6,7 @@ import { confirmed } from "../ui/dialogs.js";
 import { button, byId, element, fill, isDialogOpen, listItem, refill, setShown, setText, setWarnings, span, withCode } from "../ui/elements.js";
 import { busyWith, openInEditor, setTitle, show, showSkipped, shownSubject, views } from "./dialog.js";
 import { isActive, jobs } from "./jobs.js";
-import { amountOf, counted, joined, stageOf, timeOf } from "./wording.js";
+import { adviceOf, amountOf, counted, joined, stageOf, timeOf } from "./wording.js";
 
 const LONGER = 3;
 const MOST_MINUTES = 1440;
@@ -44,7 +44,7 @@ function actionsOf(job, reviewable) {
     isActive(job) && state !== "cancelling" && action("Cancel the job", thenRefresh(() => learningApi.cancel(id))),
     !isActive(job) && action("Discard the job", discard),
     preset && (state === "failed" || (learned && verdict?.grade !== "good")) && action("Try another kind", () => show("kind", job.upload), learned && failed),
-    learned && !failed && !reviewable && action(`Go on to ${counted(minutes, "minute")}`, thenRefresh(() => learningApi.resume(id, minutes))),
+    learned && !reviewable && action(`Go on to ${counted(minutes, "minute")}`, thenRefresh(() => learningApi.resume(id, minutes))),
     stopped && action("Resume", thenRefresh(() => learningApi.resume(id)), !usable),
     reviewable && action("Review the parts", () => show("review", model)),
     usable && action("Open in the editor", () => openInEditor(model), !(learned && failed)),
@@ -64,7 +64,7 @@ function showVerdict(verdict) {
   byId("job-verdict").dataset.grade = verdict.grade;
   setText("verdict-grade", capitalised(verdict.grade));
   fill("verdict-why", withCode(verdict.why));
-  fill("verdict-advice", withCode(verdict.advice));
+  fill("verdict-advice", withCode(adviceOf(verdict)));
 }
 
 function render() {

@@ -7,7 +7,7 @@ import { askName, confirmed } from "../ui/dialogs.js";
 import { button, byId, element, icon, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "../ui/elements.js";
 import { busyWith, learningOptions, modelChanged, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
 import { jobs } from "./jobs.js";
-import { inUnits, joined, stageOf, timeOf } from "./wording.js";
+import { adviceOf, inUnits, joined, stageOf, timeOf } from "./wording.js";
 
 const jobText = (job) => (job.state === "done" ? "See how its job went" : joined(stageOf(job), timeOf(job)));
 
@@ -58,7 +58,7 @@ function rowOf(name, own, listed) {
     span(
       "about",
       span("name", element("strong", { class: "truncated" }, name), grade),
-      note && element("span", { class: "note truncated", title: joined(note, verdict?.advice) }, note),
+      note && element("span", { class: "note truncated", title: joined(note, verdict && adviceOf(verdict)) }, note),
       job && button({ class: "link", "data-job": job.id, "data-control": job.id, onclick: () => show("job", job.id) }, jobText(job)),
     ),
     span("controls", ...(own ? controlsOf(own, listed) : [])),

@@ -14,7 +14,7 @@ function timeLeft(seconds) {
 
 const STATES = { waiting: "Waiting for its turn", cancelling: "Stopping", cancelled: "Cancelled", failed: "It could not finish", done: "Finished" };
 
-export const stageOf = ({ state, stage, total }) => STATES[state] ?? (stage === null ? "Starting" : total ? stage : "Working");
+export const stageOf = ({ state, stage }) => STATES[state] ?? stage ?? "Starting";
 
 export const timeOf = ({ seconds_left: left }) => (left === null ? "" : timeLeft(left));
 
@@ -24,5 +24,8 @@ export function amountOf(job) {
   const amount = unit === "B" ? inUnits : (count) => Math.round(count).toLocaleString("en");
   return joined(total && unit !== "s" && `${amount(done)} of ${amount(total)}`, timeOf(job));
 }
+
+/** The terminal's flag for a kind means nothing beside a button that chooses it. */
+export const adviceOf = ({ advice }) => advice.replaceAll(/ \(--preset [\w-]+\)/g, "");
 
 export const joined = (...texts) => texts.filter(Boolean).join(" · ");
