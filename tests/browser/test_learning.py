@@ -1,13 +1,17 @@
 """A model of the user's own: from a dropped folder to its named parts, and managing it."""
 
+import random
 import shutil
 import time
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 EXPORTED = Path(__file__).parents[1] / "formats" / "model-1.slotpaint"
+# It may have to download DINOv2.
+JOB_MS = 300_000
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +33,69 @@ def drop(editor, path):
     data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):
         desktop.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 300, "data": data})
+
+
+def snowman(seed):
+    """Three parts in flat colours, at no fixed place or size."""
+    rng = random.Random(seed)
+    hat, head, body = (tuple(rng.randrange(200) for _ in range(3)) for _ in range(3))
+    x, y, side = rng.randint(56, 72), rng.randint(46, 54), rng.randint(19, 23)
+    draw = ImageDraw.Draw(picture := Image.new("RGB", (128, 128), "white"))
+    draw.rectangle((x - 1.5 * side, y + side, x + 1.5 * side, y + 3 * side), body)
+    draw.ellipse((x - side, y - side, x + side, y + side), head)
+    draw.polygon([(x - side, y - side / 2), (x + side, y - side / 2), (x, y - 2 * side)], hat)
+    return picture
+
+
+def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(editor, api, kit, tmp_path):
+    page = editor.page
+    (folder := tmp_path / "snowmen" / "winter").mkdir(parents=True)
+    for seed in range(30):
+        snowman(seed).save(folder / f"{seed}.png")
+    (folder / "cut.png").write_bytes(kit.saved(snowman(30))[:-200])
+    (folder / "notes.txt").write_text("Not a picture.")
+    drop(editor, folder.parent)
+    expect(page.locator("#kinds label:has(.suggested:visible):has(:checked)")).to_contain_text("Flat drawings")
+    page.get_by_label("Parts of one subject").check()
+    editor.button("Learn").click()
+    expect(editor.button("Cancel the job")).to_be_visible()
+
+    page.reload()
+    expect(page.locator("#job-stage")).to_have_text("Finished", timeout=JOB_MS)
+    [job] = api.get("/jobs").json()["jobs"]
+    expect(page.locator("#job-verdict")).to_contain_text(job["verdict"]["why"])
+    expect(page.locator("#job-sheet-image")).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("#job-skipped li")).to_contain_text(["snowmen/winter/cut.png", "snowmen/winter/notes.txt"])
+
+    picture = {"image": kit.base64(snowman(31))}
+    kept = api.post("/models/snowmen/slots", json=picture | {"selector": {"concept": "part-1"}}).json()["id"]
+    editor.button("Review the parts").click()
+    cards = page.locator("#review-parts li")
+    for control, count in [("More parts", 5), ("Fewer parts", 4), ("Split background", 5)]:
+        editor.button(control).click()
+        expect(cards).to_have_count(count)
+    for place in (2, 3):
+        cards.nth(place).get_by_role("checkbox").check()
+    editor.button("Merge 2 parts").click()
+    expect(cards).to_have_count(4)
+    field = page.get_by_label("Name of part 2")
+    field.fill("a/b")
+    field.press("Enter")
+    expect(page.locator("#workshop-error")).to_contain_text("must be up to 40 letters")
+    expect(field).to_have_value("part-1")
+    field.fill("тёплая шуба")
+    field.press("Enter")
+    expect(page.get_by_alt_text("тёплая шуба, on a dozen pictures")).not_to_have_js_property("naturalWidth", 0)
+
+    part = {"concept": "тёплая шуба"}
+    assert api.get("/models/snowmen/concepts/тёплая шуба/slots").json()["slots"][0]["id"] == kept
+    assert api.post(
+        "/replace_slot", json=picture | {"model": "snowmen", "target": part, "replacement": {"id": kept}}
+    ).is_success
+    copy = api.post("/models/import", files={"file": api.get("/models/snowmen/export").content}).json()
+    assert copy == {"name": "snowmen-2", "verdict": job["verdict"], "can_review": True}
+    swapped = api.post("/replace_slot", json=picture | {"model": "snowmen-2", "target": part, "replacement": part})
+    assert kit.changed(kit.decoded(swapped.json()["image"]), snowman(31)).any()
 
 
 def test_a_zip_with_too_few_pictures_is_refused_with_the_reasons(phone, kit, tmp_path):

@@ -14,7 +14,7 @@ function timeLeft(seconds) {
 
 const STATES = { waiting: "Waiting for its turn", cancelling: "Stopping", cancelled: "Cancelled", failed: "It could not finish", done: "Finished" };
 
-export const stageOf = ({ state, stage }) => STATES[state] ?? stage ?? "Starting";
+export const stageOf = ({ state, stage, unit }) => STATES[state] ?? (stage === null ? "Starting" : unit === "B" ? `Getting ${stage}` : stage);
 
 export const timeOf = ({ seconds_left: left }) => (left === null ? "" : timeLeft(left));
 
