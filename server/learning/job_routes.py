@@ -14,6 +14,7 @@ from slotpaint.server.learning.kinds import KINDS
 from slotpaint.server.learning.limits import LIMITS
 from slotpaint.server.learning.receiving import Receiver, multipart_schema
 from slotpaint.server.learning.workshop import Workshop
+from slotpaint.training.kinds import suggest_preset
 
 
 def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
@@ -36,7 +37,7 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.post("/uploads/{id}/files", openapi_extra=multipart_schema("files", many=True))
     async def add_files(id: str, request: Request) -> bodies.UploadInfo:
         """Add pictures, or zips of pictures. Send a large folder in several requests."""
-        await run_in_threadpool(uploads.find, id)
+        await run_in_threadpool(workshop.check_unused, id)
         upload = await receiver.take(request, "files", LIMITS.request_files, lambda files: uploads.add(id, files))
         return bodies.UploadInfo.of(upload)
 
@@ -58,8 +59,6 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.post("/uploads/{id}/suggestion")
     def suggestion(id: str) -> bodies.SuggestedKind:
         """Look at some of the pictures, and suggest a kind of model. It takes a few seconds."""
-        from slotpaint.training.kinds import suggest_preset
-
         if not (files := uploads.files(uploads.find(id))):
             raise InputError("upload", "it has no pictures")
         with suggesting:

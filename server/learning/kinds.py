@@ -15,6 +15,7 @@ class Kind:
     """How long its job may run, unless the user says otherwise."""
     timing: str
     """What the minutes are spent on."""
+    takes_all_minutes: bool = False
 
 
 KINDS = [
@@ -22,7 +23,7 @@ KINDS = [
         "photo-parts",
         "Parts of one subject",
         "Each picture shows one thing of the same kind, such as a face, a bird or a shoe.",
-        60,
+        240,
         "It can be used after a minute or two. Then its library fills, until the pictures or the minutes run out.",
     ),
     Kind(
@@ -38,6 +39,7 @@ KINDS = [
         "Cartoons in flat colours and one style, whose parts have usual places.",
         5,
         "It trains for all of these minutes. Five give a first look, and fifteen a sharper model.",
+        takes_all_minutes=True,
     ),
 ]
 
