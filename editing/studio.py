@@ -23,10 +23,10 @@ from slotpaint.imaging.inputs import Picture, as_pictures
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.model.interface import Decoder
 from slotpaint.tasks import Setup
 
-FEATURED_CONCEPT = "hair"
 """What people most want to swap, in a model of parts that has it."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")

@@ -8,6 +8,7 @@ from pydantic.dataclasses import dataclass
 from slotpaint.validation import STRICT
 
 Arrangement = Literal["scattered", "tower", "single"]
+FEATURED_CONCEPT = "hair"
 
 
 class SceneLayout(NamedTuple):
@@ -60,6 +61,11 @@ class Settings:
     def scene(self) -> SceneLayout | None:
         """What the model's scenes are made of, or None unless it is `Movable`."""
         return None
+
+    @property
+    def featured_concept(self) -> str:
+        """The concept that an editor opens on, if the library has it."""
+        return self.scene.object_concept if self.scene else FEATURED_CONCEPT
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

@@ -13,7 +13,7 @@ from slotpaint.editing.catalogue import Ability, Listing
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept, Person
-from slotpaint.editing.studio import FEATURED_CONCEPT, Studio
+from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import SavedPrompt
 from slotpaint.imaging.colours import SWATCHES
 from slotpaint.imaging.pictures import png_bytes
@@ -84,7 +84,7 @@ class ModelInfo(BaseModel):
             card=listing.card,
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
             abilities=listing.abilities,
-            featured_concept=object_concept or FEATURED_CONCEPT,
+            featured_concept=settings.featured_concept,
             arrangement=arrangement,
             object_concept=object_concept,
             backgrounds=backgrounds,

@@ -85,6 +85,18 @@ class Kit:
         return picture, masks
 
     @staticmethod
+    def snowman(seed):
+        """Three parts in flat colours, at no fixed place or size."""
+        rng = random.Random(seed)
+        hat, head, body = (tuple(rng.randrange(200) for _ in range(3)) for _ in range(3))
+        x, y, side = rng.randint(56, 72), rng.randint(46, 54), rng.randint(19, 23)
+        draw = ImageDraw.Draw(picture := Image.new("RGB", (128, 128), "white"))
+        draw.rectangle((x - 1.5 * side, y + side, x + 1.5 * side, y + 3 * side), body)
+        draw.ellipse((x - side, y - side, x + side, y + side), head)
+        draw.polygon([(x - side, y - side / 2), (x + side, y - side / 2), (x, y - 2 * side)], hat)
+        return picture
+
+    @staticmethod
     def showing(name, image):
         """Where a picture has about the colour of one of `TOYS`."""
         return np.abs(np.asarray(image.convert("RGB"), int) - TOYS[name][1]).max(-1) < 45

@@ -26,6 +26,8 @@ CROP_NUMBERS = 4
 class KeptParts(Kept):
     """The kept slots of a photo model."""
 
+    _library: PhotoLibrary
+
     def __init__(
         self, work: Work, name: str, library: PhotoLibrary, width: int, fingerprint: str, reader: Reader
     ) -> None:
@@ -36,11 +38,14 @@ class KeptParts(Kept):
         self._candidates: dict[str, Candidate | None] = {}
 
     def tiles(self) -> list[Tile]:
-        return [Tile(*row, kept=True) for row in self._work.kept_tiles(self._name)]
+        """A slot is listed under its part's present name."""
+        concepts, numbers = self._library.concepts, self._library.numbers
+        rows = self._work.kept_tiles(self._name)
+        return [Tile(id, concepts[numbers[name]], colour, kept=True) for id, name, colour in rows if name in numbers]
 
     def find(self, id: str) -> KeptSlot:
         slot = self._work.kept(self._name, id)
-        if slot is None or slot.concept not in self._library.concepts:
+        if slot is None or slot.concept not in self._library.numbers:
             raise NotFound("id", f"the library has no slot {id!r}")
         return slot
 
@@ -50,7 +55,7 @@ class KeptParts(Kept):
     def read(self, slot: KeptSlot) -> tuple[PersonReading, int]:
         """Return the person that a kept slot belongs to, and the number of its part."""
         reading = self._reader.read(slot.id.split("-")[1], lambda: read_picture(slot.picture), (slot.x, slot.y))
-        part = self._library.concepts.index(slot.concept)
+        part = self._library.numbers[slot.concept]
         strokes = strokes_in(slot.picture)
         # With other masks it is another picture, even beside the one that it was kept from.
         return replace(corrected(reading, {part: strokes}), key=reading.key + strokes_suffix(strokes)), part

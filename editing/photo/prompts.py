@@ -78,6 +78,7 @@ class PhotoResolver(UploadResolver[Part]):
         self._library = library
         self._reader = reader
         self.concepts = library.built_in.concepts
+        self.numbers = library.built_in.numbers
         self._shown: dict[str, Part] = {}
         self._strokes: dict[tuple[str, int], dict[int, Sequence[Stroke]]] = {}
         """The corrections of the picture that is edited, by its person and their part."""
@@ -129,7 +130,7 @@ class PhotoResolver(UploadResolver[Part]):
         shown = slots or ()
         # The person is the first that an id of this picture names, or else a shown face's id, or else a selector.
         people = [named.person for named in _upload_ids([*shown, *prompt]) if named.digest == key]
-        people += [named.person for named in _upload_ids(shown) if named.concept == self.concepts[FACE]]
+        people += [named.person for named in _upload_ids(shown) if self.numbers.get(named.concept) == FACE]
         selectors = [
             slot.selector
             for slot in map(innermost, shown)
@@ -177,7 +178,7 @@ class PhotoResolver(UploadResolver[Part]):
     def _number_in(self, id: str) -> int | None:
         """Return the number of the part that an id names, or None if this model has no such part."""
         if named := UploadId.of(id):
-            return self.concepts.index(named.concept) if named.concept in self.concepts else None
+            return self.numbers.get(named.concept)
         return self._library.part_named(id)
 
     def _by_id(self, id: str, image: Image.Image | None = None, canvas: bool = False) -> Part:
@@ -272,15 +273,20 @@ class PhotoResolver(UploadResolver[Part]):
         last = {part.number: part for part in parts}
         for part in parts:
             if part.id != last[part.number].id:
-                self.warn(f"A portrait has one {self.concepts[part.number]} slot, so only the last one given is used.")
+                self.warn(f"A picture has one {self.concepts[part.number]} slot, so only the last one given is used.")
         return [part for place, part in enumerate(parts) if part.number not in numbers[place + 1 :]]
 
     def completed(self, parts: Sequence[Part], base: PersonReading | None) -> list[Part]:
-        """Return the given parts, then a face if they have none, then the other missing parts, to suit the face."""
+        """Return the given parts, then a face if they have none, then the other missing parts, to suit the face.
+
+        Other subjects may lack any part, so the first part that is given says which are missing.
+        """
         added = {part.number: part for part in parts}
-        if FACE not in added:
-            added[FACE] = self.draw(self.concepts[FACE], base or (parts[0].reading if parts else None))
+        of_heads = self._library.built_in.of_heads
+        lead = added.get(FACE) or next((part for part in parts if part.number and not of_heads), None)
+        if lead is None:
+            lead = added[FACE] = self.draw(self.concepts[FACE], base or (parts[0].reading if parts else None))
         for number, concept in enumerate(self.concepts):
-            if number not in added and self._library.has_any(concept):
-                added[number] = self.draw(concept, added[FACE].reading)
+            if number not in added and (of_heads or number in lead.reading.parts) and self._library.has_any(concept):
+                added[number] = self.draw(concept, lead.reading)
         return list(added.values())

@@ -21,7 +21,6 @@ from slotpaint.editing.references import Reference, Selector, Slot, UploadId, in
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import (
     ALWAYS_PRESERVED,
-    FEATURED_CONCEPT,
     NO_SUCH_SLOT,
     ComposeRequest,
     EditRequest,
@@ -42,6 +41,7 @@ from slotpaint.model.checkpoint import load_photo_model
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import BACKGROUND, FACE, PartTransform, Pixels, PortraitPrompt
+from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
 
 
@@ -134,8 +134,8 @@ class PhotoStudio(Studio):
         reading = resolver.read(image, None if at is None else Selector(at=at))
         picture = resolver.upload(reading).copy()
         for stored in recipe.slots if recipe else ():
-            if stored.concept in resolver.concepts:
-                resolver.correct(reading, resolver.concepts.index(stored.concept), stored.fitting_strokes)
+            if stored.concept in resolver.numbers:
+                resolver.correct(reading, resolver.numbers[stored.concept], stored.fitting_strokes)
         reading, parts = resolver.with_corrections(reading, resolver.parts_of(reading))
         result = self._result(picture, reading, parts, resolver, reading.portrait.masks)
         return replace(result, people=self._reader.people(reading.head_crops, picture.size, reading.person))
@@ -218,7 +218,7 @@ class PhotoStudio(Studio):
         masks: bool = False,
     ) -> Result:
         if objects is not None or towers != 1:
-            raise InputError("towers" if objects is None else "objects", "a portrait has parts, and no objects")
+            raise InputError("towers" if objects is None else "objects", "this model knows parts, and no objects")
         return self.complete(seed=seed, temperature=temperature, masks=masks)
 
     def _edit(self, edit: EditRequest) -> list[Result]:
@@ -239,6 +239,8 @@ class PhotoStudio(Studio):
         for field, reference in edit.replacements.items():
             with within(field):
                 new = [] if reference is None else resolver.resolve(reference)
+            if reference is not None and not new and not self.model.of_heads:
+                resolver.warn("The other picture has no such part, so nothing took the old one's place.")
             if new and target not in (None, new[0].number):
                 given = names[new[0].number]
                 kept = names[target or 0]

@@ -52,7 +52,7 @@ class PhotoLibrary(ConceptLibrary):
         self.concepts = model.part_names
         self.numbers = {**model.former_names, **{name: part for part, name in enumerate(self.concepts)}}
         """Each part's number, by its name and by those that it had when ids were stored."""
-        self._of_heads = model.of_heads
+        self.of_heads = model.of_heads
         self._pooled = cache(partial(Record.pooled, groups=model.groups))
         self._stores = stores
         self.task = stores[0].task
@@ -63,12 +63,12 @@ class PhotoLibrary(ConceptLibrary):
         part = self.concepts.index(concept)
         records = [self._pooled(record) for record in self._stores[0].records() if record.listed]
         areas = [record.areas[part] for record in records]
-        least = SLIVER * float(np.quantile(areas, 0.9)) if areas and not self._of_heads else 0
+        least = SLIVER * float(np.quantile(areas, 0.9)) if areas and not self.of_heads else 0
         candidates = []
         for record in records:
             if record.areas[part] > least:
                 tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
-                poor = self._of_heads and part == HAIR and _poor_hair(record)
+                poor = self.of_heads and part == HAIR and _poor_hair(record)
                 candidates.append(Candidate(tile, record.vectors[part], record.pose, poor))
         return sorted(candidates, key=lambda candidate: candidate.poor)
 

@@ -1,12 +1,10 @@
 """A model of the user's own: from a dropped folder to its named parts, and managing it."""
 
-import random
 import shutil
 import time
 from pathlib import Path
 
 import pytest
-from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 EXPORTED = Path(__file__).parents[1] / "formats" / "model-1.slotpaint"
@@ -35,24 +33,12 @@ def drop(editor, path):
         desktop.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 300, "data": data})
 
 
-def snowman(seed):
-    """Three parts in flat colours, at no fixed place or size."""
-    rng = random.Random(seed)
-    hat, head, body = (tuple(rng.randrange(200) for _ in range(3)) for _ in range(3))
-    x, y, side = rng.randint(56, 72), rng.randint(46, 54), rng.randint(19, 23)
-    draw = ImageDraw.Draw(picture := Image.new("RGB", (128, 128), "white"))
-    draw.rectangle((x - 1.5 * side, y + side, x + 1.5 * side, y + 3 * side), body)
-    draw.ellipse((x - side, y - side, x + side, y + side), head)
-    draw.polygon([(x - side, y - side / 2), (x + side, y - side / 2), (x, y - 2 * side)], hat)
-    return picture
-
-
 def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(editor, api, kit, tmp_path):
     page = editor.page
     (folder := tmp_path / "snowmen" / "winter").mkdir(parents=True)
     for seed in range(30):
-        snowman(seed).save(folder / f"{seed}.png")
-    (folder / "cut.png").write_bytes(kit.saved(snowman(30))[:-200])
+        kit.snowman(seed).save(folder / f"{seed}.png")
+    (folder / "cut.png").write_bytes(kit.saved(kit.snowman(30))[:-200])
     (folder / "notes.txt").write_text("Not a picture.")
     drop(editor, folder.parent)
     expect(page.locator("#kinds label:has(.suggested:visible):has(:checked)")).to_contain_text("Flat drawings")
@@ -67,7 +53,7 @@ def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(edi
     expect(page.locator("#job-sheet-image")).not_to_have_js_property("naturalWidth", 0)
     expect(page.locator("#job-skipped li")).to_contain_text(["snowmen/winter/cut.png", "snowmen/winter/notes.txt"])
 
-    picture = {"image": kit.base64(snowman(31))}
+    picture = {"image": kit.base64(kit.snowman(31))}
     kept = api.post("/models/snowmen/slots", json=picture | {"selector": {"concept": "part-1"}}).json()["id"]
     editor.button("Review the parts").click()
     cards = page.locator("#review-parts li")
@@ -95,7 +81,7 @@ def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(edi
     copy = api.post("/models/import", files={"file": api.get("/models/snowmen/export").content}).json()
     assert copy == {"name": "snowmen-2", "verdict": job["verdict"], "can_review": True}
     swapped = api.post("/replace_slot", json=picture | {"model": "snowmen-2", "target": part, "replacement": part})
-    assert kit.changed(kit.decoded(swapped.json()["image"]), snowman(31)).any()
+    assert kit.changed(kit.decoded(swapped.json()["image"]), kit.snowman(31)).any()
 
 
 def test_a_zip_with_too_few_pictures_is_refused_with_the_reasons(phone, kit, tmp_path):

@@ -12,7 +12,7 @@ from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
 from slotpaint.training.recipes.photo import clusters, fitting, reader, run
 from slotpaint.training.recipes.photo.labels import load_labels, save_labels
 
-PRESET = "photo-parts"
+PRESET = "photo-heads"
 OPTIONS = {"preset": PRESET, "name": "mine", "threads": 1, "device": "cpu"}
 
 

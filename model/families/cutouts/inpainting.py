@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from slotpaint.model.families.cutouts.inpainting_network import SIDE, InpaintingNetwork
-from slotpaint.model.filters import blur, distance_to, fill, floats, mix, ramp, resize, scaled
+from slotpaint.model.filters import band_sum, blur, distance_to, fill, floats, levels, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
 
 # Patches are matched on a copy in which the hole has about this many pixels, and is at most this wide.
@@ -23,7 +23,12 @@ NEARNESS = 3e-5
 # How much the smooth guess counts in a match, beside real pixels and patches that are already copied.
 GUIDE_WEIGHT = 0.12
 # Colours that vary more slowly than this many pixels of the copy come from the smooth guess.
-COLOUR_BLUR = 3.0
+COLOUR_BLUR = 1.0
+LIMIT=3
+FLOOR=.01
+MED=13
+VAR=1
+UNBLUR=0
 
 
 def _patch_sources(
@@ -63,23 +68,21 @@ def _patch_sources(
     return pairs
 
 
-def _copied(colours: Floats, guide: Floats, pairs: Sequence[tuple[int, int, int, int]], zoom: float) -> Floats:
-    """Copy the patches at full size. Each is tinted like the guide, and their overlaps are short, as blending blurs."""
+def _copied(detail: Floats, pairs: Sequence[tuple[int, int, int, int]], zoom: float) -> Floats:
+    """Copy the patches of a picture's detail at full size. Their overlaps are short, as blending blurs."""
     side = int(PATCH * zoom) - 1
     profile = np.exp(-0.5 * ((np.arange(side, dtype=np.float32) - (side - 1) / 2) / (0.22 * STRIDE * zoom)) ** 2)
     window = np.outer(profile, profile) + np.float32(1e-12)
-    total = guide * np.float32(1e-14)
-    weight = np.full(guide.shape[:2], 1e-14, np.float32)
+    total = np.zeros_like(detail)
+    weight = np.full(detail.shape[:2], 1e-28, np.float32)
     for pair in pairs:
         top, left, y, x = (
-            min(round(at * zoom), limit - side) for at, limit in zip(pair, guide.shape[:2] * 2, strict=True)
+            min(round(at * zoom), limit - side) for at, limit in zip(pair, detail.shape[:2] * 2, strict=True)
         )
         box = np.s_[top : top + side, left : left + side]
-        patch = colours[y : y + side, x : x + side]
-        tint = np.subtract(cv2.mean(guide[box])[:3], cv2.mean(patch)[:3], dtype=np.float32)
-        total[box] += scaled(patch + tint, window)
-        weight[box] += window
-    return scaled(total, 1 / weight)
+        total[box] += scaled(detail[y : y + side, x : x + side], window)
+        weight[box] += window**(1+VAR)
+    return scaled(total, 1 / weight**(1/(1+VAR)))
 
 
 def _guess(network: InpaintingNetwork, colours: Floats, unknown: NDArray[np.bool_]) -> Floats:
@@ -104,9 +107,13 @@ def inpaint(network: InpaintingNetwork, colours: Floats, hole: NDArray[np.bool_]
     if min(shape) < PATCH:
         return guide
     pairs = _patch_sources(smooth, small_unknown, resize(hole.astype(np.float32), shape) > 0)
-    copied = _copied(colours, guide, pairs, zoom)
-    gap = resize(guide - copied, shape)
-    # The correction is exact at the rim, where the seam would show, and smooth further in.
-    rim = fill(gap, ~small_unknown)
-    correction = mix(rim, blur(gap, COLOUR_BLUR), ramp(distance_to(~small_unknown), 0, 3))
-    return np.asarray((copied + resize(correction, hole.shape)).clip(0, 1))
+    coarse = blur(smooth, COLOUR_BLUR)
+    detail = guide - resize(coarse, hole.shape)
+    usual = resize(floats(cv2.medianBlur(levels(4 * resize(band_sum(np.abs(detail)) / 3, shape)), MED)) / 4, hole.shape)
+    limit = (LIMIT * usual + FLOOR)[..., None]
+    detail = _copied(detail.clip(-limit, limit), pairs, zoom)
+    gap = smooth - resize(detail, shape)
+    # The colours are exact at the rim, where the seam would show.
+    rim = coarse + fill(gap - coarse, ~small_unknown)
+    inner = smooth if UNBLUR else coarse
+    return np.asarray((detail + resize(mix(rim, inner, ramp(distance_to(~small_unknown), 0, 3)), hole.shape)).clip(0, 1))

@@ -1,9 +1,11 @@
 """Take objects out of a picture, with their shadows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from slotpaint.model.cutouts import Cutout, union
@@ -16,7 +18,13 @@ from slotpaint.model.filters import distance_to, floats, levels, mix, ramp, scal
 from slotpaint.model.portraits import Pixels
 
 # A shadow that blocks more of the light than this is filled like the object. A fainter one is only lightened.
-DEEP_SHADOW = 0.1
+DEEP_SHADOW = 0.2
+# An object was hidden in part if this share of a hole lies within its convex hull.
+BITE = 0.04
+# If it is this many times as large as the hole, it is carried on like the ground. A smaller one is taken to be convex.
+SCENERY = 2.0
+CONTEXT = 0.7
+REACH = .7
 
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
@@ -24,6 +32,26 @@ def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
     labels, _ = ndimage.label(cv2.dilate(opacity, np.ones((3, 3))))
     boxes = enumerate(ndimage.find_objects(labels), 1)
     return [Cutout(picture, box[0], box[1], opacity[box] * (labels[box] == label)) for label, box in boxes]
+
+
+def _hull(cutout: Cutout) -> Pixels:
+    """Return an object's convex hull as an opacity over the whole picture."""
+    hull = np.zeros(cutout.picture.shape[:2], np.uint8)
+    if (points := cv2.findNonZero((cutout.mask > 127).astype(np.uint8))) is not None:
+        cv2.fillConvexPoly(hull[cutout.rows, cutout.columns], cv2.convexHull(points), (255,), cv2.LINE_AA)
+    return hull
+
+
+def _overlap(one: Cutout, other: Cutout) -> bool:
+    """Return whether two boxes overlap."""
+    return all(a.start < b.stop and b.start < a.stop for a, b in ((one.rows, other.rows), (one.columns, other.columns)))
+
+
+def _fill(network: InpaintingNetwork, picture: Pixels, hole: Cutout, avoided: NDArray[np.bool_]) -> None:
+    box = surroundings(hole, CONTEXT * size_of(hole) + 24)
+    opacity = hole.whole_mask()[box]
+    filled = inpaint(network, floats(picture[box]), opacity > 0, avoided[box])
+    picture[box] = mix(picture[box], levels(filled), floats(opacity))
 
 
 def without(
@@ -40,7 +68,7 @@ def without(
     gone = union(picture, removed)
     others = union(picture, staying) * (gone < 128)
     # SAM's outline may be this far inside the true one.
-    reach = 1.6 + 0.004 * max(picture.shape)
+    reach = REACH*(1.6 + 0.004 * max(picture.shape))
     hole = gone.copy()
     for piece in _pieces(picture, gone):
         shadow = find_shadow(shadows, piece)
@@ -48,11 +76,19 @@ def without(
         blocked = shadow.full_size() * (others[box] < 128)
         result[box] = levels(scaled(floats(result[box]), 1 / (1 - blocked)))
         hole[box] |= (blocked > DEEP_SHADOW) * np.uint8(255)
-    weight = levels(ramp(distance_to(hole > 30), 1.6 * reach, reach) * (1 - floats(others)))
-    unknown = (weight > 0) | (cv2.dilate(others, np.ones((3, 3)), iterations=round(reach)) > 0)
-    for piece in _pieces(picture, weight):
-        box = surroundings(piece, 0.7 * size_of(piece) + 24)
-        opacity = piece.whole_mask()[box]
-        filled = inpaint(inpainting, floats(result[box]), opacity > 0, unknown[box])
-        result[box] = mix(result[box], levels(filled), floats(opacity))
+    grown = levels(ramp(distance_to(hole > 30), 1.6 * reach, reach))
+    rim = np.ones((2 * round(reach) + 1,) * 2, np.uint8)
+    for piece in _pieces(picture, grown):
+        box = piece.rows, piece.columns
+        covered = np.minimum(piece.mask, gone[box])
+        hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
+        hidden = [each for each, hull in hulls.items() if np.minimum(hull[box], covered).sum() > BITE * covered.sum()]
+        scenery = [each for each in hidden if each.mask.sum() > SCENERY * covered.sum()]
+        apart = union(picture, (each for each in staying if each not in scenery)) * (gone < 128)
+        ground = replace(piece, mask=levels(floats(piece.mask) * (1 - floats(apart[box]))))
+        _fill(inpainting, result, ground, (grown > 0) | (cv2.dilate(apart, rim) > 0))
+        for each in hidden:
+            if each not in scenery:
+                bite = Cutout.of(picture, np.minimum(hulls[each], piece.whole_mask()))
+                _fill(inpainting, result, bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)
     return result

@@ -122,6 +122,17 @@ def _closed_over(kept: Floats, gone: Floats, layers: Sequence[Layer], size: floa
     )
 
 
+def _patched(layer: Layer, bare: Floats) -> Layer:
+    """Extend a part over the holes in it through which the `bare` background would show, as under a shirt's print."""
+    shape = scaled_shape(bare.shape, min(LAYOUT_SIDE / max(bare.shape), 1))
+    shown = resize(layer.opacity, shape) > 0.5
+    enclosed = dilate(ndimage.binary_fill_holes(shown) & ~shown, 2)
+    holes = resize(enclosed, bare.shape) * layer.beside * ramp(bare, 0, 0.5)
+    if holes.max() < 0.5:
+        return layer
+    return Layer(completed(layer.colours, layer.opacity), layer.opacity + holes, layer.beside - holes)
+
+
 def compose(prompt: PortraitPrompt, groups: Sequence[Sequence[int]]) -> Composite:
     """Draw a prompt at the size of its base's pixels. `groups` lists each part's."""
     base = cast(Subject, prompt.base)
@@ -156,7 +167,8 @@ def compose(prompt: PortraitPrompt, groups: Sequence[Sequence[int]]) -> Composit
             masks = masks + (owners / (owners.sum(-1, keepdims=True) + 1e-6) - masks) * grown[..., None]
 
     # Smaller parts go in front, as eyes do of a face.
-    for part, layer in sorted(layers.items(), key=lambda item: -float(item[1].opacity.sum())):
+    for part, pasted in sorted(layers.items(), key=lambda item: -float(item[1].opacity.sum())):
+        layer = _patched(pasted, masks[..., BACKGROUND])
         # A cut through the donor fades into what it meets. Its outline against the background stays crisp.
         whole = layer.opacity + layer.beside
         inside = blur(layer.opacity, SEAM * size) / (blur(whole, SEAM * size) + 1e-4)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from slotpaint.model.settings import Settings
+from slotpaint.model.settings import FEATURED_CONCEPT, Settings
 from slotpaint.validation import STRICT
 
 FEWEST_PARTS = 2
@@ -47,3 +47,8 @@ class PartsSettings(Settings):
             if sorted(group for part in self.parts for group in part.groups) != list(range(self.groups)):
                 return "each group must belong to one part"
         return super().problem()
+
+    @property
+    def featured_concept(self) -> str:
+        names = [part.name for part in self.parts]
+        return FEATURED_CONCEPT if FEATURED_CONCEPT in names else names[1]

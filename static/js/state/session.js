@@ -6,7 +6,7 @@ import { toBase64 } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { Emitter } from "./emitter.js";
 import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
-import { can, editsPeople, modelForAnyPicture, modelNamed } from "./models.js";
+import { can, editsParts, modelForAnyPicture, modelNamed } from "./models.js";
 import { notify, report } from "./notices.js";
 import { PromptError, newId, withLockToggled } from "./prompt.js";
 import { readFile } from "./reading.js";
@@ -80,7 +80,7 @@ class Session extends Emitter {
       this.emit("progress");
     };
     const offerAnother = (error) => {
-      const other = editsPeople(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
+      const other = editsParts(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
       if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => file, other.name) };
       throw error;
     };

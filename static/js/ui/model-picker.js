@@ -2,7 +2,7 @@
 
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { editsPeople, models, session } from "../state/index.js";
+import { editsParts, models, session } from "../state/index.js";
 import { showText } from "./dialogs.js";
 import { button, byId, element, fill, lazyThumbnail, onClick, setShown, setText, span } from "./elements.js";
 
@@ -35,13 +35,13 @@ export function switchTo(model) {
   if (model.name === source?.suggestedModel) return reopenWith(model);
   const earlier = steps.slice(0, index + 1).findLast((step) => step.source.model === model.name);
   if (earlier) return session.repeat(earlier, `Returned to ${model.name}`);
-  if (!editsPeople(model)) return openSample(model);
+  if (!editsParts(model)) return openSample(model);
   // A photograph that is waiting for the downloads goes on waiting.
   if (model !== session.pendingModel) session.waitForPhotograph(model);
 }
 
 function previewsOf(model, count) {
-  const urls = model.samples.length === 0 && editsPeople(model) ? [NO_SAMPLE] : model.samples;
+  const urls = model.samples.length === 0 && editsParts(model) ? [NO_SAMPLE] : model.samples;
   return urls.slice(0, count).map(lazyThumbnail);
 }
 
