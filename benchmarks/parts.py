@@ -7,12 +7,9 @@ its parts, a donor, and the picture with each of the donor's parts. With `--hair
 scores the one part that best matches the hair and hats over all the pictures, beside the average true mask.
 """
 
-import time
-
-START = time.monotonic()
-
 import argparse
 import resource
+import time
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +23,13 @@ ROWS = 8
 
 
 def learn(folder, data_dir, minutes):
+    # Until now, the process has only computed.
+    start = time.monotonic() - time.process_time()
+
     def report(event):
         if isinstance(event, events.Message | events.Finished):
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-            print(f"{time.monotonic() - START:.0f} s, {memory:.2f} GB at most: {getattr(event, 'text', 'Finished.')}")
+            print(f"{time.monotonic() - start:.0f} s, {memory:.2f} GB at most: {getattr(event, 'text', 'Finished.')}")
 
     spec = TrainingSpec(folder, name=folder.name, preset="photo-parts", minutes=minutes, data_dir=data_dir)
     TrainingJob(spec, listeners=[report]).run()

@@ -23,8 +23,8 @@ from slotpaint.imaging.inputs import Picture, as_pictures
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
-from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.model.interface import Decoder
+from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
 
 """What people most want to swap, in a model of parts that has it."""

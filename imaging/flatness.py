@@ -11,22 +11,30 @@ SIDE = 96
 COLOURS = 8
 # Two colours are the same if no band differs by more levels than this, which allows for JPEG's noise.
 TOLERANCE = 5
-FLAT = 0.4
+# A colour is flat, and no band of some shading, if it outnumbers all others within this many levels several times.
+NEARBY = 14
+OUTNUMBERS = 3
+# A usual picture has 0 for photographs and ray-traced scenes, 0.5 for Bitmoji and 0.9 for avatars.
+FLAT = 0.2
 
 
 def flatness(picture: NDArray[Any]) -> float:
-    """Return the share of a picture (height, width, 3) that its few commonest colours cover.
+    """Return the share of a picture (height, width, 3) that its few commonest colours cover, if they are flat.
 
     The very commonest is left out, as a photograph may be cut out on white.
     """
     pixels = cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_NEAREST).reshape(-1, 3).astype(np.int32)
-    left = []
-    while len(pixels) and len(left) < COLOURS:
-        bins = pixels // TOLERANCE @ (2**16, 2**8, 1)
-        values, counts = np.unique(bins, return_counts=True)
-        pixels = pixels[np.abs(pixels - pixels[bins == values[counts.argmax()]].mean(0)).max(1) > TOLERANCE]
-        left.append(len(pixels))
-    return 1 - left[-1] / max(left[0], 1)
+    bins = pixels // TOLERANCE @ (2**16, 2**8, 1)
+    left = np.ones(len(pixels), bool)
+    areas, flat = list[int](), list[bool]()
+    while left.any() and len(areas) < COLOURS:
+        values, counts = np.unique(bins[left], return_counts=True)
+        distances = np.abs(pixels - pixels[left & (bins == values[counts.argmax()])].mean(0)).max(1)
+        same = left & (distances <= TOLERANCE)
+        areas.append(same.sum())
+        flat.append(same.sum() > OUTNUMBERS * (~same & (distances <= NEARBY)).sum())
+        left &= ~same
+    return float(np.dot(areas[1:], flat[1:]) / max(len(pixels) - areas[0], 1))
 
 
 def are_flat(pictures: Iterable[NDArray[Any]]) -> bool:

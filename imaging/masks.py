@@ -36,7 +36,7 @@ def mask_area(mask: Image.Image) -> float:
 
 
 def only_where(picture: Image.Image, opacity: NDArray[np.uint8]) -> Image.Image:
-    """Return an RGBA copy with an opacity (height, width). What is transparent is blank, so none of it is given away."""
+    """Return an RGBA copy with an opacity (height, width). What is transparent is blank, so it gives nothing away."""
     alpha = Image.fromarray(opacity)
     result = Image.new("RGBA", picture.size)
     result.paste(picture, mask=Image.fromarray(opacity > 0))

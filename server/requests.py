@@ -8,8 +8,8 @@ from slotpaint.editing.drawn.arranging import MOST_TOWERS
 from slotpaint.editing.references import (
     Selector,
 )
-from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.server.fields import Body, Label, Name, Picture, Point, Seed, Temperature
 from slotpaint.server.references import ReferenceBody, References, SelectorBody, selector
 

@@ -192,7 +192,8 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--preset",
         default="compact",
-        help=f"compact (the default), mixture, photo-parts, photo-heads, photo-objects, photo-shadows, or {PAPER_PRESETS}",
+        help="compact (the default), mixture, photo-parts, photo-heads, photo-objects, photo-shadows, "
+        f"or {PAPER_PRESETS}",
     )
     train.add_argument("--slots", type=int, help="slots a picture (default: the preset's, or found from the pictures)")
     masks = train.add_mutually_exclusive_group()

@@ -23,6 +23,8 @@ SIDE = 384
 # One subject is a piece that has this share of all that stands out, and this share of the picture.
 ONE_PIECE = 0.85
 LEAST_AREA = 0.14
+# What has more of the pictures' sides than this is no subject.
+MOST_SPILL = 0.7
 
 
 class Suggestion(NamedTuple):
@@ -43,6 +45,6 @@ def suggest_preset(files: Sequence[Path], device: str = "auto") -> Suggestion:
     seen = glance(Backbone(backbone_folder(DINOV2), pick_device(device)), pictures)
     if seen.kinship < UNRELATED:
         return Suggestion("photo-objects", "The pictures show many different things.")
-    if seen.wholeness < ONE_PIECE or seen.area < LEAST_AREA:
+    if seen.wholeness < ONE_PIECE or seen.area < LEAST_AREA or seen.spill > MOST_SPILL:
         return Suggestion("photo-objects", "The pictures seem to be scenes with small or separate things in them.")
     return Suggestion("photo-parts", "Each picture seems to show one subject, and they are of one kind.")

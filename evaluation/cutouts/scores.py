@@ -16,7 +16,7 @@ TOUCHING = 0.02
 def match_centres(masks: Sequence[Mask], centres: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """Return how many objects have a slot of their own, and how many slots are no object.
 
-    An object has one if its centre (x, y) lies in a slot that holds no other centre, so an object whose centre is hidden
+    An object has one if its centre (x, y) lies in a slot that holds no other centre, so one whose centre is hidden
     counts against both itself and the one in front. A slot that holds no centre is no object.
     """
     held = [sum(bool(mask[y, x]) for x, y in centres) for mask in masks]

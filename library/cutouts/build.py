@@ -141,7 +141,7 @@ def write_index(
     count: int | None = None,
     rename: Mapping[str, str] | None = None,
 ) -> str:
-    """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay there, unlisted."""
+    """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay unlisted."""
     others = sorted({path.stem for path in (folder / PICTURES).glob("*.npz")} - set(keys))
     pictures = [ObjectLibraryFile.load(folder / PICTURES / f"{key}.npz") for key in [*keys, *others]]
     entries = [replace(entry, listed=entry.key not in others) for picture in pictures for entry in picture.entries]

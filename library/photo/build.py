@@ -34,7 +34,7 @@ NO_SUBJECT = "it shows no face, or other subject that the model knows"
 def person_reader(model: KeepsPixels, backbone: Backbone) -> ReadPerson:
     def read_person(picture: Image.Image) -> PersonReading | None:
         portrait = model.sketch(backbone, np.array(on_white(picture)))
-        return portrait and PersonReading("", 0, [portrait.head_crop], portrait)
+        return PersonReading("", 0, [portrait.head_crop], portrait) if portrait else None
 
     return read_person
 

@@ -99,7 +99,7 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
             super().__init__(total=total, initial=initial, file=io.StringIO(), disable=False, position=1)
 
         def update(self, n: float | None = 1) -> None:
-            super().update(n)
+            super().update(n or 0)
             report(int(self.n), int(self.total or 0))
 
     cure = f"Check the connection and try again, or set {network.variable} to a folder with {_wanted(network)}"

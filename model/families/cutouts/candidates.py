@@ -79,7 +79,7 @@ def _hues(picture: Pixels) -> Floats:
 
 
 def _salience(unit: Tensor, hues: Floats) -> Floats:
-    """Return how unlike the picture's border each cell is, by its DINOv2 features (width, rows, columns) and its hue."""
+    """Return how unlike the picture's border each cell is, by its hue and its features (width, rows, columns)."""
     border = torch.cat([unit[:, 0], unit[:, -1], unit[:, :, 0], unit[:, :, -1]], 1)
     # The nearest tenth of the border is passed over, so that an object which touches it still stands out.
     unlike = 1 - torch.einsum("cyx,cn->yxn", unit, border).topk(1 + border.shape[1] // 10).values[..., -1]

@@ -24,11 +24,11 @@ NEARNESS = 3e-5
 GUIDE_WEIGHT = 0.12
 # Colours that vary more slowly than this many pixels of the copy come from the smooth guess.
 COLOUR_BLUR = 1.0
-LIMIT=3
-FLOOR=.01
-MED=13
-VAR=1
-UNBLUR=0
+# Copied detail is at most this many times as strong as is usual around its source, plus a little. So grain and weave
+# are copied, but not a stray edge or speck. What is usual is the median over this many pixels of the copy.
+DETAIL_LIMIT = 4
+DETAIL_FLOOR = 0.01
+DETAIL_WINDOW = 13
 
 
 def _patch_sources(
@@ -69,7 +69,7 @@ def _patch_sources(
 
 
 def _copied(detail: Floats, pairs: Sequence[tuple[int, int, int, int]], zoom: float) -> Floats:
-    """Copy the patches of a picture's detail at full size. Their overlaps are short, as blending blurs."""
+    """Copy the patches of a picture's detail at full size, with short overlaps."""
     side = int(PATCH * zoom) - 1
     profile = np.exp(-0.5 * ((np.arange(side, dtype=np.float32) - (side - 1) / 2) / (0.22 * STRIDE * zoom)) ** 2)
     window = np.outer(profile, profile) + np.float32(1e-12)
@@ -81,8 +81,18 @@ def _copied(detail: Floats, pairs: Sequence[tuple[int, int, int, int]], zoom: fl
         )
         box = np.s_[top : top + side, left : left + side]
         total[box] += scaled(detail[y : y + side, x : x + side], window)
-        weight[box] += window**(1+VAR)
-    return scaled(total, 1 / weight**(1/(1+VAR)))
+        weight[box] += window**2
+    # An average of unrelated textures is flatter than each of them. This keeps their variance.
+    return scaled(total, 1 / np.sqrt(weight))
+
+
+def _grain(detail: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return `detail` without its unusually strong edges, judged on a copy of that `shape`."""
+    # The median filter takes bytes, and detail is faint, so it is stretched to use more of their range.
+    strength = levels(4 * resize(band_sum(np.abs(detail)) / 3, shape))
+    usual = resize(floats(cv2.medianBlur(strength, DETAIL_WINDOW)) / 4, detail.shape[:2])
+    limit = (DETAIL_LIMIT * usual + DETAIL_FLOOR)[..., None]
+    return np.asarray(detail.clip(-limit, limit))
 
 
 def _guess(network: InpaintingNetwork, colours: Floats, unknown: NDArray[np.bool_]) -> Floats:
@@ -108,12 +118,8 @@ def inpaint(network: InpaintingNetwork, colours: Floats, hole: NDArray[np.bool_]
         return guide
     pairs = _patch_sources(smooth, small_unknown, resize(hole.astype(np.float32), shape) > 0)
     coarse = blur(smooth, COLOUR_BLUR)
-    detail = guide - resize(coarse, hole.shape)
-    usual = resize(floats(cv2.medianBlur(levels(4 * resize(band_sum(np.abs(detail)) / 3, shape)), MED)) / 4, hole.shape)
-    limit = (LIMIT * usual + FLOOR)[..., None]
-    detail = _copied(detail.clip(-limit, limit), pairs, zoom)
-    gap = smooth - resize(detail, shape)
+    detail = _copied(_grain(guide - resize(coarse, hole.shape), shape), pairs, zoom)
     # The colours are exact at the rim, where the seam would show.
-    rim = coarse + fill(gap - coarse, ~small_unknown)
-    inner = smooth if UNBLUR else coarse
-    return np.asarray((detail + resize(mix(rim, inner, ramp(distance_to(~small_unknown), 0, 3)), hole.shape)).clip(0, 1))
+    rim = coarse + fill(smooth - resize(detail, shape) - coarse, ~small_unknown)
+    base = mix(rim, coarse, ramp(distance_to(~small_unknown), 0, 3))
+    return np.asarray((detail + resize(base, hole.shape)).clip(0, 1))

@@ -64,7 +64,7 @@ class CutoutModel(CutsOut):
 
     settings: CutoutSettings
     projection: Tensor
-    """From a mean DINOv2 feature to the start of a slot's vector. It is random, which keeps distances about as they are."""
+    """From a mean DINOv2 feature to the start of a slot's vector. It is random, which about preserves distances."""
 
     def __init__(self, settings: CutoutSettings) -> None:
         super().__init__(settings)
@@ -121,7 +121,7 @@ class CutoutModel(CutsOut):
         for prompt in prompts:
             staying = [layer.cutout for layer in prompt.layers if layer.bounds is None]
             removed = [cutout for cutout in prompt.objects if not any(cutout.is_same(kept) for kept in staying)]
-            # What is removed from the face of a larger object, such as a print from a shirt, is filled with that object.
+            # What is removed from the face of a larger object, such as a shirt's print, is filled with that object.
             beside = [kept for kept in staying if not any(kept.holds(gone) > 0.5 for gone in removed)]
             key = (id(prompt.picture), *removed, None, *beside)
             if key not in plates:

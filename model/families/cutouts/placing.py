@@ -52,7 +52,7 @@ def _shadow_donor(layer: Layer, prompt: ScenePrompt) -> Cutout:
 
 
 def place(network: ShadowNetwork, canvas: Pixels, occupied: Pixels, layer: Layer, prompt: ScenePrompt) -> Cutout | None:
-    """Draw a layer into `canvas`, and return where it now is. `occupied` is the opacity of the objects already there."""
+    """Draw a layer into `canvas`, and return where it now is. `occupied` is the opacity of the other objects."""
     assert layer.bounds is not None
     height, width, _ = canvas.shape
     bounds = np.array(layer.bounds) * (width, height, width, height)

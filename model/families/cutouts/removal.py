@@ -23,8 +23,8 @@ DEEP_SHADOW = 0.2
 BITE = 0.04
 # If it is this many times as large as the hole, it is carried on like the ground. A smaller one is taken to be convex.
 SCENERY = 2.0
+# A hole is filled from what lies within this many times its size.
 CONTEXT = 0.7
-REACH = .7
 
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
@@ -61,14 +61,17 @@ def without(
     removed: Sequence[Cutout],
     staying: Sequence[Cutout],
 ) -> Pixels:
-    """Return a copy of `picture` that lacks the `removed` objects. The pixels of those that are `staying` are exact."""
+    """Return a copy of `picture` that lacks the `removed` objects.
+
+    One that is `staying` keeps its pixels. If it was partly hidden, it is carried on into the hole and the hole's rim.
+    """
     result = picture.copy()
     if not removed:
         return result
     gone = union(picture, removed)
     others = union(picture, staying) * (gone < 128)
     # SAM's outline may be this far inside the true one.
-    reach = REACH*(1.6 + 0.004 * max(picture.shape))
+    reach = 1.1 + 0.0028 * max(picture.shape)
     hole = gone.copy()
     for piece in _pieces(picture, gone):
         shadow = find_shadow(shadows, piece)

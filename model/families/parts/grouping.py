@@ -23,7 +23,7 @@ UPRIGHT = 0.3
 
 
 def moments(attention: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return each group's area (groups,), centre (groups, 2) and variance (groups,), in cells of (groups, rows, columns)."""
+    """Return each group's area, centre (x, y) and variance, in cells of `attention` (groups, rows, columns)."""
     cells = pixel_places(attention.shape[1:]).reshape(-1, 2)
     weights = attention.reshape(len(attention), -1) + np.float32(1e-7)
     areas = weights.sum(1)
@@ -103,7 +103,7 @@ class Grouping(nn.Module):
         return similarity(abs(turn), np.angle(turn), shift.real, shift.imag)
 
     def locate(self, attention: Floats) -> Transform:
-        """Return the similarity from subject coordinates to the cells of `attention` that lays the groups on their places.
+        """Return the similarity from subject coordinates to `attention`'s cells that puts groups in their places.
 
         A cell that is far from its group's place, such as one of a second subject, counts for less each time.
         """

@@ -177,7 +177,7 @@ class PastedScenes:
         rng = self._rng
         lights = np.zeros((1, 2), np.float32)
         centres = [SIDE / 2 + rng.normal(0, 9, 2), *rng.uniform(0, SIDE, (rng.choice([0, 0, 0, 0, 1, 3]), 2))]
-        masks = []
+        masks = list[Floats]()
         for centre in centres:
             size = SIDE * (rng.uniform(0.3, 0.65) if masks or rng.random() < 0.92 else rng.uniform(0.65, 0.95))
             shape = (

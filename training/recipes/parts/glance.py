@@ -24,6 +24,8 @@ class Glance(NamedTuple):
     """The share of a usual picture's foreground that is in its largest piece."""
     area: float
     """The foreground's share of a usual picture."""
+    spill: float
+    """Its share of the sides just below the middle. It is high if what was taken for the foreground is a floor."""
 
 
 @torch.no_grad()
@@ -34,4 +36,6 @@ def glance(backbone: Backbone, pictures: Sequence[Pixels]) -> Glance:
     shown = [model.grouping.foreground(model.grouping(seen.features)) > 0.5 for seen in looks]
     pieces = [np.bincount(ndimage.label(mask)[0][mask], minlength=1) for mask in shown]
     wholeness = np.mean([sizes.max() / max(sizes.sum(), 1) for sizes in pieces])
-    return Glance(kinship, float(wholeness), float(np.median([mask.mean() for mask in shown])))
+    area = np.median([mask.mean() for mask in shown])
+    spill = np.mean([mask[len(mask) // 2 : len(mask) * 4 // 5, [0, -1]].mean() for mask in shown])
+    return Glance(kinship, float(wholeness), float(area), float(spill))

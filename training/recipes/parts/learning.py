@@ -36,7 +36,7 @@ def numbered(groups: Sequence[Groups]) -> list[Part]:
 
 
 def fit(model: PartsModel, looks: Sequence[Look]) -> tuple[Linkage, float]:
-    """Fit the model's groups and parts to thinned looks. Return how its groups are linked, and the subjects' kinship."""
+    """Fit the model's groups and parts to thinned looks. Return its groups' linkage, and the subjects' kinship."""
     grouping = model.grouping
     fit_queries(grouping, [seen.features for seen in looks])
     attentions = [grouping(seen.features) for seen in looks]
@@ -60,7 +60,7 @@ def fit(model: PartsModel, looks: Sequence[Look]) -> tuple[Linkage, float]:
 
 
 def _overlaps(model: PartsModel, backbone: Backbone, pictures: Sequence[Pixels]) -> Floats | None:
-    """Return the area that each part shares with each of the portrait model's, or None unless most pictures are heads."""
+    """Return the area that each part shares with each of the portrait model's, if most pictures are heads."""
     portraits = portrait_model(model.device)
     overlaps = []
     for asked, picture in enumerate(track(pictures[:ASKED], "Naming the parts"), 1):

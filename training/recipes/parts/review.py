@@ -155,7 +155,7 @@ class Review:
         self._save()
 
     def resize(self, parts: int) -> None:
-        """Merge the subject's most alike parts, or split its most mixed, until there are that many with the background."""
+        """Merge the most alike parts, or split the most mixed, until there are that many with the background."""
         if not self.fewest <= parts <= self.most:
             raise InputError("count", f"must be from {self.fewest} to {self.most}")
         if parts > 1 + (finest := sum(len(part.groups) for part in self._parts[1:])):
