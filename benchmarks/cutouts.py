@@ -1,0 +1,67 @@
+"""Speed and memory of `photos` on a real server, beside baselines: python benchmarks/cutouts.py PICTURE...
+
+Each picture is resized to 1,024 px on its longer side. The first one only warms the server up.
+"""
+
+import statistics
+import sys
+import time
+
+import cv2
+import httpx
+import numpy as np
+from load import encoded, timed
+from PIL import Image, ImageOps
+from serving import megabytes, server
+
+SIDE = 1024
+CLICKS = [(0.5, 0.5), (0.4, 0.55), (0.6, 0.45), (0.5, 0.65), (0.45, 0.35)]
+
+
+def telea(picture, bounds):
+    hole = np.zeros(picture.size[::-1], np.uint8)
+    left, top, right, bottom = (np.array(bounds) * (picture.size * 2)).astype(int)
+    hole[top:bottom, left:right] = 1
+    start = time.perf_counter()
+    cv2.inpaint(np.asarray(picture), hole, 3, cv2.INPAINT_TELEA)
+    return 1000 * (time.perf_counter() - start)
+
+
+def steps(client, picture):
+    """Yield the name and the milliseconds of each thing that a user does with a new picture."""
+
+    def post(path, **body):
+        ms, reply = timed(client, path, json={"model": "photos", "image": image} | body)
+        return ms, reply.raise_for_status().json()
+
+    image = encoded(picture, "JPEG")
+    for number, click in enumerate(CLICKS):
+        yield "A later click" if number else "The first click", post("/outline", selector={"at": click})[0]
+    # A copy with other bytes has not been read.
+    image = encoded(ImageOps.mirror(picture), "JPEG")
+    ms, reply = post("/decompose")
+    yield "All the objects of a new picture", ms
+    yield "Baseline, the same request once it is read", post("/decompose")[0]
+    for slot in reply["slots"][1:4]:
+        target = {"index": slot["index"]}
+        yield "Removing an object", post("/replace_slot", target=target, replacement=None)[0]
+        yield "Baseline, Telea's fill of its box alone", telea(picture, slot["bounds"])
+        yield "Moving it", post("/replace_slot", target=target, replacement={"place": [0.6, 0.6]})[0]
+        yield "Replacing it", post("/replace_slot", target=target, replacement={"concept": "object"})[0]
+
+
+def main(paths):
+    pictures = [ImageOps.contain(Image.open(path).convert("RGB"), (SIDE, SIDE)) for path in paths]
+    times = {}
+    with server("--device", "cpu") as (url, process, _), httpx.Client(base_url=url, timeout=300) as client:
+        list(steps(client, pictures[0]))
+        for picture in pictures[1:]:
+            for name, ms in steps(client, picture):
+                times.setdefault(name, []).append(ms)
+        for name, values in times.items():
+            print(f"{name}: {statistics.median(values):.0f} ms, and at most {max(values):.0f} ms")
+        print(f"Peak memory: {megabytes(process.pid):.0f} MB")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
