@@ -36,7 +36,7 @@ def steps(client, picture):
 
     image = encoded(picture, "JPEG")
     for number, click in enumerate(CLICKS):
-        yield "A later click" if number else "The first click", post("/outline", selector={"at": click})[0]
+        yield "A later click" if number else "The first click", post("/locate", selector={"at": click})[0]
     # A copy with other bytes has not been read.
     image = encoded(ImageOps.mirror(picture), "JPEG")
     ms, reply = post("/decompose")

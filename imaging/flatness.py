@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 SIDE = 96
 COLOURS = 8
 # Two colours are the same if no band differs by more levels than this, which allows for JPEG's noise.
-TOLERANCE = 5
-# A colour is flat, and no band of some shading, if it outnumbers all others within this many levels several times.
-NEARBY = 14
-OUTNUMBERS = 3
-# A usual picture has 0 for photographs and ray-traced scenes, 0.5 for Bitmoji and 0.9 for avatars.
-FLAT = 0.2
+TOLERANCE = 8
+# A colour is flat, and no band of some shading, if it outnumbers all others within this many levels this many times.
+NEARBY = 20
+OUTNUMBERS = 2
+# A usual picture has under 0.1 for photographs and ray-traced scenes, 0.4 for Bitmoji and 0.9 for avatars.
+FLAT = 0.15
 
 
 def flatness(picture: NDArray[Any]) -> float:

@@ -59,7 +59,7 @@ def of_objects(counts: Sequence[int], most: int) -> Verdict:
 def of_drawings(explained: float, needs_flat_colours: bool, are_flat: bool) -> Verdict:
     """Judge a drawing model by the share of the held-out pictures' variance that it redraws from its slots."""
     if needs_flat_colours and not are_flat:
-        why = "These are photographs or shaded pictures, and this model paints only flat colours, so it blurs them."
+        why = "These are photographs, or shaded or grainy drawings. This model paints flat colours, so it blurs them."
         return Verdict("failed", why, f"Learn them {AS_PARTS} or {AS_OBJECTS}.")
     why = f"Its slots redraw {max(explained, 0):.0%} of what differs between pictures that it was not trained on."
     if explained < WELL_EXPLAINED:

@@ -120,6 +120,15 @@ def test_a_removal_leaves_floor_and_touches_nothing_else(photos, kit, picture, m
     assert not kit.changed(removed.image, picture)[far | masks["block"] | masks["egg"]].any()
 
 
+def test_an_object_that_was_partly_hidden_is_carried_on_into_the_hole(photos, kit):
+    picture, masks = kit.toys("block")
+    bite = np.hypot(*(np.mgrid[:240, :320] - np.array([84, 190])[:, None, None])) < 24
+    picture.paste(tuple(kit.toys("ball")[0].getpixel((60, 150))), mask=Image.fromarray(bite))
+    removed = photos.replace(picture, Selector(at=(0.61, 0.35)), None).image
+    assert not kit.showing("ball", removed).any()
+    assert iou(kit.showing("block", removed), masks["block"]) > 0.95
+
+
 @pytest.mark.parametrize(
     ("how", "box"),
     [
