@@ -28,7 +28,7 @@ def crowd(bodies, gone=()):
         async def send(message):
             replies.setdefault(body, message)
 
-        await app({"type": "http", "method": "POST", "headers": []}, messages.get, send)
+        await app({"type": "http", "method": "POST", "path": "/compose", "headers": []}, messages.get, send)
 
     async def everyone():
         app = admission.Admission(route)

@@ -24,8 +24,8 @@ def test_a_key_does_not_depend_on_the_size_or_the_format(figures, tmp_path):
 
 
 def test_reading_stops_when_time_is_up_but_not_before_there_are_enough(figures, tmp_path, capsys):
-    assert len(read(figures, tmp_path, until=0)) == 50
-    assert "a sample of 50 of the 60 files" in capsys.readouterr().err
+    assert len(read(figures, tmp_path, until=0)) == 30
+    assert "a sample of 30 of the 60 files" in capsys.readouterr().err
 
 
 def test_a_sorted_hdf5_file_is_sampled_fairly(tmp_path):
