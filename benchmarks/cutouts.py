@@ -6,6 +6,7 @@ Each picture is resized to 1,024 px on its longer side. The first one only warms
 import statistics
 import sys
 import time
+from itertools import cycle
 
 import cv2
 import httpx
@@ -15,7 +16,7 @@ from PIL import Image, ImageOps
 from serving import megabytes, server
 
 SIDE = 1024
-CLICKS = [(0.5, 0.5), (0.4, 0.55), (0.6, 0.45), (0.5, 0.65), (0.45, 0.35)]
+CLICKS = 6
 
 
 def telea(picture, bounds):
@@ -35,10 +36,6 @@ def steps(client, picture):
         return ms, reply.raise_for_status().json()
 
     image = encoded(picture, "JPEG")
-    for number, click in enumerate(CLICKS):
-        yield "A later click" if number else "The first click", post("/locate", selector={"at": click})[0]
-    # A copy with other bytes has not been read.
-    image = encoded(ImageOps.mirror(picture), "JPEG")
     ms, reply = post("/decompose")
     yield "All the objects of a new picture", ms
     yield "Baseline, the same request once it is read", post("/decompose")[0]
@@ -48,6 +45,12 @@ def steps(client, picture):
         yield "Baseline, Telea's fill of its box alone", telea(picture, slot["bounds"])
         yield "Moving it", post("/replace_slot", target=target, replacement={"place": [0.6, 0.6]})[0]
         yield "Replacing it", post("/replace_slot", target=target, replacement={"concept": "object"})[0]
+    # The mirrored picture has not been read, and its objects are at known places.
+    image = encoded(ImageOps.mirror(picture), "JPEG")
+    centres = cycle(slot["centre"] for slot in reply["slots"][1:])
+    for number, (x, y) in zip(range(CLICKS), centres, strict=False):
+        at = 1 - x + 0.002 * number, y
+        yield "A later click" if number else "The first click", post("/select", target={"at": at})[0]
 
 
 def main(paths):

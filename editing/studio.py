@@ -19,7 +19,7 @@ from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, 
 from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
-from slotpaint.imaging.inputs import Picture, as_pictures
+from slotpaint.imaging.inputs import Picture, as_picture, as_pictures
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile
 from slotpaint.model.checkpoint import read_checkpoint
@@ -210,6 +210,10 @@ class Studio(ABC):
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
         results = self._edit(EditRequest(image, target, named, preserve, seed, temperature))
         return results_gallery(with_shown_slots(result, self.compose) for result in results)
+
+    def select(self, image: Picture, target: Selector | str) -> Result:
+        """Return the slots that the target picks, with their masks."""
+        return replace(self.cutout(image, target), image=as_picture(image))
 
     def cutout(self, image: Picture, target: Selector | str) -> Result:
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""

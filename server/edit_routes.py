@@ -132,6 +132,12 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             suggested_model=result.suggested_model,
         )
 
+    @router.post("/select")
+    def select(body: requests.CutoutBody) -> replies.Selected:
+        """Get the masks of the slots that a target picks. It is quicker than cutting them out."""
+        result = catalogue.studio(body.model).select(uploaded(body.image), selector("target", body.target))
+        return replies.Selected(slots=slot_infos(result.slots), warnings=result.warnings)
+
     @router.post("/cutout", response_model=replies.CutOut, responses=OR_PNG)
     def cutout(body: requests.CutoutBody, accept: Accept = "") -> Response | replies.CutOut:
         """Get a PNG of the picture's size, in which only the target is opaque."""

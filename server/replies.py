@@ -228,6 +228,13 @@ class Decomposed(BaseModel):
     suggested_model: str | None
 
 
+class Selected(BaseModel):
+    """The slots that a target picked, with their masks."""
+
+    slots: list[SlotInfo]
+    warnings: list[str]
+
+
 class CutOut(BaseModel):
     """A PNG in which only the target is opaque, and the slots that the target picked."""
 

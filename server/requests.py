@@ -40,7 +40,7 @@ class DecomposeBody(Upload, ModelBody):
 
 
 class CutoutBody(ModelBody):
-    """A picture, and the slot to cut out of it."""
+    """A picture, and the slot to select or to cut out."""
 
     image: Picture
     target: SelectorBody

@@ -31,9 +31,7 @@ def of_parts(kinship: float, presences: Sequence[float]) -> Verdict:
         why = "The pictures do not show one kind of subject, so a part means something else in each."
         return Verdict("failed", why, f"Keep only the pictures of one kind of thing, or learn them {AS_OBJECTS}.")
     if (rare := sum(presence < USUAL for presence in presences)) > len(presences) / 2:
-        why = (
-            f"Many pictures lack {rare} of the {len(presences)} parts, so the folder may hold several kinds of subject."
-        )
+        why = f"Many pictures lack {rare} of the {len(presences)} parts. The subjects have fewer, or differ in kind."
         return Verdict("weak", why, "Review the parts and merge or split them, or learn each kind by itself.")
     if kinship < CLOSELY_RELATED:
         why = "The subjects are of one kind, but differ much in look or pose, so a part often fits another badly."

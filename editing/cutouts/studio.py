@@ -74,6 +74,10 @@ def _frame_of(items: Sequence[Item]) -> Item:
     return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
 
 
+def _whole_mask(item: Item) -> Image.Image:
+    return Image.fromarray(item.cutout.whole_mask() if item.cutout else 255 - union(item.picture, item.objects()))
+
+
 class CutoutStudio(Studio):
     library: CutoutLibraryView
 
@@ -152,22 +156,31 @@ class CutoutStudio(Studio):
                 raise InputError("concept", NO_SUCH_SLOT)
         resolver.ignored(items[0].adjustment.look.given, "the slot is shown as its own picture has it")
         item = replace(items[0], place=None, fit=None, **Adjustment(strokes=items[0].strokes).as_fields())
-        mask = item.cutout.whole_mask() if item.cutout else 255 - union(item.picture, item.objects())
-        slots = with_masks(self._slots(Drawing([item], item), None), [Image.fromarray(mask)])
+        slots = with_masks(self._slots(Drawing([item], item), None), [_whole_mask(item)])
         return resolver.result(self.name, Image.fromarray(item.picture), slots)
 
-    def cutout(self, image: Picture, target: Selector | str) -> Result:
-        resolver = self._resolver()
+    def _targeted(self, resolver: CutoutResolver, image: Picture, target: Selector | str) -> list[Item]:
         key = resolver.receive(image)
         with within("target"):
             if not (items := resolver.select(key, target)):
                 raise InputError("concept", NO_SUCH_SLOT)
+        if len(items) > 1 or not items[0].cutout:
+            resolver.warn_if_crowded(key)
+        return items
+
+    def select(self, image: Picture, target: Selector | str) -> Result:
+        resolver = self._resolver()
+        items = self._targeted(resolver, image, target)
+        slots = with_masks(self._slots(Drawing(items, items[0]), None), list(map(_whole_mask, items)))
+        return resolver.result(self.name, Image.fromarray(items[0].picture), slots)
+
+    def cutout(self, image: Picture, target: Selector | str) -> Result:
+        resolver = self._resolver()
+        items = self._targeted(resolver, image, target)
         first = items[0]
         assert first.upload is not None
         cutouts = [item.cutout for item in items if item.cutout]
         opacity = union(first.picture, cutouts) if cutouts else 255 - union(first.picture, first.objects())
-        if len(cutouts) != 1:
-            resolver.warn_if_crowded(key)
         cleaned = first.picture.copy()
         for cutout in cutouts:
             np.copyto(

@@ -41,6 +41,15 @@ def test_a_cutout_comes_as_json_or_as_the_png_itself(client, post, kit, body):
     assert png.content == kit.decoded(reply["image"]).fp.getvalue()
 
 
+@pytest.mark.parametrize(("model", "target"), [("photos", BALL), ("avatars", {"concept": "hair"})])
+def test_a_selection_has_the_mask_that_a_cutout_has(post, kit, body, model, target):
+    request = (body if model == "photos" else {"image": kit.base64(kit.avatar())}) | {"target": target}
+    [slot] = post("/select", **request)["slots"]
+    alpha = kit.decoded(post("/cutout", **request)["image"]).getchannel("A")
+    selected, cut = (np.asarray(mask) > 127 for mask in (kit.decoded(slot["mask"]).resize(alpha.size), alpha))
+    assert (selected & cut).sum() > 0.97 * (selected | cut).sum() > 0
+
+
 def test_a_replys_slots_draw_the_same_picture_on_another_server(start, post, kit, body, tmp_path):
     moved = post("/replace_slot", **body, target=BALL, replacement={"place": [0.5, 0.3], "scale": 1.5, "flip": True})
     assert kit.box_of(kit.showing("ball", kit.decoded(moved["image"]))) == pytest.approx(

@@ -48,6 +48,7 @@ export const api = {
   suggest: post("/suggest"),
   open: post("/open"),
   progress: (ticket) => get("/progress", { ticket }),
+  select: post("/select"),
   cutout: post("/cutout"),
   locate: post("/locate"),
   compose: post("/compose"),

@@ -5,17 +5,10 @@ import { asPng, decode, drawn, fitted } from "../ui/images.js";
 const SIDE = 256;
 const HALF = 128;
 
-/** The alpha of a transparent PNG, as a small grey one. */
-export async function maskOfAlpha(base64) {
+/** A mask at a size that is cheap to keep in the history. */
+export async function smallMask(base64) {
   const image = await decode(base64);
-  const size = fitted(image, SIDE);
-  const context = drawn(image, size);
-  for (const [operation, colour] of [["source-in", "#fff"], ["destination-over", "#000"]]) {
-    context.globalCompositeOperation = operation;
-    context.fillStyle = colour;
-    context.fillRect(0, 0, size.width, size.height);
-  }
-  return asPng(context.canvas);
+  return asPng(drawn(image, fitted(image, SIDE)).canvas);
 }
 
 /** A mask as 0 or 1 for each pixel of a square, so that masks of any size can be compared. */

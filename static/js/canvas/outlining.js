@@ -4,7 +4,7 @@ import { api } from "../api/client.js";
 import {
   PromptError, cutSlot, hasLeft, isUntouched, newId, objectWithKey, selection, session, withClick, withOutlined
 } from "../state/index.js";
-import { anchorIn, maskOfAlpha, shapeOf, shareWithin } from "./masks.js";
+import { anchorIn, shapeOf, shareWithin, smallMask } from "./masks.js";
 
 // An object that lies this much within another is a part of it, or the same.
 const SWALLOWED = 0.6;
@@ -14,9 +14,9 @@ const GONE = "That takes in an object that has been moved, changed or removed. U
 /** Resolves to {recipe}, or else to {problem} for the user. `old` is the object that is being corrected, if any. */
 async function outline(step, selector, old, signal) {
   const { source, lifted } = step;
-  const reply = await api.cutout({ model: source.model, image: source.picture, target: selector }, signal);
+  const reply = await api.select({ model: source.model, image: source.picture, target: selector }, signal);
   if (!reply.slots[0].centre) return { problem: old ? "That would leave nothing of the object." : "No object was found there." };
-  const mask = await maskOfAlpha(reply.image);
+  const mask = await smallMask(reply.slots[0].mask);
   const [shape, ...shapes] = await Promise.all([mask, ...lifted.map((each) => each.mask)].map(shapeOf));
   const replaced = lifted.filter(({ cut }, i) => cut === old?.cut || shareWithin(shapes[i], shape) >= SWALLOWED);
   const holding = lifted.filter((_, i) => shareWithin(shape, shapes[i]) >= SWALLOWED);
