@@ -14,6 +14,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.evaluation.cutouts.scores import iou
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.training.recipes.parts.merging import Linkage
 from slotpaint.training.recipes.parts.review import Review
 
 # A run of a quarter of a minute learns from 32 pictures, and `pictures` makes it list the others however long it takes.
@@ -90,6 +91,12 @@ def test_a_finished_run_learns_nothing_again_and_keeps_its_plan(trained, monkeyp
     assert TrainingJob(spec).run() == folder
     with pytest.raises(InputError, match="different settings"):
         slotpaint.train(spec.source, data_dir=spec.data_dir, slots=6, **OPTIONS)
+
+
+def test_an_odd_sliver_does_not_take_the_place_of_a_part():
+    likeness = np.array([[1, 0.8, 0.1], [0.8, 1, 0], [0.1, 0, 1]])
+    assert Linkage(likeness, np.array([[0.4, 0.3, 0.01]])).divided([0, 1, 2], 2) == [[0, 2], [1]]
+    assert Linkage(likeness, np.array([[0.4, 0.3, 0.2]])).divided([0, 1, 2], 2) == [[0, 1], [2]]
 
 
 def test_too_few_different_pictures_are_refused(kit, tmp_path):
