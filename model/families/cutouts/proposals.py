@@ -86,7 +86,7 @@ def _is_group(whole: Candidate, others: Sequence[Candidate], hues: Floats) -> bo
         if 0.04 * whole.area < other.area < 0.9 * whole.area and (other.mask & left).sum() > 0.7 * other.area:
             parts.append(other)
             left &= ~other.mask
-    if len(parts) < 2 or left.sum() > 0.3 * whole.area:
+    if len(parts) < 2 or left.sum() > 0.4 * whole.area:
         return False
     colours = np.stack([np.median(hues[part.mask], 0) for part in parts])
     return bool(np.linalg.norm(colours[:, None] - colours, axis=-1).max() > HUE_GAP)
