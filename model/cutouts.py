@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -117,6 +118,8 @@ class Segmenters(NamedTuple):
 
     sam: Sam
     backbone: Backbone
+    beside: Executor | None = None
+    """Runs the backbone while the caller's thread runs SAM. Without it, they take turns."""
 
 
 class CutsOut(SlotModel):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -107,6 +108,8 @@ class SceneReader:
     def __init__(self, model: CutsOut, device: torch.device, patience: float | None) -> None:
         self.model = model
         self._patient = patience is None
+        # A server gives each network one thread, so a lone reading would leave the other cores idle.
+        self._beside = None if self._patient else ThreadPoolExecutor(1)
         sam, backbone = model.pretrained
         self.frozen = Frozen(sam, Sam, device, patience), Frozen(backbone, Backbone, device, patience)
         self._scenes = LRUCache[str, Scene](
@@ -115,7 +118,7 @@ class SceneReader:
         self._lock = threading.Lock()
 
     def networks(self) -> Segmenters:
-        return Segmenters(self.frozen[0].get(), self.frozen[1].get())
+        return Segmenters(self.frozen[0].get(), self.frozen[1].get(), self._beside)
 
     @contextmanager
     def in_queue(self) -> Iterator[None]:

@@ -80,8 +80,10 @@ class CutoutModel(CutsOut):
     def embed(self, networks: Segmenters, picture: Pixels) -> Embedded:
         height, width, _ = picture.shape
         rows = round(math.sqrt(PATCHES * min(max(height / width, 0.2), 5)))
-        features = networks.backbone(_as_tensor(picture, (PATCH * rows, PATCH * round(PATCHES / rows)))[None])[0]
-        return Embedded(picture, networks.sam.embed(_as_tensor(picture, (networks.sam.side,) * 2)), features.cpu())
+        read = partial(networks.backbone, _as_tensor(picture, (PATCH * rows, PATCH * round(PATCHES / rows)))[None])
+        features = networks.beside.submit(read).result if networks.beside else read
+        embedding = networks.sam.embed(_as_tensor(picture, (networks.sam.side,) * 2))
+        return Embedded(picture, embedding, features()[0].cpu())
 
     def select(self, networks: Segmenters, embedded: Embedded, clicks: Clicks) -> Cutout | None:
         chosen = meant(clicks, embedded.view, partial(_ask, networks.sam, embedded))
