@@ -10,8 +10,9 @@ SOURCES := editing evaluation imaging library model server training checkpoints 
 run: .venv/.installed
 	$(BIN)/slotpaint serve $(ARGS)
 
+# Each core has a process, and further threads would only spin while they wait for it.
 test: .venv/.dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # Mypy and import-linter do not follow setuptools' package-dir, so they check a copy laid out as the wheel is.
 lint: .venv/.dev

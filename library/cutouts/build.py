@@ -154,5 +154,5 @@ def write_index(
     entries = [replace(e, concept=filed.get(row, OBJECT_CONCEPT)) if e.number else e for row, e in enumerate(entries)]
     names = [*dict.fromkeys(rename.get(name, name) for name in names), BACKGROUND_CONCEPT]
     ObjectLibraryFile(names, entries, vectors, grid).save(folder / FILE)
-    objects, pictures = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((len(rows), "object"), (len(keys), "picture")))
-    return f"The library lists {objects} of {pictures}, as {', '.join(names)}."
+    counts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((len(rows), "object"), (len(keys), "picture")))
+    return f"The library lists {' of '.join(counts)}, as {', '.join(names)}."

@@ -56,7 +56,7 @@ def likeness(grouping: Grouping, cells: Sequence[Pixels], attentions: Sequence[F
             borders += one.reshape(count, -1) @ other.reshape(count, -1).T
     borders = (borders + borders.T) * (1 - np.eye(count, dtype=np.float32))
     places = np.sqrt(layouts.reshape(count, -1))
-    return (
+    return np.asarray(
         _cosines(colours / (together + 1)).clip(0, 1)
         + (grouping.queries @ grouping.queries.T).cpu().numpy()
         + LAYOUT_WEIGHT * _cosines(places @ places.T)

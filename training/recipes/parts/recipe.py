@@ -71,7 +71,7 @@ class _Remembering(Backbone):
         self._features: dict[tuple[bytes, tuple[int, ...]], Tensor] = {}
 
     def __call__(self, images: Tensor) -> Tensor:
-        key = hashlib.sha256(images.contiguous().numpy()).digest(), tuple(images.shape)
+        key = hashlib.sha256(images.numpy().tobytes()).digest(), tuple(images.shape)
         if key not in self._features:
             self._features[key] = self._backbone(images).cpu()
         return self._features[key]
