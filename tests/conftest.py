@@ -1,4 +1,5 @@
 import base64
+import gc
 import io
 import os
 import random
@@ -14,6 +15,7 @@ from PIL import Image, ImageDraw
 
 import slotpaint
 from slotpaint.folders import SHIPPED
+from slotpaint.memory import keep_freed_memory
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
@@ -25,6 +27,7 @@ from slotpaint.training.synthetic import avatars
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+keep_freed_memory()
 
 # No test, nor any server that one starts, may reach the portraits' public address. This port is held and never opened.
 CLOSED = socket.socket()
@@ -55,6 +58,11 @@ TOYS = {
     "block": ("rectangle", (30, 70, 200), (0.42, 0.2, 0.58, 0.5)),
     "egg": ("ellipse", (40, 165, 50), (0.72, 0.5, 0.86, 0.78)),
 }
+
+
+def pytest_collection_finish():
+    """Spare every later collection of garbage a walk through the imported libraries."""
+    gc.freeze()
 
 
 class Kit:
