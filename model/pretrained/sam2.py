@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from slotpaint.model.devices import has_bfloat16
@@ -50,9 +51,8 @@ class Sam:
     def embed(self, image: Tensor) -> Embedding:
         """Encode an image (3, side, side) in [0, 1]."""
         with self._precision():
-            return list(
-                self._network.get_image_embeddings(((image - IMAGENET_MEAN) / IMAGENET_STD)[None].to(self.device))
-            )
+            maps = self._network.get_image_embeddings(((image - IMAGENET_MEAN) / IMAGENET_STD)[None].to(self.device))
+        return [each.contiguous(memory_format=torch.channels_last) for each in maps]
 
     @torch.inference_mode()
     def outline(self, embedding: Embedding, points: Tensor, labels: Tensor) -> Outlines:
@@ -65,7 +65,25 @@ class Sam:
         pixels = (points * self.side - 0.5)[None].to(self.device)
         sparse, dense = self._network.prompt_encoder(pixels, labels[None].to(self.device), None, None)
         with self._precision():
-            logits, quality, *_ = self._network.mask_decoder(
-                embedding[-1], self._positions, sparse, dense, True, embedding[:-1]
-            )
-        return Outlines(logits[0].float().cpu(), quality[0].float().cpu())
+            logits, quality = self._decode(embedding, sparse[0], dense)
+        return Outlines(logits.float().cpu(), quality.float().cpu())
+
+    def _decode(self, embedding: Embedding, sparse: Tensor, dense: Tensor) -> Outlines:
+        """Run the mask decoder's layers on encoded prompts (prompts, points, width).
+
+        Its own `forward` copies every map into a channels-first layout, which is slower on a CPU.
+        """
+        decoder = self._network.mask_decoder
+        fine, middle, coarse = embedding
+        outputs = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight])
+        tokens = torch.cat([outputs.expand(len(sparse), -1, -1), sparse], 1)
+        maps = (coarse + dense).expand(len(sparse), -1, -1, -1)
+        tokens, cells = decoder.transformer(tokens[:, None], maps, self._positions, None)
+        maps = rearrange(cells, "prompt 1 (y x) c -> prompt c y x", x=coarse.shape[-1])
+        maps = decoder.activation(decoder.upscale_layer_norm(decoder.upscale_conv1(maps) + middle))
+        maps = decoder.activation(decoder.upscale_conv2(maps) + fine)
+        _, quality_token, *mask_tokens = tokens[:, 0, : len(outputs)].unbind(1)
+        weights = [mlp(token) for mlp, token in zip(decoder.output_hypernetworks_mlps, mask_tokens, strict=True)]
+        # The first mask is the single answer to a prompt that is not ambiguous.
+        logits = torch.einsum("pmc,pcyx->pmyx", torch.stack(weights[1:], 1), maps)
+        return Outlines(logits, decoder.iou_prediction_head(quality_token)[:, 1:])

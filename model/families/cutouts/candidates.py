@@ -96,7 +96,7 @@ class View:
         self.edges = cv2.morphologyEx(
             np.log(floats(resize(picture, (CELLS, CELLS))) + 0.05), cv2.MORPH_GRADIENT, np.ones((3, 3))
         ).max(-1)
-        self._features = F.normalize(features, dim=0)
+        self._features = F.normalize(features, dim=0).contiguous()
 
     @cached_property
     def salience(self) -> Floats:
@@ -105,8 +105,9 @@ class View:
     def likeness(self, mask: Mask) -> Floats:
         """Return the cosine between each cell's DINOv2 features and their mean within a mask."""
         weights = torch.from_numpy(resize(mask.astype(np.float32), self._features.shape[1:])) ** 2 + 1e-9
-        mean = F.normalize((self._features * weights).sum((1, 2)), dim=0)
-        return resize(torch.einsum("c,cyx->yx", mean, self._features).numpy(), (CELLS, CELLS))
+        features = self._features.flatten(1)
+        mean = F.normalize(features @ weights.flatten(), dim=0)
+        return resize((mean @ features).view_as(weights).numpy(), (CELLS, CELLS))
 
     def hue(self, mask: Mask) -> Floats:
         return np.asarray(np.median(self.hues[mask], 0))
