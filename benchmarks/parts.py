@@ -17,6 +17,7 @@ from PIL import Image
 
 import slotpaint
 from slotpaint import FromPicture, TrainingJob, TrainingSpec, events
+from slotpaint.evaluation.cutouts.scores import iou
 
 HAIR_AND_HAT = (13, 14)
 ROWS = 8
@@ -48,10 +49,6 @@ def sheet(studio, files):
     return slotpaint.grid(cells, columns=3 + len(studio.model.part_names), size=224)
 
 
-def iou(masks, truth):
-    return (masks & truth).sum((-2, -1)) / (masks | truth).sum((-2, -1))
-
-
 def score_hair(studio, files, masks):
     names = studio.model.part_names
     truths, ious = [], []
@@ -61,9 +58,10 @@ def score_hair(studio, files, masks):
             for slot in studio.open(file).slots:
                 found[names.index(slot.concept)] = np.asarray(slot.mask.resize(truth.shape[::-1])) > 127
             truths.append(truth)
-            ious.append(iou(found, truth))
+            ious.append([iou(mask, truth) for mask in found])
     best = np.mean(ious, 0).argmax()
-    average = iou(np.mean(truths, 0) > 0.4, np.array(truths)).mean()
+    usual = np.mean(truths, 0) > 0.4
+    average = np.mean([iou(usual, truth) for truth in truths])
     print(f"{names[best]}: IoU {np.mean(ious, 0)[best]:.3f} on {len(ious)} pictures (the average mask {average:.3f})")
 
 

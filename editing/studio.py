@@ -27,7 +27,6 @@ from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
 
-"""What people most want to swap, in a model of parts that has it."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")
 ALWAYS_PRESERVED = no_effect("preserve", "this model's slots keep their pixels, so it never redraws a whole picture")

@@ -9,6 +9,7 @@ from slotpaint.validation import STRICT
 
 Arrangement = Literal["scattered", "tower", "single"]
 FEATURED_CONCEPT = "hair"
+"""What people most want to swap, in a model of parts that has it."""
 
 
 class SceneLayout(NamedTuple):

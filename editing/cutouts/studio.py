@@ -58,6 +58,7 @@ from slotpaint.model.checkpoint import load_as
 from slotpaint.model.cutouts import Cutout, CutsOut, union
 from slotpaint.model.filters import resize, with_enlarged_changes
 from slotpaint.model.interface import Decoder
+from slotpaint.model.portraits import Pixels
 from slotpaint.tasks import Setup
 
 
@@ -74,8 +75,8 @@ def _frame_of(items: Sequence[Item]) -> Item:
     return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
 
 
-def _whole_mask(item: Item) -> Image.Image:
-    return Image.fromarray(item.cutout.whole_mask() if item.cutout else 255 - union(item.picture, item.objects()))
+def _whole_mask(item: Item) -> Pixels:
+    return item.cutout.whole_mask() if item.cutout else 255 - union(item.picture, item.objects())
 
 
 class CutoutStudio(Studio):
@@ -156,8 +157,13 @@ class CutoutStudio(Studio):
                 raise InputError("concept", NO_SUCH_SLOT)
         resolver.ignored(items[0].adjustment.look.given, "the slot is shown as its own picture has it")
         item = replace(items[0], place=None, fit=None, **Adjustment(strokes=items[0].strokes).as_fields())
-        slots = with_masks(self._slots(Drawing([item], item), None), [_whole_mask(item)])
-        return resolver.result(self.name, Image.fromarray(item.picture), slots)
+        return self._outlined(resolver, [item])
+
+    def _outlined(self, resolver: CutoutResolver, items: list[Item]) -> Result:
+        """Return the picture that these slots are of, with their masks in it."""
+        masks = [Image.fromarray(_whole_mask(item)) for item in items]
+        slots = with_masks(self._slots(Drawing(items, items[0]), None), masks)
+        return resolver.result(self.name, Image.fromarray(items[0].picture), slots)
 
     def _targeted(self, resolver: CutoutResolver, image: Picture, target: Selector | str) -> list[Item]:
         key = resolver.receive(image)
@@ -170,9 +176,7 @@ class CutoutStudio(Studio):
 
     def select(self, image: Picture, target: Selector | str) -> Result:
         resolver = self._resolver()
-        items = self._targeted(resolver, image, target)
-        slots = with_masks(self._slots(Drawing(items, items[0]), None), list(map(_whole_mask, items)))
-        return resolver.result(self.name, Image.fromarray(items[0].picture), slots)
+        return self._outlined(resolver, self._targeted(resolver, image, target))
 
     def cutout(self, image: Picture, target: Selector | str) -> Result:
         resolver = self._resolver()
@@ -180,7 +184,7 @@ class CutoutStudio(Studio):
         first = items[0]
         assert first.upload is not None
         cutouts = [item.cutout for item in items if item.cutout]
-        opacity = union(first.picture, cutouts) if cutouts else 255 - union(first.picture, first.objects())
+        opacity = union(first.picture, cutouts) if cutouts else _whole_mask(first)
         cleaned = first.picture.copy()
         for cutout in cutouts:
             np.copyto(

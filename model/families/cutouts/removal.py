@@ -14,7 +14,7 @@ from slotpaint.model.families.cutouts.inpainting_network import InpaintingNetwor
 from slotpaint.model.families.cutouts.matting import size_of, surroundings
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.shadows import find_shadow
-from slotpaint.model.filters import distance_to, floats, levels, mix, ramp, scaled
+from slotpaint.model.filters import distance_to, floats, hull, levels, mix, ramp, scaled
 from slotpaint.model.portraits import Pixels
 
 # A shadow that blocks more of the light than this is filled like the object. A fainter one is only lightened.
@@ -36,10 +36,10 @@ def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
 
 def _hull(cutout: Cutout) -> Pixels:
     """Return an object's convex hull as an opacity over the whole picture."""
-    hull = np.zeros(cutout.picture.shape[:2], np.uint8)
-    if (points := cv2.findNonZero((cutout.mask > 127).astype(np.uint8))) is not None:
-        cv2.fillConvexPoly(hull[cutout.rows, cutout.columns], cv2.convexHull(points), (255,), cv2.LINE_AA)
-    return hull
+    points = cv2.findNonZero((cutout.mask > 127).astype(np.uint8))
+    if points is None:
+        return np.zeros(cutout.picture.shape[:2], np.uint8)
+    return replace(cutout, mask=levels(hull(points.astype(np.float32), cutout.mask.shape))).whole_mask()
 
 
 def _overlap(one: Cutout, other: Cutout) -> bool:
@@ -85,7 +85,7 @@ def without(
         box = piece.rows, piece.columns
         covered = np.minimum(piece.mask, gone[box])
         hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
-        hidden = [each for each, hull in hulls.items() if np.minimum(hull[box], covered).sum() > BITE * covered.sum()]
+        hidden = [each for each in hulls if np.minimum(hulls[each][box], covered).sum() > BITE * covered.sum()]
         scenery = [each for each in hidden if each.mask.sum() > SCENERY * covered.sum()]
         apart = union(picture, (each for each in staying if each not in scenery)) * (gone < 128)
         ground = replace(piece, mask=levels(floats(piece.mask) * (1 - floats(apart[box]))))
