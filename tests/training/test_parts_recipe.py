@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,8 +13,9 @@ import slotpaint
 from slotpaint import FromLibrary, FromPicture, InputError, NotFound, Selector, TrainingJob, TrainingSpec, events
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.evaluation.cutouts.scores import iou
-from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.training.recipes.parts import learning
 from slotpaint.training.recipes.parts.merging import Linkage
 from slotpaint.training.recipes.parts.review import Review
 
@@ -93,10 +95,19 @@ def test_a_finished_run_learns_nothing_again_and_keeps_its_plan(trained, monkeyp
         slotpaint.train(spec.source, data_dir=spec.data_dir, slots=6, **OPTIONS)
 
 
-def test_an_odd_sliver_does_not_take_the_place_of_a_part():
+def test_a_small_part_that_is_unlike_the_others_stays_apart():
+    """So a portrait's strip of clothes is a part, and its forehead is not."""
     likeness = np.array([[1, 0.8, 0.1], [0.8, 1, 0], [0.1, 0, 1]])
-    assert Linkage(likeness, np.array([[0.4, 0.3, 0.01]])).divided([0, 1, 2], 2) == [[0, 2], [1]]
+    assert Linkage(likeness, np.array([[0.4, 0.3, 0.03]])).divided([0, 1, 2], 2) == [[0, 1], [2]]
     assert Linkage(likeness, np.array([[0.4, 0.3, 0.2]])).divided([0, 1, 2], 2) == [[0, 1], [2]]
+
+
+@pytest.mark.parametrize(("last", "name"), [([1, 0, 0, 2], "clothes"), ([0, 2, 0, 0], "part-3")])
+def test_the_last_part_of_a_head_is_called_clothes_only_if_it_is(trained, monkeypatch, last, name):
+    model = load_photo_model(trained[1], read_checkpoint(trained[1]), torch.device("cpu"))
+    monkeypatch.setattr(learning, "_overlaps", lambda *_: np.vstack([9 * np.eye(3, 4), last]))
+    learning.name_heads(model, None, [])
+    assert list(model.part_names) == ["background", "face", "hair", name] and model.of_heads
 
 
 def test_too_few_different_pictures_are_refused(kit, tmp_path):

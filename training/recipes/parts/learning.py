@@ -82,7 +82,10 @@ def name_heads(model: PartsModel, backbone: Backbone, pictures: Sequence[Pixels]
     order = [BACKGROUND, *(1 + int(ious[1:, role].argmax()) for role in (FACE, HAIR))]
     if order[FACE] != order[HAIR] and min(ious[order[role], role] for role in (FACE, HAIR)) > SAME_PART:
         order += [part for part in range(model.settings.slots) if part not in order]
-        names = portrait_model(model.device).part_names
+        names = list(portrait_model(model.device).part_names)
+        # The part that is left over may be a piece of the face or of the hair.
+        if shared[order[-1], FACE:].argmax() != CLOTHES - FACE:
+            names[CLOTHES] = f"part-{CLOTHES}"
         parts = [Part(names[role], model.groups[part], role=role) for role, part in enumerate(order)]
         model.settings = replace(model.settings, parts=parts)
 

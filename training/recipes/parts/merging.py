@@ -17,8 +17,6 @@ LAYOUT_SIDE = 16
 LAYOUT_WEIGHT = 0.3
 # Of two merges that are equally good, the one of smaller parts is preferred by this much.
 BALANCE = 0.1
-# Merging tries to leave no part with less than this of an even share.
-SLIVER = 0.2
 # These are shares of the rim, as `rim_shares` gives them. A group with more than the first is background.
 SURELY_BACKGROUND = 0.74
 # A part with more than this is background, and so is one with more than the next that many pictures lack.
@@ -91,13 +89,8 @@ class Linkage:
     def divided(self, groups: Groups, count: int) -> list[Groups]:
         """Divide groups into `count` parts, or into as many as there are groups. The largest is first."""
         parts = [[group] for group in groups]
-        least = SLIVER * self.area(groups) / count
         while len(parts) > count:
-            slivers = [part for part in parts if self.area(part) < least]
-            pairs = list(combinations(parts, 2))
-            if len(slivers) >= len(parts) - count:
-                pairs = [pair for pair in pairs if pair[0] in slivers or pair[1] in slivers]
-            one, other = max(pairs, key=lambda pair: self.appeal(*pair))
+            one, other = max(combinations(parts, 2), key=lambda pair: self.appeal(*pair))
             parts.remove(other)
             one += other
         return sorted(map(sorted, parts), key=self.area, reverse=True)
