@@ -31,12 +31,13 @@ from slotpaint.model.portraits import KeepsPixels
 logger = logging.getLogger(__name__)
 
 
-Ability = Literal["complete", "move", "compare", "keep_pixels", "suggest", "download", "outline", "transform"]
+Ability = Literal["complete", "move", "compare", "keep_pixels", "heads", "suggest", "download", "outline", "transform"]
 
 
 def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
     if checkpoint.can(KeepsPixels):
-        return ["complete", "keep_pixels", "suggest", "download"]
+        of_parts: list[Ability] = ["complete", "keep_pixels", "suggest", "download"]
+        return [*of_parts, "heads"] if checkpoint.settings.of_heads else of_parts
     if checkpoint.can(CutsOut):
         return ["complete", "move", "keep_pixels", "download", "outline", "transform"]
     has: dict[Ability, bool] = {

@@ -133,11 +133,6 @@ class KeepsPixels(SlotModel):
         return [[part] for part in range(len(self.part_names))]
 
     @property
-    def of_heads(self) -> bool:
-        """Whether the parts are `BACKGROUND`, `FACE`, `HAIR` and so on. If not, only the first is known."""
-        return True
-
-    @property
     @abstractmethod
     def pretrained(self) -> Pretrained:
         """The frozen network to download and pass in as `backbone`. The model's weights do not include it."""

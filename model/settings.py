@@ -64,6 +64,11 @@ class Settings:
         return None
 
     @property
+    def of_heads(self) -> bool:
+        """Whether the slots are the parts of a photographed head: the background, the face, the hair and so on."""
+        return False
+
+    @property
     def featured_concept(self) -> str:
         """The concept that an editor opens on, if the library has it."""
         return self.scene.object_concept if self.scene else FEATURED_CONCEPT

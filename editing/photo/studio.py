@@ -239,7 +239,7 @@ class PhotoStudio(Studio):
         for field, reference in edit.replacements.items():
             with within(field):
                 new = [] if reference is None else resolver.resolve(reference)
-            if reference is not None and not new and not self.model.of_heads:
+            if reference is not None and not new and not self.model.settings.of_heads:
                 resolver.warn("The other picture has no such part, so nothing took the old one's place.")
             if new and target not in (None, new[0].number):
                 given = names[new[0].number]

@@ -52,7 +52,7 @@ class PhotoLibrary(ConceptLibrary):
         self.concepts = model.part_names
         self.numbers = {**model.former_names, **{name: part for part, name in enumerate(self.concepts)}}
         """Each part's number, by its name and by those that it had when ids were stored."""
-        self.of_heads = model.of_heads
+        self.of_heads = model.settings.of_heads
         self._pooled = cache(partial(Record.pooled, groups=model.groups))
         self._stores = stores
         self.task = stores[0].task

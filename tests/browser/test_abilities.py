@@ -22,6 +22,15 @@ def test_the_buttons_follow_the_abilities_and_the_library_opens_on_the_featured_
     expect(editor.button("Compare models")).to_be_visible(visible=ability == "compare")
 
 
+@pytest.mark.parametrize("heads", [True, False])
+def test_only_a_model_of_heads_asks_for_a_face(new_editor, heads):
+    editor = new_editor()
+    alter_model(editor, "portraits", abilities=["keep_pixels", "heads"] if heads else ["keep_pixels"])
+    editor.page.goto("/?model=portraits")
+
+    expect(editor.page.locator("#welcome .lead:visible")).to_contain_text("A face" if heads else "Choose one like")
+
+
 def test_a_model_that_can_suggest_has_its_tiles_ranked(new_editor):
     editor = new_editor()
     alter_model(editor, "avatars", abilities=["suggest"])

@@ -107,7 +107,14 @@ def test_the_last_part_of_a_head_is_called_clothes_only_if_it_is(trained, monkey
     model = load_photo_model(trained[1], read_checkpoint(trained[1]), torch.device("cpu"))
     monkeypatch.setattr(learning, "_overlaps", lambda *_: np.vstack([9 * np.eye(3, 4), last]))
     learning.name_heads(model, None, [])
-    assert list(model.part_names) == ["background", "face", "hair", name] and model.of_heads
+    assert list(model.part_names) == ["background", "face", "hair", name] and model.settings.of_heads
+
+
+def test_a_part_named_hair_does_not_make_a_model_of_heads(folder):
+    Review(folder).rename("part-1", "hair")
+    catalogue = Catalogue(folder.parents[1], "cpu")
+    assert "heads" not in catalogue.listing("snowmen").abilities
+    assert "heads" in catalogue.listing("portraits").abilities
 
 
 def test_too_few_different_pictures_are_refused(kit, tmp_path):

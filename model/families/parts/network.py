@@ -83,11 +83,6 @@ class PartsModel(KeepsPixels):
     def groups(self) -> list[list[int]]:
         return [part.groups for part in self.settings.parts]
 
-    @property
-    def of_heads(self) -> bool:
-        roles = [part.role for part in self.settings.parts]
-        return roles in (list(range(HAIR + 1)), list(range(CLOTHES + 1)))
-
     def closer_box(self, whole: Look) -> Box | None:
         """Return the box around a subject that is small in its picture, or None if it is large or missing."""
         shown = self.grouping.foreground(self.grouping(whole.features)) > 0.5
@@ -183,14 +178,15 @@ class PartsModel(KeepsPixels):
         box = rows, columns
 
         coarse = voted(pixels[box], part_masks(found.scores, self.groups))
-        fine, colours = matted(pixels[box], coarse, scale_of(anchors.frame) / 6, HAIR if self.of_heads else BACKGROUND)
+        soft_part = HAIR if self.settings.of_heads else BACKGROUND
+        fine, colours = matted(pixels[box], coarse, scale_of(anchors.frame) / 6, soft_part)
         masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
         masks[..., BACKGROUND] = 255
         masks[box] = whole_levels(fine)
         strands = pixels.copy()
         strands[box] = levels(colours)
 
-        head = heads.portrait_model(self.device).sketch(backbone, pixels) if self.of_heads else None
+        head = heads.portrait_model(self.device).sketch(backbone, pixels) if self.settings.of_heads else None
         vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)
         crop = found.head_crops[person]
         return Subject(crop, pixels, masks, strands, anchors.centres, vectors, found.pose, found.pose, 0, anchors, head)

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
+from slotpaint.model.portraits import CLOTHES, HAIR
 from slotpaint.model.settings import FEATURED_CONCEPT, Settings
 from slotpaint.validation import STRICT
 
@@ -47,6 +48,11 @@ class PartsSettings(Settings):
             if sorted(group for part in self.parts for group in part.groups) != list(range(self.groups)):
                 return "each group must belong to one part"
         return super().problem()
+
+    @property
+    def of_heads(self) -> bool:
+        roles = [part.role for part in self.parts]
+        return roles in (list(range(HAIR + 1)), list(range(CLOTHES + 1)))
 
     @property
     def featured_concept(self) -> str:

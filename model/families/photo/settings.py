@@ -54,6 +54,10 @@ class PhotoSettings(TokenSettings):
     def part_names(self) -> list[str]:
         return [NAMES[part] if part < len(NAMES) else f"part-{part + 1}" for part in range(self.slots)]
 
+    @property
+    def of_heads(self) -> bool:
+        return True
+
     def problem(self) -> str | None:
         if (self.levels, self.digits, self.patch) != (self.slots, TOKEN_CELLS**2, 14):
             return f"a digit is a cell's part, so levels must equal slots, digits be {TOKEN_CELLS**2} and patch 14"

@@ -5,7 +5,7 @@ export const models = [];
 
 export const modelNamed = (name) => models.find((model) => model.name === name);
 
-/** The abilities are "complete", "move", "compare", "keep_pixels", "suggest", "download", "outline" and "transform". */
+/** Whether a model has one of the abilities that docs/api.md lists. */
 export const can = (model, ability) => Boolean(model?.abilities.includes(ability));
 
 /** Whether a model edits the parts of a subject, such as a head, with one slot for each concept. */

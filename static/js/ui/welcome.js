@@ -1,7 +1,7 @@
 // The two ways into a model for photographs: the welcome screen, which asks for a photograph, and the offer to edit
 // one that was opened with another model.
 
-import { can, editsParts, modelForAnyPicture, modelNamed, session } from "../state/index.js";
+import { can, modelForAnyPicture, modelNamed, session } from "../state/index.js";
 import { fill, onClick, setShown, setText } from "./elements.js";
 import { scaled } from "./images.js";
 import { reopenWith, switchTo } from "./model-picker.js";
@@ -29,7 +29,7 @@ session.on("change", () => {
   document.body.toggleAttribute("data-welcome", Boolean(pendingModel));
   document.body.toggleAttribute("data-photographs", can(chosen, "keep_pixels"));
   document.body.toggleAttribute("data-outlines", can(chosen, "outline"));
-  document.body.toggleAttribute("data-heads", editsParts(chosen) && chosen.featured_concept === "hair");
+  document.body.toggleAttribute("data-heads", can(chosen, "heads"));
   setShown("welcome", pendingModel);
   showWaiting(pendingModel ? opening : undefined);
   setShown("offer", suggested());

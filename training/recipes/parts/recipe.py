@@ -144,7 +144,7 @@ class PartsRecipe(Recipe):
                 pictures=len(pictures),
                 backbone=DINOV2.repository,
                 groups=model.settings.groups,
-                drawing=DRAWN_AS_HEADS if model.of_heads else DRAWN_BY_PASTING,
+                drawing=DRAWN_AS_HEADS if model.settings.of_heads else DRAWN_BY_PASTING,
             )
             (draft / CARD).write_text(card, "utf-8", "backslashreplace")
             presences = [linkage.presence(groups) for groups in model.groups[1:]]
