@@ -21,7 +21,6 @@ from slotpaint.model.filters import floats, levels, resize, whole_levels, with_e
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
     BACKGROUND,
-    CLOTHES,
     HAIR,
     Composite,
     Detection,
