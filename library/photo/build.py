@@ -55,9 +55,10 @@ def record_of(name: str, data: bytes, read_person: ReadPerson) -> Record | None:
         float(portrait.cut_off),
         [round(area, 6) for area in reading.areas],
         colours,
-        portrait.vectors,
-        portrait.pose,
-        portrait.mirrored_pose,
+        # Keeping a small tensor of each picture fragments glibc's heap, by gigabytes in a large library.
+        portrait.vectors.copy(),
+        portrait.pose.copy(),
+        portrait.mirrored_pose.copy(),
     )
 
 
