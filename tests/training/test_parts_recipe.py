@@ -13,8 +13,11 @@ import slotpaint
 from slotpaint import FromLibrary, FromPicture, InputError, NotFound, Selector, TrainingJob, TrainingSpec, events
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.evaluation.cutouts.scores import iou
+from slotpaint.library.photo.build import person_reader, record_of
+from slotpaint.library.photo.file import ARRAYS
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import backbone_folder
 from slotpaint.training.recipes.parts import learning
 from slotpaint.training.recipes.parts.merging import Linkage
 from slotpaint.training.recipes.parts.review import Review
@@ -93,6 +96,15 @@ def test_a_finished_run_learns_nothing_again_and_keeps_its_plan(trained, monkeyp
     assert TrainingJob(spec).run() == folder
     with pytest.raises(InputError, match="different settings"):
         slotpaint.train(spec.source, data_dir=spec.data_dir, slots=6, **OPTIONS)
+
+
+def test_a_record_keeps_no_tensor_alive(trained):
+    """Thousands of them would fragment the heap."""
+    spec, folder, *_ = trained
+    model = load_photo_model(folder, read_checkpoint(folder), torch.device("cpu"))
+    read_person = person_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
+    record = record_of("0.png", (spec.source / "0.png").read_bytes(), read_person)
+    assert [name for name in ARRAYS if not getattr(record, name).flags.owndata] == []
 
 
 def test_a_small_part_that_is_unlike_the_others_stays_apart():
