@@ -70,7 +70,8 @@ def create_app(
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
     runner = Runner(data_dir, catalogue.device.type)
-    read_only = bool(access and access.read_only)
+    access = access or Access()
+    read_only = access.read_only
 
     def warm_up() -> None:
         studio = catalogue.studio(DEFAULT_MODEL)
@@ -97,7 +98,7 @@ def create_app(
 
     @app.get("/", include_in_schema=False)
     def editor(request: Request) -> Response:
-        context = {"default_model": DEFAULT_MODEL, "version": app.version, "read_only": read_only}
+        context = {"default_model": DEFAULT_MODEL, "version": app.version, **access.for_pages()}
         return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY})
 
     @app.get("/health", tags=["Service"])
@@ -120,7 +121,7 @@ def create_app(
     handle_problems(app)
     # A request passes through these from the last to the first.
     app.add_middleware(Admission)
-    app.add_middleware(Gate, access=access or Access())
+    app.add_middleware(Gate, access=access, pages=pages)
     origins = [origin.rstrip("/") for origin in allow_origins]
     if origins:
         app.add_middleware(

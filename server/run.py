@@ -47,9 +47,10 @@ def serve(
 
     shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
     address = f"http://{shown}:{listener.getsockname()[1]}"
+    if access.token is not None:
+        address += f"/?token={access.token}"
     print(f"Slotpaint is at {address} (Ctrl-C stops it)", flush=True)
     if browser:
         # The socket already listens, so the page's request simply waits for the model.
-        page = address if access.token is None else f"{address}/?token={access.token}"
-        threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

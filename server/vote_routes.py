@@ -35,15 +35,14 @@ class VoteBody(Body):
     voter: Id
 
 
-def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Access | None) -> APIRouter:
+def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Access) -> APIRouter:
     router = APIRouter(tags=["Voting"])
     votes = Votes(data_dir)
-    read_only = bool(access and access.read_only)
 
     @router.get("/vote", include_in_schema=False)
     def page(request: Request) -> Response:
         headers = {"Content-Security-Policy": policy}
-        return pages.TemplateResponse(request, "vote.html", {"read_only": read_only}, headers=headers)
+        return pages.TemplateResponse(request, "vote.html", access.for_pages(), headers=headers)
 
     @router.get("/votes/pair")
     def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:
@@ -56,7 +55,7 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
     @router.post("/votes", status_code=204)
     def vote(body: VoteBody) -> Response:
         """Say which side of a pair looks more real. `voter` is any random id that a browser keeps."""
-        if read_only:
+        if access.read_only:
             return problem(403, "server: it is read-only, so no vote can be stored")
         votes.cast(body.study, body.pair, body.side, body.voter)
         return Response(status_code=204)
