@@ -1,5 +1,6 @@
 """The types that editing returns."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import png_bytes, shrink
 from slotpaint.imaging.sheets import mask_colour, overlay
+from slotpaint.saving import write_whole
 
 OVERLAY_OPACITY = 0.45
 
@@ -96,11 +98,17 @@ class Result(Shown):
         return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=None if stored.at else {"at"})})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture to a file. A `.png` includes its recipe, and Pillow writes any other format."""
-        if Path(path).suffix.lower() == ".png":
-            Path(path).write_bytes(self.png())
-        else:
-            self.image.save(Path(path))
+        """Write the picture to a file, whole or not at all. A `.png` includes its recipe; Pillow writes the rest."""
+        path = Path(path)
+        if (suffix := path.suffix.lower()) == ".png":
+            return write_whole({path: self.png()})
+        if suffix not in (formats := Image.registered_extensions()):
+            raise InputError("path", f"{path.name!r} must end in the suffix of a picture, such as .png or .jpg")
+        # Some of Pillow's writers read the name.
+        buffer = io.BytesIO()
+        buffer.name = str(path)
+        self.image.save(buffer, formats[suffix])
+        return write_whole({path: buffer.getvalue()})
 
 
 def with_shown_slots(result: Result, compose: Callable[..., Result]) -> Result:

@@ -26,6 +26,8 @@ from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import png_bytes
+from slotpaint.saving import write_whole
 
 NUMBER = r"\s*(-?\d*\.?\d+)\s*"
 FILL = "fill="
@@ -178,7 +180,7 @@ def cutout(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         result = studio.cutout(read_file(job.source), target)
-        job.output.write_bytes(result.png(recipe=False))
+        write_whole({job.output: result.png(recipe=False)})
         return result.warnings
 
     return run_jobs(picture_jobs(args.inputs, args.out), work)
@@ -220,11 +222,11 @@ def decompose(args: Namespace) -> int:
     def work(job: Job) -> list[str]:
         result = studio.decompose(read_file(job.source), at=_point(args.at or ""))
         job.output.mkdir(exist_ok=True)
-        result.save(job.output / "reconstruction.png")
+        files = {job.output / "reconstruction.png": result.png()}
         slots = []
         for index, slot in enumerate(result.slots):
             if slot.mask is not None:
-                slot.mask.save(job.output / f"mask-{index}.png")
+                files[job.output / f"mask-{index}.png"] = png_bytes(slot.mask)
             fields = ("concept", "area", "centre", "vector", "fingerprint")
             slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
         content = {
@@ -234,7 +236,7 @@ def decompose(args: Namespace) -> int:
             "warnings": result.warnings,
             "slots": slots,
         }
-        (job.output / "slots.json").write_text(json.dumps(content) + "\n", "utf-8")
+        write_whole(files | {job.output / "slots.json": json.dumps(content).encode() + b"\n"})
         return result.warnings
 
     return run_jobs(picture_jobs(args.inputs, args.out, suffix=""), work)

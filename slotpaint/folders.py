@@ -8,6 +8,7 @@ from platformdirs import user_data_path
 
 from slotpaint import checkpoints
 from slotpaint.errors import NotFound
+from slotpaint.saving import recover_folders
 
 DEFAULT_MODEL = "avatars"
 PHOTO_MODEL = "portraits"
@@ -25,6 +26,7 @@ def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
 
 def models_in(parent: Path) -> dict[str, Path]:
     """Return the model folders in `parent` by name. Hidden ones are still being written, and are left out."""
+    recover_folders(parent)
     folders = (path.parent for path in sorted(parent.glob("*/settings.json")))
     return {folder.name: folder for folder in folders if not folder.name.startswith(".")}
 
