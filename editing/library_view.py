@@ -15,7 +15,7 @@ from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES
 from slotpaint.imaging.pictures import shrink
-from slotpaint.library.concepts import ConceptLibrary, Tile
+from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
 
 KEPT_PREFIX = "kept-"
 SHOWN_OF_CONCEPT = 4
@@ -96,12 +96,14 @@ class LibraryView(ABC):
             lend_pictures(concepts[-1], functools.partial(self._examples, name))
         return concepts
 
-    def rename(self, concept: str, label: str) -> Concept:
-        """Change a concept's label. Its name, which requests use, stays."""
+    def rename(self, concept: str, label: str | None) -> Concept:
+        """Change a concept's label, or with None reset it. Its name, which requests use, stays."""
         self.built_in.check_concept(concept)
         if concept not in self.built_in.concepts:
             raise InputError("concept", f"{concept!r} stands for several concepts, and has no label of its own")
-        self._work.set_label(self._name, concept, label)
+        if label is not None and not label.strip():
+            raise InputError("label", "must not be blank")
+        self._work.set_label(self._name, concept, label or concept, self.built_in.concepts)
         return next(renamed for renamed in self.concepts(partial=True) if renamed.name == concept)
 
     def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:
@@ -111,6 +113,14 @@ class LibraryView(ABC):
         self.wait(partial)
         tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
         return self.gallery(tile for tile in tiles if colour in (None, tile.colour))
+
+    def matching(self, concept: str | None, colour: str | None) -> TileFilter | None:
+        """Return a test for the slots of a concept and a colour, or None if neither is given."""
+        check_colour(colour)
+        if concept is None and colour is None:
+            return None
+        concepts = None if concept is None else self.built_in.within(concept)
+        return lambda tile: colour in (None, tile.colour) and (concepts is None or tile.concept in concepts)
 
     def has_colour(self, id: str, colour: str) -> bool:
         """Return whether the library lists a slot under this colour."""

@@ -21,7 +21,7 @@ from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture, as_picture, as_pictures
 from slotpaint.imaging.masks import only_where
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT
@@ -251,9 +251,18 @@ class Studio(ABC):
         """
         return replace(target, strokes=())
 
+    def similar(
+        self, slot: Reference, k: int = 12, *, concept: str | None = None, colour: str | None = None
+    ) -> list[Tile]:
+        """Return the `k` library slots that are most like `slot`, best first, of all with this concept and colour."""
+        check_count(k)
+        only = self.library.matching(concept, colour)
+        with within("slot"):
+            return self.library.gallery(self._nearest(slot, k, only))
+
     @abstractmethod
-    def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
-        """Return the `k` library slots that are most like `slot`, best first."""
+    def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:
+        """Search the library for `similar`."""
 
     def suggest(
         self,

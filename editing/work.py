@@ -5,11 +5,13 @@ SQLite makes each write atomic, and lets several servers share the folder.
 
 import hashlib
 import json
+import unicodedata
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from slotpaint.errors import NotFound
+from slotpaint.errors import InputError, NotFound
 from slotpaint.stored import database
 
 VERSION = 1
@@ -44,6 +46,11 @@ class SavedPrompt:
     id: str
     name: str
     model: str
+
+
+def _plain(label: str) -> str:
+    """Return a label without what a reader would not tell apart: its case, its spacing and its encoding."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 class Work:
@@ -83,8 +90,22 @@ class Work:
     def labels(self, model: str) -> dict[str, str]:
         return dict(self._run("SELECT concept, label FROM labels WHERE model = ?", model))
 
-    def set_label(self, model: str, concept: str, label: str) -> None:
-        self._run("REPLACE INTO labels VALUES (?, ?, ?)", model, concept, label)
+    def set_label(self, model: str, concept: str, label: str, concepts: Collection[str] = ()) -> None:
+        """Label a concept, unless another of the model's `concepts` has that label or name.
+
+        A concept can always take its own name back. Another that was labelled so then gets its own name too.
+        """
+        with database(self.path, VERSION, TABLES) as connection:
+            # The write lock comes first, so that two servers cannot both find one label free.
+            connection.execute("BEGIN IMMEDIATE")
+            labels = dict(connection.execute("SELECT concept, label FROM labels WHERE model = ?", (model,)))
+            for other in concepts:
+                if other == concept or _plain(label) not in (_plain(other), _plain(labels.get(other, other))):
+                    continue
+                if label != concept:
+                    raise InputError("label", f"another concept is already called {label!r}")
+                connection.execute("DELETE FROM labels WHERE model = ? AND concept = ?", (model, other))
+            connection.execute("REPLACE INTO labels VALUES (?, ?, ?)", (model, concept, label))
 
     def rename_model(self, model: str, new: str | None) -> None:
         """File all of a model's work under a new name, or with None delete it."""

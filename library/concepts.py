@@ -3,7 +3,7 @@
 import random
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -22,6 +22,17 @@ class Tile:
     colour: str
     kept: bool = False
     score: float | None = None
+
+
+TileFilter = Callable[[Tile], bool]
+
+
+def nearest_tiles(
+    index: SlotIndex, tiles: Sequence[Tile], vector: Tensor, count: int, only: TileFilter | None = None
+) -> list[tuple[Tile, float]]:
+    """Search an index of `tiles` for the `count` nearest that pass a filter, and return them with their cosines."""
+    among = None if only is None else list(map(only, tiles))
+    return [(tiles[row], score) for row, score in index.search(vector, count, among)]
 
 
 class ConceptLibrary(ABC):
@@ -97,9 +108,9 @@ class Library(ConceptLibrary):
         """Return the id of a random slot of a concept."""
         return rng.choice(self.tiles(concept)).id
 
-    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+    def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[tuple[Tile, float]]:
         """Return the `count` slots that look most like `vector`, with their cosines, best first."""
-        return [(self._tiles[row], score) for row, score in self._index.search(vector, count)]
+        return nearest_tiles(self._index, self._tiles, vector, count, only)
 
     def concept_of(self, vector: Tensor) -> str:
         """Return the concept of the library slot that looks most like `vector`."""

@@ -1,6 +1,7 @@
 """All use of FAISS: nearest neighbours and K-means by the cosine of slots' appearance, and search by head pose."""
 
 import math
+from collections.abc import Sequence
 
 import faiss
 import numpy as np
@@ -42,9 +43,17 @@ class SlotIndex:
             self._index = cells
         self._index.add(rows)
 
-    def search(self, vector: Tensor, count: int) -> list[tuple[int, float]]:
-        """Return up to `count` rows and their cosines with `vector`, best first."""
-        scores, rows = self._index.search(_rows(vector[None], self._width), count)
+    def search(self, vector: Tensor, count: int, among: Sequence[bool] | None = None) -> list[tuple[int, float]]:
+        """Return up to `count` rows and their cosines with `vector`, best first. `among` marks the rows to search."""
+        options = None
+        if among is not None:
+            wanted = faiss.IDSelectorBatch(np.flatnonzero(among))
+            # The wanted rows may lie in any cell of a partition, so all are probed.
+            cells = getattr(self._index, "nlist", None)
+            options = (
+                faiss.SearchParametersIVF(sel=wanted, nprobe=cells) if cells else faiss.SearchParameters(sel=wanted)
+            )
+        scores, rows = self._index.search(_rows(vector[None], self._width), count, params=options)
         return [(int(row), float(score)) for row, score in zip(rows[0], scores[0], strict=True) if row >= 0]
 
 

@@ -5,7 +5,7 @@ import re
 import torch
 from torch import Tensor
 
-from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.concepts import Library, Tile, TileFilter, nearest_tiles
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.index import SlotIndex
 from slotpaint.model.interface import DrawingModel, Movable
@@ -55,11 +55,11 @@ class ObjectLibrary(Library):
     def within(self, concept: str) -> set[str]:
         return {tile.concept for tile in self.tiles(concept)}
 
-    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+    def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[tuple[Tile, float]]:
         if (kind := self.model.backgrounds_of(vector[None])[0]) not in self._kinds:
-            return super().nearest(vector, count)
+            return super().nearest(vector, count, only)
         tiles, _, index = self._kinds[kind]
-        return [(tiles[row], score) for row, score in index.search(vector, count)]
+        return nearest_tiles(index, tiles, vector, count, only)
 
     def concept_of(self, vector: Tensor) -> str:
         if not self.stored.grid or None not in self._kinds or (centre := self.model.centre_of(vector)) is None:

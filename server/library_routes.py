@@ -71,7 +71,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:
-        """Change a concept's label. Requests go on using its name."""
+        """Change a concept's label, or reset it with null. Requests go on using its name."""
         return replies.ConceptInfo.of(catalogue.studio(model).library.rename(name, body.label))
 
     @router.get("/models/{model}/concepts/{name}/slots")
@@ -113,7 +113,8 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
         slot = body.slot.reference("slot", context)
-        tiles = [replies.TileInfo.of(tile, studio) for tile in studio.similar(slot, body.k)]
+        found = studio.similar(slot, body.k, concept=body.concept, colour=body.colour)
+        tiles = [replies.TileInfo.of(tile, studio) for tile in found]
         ignored = [no_effect(name, "the search is by the slot's vector") for name in adjustment_of(slot).given]
         return replies.Similar(slots=tiles, warnings=context.with_warnings(ignored))
 

@@ -18,6 +18,7 @@ from slotpaint.editing.work import SavedPrompt
 from slotpaint.imaging.colours import SWATCHES
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.library.concepts import Tile
+from slotpaint.server.cards import card_html
 
 
 def encoded(picture: Image.Image | bytes) -> str:
@@ -53,6 +54,8 @@ class ModelInfo(BaseModel):
     max_slots: int
     description: str
     card: str
+    card_html: str
+    """The card as HTML that is safe to put in a page."""
     samples: list[str]
     abilities: list[Ability]
     featured_concept: str
@@ -82,6 +85,7 @@ class ModelInfo(BaseModel):
             max_slots=settings.max_slots,
             description=checkpoint.description,
             card=listing.card,
+            card_html=card_html(listing.card),
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
             abilities=listing.abilities,
             featured_concept=settings.featured_concept,

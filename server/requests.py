@@ -128,10 +128,12 @@ class VariationsBody(EditBody):
 
 
 class SimilarBody(ModelBody):
-    """A slot, and how many similar ones to find."""
+    """A slot, and how many similar ones to find among all those of this `concept` and `colour`."""
 
     slot: ReferenceBody
     k: int = Field(default=12, ge=1, le=MAX_LISTED)
+    concept: Name | None = None
+    colour: Name | None = None
 
 
 class LocateBody(ModelBody):
@@ -148,7 +150,7 @@ class KeepBody(Upload):
 
 
 class RenameBody(Body):
-    label: Label
+    label: Label | None = Field(description="Null gives the concept its name as its label again.")
 
 
 class SavePromptBody(ModelBody):

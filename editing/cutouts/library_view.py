@@ -14,7 +14,7 @@ from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import NotFound
 from slotpaint.imaging.pictures import digest, png_bytes, read_picture, shrink
 from slotpaint.imaging.thumbnails import SIZE
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.cutouts.build import colour_of
 from slotpaint.library.cutouts.concepts import CutoutLibrary
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT
@@ -105,9 +105,8 @@ class CutoutLibraryView(LibraryView):
         objects = [Cutout.of(small, mask) for mask in masks if mask.any()]
         return ImageOps.fit(Image.fromarray(emptied(self._model, small, objects)), (SIZE, SIZE))
 
-    def nearest(self, vector: Floats, is_object: bool, count: int) -> list[Tile]:
+    def nearest(self, vector: Floats, is_object: bool, count: int, only: TileFilter | None = None) -> list[Tile]:
         tiles = [tile for tile in self.kept.tiles() if (tile.concept != BACKGROUND_CONCEPT) == is_object]
-        scored = [replace(tile, score=float(vector @ self.kept.find(tile.id).vector)) for tile in tiles]
-        return sorted(scored + self.built_in.nearest(vector, is_object, count), key=lambda tile: -(tile.score or 0))[
-            :count
-        ]
+        scored = [replace(tile, score=float(vector @ self.kept.find(tile.id).vector)) for tile in filter(only, tiles)]
+        scored += self.built_in.nearest(vector, is_object, count, only)
+        return sorted(scored, key=lambda tile: -(tile.score or 0))[:count]

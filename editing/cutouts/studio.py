@@ -41,7 +41,6 @@ from slotpaint.editing.studio import (
     ComposeRequest,
     EditRequest,
     Studio,
-    check_count,
 )
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
@@ -49,7 +48,7 @@ from slotpaint.folders import stored_name
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.cutouts.concepts import CutoutLibrary
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, FILE, OBJECT_CONCEPT, WHOLE_PICTURE, Entry
 from slotpaint.library.rebuilt import rebuilt_folder
@@ -316,18 +315,16 @@ class CutoutStudio(Studio):
                 resolver.warn_if_crowded(key)
         return self._drawn(drawings, resolver, masks=False)
 
-    def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
-        check_count(k)
+    def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:
         resolver = self._resolver()
-        with within("slot"):
-            # An upload's vector is enough, so its picture need not come with it.
-            slot = innermost(slot) or slot
-            if isinstance(slot, Slot) and len(slot.vector) and (named := UploadId.of(slot.id)):
-                is_object = not named.concept.startswith((BACKGROUND_CONCEPT, WHOLE_PICTURE))
-                return self.library.gallery(self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k))
-            resolver.receive_all([slot])
-            items = resolver.resolve(slot)
-        return self.library.gallery(self.library.nearest(items[0].vector, bool(items[0].cutout), k)) if items else []
+        # An upload's vector is enough, so its picture need not come with it.
+        slot = innermost(slot) or slot
+        if isinstance(slot, Slot) and len(slot.vector) and (named := UploadId.of(slot.id)):
+            is_object = not named.concept.startswith((BACKGROUND_CONCEPT, WHOLE_PICTURE))
+            return self.library.nearest(resolver.checked_vector(slot).numpy(), is_object, k, only)
+        resolver.receive_all([slot])
+        items = resolver.resolve(slot)
+        return self.library.nearest(items[0].vector, bool(items[0].cutout), k, only) if items else []
 
     def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
         resolver = self._resolver()

@@ -20,7 +20,7 @@ from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.imaging.pictures import read_picture, to_image
 from slotpaint.imaging.thumbnails import cut_out
-from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.concepts import Library, Tile, TileFilter, nearest_tiles
 from slotpaint.library.index import SlotIndex
 from slotpaint.model.interface import DrawingModel
 
@@ -70,10 +70,10 @@ class KeptSlots(Kept):
             raise NotFound("id", f"the library has no slot {id!r}")
         return slot
 
-    def nearest(self, vector: Tensor, count: int) -> list[tuple[Tile, float]]:
+    def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[tuple[Tile, float]]:
         slots, index = self._current()
         tiles = [_tile(slot) for slot in slots.values()]
-        return [(tiles[row], score) for row, score in index.search(vector, count)] if index else []
+        return nearest_tiles(index, tiles, vector, count, only) if index else []
 
     def thumbnail(self, id: str) -> Image.Image:
         slot = self.find(id)

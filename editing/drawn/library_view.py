@@ -13,7 +13,7 @@ from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
 from slotpaint.editing.references import Slot
 from slotpaint.editing.work import Work
 from slotpaint.imaging.thumbnails import cut_out
-from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.concepts import Library, Tile, TileFilter
 from slotpaint.library.objects import cell_named
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import DrawingModel, Movable, Prompt
@@ -40,9 +40,9 @@ class DrawnLibraryView(LibraryView):
         entry, vector = self.built_in.find(id)
         return Slot(vector.tolist(), entry.concept, id, fingerprint)
 
-    def nearest(self, vector: Tensor, count: int) -> list[Tile]:
+    def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[Tile]:
         """Return the `count` slots, kept or built in, that look most like `vector`, best first."""
-        hits = self.kept.nearest(vector, count) + self.built_in.nearest(vector, count)
+        hits = self.kept.nearest(vector, count, only) + self.built_in.nearest(vector, count, only)
         return [replace(tile, score=score) for tile, score in sorted(hits, key=lambda hit: -hit[1])[:count]]
 
     @torch.inference_mode()

@@ -22,14 +22,14 @@ from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Reference, Selector, Slot, innermost, plain_selector
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
+from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import photo_model, stored_name
 from slotpaint.imaging.framing import SQUARE, Frame, Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import mask_images
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.rebuilt import load_library
 from slotpaint.model.checkpoint import load_model
 from slotpaint.model.decoding.batch import decode
@@ -176,11 +176,9 @@ class DrawnStudio(Studio):
         return [self._result(picture, slots, resolver, frame) for picture, slots in drawn]
 
     @torch.inference_mode()
-    def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
-        check_count(k)
-        with within("slot"):
-            resolved = self._resolver().resolve(slot)
-        return self.library.gallery(self.library.nearest(stack(resolved).mean(0), k)) if resolved else []
+    def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:
+        resolved = self._resolver().resolve(slot)
+        return self.library.nearest(stack(resolved).mean(0), k, only) if resolved else []
 
     @torch.inference_mode()
     def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:

@@ -16,7 +16,7 @@ from slotpaint.editing.references import Slot
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.index import SlotIndex, nearest_poses
 from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
 from slotpaint.library.photo.people import PersonReading
@@ -153,8 +153,9 @@ class PhotoLibraryView(LibraryView):
         candidates = self.kept.candidates(concept) + self.built_in.candidates(concept)
         return [candidate for candidate in candidates if colour in (None, candidate.tile.colour)]
 
-    def nearest(self, vector: Floats, concept: str, count: int) -> list[Tile]:
-        return _by_appearance(self._candidates(concept), vector, count)
+    def nearest(self, vector: Floats, concept: str, count: int, only: TileFilter | None = None) -> list[Tile]:
+        candidates = [candidate for candidate in self._candidates(concept) if only is None or only(candidate.tile)]
+        return _by_appearance(candidates, vector, count)
 
     def suiting(self, portrait: Portrait, concept: str, colour: str | None, partial: bool) -> list[Tile]:
         """Rank a concept's slots by how well they suit a head. Poor donors go last, followed by the head's own part."""

@@ -33,7 +33,7 @@ from slotpaint.folders import stored_name
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.concepts import Tile
+from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.photo.concepts import load_photo_library
 from slotpaint.library.photo.people import PersonReading
 from slotpaint.memory import room_to_edit
@@ -256,12 +256,9 @@ class PhotoStudio(Studio):
         with within("target"):
             return Selector(concept=resolver.concepts[resolver.select(reading, target)])
 
-    def similar(self, slot: Reference, k: int = 12) -> list[Tile]:
-        check_count(k)
-        with within("slot"):
-            if (appearance := self._resolver().appearance(slot)) is None:
-                return []
-        return self.library.gallery(self.library.nearest(*appearance, k))
+    def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:
+        appearance = self._resolver().appearance(slot)
+        return [] if appearance is None else self.library.nearest(*appearance, k, only)
 
     def suggest(
         self,

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from cachetools import LRUCache, cached
 
 from slotpaint.errors import NotFound
 from slotpaint.imaging.framing import Bounds
-from slotpaint.library.concepts import ConceptLibrary, Tile
+from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter, nearest_tiles
 from slotpaint.library.cutouts.build import cell_of
 from slotpaint.library.cutouts.file import (
     BACKGROUND_CONCEPT,
@@ -45,7 +46,8 @@ class CutoutLibrary(ConceptLibrary):
         for is_object in (False, True):
             if entries := [entry for entry in self.entries if bool(entry.number) == is_object]:
                 vectors = torch.from_numpy(np.stack([self._found[entry.id][1] for entry in entries]))
-                self._searched[is_object] = entries, SlotIndex(vectors, vectors.shape[1])
+                tiles = [Tile(entry.id, entry.concept, entry.colour) for entry in entries]
+                self._searched[is_object] = tiles, SlotIndex(vectors, vectors.shape[1])
         self._open = cached(LRUCache(OPEN_PICTURES), lock=threading.Lock())(load_picture)
 
     def _names(self) -> Collection[str]:
@@ -72,13 +74,14 @@ class CutoutLibrary(ConceptLibrary):
         """Return an entry's picture and all its objects."""
         return self._open(self._found[entry.id][2] / PICTURES, entry.key)
 
-    def nearest(self, vector: Floats, is_object: bool, count: int) -> list[Tile]:
+    def nearest(self, vector: Floats, is_object: bool, count: int, only: TileFilter | None = None) -> list[Tile]:
         """Return the objects, or the backgrounds, that look most like a vector."""
         if is_object not in self._searched:
             return []
-        entries, index = self._searched[is_object]
-        hits = ((entries[row], score) for row, score in index.search(torch.tensor(vector), count))
-        return [Tile(entry.id, entry.concept, entry.colour, score=score) for entry, score in hits]
+        tiles, index = self._searched[is_object]
+        return [
+            replace(tile, score=score) for tile, score in nearest_tiles(index, tiles, torch.tensor(vector), count, only)
+        ]
 
     def concept_of(self, vector: Floats, bounds: Bounds) -> str:
         """Return an object's concept: its cell if the library is a grid, and otherwise that of the most similar one."""
