@@ -17,13 +17,13 @@ from slotpaint.evaluation.features import Features, frechet_distance
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
-from slotpaint.evaluation.sheets import attention_sheet, strip
+from slotpaint.evaluation.sheets import mask_sheet, strip
 from slotpaint.events import Meter
 
 Figures = dict[str, Any]
 # So many of a set's first pictures are kept, for the discriminator, the voters and the report.
 KEPT = 2000
-ATTENTION_ROWS = 4
+MASK_ROWS = 4
 LEAST_ERROR = 1e-6
 
 
@@ -137,8 +137,8 @@ class Evaluator:
                     overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
                 if not numbers.start:
                     result.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
-                    shown = slice(ATTENTION_ROWS)
-                    result.sheets["attention"] = attention_sheet(block.pictures[shown], encoded[shown])
+                    shown = slice(MASK_ROWS)
+                    result.sheets["masks"] = mask_sheet(block.pictures[shown], encoded[shown])
                 yield drawn
 
         sample = self._sample(f"{evaluated.name}: reconstructions", real.count, redrawn())

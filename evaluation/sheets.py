@@ -45,7 +45,7 @@ def edit_sheet(score: EditScore) -> Image.Image:
     return sheet([[score.sheet.resize(size, box, (x, y, x + side, y + side)) for x in across] for y in down])
 
 
-def attention_sheet(pictures: Tensor, splits: Sequence[PictureSlots]) -> Image.Image:
+def mask_sheet(pictures: Tensor, splits: Sequence[PictureSlots]) -> Image.Image:
     """Return a sheet with a row for each picture: the picture, and then what each of its slots shows of it."""
     rows = []
     for picture, split in zip(pictures, splits, strict=True):

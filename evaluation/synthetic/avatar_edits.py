@@ -1,10 +1,11 @@
 """Score swaps of an avatar's parts against what the renderer draws for the very same swap."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import torch
+from PIL import Image
 
 from slotpaint.evaluation.judging import SCORED_SIZE, Attempt, EditScore, score
 from slotpaint.evaluation.models import EvaluatedModel
@@ -83,3 +84,18 @@ def score_swaps(evaluated: EvaluatedModel, fresh: Fresh, cases: int) -> dict[str
                 yield Attempt([misses[SOURCE], misses[DONOR]], reply, misses.pop(TRUTH), misses)
 
     return {f"swap the {part}": score(attempts(part)) for part in track(OPTIONS, f"{evaluated.name}: edits")}
+
+
+def score_requests(
+    swap: Callable[[Image.Image, Image.Image], Image.Image], part: str, cases: int, seed: int, size: int = SIDE
+) -> EditScore:
+    """Score `swap`, which is given a source and a donor of `size` pixels, and must find the `part` by its name."""
+
+    def attempt(case: int) -> Attempt:
+        rng = random.Random(f"slotpaint evaluation requests {seed} {case}")
+        results = outcomes(part, *(draw_options(rng) for _ in range(2 + STRANGERS)))
+        given = [avatars.render(results[name], size) for name in (SOURCE, DONOR)]
+        misses = {name: _rendered(tuple(options.items()))[0] for name, options in results.items()}
+        return Attempt(given, swap(*given), misses.pop(TRUTH), misses)
+
+    return score(map(attempt, range(cases)))

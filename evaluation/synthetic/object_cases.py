@@ -22,7 +22,7 @@ BACKGROUND_POINTS = ((0.04, 0.04), (0.04, 0.96))
 
 
 class Unusable(Exception):
-    """The object is hidden, or there is no room. Another case is drawn."""
+    """The object is hidden, there is no room, or the edit would change nothing. Another case is drawn."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +186,8 @@ def background_swap(background: int, world: TracedWorld, rng: random.Random) -> 
     """Return a case that swaps the wall, if `background` is 0, or the floor, if it is 1."""
     scene = world.scene(rng)
     donor = world.scene(rng)
+    if scene.backgrounds[background] == donor.backgrounds[background]:
+        raise Unusable
 
     def taking(*backgrounds: int) -> Scene[Solid]:
         return replace(scene, backgrounds=tuple((donor if n in backgrounds else scene).backgrounds[n] for n in (0, 1)))

@@ -24,15 +24,17 @@ SCATTERED: dict[str, Maker] = {
     "replace": cases_of.replacement,
     "move": cases_of.move,
 }
+SWAPS: dict[str, Maker] = {
+    "swap the object": cases_of.replacement,
+    "swap the wall": partial(cases_of.background_swap, 0),
+    "swap the floor": partial(cases_of.background_swap, 1),
+}
 EDITS: dict[str, dict[str, Maker]] = {
     "scenes": SCATTERED,
     "textured-scenes": SCATTERED,
     "stacks": {"replace": cases_of.replacement},
-    "shapes": {
-        "swap the object": cases_of.replacement,
-        "swap the wall": partial(cases_of.background_swap, 0),
-        "swap the floor": partial(cases_of.background_swap, 1),
-    },
+    "shapes": SWAPS,
+    "rooms": SWAPS,
     "digits": {"swap the digit": cases_of.digit_swap},
 }
 # These carry an object to another place, which only a slot with a centre allows.

@@ -88,7 +88,7 @@ def test_the_command_takes_every_measure_with_dinov2(home, tmp_path, capsys, mon
 
     said = capsys.readouterr()
     assert f"{model['composition']['frechet']:.1f}" in said.out and "\r" not in said.err
-    assert f"{model['composition']['frechet']:,.1f}" in page and "Attention maps" in page and "row-3-column-3" in page
+    assert f"{model['composition']['frechet']:,.1f}" in page and "Slot masks" in page and "row-3-column-3" in page
     assert "FID" not in re.sub(r'"data:[^"]*"', "", page) + said.out + json.dumps(report)
     assert set(re.findall(r'(?:src|href)="([^,"]*)', page)) == {"data:image/png;base64"}
 
