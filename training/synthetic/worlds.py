@@ -1,5 +1,6 @@
 """The built-in data sets of objects. Each draws a scene from a seed, and renders any scene, edited or not."""
 
+import colorsys
 import math
 import os
 import random
@@ -180,6 +181,30 @@ class Shapes(TracedWorld):
         return replace(scene, objects=(solid.on_floor(rng.uniform(-1.05, 0.95), rng.uniform(-0.7, 0.7)),))
 
 
+class Rooms(Shapes):
+    """A world like 3D Shapes: one large solid near the middle, and ten hues for each surface."""
+
+    description = (
+        "It knows one large cube, sphere or cylinder in a room. It, the wall and the floor have one of ten hues."
+    )
+    tracer = RayTracer((0, -9, 3.6), (0, 0, 1.0), 0.19, (-0.6, -0.45, 0.8), 2.0)
+    HUES = 10
+
+    def _paint(self, rng: random.Random, saturation: float, value: float) -> Paint:
+        colour = colorsys.hsv_to_rgb(rng.randrange(self.HUES) / self.HUES, saturation, value)
+        return Paint(colour, colour)
+
+    def solid(self, rng: random.Random) -> Solid:
+        return _upright(rng, self._paint(rng, 0.9, 0.95), rng.uniform(0.7, 1))
+
+    def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
+        return self._paint(rng, 0.4, 1), self._paint(rng, 0.55, 0.75)
+
+    def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
+        [solid] = scene.objects
+        return replace(scene, objects=(solid.on_floor(rng.uniform(-0.3, 0.3), 0),))
+
+
 @dataclass(frozen=True)
 class Digit:
     number: int
@@ -245,6 +270,7 @@ WORLDS: dict[str, World[Any]] = {
     "scenes": Scenes(),
     "stacks": Stacks(),
     "shapes": Shapes(),
+    "rooms": Rooms(),
     "digits": Digits(),
     "textured-scenes": TexturedScenes(),
 }
