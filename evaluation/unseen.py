@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 from slotpaint.errors import InputError
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
+from slotpaint.training.data.copies import Copies, thumbnail
 from slotpaint.training.data.dataset import HELD_OUT, Dataset, Example, held_out_keys, write_dataset
 from slotpaint.training.data.sources import Source, Wanted
 from slotpaint.training.find_source import find_source
@@ -43,6 +45,16 @@ class History:
     def partial(self) -> bool:
         """Whether the model was trained here, on pictures that are no longer all listed."""
         return self.data is None and bool(self.held_out)
+
+    @cached_property
+    def _copies(self) -> Copies:
+        assert self.data is not None
+        pictures = self.data.large[: self.data.trained_on].numpy()
+        return Copies(torch.stack([thumbnail(Image.fromarray(picture)) for picture in pictures]))
+
+    def saw(self, key: str, picture: Image.Image) -> bool:
+        """Return whether the model saw this picture or, as far as its run tells, a resized or recompressed copy."""
+        return key in self.seen or (self.data is not None and bool(self._copies.of(thumbnail(picture))))
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,8 @@ def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) ->
     rows = [
         row
         for row in data.held_out_rows().tolist()
-        if all(data.keys[row] in h.held_out if h.partial else data.keys[row] not in h.seen for h in histories)
+        if all(data.keys[row] in h.held_out for h in histories if h.partial)
+        and not any(h.saw(data.keys[row], Image.fromarray(data.large[row].numpy())) for h in histories)
     ]
     if len(rows) < FEWEST:
         raise _too_few("images", len(rows), f"the run of {evaluated.name!r}")
@@ -98,11 +111,11 @@ def _held_out(models: Sequence[EvaluatedModel], histories: Sequence[History]) ->
 
 def _examples(source: Source, histories: Sequence[History], wanted: Wanted, only: set[str] | None) -> Iterator[Example]:
     """Yield the source's examples that no model saw. If `only` is given, their keys must be in it."""
-    seen = set[str]().union(*(history.seen for history in histories))
+    seen = sum(len(history.seen) for history in histories)
     count = 0
     most = wanted.count if only is None else min(wanted.count, len(only))
-    for example in source.examples(replace(wanted, count=most + len(seen) if only is None else sys.maxsize)):
-        if example.key not in seen and (only is None or example.key in only):
+    for example in source.examples(replace(wanted, count=most + seen if only is None else sys.maxsize)):
+        if (only is None or example.key in only) and not any(h.saw(example.key, example.picture) for h in histories):
             yield example
             if (count := count + 1) == most:
                 break

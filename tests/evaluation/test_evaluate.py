@@ -152,6 +152,11 @@ def test_only_pictures_that_training_never_saw_are_used(evaluate, home, tmp_path
     grown = draw_pictures(tmp_path / "grown", range(PICTURES + 10))
     assert evaluate("mine", samples=50, images=grown)["samples"] == (HELD_OUT + 10) // 2
 
+    (tmp_path / "copies").mkdir()
+    for file in grown.iterdir():
+        Image.open(file).resize((96, 96)).save(tmp_path / "copies" / f"{file.stem}.jpg")
+    assert evaluate("mine", samples=50, images=tmp_path / "copies")["samples"] == (HELD_OUT + 10) // 2
+
     # With no run, the trained-on pictures are not all known, so only the listed ones are safe.
     shutil.copytree(home / "models/mine", home / "models/shared")
     assert evaluate("shared", samples=50, images=grown)["samples"] == HELD_OUT // 2

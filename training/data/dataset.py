@@ -1,9 +1,10 @@
 """A data set on disk: uint8 arrays that are written once and then memory-mapped."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.events import say
 from slotpaint.saving import whole_folder
 from slotpaint.stored import stored_json
+from slotpaint.training.data.copies import Copies, thumbnail
 
 HELD_OUT = "held_out.json"
 HELD_OUT_VERSION = 1
@@ -36,6 +39,10 @@ class Example:
     """For each part, whether this picture is what a prompt without that part should draw."""
 
 
+def _most_held_out(count: int, group_size: int) -> int:
+    return min(MOST_HELD_OUT, max(1, count // 10 // group_size) * group_size)
+
+
 class Dataset:
     """The examples in a folder that `write_dataset` filled. The last `held_out` are never trained on."""
 
@@ -49,7 +56,7 @@ class Dataset:
         count = len(self.keys)
         small = index["image_size"]
         large = index["output_size"]
-        self.held_out = min(MOST_HELD_OUT, max(1, count // 10 // self.group_size) * self.group_size)
+        self.held_out: int = index.get("held_out") or _most_held_out(count, self.group_size)
         self.trained_on = count - self.held_out
         self.relatives = torch.tensor(index["kin"], dtype=torch.long) + torch.arange(count)[:, None]
         self.has_relatives = self.relatives.numel() > 0
@@ -100,31 +107,52 @@ class Dataset:
         return rows
 
 
+def _move_last(chosen: set[int], files: Iterable[Path], columns: Collection[list[Any]]) -> None:
+    """Exchange rows of the arrays in `files`, and of `columns`, so that the `chosen` rows are the last."""
+    count = max(map(len, columns))
+    last = set(range(count - len(chosen), count))
+    arrays = [np.memmap(file, np.uint8, "r+").reshape(count, -1) for file in files if file.stat().st_size]
+    for a, b in zip(sorted(chosen - last), sorted(last - chosen), strict=True):
+        for array in arrays:
+            array[[a, b]] = array[[b, a]]
+        for column in columns:
+            column[a], column[b] = column[b], column[a]
+
+
 def write_dataset(
     folder: Path, examples: Iterable[Example], sides: tuple[int, int], parts: Sequence[str] = (), group_size: int = 1
 ) -> Dataset:
     """Stream examples to disk. The folder appears only once it is whole, and `parts` is read only then.
 
-    `sides` are the sizes at which a model reads and paints.
+    `sides` are the sizes at which a model reads and paints. The last examples are held out, except that a picture and
+    its resized or recompressed copies stay on one side. Groups are rendered, and have no such copies.
     """
     columns: dict[str, list[object]] = {"keys": [], "names": [], "kin": [], "absent": []}
+    thumbnails = bytearray()
     image_size, output_size = sides
-    with (
-        whole_folder(folder) as partial,
-        (partial / "small.bin").open("wb") as small,
-        (partial / "large.bin").open("wb") as large,
-        (partial / "labels.bin").open("wb") as labels,
-    ):
-        for example in examples:
-            small.write(example.picture.resize((image_size,) * 2, Image.Resampling.BOX).tobytes())
-            if output_size != image_size:
-                large.write(example.picture.tobytes())
-            if example.labels is not None:
-                labels.write(example.labels.tobytes())
-            row = (example.key, example.name, example.relatives, example.absent)
-            for column, value in zip(columns.values(), row, strict=True):
-                column.append(value)
+    with whole_folder(folder) as partial:
+        files = [partial / f"{name}.bin" for name in ("small", "large", "labels")]
+        with files[0].open("wb") as small, files[1].open("wb") as large, files[2].open("wb") as labels:
+            for example in examples:
+                small.write(example.picture.resize((image_size,) * 2, Image.Resampling.BOX).tobytes())
+                if output_size != image_size:
+                    large.write(example.picture.tobytes())
+                if example.labels is not None:
+                    labels.write(example.labels.tobytes())
+                if group_size == 1:
+                    thumbnails += thumbnail(example.picture).numpy().tobytes()
+                row = (example.key, example.name, example.relatives, example.absent)
+                for column, value in zip(columns.values(), row, strict=True):
+                    column.append(value)
         index = {"parts": parts, "family": group_size, "image_size": image_size, "output_size": output_size}
+        if thumbnails:
+            count = len(columns["keys"])
+            copies = Copies(torch.frombuffer(thumbnails, dtype=torch.uint8).view(count, -1))
+            if held_out := copies.separable(_most_held_out(count, 1)):
+                _move_last(held_out, files, columns.values())
+                index["held_out"] = len(held_out)
+            else:
+                say("The pictures are nearly copies of each other, so the held-out scores will flatter the model.")
         (partial / "index.json").write_text(json.dumps(index | columns), "utf-8")
     return Dataset(folder)
 
