@@ -3,8 +3,10 @@
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -116,11 +118,13 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def _setting(text: str) -> tuple[str, object]:
+    """Parse `KEY=VALUE`. The value is true or false in any case, a number or other JSON, or else text as it stands."""
     key, value = _pair(text)
-    try:
-        return key, json.loads(value.lower())
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"{value!r} is not a number, true or false") from error
+    if (word := value.strip().lower()) in ("true", "false", "null"):
+        return key, json.loads(word)
+    with suppress(ValueError):
+        return key, json.loads(value)
+    return key, float(value) if re.fullmatch(r"[-+]?(\d*\.\d+|\d+\.)(e[-+]?\d+)?", word) else value
 
 
 def _edit_files(args: argparse.Namespace) -> int:
@@ -209,7 +213,7 @@ def build_parser() -> argparse.ArgumentParser:
         default=[],
         type=_setting,
         metavar="KEY=VALUE",
-        help="change a setting",
+        help="change a setting to a number, true, false or text",
     )
     train.add_argument("--threads", type=int, help="default: one a core")
     train.set_defaults(run=_train)

@@ -35,7 +35,7 @@ class TrainingSpec:
     """A folder of label images, or whether to use a built-in data set's own."""
     pictures: int | None = None
     """How many pictures to read before the minutes start. By default it is as many as the time allows."""
-    settings: Mapping[str, bool | int | float] | None = None
+    settings: Mapping[str, bool | int | float | str] | None = None
     """Changes to the preset's settings."""
     threads: int | None = None
     data_dir: str | os.PathLike[str] | None = None

@@ -1,11 +1,12 @@
 import json
+import shlex
 import socket
 
 import pytest
 from PIL import Image
 
 import slotpaint
-from slotpaint.cli import main
+from slotpaint.cli import build_parser, main
 
 BOB = {"topVariant": "bob", "hairColor": "#d6b370"}
 
@@ -124,3 +125,29 @@ def test_a_part_is_recoloured_and_nudged(run, capsys):
     new = slotpaint.Adjusted(slotpaint.FromPicture("friend.jpg", "hair"), shift=(0, 0.02), flip=True, colour="#36c")
     assert Image.open("blue.png").tobytes() == studio.replace("me.png", "hair", new).image.tobytes()
     assert run(*hair, "--colour", "blurple") == 1 and "not a colour" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("Toy", "Toy"),
+        ("wall floor", "wall floor"),
+        ('"7"', "7"),
+        ("a=B", "a=B"),
+        ("True", True),
+        ("1E-3", 0.001),
+        (".5", 0.5),
+    ],
+)
+def test_a_setting_keeps_its_case_and_its_command_repeats_it(text, value):
+    settings = dict(build_parser().parse_args(["train", "scenes", "--set", f"thing={text}"]).settings)
+    assert settings == {"thing": value} and type(settings["thing"]) is type(value)
+    words = shlex.split(slotpaint.TrainingSpec("scenes", settings=settings).command())
+    assert dict(build_parser().parse_args(words[1:]).settings) == settings
+
+
+@pytest.mark.parametrize("preset", ["compact", "mixture", "3dshapes"])
+@pytest.mark.parametrize("name", ["image_size", "slots"])
+def test_text_for_a_number_is_refused_by_name(run, capsys, preset, name):
+    assert run("train", "avatars", "--preset", preset, "--set", f"{name}=Big") == 1
+    assert capsys.readouterr().err.startswith(f"slotpaint train: {name}: ")
