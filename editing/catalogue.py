@@ -30,6 +30,8 @@ from slotpaint.model.portraits import KeepsPixels
 
 logger = logging.getLogger(__name__)
 
+OTHER_WEIGHTS = "The model has changed since this picture was saved, so its slots were read afresh from the picture."
+
 
 Ability = Literal["complete", "move", "compare", "keep_pixels", "heads", "suggest", "download", "outline", "transform"]
 
@@ -143,13 +145,16 @@ class Catalogue:
         return preferred if preferred in same else next(iter(same), recipe.model)
 
     def open(self, picture: Image.Image, model: str, at: Point | None = None) -> tuple[Result, bool]:
-        """Open a picture with its recipe's model, or else with `model`. Also return whether a recipe was used.
+        """Open a picture with its recipe's model, or else with `model`. Also return whether its slots were restored.
 
         If the recipe cannot be used, the picture is still opened, with a warning.
         """
         try:
             if recipe := read_recipe(picture):
-                return self.studio(self._maker_of(recipe, model)).open(picture, recipe, at=at), True
+                result = self.studio(self._maker_of(recipe, model)).open(picture, recipe, at=at)
+                if not (restored := result.fingerprint == recipe.fingerprint):
+                    result.warnings.append(OTHER_WEIGHTS)
+                return result, restored
             problems = []
         except NotReady:
             raise

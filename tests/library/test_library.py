@@ -12,7 +12,7 @@ from slotpaint.imaging.colours import SWATCHES, colour_name
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.library.build import DUPLICATE_COSINE
 from slotpaint.library.file import LibraryFile
-from slotpaint.library.index import appearance
+from slotpaint.library.index import SlotIndex, appearance
 from slotpaint.model.checkpoint import save_checkpoint
 
 RED_AFRO = {"topVariant": "fro", "hairColor": "#c93305"}
@@ -117,5 +117,14 @@ def test_users_work_survives_a_change_of_weights(kit, tmp_path):
     assert new.similar(FromPicture(kit.avatar(**RED_AFRO), "hair"), 1)[0].id == tile.id
     assert {concept.name: concept.label for concept in new.library.concepts()}["hair"] == "Cheveux"
     opened, restored = catalogue.open(read_picture(export.png()), "avatars")
-    assert (restored, opened.model) == (True, "mine")
+    assert (restored, opened.model) == (False, "mine")
+    assert ["model has changed" in warning for warning in opened.warnings] == [True]
     assert kit.psnr(new.compose(opened.slots).image, export.image) > 31
+
+
+def test_a_filtered_search_of_a_partitioned_index_reaches_every_cell(monkeypatch):
+    monkeypatch.setattr("slotpaint.library.index.LARGEST_EXACT", 100)
+    vectors = torch.randn(2500, 8, generator=torch.Generator().manual_seed(0))
+    far = (appearance(vectors, 8) @ vectors[0]).argsort()[:5].tolist()
+    found = SlotIndex(vectors, 8).search(vectors[0], 12, [row in far for row in range(len(vectors))])
+    assert [row for row, _ in found] == far[::-1]
