@@ -7,6 +7,7 @@ but does not know where its objects are, their positions come from the masks.
 import math
 import random
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import combinations
 from statistics import median_high
@@ -14,8 +15,10 @@ from statistics import median_high
 import numpy as np
 from numpy.typing import NDArray
 
+from slotpaint.editing.drawn.settling import any_on_one_spot, scattered, stacked, supports_needed
 from slotpaint.editing.placement import Geometry, Placement
-from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference
+from slotpaint.editing.prompts import stack
+from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference, Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.library.concepts import Library
@@ -148,6 +151,43 @@ class Arranger:
             for _ in range(TRIES)
         )
         return [Placed(FromConcept(concept), place) for tower in max(tries, key=gap) for place in tower]
+
+    def _centres_of(self, slots: Sequence[Slot]) -> dict[int, Point]:
+        """Return the centres of a prompt's objects, by their places in it."""
+        if not (slots and isinstance(library := self._library, ObjectLibrary)):
+            return {}
+        centres = enumerate(map(library.model.centre_of, stack(slots)))
+        return {number: centre for number, centre in centres if centre}
+
+    def is_crowded(self, slots: Sequence[Slot]) -> bool:
+        """Return whether two objects of a prompt stand on one spot."""
+        centres = list(self._centres_of(slots).values())
+        return len(centres) > 1 and any_on_one_spot(centres, self.placement)
+
+    def supports(self, given: Sequence[Slot], added: Sequence[Slot]) -> list[Reference]:
+        """Return random blocks, as many as `added` has too few to fill the gaps under those of `given`."""
+        if not (self._stacks and (scene := self._settings.scene)):
+            return []
+        lacking = supports_needed([*self._centres_of(given).values()], self.placement) - len(self._centres_of(added))
+        room = self._settings.max_slots - len(given) - len(added)
+        return [FromConcept(scene.object_concept)] * min(lacking, room)
+
+    @property
+    def _stacks(self) -> bool:
+        return self.arrangement == "tower" and bool(self.placement.levels)
+
+    def settled(self, given: Sequence[Slot], added: Sequence[Slot], moved: Callable[[Slot, Point], Slot]) -> list[Slot]:
+        """Return `added` with each object on a free spot, or on a tower. Any that has no room is left out."""
+        if not (wanted := self._centres_of(added)):
+            return list(added)
+        rule = stacked if self._stacks else scattered
+        found = rule([*self._centres_of(given).values()], [*wanted.values()], self.placement)
+        places = dict(zip(wanted, found, strict=True))
+        return [
+            moved(slot, place) if (place := places.get(number)) and place != wanted[number] else slot
+            for number, slot in enumerate(added)
+            if places.get(number, True)
+        ]
 
     def draw(self, rng: random.Random, objects: int | None = None, towers: int = 1) -> list[Reference]:
         """Return a random prompt with `objects` objects in all, or by default as many as in a training picture."""

@@ -114,6 +114,10 @@ class DrawnResolver(Resolver[Slot]):
             for slot, vector, way in zip(slots, arrived, ways.tolist(), strict=True)
         ]
 
+    def moved_to(self, slot: Slot, place: Point) -> Slot:
+        """Move one object to a point of the model's square."""
+        return self._moved([slot], place)[0]
+
     def _adjusted(self, slots: Sequence[Slot], adjustment: Adjustment) -> list[Slot]:
         """Adjust slots. An object is shifted by its vector, so that the model draws it where it then stands."""
         if not adjustment.given:

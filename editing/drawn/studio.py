@@ -20,7 +20,7 @@ from slotpaint.editing.drawn.reading import Reading, read_all, reframed
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
-from slotpaint.editing.references import Reference, Selector, Slot, innermost, plain_selector
+from slotpaint.editing.references import Reference, Selector, Slot, has_place, innermost, plain_selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio
 from slotpaint.editing.work import Work
@@ -36,6 +36,7 @@ from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Completable, Decoder, Prompt
 
 READ_AT_ONCE = 16
+ONE_SPOT = "Two objects stand on one spot, so one hides the other. Move one of them, or remove it."
 
 
 class DrawnStudio(Studio):
@@ -118,7 +119,11 @@ class DrawnStudio(Studio):
         resolved = resolver.resolve_all("slots", request.slots, may_be_empty=request.complete)
         if request.complete:
             given = stack(resolved).view(-1, self.checkpoint.settings.vector_size)
-            resolved += resolver.resolve_all("slots", self._completion.missing(given, resolver.seed), may_be_empty=True)
+            added = resolver.resolve_all("slots", self._completion.missing(given, resolver.seed), may_be_empty=True)
+            added += resolver.resolve_all("slots", self.arranger.supports(resolved, added), may_be_empty=True)
+            resolved += self.arranger.settled(resolved, added, resolver.moved_to)
+        if self.arranger.is_crowded(resolved):
+            resolver.warn(ONE_SPOT)
         base = None
         if request.base is not None:
             given_slots = request.base_slots
@@ -140,6 +145,14 @@ class DrawnStudio(Studio):
     ) -> Result:
         slots = self.arranger.draw(self._resolver(seed).rng, objects, towers)
         return self.compose(slots, seed=seed, temperature=temperature, masks=masks)
+
+    def _added(self, own: list[Slot], reference: Reference, resolver: DrawnResolver) -> list[Slot]:
+        """Resolve a slot to add. An object that was given no place gives way if its own spot is taken."""
+        new = resolver.resolve(reference)
+        if has_place(reference) or not any(self.arranger.is_crowded([old, *new]) for old in own):
+            return new
+        settled = self.arranger.settled(own, new, resolver.moved_to)
+        return settled if len(settled) == len(new) else new
 
     @torch.inference_mode()
     def _edit(self, edit: EditRequest) -> list[Result]:
@@ -163,11 +176,13 @@ class DrawnStudio(Studio):
                 if reference is None:
                     new = []
                 elif edit.target is None:
-                    new = resolver.resolve(reference)
+                    new = self._added(own, reference, resolver)
                 else:
                     new = resolver.replacing([own[index] for index in chosen], reference)
             edits.append(kept[:place] + new + kept[place:])
             resolver.check_length(field, len(edits[-1]))
+            if self.arranger.is_crowded(edits[-1]) and not self.arranger.is_crowded(own):
+                resolver.warn(ONE_SPOT)
         frame = reading.frame if edit.preserve else SQUARE
         edits = [
             [slot.with_adjustment(reframed(slot.adjustment, reading.frame, frame)) for slot in slots] for slots in edits
