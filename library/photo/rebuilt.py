@@ -12,7 +12,7 @@ from slotpaint.library.photo.file import FILE, PICTURES, PhotoLibraryFile, Recor
 SIDE = 1280
 
 
-def _earlier(folder: Path, fingerprint: str, read_person: ReadPerson, replaced: set[str]) -> list[Record]:
+def earlier_records(folder: Path, fingerprint: str, read_person: ReadPerson, replaced: set[str]) -> list[Record]:
     """Return unlisted records of the pictures that only the earlier library has, so that their ids still work."""
     if not (folder / FILE).exists():
         return []
@@ -35,6 +35,6 @@ def write_rebuilt(
     records = list(islice(copied(files, folder / PICTURES, read_person, SIDE), count))
     if not records:
         raise InputError("source", "none of its pictures shows a face, so the library is as it was")
-    earlier = _earlier(folder, fingerprint, read_person, {record.key for record in records})
+    earlier = earlier_records(folder, fingerprint, read_person, {record.key for record in records})
     PhotoLibraryFile(fingerprint, records + earlier).save(folder / FILE)
     return records

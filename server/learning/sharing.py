@@ -22,6 +22,7 @@ from safetensors import safe_open
 
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
+from slotpaint.library.carrying import save_joined
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
 from slotpaint.model.completion import completer
 from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
@@ -61,10 +62,13 @@ def _data_files(folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def export_model(folder: Path, rebuilt: Path, target: IO[bytes]) -> None:
-    """Write a model's file. If it lists a library that was `rebuilt`, that one takes the place of its own."""
-    sources = [rebuilt, folder] if _is_current(rebuilt, read_checkpoint(folder).fingerprint) else [folder]
+    """Write a model's file. If it lists a library that was `rebuilt`, its own stays in that one, unlisted."""
+    sources = [folder]
     written = {MANIFEST}
-    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
+    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive, tempfile.TemporaryDirectory() as joined:
+        if _is_current(rebuilt, read_checkpoint(folder).fingerprint):
+            save_joined(folder, rebuilt, Path(joined))
+            sources = [Path(joined), rebuilt, folder]
         archive.writestr(MANIFEST, json.dumps({"version": VERSION, "name": folder.name}))
         for name, path in chain.from_iterable(map(_data_files, sources)):
             if name not in written:

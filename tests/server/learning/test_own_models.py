@@ -94,6 +94,7 @@ def test_an_imported_model_draws_the_same_and_has_its_verdict_and_rebuilt_librar
     (mine / "notes.py").write_text("This is no part of a model.")
     for number, (_, content) in enumerate(sender.drawings):
         (tmp_path / f"{number}.png").write_bytes(content)
+    earlier = {"slots": [{"id": hair(idle, "mine")[0]["id"]}]}
     slotpaint.rebuild_library("mine", tmp_path, data_dir=data, device="cpu")
     exported = idle.get("/models/mine/export")
     assert exported.headers["content-disposition"].endswith("mine.slotpaint")
@@ -107,6 +108,8 @@ def test_an_imported_model_draws_the_same_and_has_its_verdict_and_rebuilt_librar
     body = {"slots": [{"concept": concept["name"]}]}
     first, second = (idle.post("/compose", json=body | {"model": name}).json()["image"] for name in ("mine", "third"))
     assert first == second
+    first, second = (idle.post("/compose", json=earlier | {"model": name}).json() for name in ("mine", "third"))
+    assert first["image"] == second["image"]
 
 
 class Trap:

@@ -1,0 +1,96 @@
+"""Carry a library's pictures into the one that takes its place, so that the ids which users have stored still work.
+
+A model that is trained further gets a new library, of as many pictures as time allows. An exported model has only the
+library that it lists.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slotpaint.library import file as drawn
+from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.cutouts import file as cutouts
+from slotpaint.library.photo import file as photos
+from slotpaint.library.photo.build import ReadPerson
+from slotpaint.library.photo.rebuilt import earlier_records
+from slotpaint.library.rebuilt import with_unlisted
+from slotpaint.model.checkpoint import load_model, read_checkpoint
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import DrawingModel, Prompt
+
+
+def with_pictures(
+    stored: drawn.LibraryFile, keys: Sequence[str], images: Tensor, model: DrawingModel
+) -> drawn.LibraryFile:
+    """Return a library that also lists the slots of new `images` (pictures, side, side, 3), under its own concepts."""
+    encoded = encode_pictures(model, images)
+    added, _ = build_library(encoded, keys, model.settings.slot_width, stored.fingerprint, LibraryPlan(model=model))
+    joined = with_unlisted(stored, replace(added, images=encoded.images), model)
+    sources = [*stored.entries, *added.entries]
+    entries = [replace(entry, listed=source.listed) for entry, source in zip(joined.entries, sources, strict=True)]
+    return replace(joined, entries=entries)
+
+
+@torch.inference_mode()
+def _drawn_again(stored: drawn.LibraryFile, picture: int, model: DrawingModel, side: int) -> Tensor:
+    """Draw a library's picture with the weights that encoded it, as (side, side, 3) bytes."""
+    code = stored.tokens[picture][None]
+    if not code.numel():
+        code = model.generate([Prompt(stored.vectors[[entry.picture == picture for entry in stored.entries]])], decode)
+    return (255 * model.paint(code.to(model.device), side)[0].clamp(0, 1)).round().byte().permute(1, 2, 0).cpu()
+
+
+def carry_drawings(draft: Path, folder: Path, model: DrawingModel, image_of: Callable[[str], Tensor | None]) -> None:
+    """Give the library in `draft` whichever pictures it lacks of the model in `folder`, which it is about to replace.
+
+    `image_of` returns a training picture by its key. One that a user added is drawn by the earlier weights.
+    """
+    if not (folder / drawn.FILE).exists():
+        return
+    new, old = drawn.LibraryFile.load(draft), drawn.LibraryFile.load(folder)
+    known = set(new.keys)
+    if not (lacking := {key: picture for picture, key in enumerate(old.keys) if key not in known}):
+        return
+    earlier = load_model(folder, read_checkpoint(folder), model.device)
+    images = [
+        _drawn_again(old, picture, earlier, model.settings.image_size) if (image := image_of(key)) is None else image
+        for key, picture in lacking.items()
+    ]
+    with_pictures(new, list(lacking), torch.stack(images), model).save(draft)
+
+
+def carry_photographs(draft: Path, folder: Path, read_person: ReadPerson) -> None:
+    """Do as `carry_drawings` does, for a model whose library keeps its photographs."""
+    new = photos.PhotoLibraryFile.load(draft / photos.FILE)
+    records = earlier_records(folder, new.fingerprint, read_person, {record.key for record in new.records})
+    if records and new.address is None:
+        (draft / photos.PICTURES).mkdir(exist_ok=True)
+        for record in records:
+            shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)
+        listed = [replace(record, listed=True) for record in records]
+        replace(new, records=new.records + listed).save(draft / photos.FILE)
+
+
+def save_joined(folder: Path, rebuilt: Path, target: Path) -> None:
+    """Save in `target` a model's `rebuilt` library, with the rest of its own unlisted. Both are of the same weights."""
+    if (rebuilt / photos.FILE).exists():
+        first, second = (photos.PhotoLibraryFile.load(home / photos.FILE) for home in (rebuilt, folder))
+        keys = {record.key for record in first.records}
+        rest = [replace(record, listed=False) for record in second.records if record.key not in keys]
+        replace(first, records=first.records + rest * (second.address is None)).save(target / photos.FILE)
+    elif (rebuilt / cutouts.FILE).exists():
+        listed, own = (cutouts.ObjectLibraryFile.load(home / cutouts.FILE) for home in (rebuilt, folder))
+        keys = {entry.key for entry in listed.entries}
+        rows = [row for row, entry in enumerate(own.entries) if entry.key not in keys]
+        entries = listed.entries + [replace(own.entries[row], listed=False) for row in rows]
+        vectors = np.concatenate([listed.vectors, own.vectors[rows]])
+        replace(listed, entries=entries, vectors=vectors).save(target / cutouts.FILE)
+    else:
+        model = load_model(folder, read_checkpoint(folder), torch.device("cpu"))
+        with_unlisted(drawn.LibraryFile.load(rebuilt), drawn.LibraryFile.load(folder), model).save(target)

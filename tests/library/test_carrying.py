@@ -1,0 +1,74 @@
+"""A library that takes another's place keeps every id working."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import slotpaint
+from slotpaint import FromLibrary
+from slotpaint.folders import SHIPPED
+from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.carrying import carry_drawings, carry_photographs, save_joined
+from slotpaint.library.cutouts import file as cutouts
+from slotpaint.library.cutouts.concepts import CutoutLibrary
+from slotpaint.library.photo import file as photos
+
+
+@pytest.mark.parametrize("model", ["avatars", "stacks"])
+def test_a_smaller_library_gains_the_earlier_pictures(tmp_path, kit, model):
+    """Of the two that it lacks, one is a training picture, and one was added by the user."""
+    folder, draft = (shutil.copytree(SHIPPED / model, tmp_path / "models" / name) for name in ("earlier", "draft"))
+    shipped = slotpaint.load(model, data_dir=tmp_path)
+    samples = (Image.open(path).resize((96, 96), Image.Resampling.BOX) for path in sorted(folder.glob("samples/*")))
+    images, keys = torch.from_numpy(np.stack(list(samples))), [f"a{number}" for number in range(8)]
+    for home, count in ((folder, 8), (draft, 6)):
+        about = shipped.model.settings.slot_width, shipped.checkpoint.fingerprint, LibraryPlan(model=shipped.model)
+        build_library(encode_pictures(shipped.model, images[:count]), keys, *about)[0].save(home)
+
+    carry_drawings(draft, folder, shipped.model, {"a6": images[6]}.get)
+    old, new = (slotpaint.load(name, data_dir=tmp_path) for name in ("earlier", "draft"))
+    for key in ("a6", "a7"):
+        prompt = [FromLibrary(entry.id) for entry in old.library.built_in.stored.entries if entry.id.startswith(key)]
+        assert kit.psnr(new.compose(prompt).image, old.compose(prompt).image) > 30
+
+
+@pytest.fixture
+def photo_libraries(tmp_path):
+    """A library of three photographs, and one of only the first."""
+    shipped = photos.PhotoLibraryFile.load(SHIPPED / "portraits" / photos.FILE)
+    records = [replace(record, name=f"{record.key}.jpg") for record in shipped.records[:3]]
+    for name, count in (("own", 3), ("smaller", 1)):
+        (tmp_path / name / photos.PICTURES).mkdir(parents=True)
+        photos.PhotoLibraryFile(shipped.fingerprint, records[:count]).save(tmp_path / name / photos.FILE)
+        for record in records[:count]:
+            (tmp_path / name / photos.PICTURES / record.name).touch()
+    return tmp_path / "own", tmp_path / "smaller", [record.key for record in records]
+
+
+def test_a_smaller_library_gains_the_earlier_photographs(photo_libraries):
+    own, smaller, keys = photo_libraries
+    carry_photographs(smaller, own, read_person=None)
+    assert [record.key for record in photos.PhotoLibraryFile.load(smaller / photos.FILE).records] == keys
+    assert {path.stem for path in (smaller / photos.PICTURES).iterdir()} == set(keys)
+
+
+def test_an_exported_photo_library_keeps_its_own_pictures_unlisted(photo_libraries, tmp_path):
+    own, smaller, keys = photo_libraries
+    save_joined(own, smaller, tmp_path)
+    records = photos.PhotoLibraryFile.load(tmp_path / photos.FILE).records
+    assert [(record.key, record.listed) for record in records] == [(key, key == keys[0]) for key in keys]
+
+
+def test_an_exported_object_library_keeps_its_own_objects_unlisted(tmp_path):
+    own = cutouts.ObjectLibraryFile.load(SHIPPED / "photos" / cutouts.FILE)
+    count = sum(entry.key == own.entries[0].key for entry in own.entries)
+    (rebuilt := tmp_path / "rebuilt").mkdir()
+    replace(own, entries=own.entries[:count], vectors=own.vectors[:count]).save(rebuilt / cutouts.FILE)
+    save_joined(SHIPPED / "photos", rebuilt, tmp_path)
+    joined = CutoutLibrary([tmp_path])
+    assert joined.entries == own.entries[:count]
+    assert np.array_equal([joined.find(entry.id)[1] for entry in own.entries], own.vectors)
