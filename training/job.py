@@ -70,7 +70,7 @@ def train(
     slots: int | None = None,
     masks: str | os.PathLike[str] | bool = True,
     pictures: int | None = None,
-    settings: Mapping[str, bool | int | float] | None = None,
+    settings: Mapping[str, bool | int | float | str] | None = None,
     threads: int | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     device: str = "auto",

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import slotpaint
 from slotpaint.model.decoding.batch import Batch, bias_blocks, condition_on, decode
 from slotpaint.model.decoding.graphs import GraphedBatch
 from slotpaint.model.decoding.window import Window
@@ -53,7 +54,8 @@ def uncached(model, prompt):
     condition, noise = condition_on(model, [prompt]), torch.cat(list(bias_blocks(model, prompt, zeros)))[None]
     tokens = torch.zeros(1, model.settings.tokens, model.settings.digits, dtype=torch.long)
     for at in range(model.settings.tokens):
-        tokens[:, at] = (model.transformer(condition, tokens[:, : at + 1])[:, at] + noise[:, at]).argmax(-1)
+        outputs = model.transformer(condition, tokens[:, : at + 1])[:, at]
+        tokens[:, at] = model.transformer.choose(outputs + noise[:, at])
     return tokens[0]
 
 
@@ -72,6 +74,20 @@ def test_shipped_model_decodes_alike_cached_batched_and_uncached(studio, shipped
     expected = torch.stack([uncached(studio.model, prompt) for prompt in shipped_prompts])
     assert torch.equal(decode(studio.model, shipped_prompts), expected)
     assert torch.equal(decode(studio.model, shipped_prompts, 1), expected)
+
+
+@pytest.mark.parametrize(("name", "temperature"), [("scenes", 0), ("stacks", 1), ("digits", 0)])
+def test_models_of_objects_decode_alike_cached_and_uncached(name, temperature, tmp_path):
+    """Their digits are rounded numbers, so a rounding error can tip a rare one over by a level."""
+    studio = slotpaint.load(name, data_dir=tmp_path, device="cpu")
+    model, stored = studio.model, studio.library.built_in.stored
+    rows = [row for row, entry in enumerate(stored.entries) if entry.picture == 0]
+    prompt = Prompt(stored.vectors[rows], 3, temperature)
+    expected = uncached(model, prompt)
+    assert (expected != model.transformer.choose(condition_on(model, [prompt]).bias[0])).float().mean() > 0.01
+    for window in (None, 1):
+        wrong = (decode(model, [prompt, Prompt(stored.vectors[:2])], window)[0] - expected).abs()
+        assert wrong.max() <= 1 and wrong.float().mean() < 1e-3
 
 
 @given(order=st.permutations(range(5)))
@@ -145,8 +161,6 @@ def test_graphs_and_bfloat16_agree_with_eager_decoding(studio, shipped_prompts, 
 
 @needs_cuda
 def test_cuda_is_chosen_and_draws_what_the_cpu_does(studio, kit, tmp_path):
-    import slotpaint
-
     on_gpu = slotpaint.load(data_dir=tmp_path)
     assert on_gpu.model.device.type == "cuda"
     edits = [s.replace(kit.avatar(), "hair", slotpaint.FromConcept("hair")).image for s in (studio, on_gpu)]

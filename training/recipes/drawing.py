@@ -82,7 +82,8 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
     def _read_pictures(self) -> Prepared:
         """Read the pictures and prepare the run, unless that has been done.
 
-        A number of pictures that the user chose costs none of the minutes.
+        Reading a number of pictures that the user chose costs none of the minutes. Preparing them always does, so that
+        two families with equal minutes have had equal time.
         """
         spec = self.spec
         source = self.source
@@ -100,7 +101,8 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         shutil.rmtree(run / "data", ignore_errors=True)
         data = write_dataset(run / "data", source.examples(wanted), settings.sides, source.parts, source.group_size)
         data.write_held_out(run)
-        prepared = Prepared(self.prepare(settings, data), 0 if spec.pictures else time.monotonic() - start)
+        start = time.monotonic() if spec.pictures else start
+        prepared = Prepared(self.prepare(settings, data), time.monotonic() - start)
         write_record(run, plan, prepared)
         return prepared
 

@@ -1,4 +1,4 @@
-"""The compact family's trainer, which runs two workers, each on its own threads."""
+"""The compact family's trainer. Its two workers share out the threads, or take turns on a single one."""
 
 import time
 from collections import deque
@@ -38,10 +38,13 @@ class CompactTrainer(SoapTrainer):
         self.guide = guide
         self.workers = [PixelWorker(model, data, guide, predictions), SlotWorker(model, data, guide, predictions)]
         self.learners = self.workers
-        self._pool = ThreadPoolExecutor(2, initializer=_prepare_thread, initargs=(max(1, threads // 2),))
+        self._at_once = min(threads, len(self.workers))
+        self._pool = ThreadPoolExecutor(self._at_once, "", _prepare_thread, (threads // self._at_once,))
 
     def step(self, progress: float, until: float) -> None:
-        for job in [self._pool.submit(_work, worker, progress, until) for worker in self.workers]:
+        first_until = until if self._at_once > 1 else (time.monotonic() + until) / 2
+        turns = zip(self.workers, (first_until, until), strict=True)
+        for job in [self._pool.submit(_work, worker, progress, end) for worker, end in turns]:
             job.result()
 
     @torch.no_grad()
