@@ -75,11 +75,11 @@ class EvaluatedModel:
 
     @torch.inference_mode()
     def encode(self, pictures: Tensor) -> list[PictureSlots]:
-        """PictureSlots pictures, (pictures, image_size, image_size, 3) bytes, into slots."""
+        """Split pictures, (pictures, image_size, image_size, 3) bytes, into slots."""
         splits = []
         for batch in torch.split(pictures, self.model.settings.chunk):
-            encoded = self.model.encode(batch.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
-            for vectors, masks in zip(encoded.slots.cpu(), encoded.masks.cpu(), strict=True):
+            slots, all_masks = self.model.segment(batch.to(self.model.device).permute(0, 3, 1, 2).contiguous() / 255)
+            for vectors, masks in zip(slots.cpu(), all_masks.cpu(), strict=True):
                 shown = visible_slots(masks.argmax(0), len(masks))
                 splits.append(PictureSlots(vectors[shown], masks[shown]))
         return splits

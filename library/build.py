@@ -62,9 +62,9 @@ def encode_pictures(model: DrawingModel, images: Tensor, seconds: float = math.i
     batches = []
     for chunk in track(torch.split(images, model.settings.chunk), "Encoding the library"):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
-        encoded = model.encode(pixels)
+        slots, masks = model.segment(pixels)
         tokens = model.tokenize(pixels)[:, : 0 if isinstance(model, Movable) else None]
-        batches.append((chunk, tokens.cpu(), encoded.slots.cpu(), encoded.masks.argmax(1).byte().cpu()))
+        batches.append((chunk, tokens.cpu(), slots.cpu(), masks.argmax(1).byte().cpu()))
         if time.monotonic() > until:
             break
     return EncodedPictures(*(torch.cat(column) for column in zip(*batches, strict=True)))

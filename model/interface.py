@@ -116,6 +116,10 @@ class DrawingModel(SlotModel):
     def render(self, codes: Tensor) -> list[Canvas]:
         """Return each code's picture. `raster_canvas` makes a canvas of pixels that have a fixed size."""
 
+    def segment(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `encode`'s slots and masks. A model whose misfit is slow to measure leaves that work out."""
+        return self.encode(images)[:2]
+
     def decompose(self, images: Tensor) -> Decomposition:
         """An older name for `encode`."""
         return self.encode(images)

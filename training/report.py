@@ -57,12 +57,12 @@ def _redraw(model: DrawingModel, images: Tensor) -> tuple[Tensor, Tensor, Tensor
     """Return the images as painted from their own tokens, their masks, and the images drawn from their slots alone."""
     images = images.to(model.device)
     size = model.settings.output_size
-    encoded = model.encode(images)
-    decoded = model.generate([Prompt(slots) for slots in encoded.slots], decode)
+    slots, masks = model.segment(images)
+    decoded = model.generate([Prompt(own) for own in slots], decode)
     tokens = model.tokenize(images)
     return (
         model.paint(tokens if tokens.numel() else decoded, size).cpu(),
-        encoded.masks.cpu(),
+        masks.cpu(),
         model.paint(decoded, size).cpu(),
     )
 

@@ -1,11 +1,11 @@
-"""Multi-head slot attention, and an encoder that uses it to turn pictures into slots."""
+"""Multi-head slot attention, and the encoders that use it to turn tokens or pictures into slots."""
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, position_table
+from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, mlp, position_table
 from slotpaint.model.settings import TokenSettings
 
 FEATURE_WIDTH = 128
@@ -32,6 +32,33 @@ class SlotAttention(nn.Module):
         updates = rearrange(F.normalize(by_head + 1e-8, 1, -1) @ values, "b h n d -> b n (h d)")
         slots = self.gru(self.output(updates).flatten(0, 1), slots.flatten(0, 1)).view_as(slots)
         return self.mlp(slots), by_head.sum(1)
+
+
+class TokenSlotEncoder(nn.Module):
+    """Slot attention over embedded tokens, from slots that are drawn from a learned Gaussian."""
+
+    def __init__(self, settings: TokenSettings, width: int, mlp_width: int, output: bool = True) -> None:
+        """`width` is that of the embeddings. `mlp_width` and `output` are for its `SlotAttention`."""
+        super().__init__()
+        slot_width = settings.slot_width
+        self.iterations = settings.iterations
+        self.features = nn.Sequential(nn.LayerNorm(width), mlp(width, width, width), nn.LayerNorm(width))
+        self.keys_values = nn.Linear(width, 2 * slot_width, bias=False)
+        self.mean = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
+        self.log_spread = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
+        self.attention = SlotAttention(slot_width, settings.slot_heads, mlp_width, output)
+
+    def start(self, noise: Tensor) -> Tensor:
+        """Turn standard normal `noise` (..., slots, slot_width) into initial slots."""
+        return self.mean + self.log_spread.exp() * noise
+
+    def forward(self, embedded: Tensor, slots: Tensor, iterations: int | None = None) -> tuple[Tensor, Tensor]:
+        """Refine `slots` on tokens (batch, tokens, width). Return them and their attention (batch, slots, tokens)."""
+        keys, values = self.keys_values(self.features(embedded)).float().chunk(2, -1)
+        with full_precision(embedded):
+            for _ in range(iterations or self.iterations):
+                slots, attention = self.attention(slots, keys, values)
+        return slots, attention
 
 
 class SlotEncoder(nn.Module):

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.families.paper.dvae import DiscreteVae
+from slotpaint.model.decoding.batch import decode
 from slotpaint.model.families.paper.settings import PaperSettings
-from slotpaint.model.interface import Canvas, Completable, Decomposition, Slate
-from slotpaint.model.nn.layers import full_precision, mlp
+from slotpaint.model.interface import Canvas, Completable, Decomposition, Prompt, Slate
+from slotpaint.model.nn.dvae import DiscreteVae
 from slotpaint.model.nn.resizing import Box
-from slotpaint.model.nn.slot_attention import SlotAttention
+from slotpaint.model.nn.slot_attention import TokenSlotEncoder
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 
 CNN_LAYERS = 5
@@ -21,33 +21,6 @@ def _resized(image: Tensor, size: int, box: Box) -> Tensor:
     if size != image.shape[-1]:
         image = F.interpolate(image[None], size, mode="bicubic", antialias=size < image.shape[-1])[0]
     return image[:, box[0], box[1]].clamp(0, 1)
-
-
-class TokenSlotEncoder(nn.Module):
-    """Slot attention over embedded tokens, from slots that are drawn from a learned Gaussian."""
-
-    def __init__(self, settings: PaperSettings) -> None:
-        super().__init__()
-        width = settings.width
-        slot_width = settings.slot_width
-        self.iterations = settings.iterations
-        self.features = nn.Sequential(nn.LayerNorm(width), mlp(width, width, width), nn.LayerNorm(width))
-        self.keys_values = nn.Linear(width, 2 * slot_width, bias=False)
-        self.mean = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
-        self.log_spread = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
-        self.attention = SlotAttention(slot_width, settings.slot_heads, settings.slot_mlp_width, settings.slot_output)
-
-    def start(self, noise: Tensor) -> Tensor:
-        """Turn standard normal `noise` (..., slots, slot_width) into initial slots."""
-        return self.mean + self.log_spread.exp() * noise
-
-    def forward(self, embedded: Tensor, slots: Tensor, iterations: int | None = None) -> tuple[Tensor, Tensor]:
-        """Refine `slots` on tokens (batch, tokens, width). Return them and their attention (batch, slots, tokens)."""
-        keys, values = self.keys_values(self.features(embedded)).float().chunk(2, -1)
-        with full_precision(embedded):
-            for _ in range(iterations or self.iterations):
-                slots, attention = self.attention(slots, keys, values)
-        return slots, attention
 
 
 class PaperSlate(Slate, Completable):
@@ -63,7 +36,7 @@ class PaperSlate(Slate, Completable):
         super().__init__(settings)
         width = settings.width
         self.dvae = DiscreteVae(settings.levels)
-        self.encoder = TokenSlotEncoder(settings)
+        self.encoder = TokenSlotEncoder(settings, width, settings.slot_mlp_width, settings.slot_output)
         layers = range(CNN_LAYERS if settings.token_cnn else 0)
         self.cnn = nn.Sequential(*(m for _ in layers for m in (nn.Conv2d(width, width, 3, padding=1), nn.ReLU())))
         self.slot_projection = nn.Linear(settings.slot_width, width, bias=False)
@@ -100,11 +73,25 @@ class PaperSlate(Slate, Completable):
         embedded = self.cnn(grid).flatten(2).mT + self.transformer.position[1:]
         return F.dropout(embedded, self.settings.dropout, self.training)
 
+    def attend(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Return slots (batch, slots, slot_width) and their attention (batch, slots, tokens)."""
+        start = self.encoder.start(self.noise).expand(len(tokens), -1, -1)
+        attended: tuple[Tensor, Tensor] = self.encoder(self.embed(tokens), start)
+        return attended
+
+    def segment(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        slots, attention = self.attend(self.tokenize(images))
+        return slots, self._masks(attention)
+
     def encode(self, images: Tensor) -> Decomposition:
         tokens = self.tokenize(images)
-        slots, attention = self.encoder(self.embed(tokens), self.encoder.start(self.noise).expand(len(images), -1, -1))
-        logits = self.transformer(self.condition(slots, slots.new_ones(slots.shape[:2], dtype=torch.bool)), tokens)
-        misfit = (self.paint(logits.argmax(-1), images.shape[-1]) - images).square().mean((1, 2, 3))
+        slots, attention = self.attend(tokens)
+        if self.settings.forced_misfit:
+            present = slots.new_ones(slots.shape[:2], dtype=torch.bool)
+            drawn = self.transformer(self.condition(slots, present), tokens).argmax(-1)
+        else:
+            drawn = decode(self, [Prompt(own, guess=guess) for own, guess in zip(slots, tokens, strict=True)])
+        misfit = (self.paint(drawn, images.shape[-1]) - images).square().mean((1, 2, 3))
         return Decomposition(slots, self._masks(attention), misfit)
 
     def masks(self, slots: Tensor, images: Tensor) -> Tensor:

@@ -92,6 +92,7 @@ def _settings(weights: Weights, slots: int, iterations: int, heads: int, slot_he
         slot_output=False,
         normalised_residual=True,
         residual_dropout=0.1,
+        forced_misfit=False,
     )
 
 

@@ -13,7 +13,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class PaperSettings(TokenSettings):
-    """The defaults are the paper's. The last three fields are where its official code differs."""
+    """The defaults are the paper's. Its official code differs in `slot_output` and the two fields after it."""
 
     family: str = "paper"
     image_size: PositiveInt = 128
@@ -39,6 +39,9 @@ class PaperSettings(TokenSettings):
     """Whether the first block adds its self-attention to its normalised input."""
     residual_dropout: Rate = 0.0
     """The dropout rate of what each layer of the transformer adds."""
+    forced_misfit: bool = True
+    """Whether the misfit is measured with teacher forcing, which hides much of it. New models draw from the slots
+    alone. A stored model without this field has a `misfit_limit` that suits only teacher forcing."""
 
     def problem(self) -> str | None:
         if (self.patch, self.digits, self.output_size) != (4, 1, self.image_size):

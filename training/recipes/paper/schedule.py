@@ -40,4 +40,5 @@ class Schedule:
 def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
     """Return a preset's settings and schedule, with the user's changes to either."""
     usual = PRESETS[preset] | {"output_size": changes.get("image_size", PRESETS[preset]["image_size"])}
+    usual["forced_misfit"] = False
     return with_changes(PaperSettings, usual, changes, Schedule), with_changes(Schedule, usual, changes, PaperSettings)
