@@ -3,10 +3,10 @@
 //
 // The folders' imports run one way: learning → library → canvas → ui → state → api.
 
-import { api } from "./api/client.js";
 // This chooses the database, so it comes before the modules that read from it.
 import { openCellPicture } from "./ui/notebook.js";
 import { openBackdrop } from "./canvas/backdrop.js";
+import "./canvas/framing.js";
 import "./canvas/hint.js";
 import "./canvas/pointing.js";
 import "./canvas/recolouring.js";
@@ -21,21 +21,24 @@ import "./library/filters.js";
 import "./library/tiles.js";
 import { addToLibrary } from "./library/upload.js";
 import "./library/variations.js";
-import { attempt, modelNamed, models, resume, session, shouldReload } from "./state/index.js";
+import {
+  attempt, defaultModel, elsewhere, keepTrying, modelNamed, models, refreshModels, resume, session, switchTo
+} from "./state/index.js";
 import "./ui/comparison.js";
-import { byId, isDialogOpen } from "./ui/elements.js";
+import { byId } from "./ui/elements.js";
 import "./ui/export.js";
 import { mountFileInput } from "./ui/file-input.js";
-import { mountModelPicker, switchTo } from "./ui/model-picker.js";
+import "./ui/model-picker.js";
 import "./ui/notices.js";
+import "./ui/outage.js";
 import "./ui/people.js";
+import { shownBefore } from "./ui/pictures.js";
 import "./ui/progress.js";
 import { mountSamples } from "./ui/samples.js";
 import { mountSavedPrompts } from "./ui/saved-prompts.js";
 import "./ui/settings.js";
+import "./ui/tab-stops.js";
 import "./ui/welcome.js";
-
-const defaultModel = () => modelNamed(document.body.dataset.defaultModel) ?? models[0];
 
 /** The model that the address asks for, as in /?model=scenes. It asks once: a reload stays where the user is. */
 function linkedModel() {
@@ -50,22 +53,20 @@ function openPicture(name, read, model = (session.chosen ?? defaultModel()).name
   byId("frame").scrollIntoView({ block: "nearest" });
 }
 
-attempt("Could not start the editor", async () => {
-  models.push(...(await api.models()));
+keepTrying("Could not start the editor", async () => {
+  await refreshModels();
   if (models.length === 0) throw new Error("The server has no model. Make one with “slotpaint train”.");
   const receivers = { picture: openPicture, donor: openDonor, backdrop: openBackdrop, library: addToLibrary };
-  mountModelPicker();
   mountFileInput(receivers);
   mountSamples(receivers);
   mountSavedPrompts(openPicture);
   mountLearning();
   // While the user was in a terminal, a model may have been trained, or the server restarted with other weights.
-  addEventListener("focus", async () => (await shouldReload()) && !isDialogOpen() && location.reload());
+  addEventListener("focus", () => elsewhere.emit("server"));
 
   const linked = linkedModel();
-  // If this fails, no sample is opened: it would be saved over the user's work.
   await attempt("Could not restore your work", async () => {
-    const isOpen = (await resume(defaultModel())) || (await openCellPicture(defaultModel()));
+    const isOpen = (await resume(document.body.dataset.defaultModel, shownBefore())) || (await openCellPicture(defaultModel()));
     if (!isOpen || linked) await switchTo(linked ?? defaultModel());
   });
 });

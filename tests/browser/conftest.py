@@ -1,4 +1,4 @@
-"""A real server, a real Chromium, and a fresh browser profile for each test."""
+"""A real server, a real browser, and a fresh browser profile for each test."""
 
 import base64
 import io
@@ -31,6 +31,7 @@ CHROMIUM_FLAGS = [
 ]
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+POLICY = re.compile("Content.Security.Policy")
 
 SEND_FILE = """([target, type, name, base64]) => {
     const data = new DataTransfer();
@@ -39,13 +40,11 @@ SEND_FILE = """([target, type, name, base64]) => {
     const event = type === "paste" ? new ClipboardEvent(type, options) : new DragEvent(type, options);
     document.querySelector(target).dispatchEvent(event);
 }"""
-STORED_PROMPT = """async () => {
-    const { steps, index } = await (await import("/static/js/state/storage.js")).loadHistory();
-    return steps[index].prompt;
-}"""
+SHOWN_PROMPT = """async () => (await import("/static/js/state/index.js")).session.step.prompt"""
 STORED_STEPS = """async () => {
-    const { loadHistory } = await import("/static/js/state/storage.js");
-    const history = await loadHistory();
+    const { session } = await import("/static/js/state/index.js");
+    const { loadPicture } = await import("/static/js/state/storage.js");
+    const history = session.picture && (await loadPicture(session.picture.id))?.history;
     return history && [history.steps.length, history.index];
 }"""
 SEEDED = "{ let state = 1; Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647; }"
@@ -54,11 +53,13 @@ SEEDED = "{ let state = 1; Math.random = () => (state = (state * 48271) % 214748
 class Editor:
     """What a user can see and do on the page."""
 
-    def __init__(self, page, api):
+    def __init__(self, page, api, downloads=None):
         self.page = page
         self.api = api
+        self.downloads = downloads
         self.picture = page.locator("#picture")
         self.steps = page.locator("#history button")
+        self.pictures = page.locator("#pictures .picture-cover")
         self.error = page.get_by_role("alert")
 
     def load(self, model=None):
@@ -78,7 +79,7 @@ class Editor:
         return self.page.locator(f"[data-slot-id][data-concept={concept}]" if concept else "[data-slot-id]")
 
     def prompt(self):
-        return self.page.evaluate(STORED_PROMPT)
+        return self.page.evaluate(SHOWN_PROMPT)
 
     def objects(self):
         """From the front of a scene, or the bottom of a tower."""
@@ -176,6 +177,26 @@ class Editor:
         yield
         self.expect_steps(count + 1)
 
+    @contextmanager
+    def new_picture(self):
+        """Wait for what is done in the block to show a picture that was not in the list."""
+        known = self.pictures.evaluate_all("covers => covers.map((cover) => cover.dataset.control)")
+        yield
+        others = "".join(f":not([data-control='{name}'])" for name in known)
+        expect(self.page.locator(f"#pictures [aria-current=true]{others}")).to_be_attached()
+        self.expect_steps(1)
+
+    def choose_model(self, name):
+        """Pick a model, whether the picker is a row or a menu, and wait for its picture and library."""
+        if self.page.locator("#model").is_visible():
+            self.page.locator("#model").click()
+        self.model_option(name).click()
+        expect(self.model_option(name)).to_have_attribute("aria-pressed", "true")
+        expect(self.tiles(None).first).to_be_visible()
+
+    def second_tab(self):
+        return Editor(self.page.context.new_page(), self.api)
+
     def apply_tile(self, index, concept="hair"):
         tile = self.tiles(concept).nth(index)
         slot_id = tile.get_attribute("data-slot-id")
@@ -254,9 +275,24 @@ class Editor:
         self.until(lambda: self.page.evaluate(STORED_STEPS) == [steps, index])
 
     def download(self, button="Download"):
+        if self.downloads:
+            return self._download_into_folder(button)
         with self.page.expect_download() as download:
             self.button(button).click()
         return download.value.suggested_filename, download.value.path().read_bytes()
+
+    def _download_into_folder(self, button):
+        """Firefox reports no download that a page makes of its own data. It writes a `.part`, and renames that."""
+
+        def finished():
+            return [file for file in self.downloads.glob("*.png") if file.stat().st_size]
+
+        self.button(button).click()
+        self.until(lambda: finished() and not any(self.downloads.glob("*.part")))
+        [file] = finished()
+        content = file.read_bytes()
+        file.unlink()
+        return file.name, content
 
     def answer(self, action, name=None):
         dialog = self.page.locator("dialog[open]:not(#workshop)")
@@ -269,6 +305,19 @@ class Editor:
         held = []
         self.page.route(f"**{path}", lambda route: held.append(route), times=1)
         return held
+
+    def hold_edit(self, index=0, concept="hair"):
+        """Click a tile, and return the route of its drawing, which is held back."""
+        held = self.hold("/compose")
+        self.tiles(concept).nth(index).dispatch_event("click")
+        self.until(lambda: held)
+        return held[0]
+
+    def alter_models(self, alter):
+        """Pass the page's /models through a function, and have the page ask again as it does on getting the focus."""
+        models = alter(self.api.get("/models").json()["models"])
+        self.page.route("**/models", lambda route: route.fulfill(json={"models": models}))
+        self.page.evaluate("dispatchEvent(new Event('focus'))")
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE_S
@@ -332,34 +381,43 @@ def _is_ready(client):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def driver():
     """Playwright holds the thread's event loop while it is open, so it must close before other tests run."""
     expect.set_options(timeout=PATIENCE_S * 1000)
-    path = os.environ.get("SLOTPAINT_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
-        yield browser
-        browser.close()
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(driver):
+    path = os.environ.get("SLOTPAINT_CHROMIUM") or shutil.which("chromium")
+    with driver.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS) as chromium:
+        yield chromium
+
+
+@pytest.fixture(scope="module")
+def downloads():
+    """The folder to look for downloads in, for a browser that does not report them."""
+    return None
 
 
 @pytest.fixture
-def new_editor(chromium, api):
+def new_editor(browser, api, downloads):
     """Makes an editor that has not loaded yet. A script error, or a breach of the CSP, fails the test."""
     contexts, faults = [], []
 
-    def make(phone=False, **options):
-        context = chromium.new_context(
-            base_url=str(api.base_url),
-            permissions=["clipboard-read", "clipboard-write"],
-            reduced_motion="reduce",
-            **(PHONE if phone else DESKTOP) | options,
-        )
-        contexts.append(context)
-        page = context.new_page()
-        page.add_init_script(SEEDED)
+    def watch(page):
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        return Editor(page, api)
+        page.on("console", lambda line: POLICY.search(line.text) and faults.append(line.text))
+
+    def make(phone=False, **options):
+        if browser.browser_type.name == "chromium":
+            options = {"permissions": ["clipboard-read", "clipboard-write"], "reduced_motion": "reduce"} | options
+        context = browser.new_context(base_url=str(api.base_url), **(PHONE if phone else DESKTOP) | options)
+        contexts.append(context)
+        context.add_init_script(SEEDED)
+        context.on("page", watch)
+        return Editor(context.new_page(), api, downloads)
 
     yield make
     for context in contexts:

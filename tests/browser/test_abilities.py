@@ -68,7 +68,7 @@ def test_an_edit_of_a_tower_waits_for_the_placement_rules(new_editor):
 
     editor.point_at(before[0])
     editor.page.keyboard.press("Delete")
-    editor.expect_steps(1)
+    expect(editor.steps).to_have_count(1)
     held[0].continue_()
     editor.wait_until_stored(steps=2, index=1)
 

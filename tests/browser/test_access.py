@@ -103,3 +103,35 @@ def test_axe_finds_no_violations(new_editor, scheme, narrow):
         editor.button("Save this prompt").click()
         expect(page.get_by_role("dialog")).to_be_visible()
         editor.expect_accessible()
+
+
+def test_the_library_is_a_few_presses_of_tab_away(editor):
+    keys, tile = editor.page.keyboard, editor.tiles().first
+    keys.press("Tab")
+    expect(editor.button("Skip to the library")).to_be_in_viewport(ratio=1)
+    keys.press("Enter")
+    expect(tile).to_be_focused()
+
+    # The concepts, the pencil, the colours and Similar are a stop each.
+    for _ in range(4):
+        keys.press("Shift+Tab")
+    expect(editor.page.locator("#concepts [data-control=hair]")).to_be_focused()
+    keys.press("ArrowRight")
+    keys.press("Enter")
+    expect(editor.page.locator("#concepts :focus")).to_have_attribute("aria-pressed", "true")
+    expect(tile).to_have_count(0)
+
+
+def test_a_notice_covers_no_control_and_a_phone_held_sideways_has_a_large_picture(editor):
+    page = editor.page
+    editor.send_file("drop", "notes.txt", b"not a picture")
+    notice, bar = (page.locator(name).bounding_box() for name in (".notice.error", ".bar"))
+    assert notice["y"] >= bar["y"] + bar["height"]
+    assert notice["x"] + notice["width"] <= page.locator("#panel").bounding_box()["x"]
+
+    for width, height in [(844, 390), (667, 375)]:
+        page.set_viewport_size({"width": width, "height": height})
+        for part in (editor.picture, editor.tiles().nth(3), editor.button("Undo"), editor.button("Download")):
+            expect(part).to_be_in_viewport(ratio=1)
+        assert editor.picture.bounding_box()["height"] > 0.7 * height
+        assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -38,7 +38,7 @@ def test_a_correction_is_a_step_that_is_saved_exported_and_kept(editor):
         slot for slot in json.loads(Image.open(io.BytesIO(png)).info["slotpaint"])["slots"] if slot["concept"] == "hair"
     ]
     assert hair["adjustment"]["strokes"][0]["erase"]
-    with editor.new_step():
+    with editor.new_picture():
         editor.send_file("drop", name, png)
     editor.edit("Recolour", "Its own colour")
     assert not red(editor).any()

@@ -241,10 +241,11 @@ def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines
     editor.button("Settings and code").click()
     assert picture_of(editor.download("Export Hair as PNG")[1]).getchannel("A").getextrema() == (0, 255)
     page.route("**/open", as_a_photograph, times=1)
-    with editor.new_step():
+    with editor.new_picture():
         editor.send_file("drop", "things.png", editor.sample(0, "photos"))
     expect(editor.button("Edit it with portraits")).to_be_visible()
-    editor.edit("Edit it with photos")
+    with editor.new_picture():
+        editor.button("Edit it with photos").click()
     expect(page.locator("#toolbar")).to_be_visible()
 
     page.route("**/portraits/setup", lambda route: route.fulfill(json={"ready": True, "steps": []}))
@@ -256,5 +257,6 @@ def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines
     editor.button("Model: photos").click()
     editor.button("portraits").click()
     editor.choose_file("no one.png", editor.sample(0, "photos"), "#welcome-open")
-    editor.edit("Edit it with photos")
+    with editor.new_picture():
+        editor.button("Edit it with photos").click()
     expect(page.locator("#file-name")).to_have_text("no one.png")

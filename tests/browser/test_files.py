@@ -37,7 +37,7 @@ def test_pictures_arrive_by_button_drop_paste_and_sample(editor):
         "Sample 2": lambda name: editor.button("Edit sample 2").click(),
     }
     for text, arrive in ways_in.items():
-        with editor.new_step():
+        with editor.new_picture():
             arrive(text)
         expect(name).to_have_text(text)
         pictures.add(editor.shown())
@@ -65,8 +65,8 @@ def test_a_foreign_picture_gets_a_warning_while_it_is_shown(editor):
     expect(warnings).to_be_empty()
     blotches = np.random.default_rng(0).integers(0, 256, (30, 40, 3), dtype=np.uint8)
     editor.choose_file("photo.jpg", encoded(Image.fromarray(blotches).resize((400, 300)), "JPEG"))
-    expect(warnings).to_contain_text("slotpaint train")
-    editor.button("Undo").click()
+    expect(warnings).to_contain_text("unlike")
+    editor.button("Sample 1, in avatars").click()
     expect(warnings).to_be_empty()
 
 
@@ -75,7 +75,7 @@ def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor
     upright.paste(sample_image(editor).resize((800, 800)), (100, 0))
     exif = Image.Exif()
     exif[ORIENTATION] = TURNED_LEFT
-    with editor.new_step():
+    with editor.new_picture():
         editor.choose_file("me.jpg", encoded(upright.rotate(90, expand=True), "JPEG", exif=exif, quality=95))
     hair = editor.apply_tile(3)
     box = editor.picture.bounding_box()
@@ -85,9 +85,9 @@ def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor
     name, png = editor.download()
     assert (name, editor.pixels(png).shape) == ("me-slotpaint.png", (800, 1000, 3))
 
-    with editor.new_step():
+    with editor.new_picture():
         editor.button("Edit sample 2").click()
-    with editor.new_step():
+    with editor.new_picture():
         editor.send_file("drop", name, png)
     editor.expect_slot("hair", hair)
     expect(editor.page.locator("#news")).to_contain_text("Restored the prompt")
@@ -111,7 +111,7 @@ def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):
 
     editor.load()
     expect(saved).to_have_count(1)
-    with editor.new_step():
+    with editor.new_picture():
         saved.click()
     editor.expect_slot("hair", hair)
 
@@ -127,7 +127,7 @@ def test_copied_code_draws_the_exported_picture(editor, tmp_path, language):
         pytest.skip("needs sh and curl")
     # Uncompressed, so that the request is longer than a shell lets one argument be.
     bitmap = encoded(sample_image(editor).resize((300, 300)), "BMP")
-    with editor.new_step():
+    with editor.new_picture():
         editor.choose_file('it\'s "$mine".bmp', bitmap)
     editor.apply_tile(0)
     editor.button("Settings and code").click()

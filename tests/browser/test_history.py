@@ -1,22 +1,22 @@
-"""Nothing is lost: undo, compare, reloads, new weights, and slow or failed requests."""
+"""One picture's history: undo, compare, reloads, earlier formats, new weights, and edits that are under way."""
 
 import base64
 import json
+import re
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
-STORE_AS_MADE_BY_OTHER_WEIGHTS = """async () => {
-    const { loadHistory, saveHistory } = await import("/static/js/state/storage.js");
-    const { steps, index } = await loadHistory();
-    const source = { ...steps[0].source, id: "old", fingerprint: "old" };
-    await saveHistory({ steps: steps.map((step) => ({ ...step, id: `old-${step.id}`, source })), index });
+AS_READ_BY_OTHER_WEIGHTS = """async () => {
+    const { pictures } = await import("/static/js/state/index.js");
+    await pictures.amend("avatars", { fingerprint: "old" });
 }"""
 STORE_RECORDS = """(records) => new Promise((resolve) => {
     const request = indexedDB.open("slotpaint", 1);
     request.onupgradeneeded = () => {
         const store = request.result.createObjectStore("work");
-        for (const [key, record] of Object.entries(records)) store.put(record, key);
+        for (const [key, record] of records) store.put(record, key);
     };
     request.onsuccess = () => resolve(request.result.close());
 })"""
@@ -71,15 +71,24 @@ def test_work_survives_a_reload(editor):
     assert editor.shown() == picture
 
 
-def test_a_history_of_version_1_opens_whole(new_editor):
-    records = json.loads(Path(__file__).with_name("history-1.json").read_text("utf-8"))
-    steps = [records[f"step/{name}"] for name in records["history"]["steps"]]
-    editor = new_editor()
-    [model] = [model for model in editor.api.get("/models").json()["models"] if model["name"] == "avatars"]
+def stored_as(editor, version):
+    """Fill the browser's storage with a sample of that version of the format. Returns its records."""
+    records = json.loads(Path(__file__).with_name(f"history-{version}.json").read_text("utf-8"))
+    pairs = list(records.items()) if isinstance(records, dict) else records
+    models = {model["name"]: model for model in editor.api.get("/models").json()["models"]}
     # It is the format that is tested, whatever the weights are by now.
-    records[f"source/{steps[0]['source']}"]["fingerprint"] = model["fingerprint"]
-    editor.page.goto("/health")
-    editor.page.evaluate(STORE_RECORDS, records)
+    for _, record in pairs:
+        if "fingerprint" in record:
+            record["fingerprint"] = models[record["model"]]["fingerprint"]
+    editor.page.goto("/static/logo.svg")
+    editor.page.evaluate(STORE_RECORDS, pairs)
+    return records
+
+
+def test_a_history_of_version_1_opens_whole(new_editor):
+    editor = new_editor()
+    records = stored_as(editor, 1)
+    steps = [records[f"step/{name}"] for name in records["history"]["steps"]]
 
     editor.load()
 
@@ -92,35 +101,62 @@ def test_a_history_of_version_1_opens_whole(new_editor):
     editor.edit("Take Hair from the donor")
     editor.wait_until_stored(steps=4, index=3)
     editor.load().expect_steps(4)
+    expect(editor.pictures).to_have_count(1)
 
 
-def test_after_a_change_of_weights_the_picture_is_read_again(editor):
-    editor.apply_tile(0)
-    picture = editor.shown()
-    editor.wait_until_stored(steps=2, index=1)
-    editor.page.evaluate(STORE_AS_MADE_BY_OTHER_WEIGHTS)
+@pytest.mark.parametrize("version", [2, 3])
+def test_stored_work_of_two_models_opens_as_two_pictures(new_editor, version):
+    """Version 2's one history goes from an avatar to a shape and back, and its last step is undone."""
+    editor = new_editor()
+    stored_as(editor, version)
 
     editor.load()
 
+    expect(editor.pictures).to_have_count(2)
+    labels = ["Opened “Sample 1”", "Changed Hair", "Returned to avatars", "Changed Clothes"]
+    editor.expect_steps(4)
+    assert [step.get_attribute("title") for step in editor.steps.all()] == labels
+    expect(editor.steps.nth(2)).to_have_attribute("aria-current", "step")
+    editor.button("Sample 1, in shapes, 2 steps").click()
+    expect(editor.steps.last).to_have_attribute("title", "Replaced Object")
+    with editor.new_step():
+        editor.tiles("object").nth(3).click()
+
+
+def test_after_a_change_of_weights_every_step_stays_and_is_read_again_when_it_is_shown(editor):
+    pictures = [editor.shown()]
+    editor.button("Lock Face").click()
+    for index in (0, 1):
+        editor.apply_tile(index)
+        pictures.append(editor.shown())
+    editor.button("Undo").click()
+    editor.page.evaluate(AS_READ_BY_OTHER_WEIGHTS)
+
     expect(editor.page.locator("#news")).to_contain_text("read again")
-    assert not editor.changed_since(picture).any()
-    assert editor.card("hair").get_attribute("data-library-id") is None
-    editor.apply_tile(1)
+    editor.expect_steps(3)
+    expect(editor.card("hair")).not_to_have_attribute("data-library-id", re.compile("."))
+    expect(editor.button("Lock Face")).to_have_attribute("aria-pressed", "true")
+    editor.wait_until_stored(steps=3, index=1)
+    editor.load()
+    for index in (0, 1, 2):
+        editor.steps.nth(index).click()
+        editor.expect_steps(3)
+        assert not editor.changed_since(pictures[index]).any()
+    editor.apply_tile(2)
+    editor.expect_steps(4)
 
 
-def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
+def test_a_late_reply_to_an_undone_edit_never_overwrites_a_newer_one(new_editor):
     editor = new_editor()
     # With cancelling switched off, the late reply really arrives.
     editor.page.add_init_script("{ const real = fetch; fetch = (url, init) => real(url, { ...init, signal: null }); }")
-    editor.load()
-    held = editor.hold("/compose")
-    editor.tiles().first.dispatch_event("click")
-    editor.until(lambda: held)
+    late = editor.load().hold_edit()
+    editor.button("Undo").click()
     newer = editor.apply_tile(1)
     picture = editor.shown()
 
-    with editor.page.expect_request_finished(lambda request: request == held[0].request):
-        held[0].continue_()
+    with editor.page.expect_request_finished(lambda request: request == late.request):
+        late.continue_()
     # A round trip, by whose end the page has dealt with the late reply.
     editor.browse("face")
 
@@ -129,44 +165,34 @@ def test_a_late_reply_never_overwrites_a_newer_one(new_editor):
     assert editor.shown() == picture
 
 
-def test_quick_edits_add_up_and_undo_cancels_one_that_is_under_way(editor):
+def test_quick_edits_are_a_step_each_and_undo_cancels_only_the_last(editor):
     hair = editor.tiles().first.get_attribute("data-slot-id")
-    held = editor.hold("/compose")
-    editor.tiles().first.dispatch_event("click")
-    editor.until(lambda: held)
+    first = editor.hold_edit()
+    # This is for the hair that has yet to arrive.
+    editor.button("Flip").click()
     editor.browse("clothes")
-    clothes = editor.apply_tile(0, "clothes")
-    editor.expect_slot("hair", hair)
-
-    editor.page.mouse.move(0, 0)
-    held = editor.hold("/compose")
+    editor.tiles("clothes").first.dispatch_event("click")
     editor.button("Shuffle").click()
-    editor.until(lambda: held)
     editor.button("Undo").click()
-    editor.expect_steps(2)
-    editor.expect_slot("clothes", clothes)
+    # A step that is picked meanwhile is shown after them.
+    editor.steps.first.click()
+    first.continue_()
+
+    editor.expect_steps(4)
+    labels = [step.get_attribute("title") for step in editor.steps.all()[1:]]
+    assert labels == ["Changed Hair", "Flipped Hair", "Changed Clothes"]
+    expect(editor.steps.first).to_have_attribute("aria-current", "step")
+    editor.button("Redo").click()
+    editor.expect_slot("hair", hair)
+    assert not any(slot.get("flip") for slot in editor.prompt())
 
 
-def test_a_failed_request_loses_nothing_and_can_be_tried_again(editor):
-    first = editor.apply_tile(0)
-    picture = editor.shown()
-    editor.page.route("**/compose", lambda route: route.abort())
-    editor.tiles().nth(1).click()
+def test_hundreds_of_random_actions_in_two_tabs_lose_nothing(new_editor):
+    page = new_editor().page
+    page.route("**/random_use.js", lambda route: route.fulfill(path=Path(__file__).with_name("random_use.js")))
+    page.goto("/health")
 
-    expect(editor.error).to_contain_text("did not answer")
-    editor.expect_steps(2)
-    editor.expect_slot("hair", first)
-    assert editor.shown() == picture
+    counts = page.evaluate("async () => (await import('/random_use.js')).play(17, 500)")
 
-    editor.page.unroute("**/compose")
-    editor.button("Try again").click()
-    editor.expect_slot("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
-    expect(editor.error).to_be_empty()
-
-
-def test_a_model_that_was_trained_meanwhile_is_listed_and_the_work_stays(editor):
-    worn, [model] = editor.apply_tile(0), editor.api.get("/models").json()["models"][:1]
-    editor.page.route("**/models", lambda route: route.fulfill(json={"models": [model, model | {"name": "mine"}]}))
-    editor.page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(editor.page.locator("#models strong")).to_have_text([model["name"], "mine"])
-    editor.expect_slot("hair", worn)
+    rare = {"copy", "full history", "arrival in a hidden picture", "reloaded", "retrained", "tried again"}
+    assert set(counts) == rare

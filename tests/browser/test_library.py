@@ -33,7 +33,7 @@ def test_a_slot_is_kept_found_worn_and_deleted(editor):
     expect(editor.page.locator("#tile-count")).to_contain_text("most similar first")
     expect(kept).to_be_in_viewport()
 
-    with editor.new_step():
+    with editor.new_picture():
         editor.button("Edit sample 2").click()
     kept.click()
     editor.expect_slot("clothes", slot_id)
@@ -48,7 +48,7 @@ def test_a_slot_is_kept_found_worn_and_deleted(editor):
     editor.apply_tile(0)
 
 
-def test_a_renamed_concept_shows_its_label_as_text_and_still_works(editor):
+def test_a_renamed_concept_shows_its_label_as_text_still_works_and_is_reset(editor):
     label = "<b>mop</b> 髪"
     try:
         editor.button("Rename this concept").click()
@@ -57,6 +57,12 @@ def test_a_renamed_concept_shows_its_label_as_text_and_still_works(editor):
         editor.load()
         expect(editor.page.locator("#concepts [aria-pressed=true]")).to_have_text(label)
         editor.apply_tile(0)
+        editor.button("Rename this concept").click()
+        editor.answer("Rename", "face")
+        expect(editor.error).to_contain_text("Another concept is already called")
+        editor.button("Rename this concept").click()
+        editor.answer("Reset to “Hair”")
+        expect(editor.card("hair")).to_have_text("Hair")
     finally:
         editor.api.patch(HAIR, json={"label": "hair"})
 
@@ -144,6 +150,32 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
     expect(page.locator("#concepts button").first).to_contain_text("Part-")
     editor.browse("part-3")
     editor.apply_tile(0, "part-3")
-    editor.steps.first.click()
+    editor.button("Sample 1, in avatars").click()
     expect(editor.model_option("avatars")).to_have_attribute("aria-pressed", "true")
     expect(editor.tiles().first).to_be_visible()
+
+
+def test_similar_takes_a_colour_from_the_whole_library_and_follows_the_picture(editor):
+    page, count = editor.page, editor.page.locator("#tile-count")
+    concepts = editor.api.get("/models/avatars/concepts").json()["concepts"]
+    [hair] = [concept for concept in concepts if concept["name"] == "hair"]
+    rare = min(hair["colours"], key=lambda colour: colour["size"])
+
+    def nearest():
+        [slot] = [slot for slot in editor.prompt() if slot["concept"] == "hair"]
+        return editor.api.post("/similar", json={"slot": {"vector": slot["vector"]}, "k": 1}).json()["slots"][0]["id"]
+
+    editor.button("Similar").click()
+    first = nearest()
+    expect(editor.tiles().first).to_have_attribute("data-slot-id", first)
+    # Trying a tile of the list leaves the list where it is.
+    editor.apply_tile(5)
+    expect(editor.tiles().first).to_have_attribute("data-slot-id", first)
+    with editor.new_picture():
+        editor.button("Edit sample 3").click()
+    assert nearest() != first
+    expect(editor.tiles().first).to_have_attribute("data-slot-id", nearest())
+
+    editor.button(f"Only {rare['name']}").click()
+    expect(count).to_contain_text(f"{min(60, rare['size'])} {rare['name']} slot")
+    expect(page.locator("#similar")).to_have_attribute("aria-pressed", "true")

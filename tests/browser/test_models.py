@@ -16,9 +16,9 @@ def test_the_picker_previews_every_model_and_loads_only_the_chosen_one(new_edito
         expect(editor.button(model["name"]).locator("img").first).not_to_have_js_property("naturalWidth", 0)
     assert [request for request in asked if "shapes" in request and "/samples/" not in request] == []
 
-    editor.edit("shapes")
+    editor.button("shapes").click()
     expect(editor.tiles("object").first).to_be_visible()
-    editor.edit("Model: shapes", "avatars")
+    editor.choose_model("avatars")
     assert editor.shown() == avatar
 
 
@@ -43,7 +43,11 @@ def test_one_hairstyle_is_completed_again_and_again_and_so_is_nothing(editor):
     tile = editor.tiles().nth(1)
     tile.drag_to(editor.page.locator("#complete"))
     editor.expect_slot("hair", tile.get_attribute("data-slot-id"))
-    expect(editor.page.locator(".card.imagined")).to_have_count(3)
+    expect(editor.page.locator(".card.imagined")).to_have_count(2)
+    expect(editor.page.locator("#news")).to_contain_text("kept as well: Face")
+    editor.edit("Start from one slot or from nothing", "Start from nothing")
+    assert editor.prompt()[0]["vector"] == face
+    editor.button("Lock Face").click()
     editor.edit("Start from one slot or from nothing", "Start from nothing")
     expect(editor.page.locator(".card.imagined")).to_have_count(4)
 
@@ -76,3 +80,17 @@ def test_two_models_draw_the_prompt_side_by_side(new_editor):
     expect(dialog.get_by_role("status")).to_contain_text("shapes does not know pictures like these")
     editor.button("Close").click()
     expect(dialog).to_be_hidden()
+
+    # A user's model has a description of its own, whatever pictures it knows.
+    editor.alter_models(lambda models: [model | {"description": model["name"]} for model in models])
+    expect(page.locator("#description")).to_have_text("twin")
+    editor.choose_model("avatars")
+    editor.button("Compare models").click()
+    expect(page.locator("#no-second-model")).to_contain_text("Choose the second model")
+    expect(dialog.get_by_role("option", name="twin")).to_be_attached()
+    editor.button("Close").click()
+
+    editor.button("Settings and code").click()
+    editor.button("About this model").click()
+    expect(dialog.get_by_role("table").first).to_be_visible()
+    expect(dialog).not_to_contain_text("|---")

@@ -126,6 +126,8 @@ def test_shuffle_redraws_only_the_slots_that_are_not_locked(editor):
     assert editor.card("face").get_attribute("data-library-id") is None
     assert editor.shown() != before
 
+    editor.apply_tile(1)
+    expect(editor.button("Lock Hair")).to_have_attribute("aria-pressed", "true")
     editor.button("Lock Clothes").click()
     editor.button("Lock Background").click()
     editor.button("Shuffle").click()
@@ -143,22 +145,29 @@ def test_settings_reach_the_request_and_follow_undo(editor):
     assert (sent.value.post_data_json["seed"], sent.value.post_data_json["temperature"]) == (7, 0.8)
     with editor.new_step(), page.expect_request("**/compose") as sent:
         page.get_by_label("own pixels").click()
-    assert "base" not in sent.value.post_data_json
+    assert sent.value.post_data_json["preserve"] is False
 
     editor.steps.first.click()
     expect(page.locator("#seed")).to_have_value("0")
     expect(page.locator("#preserve")).to_be_checked()
 
 
-def test_variations_show_a_dozen_pictures_and_one_can_be_taken(editor):
+def test_variations_show_a_dozen_pictures_and_a_click_gives_what_one_showed(editor):
     page = editor.page
+    # The model would misread this picture, were it read again.
+    editor.apply_tile(1)
+    editor.edit("Recolour", "Green")
+    editor.edit("Larger")
     page.get_by_role("tab", name="Variations").click()
     variations = page.locator("[data-variation]")
     expect(variations).to_have_count(12)
     assert len({image.get_attribute("src") for image in variations.locator("img").all()}) == 12
     chosen = variations.nth(4).get_attribute("data-variation")
+    small = editor.pixels(editor.shown(f"[data-variation='{chosen}'] img"))
     variations.nth(4).click()
     editor.expect_slot("hair", chosen)
+    result = Image.open(io.BytesIO(editor.shown())).convert("RGB").resize(small.shape[1::-1])
+    assert (abs(result - small).max(axis=2) > 40).mean() < 0.005
 
     editor.button("Next dozen").click()
     expect(page.locator("#variation-count")).to_contain_text("13\N{EN DASH}24")

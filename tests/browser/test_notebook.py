@@ -35,8 +35,8 @@ def get(url, **headers):
     return httpx.get(url, headers=headers, timeout=60, trust_env=False)
 
 
-def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, first, me, studio, chromium, kit):
-    with edit(FRIEND) as second, chromium.new_context(viewport={"width": 1000, "height": 1600}) as context:
+def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, first, me, studio, browser, kit):
+    with edit(FRIEND) as second, browser.new_context(viewport={"width": 1000, "height": 1600}) as context:
         page = context.new_page()
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))

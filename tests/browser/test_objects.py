@@ -34,7 +34,7 @@ def test_the_mouse_adds_replaces_moves_and_removes_in_an_upload(new_editor):
     page = editor.page
     upload = io.BytesIO()
     Image.open(io.BytesIO(editor.sample(1, "scenes"))).resize((400, 400)).save(upload, "PNG")
-    with editor.new_step():
+    with editor.new_picture():
         editor.send_file("drop", "mine.png", upload.getvalue())
     before, count, spot = editor.shown(), len(editor.objects()), free_floor(editor)
 
@@ -105,6 +105,34 @@ def test_the_keyboard_adds_selects_moves_replaces_and_removes_up_to_a_full_promp
     assert len({tuple(slot["centre"]) for slot in editor.objects()}) == 15
     for part in (cards.last, editor.picture):
         expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_objects_keep_apart_and_an_arrow_adds_a_step_only_if_it_moves_one(new_editor):
+    editor = new_editor().load("scenes")
+    page, tiles = editor.page, editor.tiles(None)
+    rules = editor.api.get("/models/scenes/concepts").json()["placement"]
+    editor.edit("Unusual scenes", "Empty scene")
+
+    def gap():
+        (x, y), (u, v) = (slot["centre"] for slot in editor.objects())
+        return np.hypot(x - u, rules["depth"] * (y - v))
+
+    # Both would be held back at the same corner of the floor.
+    first, second = editor.drop_tile(0, (0.01, 0.02)), editor.drop_tile(1, (0.01, 0.02))
+    assert gap() > 0.4 * rules["clearance"]
+    editor.drag_object(worn(editor, second), editor.at(0.5, 0.6))
+    editor.drag_object(worn(editor, first), editor.at(*worn(editor, second)["centre"]))
+    assert gap() > 0.4 * rules["clearance"]
+
+    editor.drag_object(worn(editor, first), editor.at(0.99, 0.6))
+    with editor.new_step():
+        tiles.nth(2).click()
+    third, count = tiles.nth(2).get_attribute("data-slot-id"), editor.steps.count()
+    x, y = worn(editor, third)["centre"]
+    for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
+        page.keyboard.press(key)
+    editor.expect_steps(count + 1)
+    assert worn(editor, third)["centre"] == near([x - 0.04, y], 0.002)
 
 
 def test_a_finger_adds_selects_moves_and_removes(new_editor):
@@ -200,7 +228,12 @@ def test_blocks_land_on_the_tower_or_the_floor_and_never_float(new_editor):
     editor.press("Delete")
     expect_blocks((first, 0.7, 0), (second, 0.3, 0))
 
+    editor.drag_object(worn(editor, first), editor.at(0.99, 0.8))
+    count = editor.steps.count()
+    for key in ("ArrowRight", "ArrowUp", "ArrowDown"):
+        editor.page.keyboard.press(key)
     editor.edit("Unusual scenes", "Two towers")
+    editor.expect_steps(count + 1)
     left, right = sorted(slot["centre"] for slot in editor.objects()[:2])
     assert right[0] - left[0] > 0.2
     assert [left[1], right[1]] == near([levels[0]] * 2, 0.05)

@@ -8,11 +8,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-STORE_AS_READ_BY_OTHER_WEIGHTS = """async () => {
-    const { loadHistory, saveHistory } = await import("/static/js/state/storage.js");
-    const [step] = (await loadHistory()).steps;
-    const source = { ...step.source, id: "old", fingerprint: "old" };
-    await saveHistory({ steps: [{ ...step, id: "old", source }], index: 0 });
+AS_READ_BY_OTHER_WEIGHTS = """async () => {
+    const { pictures } = await import("/static/js/state/index.js");
+    await pictures.amend("portraits", { fingerprint: "old" });
 }"""
 ME, FRIEND = "male-12.jpg", "female-13.jpg"
 ORIENTATION, TURNED_LEFT = 274, 6
@@ -55,7 +53,7 @@ def test_a_selfie_on_avatars_is_offered_to_portraits_and_given_a_hairstyle(new_e
     editor = new_editor()
     page, downloads = editor.page, editor.requests_to("/setup")
     editor.load()
-    with editor.new_step():
+    with editor.new_picture():
         editor.send_file("drop", "me.jpg", photo(ME))
     assert downloads == []
     editor.button("Edit it with portraits").click()
@@ -76,8 +74,8 @@ def test_a_selfie_on_avatars_is_offered_to_portraits_and_given_a_hairstyle(new_e
     editor.button("Undo").click()
     assert editor.shown() == before
     editor.button("Redo").click()
-    editor.wait_until_stored(steps=4, index=3)
-    editor.load().expect_steps(4)
+    editor.wait_until_stored(steps=2, index=1)
+    editor.load().expect_steps(2)
     assert editor.shown() == after
 
 
@@ -123,7 +121,7 @@ def test_a_large_turned_photograph_is_exported_whole_and_its_export_opens(opened
     assert 0.2 < (editor.pixels(png) == own).all(axis=2).mean() < 0.99
 
     other = new_editor().load()
-    with other.new_step():
+    with other.new_picture():
         other.send_file("drop", png_name, png)
     expect(other.model_option("portraits")).to_have_attribute("aria-pressed", "true")
     expect(other.page.locator("#file-size")).to_have_text("1050 \N{MULTIPLICATION SIGN} 1400")
@@ -163,9 +161,7 @@ def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last
     editor.expect_steps(1)
     assert editor.shown() == before
 
-    editor.wait_until_stored(steps=1, index=0)
-    editor.page.evaluate(STORE_AS_READ_BY_OTHER_WEIGHTS)
-    editor.load()
+    editor.page.evaluate(AS_READ_BY_OTHER_WEIGHTS)
     expect(editor.page.locator("#news")).to_contain_text("read again")
     assert editor.shown() == before
 

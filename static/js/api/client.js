@@ -1,24 +1,41 @@
 // The server's public routes. Every failure is thrown as an ApiError with a message for the user.
 
+import { connection } from "./connection.js";
+
+// No response, or that of a proxy whose server gave none.
+const UNREACHABLE = [0, 502, 504];
+const NO_ANSWER = "The server did not answer. Is it still running?";
+const NO_TOKEN = "The server needs its token again. Reload the page to give it: your work is kept.";
+// Whatever the server keeps for the editor is under these.
+const KEPT = /^\/(models|prompts)\b/;
+
 class ApiError extends Error {
   /** `status` is 0 if there was no response. */
   constructor(message, status) {
     super(message);
+    this.unreachable = UNREACHABLE.includes(status);
     this.retryable = status === 0 || status === 429 || status >= 500;
   }
 }
 
-async function send(url, options, read) {
+async function exchange(url, options, read) {
   let response;
   try {
     response = await fetch(url, options);
     if (response.ok) return await read(response);
   } catch (error) {
-    throw options.signal?.aborted ? error : new ApiError("The server did not answer. Is it still running?", 0);
+    throw options.signal?.aborted ? error : new ApiError(NO_ANSWER, 0);
   }
+  if (response.status === 401) throw new ApiError(NO_TOKEN, 401);
   const detail = (await response.json().catch(() => null))?.detail;
   const message = typeof detail === "string" ? detail : `The server answered with error ${response.status}.`;
   throw new ApiError(message, response.status);
+}
+
+async function send(url, options, read) {
+  const reply = await connection.watch(exchange(url, options, read), options.body instanceof FormData);
+  if (options.method && options.method !== "GET" && KEPT.test(url)) connection.dispatchEvent(new Event("wrote"));
+  return reply;
 }
 
 export function call(method, url, body, signal) {
@@ -55,7 +72,6 @@ export const api = {
   complete: post("/complete"),
   shuffle: post("/shuffle"),
   compare: post("/compare"),
-  variations: post("/variations"),
   prompts: async () => (await get("/prompts")).prompts,
   savePrompt: post("/prompts"),
   deletePrompt: (id) => call("DELETE", `/prompts/${encodeURIComponent(id)}`),

@@ -46,11 +46,11 @@ async function choose(id) {
 }
 
 function render() {
-  const { step, busy, history } = session;
+  const { step, busy } = session;
   if (!dialog.open) return;
   byId("brush-result").ariaBusy = busy;
-  byId("brush-undo").ariaDisabled = history.index <= 0 && !busy;
-  byId("brush-redo").ariaDisabled = history.index === history.steps.length - 1;
+  byId("brush-undo").ariaDisabled = !session.canUndo;
+  byId("brush-redo").ariaDisabled = !session.canRedo;
   // The canvas shows the strokes that are on their way.
   if (busy) return;
   const masks = masksOf(step);

@@ -2,7 +2,9 @@
 // draws them anew around the same given slots. Changing or locking an imagined slot makes it a given one.
 
 import { api } from "../api/client.js";
-import { can, drawRequest, hasManyObjects, isImagined, library, newSeed, session } from "../state/index.js";
+import {
+  can, drawRequest, hasManyObjects, isImagined, library, lockedSlots, modelOf, newSeed, notify, session
+} from "../state/index.js";
 import { button, byId, fill, listItem, onClick, setShown, setText, span } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
 import { regionsOf } from "./regions.js";
@@ -17,7 +19,7 @@ const complete = (givenOf) =>
   session.generate("Completed", async (step, signal) => {
     const given = givenOf(step);
     const unchanged = given.length === step.prompt.length && given.every((slot) => step.prompt.includes(slot));
-    for (let tries = hasManyObjects(session.model) ? SCENE_TRIES : 1; tries > 0; tries--) {
+    for (let tries = hasManyObjects(modelOf(step)) ? SCENE_TRIES : 1; tries > 0; tries--) {
       const recipe = { ...step, prompt: given, seed: newSeed() };
       const reply = await api.complete(drawRequest(recipe), signal);
       const added = reply.slots.slice(given.length);
@@ -25,15 +27,26 @@ const complete = (givenOf) =>
       const imagined = added.map(({ concept }, index) => ({ key: `${recipe.seed}/${index}`, concept, imagined: true }));
       return { recipe: { ...recipe, prompt: [...given, ...imagined] }, reply };
     }
+    if (step.id !== session.step.id) return null;
     setShown("nothing-missing", true);
     menu.togglePopover(true);
     return null;
   });
 
-/** The plan that starts afresh from the slots of `givenOf(step)`. */
-export const planComplete = (givenOf) => ({ caption: "Start from this", run: () => complete(givenOf) });
+/** Starts afresh from the locked slots. `withGiven(recipe)` adds the slots to start from to a recipe of those alone. */
+const startFrom = (withGiven) =>
+  complete((step) => {
+    const locked = lockedSlots(step);
+    const { prompt } = withGiven({ ...step, prompt: locked });
+    const names = prompt.filter((slot) => locked.includes(slot)).map((slot) => library.nameIn(step.prompt, step.prompt.indexOf(slot)));
+    if (names.length > 0) notify(`Locked, and so kept as well: ${names.join(", ")}. Unlock a card to have it imagined.`);
+    return prompt;
+  });
 
-export const planCompleteFromSlot = (slot) => planComplete(() => [{ ...slot, imagined: false }]);
+export const planComplete = (withGiven) => ({ caption: "Start from this", run: () => startFrom(withGiven) });
+
+export const planCompleteFromSlot = (slot) =>
+  planComplete((recipe) => ({ ...recipe, prompt: [{ ...slot, imagined: false }, ...recipe.prompt.filter(({ key }) => key !== slot.key)] }));
 
 async function listStartingSlots() {
   const { step } = session;
@@ -48,7 +61,7 @@ async function listStartingSlots() {
 }
 
 onClick("complete", () => complete((step) => step.prompt.filter((slot) => !isImagined(step, slot))));
-onClick("from-nothing", () => complete(() => []));
+onClick("from-nothing", () => startFrom((recipe) => recipe));
 anchorMenu(menu, byId("complete-more"));
 menu.addEventListener("beforetoggle", ({ newState }) => {
   if (newState === "open") listStartingSlots();

@@ -2,7 +2,7 @@
 
 import { applyPlan, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
-import { hasModifier, isCovered, isTyping } from "../ui/elements.js";
+import { hasModifier, isCovered, isTyping, listen } from "../ui/elements.js";
 import { planCompleteFromSlot } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
@@ -16,6 +16,8 @@ export function handleSlotKey(slot, event) {
   const direction = (isMovable(slot) || isPart(slot)) && DIRECTIONS[event.key];
   if (hasModifier(event) || !(direction || ["Delete", "Backspace"].includes(event.key))) return;
   event.preventDefault();
+  // A key that is held down repeats faster than the server draws.
+  if (event.repeat && session.busy) return;
   applyPlan(direction ? planNudge(slot, direction) : planRemove(slot));
 }
 
@@ -44,8 +46,23 @@ draggable(picture, (press) => {
   return { kind: "object", ...cutOutInPlace(slot), ...dragHandlers(planAt) };
 });
 
+const isForPicture = (event) => session.step && !(event.defaultPrevented || isDragging() || isTyping(event) || isCovered());
+
+// A click leaves the focus on a tile or a tab, whose own arrows are for those who came by the keyboard.
+let isFocusByClick = false;
+const beforeTheTarget = {
+  pointerdown: () => (isFocusByClick = true),
+  keydown: (event) => {
+    if (event.key === "Tab") isFocusByClick = false;
+    if (!isFocusByClick || !(event.key in DIRECTIONS) || !isMovable(selection.slot) || !isForPicture(event)) return;
+    handleSlotKey(selection.slot, event);
+    if (event.defaultPrevented) event.stopPropagation();
+  },
+};
+listen(window, beforeTheTarget, true);
+
 addEventListener("keydown", (event) => {
-  if (!session.step || event.defaultPrevented || isDragging() || isTyping(event) || isCovered()) return;
+  if (!isForPicture(event)) return;
   if (event.key === "Escape") return selection.tool ? selection.use(null) : selection.set(null);
   // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
   const slot = selection.slot ?? (event.key in DIRECTIONS ? null : hoveredSlot());

@@ -2,7 +2,7 @@
 
 import { api } from "../api/client.js";
 import {
-  PromptError, cutSlot, hasLeft, isUntouched, newId, objectWithKey, selection, session, withClick, withOutlined
+  PromptError, cutSlot, hasLeft, isUntouched, modelOf, newId, objectWithKey, selection, session, withClick, withOutlined
 } from "../state/index.js";
 import { anchorIn, shapeOf, shareWithin, smallMask } from "./masks.js";
 
@@ -23,7 +23,7 @@ async function outline(step, selector, old, signal) {
   if ([...replaced, ...holding].some((each) => hasLeft(step, each))) return { problem: GONE };
   const slot = { ...cutSlot(reply.slots[0], old?.key ?? newId(), selector), origin: source.id, colour: old?.colour };
   const brushed = step.brushed?.map((stroke) => (stroke.owner === old?.cut ? { ...stroke, owner: slot.cut } : stroke));
-  const recipe = withOutlined({ ...step, brushed }, slot, mask, replaced, session.model.max_slots);
+  const recipe = withOutlined({ ...step, brushed }, slot, mask, replaced, modelOf(step).max_slots);
   selection.setOnArrival(slot.key);
   return { recipe };
 }
@@ -45,12 +45,15 @@ export const selectInBox = (box) =>
   session.generate("Selected an object", async (step, signal) => orRefuse(await outline(step, { box }, null, signal)));
 
 /** Corrects the selected object by a click of the `kind` "include" or "exclude". */
-export const correct = (kind, point) =>
-  session.generate(kind === "include" ? "Added to the selection" : "Took away from the selection", async (step, signal) => {
-    const old = objectWithKey(step, selection.key);
+export function correct(kind, point) {
+  // The click before this one may have yet to select its object, and another picture may be shown by then.
+  const { key } = selection;
+  return session.generate(kind === "include" ? "Added to the selection" : "Took away from the selection", async (step, signal) => {
+    const old = objectWithKey(step, selection.key) ?? objectWithKey(step, key);
     if (!old) throw new PromptError("Select an object first.");
     if (!isUntouched(step, old)) throw new PromptError(CHANGED);
     const { mask } = step.lifted.find(({ cut }) => cut === old.cut);
     const anchor = anchorIn(await shapeOf(mask), kind === "exclude" && point) ?? old.centre;
     return orRefuse(await outline(step, withClick(old.selector, kind, point, anchor), old, signal));
   });
+}

@@ -4,7 +4,7 @@
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { composeRequest, hasPixelSlots, session } from "../state/index.js";
+import { composeRequest, drawPreview, hasPixelSlots, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId } from "../ui/elements.js";
 import { smallCopy } from "../ui/images.js";
@@ -87,7 +87,7 @@ async function update() {
 
 async function draw(recipe) {
   const { source } = recipe;
-  if (hasPixelSlots(source)) return session.drawPreview(recipe);
+  if (hasPixelSlots(source)) return drawPreview(recipe);
   if (small?.source !== source) small = { source, image: await smallCopy(source.picture) };
   return (await api.compose(composeRequest(recipe, () => small))).image;
 }

@@ -1,7 +1,7 @@
 // Shuffle, and its menu of prompts that no training picture has.
 
 import { api } from "../api/client.js";
-import { PromptError, can, footingOf, newSeed, promptSlot, session, shuffled } from "../state/index.js";
+import { PromptError, can, footingOf, lockedSlots, modelOf, newSeed, promptSlot, session, shuffled } from "../state/index.js";
 import { button, byId, fill, onClick, setShown } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
 
@@ -18,8 +18,8 @@ const MENUS = {
 function shuffle(label, options) {
   const seed = newSeed();
   return session.generate(label, async (step, signal) => {
-    const { name, object_concept } = session.model;
-    const locked = step.prompt.filter(({ key }) => step.locks.includes(key));
+    const { name, object_concept } = modelOf(step);
+    const locked = lockedSlots(step);
     const hasLockedObject = locked.some(({ centre }) => centre);
     if (hasLockedObject && options) throw new PromptError("Unlock the objects first: this draws new ones in new places.");
     // The places of a library picture would make no sense on the background of any other.
@@ -27,7 +27,8 @@ function shuffle(label, options) {
     if (keepsPlaces) return { recipe: shuffled(step, seed, object_concept, footingOf) };
     const { slots } = await api.shuffle({ model: name, seed, ...options?.[seed % options.length] }, signal);
     const fresh = (slot, index) => ({ ...promptSlot(slot, `${seed}/${index}`), fit: footingOf(slot) ?? undefined });
-    const prompt = slots.map((slot, index) => locked.find(({ concept }) => concept === slot.concept) ?? fresh(slot, index));
+    const isFree = (slot) => !locked.some(({ concept }) => concept === slot.concept);
+    const prompt = [...locked, ...slots.map(fresh).filter(isFree)];
     return { recipe: { ...step, prompt, seed } };
   });
 }

@@ -24,14 +24,14 @@ async function keepRequest(step, index) {
   const slot = step.prompt[index];
   const { concept, donor, selector } = slot;
   const strokes = strokesOf(step, slot);
-  const { ids, original, at } = donor ?? step.source;
+  const { ids, original, at, frame } = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
   if (selector) return { image: original, selector: { ...selector, strokes } };
   if (ids) return { image: original, selector: { concept, strokes }, at };
-  if (!strokes && !isMoved(slot)) return { image: step.picture, selector: await selectorIn(step, index) };
+  if (!strokes && !isMoved(slot)) return { image: step.picture, frame, selector: await selectorIn(step, index) };
   // The model would misread a part that has been moved or trimmed.
   const sheet = await sheetOf(step, masksOf(step).find(({ id }) => id === maskIdOf(step, slot)));
-  return { image: sheet.picture, selector: { ...(await selectorIn({ ...step, ...sheet }, sheet.indices[0])), strokes } };
+  return { image: sheet.picture, frame, selector: { ...(await selectorIn({ ...step, ...sheet }, sheet.indices[0])), strokes } };
 }
 
 export const keepSlot = (step, index) =>
@@ -45,8 +45,8 @@ export const keepSlot = (step, index) =>
   });
 
 async function slotPng(step, slot) {
-  const { model, original, outlines } = step.source;
-  const cutOut = async (image, target) => (await api.cutout({ model, image, target })).image;
+  const { model, original, outlines, frame } = step.source;
+  const cutOut = async (image, target) => (await api.cutout({ model, image, frame, target })).image;
   // Strokes fit the result only where the slot is still in its own picture's place.
   const strokes = ownerOf(step, slot) !== undefined && !isMoved(slot) ? strokesOf(step, slot) : undefined;
   if (!outlines) {

@@ -30,10 +30,9 @@ session.on("step", ({ id }) => {
 });
 
 session.on("change", () => {
-  const { steps, index } = session.history;
   // Not `disabled`, which would drop the keyboard's focus at either end of the history.
-  byId("undo").ariaDisabled = index <= 0 && !session.busy;
-  byId("redo").ariaDisabled = index === steps.length - 1;
+  byId("undo").ariaDisabled = !session.canUndo;
+  byId("redo").ariaDisabled = !session.canRedo;
 });
 
 onClick("undo", () => session.undo());

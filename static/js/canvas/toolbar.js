@@ -82,7 +82,8 @@ addEventListener("keydown", (event) => {
   const control = controls.find(({ ariaKeyShortcuts }) => ariaKeyShortcuts?.replace("Plus", "+") === key);
   if (!control?.offsetParent || !isAvailable(control)) return;
   event.preventDefault();
-  press(control);
+  // A key that is held down repeats faster than the server draws.
+  if (!(event.repeat && session.busy)) press(control);
 });
 session.on("step", render);
 library.on("concepts change", render);

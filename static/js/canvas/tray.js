@@ -2,7 +2,7 @@
 
 import { applyPlan, hasManyObjects, isImagined, library, planRemove, selection, session } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
-import { button, byId, element, icon, iconButton, isHover, refill, reveal, span } from "../ui/elements.js";
+import { button, byId, element, icon, iconButton, isHover, isReadOnly, refill, reveal, span } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
 import { planCompleteFromSlot } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
@@ -54,7 +54,7 @@ function card(step, slot, index) {
       "data-control": `lock/${key}`,
       onclick: () => session.toggleLock(key),
     }),
-    !id &&
+    !id && !isReadOnly &&
       iconButton("keep", `Keep ${label} in the library`, { "data-control": `keep/${key}`, onclick: () => keepSlot(step, index) }),
     iconButton("close", `Remove ${label}`, { "data-control": `remove/${key}`, onclick: remove }),
   );

@@ -1,7 +1,7 @@
 // The dialog for a user's own models. It shows one view at a time, and the address says which, so a reload returns to it.
 
 import { learningApi } from "../api/learning.js";
-import { amendSources, capitalised, shouldReload } from "../state/index.js";
+import { attempt, capitalised, elsewhere, modelNamed, pictures, refreshModels, switchTo } from "../state/index.js";
 import { byId, element, listItem, onClick, setShown, setText, setWarnings, span } from "../ui/elements.js";
 import { counted } from "./wording.js";
 
@@ -13,7 +13,6 @@ export const views = {};
 
 /** {name, subject, controller}, or null while the dialog is closed. */
 let current = null;
-let modelsChanged = false;
 let options = null;
 
 /** The kinds of model and the limits, from /learning. */
@@ -66,16 +65,16 @@ export function showAddressedView() {
   if (Object.hasOwn(views, name)) show(name, subject);
 }
 
-/** Brings the saved work into line with a model that has changed. The editor follows when the dialog closes. */
-export function modelChanged(model, changes) {
-  modelsChanged = true;
-  return amendSources(model, changes);
-}
+/** Brings the user's pictures into line with a model that has changed. */
+export const modelChanged = (model, changes) => pictures.amend(model, changes);
 
-export function openInEditor(model) {
-  setAddress("");
-  // In a notebook's cell, only the page's own path may be framed.
-  location.assign(`${location.pathname}?${new URLSearchParams({ model })}`);
+export function openInEditor(name) {
+  byId("workshop").close();
+  attempt(`Could not open “${name}”`, async () => {
+    await refreshModels();
+    if (!modelNamed(name)) throw new Error("The server no longer has that model.");
+    await switchTo(modelNamed(name));
+  });
 }
 
 /** Fills one of the lists of skipped files. */
@@ -90,11 +89,11 @@ export function showSkipped(id, files) {
 export function mountDialog() {
   onClick("workshop-back", () => show("models"));
   onClick("workshop-close", () => byId("workshop").close());
-  byId("workshop").onclose = async () => {
+  byId("workshop").onclose = () => {
     if (byId("workshop").open) return;
     current?.controller.abort();
     current = null;
     setAddress("");
-    if ((await shouldReload(modelsChanged)) && !current) location.reload();
+    elsewhere.emit("server");
   };
 }

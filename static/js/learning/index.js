@@ -1,5 +1,6 @@
 // The ways into the dialog for a user's own models: its buttons, and a folder, a zip or a model dropped on the page.
 
+import { elsewhere } from "../state/index.js";
 import { byId, isDialogOpen, onClick } from "../ui/elements.js";
 import { mountDialog, show, showAddressedView } from "./dialog.js";
 import { mountJobView } from "./job-view.js";
@@ -32,6 +33,7 @@ export function mountLearning() {
   onClick("new-model", () => show("pictures"));
   onClick("manage-models", () => show("models"));
   addEventListener("drop", takeDrop, { capture: true });
+  jobs.on("usable ended", () => elsewhere.emit("server"));
   jobs.refresh();
   showAddressedView();
 }

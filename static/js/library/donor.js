@@ -3,7 +3,8 @@
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  applyPlan, attempt, can, hasPixelSlots, indicesOf, library, loadDonor, planPart, saveDonor, session, strokesOf
+  applyPlan, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, planPart, readFile, saveDonor, session,
+  strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { draggable, isDragging } from "../ui/drag.js";
@@ -41,7 +42,7 @@ export function openDonor(name, read) {
 
 /** `getImage` gives the file as base64, and `at` is a point on the person to borrow from. */
 const load = (name, getImage, at) =>
-  attempt(`Could not open “${name}” as the donor`, async () => {
+  keepTrying(`Could not open “${name}” as the donor`, async () => {
     controller?.abort();
     controller = new AbortController();
     const { signal } = controller;
@@ -49,14 +50,14 @@ const load = (name, getImage, at) =>
     onProgress();
     try {
       const { model } = session;
-      const read = (original) => session.read(model.name, { name, original, at }, signal, onProgress);
+      const read = (original) => readFile(model.name, { name, original, at }, signal, onProgress);
       let step = await read(await getImage());
       // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
       if (step.source.model !== model.name) step = await read(step.picture);
       const regions = await regionsOf(step);
       if (signal.aborted) return;
       clearError();
-      donorPictures.set(step.source.id, step.picture);
+      donorPictures.set(step.source.id, { picture: step.picture, frame: step.source.frame });
       const newFile = can(model, "keep_pixels") ? { name, image: step.source.original, at } : { name, image: step.picture };
       set(newFile, { step, regions, parts: partsOf(step) });
     } finally {
@@ -68,10 +69,10 @@ const load = (name, getImage, at) =>
     rereadIfStale();
   });
 
-/** Reads the file again, once it is in view, after a reload or a change of model. */
+/** Reads the file again, once it is in view, after a reload or a change of model or of its weights. */
 function rereadIfStale() {
   const model = session.model?.name;
-  if (!file || !model || donor?.step.source.model === model) return;
+  if (!file || !model || (donor?.step.source.model === model && !isStale(donor.step))) return;
   donor = null;
   render();
   const { name, image, at } = file;

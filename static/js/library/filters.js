@@ -3,9 +3,9 @@
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { attempt, library, selection, session } from "../state/index.js";
+import { attempt, capitalised, library, selection, session } from "../state/index.js";
 import { askName } from "../ui/dialogs.js";
-import { button, byId, onClick, refill, reveal, setShown } from "../ui/elements.js";
+import { button, byId, isReadOnly, onClick, refill, reveal, setShown } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
 
 /** The slot of the open concept that "Similar" starts from. */
@@ -56,7 +56,7 @@ library.on("concepts change", () => {
   refill("cells", cells.map(cellButton));
   byId("rename").disabled = !concept;
   // A concept that stands for all the cells has no label of its own.
-  setShown("rename", cells.length === 0 || !objectsAreOpen);
+  setShown("rename", !isReadOnly && (cells.length === 0 || !objectsAreOpen));
   setShown("map", cells.length > 0 && (objectsAreOpen || !model.object_concept));
   byId("map").style.setProperty("--grid", info.grid);
   const open = byId("concepts").querySelector("[aria-pressed=true]");
@@ -72,10 +72,12 @@ session.on("step", ({ picture }) => {
 onClick("similar", () => library.filter({ similarTo: library.similarTo ? null : referenceSlot() }));
 onClick("rename", async () => {
   const { model, concept } = library;
-  const label = await askName("Rename this concept", library.label(concept), "Rename");
+  const original = capitalised(concept);
+  const current = library.label(concept);
+  const label = await askName("Rename this concept", current, "Rename", current !== original && original);
   if (label === null) return;
   attempt("Could not rename the concept", async () => {
-    await api.rename(model.name, concept, label);
+    await api.rename(model.name, concept, label === original ? null : label);
     await library.reload();
   });
 });

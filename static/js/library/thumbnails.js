@@ -27,6 +27,8 @@ function loadNext() {
     loading++;
     image.onload = ({ type }) => {
       if (type === "load") loaded.add(url);
+      // One that failed is loaded again by ui/outage.js.
+      image.onload = image.onerror = null;
       loading--;
       loadNext();
     };

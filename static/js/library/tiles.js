@@ -1,9 +1,9 @@
 // The library's tiles.
 
 import { api } from "../api/client.js";
-import { attempt, can, library, notify, partOfTile } from "../state/index.js";
+import { attempt, can, keepTrying, library, notify, partOfTile } from "../state/index.js";
 import { confirmed } from "../ui/dialogs.js";
-import { button, fill, iconButton, listItem, setShown, setText, withCode } from "../ui/elements.js";
+import { button, fill, iconButton, isReadOnly, listItem, setShown, setText, withCode } from "../ui/elements.js";
 import * as grid from "./grid.js";
 import { markIfInPrompt, withPartActions } from "./parts.js";
 import { queuedThumbnail } from "./thumbnails.js";
@@ -20,7 +20,7 @@ async function discard(id) {
   attempt("Could not delete the slot", async () => {
     await api.discard(library.model.name, id);
     await library.reload();
-    library.filter(library.colours.some(({ name }) => name === library.colour) ? {} : { colour: null });
+    library.relist();
     notify("Deleted from your library.");
   });
 }
@@ -28,27 +28,28 @@ async function discard(id) {
 function cellOf(tile, index) {
   const { id, concept, colour, kept } = tile;
   const name = `${library.label(concept)} ${index + 1}`;
+  const isDeletable = kept && !isReadOnly;
   const attributes = {
     class: "tile",
     "aria-label": [name, colour, kept && "kept by you"].filter(Boolean).join(", "),
     "data-slot-id": id,
     "data-concept": concept,
     onkeydown: (event) => {
-      if (!kept || event.key !== "Delete") return;
+      if (!isDeletable || event.key !== "Delete") return;
       event.preventDefault();
       discard(id);
     },
   };
   const control = withPartActions(button(attributes, queuedThumbnail(tile.thumbnail)), partOfTile(tile));
   markIfInPrompt(control);
-  return listItem(control, kept && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) }));
+  return listItem(control, isDeletable && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) }));
 }
 
 library.on("change", () => {
   const { listing } = library;
   const load = (start, end, then) =>
-    attempt("Could not load the library", async () => {
-      await listing.slice(start, end);
+    keepTrying("Could not load the library", async () => {
+      if (listing === library.listing) await listing.slice(start, end);
       if (listing === library.listing) then();
     });
   const source = {
@@ -66,7 +67,7 @@ library.on("change", () => {
   load(0, 1, () => {
     grid.reset(listing.total, source);
     setText("tile-count", summary(library));
-    const takesUploads = can(library.model, "keep_pixels") && !library.colour && !library.similarTo;
+    const takesUploads = can(library.model, "keep_pixels") && !isReadOnly && !library.colour && !library.similarTo;
     setShown(takesUploads ? "empty-library" : "no-tiles", listing.total === 0);
   });
 });

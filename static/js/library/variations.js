@@ -1,40 +1,49 @@
-// The current picture with a dozen of the listed slots in turn. A photograph's variations are each the edit itself,
-// drawn on a small crop of the chosen head, or on the whole picture where its objects are cut out.
+// The current picture with a dozen of the listed slots in turn. Each is the edit that a click on it makes, drawn on a
+// small copy of the picture, on a crop of the chosen head, or on the whole picture where its objects are cut out.
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { regionsOf } from "../canvas/regions.js";
 import {
-  attempt, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, library, lookOf, objectsOf, partOfTile, planPart,
-  selection, session, workingCopy
+  PromptError, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, keepTrying, library, lookOf, objectsOf, partOfTile,
+  planPart, selection, session, workingCopy
 } from "../state/index.js";
-import { button, byId, element, listItem, onClick, refill, setText, thumbnail } from "../ui/elements.js";
+import { button, byId, element, listItem, onClick, setText, thumbnail } from "../ui/elements.js";
 import { asPng, cropAround, decode, smallCopy } from "../ui/images.js";
 import { panel } from "../ui/panel.js";
 import { markIfInPrompt, withPartActions } from "./parts.js";
 
 const DOZEN = 12;
+// The server draws these as one batch, and the browser still has connections for an edit.
+const AT_ONCE = 3;
 const HEAD = { side: 384, zoom: 1 };
 
 const list = byId("variations");
 let start = 0;
 let shownKey = null;
 let controller;
-/** {source, image, ids, toCrop, thickening}: the latest crop of a head, as the server has read it. */
-let headCrop;
+/** {source, image, ids?, toCrop?, thickening?}: the latest copy of a source that variations are drawn on. */
+let copy;
 
 /** Where objects are listed, the one that they replace. With none, they are added. */
 const variedObject = () => (library.isObject(library.concept) ? (selection.slot ?? objectsOf(session.step)[0]) : undefined);
 
-/** All that the variations depend on. Applying one changes none of the others, so what it replaces is left out. */
+/**
+ * All that the variations depend on. Applying one changes none of the others, so which slot it replaces is left out.
+ * How that slot is adjusted shows in its own variation.
+ */
 function currentKey() {
-  const { source, prompt, brushed, seed, temperature } = session.step;
+  const { source, prompt, brushed, seed, temperature, preserve } = session.step;
   const object = variedObject();
-  const others = prompt.map((slot) => {
-    if (object ? slot === object : slot.concept === library.concept) return (footingOf(slot) ?? slot.centre)?.map((at) => at.toFixed(2));
-    return [slot.key, slot.id, slot.origin, slot.centre, slot.cut, lookOf(slot), slot.strokes];
+  const slots = prompt.flatMap((slot) => {
+    const look = [lookOf(slot), slot.strokes];
+    if (object ? slot === object : slot.concept === library.concept) {
+      const place = (footingOf(slot) ?? slot.centre)?.map((at) => at.toFixed(2));
+      const isPlain = !slot.id || source.outlines || JSON.stringify(look) === "[{},null]";
+      return [place, isPlain ? undefined : look].filter(Boolean);
+    }
+    return [[slot.key, slot.id, slot.origin, slot.centre, slot.cut, slot.fill, look]];
   });
-  return JSON.stringify([source.id, object?.key, others.filter(Boolean), brushed, temperature, temperature && seed, start]);
+  return JSON.stringify([source.id, object?.key, slots, brushed, temperature, temperature && seed, preserve, start]);
 }
 
 function itemOf(tile, image, index, replaces) {
@@ -46,49 +55,34 @@ function itemOf(tile, image, index, replaces) {
 
 function showPlaceholders(length) {
   const items = Array.from({ length }, () => element("li", { class: "placeholder" }));
+  // The keyboard stays in the panel.
+  if (list.contains(document.activeElement)) byId("variations-tab").focus();
   list.replaceChildren(...items);
   return items;
 }
 
-async function drawTogether(tiles, step, object, signal) {
-  const { concept } = library;
-  const { source, picture, prompt, seed, temperature } = step;
-  const request = {
-    model: source.model,
-    image: await smallCopy(picture),
-    target: object ? { at: (await regionsOf(step)).inside(prompt.indexOf(object)) } : { concept },
-    replacements: tiles.map(({ id }) => ({ id })),
-    seed,
-    temperature,
-  };
-  const images = tiles.length > 0 ? (await api.variations(request, signal)).images : [];
-  if (!signal.aborted) refill("variations", images.map((image, index) => itemOf(tiles[index], image, index, object?.key)));
-}
-
 async function headCropOf(source, signal) {
-  if (headCrop?.source === source) return headCrop;
   const { box, centre } = source.people.find(({ chosen }) => chosen);
   const { canvas, toCrop } = cropAround(await decode(source.picture), box, HEAD);
   const image = asPng(canvas);
   const reply = await api.open({ model: source.model, image, at: toCrop(centre) }, signal);
   const across = (toCrop([1, 0])[0] - toCrop([0, 0])[0]) * canvas.width;
   const thickening = (across * Math.max(1, source.height / source.width)) / HEAD.side;
-  headCrop = { source, image, ids: idsOf(reply, source.ids.picture), toCrop, thickening };
-  return headCrop;
+  return { image, ids: idsOf(reply, source.ids.picture), toCrop, thickening };
 }
 
-/** Each is shown as it comes, and none is asked for during an edit or while the tab is hidden. */
-async function drawInTurn(tiles, step, object, signal) {
-  for (const [index, placeholder] of showPlaceholders(tiles.length).entries()) {
-    while (panel.view !== "variations") await panel.next("change");
-    await session.settled();
-    const crop = step.source.outlines ? workingCopy(step.source) : await headCropOf(step.source, signal);
-    const copyOf = (source) => (source === step.source ? crop : workingCopy(source));
-    const recipe = planPart({ ...partOfTile(tiles[index]), replaces: object?.key }).change(step);
-    const cropped = crop.toCrop ? inCrop(recipe, crop.toCrop, crop.thickening) : recipe;
-    const { image } = await api.compose(composeRequest(cropped, copyOf), signal);
-    placeholder.replaceWith(itemOf(tiles[index], image, index, object?.key));
-  }
+async function copyToDrawOn(source, signal) {
+  if (source.outlines) return workingCopy(source);
+  if (copy?.source === source) return copy;
+  copy = { source, ...(source.ids ? await headCropOf(source, signal) : { image: await smallCopy(source.picture) }) };
+  return copy;
+}
+
+async function drawOne(recipe, signal) {
+  const small = await copyToDrawOn(recipe.source, signal);
+  const copyOf = (source) => (source === recipe.source ? small : workingCopy(source));
+  const cropped = small.toCrop ? inCrop(recipe, small.toCrop, small.thickening) : recipe;
+  return (await api.compose(composeRequest(cropped, copyOf), signal)).image;
 }
 
 function showCount({ length }, { total }) {
@@ -97,45 +91,60 @@ function showCount({ length }, { total }) {
   byId("more-variations").disabled = total <= DOZEN;
 }
 
+/** Each is shown as it comes, and none is asked for during an edit or while the tab is hidden. */
 async function draw(signal) {
+  signal.throwIfAborted();
   const { listing } = library;
   const { step } = session;
-  const object = variedObject();
+  const replaces = variedObject()?.key;
   const tiles = await listing.slice(start, start + DOZEN);
-  if (signal.aborted) return;
-  if (hasPixelSlots(step.source)) {
-    // A photograph's take a while, and the next dozen need not wait for them.
-    showCount(tiles, listing);
-    return drawInTurn(tiles, step, object, signal);
-  }
-  await drawTogether(tiles, step, object, signal);
-  if (!signal.aborted) showCount(tiles, listing);
+  signal.throwIfAborted();
+  showCount(tiles, listing);
+  const recipes = tiles.map((tile) => planPart({ ...partOfTile(tile), replaces }).change(step));
+  const waiting = showPlaceholders(tiles.length).entries();
+  const drawInTurn = async () => {
+    for (const [index, placeholder] of waiting) {
+      while (panel.view !== "variations") await panel.next("change");
+      await session.settled();
+      const image = await drawOne(recipes[index], signal);
+      placeholder.replaceWith(itemOf(tiles[index], image, index, replaces));
+    }
+  };
+  await Promise.all(Array.from({ length: hasPixelSlots(step.source) ? 1 : AT_ONCE }, drawInTurn));
 }
 
 function update() {
-  if (panel.view !== "variations" || session.busy || !library.listing || shownKey === currentKey()) return;
+  if (!library.listing || shownKey === currentKey()) return;
+  // Those that are shown are no longer what a click would give.
+  if (shownKey !== null) reset();
+  if (panel.view !== "variations" || session.busy) return;
   shownKey = currentKey();
-  controller?.abort();
   controller = new AbortController();
   const { signal } = controller;
-  attempt("Could not draw the variations", async () => {
+  keepTrying("Could not draw the variations", async () => {
     list.ariaBusy = true;
     try {
       await draw(signal);
     } catch (error) {
-      if (!signal.aborted) list.replaceChildren();
-      throw error;
+      if (signal.aborted) return;
+      if (!error.unreachable) list.replaceChildren();
+      if (!(error instanceof PromptError)) throw error;
+      setText("variation-count", error.message);
     } finally {
       if (!signal.aborted) list.ariaBusy = false;
     }
   });
 }
 
-library.on("change", () => {
-  start = 0;
+function reset() {
   shownKey = null;
   controller?.abort();
   showPlaceholders(DOZEN);
+}
+
+library.on("change", () => {
+  start = 0;
+  reset();
   update();
 });
 for (const emitter of [session, selection, panel]) emitter.on("change", update);

@@ -95,4 +95,8 @@ export class Layered extends Scattered {
     const next = moved(slot, point);
     return next === slot ? recipe : inFront(recipe, next);
   }
+
+  nudge(recipe, slot, direction) {
+    return this.move(recipe, slot, this.stepped(slot, direction));
+  }
 }

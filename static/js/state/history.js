@@ -1,28 +1,25 @@
-// Pure changes to an undo history: {steps, index}.
+// Pure changes to one picture's undo history: {steps, index}.
 
-export const EMPTY = { steps: [], index: -1 };
 const LONGEST = 60;
 
-export const current = ({ steps, index }) => steps[index] ?? null;
+export const begunWith = (step) => ({ steps: [step], index: 0 });
 
-/** The step follows the current one. What could have been redone is dropped. */
+export const current = ({ steps, index }) => steps[index];
+
+/** Whether it holds any work, or only a picture as it was opened. */
+export const isEdited = ({ steps }) => steps.length > 1 || steps[0].picture !== steps[0].source.picture;
+
+/** The step follows the current one. What could have been redone is dropped. The picture as it was opened never is. */
 export function pushed({ steps, index }, step) {
-  const kept = [...steps.slice(0, index + 1), step].slice(-LONGEST);
+  const kept = [steps[0], ...[...steps.slice(1, index + 1), step].slice(1 - LONGEST)];
   return { steps: kept, index: kept.length - 1 };
 }
 
 export function movedTo(history, index) {
-  return index in history.steps ? { ...history, index } : history;
+  return index in history.steps && index !== history.index ? { ...history, index } : history;
 }
 
 /** The current step is replaced, for changes that are not worth an undo. */
 export function amended({ steps, index }, step) {
   return { steps: steps.with(index, step), index };
-}
-
-/** Only the steps that pass the test. If the current one does not, the last that does is current. */
-export function filtered(history, test) {
-  const steps = history.steps.filter(test);
-  const index = steps.indexOf(current(history));
-  return { steps, index: index < 0 ? steps.length - 1 : index };
 }

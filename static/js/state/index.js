@@ -4,18 +4,22 @@
 
 export * from "./adjustments.js";
 export * from "./cutouts.js";
+export { useDatabase } from "./database.js";
+export * from "./drawing.js";
+export * from "./elsewhere.js";
 export * from "./emitter.js";
 export * from "./library.js";
 export * from "./models.js";
 export * from "./notices.js";
 export * from "./objects.js";
 export * from "./outlines.js";
+export * from "./pictures.js";
 export * from "./plans.js";
 export * from "./prompt.js";
 export * from "./reading.js";
-export * from "./resume.js";
 export * from "./selection.js";
 export * from "./session.js";
 export * from "./setup.js";
 export * from "./steps.js";
-export * from "./storage.js";
+export { loadDonor, saveDonor } from "./storage.js";
+export * from "./switching.js";

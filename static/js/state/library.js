@@ -5,11 +5,12 @@
 
 import { api } from "../api/client.js";
 import { Layered } from "./cutouts.js";
+import { elsewhere } from "./elsewhere.js";
 import { Emitter } from "./emitter.js";
 import { Listing } from "./listing.js";
-import { can } from "./models.js";
-import { attempt } from "./notices.js";
-import { Scattered, Single, minBy } from "./objects.js";
+import { can, modelOf } from "./models.js";
+import { keepTrying } from "./notices.js";
+import { Scattered, Single, minBy, placementIn } from "./objects.js";
 import { reference } from "./prompt.js";
 import { session } from "./session.js";
 import { setup } from "./setup.js";
@@ -45,20 +46,26 @@ class Library extends Emitter {
   /** The cell that narrows the `object_concept`. */
   cell = null;
   colour = null;
-  /** The slot whose neighbours are listed. It does not follow the edits, so the list stays as it is. */
+  /** The slot whose neighbours are listed. */
   similarTo = null;
   /** The source (see steps.js) that the slots are ranked for, if the model can suggest. */
   rankedFor = null;
   listing = null;
+  /** By model, as an edit may still be under way in another than the current one. */
+  #placements = new Map();
+  /** The last reply of /concepts, as text. */
+  #reply = null;
+  #sourceId = null;
 
   #find(name) {
     return [...this.concepts, ...this.cells].find((concept) => concept.name === name);
   }
 
-  /** How the model's objects are added, moved and removed: see objects.js. */
-  get arrangement() {
-    const Arrangement = can(this.model, "transform") ? Layered : ARRANGEMENTS[this.model.arrangement];
-    return new Arrangement(this.info.placement, this.model.max_slots);
+  /** How a recipe's objects are added, moved and removed: see objects.js. */
+  arrangementOf(recipe) {
+    const model = modelOf(recipe);
+    const Arrangement = can(model, "transform") ? Layered : ARRANGEMENTS[model.arrangement];
+    return new Arrangement(placementIn(this.#placements.get(model.name), recipe.source.frame), model.max_slots);
   }
 
   isObject(concept) {
@@ -98,15 +105,30 @@ class Library extends Emitter {
     return this.#find(this.listed)?.colours ?? [];
   }
 
-  /** Changes to the model of the session's step, or ranks the slots again for the step's picture. */
-  follow({ source }) {
-    if (session.model !== this.model) {
-      this.#reset(session.model, source);
-      this.loaded = attempt(LOAD_FAILED, () => this.reload());
-    } else if (this.rankedFor && source.id !== this.rankedFor.id) {
-      this.rankedFor = source;
-      if (this.listing) this.filter({ similarTo: null });
+  /** Changes to the model of the session's step, or lists the slots again if their order depends on the step. */
+  follow(step) {
+    const { model } = session;
+    const { source } = step;
+    const isAnother = source.id !== this.#sourceId;
+    this.#sourceId = source.id;
+    if (model !== this.model) {
+      this.#reset(model, source);
+      this.loaded = keepTrying(LOAD_FAILED, () => this.reload(model));
+      return;
     }
+    this.rankedFor &&= source;
+    const similarTo = this.similarTo && this.#similarIn(step, isAnother);
+    if (this.listing && (similarTo !== this.similarTo || (this.rankedFor && isAnother))) this.filter({ similarTo });
+  }
+
+  /** The slot to list the neighbours of in a new step. Trying one of the list's own does not move the list under the pointer. */
+  #similarIn({ prompt }, isAnotherPicture) {
+    const old = this.similarTo;
+    const slots = prompt.filter(({ concept }) => this.tabOf(concept) === this.concept);
+    const slot = slots.find(({ key }) => key === old.key) ?? slots[0];
+    if (!slot || isAnotherPicture) return slot ?? null;
+    const isSame = slot.key === old.key && slot.id === old.id && slot.cut === old.cut;
+    return isSame || this.listing.known(0, NEIGHBOURS).some(({ id }) => id === slot.id) ? old : slot;
   }
 
   #reset(model, source) {
@@ -117,24 +139,33 @@ class Library extends Emitter {
     this.cells = [];
     this.concept = null;
     this.cell = null;
+    this.similarTo = null;
     this.listing = null;
+    this.#reply = null;
     this.emit("change");
   }
 
-  /** Lists the slots again if a download has brought more. */
+  /** Lists the slots again if some have come or gone, by a download or elsewhere. */
   async catchUp() {
-    const sizes = () => this.concepts.map(({ size }) => size).join();
+    const sizes = () => JSON.stringify([...this.concepts, ...this.cells].map(({ name, size, colours }) => [name, size, colours]));
     const before = sizes();
     const { listing } = this;
     await this.reload();
-    if (sizes() !== before && listing && listing === this.listing) this.filter();
+    if (sizes() !== before && listing && listing === this.listing) this.relist();
+  }
+
+  /** Lists the slots again, without a colour that none of them has any more. */
+  relist() {
+    this.filter(this.colours.some(({ name }) => name === this.colour) ? {} : { colour: null });
   }
 
   /** Reads the concepts again, after the library has changed. */
-  async reload() {
-    const { model } = this;
-    const { concepts, ...info } = await api.concepts(model.name);
-    if (model !== this.model) return;
+  async reload(model = this.model) {
+    const reply = await api.concepts(model.name);
+    const { concepts, ...info } = reply;
+    this.#placements.set(model.name, info.placement);
+    if (model !== this.model || JSON.stringify(reply) === this.#reply) return;
+    this.#reply = JSON.stringify(reply);
     this.info = info;
     this.cells = concepts.filter(({ cell }) => cell);
     this.concepts = concepts.filter(({ cell }) => !cell);
@@ -171,11 +202,10 @@ class Library extends Emitter {
       const slots = ranking.slots.toSorted((a, b) => Boolean(b.kept) - Boolean(a.kept));
       return { slots: slots.slice(offset, offset + limit), total: slots.length };
     };
-    const isListed = ({ concept }) => concept === listed || this.tabOf(concept) === listed;
     const neighbours = async () => {
       const { vector, concept, id, cut } = similarTo;
-      const reply = await api.similar({ model, slot: reference({ vector, concept, id: cut ?? id }), k: NEIGHBOURS });
-      const slots = reply.slots.filter((tile) => isListed(tile) && (!colour || tile.colour === colour));
+      const slot = reference({ vector, concept, id: cut ?? id });
+      const { slots } = await api.similar({ model, slot, concept: listed, k: NEIGHBOURS, ...ofColour });
       return { slots, total: slots.length };
     };
     this.listing = new Listing(similarTo ? neighbours : rankedFor ? ranked : page);
@@ -185,9 +215,11 @@ class Library extends Emitter {
 
 export const library = new Library();
 
-const catchUp = (name) => name === library.model?.name && attempt(LOAD_FAILED, () => library.catchUp());
+const catchUp = (name) => name === library.model?.name && keepTrying(LOAD_FAILED, () => library.catchUp());
 
 session.on("step", (step) => library.follow(step));
+// Whatever fails to arrive now is asked for at the next such event.
+elsewhere.on("server", () => library.model && library.catchUp().catch(() => {}));
 setup.on("finished", catchUp);
 // New tiles change the order under the pointer, which is worth it only while there are few.
 setup.on("pictures", (name) => library.listing && library.concepts.every(({ size }) => size < SCREENFUL) && catchUp(name));

@@ -2,12 +2,12 @@
 //
 // A plan is {label, caption, change, targets}: a name for the history, a caption for the drag, a pure function from
 // recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
-// {caption, run}.
+// {caption, run}. One that `mustShow` adds no step unless the picture looks different.
 
 import { mirrored, recoloured, rescaled, shifted, unadjusted } from "./adjustments.js";
 import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
 import { library } from "./library.js";
-import { can } from "./models.js";
+import { can, modelOf } from "./models.js";
 import { objectWithKey } from "./objects.js";
 import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
 import { selection } from "./selection.js";
@@ -21,11 +21,11 @@ export const currentSlot = () =>
 
 export const isBackground = ({ concept }) => concept === "background" || library.info.backgrounds.includes(concept);
 
-export async function applyPlan({ label, change, run }) {
+export function applyPlan({ label, change, run, mustShow }) {
   if (run) return run();
   // The rules for placing objects arrive with the concepts.
-  if (library.model?.arrangement && !library.info.placement) await library.loaded;
-  session.edit(label, change);
+  const ready = library.model?.arrangement && !library.info.placement && library.loaded;
+  return session.edit(label, change, { ready, mustShow });
 }
 
 /** Puts a part into the prompt. `aim` is where in the picture it is held: {point, slot}. A click has none. */
@@ -36,7 +36,7 @@ export function planPart(part, aim) {
   return {
     label: `Changed ${name}`,
     caption: `${targets.length > 0 ? "Replace" : "Add"} ${name}`,
-    change: (recipe) => withPart(recipe, part, session.model.max_slots),
+    change: (recipe) => withPart(recipe, part, modelOf(recipe).max_slots),
     targets,
   };
 }
@@ -45,48 +45,56 @@ function planObject({ concept, slots, replaces }, name, aim) {
   const { step } = session;
   const slot = { ...slots[0], key: newId() };
   const key = aim ? aim.slot?.key : (replaces ?? selection.key);
-  const targetIn = (recipe) => objectWithKey(recipe, key) ?? library.arrangement.displaced(recipe);
+  const targetIn = (recipe) => objectWithKey(recipe, key) ?? library.arrangementOf(recipe).displaced(recipe);
+  const home = slot.centre ?? library.middleOf(concept);
   const change = (recipe) => {
     const old = targetIn(recipe);
-    if (old) return library.arrangement.replace(recipe, old, slot);
-    return library.arrangement.add(recipe, slot, aim?.point, slot.centre ?? library.middleOf(concept));
+    if (old) return library.arrangementOf(recipe).replace(recipe, old, slot);
+    return library.arrangementOf(recipe).add(recipe, slot, aim?.point, home);
   };
   const old = targetIn(step);
   if (old) return { label: `Replaced ${name}`, caption: `Replace ${name}`, change, targets: [step.prompt.indexOf(old)] };
-  return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangement.describe(step, aim.point) : name}`, change };
+  return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangementOf(step).describe(step, aim.point) : name}`, change };
 }
 
-/** `change(recipe, slot)` is given the slot as it is by then: an earlier edit may have moved or removed it. */
-function planForSlot({ concept, key }, verb, change, done = `${verb}d`) {
+/** `change(recipe, slot)` is given the slot as it is by then: an earlier edit may have moved, swapped or removed it. */
+function planForSlot({ concept, key, centre }, verb, change, done = `${verb}d`) {
   const name = library.label(concept);
   return {
     label: `${done} ${name}`,
     caption: `${verb} ${name}`,
     change: (recipe) => {
-      const slot = recipe.prompt.find((each) => each.key === key);
+      const isHeir = (each) => !centre && !each.centre && each.concept === concept;
+      const slot = recipe.prompt.find((each) => each.key === key) ?? recipe.prompt.find(isHeir);
       return slot ? change(recipe, slot) : recipe;
     },
     targets: [session.step.prompt.findIndex((slot) => slot.key === key)],
   };
 }
 
-export const planMove = (slot, point) =>
-  planForSlot(slot, "Move", (recipe, object) => library.arrangement.move(recipe, object, point));
+/** The server may hold an object back at the edge of where it can stand. */
+const planForObjectMove = (slot, move) => ({
+  ...planForSlot(slot, "Move", (recipe, object) => move(library.arrangementOf(recipe), recipe, object)),
+  mustShow: true,
+});
+
+export const planMove = (slot, point) => planForObjectMove(slot, (rules, recipe, object) => rules.move(recipe, object, point));
 
 /** Moves a part that is no object, by fractions of the picture. */
 export const planShift = (slot, way) => planForSlot(slot, "Move", (recipe, part) => shifted(recipe, part, way));
 
 export function planNudge(slot, direction) {
   if (!slot.centre) return planShift(slot, direction.map((sign) => sign * PART_NUDGE));
-  return planForSlot(slot, "Move", (recipe, object) => library.arrangement.nudge(recipe, object, direction));
+  return planForObjectMove(slot, (rules, recipe, object) => rules.nudge(recipe, object, direction));
 }
 
-const cutsOut = () => can(session.model, "transform");
+const cutsOut = (recipe) => can(modelOf(recipe), "transform");
 
 export const planResize = (slot, factor) =>
-  planForSlot(slot, "Resize", (recipe, each) => (cutsOut() ? resized : rescaled)(recipe, each, factor));
+  planForSlot(slot, "Resize", (recipe, each) => (cutsOut(recipe) ? resized : rescaled)(recipe, each, factor));
 
-export const planFlip = (slot) => planForSlot(slot, "Flip", cutsOut() ? flipped : mirrored, "Flipped");
+export const planFlip = (slot) =>
+  planForSlot(slot, "Flip", (recipe, each) => (cutsOut(recipe) ? flipped : mirrored)(recipe, each), "Flipped");
 
 export const planRecolour = (slot, colour) =>
   planForSlot(slot, "Recolour", (recipe, each) => recoloured(recipe, each, colour), "Recoloured");
@@ -99,9 +107,9 @@ export const planBehind = (slot) => planForSlot(slot, "Send back", behind, "Sent
 
 /** `key` is the copy's. */
 export const planCopy = (slot, key) =>
-  planForSlot(slot, "Copy", (recipe, object) => copied(recipe, object, key, session.model.max_slots), "Copied");
+  planForSlot(slot, "Copy", (recipe, object) => copied(recipe, object, key, modelOf(recipe).max_slots), "Copied");
 
 export function planRemove(slot) {
-  const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangement.remove(recipe, object));
+  const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangementOf(recipe).remove(recipe, object));
   return slot.centre ? plan : { ...plan, change: (recipe) => withoutSlot(recipe, slot.key) };
 }

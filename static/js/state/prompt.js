@@ -62,6 +62,16 @@ export function withLockToggled(recipe, key) {
   return { ...recipe, locks: locks.includes(key) ? locks.filter((other) => other !== key) : [...locks, key] };
 }
 
+export const lockedSlots = ({ prompt, locks }) => prompt.filter(({ key }) => locks.includes(key));
+
+/** The locks of a prompt that follows the step `before`. A part that takes the place of a locked one is locked too. */
+export function carriedLocks(before, prompt) {
+  const replaced = lockedSlots(before).filter(({ key, centre }) => !centre && !prompt.some((slot) => slot.key === key));
+  const isNew = ({ key }) => !before.prompt.some((slot) => slot.key === key);
+  const isHeir = (slot) => !slot.centre && isNew(slot) && replaced.some(({ concept }) => concept === slot.concept);
+  return prompt.filter((slot) => before.locks.includes(slot.key) || isHeir(slot)).map(({ key }) => key);
+}
+
 /**
  * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced,
  * where it stands, by any slot of `objectConcept`. `footingOf(slot)` gives the box that the new one stands in, if any.

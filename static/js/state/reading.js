@@ -1,8 +1,10 @@
 // Has a model read a file, which gives the first step of editing it.
 
 import { api } from "../api/client.js";
-import { can, modelNamed } from "./models.js";
-import { newId } from "./prompt.js";
+import { can, isStale, modelNamed, refreshModels } from "./models.js";
+import { minBy, objectsOf } from "./objects.js";
+import { carriedLocks, lockedSlots, newId } from "./prompt.js";
+import { setup } from "./setup.js";
 import { idsOf, openedStep, withOutlines, withPixels } from "./steps.js";
 
 // A photograph is worked on at a size that is sharp on the stage.
@@ -33,16 +35,19 @@ async function openWithProgress(body, signal, onProgress) {
 }
 
 /**
- * `file` is {name, original, at?}, where `at` is a point on the person to read. A file that carries a recipe is
- * read by the recipe's model.
+ * `file` is {name, original, at?, frame?}, where `at` is a point on the person to read, and `frame` the square that a
+ * drawn model reads. A file that carries a recipe is read by the recipe's model. It waits for the model's downloads.
  */
 export async function readFile(wanted, file, signal, onProgress) {
+  if (can(modelNamed(wanted), "download")) await setup.ready(wanted);
   const open = (model, image, at) => {
-    const body = { model, image, ...(keepsPixels(model) && { max_size: PHOTO_SIDE, at }) };
+    const body = { model, image, ...(keepsPixels(model) ? { max_size: PHOTO_SIDE, at } : { frame: file.frame }) };
     return outlines(model) ? openWithProgress(body, signal, onProgress) : api.open(body, signal);
   };
   let reply = await open(wanted, file.original, file.at);
   const { model } = reply;
+  // The recipe's model may be newer than this page.
+  if (!modelNamed(model)) await refreshModels();
   if (keepsPixels(model) !== keepsPixels(wanted)) reply = await open(model, file.original);
   if (!keepsPixels(model)) return openedStep(newId(), file, reply);
   // A photograph's recipe only names the model and the person: its parts are read afresh.
@@ -54,4 +59,18 @@ export async function readFile(wanted, file, signal, onProgress) {
   const working = Math.max(width, height) > PHOTO_SIDE ? await open(model, picture, at) : reply;
   const ids = { original: idsOf(reply), picture: idsOf(working, idsOf(reply)) };
   return withPixels(step, { at, people, ids }, modelNamed(model).featured_concept);
+}
+
+/** A step whose model has other weights by now, with its slots read from what it shows. It keeps its label and locks. */
+export async function readAgain(step, signal) {
+  const { source, picture, label, seed, temperature } = step;
+  const { model, name, at, frame } = source;
+  const original = picture === source.picture ? source.original : picture;
+  const fresh = await readFile(model, { name, original, at, frame }, signal);
+  // The server's weights may have changed once more.
+  if (fresh.source.fingerprint !== modelNamed(model)?.fingerprint) await refreshModels();
+  if (isStale(fresh)) throw new Error("Its weights keep changing. Come back to this step in a while.");
+  const nearest = ([x, y]) => minBy(objectsOf(fresh), ({ centre: [u, v] }) => Math.hypot(x - u, y - v))?.key ?? [];
+  const objects = lockedSlots(step).flatMap(({ centre }) => (centre ? nearest(centre) : []));
+  return { ...fresh, label, seed, temperature, locks: [...new Set([...carriedLocks(step, fresh.prompt), ...objects])] };
 }

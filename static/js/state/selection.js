@@ -21,7 +21,7 @@ class Selection extends Emitter {
     this.emit("change");
   }
 
-  /** Selects an object that the next step brings. */
+  /** Selects an object that one of the edits under way brings. */
   setOnArrival(key) {
     this.#expected = key;
   }
@@ -33,9 +33,10 @@ class Selection extends Emitter {
   }
 
   follow(step) {
-    if (objectWithKey(step, this.#expected)) this.set(this.#expected);
+    const hasArrived = objectWithKey(step, this.#expected);
+    if (hasArrived) this.set(this.#expected);
     else if (!this.slot) this.set(null);
-    this.#expected = null;
+    if (hasArrived || !session.busy) this.#expected = null;
   }
 }
 

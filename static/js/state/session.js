@@ -1,39 +1,51 @@
-// The work in progress: a history, and the one request that may add to it. Emits "step" when another picture is to
-// be shown, then "model" with the chosen model when that is another, then "change" after any change. Emits
-// "progress" when more is known of the picture that is being opened.
+// The picture that is shown, and the one that is being opened. Emits "step" when another step is to be shown, then
+// "model" with the chosen model when that is another, then "change" after any change. Emits "progress" when more is
+// known of the picture that is being opened, and "opened" with each new picture, whether or not it is shown.
 
 import { toBase64 } from "../api/base64.js";
-import { api } from "../api/client.js";
+import { draw, drawAhead } from "./drawing.js";
 import { Emitter } from "./emitter.js";
-import { EMPTY, amended, current, movedTo, pushed } from "./history.js";
-import { can, editsParts, modelForAnyPicture, modelNamed } from "./models.js";
+import { begunWith } from "./history.js";
+import { can, editsParts, modelForAnyPicture, modelList, modelNamed, modelOf } from "./models.js";
 import { notify, report } from "./notices.js";
-import { PromptError, newId, withLockToggled } from "./prompt.js";
+import { Picture } from "./picture.js";
+import { PromptError, newId } from "./prompt.js";
 import { readFile } from "./reading.js";
-import { setup } from "./setup.js";
-import { composedStep, drawRequest, signatureOf } from "./steps.js";
+import { composedStep, signatureOf } from "./steps.js";
 
-const UNCHANGED = "The picture was not changed";
 const NO_SUBJECT = /no \w+ was found in this picture/;
+const NO_HISTORY = { steps: [], index: -1 };
+
+/** The step that a recipe draws in a picture. `reply` is there if the recipe is drawn already. */
+async function stepOf(picture, label, { recipe, reply }, signal) {
+  reply ??= await draw(recipe, signal);
+  // The picture's step is asked for afresh, as a lock may have been set while the request was under way.
+  return composedStep(newId(), label, recipe, reply, picture.step);
+}
 
 class Session extends Emitter {
-  history = EMPTY;
-  /** A model that has been chosen and is waiting for a photograph. The current step is hidden meanwhile. */
+  /** See picture.js. */
+  picture = null;
+  /** A model that has been chosen and is waiting for a photograph. The picture is hidden meanwhile. */
   pendingModel = null;
-  #lastChosen;
-  /** {controller, edits, opening, done}. `edits` is null while a picture is being opened or generated. */
-  #request = null;
-  /** {body, controller, reply}: the latest request of `prefetch`. */
-  #prefetched = null;
-  /** {body, reply}: the latest request of `drawPreview`. */
-  #previewed = null;
+  /**
+   * The picture that will be shown once it is open, if any: {name, model, file, progress?, controller, done}, where
+   * `file` is the promise of a Blob, and `done` that of the picture.
+   */
+  opening = null;
+  #last = {};
+  #update = () => this.#announce();
+
+  get history() {
+    return this.picture?.history ?? NO_HISTORY;
+  }
 
   get step() {
-    return current(this.history);
+    return this.picture?.step ?? null;
   }
 
   get model() {
-    return modelNamed(this.step?.source.model);
+    return this.step ? modelOf(this.step) : undefined;
   }
 
   /** The model that the next picture is for. */
@@ -42,82 +54,111 @@ class Session extends Emitter {
   }
 
   get busy() {
-    return this.#request !== null;
+    return Boolean(this.opening || this.picture?.busy);
   }
 
-  /** The picture that is being opened, if any: {name, file, progress?}, where `file` is the promise of a Blob. */
-  get opening() {
-    return this.#request?.opening;
+  get canUndo() {
+    return this.history.index > 0 || Boolean(this.opening || this.picture?.hasEditsUnderWay);
   }
 
-  /** The current step, once every request has finished or failed. */
+  get canRedo() {
+    return this.history.index + 1 in this.history.steps && !this.picture.hasEditsUnderWay;
+  }
+
+  /** The step of the picture that is shown or being opened now, once its requests have finished or failed. */
   async settled() {
-    while (this.#request) await this.#request.done;
-    return this.step;
+    const { picture } = this;
+    return ((await this.opening?.done) ?? picture)?.settled() ?? null;
+  }
+
+  /** A picture that was being opened is still opened, but not shown. */
+  show(picture, pendingModel = null) {
+    const isAnother = picture !== this.picture;
+    this.picture?.removeEventListener("change", this.#update);
+    Object.assign(this, { picture, pendingModel, opening: null });
+    picture?.refresh();
+    picture?.addEventListener("change", this.#update);
+    this.#announce();
+    if (isAnother) picture.remind();
   }
 
   waitForPhotograph(model) {
-    this.restore(this.history, model);
-  }
-
-  /** The first step of a file (see reading.js), once the model has downloaded what it needs. */
-  async read(model, file, signal, onProgress) {
-    if (can(modelNamed(model), "download")) await setup.ready(model);
-    return readFile(model, file, signal, onProgress);
+    this.show(this.picture, model);
   }
 
   /**
-   * `read` gives the file as a Blob. It is called here so that a slow file cannot overtake a later one.
-   * `at` is a point on the person to edit.
+   * Opens a file as a new picture. `read` gives it as a Blob, and is called here so that a slow file cannot overtake
+   * a later one. Resolves to the picture, unless that fails.
    */
-  open(name, read, model, at) {
+  open(name, read, model) {
     const wanted = modelNamed(model);
-    if (can(wanted, "download") && wanted !== this.chosen) this.waitForPhotograph(wanted);
-    const file = Promise.resolve().then(read);
-    const opening = { name, file };
+    if (can(wanted, "download") && wanted !== this.chosen) this.pendingModel = wanted;
+    const opening = { name, model, file: Promise.resolve().then(read), controller: new AbortController() };
+    opening.done = this.#open(opening).catch((error) => {
+      if (opening.controller.signal.aborted) return;
+      if (this.opening === opening) this.show(this.picture, this.pendingModel);
+      const other = editsParts(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
+      if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => opening.file, other.name) };
+      report(`Could not open “${name}”`, error, () => this.open(name, read, model));
+    });
+    this.opening = opening;
+    this.#announce();
+    return opening.done;
+  }
+
+  async #open(opening) {
+    const { name, model, file, controller: { signal } } = opening;
     const onProgress = (progress) => {
       opening.progress = progress;
       this.emit("progress");
     };
-    const offerAnother = (error) => {
-      const other = editsParts(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
-      if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => file, other.name) };
-      throw error;
-    };
-    const make = async (signal) => {
-      const original = await toBase64(await file);
-      const step = await this.read(model, { name, original, at }, signal, onProgress).catch(offerAnother);
-      if (step.source.restored) notify(`${step.label}.`);
-      return at ? { ...step, label: "Chose another person" } : step;
-    };
-    return this.#run(null, make, `Could not open “${name}”`, () => this.open(name, read, model, at), opening);
+    const step = await readFile(model, { name, original: await toBase64(await file) }, signal, onProgress);
+    signal.throwIfAborted();
+    const picture = new Picture(begunWith(step));
+    this.emit("opened", picture);
+    if (this.opening === opening) this.show(picture);
+    if (step.source.restored) notify(`${step.label}.`);
+    return picture;
   }
 
-  /** `change` is a pure function from recipe to recipe. */
-  async edit(label, change) {
-    // An edit applies to the picture that is being opened or generated, so it waits for that.
-    while (this.#request && !this.#request.edits) await this.#request.done;
-    // Edits that have not arrived yet are sent again with this one, so quick ones add up.
-    if (this.step && !this.pendingModel) await this.#draw([...(this.#request?.edits ?? []), { label, change }]);
+  /** Reads the picture in another way, as a step of its history. `fileOf(step)` resolves to the file: see reading.js. */
+  reopen(label, fileOf) {
+    return this.#add(async (picture, step, signal) => ({ ...(await readFile(step.source.model, await fileOf(step), signal)), label }));
+  }
+
+  /**
+   * `change` is a pure function from recipe to recipe. It is made once the promise `ready` has resolved, if there is
+   * one. If it `mustShow`, it is no step unless the picture looks different.
+   */
+  edit(label, change, { ready, mustShow } = {}) {
+    return this.#add(async (picture, step, signal) => {
+      if (ready) await ready;
+      const recipe = change(step);
+      const next = recipe === step ? null : await stepOf(picture, label, { recipe }, signal);
+      return mustShow && next?.picture === step.picture ? null : next;
+    });
   }
 
   /**
    * An edit that needs the server to make its recipe. `propose(step, signal)` resolves to {recipe, reply}, where
    * the reply is there if the recipe is drawn already, or to null if there is nothing to change.
    */
-  async generate(label, propose) {
-    while (this.#request) await this.#request.done;
-    if (!this.step) return;
-    const make = async (signal) => {
-      const proposal = await propose(this.step, signal);
-      return proposal && this.#stepOf(label, proposal.recipe, signal, proposal.reply);
-    };
-    await this.#run(null, make, UNCHANGED, () => this.generate(label, propose));
+  generate(label, propose) {
+    return this.#add(async (picture, step, signal) => {
+      const proposal = await propose(step, signal);
+      return proposal && stepOf(picture, label, proposal, signal);
+    });
   }
 
-  /** Adds an earlier step to the history again. */
-  repeat(step, label) {
-    this.restore(pushed(this.history, { ...step, id: newId(), label }));
+  /** An edit applies to the picture that is being opened, unless that is for another model than the library shows. */
+  async #add(make) {
+    const { opening, model } = this;
+    let picture = this.pendingModel ? null : this.picture;
+    if (opening && opening.model === model?.name) {
+      const opened = await opening.done;
+      if (opened?.step.source.model === model.name) picture = opened;
+    }
+    await picture?.add((step, signal) => make(picture, step, signal));
   }
 
   /** A key for the prompt that a change would give, or null if the change is not allowed or has no effect. */
@@ -131,119 +172,47 @@ class Session extends Emitter {
     }
   }
 
-  /**
-   * Draws a change while its part is still being dragged, so that the drop shows at once. `onDrawn` is given the
-   * picture. Returns a function that cancels the request, if one was made.
-   */
+  /** Draws a change while its part is still being dragged, so that the drop shows at once. See `drawAhead`. */
   prefetch(change, onDrawn) {
-    if (this.busy || !this.outcome(change)) return;
-    const body = drawRequest(change(this.step));
-    const controller = new AbortController();
-    const prefetched = { body: JSON.stringify(body), controller, reply: this.#ask(body, controller.signal) };
-    // A failure is reported by the edit, if that follows.
-    prefetched.reply.then(({ image }) => this.#prefetched === prefetched && onDrawn?.(image)).catch(() => {});
-    this.#prefetched = prefetched;
-    return () => {
-      if (this.#prefetched !== prefetched) return;
-      this.#prefetched = null;
-      controller.abort();
-    };
-  }
-
-  /** Draws a recipe just as an edit would, and gives the picture. If that edit comes next, it is not drawn twice. */
-  async drawPreview(recipe) {
-    const body = drawRequest(recipe);
-    this.#previewed = { body: JSON.stringify(body), reply: api.compose(body) };
-    return (await this.#previewed.reply).image;
-  }
-
-  #ask(body, signal) {
-    const afresh = () => api.compose(body, signal);
-    return this.#previewed?.body === JSON.stringify(body) ? this.#previewed.reply.catch(afresh) : afresh();
-  }
-
-  #compose(body, signal) {
-    if (this.#prefetched?.body !== JSON.stringify(body)) return this.#ask(body, signal);
-    const { controller, reply } = this.#prefetched;
-    this.#prefetched = null;
-    signal.addEventListener("abort", () => controller.abort());
-    return reply;
+    if (!this.busy && this.outcome(change)) return drawAhead(change(this.step), onDrawn);
   }
 
   toggleLock(key) {
-    this.#show(amended(this.history, withLockToggled(this.step, key)));
+    this.picture.toggleLock(key);
   }
 
-  /** While a request is under way or a model is pending, that is what gets undone. */
+  /** While a picture is being opened or a model is pending, that is what gets undone. */
   undo() {
-    this.goTo(this.history.index - (this.busy || this.pendingModel ? 0 : 1));
+    if (!this.opening && !this.pendingModel) return this.picture?.undo();
+    this.opening?.controller.abort();
+    this.show(this.picture);
   }
 
   redo() {
-    if (this.history.index + 1 in this.history.steps) this.goTo(this.history.index + 1);
+    if (!this.pendingModel) this.picture?.redo();
   }
 
   goTo(index) {
-    this.restore(movedTo(this.history, index));
+    this.picture.goTo(index);
   }
 
-  /** Cancels the request, and shows that history. */
-  restore(history, pendingModel = null) {
-    this.#request?.controller.abort();
-    this.#request = null;
-    this.pendingModel = pendingModel;
-    this.#show(history);
+  /** Takes up the server's list of models, in which the picture's model may have other weights. */
+  followModels() {
+    this.pendingModel &&= modelNamed(this.pendingModel.name) ?? null;
+    this.picture?.refresh();
+    this.#announce();
   }
 
-  async #draw(edits) {
-    let recipe;
-    try {
-      recipe = edits.reduce((sofar, { change }) => change(sofar), this.step);
-    } catch (error) {
-      return report(UNCHANGED, error);
-    }
-    if (recipe === this.step) return;
-    const make = (signal) => this.#stepOf(edits.at(-1).label, recipe, signal);
-    await this.#run(edits, make, UNCHANGED, () => this.#draw(edits));
-  }
-
-  async #stepOf(label, recipe, signal, reply) {
-    reply ??= await this.#compose(drawRequest(recipe), signal);
-    // A lock may have been set while the request was under way.
-    return composedStep(newId(), label, { ...recipe, locks: this.step.locks }, reply);
-  }
-
-  /** Replaces the request with one that adds the step of `make(signal)`. A failure leaves the history as it was. */
-  #run(edits, make, what, retry, opening) {
-    this.#request?.controller.abort();
-    const request = { controller: new AbortController(), edits, opening };
-    const finish = (step) => {
-      this.#request = null;
-      if (step) this.pendingModel = null;
-      this.#show(step ? pushed(this.history, step) : this.history);
-    };
-    request.done = make(request.controller.signal).then(
-      (step) => this.#request === request && finish(step),
-      (error) => {
-        if (this.#request !== request) return;
-        finish();
-        report(what, error, retry);
-      },
-    );
-    this.#request = request;
-    this.#show(this.history);
-    return request.done;
-  }
-
-  #show(history) {
-    const before = this.step;
-    this.history = history;
-    const { step, chosen } = this;
-    if (step?.id !== before?.id) this.emit("step", step);
-    if (chosen && chosen !== this.#lastChosen) this.emit("model", chosen);
-    this.#lastChosen = chosen;
+  #announce() {
+    const { picture, step, model, chosen } = this;
+    const last = this.#last;
+    this.#last = { picture, id: step?.id, model, chosen };
+    if (step && (picture !== last.picture || step.id !== last.id || model !== last.model)) this.emit("step", step);
+    if (chosen && chosen !== last.chosen) this.emit("model", chosen);
     this.emit("change");
   }
 }
 
 export const session = new Session();
+
+modelList.on("change", () => session.followModels());

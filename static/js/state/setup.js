@@ -2,6 +2,7 @@
 // "pictures" when more of its library's pictures have arrived, and "finished" when nothing more will.
 
 import { api } from "../api/client.js";
+import { elsewhere } from "./elsewhere.js";
 import { Emitter } from "./emitter.js";
 
 const POLL_MS = 600;
@@ -37,6 +38,11 @@ class Setup extends Emitter {
     if (this.stateOf(model).ready) this.emit("finished", model);
   }
 
+  /** Goes on following the models whose last question got no answer. */
+  carryOn() {
+    for (const [model, { problem }] of this.#states) if (problem) this.watch(model);
+  }
+
   /** Resolves once the model can edit. It goes on waiting after a failure, as the user may try again. */
   async ready(model) {
     if (!this.stateOf(model).ready) this.watch(model);
@@ -45,3 +51,5 @@ class Setup extends Emitter {
 }
 
 export const setup = new Setup();
+
+elsewhere.on("server", () => setup.carryOn());

@@ -3,6 +3,7 @@
 // A source is a picture as it was opened, and never changes:
 //   {id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel}
 // where `original` is the file's own bytes and `picture` an upright working copy.
+// For a drawn model it has the `frame` that was read, as [left, top, right, bottom], and whether that is `unfamiliar`.
 // Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
 // server calls each concept's slot in the `original` and in the `picture`.
 // Where the model outlines objects, it has `outlines` instead, and an id holds for every copy of the picture.
@@ -10,7 +11,7 @@
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
 import { lookOf, ownerOf, restoredStrokes, strokesOf } from "./adjustments.js";
-import { reference } from "./prompt.js";
+import { carriedLocks, reference } from "./prompt.js";
 
 /** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
 export function promptSlot(slot, key) {
@@ -39,12 +40,12 @@ export const idsOf = ({ slots }, otherwise) => ({
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
   const { model, fingerprint, picture, width, height, seed, temperature, warnings, restored } = reply;
-  const suggestedModel = reply.suggested_model;
+  const fit = { frame: reply.frame ?? undefined, unfamiliar: reply.unfamiliar, suggestedModel: reply.suggested_model };
   const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
   return {
     id,
     label: restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
-    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel },
+    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, ...fit },
     prompt: slots,
     brushed: restoredStrokes(slots, reply.slots),
     locks: [],
@@ -75,8 +76,8 @@ export function withOutlines(step, reply) {
   return { ...step, source: { ...step.source, slots, outlines: true }, prompt: slots, lifted, brushed, locks: [slots[0].key] };
 }
 
-/** The step that a /compose reply makes of the recipe that was sent. */
-export function composedStep(id, label, recipe, reply) {
+/** The step that a /compose reply makes of the recipe that was sent. It has the locks of the step `before` it. */
+export function composedStep(id, label, recipe, reply, before) {
   const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill, strokes }, index) => {
     const replied = reply.slots[index];
     if (recipe.source.outlines) return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, fit, fill, strokes };
@@ -91,7 +92,7 @@ export function composedStep(id, label, recipe, reply) {
     id,
     label,
     prompt,
-    locks: recipe.locks.filter((key) => prompt.some((slot) => slot.key === key)),
+    locks: carriedLocks(before, prompt),
     picture: reply.image,
     masks: reply.slots.map((slot) => slot.mask),
     warnings: reply.warnings ?? [],
@@ -141,28 +142,40 @@ export function composeRequest(recipe, copyOf) {
     ...lookOf(slot),
     strokes: strokesOf(recipe, slot),
   });
-  const base = preserve ? { base: { slots: source.slots.map(named), image } } : {};
-  return { model: source.model, seed, temperature, slots: prompt.map(named), ...base, ...(ids && { echo_images: false }) };
+  const base = { slots: source.slots.map(named), image, frame: source.frame };
+  const options = { ...(!preserve && { preserve }), ...(ids && { echo_images: false }) };
+  return { model: source.model, seed, temperature, slots: prompt.map(named), base, ...options };
 }
 
 export const drawRequest = (recipe) => ({ ...composeRequest(recipe, workingCopy), masks: true });
 
 /** Each slot goes with the picture that it came from. Where that is no longer known, the step's own shows it too. */
-export function compareRequest({ source, prompt, picture, seed, temperature }, against, donorPictures) {
-  const shownIn = ({ origin }) => (origin === source.id ? source.picture : (donorPictures.get(origin) ?? picture));
-  const pictures = [...new Set(prompt.map(shownIn))];
+export function compareRequest({ source, prompt, picture, seed, temperature }, against, donors) {
+  const own = { picture, frame: source.frame };
+  const shownIn = ({ origin }) => (origin === source.id ? source : (donors.get(origin) ?? own));
+  const shown = [...new Set(prompt.map(shownIn))];
   const slots = prompt.map((slot) => ({
     vector: slot.vector,
     fingerprint: source.fingerprint,
     id: slot.id,
     ...lookOf(slot),
-    picture: pictures.indexOf(shownIn(slot)),
+    picture: shown.indexOf(shownIn(slot)),
   }));
-  return { model: source.model, against, slots, pictures, seed, temperature };
+  const pictures = shown.map((each) => each.picture);
+  const frames = shown.map(({ frame }) => frame ?? null);
+  return { model: source.model, against, slots, pictures, frames, seed, temperature };
 }
 
 export const exportRequest = (step, copyOf = fullSize) => ({ recipe: true, ...composeRequest(step, copyOf) });
 
 export const donorsOf = ({ prompt }) => prompt.flatMap(({ donor }) => donor ?? []);
+
+export const sourcesOf = (step) => [step.source, ...donorsOf(step)];
+
+/** The step with `change` made to its source and to its slots' donors. */
+export function withSources(step, change) {
+  const prompt = step.prompt.map((slot) => (slot.donor ? { ...slot, donor: change(slot.donor) } : slot));
+  return { ...step, source: change(step.source), prompt };
+}
 
 export const stemOf = (step) => step.source.name.replace(/\.\w{1,5}$/, "").replace(/-slotpaint$/, "");

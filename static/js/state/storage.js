@@ -1,90 +1,96 @@
-// Keeps the history and the donor in IndexedDB. Steps and sources are records of their own, so that an
-// edit writes one new picture and not the whole history. A donor whose pixels a step uses is one of those sources.
+// Keeps the pictures' histories and the donor in the browser. Steps and sources are records of their own, so that an
+// edit writes one new step and not the whole history. A donor whose pixels a step uses is one of those sources.
+//
+//   ["picture", P]    its entry: see `entryOf`, with the `format`, and a `revision` that changes with its steps
+//   ["step", P, S]    a step, with ids in the place of its source and its donors
+//   ["source", P, S]  a source
+//
+// The keys are lists because a tab that still runs an earlier release deletes every key with a slash that it does not know.
 
-import { current } from "./history.js";
-import { donorsOf } from "./steps.js";
+import { result, transact, under } from "./database.js";
+import { current, isEdited } from "./history.js";
+import { newId } from "./prompt.js";
+import { sourcesOf, withSources } from "./steps.js";
 
-const FORMAT = 2;
-// Version 2 only adds fields, for photographs, cut-outs and adjustments, so a record of version 1 is read as it stands.
-const READABLE = [1, FORMAT];
-const STORE = "work";
-const HISTORY = "history";
+const FORMAT = 3;
 const DONOR = "donor";
 
-/** The promise of an IndexedDB request's result. */
-const result = (request) =>
-  new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
-
-let databaseName = "slotpaint";
-let database = null;
-
-/** Keeps this page's work apart from that of the origin's other pages. Call it before anything is loaded or saved. */
-export function useDatabase(name) {
-  databaseName = `slotpaint ${name}`;
+/** What the list of pictures needs to know of one. `used` is when it was last shown. */
+export function entryOf(id, history, used) {
+  const { name, model } = current(history).source;
+  return { id, name, model, steps: history.steps.map((step) => step.id), index: history.index, isEdited: isEdited(history), used };
 }
 
-async function transact(mode, work) {
-  if (!database) {
-    const request = indexedDB.open(databaseName, 1);
-    request.onupgradeneeded = () => request.result.createObjectStore(STORE);
-    database = result(request);
-  }
-  const transaction = (await database).transaction(STORE, mode);
-  const committed = new Promise((resolve, reject) => {
-    transaction.oncomplete = resolve;
-    transaction.onabort = () => reject(transaction.error);
-  });
-  const [value] = await Promise.all([work(transaction.objectStore(STORE)), committed]);
-  return value;
+/** Writes a history as a picture. Of the steps that are stored already, only those that `isAmended` are written again. */
+export async function writePicture(store, { id, revision, used }, history, isAmended) {
+  const sync = async (kind, records, isChanged, stored = (record) => record) => {
+    const keys = (await result(store.getAllKeys(under(kind, id)))).map((key) => key[2]);
+    for (const key of keys) if (!records.some((record) => record.id === key)) store.delete([kind, id, key]);
+    for (const record of records) if (!keys.includes(record.id) || isChanged?.(record)) store.put(stored(record), [kind, id, record.id]);
+  };
+  const { steps } = history;
+  await sync("step", steps, isAmended, (step) => withSources(step, (source) => source.id));
+  await sync("source", [...new Set(steps.flatMap(sourcesOf))]);
+  store.put({ format: FORMAT, revision, ...entryOf(id, history, used) }, ["picture", id]);
 }
 
-/** The step with `change` made to its source and to its slots' donors. */
-function withSources(step, change) {
-  const prompt = step.prompt.map((slot) => (slot.donor ? { ...slot, donor: change(slot.donor) } : slot));
-  return { ...step, source: change(step.source), prompt };
-}
-
-const sourcesOf = (step) => [step.source, ...donorsOf(step)];
-
-export function saveHistory(history) {
-  const records = new Map();
-  for (const step of history.steps) {
-    records.set(`step/${step.id}`, withSources(step, ({ id }) => id));
-    for (const source of sourcesOf(step)) records.set(`source/${source.id}`, source);
-  }
+/**
+ * `saved` is {history, revision}, as this tab last loaded or saved the picture, if it has. If another tab has changed
+ * the steps since, they stay, and this tab's changes go into a copy. Resolves to the {id, revision} that were written.
+ */
+export function savePicture(id, history, saved, used) {
   return transact("readwrite", async (store) => {
-    // Asked afresh each time, as another tab may have replaced what this one wrote.
-    const stored = new Set(await result(store.getAllKeys()));
-    for (const key of stored) if (key.includes("/") && !records.has(key)) store.delete(key);
-    // Only the current step can have been amended.
-    stored.delete(`step/${current(history).id}`);
-    for (const [key, record] of records) if (!stored.has(key)) store.put(record, key);
-    store.put({ format: FORMAT, steps: history.steps.map((step) => step.id), index: history.index }, HISTORY);
+    const entry = await result(store.get(["picture", id]));
+    const isChanged = history.steps !== saved?.history.steps;
+    const isBehind = entry && entry.revision !== saved?.revision;
+    if (isBehind && !isChanged) return { id, revision: saved.revision };
+    const written = { id: isBehind ? newId() : id, revision: isChanged ? newId() : saved.revision };
+    await writePicture(store, { ...written, used }, history, (step) => !saved?.history.steps.includes(step));
+    return written;
   });
 }
 
-/** The saved history, or null if there is none that this editor can read. */
-export function loadHistory() {
+/** The entries of the pictures that this editor can read. */
+export async function listPictures() {
+  const entries = await transact("readonly", (store) => result(store.getAll(under("picture"))));
+  return entries.filter(({ format }) => format === FORMAT);
+}
+
+/** Resolves to {history, revision, used}, or to null if the picture is gone. */
+export function loadPicture(id) {
   return transact("readonly", async (store) => {
-    const saved = await result(store.get(HISTORY));
-    if (!READABLE.includes(saved?.format)) return null;
-    const read = (kind, ids) => Promise.all(ids.map((id) => result(store.get(`${kind}/${id}`))));
-    const steps = await read("step", saved.steps);
-    const sources = await read("source", [...new Set(steps.flatMap(sourcesOf))]);
-    const joined = steps.map((step) => withSources(step, (id) => sources.find((source) => source.id === id)));
-    return { steps: joined, index: saved.index };
-  }).catch(() => null);
+    const entry = await result(store.get(["picture", id]));
+    if (!entry) return null;
+    const [steps, sources] = await Promise.all(["step", "source"].map((kind) => result(store.getAll(under(kind, id)))));
+    const among = (records) => (wanted) => records.find((record) => record.id === wanted);
+    const joined = entry.steps.map(among(steps)).map((step) => withSources(step, among(sources)));
+    return { history: { steps: joined, index: entry.index }, revision: entry.revision, used: entry.used };
+  });
 }
 
-/** Changes the saved sources of a model that has been renamed or altered. The page must then be reloaded. */
-export function amendSources(model, changes) {
+/** What the current step of a picture shows, given its entry. */
+export const loadCover = ({ id, steps, index }) =>
+  transact("readonly", async (store) => (await result(store.get(["step", id, steps[index]])))?.picture);
+
+/** With a `revision`, the picture is deleted only if no tab has changed it since. */
+export function deletePicture(id, revision) {
   return transact("readwrite", async (store) => {
-    const sources = await result(store.getAll(IDBKeyRange.bound("source/", "source0")));
-    for (const source of sources) if (source.model === model) store.put({ ...source, ...changes }, `source/${source.id}`);
-  }).catch(() => {});
+    if (revision && (await result(store.get(["picture", id])))?.revision !== revision) return;
+    for (const kind of ["picture", "step", "source"]) store.delete(under(kind, id));
+  });
+}
+
+/** Changes the saved sources of a model that has been renamed or altered. */
+export function amendSavedSources(model, changes) {
+  return transact("readwrite", async (store) => {
+    for (const entry of await result(store.getAll(under("picture")))) {
+      if (entry.model !== model) continue;
+      store.put({ ...entry, model: changes.model ?? model }, ["picture", entry.id]);
+      for (const source of await result(store.getAll(under("source", entry.id)))) {
+        if (source.model === model) store.put({ ...source, ...changes }, ["source", entry.id, source.id]);
+      }
+    }
+  });
 }
 
 /** A donor is kept as {name, image, at?} alone, with no vectors, and is read again by whichever model is in use. */
@@ -92,7 +98,8 @@ export function saveDonor(file) {
   return transact("readwrite", (store) => (file ? store.put({ format: FORMAT, ...file }, DONOR) : store.delete(DONOR)));
 }
 
+/** Its record is the same in every version so far. */
 export async function loadDonor() {
   const saved = await transact("readonly", (store) => result(store.get(DONOR))).catch(() => null);
-  return READABLE.includes(saved?.format) ? { name: saved.name, image: saved.image, at: saved.at } : null;
+  return saved?.format <= FORMAT ? { name: saved.name, image: saved.image, at: saved.at } : null;
 }

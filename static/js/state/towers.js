@@ -67,7 +67,7 @@ export class Towers extends Scattered {
     const x = point?.[0] ?? (low ? xOf(low.at(-1)) : towers.length > 0 ? roomiest : (home?.[0] ?? 0.5));
     const tower = this.#towerUnder(recipe, x);
     const floor = towers.length > 0 ? Math.max(...bases.map(yOf)) : (levels[0] ?? 1);
-    return super.add(recipe, slot, tower ? this.#above(tower) : [clamp(x, ...sides), floor]);
+    return this.put(recipe, slot, tower ? this.#above(tower) : [clamp(x, ...sides), floor]);
   }
 
   move(recipe, slot, [x, y]) {

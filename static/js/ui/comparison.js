@@ -2,10 +2,10 @@
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { can, compareRequest, models, session } from "../state/index.js";
+import { can, compareRequest, modelList, models, session } from "../state/index.js";
 import { byId, element, fill, onClick, paragraph, setShown, setText } from "./elements.js";
 
-/** The picture of every donor since the page was loaded, by the `origin` of its slots. */
+/** The {picture, frame} of every donor since the page was loaded, by the `origin` of its slots. */
 export const donorPictures = new Map();
 
 const dialog = byId("comparison");
@@ -37,7 +37,7 @@ async function draw() {
   sides.ariaBusy = Boolean(against);
   setShown("no-second-model", !against);
   if (!against) return;
-  lastChoices.set(model, against);
+  lastChoices.set(model.name, against);
   try {
     const reply = await api.compare(compareRequest(step, against, donorPictures), signal);
     show(reply.sides, reply.sides.flatMap((side) => side.warnings));
@@ -55,14 +55,15 @@ onClick("compare-models", async () => {
   if (!(await session.settled())) return;
   const { model } = session;
   const others = otherModels(model);
-  // A description says what a model's pictures are like, so models of the same data share one.
+  // A description says what a model's pictures are like. Models that share one suit each other, and others may too.
   const alike = others.filter(({ description }) => description === model.description);
   chooser.replaceChildren(
     element("option", { value: "", disabled: "" }, "Choose a model"),
     ...optionGroup("Of pictures like these", alike),
-    ...optionGroup("Of other pictures", others.filter((other) => !alike.includes(other))),
+    ...optionGroup("Other models", others.filter((other) => !alike.includes(other))),
   );
-  chooser.value = lastChoices.get(model) ?? alike[0]?.name ?? "";
+  const last = others.find(({ name }) => name === lastChoices.get(model.name));
+  chooser.value = (last ?? alike[0] ?? (others.length === 1 ? others[0] : null))?.name ?? "";
   setText("first-model", model.name);
   dialog.showModal();
   draw();
@@ -70,4 +71,6 @@ onClick("compare-models", async () => {
 
 chooser.onchange = draw;
 dialog.onclose = () => controller?.abort();
-session.on("model", (model) => setShown("compare-models", can(model, "compare") && otherModels(model).length > 0));
+const offer = () => setShown("compare-models", can(session.chosen, "compare") && otherModels(session.chosen).length > 0);
+session.on("model", offer);
+modelList.on("change", offer);

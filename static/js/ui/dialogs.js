@@ -1,6 +1,6 @@
 // Modal questions.
 
-import { byId, element, fill, onClick, paragraph, setShown, setText } from "./elements.js";
+import { button, byId, element, fill, onClick, paragraph, setShown, setText } from "./elements.js";
 
 /** Resolves to whether the user agreed. With no `action`, the dialog can only be closed. */
 function ask(title, content, action) {
@@ -19,10 +19,25 @@ function ask(title, content, action) {
 
 export const confirmed = (title, text, action) => ask(title, paragraph(text), action);
 
-/** Resolves to the name, or to null if the user cancelled. */
-export async function askName(title, value, action) {
+/** Resolves to the name, or to null if the user cancelled. An `original` name gets a button that chooses it. */
+export async function askName(title, value, action, original) {
   const input = element("input", { value, required: "", pattern: ".*\\S.*", maxlength: 60, autocomplete: "off" });
-  return (await ask(title, element("label", {}, "Name", input), action)) ? input.value.trim() : null;
+  const onclick = () => {
+    input.value = original;
+    byId("dialog-agree").click();
+  };
+  const reset = original && button({ class: "button quiet reset-name", onclick }, `Reset to “${original}”`);
+  return (await ask(title, element("div", {}, element("label", {}, "Name", input), reset), action)) ? input.value.trim() : null;
+}
+
+/** `html` must be the server's rendering of a model card, in which the card's own markup is escaped. */
+export function showDocument(title, html) {
+  const content = element("div", { class: "document", tabindex: 0, role: "region", "aria-label": "Model card" });
+  content.innerHTML = html;
+  // The dialog has the title.
+  content.querySelector(":scope > h1:first-child")?.remove();
+  for (const link of content.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+  return ask(title, content);
 }
 
 export const showText = (title, label, text) =>

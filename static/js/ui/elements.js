@@ -24,6 +24,8 @@ export function listen(target, listeners, options) {
 
 export const isTyping = ({ target }) => target.matches?.("textarea, select, input:not([type=range], [type=checkbox], [type=color])");
 
+export const isReadOnly = "readOnly" in document.body.dataset;
+
 export const isDialogOpen = () => document.querySelector("dialog[open]") !== null;
 
 /** Whether a dialog or a menu lies over the page, and has the keys. */

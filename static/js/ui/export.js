@@ -39,7 +39,7 @@ const downloadResult = (button, extension, toFile) =>
   download(button, async (step) => ({ name: `${stemOf(step)}-slotpaint.${extension}`, file: await toFile(await exported(step)) }));
 
 function sizeNote(step) {
-  if (step.preserve && isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
+  if (isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
   return donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "";
 }
 
@@ -47,8 +47,9 @@ async function copy(language, write) {
   byId("more").hidePopover();
   const step = await session.settled();
   if (!step) return;
-  const text = write(`${location.origin}/compose`, exportRequest(step, pasteable));
-  const note = `It writes slotpaint.png.${sizeNote(step)}`;
+  const needsToken = "needsToken" in document.body.dataset;
+  const text = write(`${location.origin}/compose`, exportRequest(step, pasteable), needsToken);
+  const note = `It ${needsToken ? "reads the token from SLOTPAINT_TOKEN, and " : ""}writes slotpaint.png.${sizeNote(step)}`;
   try {
     await navigator.clipboard.writeText(text);
     notify(`Copied as ${language}. ${note}`);

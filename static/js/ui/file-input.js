@@ -1,10 +1,10 @@
 // Takes files from a file button, a drop or a paste.
 
 import { can, notify, session } from "../state/index.js";
-import { byId, isDialogOpen, listen } from "./elements.js";
+import { byId, isDialogOpen, isReadOnly, listen } from "./elements.js";
 import { panel } from "./panel.js";
 
-const panelTarget = () => (can(session.model, "keep_pixels") && panel.view === "library" ? "library" : "donor");
+const panelTarget = () => (can(session.model, "keep_pixels") && panel.view === "library" && !isReadOnly ? "library" : "donor");
 const targetOf = (event) => (byId("panel").contains(event.target) ? panelTarget() : "picture");
 const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
 const endHover = () => delete document.body.dataset.fileOver;

@@ -1,6 +1,5 @@
 // The faces of a photograph that shows several people, of whom one is chosen.
 
-import { toBlob } from "../api/base64.js";
 import { session } from "../state/index.js";
 import { button, byId, refill } from "./elements.js";
 import { exported } from "./export.js";
@@ -27,12 +26,11 @@ export async function showPeople(id, source, verb, choose) {
   refill(`${id}-faces`, buttons);
 }
 
-async function editPerson(at) {
-  const step = await session.settled();
-  const { name, original, model, picture } = step.source;
-  // What was done to one person becomes part of the picture in which the next is edited.
-  const read = async () => toBlob(step.picture === picture ? original : await exported(step, { recipe: false }));
-  session.open(name, read, model, at);
-}
+const editPerson = (at) =>
+  session.reopen("Chose another person", async (step) => {
+    const { name, original, picture } = step.source;
+    // What was done to one person becomes part of the picture in which the next is edited.
+    return { name, at, original: step.picture === picture ? original : await exported(step, { recipe: false }) };
+  });
 
 session.on("step", ({ source }) => showPeople("people", source, "Edit", editPerson));

@@ -1,15 +1,19 @@
 // Prompts saved by name. Each is an exported picture that the server keeps.
 
 import { api } from "../api/client.js";
-import { attempt, notify, session, stemOf } from "../state/index.js";
+import { attempt, elsewhere, keepTrying, notify, session, stemOf } from "../state/index.js";
 import { askName, confirmed } from "./dialogs.js";
-import { button, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "./elements.js";
+import { button, iconButton, isReadOnly, lazyThumbnail, listItem, onClick, refill, setShown, span } from "./elements.js";
 import { exported } from "./export.js";
 
 /** `open(name, read, model)` opens a picture. */
 export function mountSavedPrompts(open) {
+  let listed;
+
   async function refresh() {
     const prompts = await api.prompts();
+    if (JSON.stringify(prompts) === listed) return;
+    listed = JSON.stringify(prompts);
     refill("saved", prompts.map(itemOf));
     setShown("no-saved", prompts.length === 0);
   }
@@ -22,7 +26,7 @@ export function mountSavedPrompts(open) {
     };
     return listItem(
       button({ class: "saved", title: name, onclick }, lazyThumbnail(thumbnail), span("truncated", name)),
-      iconButton("bin", `Delete “${name}”`, { onclick: remove }),
+      !isReadOnly && iconButton("bin", `Delete “${name}”`, { onclick: remove }),
     );
   }
 
@@ -38,5 +42,7 @@ export function mountSavedPrompts(open) {
       notify(`Saved as “${name}”.`);
     });
   });
-  attempt("Could not list the saved prompts", refresh);
+  keepTrying("Could not list the saved prompts", refresh);
+  // Whatever fails to arrive now is asked for at the next such event.
+  elsewhere.on("server", () => refresh().catch(() => {}));
 }

@@ -1,10 +1,9 @@
-// The two ways into a model for photographs: the welcome screen, which asks for a photograph, and the offer to edit
-// one that was opened with another model.
+// The two ways into another model: the welcome screen, which asks for a photograph, and the offer to edit a picture
+// with the model that fits it.
 
-import { can, modelForAnyPicture, modelNamed, session } from "../state/index.js";
+import { can, modelForAnyPicture, modelNamed, reopenWith, session } from "../state/index.js";
 import { fill, onClick, setShown, setText } from "./elements.js";
 import { scaled } from "./images.js";
-import { reopenWith, switchTo } from "./model-picker.js";
 import { showReading } from "./reading.js";
 
 const PREVIEW_SIDE = 400;
@@ -33,11 +32,14 @@ session.on("change", () => {
   setShown("welcome", pendingModel);
   showWaiting(pendingModel ? opening : undefined);
   setShown("offer", suggested());
+  const isPhotograph = can(suggested(), "keep_pixels");
+  setShown("offer-photograph", isPhotograph);
+  setShown("offer-drawing", !isPhotograph);
   setText("offered-model", suggested()?.name);
-  setShown("accept-any-picture", modelForAnyPicture());
+  setShown("accept-any-picture", isPhotograph && modelForAnyPicture());
   setText("any-picture-model", modelForAnyPicture()?.name);
 });
 session.on("change progress", () => showReading("welcome-status", session.pendingModel && session.opening));
 
-onClick("accept-offer", () => switchTo(suggested()));
+onClick("accept-offer", () => reopenWith(suggested()));
 onClick("accept-any-picture", () => reopenWith(modelForAnyPicture()));

@@ -1,0 +1,93 @@
+// Which picture to show: after a reload, when one is picked or closed, and when the model changes.
+
+import { toBlob } from "../api/base64.js";
+import { api } from "../api/client.js";
+import { elsewhere } from "./elsewhere.js";
+import { editsParts, modelList, modelNamed, models, refreshModels } from "./models.js";
+import { attempt, notify } from "./notices.js";
+import { pictures } from "./pictures.js";
+import { session } from "./session.js";
+
+let defaultName;
+/** Counts the user's choices, so that a picture that is slow to load cannot overtake a later one. */
+let turns = 0;
+
+export const defaultModel = () => modelNamed(defaultName) ?? models[0];
+
+/** A model with no samples draws one. */
+function openSample({ name, samples }) {
+  const read = async () => (samples.length > 0 ? api.file(samples[0]) : toBlob((await api.shuffle({ model: name })).image));
+  return session.open("Sample 1", read, name);
+}
+
+/** Opens the current picture's file with another model. */
+export function reopenWith(model) {
+  const { name, original } = session.step.source;
+  return session.open(name, () => toBlob(original), model.name);
+}
+
+/** A picture whose model is gone stays as it is, in case that comes back. What it shows is opened with another. */
+export async function showPicture(id) {
+  const turn = ++turns;
+  const { opening } = session;
+  const picture = await pictures.load(id);
+  if (turn !== turns || (session.opening && session.opening !== opening)) return;
+  if (!picture) return pictures.relist();
+  const { source, picture: shown } = picture.step;
+  if (modelNamed(source.model)) return session.show(picture);
+  const { name } = session.model ?? defaultModel();
+  const opened = await session.open(source.name, () => toBlob(shown === source.picture ? source.original : shown), name);
+  if (opened) notify(`The server no longer has the model “${source.model}”, so your picture was opened with “${name}”.`);
+}
+
+/**
+ * Takes along a picture that the model was suggested for, unless it has that already. Otherwise goes back to the
+ * model's last picture, or else opens its first sample or asks for a photograph.
+ */
+export async function switchTo(model) {
+  turns++;
+  // A picture that is being opened, or is waiting for the downloads, goes on.
+  if (model.name === session.opening?.model) return session.opening.done;
+  // Choosing the current model cancels the change to another.
+  if (model === session.model) return session.show(session.picture);
+  const source = session.step?.source;
+  const own = pictures.list.filter((entry) => entry.model === model.name);
+  if (model.name === source?.suggestedModel && !own.some(({ name }) => name === source.name)) return reopenWith(model);
+  if (own.length > 0) return showPicture(own[0].id);
+  return editsParts(model) ? session.waitForPhotograph(model) : openSample(model);
+}
+
+/** Shows another picture than the current one, of the same model if there is one. */
+function leave() {
+  const others = pictures.list.filter(({ id, model }) => id !== session.picture.id && modelNamed(model));
+  const next = others.find(({ model }) => model === session.model.name) ?? others[0];
+  if (next) return showPicture(next.id);
+  const model = modelNamed(session.model.name);
+  return openSample(model && !editsParts(model) ? model : defaultModel());
+}
+
+export async function closePicture(id) {
+  if (id === session.picture?.id) await leave();
+  if (id !== session.picture?.id) await pictures.close(id);
+}
+
+/** Shows the picture with that id, or else the one that was last used. Resolves to whether one is shown. */
+export async function resume(defaultModelName, id) {
+  defaultName = defaultModelName;
+  await pictures.start();
+  const { list } = pictures;
+  const entry = list.find((each) => each.id === id) ?? list[0];
+  if (entry && !session.chosen && !session.opening) await showPicture(entry.id);
+  return Boolean(session.chosen || session.opening);
+}
+
+// Whatever fails to arrive now is asked for at the next such event.
+elsewhere.on("server", () => models.length > 0 && refreshModels().catch(() => {}));
+modelList.on("change", () => {
+  const name = session.model?.name;
+  if (!name || modelNamed(name) || models.length === 0) return;
+  attempt("Could not show another picture", async () => {
+    await leave();
+    notify(`The server no longer has the model “${name}”. What you made with it is still under Your pictures.`);
+  });
+});
