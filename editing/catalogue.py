@@ -3,6 +3,8 @@
 import logging
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,9 +20,10 @@ from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, NotReady
 from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
-from slotpaint.imaging.framing import Point
+from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.imaging.inputs import with_frame
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.model.checkpoint import SETTINGS, Checkpoint, read_checkpoint
+from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, Checkpoint, read_checkpoint
 from slotpaint.model.completion import completer
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.decoding.batch import decode
@@ -30,10 +33,13 @@ from slotpaint.model.portraits import KeepsPixels
 
 logger = logging.getLogger(__name__)
 
+SMALL_MODEL_BYTES = 16 * 2**20
 OTHER_WEIGHTS = "The model has changed since this picture was saved, so its slots were read afresh from the picture."
 
 
-Ability = Literal["complete", "move", "compare", "keep_pixels", "heads", "suggest", "download", "outline", "transform"]
+Ability = Literal[
+    "complete", "move", "compare", "keep_pixels", "heads", "suggest", "download", "outline", "transform", "frame"
+]
 
 
 def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
@@ -46,6 +52,7 @@ def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
         "complete": (folder / completer.FILE).exists(),
         "move": checkpoint.can(Movable),
         "compare": True,
+        "frame": True,
     }
     return [ability for ability in has if has[ability]]
 
@@ -129,7 +136,14 @@ class Catalogue:
             return PhotoStudio(name, folder, self.work, self.device, self._decoder, self._patience)
         if checkpoint.can(CutsOut):
             return CutoutStudio(name, folder, self.work, self.device, self._decoder, self._patience)
-        return DrawnStudio(name, folder, self.work, self.device, self._decoder)
+        return DrawnStudio(name, folder, self.work, self.device, self._decoder, self._small_drawn_studios)
+
+    def _small_drawn_studios(self) -> Iterator[DrawnStudio]:
+        """Yield the drawn models that are small enough to load merely to see whether they fit a picture."""
+        for name, folder in model_folders(self.data_dir).items():
+            with suppress(InputError, OSError):
+                if "frame" in self.listing(name).abilities and (folder / WEIGHTS).stat().st_size < SMALL_MODEL_BYTES:
+                    yield self.drawn_studio(name, "suggested")
 
     def drawn_studio(self, name: str, purpose: str) -> DrawnStudio:
         """Return the studio of a drawing model, or refuse with a message that ends "it cannot be `purpose`"."""
@@ -144,22 +158,25 @@ class Catalogue:
         same = [listing.name for listing in self.listings() if listing.checkpoint.fingerprint == recipe.fingerprint]
         return preferred if preferred in same else next(iter(same), recipe.model)
 
-    def open(self, picture: Image.Image, model: str, at: Point | None = None) -> tuple[Result, bool]:
+    def open(
+        self, picture: Image.Image, model: str, at: Point | None = None, frame: Bounds | None = None
+    ) -> tuple[Result, bool]:
         """Open a picture with its recipe's model, or else with `model`. Also return whether its slots were restored.
 
         If the recipe cannot be used, the picture is still opened, with a warning.
         """
+        framed = with_frame(picture, frame)
         try:
             if recipe := read_recipe(picture):
-                result = self.studio(self._maker_of(recipe, model)).open(picture, recipe, at=at)
+                result = self.studio(self._maker_of(recipe, model)).open(framed, recipe, at=at)
                 if not (restored := result.fingerprint == recipe.fingerprint):
                     result.warnings.append(OTHER_WEIGHTS)
-                return result, restored
+                return result, restored and (result.frame is None or recipe.fits(frame))
             problems = []
         except NotReady:
             raise
         except InputError as error:
             problems = [f"The picture's recipe could not be used ({error}), so its slots were read afresh."]
-        result = self.studio(model).open(picture, at=at)
+        result = self.studio(model).open(framed, at=at)
         result.warnings.extend(problems)
         return result, False

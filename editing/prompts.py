@@ -14,7 +14,7 @@ from slotpaint.editing.adjustments import Adjustment, no_effect
 from slotpaint.editing.references import Adjusted, Placed, Reference, Slot
 from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.inputs import Picture, as_picture
+from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_area
 from slotpaint.imaging.pictures import digest
 from slotpaint.model.checkpoint import Checkpoint
@@ -144,6 +144,8 @@ class UploadResolver(Resolver[Resolved]):
         """Register a picture with this request, and return its digest."""
         if id(image) not in self._given:
             picture = as_picture(image)
+            if frame_of(image):
+                self.ignored(["frame"], "this model finds its subjects anywhere in a picture")
             key = digest(picture)
             self._given[id(image)] = image, key
             self._uploads.setdefault(key, picture)

@@ -12,6 +12,7 @@ from slotpaint.errors import InputError, check_version
 
 VERSION = 1
 CHUNK = "slotpaint"
+SAME_FRAME = 0.002
 ALWAYS_WRITTEN = ("concept", "id")
 
 
@@ -60,6 +61,15 @@ class Recipe(_Versioned):
     slots: Annotated[list[RecipeSlot], Field(min_length=1)]
     at: tuple[float, float] | None = None
     """The centre of the edited person's head, in a photograph."""
+    frame: tuple[float, float, float, float] | None = None
+    """The square that a drawn model drew the slots into, unless that is the whole picture."""
+
+    def fits(self, frame: Sequence[float] | None) -> bool:
+        """Return whether its slots still hold if the picture is read in a frame that a user gave."""
+        return (
+            frame is None
+            or max(abs(a - b) for a, b in zip(frame, self.frame or (0, 0, 1, 1), strict=True)) < SAME_FRAME
+        )
 
 
 def read_recipe(picture: Image.Image) -> Recipe | None:

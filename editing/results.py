@@ -16,7 +16,7 @@ from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_p
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Point
+from slotpaint.imaging.framing import WHOLE_PICTURE, Bounds, Point
 from slotpaint.imaging.pictures import png_bytes, shrink
 from slotpaint.imaging.sheets import mask_colour, overlay
 from slotpaint.saving import write_whole
@@ -49,7 +49,11 @@ class Result(Shown):
     people: list[Person] = field(default_factory=list)
     """The heads that a model for photographs found, the largest first."""
     suggested_model: str | None = None
-    """The model to try instead, if a model of drawings was given a photograph."""
+    """The model to try instead, if the picture is unfamiliar to this one and another fits it."""
+    frame: Bounds | None = None
+    """The square of the picture that a drawn model read: its left, top, right and bottom, as fractions."""
+    unfamiliar: bool = False
+    """Whether that square is unlike the pictures that the model was trained on."""
 
     def __post_init__(self) -> None:
         # Those with masks are copied, as another result may have lent them its own picture.
@@ -94,8 +98,10 @@ class Result(Shown):
             temperature=self.temperature,
             slots=list(map(RecipeSlot.of, self.slots)),
             at=next((person.centre for person in self.people if person.chosen), None),
+            frame=None if self.frame == WHOLE_PICTURE else self.frame,
         )
-        return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=None if stored.at else {"at"})})
+        unused = {name for name in ("at", "frame") if getattr(stored, name) is None}
+        return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=unused)})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture to a file, whole or not at all. A `.png` includes its recipe; Pillow writes the rest."""

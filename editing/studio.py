@@ -18,8 +18,8 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, plain_selector
 from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.framing import Point
-from slotpaint.imaging.inputs import Picture, as_picture, as_pictures
+from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.imaging.inputs import Picture, as_framed_pictures, as_picture, with_frame
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.model.checkpoint import read_checkpoint
@@ -48,6 +48,7 @@ class ComposeRequest:
     base_slots: Sequence[Reference] | None
     masks: bool
     complete: bool
+    preserve: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Studio(ABC):
     """A loaded model to edit with. Get one from `slotpaint.load`. Its methods are safe to call from several threads.
 
     Wherever a selector is taken, a string is short for the concept of that name. A picture is a Pillow image, a
-    path, a file's bytes, an array or a tensor.
+    path, a file's bytes, an array or a tensor. Wrap it in `Framed` to say which square a drawn model reads.
     """
 
     library: LibraryView
@@ -105,13 +106,13 @@ class Studio(ABC):
 
         The masks are stretched to `size`, a side or (height, width). Pictures of one size need none, and give theirs.
         """
-        return slot_arrays(self._open_all(as_pictures("images", images)), size)
+        return slot_arrays(self._open_all(as_framed_pictures("images", images)), size)
 
-    def _open_all(self, pictures: Iterator[Image.Image]) -> Iterator[Result]:
+    def _open_all(self, pictures: Iterator[tuple[Image.Image, Bounds | None]]) -> Iterator[Result]:
         """Open each picture. A model that gains by it reads several at once."""
-        for number, picture in enumerate(pictures):
+        for number, (picture, frame) in enumerate(pictures):
             with within(f"images[{number}]"):
-                opened = self.open(picture)
+                opened = self.open(with_frame(picture, frame))
             yield opened
 
     def compose(
@@ -123,13 +124,15 @@ class Studio(ABC):
         base: Picture | None = None,
         base_slots: Sequence[Reference] | None = None,
         masks: bool = False,
+        preserve: bool = True,
     ) -> Result:
         """Draw a prompt.
 
         With `base`, the result is that picture, changed only where the prompt differs from `base_slots`:
-        the slots that it shows, which are read from it unless they are given.
+        the slots that it shows, which are read from it unless they are given. Without `preserve`, all of its frame is
+        drawn anew.
         """
-        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=False)
+        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=False, preserve=preserve)
         return with_shown_slots(self._draw(request), self.compose)
 
     def complete(
@@ -141,9 +144,10 @@ class Studio(ABC):
         base: Picture | None = None,
         base_slots: Sequence[Reference] | None = None,
         masks: bool = False,
+        preserve: bool = True,
     ) -> Result:
         """Add the slots that a prompt lacks, and draw it as `compose` does. The given slots come first, unchanged."""
-        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True)
+        request = ComposeRequest(slots, seed, temperature, base, base_slots, masks, complete=True, preserve=preserve)
         return with_shown_slots(self._draw(request), self.compose)
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The square through which a model sees a picture of any shape. Nothing is ever stretched."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,13 @@ from PIL import Image
 
 from slotpaint.coordinates import Bounds as Bounds
 from slotpaint.coordinates import Point as Point
+from slotpaint.errors import InputError
 
 # Past this ratio of sides, the middle square is too little of the picture to stand for it.
 LONGEST_CROPPED = 2.5
+# A frame's side is at most this many times the picture's longer one.
+WIDEST = 17
+WHOLE_PICTURE: Bounds = (0, 0, 1, 1)
 
 
 def _pad(image: Image.Image, left: int, top: int, right: int, bottom: int) -> Image.Image:
@@ -40,6 +44,28 @@ class Frame:
             frames.append(Frame(width, height, (width - short) // 2, (height - short) // 2, short))
         return list(dict.fromkeys(frames))
 
+    @staticmethod
+    def around(box: Sequence[float], width: int, height: int) -> "Frame":
+        """Return the smallest square with the same centre that holds a box, given in fractions of the picture."""
+        left, top, right, bottom = (edge * length for edge, length in zip(box, (width, height) * 2, strict=True))
+        side = max(round(max(right - left, bottom - top)), 1)
+        if side > WIDEST * max(width, height):
+            raise InputError("frame", f"it is over {WIDEST} times the picture's size; give fractions of it, not pixels")
+        x, y = (round((first + last - side) / 2) for first, last in ((left, right), (top, bottom)))
+        # Rounding must not take a small frame off a small picture.
+        return Frame(width, height, min(max(x, 1 - side), width - 1), min(max(y, 1 - side), height - 1), side)
+
+    @property
+    def box(self) -> Bounds:
+        """Its left, top, right and bottom, in fractions of the picture."""
+        right, bottom = self.left + self.side, self.top + self.side
+        return self.left / self.width, self.top / self.height, right / self.width, bottom / self.height
+
+    @property
+    def covers_picture(self) -> bool:
+        left, top, right, bottom = self.box
+        return max(left, top) <= 0 and min(right, bottom) >= 1
+
     def view(self, picture: Image.Image, size: int, resample: Image.Resampling = Image.Resampling.BOX) -> Image.Image:
         """Return the square at `size` pixels. Where it passes the picture's edge, the edge is repeated."""
         x0 = max(self.left, 0)
@@ -54,18 +80,25 @@ class Frame:
         top = min(round((y0 - self.top) * scale), size - height)
         return _pad(inside, left, top, size - width - left, size - height - top)
 
+    def rectangle(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """Return the pixels that the square covers in a copy of the picture of this `size`. There is at least one."""
+        left, top, right, bottom = (round(edge * length) for edge, length in zip(self.box, size * 2, strict=True))
+        left, top = min(max(left, 0), size[0] - 1), min(max(top, 0), size[1] - 1)
+        return left, top, min(max(right, left + 1), size[0]), min(max(bottom, top + 1), size[1])
+
     def restore(self, square: Image.Image, longest: int | None = None) -> Image.Image:
-        """Undo `view`: return `square` in the picture's shape, at its size or with `longest` as its longer side."""
-        scale = square.width / self.side
-        x0 = -self.left * scale
-        y0 = -self.top * scale
-        x1 = x0 + self.width * scale
-        y1 = y0 + self.height * scale
-        margins = [max(0, math.ceil(over)) for over in (-x0, -y0, x1 - square.width, y1 - square.height)]
-        box = (x0 + margins[0], y0 + margins[1], x1 + margins[0], y1 + margins[1])
+        """Undo `view`: return `square` in the picture's shape, at its size or with `longest` as its longer side.
+
+        Where the picture passes the square's edge, the edge is repeated.
+        """
         zoom = longest / max(self.width, self.height) if longest else 1
-        size = (max(1, round(self.width * zoom)), max(1, round(self.height * zoom)))
-        return _pad(square, *margins).resize(size, Image.Resampling.BICUBIC, box)
+        width, height = max(1, round(self.width * zoom)), max(1, round(self.height * zoom))
+        left, top, right, bottom = self.rectangle((width, height))
+        scale = square.width / self.side
+        edges = (-self.left, -self.top, self.width - self.left, self.height - self.top)
+        x0, y0, x1, y1 = (min(max(edge * scale, 0), square.width) for edge in edges)
+        inside = square.resize((right - left, bottom - top), Image.Resampling.BICUBIC, (x0, y0, x1, y1))
+        return _pad(inside, left, top, width - right, height - bottom)
 
     def inside(self, x: float, y: float) -> tuple[float, float]:
         """Convert a point from fractions of the picture to fractions of the square."""

@@ -6,6 +6,7 @@ A string is a path here, so text from a request must never be passed in: the ser
 import os
 import reprlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.coordinates import checked_frame
 from slotpaint.errors import InputError, within
+from slotpaint.imaging.framing import Bounds
 from slotpaint.imaging.pictures import check_size, read_picture, standardise
 
 BAND_COUNTS = (1, 3, 4)
@@ -29,12 +32,34 @@ class ArrayLike(Protocol):
     def __array__(self) -> NDArray[Any]: ...
 
 
-Picture = Image.Image | str | os.PathLike[str] | bytes | bytearray | memoryview | Tensor | ArrayLike
-"""A Pillow image, a path, a file's bytes, an array or a tensor."""
+@dataclass(frozen=True)
+class Framed:
+    """A picture, and the square of it that a drawn model is to read, in place of the one that the model would find."""
+
+    picture: "Picture"
+    frame: Bounds
+    """Left, top, right and bottom in fractions of the picture, which it may pass. It is widened to a square."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "frame", checked_frame(self.frame))
+
+
+Picture = Image.Image | str | os.PathLike[str] | bytes | bytearray | memoryview | Tensor | ArrayLike | Framed
+"""A Pillow image, a path, a file's bytes, an array or a tensor. Any of them can be `Framed`."""
+
+
+def frame_of(given: Picture) -> Bounds | None:
+    return given.frame if isinstance(given, Framed) else None
+
+
+def with_frame(picture: Picture, frame: Bounds | None) -> Picture:
+    return picture if frame is None else Framed(picture, frame)
 
 
 def as_picture(given: Picture) -> Image.Image:
     """Return an upright sRGB copy of a picture in any of its forms, or raise an `InputError`."""
+    if isinstance(given, Framed):
+        return as_picture(given.picture)
     if isinstance(given, Image.Image):
         return standardise(given)
     if (data := file_content(given)) is not None:
@@ -53,6 +78,11 @@ def as_picture(given: Picture) -> Image.Image:
 
 def as_pictures(field: str, given: Iterable[Picture]) -> Iterator[Image.Image]:
     """Convert one or more pictures as they are needed. They may be one array or tensor with four dimensions."""
+    return (picture for picture, _ in as_framed_pictures(field, given))
+
+
+def as_framed_pictures(field: str, given: Iterable[Picture]) -> Iterator[tuple[Image.Image, Bounds | None]]:
+    """Do as `as_pictures` does, and also yield the frame that each was given."""
     is_one = isinstance(given, str | bytes | bytearray | memoryview) or not isinstance(given, Iterable)
     if is_one or getattr(given, "ndim", 4) in (0, 2, 3):
         raise InputError(field, "give a list of pictures, or an array or tensor with four dimensions")
@@ -60,7 +90,7 @@ def as_pictures(field: str, given: Iterable[Picture]) -> Iterator[Image.Image]:
     for number, each in enumerate(given):
         with within(f"{field}[{number}]"):
             picture = as_picture(each)
-        yield picture
+        yield picture, frame_of(each)
     if number is None:
         raise InputError(field, "give at least one")
 

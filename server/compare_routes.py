@@ -1,5 +1,7 @@
 """The route that draws one prompt with two models."""
 
+from itertools import repeat
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, NonNegativeInt
 
@@ -9,9 +11,9 @@ from slotpaint.editing.drawn.comparing import compare
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
 from slotpaint.server import replies, requests
-from slotpaint.server.fields import Name, Pair, Picture, Point, Seed, Temperature
+from slotpaint.server.fields import Frame, Name, Pair, Picture, Point, Seed, Temperature
 from slotpaint.server.references import Brushed, Described, ReferenceBody, check_pixels
-from slotpaint.server.uploads import uploaded
+from slotpaint.server.uploads import framed, uploaded
 
 
 class SourcedSlot(Described, Brushed):
@@ -39,6 +41,7 @@ class CompareBody(requests.ModelBody):
     against: Name
     slots: list[SourcedSlot] = Field(min_length=1, max_length=64)
     pictures: list[Picture] = Field(max_length=64, default_factory=list)
+    frames: list[Frame | None] = Field(max_length=64, default_factory=list, description="One for each of `pictures`.")
     seed: Seed = 0
     temperature: Temperature = 0.0
 
@@ -71,9 +74,11 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
             raise
         check_pixels("pictures", [ReferenceBody(image=text) for text in body.pictures])
         pictures = []
-        for number, text in enumerate(body.pictures):
+        if body.frames and len(body.frames) != len(body.pictures):
+            raise InputError("frames", "give a frame or null for each of `pictures`")
+        for number, (text, frame) in enumerate(zip(body.pictures, body.frames or repeat(None), strict=False)):
             with within(f"pictures[{number}]"):
-                pictures.append(uploaded(text))
+                pictures.append(framed(uploaded(text), frame))
         slots = [(Slot(slot.vector, id=slot.id, fingerprint=slot.fingerprint), slot.picture) for slot in body.slots]
         results = compare(first, second, slots, pictures, seed=body.seed, temperature=body.temperature)
         for name in ("place", *UNADJUSTED.as_fields()):

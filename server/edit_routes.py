@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 
+from slotpaint.coordinates import checked_frame
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.results import Result
@@ -18,7 +19,7 @@ from slotpaint.server import replies, requests
 from slotpaint.server.forms import FormRoute
 from slotpaint.server.references import Context, check_pixels, references, selector
 from slotpaint.server.replies import encoded, slot_infos
-from slotpaint.server.uploads import Uploads, uploaded
+from slotpaint.server.uploads import Uploads, framed, uploaded
 
 # The limit for all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
@@ -54,7 +55,7 @@ def _drawn(result: Result, body: requests.DrawBody, context: Context, accept: st
             warnings.append(no_effect("masks", "a PNG holds the picture alone, so ask for JSON"))
         return _png_reply(png, warnings)
     slots = _slots(result, context.uploads, body.echo_images)
-    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=warnings)
+    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=warnings, frame=result.frame)
 
 
 def _prompted(
@@ -66,10 +67,12 @@ def _prompted(
     shown = None
     if body.base:
         with within("base"):
-            base = context.uploads.picture(body.base.image)
+            base = framed(context.uploads.picture(body.base.image), body.base.frame)
             shown = references("slots", body.base.slots, context) if body.base.slots else None
     slots = references("slots", body.slots, context)
-    result = draw(slots, seed=body.seed, temperature=body.temperature, base=base, base_slots=shown, masks=body.masks)
+    result = draw(
+        slots, base=base, base_slots=shown, **body.model_dump(include={"seed", "temperature", "masks", "preserve"})
+    )
     return _drawn(result, body, context, accept)
 
 
@@ -100,13 +103,15 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
         """Split a picture into slots, and redraw it from them alone."""
         uploads = Uploads()
-        result = catalogue.studio(body.model).decompose(uploads.picture(body.image), at=body.point)
+        result = catalogue.studio(body.model).decompose(framed(uploads.picture(body.image), body.frame), at=body.point)
         return replies.Decomposed(
             slots=_slots(result, uploads, body.echo_images),
             reconstruction=encoded(result.image),
             warnings=result.warnings,
             people=result.people,
             suggested_model=result.suggested_model,
+            frame=result.frame,
+            unfamiliar=result.unfamiliar,
         )
 
     @router.post("/open")
@@ -116,7 +121,8 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         If it is a PNG with a recipe, that prompt is restored.
         """
         with reporting(body.ticket):
-            result, restored = catalogue.open(uploaded(body.image), body.model, body.point)
+            frame = None if body.frame is None else checked_frame(body.frame)
+            result, restored = catalogue.open(uploaded(body.image), body.model, body.point, frame)
         return replies.Opened(
             model=result.model,
             fingerprint=result.fingerprint,
@@ -130,22 +136,30 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             warnings=result.warnings,
             people=result.people,
             suggested_model=result.suggested_model,
+            frame=result.frame,
+            unfamiliar=result.unfamiliar,
         )
 
     @router.post("/select")
     def select(body: requests.CutoutBody) -> replies.Selected:
         """Get the masks of the slots that a target picks. It is quicker than cutting them out."""
-        result = catalogue.studio(body.model).select(uploaded(body.image), selector("target", body.target))
-        return replies.Selected(slots=slot_infos(result.slots), warnings=result.warnings)
+        result = catalogue.studio(body.model).select(
+            framed(uploaded(body.image), body.frame), selector("target", body.target)
+        )
+        return replies.Selected(slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame)
 
     @router.post("/cutout", response_model=replies.CutOut, responses=OR_PNG)
     def cutout(body: requests.CutoutBody, accept: Accept = "") -> Response | replies.CutOut:
         """Get a PNG of the picture's size, in which only the target is opaque."""
-        result = catalogue.studio(body.model).cutout(uploaded(body.image), selector("target", body.target))
+        result = catalogue.studio(body.model).cutout(
+            framed(uploaded(body.image), body.frame), selector("target", body.target)
+        )
         png = result.png(recipe=False)
         if "image/png" in accept.lower():
             return _png_reply(png, result.warnings)
-        return replies.CutOut(image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings)
+        return replies.CutOut(
+            image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame
+        )
 
     @router.post("/locate")
     def locate(body: requests.LocateBody) -> replies.Located:
@@ -183,7 +197,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         picture = context.uploads.picture(body.image)
         target = body.target_selector()
         replacement = body.replacement.reference("replacement", context) if body.replacement else None
-        result = studio.replace(picture, target, replacement, **body.options())
+        result = studio.replace(framed(picture, body.frame), target, replacement, **body.options())
         return _drawn(result, body, context, accept)
 
     @router.post("/variations")
@@ -193,8 +207,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
         picture = context.uploads.picture(body.image)
-        full_size = body.preserve or "keep_pixels" in catalogue.listing(body.model).abilities
-        if full_size and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
+        if picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)
         target = body.target_selector()
@@ -202,12 +215,13 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             replacement.reference(f"replacements[{number}]", context) if replacement else None
             for number, replacement in enumerate(body.replacements)
         ]
-        results = studio.variations(picture, target, replacements, **body.options())
+        results = studio.variations(framed(picture, body.frame), target, replacements, **body.options())
         return replies.Variations(
             images=[encoded(result.png(body.recipe)) for result in results],
             seed=body.seed,
             slots=[slot_infos(result.slots) for result in results],
             warnings=context.with_warnings(results[0].warnings),
+            frame=results[0].frame,
         )
 
     return router

@@ -19,6 +19,14 @@ Picture = Annotated[str, Field(description="A picture file as base64, bare or as
 Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Box = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
+Frame = Annotated[
+    list[float],
+    Field(
+        min_length=4,
+        max_length=4,
+        description="The square that a drawn model reads, as left, top, right and bottom. By default it is found.",
+    ),
+]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Temperature = Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)]
 

@@ -17,7 +17,7 @@ from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
 from slotpaint.server.fields import Body
 from slotpaint.server.references import Context, selector
-from slotpaint.server.uploads import uploaded
+from slotpaint.server.uploads import framed, uploaded
 from slotpaint.tasks import Setup
 
 LARGEST_PICTURE = 2048
@@ -99,7 +99,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        tile = studio.keep(uploaded(body.image), selector("selector", body.selector), at=body.point)
+        tile = studio.keep(framed(uploaded(body.image), body.frame), selector("selector", body.selector), at=body.point)
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)

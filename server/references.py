@@ -22,8 +22,8 @@ from slotpaint.editing.references import (
 )
 from slotpaint.errors import TooLarge, within
 from slotpaint.imaging.pictures import opened
-from slotpaint.server.fields import Body, Box, Name, Pair, Picture, Point
-from slotpaint.server.uploads import Uploads, file_bytes
+from slotpaint.server.fields import Body, Box, Frame, Name, Pair, Picture, Point
+from slotpaint.server.uploads import Uploads, file_bytes, framed
 
 MAX_DONOR_PIXELS = 200_000_000
 ONLY_DESCRIBES = "it only describes a slot in a reply"
@@ -106,6 +106,7 @@ class ReferenceBody(Described, SelectorBody):
     vector: Annotated[list[float], Field(max_length=4096)] | None = None
     id: Name | None = None
     image: Picture | None = None
+    frame: Frame | None = None
     fingerprint: Name | None = None
     place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
     scale: float | None = Field(
@@ -157,6 +158,8 @@ class ReferenceBody(Described, SelectorBody):
         reasons["centre"] += "; move a slot with `place` or `shift`"
         if self.vector is None:
             reasons["fingerprint"] = "it only checks a vector"
+        if self.image is None or self.id is not None:
+            reasons["frame"] = "it goes with an image and a selector"
         if self.id is not None:
             reasons |= dict.fromkeys(("index", "at", "box", "include", "exclude"), "the id names the slot")
             if self.vector is None:
@@ -192,7 +195,7 @@ class ReferenceBody(Described, SelectorBody):
             return Fill(self.fill)
         if self.image is not None and self.id is None:
             selector = self.selector()
-            return FromPicture(uploads.picture(self.image), selector)
+            return FromPicture(framed(uploads.picture(self.image), self.frame), selector)
         if self.vector is not None or self.image is not None or (self.canvas and self.id is not None):
             image = None if self.image is None else uploads.picture(self.image)
             return Slot(self.vector or [], id=self.id, fingerprint=self.fingerprint, image=image, canvas=self.canvas)

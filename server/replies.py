@@ -222,7 +222,12 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
     ]
 
 
-class Decomposed(BaseModel):
+class InFrame(BaseModel):
+    frame: tuple[float, float, float, float] | None
+    """The square of the request's picture that a drawn model read: left, top, right and bottom, as fractions."""
+
+
+class Decomposed(InFrame):
     """A picture's slots, and its `reconstruction` from them as a base64 PNG."""
 
     slots: list[SlotInfo]
@@ -230,16 +235,17 @@ class Decomposed(BaseModel):
     warnings: list[str]
     people: list[Person]
     suggested_model: str | None
+    unfamiliar: bool
 
 
-class Selected(BaseModel):
+class Selected(InFrame):
     """The slots that a target picked, with their masks."""
 
     slots: list[SlotInfo]
     warnings: list[str]
 
 
-class CutOut(BaseModel):
+class CutOut(InFrame):
     """A PNG in which only the target is opaque, and the slots that the target picked."""
 
     image: str
@@ -262,7 +268,7 @@ class Progressed(BaseModel):
     share: float | None = None
 
 
-class Drawn(BaseModel):
+class Drawn(InFrame):
     """A picture as a base64 PNG, and the slots that it shows."""
 
     image: str
@@ -271,7 +277,7 @@ class Drawn(BaseModel):
     warnings: list[str]
 
 
-class Variations(BaseModel):
+class Variations(InFrame):
     """For each replacement, in order, a picture as a base64 PNG and the slots that it shows."""
 
     images: list[str]
@@ -280,7 +286,7 @@ class Variations(BaseModel):
     warnings: list[str]
 
 
-class Opened(BaseModel):
+class Opened(InFrame):
     """An opened picture and its slots.
 
     `picture` is a small copy as a base64 PNG, and `width` and `height` are the full size. `restored` says whether the
@@ -299,6 +305,7 @@ class Opened(BaseModel):
     warnings: list[str]
     people: list[Person]
     suggested_model: str | None
+    unfamiliar: bool
 
 
 class PromptInfo(BaseModel):

@@ -10,7 +10,7 @@ from slotpaint.editing.references import (
 )
 from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.model.settings import FEATURED_CONCEPT
-from slotpaint.server.fields import Body, Label, Name, Picture, Point, Seed, Temperature
+from slotpaint.server.fields import Body, Frame, Label, Name, Picture, Point, Seed, Temperature
 from slotpaint.server.references import ReferenceBody, References, SelectorBody, selector
 
 MAX_VARIATIONS = 32
@@ -33,7 +33,11 @@ class Upload(Body):
         return (self.at[0], self.at[1]) if self.at else None
 
 
-class DecomposeBody(Upload, ModelBody):
+class FramedUpload(Upload):
+    frame: Frame | None = None
+
+
+class DecomposeBody(FramedUpload, ModelBody):
     """A picture to split into slots."""
 
     echo_images: Echo = True
@@ -44,6 +48,7 @@ class CutoutBody(ModelBody):
 
     image: Picture
     target: SelectorBody
+    frame: Frame | None = None
 
 
 class SuggestBody(Upload, ModelBody):
@@ -55,7 +60,7 @@ class SuggestBody(Upload, ModelBody):
     partial: bool = Field(default=True, description="Do not wait for a library that is still being filled.")
 
 
-class OpenBody(Upload, ModelBody):
+class OpenBody(FramedUpload, ModelBody):
     """A picture to open. `max_size` limits the longer side of the copy in the reply."""
 
     max_size: int = Field(default=640, ge=16, le=4096)
@@ -76,6 +81,7 @@ class BaseBody(Body):
 
     image: Picture
     slots: References | None = None
+    frame: Frame | None = None
 
 
 class CompleteBody(DrawBody):
@@ -83,6 +89,7 @@ class CompleteBody(DrawBody):
 
     slots: list[ReferenceBody] = Field(default=[], max_length=64)
     base: BaseBody | None = None
+    preserve: bool = Field(default=True, description="False redraws all of the base's frame, at the base's size.")
     masks: bool = False
 
 
@@ -105,6 +112,7 @@ class ShuffleBody(DrawBody):
 class EditBody(DrawBody):
     image: Picture
     target: SelectorBody | None
+    frame: Frame | None = None
     preserve: bool = Field(default=True, description="Paste the edit into your picture. False redraws all of it.")
 
     def target_selector(self) -> Selector | None:
@@ -142,7 +150,7 @@ class LocateBody(ModelBody):
     slot: ReferenceBody
 
 
-class KeepBody(Upload):
+class KeepBody(FramedUpload):
     """A picture, and the slot of it to keep."""
 
     model: Name | None = Field(default=None, description="Must be the path's model, if it is given.")

@@ -14,8 +14,10 @@ from urllib.parse import unquote
 from cachetools import LRUCache, cached
 from PIL import Image
 
+from slotpaint.coordinates import checked_frame
 from slotpaint.editing.references import Slot, UploadId
 from slotpaint.errors import InputError
+from slotpaint.imaging.inputs import Framed, Picture
 from slotpaint.imaging.pictures import digest, read_picture
 
 DECODED_BYTES = 64 * 2**20
@@ -51,6 +53,11 @@ def _bytes_of(image: Image.Image) -> int:
 def uploaded(text: str) -> Image.Image:
     """Decode an upload. Every edit sends its picture again, so the latest are cached and shared: never change one."""
     return read_picture(file_bytes(text))
+
+
+def framed(picture: Image.Image, frame: Sequence[float] | None) -> Picture:
+    """Return an upload with the frame that its request gave, if any."""
+    return picture if frame is None else Framed(picture, checked_frame(frame))
 
 
 class Uploads:

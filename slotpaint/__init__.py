@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
     from slotpaint.evaluation.run import evaluate
+    from slotpaint.imaging.inputs import Framed
     from slotpaint.imaging.sheets import grid
     from slotpaint.library.concepts import Tile
     from slotpaint.server.notebook import Editor, edit
@@ -46,6 +47,7 @@ __all__ = [
     "Concept",
     "Editor",
     "Fill",
+    "Framed",
     "FromConcept",
     "FromLibrary",
     "FromPicture",
@@ -77,6 +79,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "imaging.inputs": ("Framed",),
     "imaging.sheets": ("grid",),
     "server.notebook": ("Editor", "edit"),
     "editing.arrays": ("SlotArrays",),

@@ -12,14 +12,18 @@ from pathlib import Path
 from typing import Any
 
 import slotpaint
+from slotpaint.coordinates import Bounds, checked_frame
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
 from slotpaint.memory import keep_freed_memory, long_lived
 
 DEFAULT_OUT = Path("slotpaint-out")
-BUILT_IN = "avatars, scenes, stacks, shapes, digits or textured-scenes"
+BUILT_IN = "avatars, scenes, stacks, shapes, rooms, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
-PAPER_PRESETS = "the paper's: 3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
+PAPER_PRESETS = (
+    "the paper's: slate (small), slate-mixture (its baseline), "
+    "3dshapes, clevr, shapestacks, bitmoji, textured-mnist, celeba or clevrtex"
+)
 SELECTOR_HELP = "a concept such as hair, a slot's index, a point as X,Y in fractions, or a box as LEFT,TOP,RIGHT,BOTTOM"
 PLACE_HELP = (
     "X,Y in fractions for an object, and any of right=R, down=D, scale=S, flip and colour=C, "
@@ -28,6 +32,10 @@ PLACE_HELP = (
 SLOT_HELP = (
     "a concept (drawn by the seed), a library id, fill=COLOUR, or PICTURE:SELECTOR such as friend.png:hair; "
     f"@PLACE after it places or adjusts it, by {PLACE_HELP}"
+)
+FRAME_HELP = (
+    "square that a drawn model reads, as left, top, right and bottom in fractions; "
+    "write = before a negative left (default: the subject is found)"
 )
 
 
@@ -127,6 +135,13 @@ def _setting(text: str) -> tuple[str, object]:
     return key, float(value) if re.fullmatch(r"[-+]?(\d*\.\d+|\d+\.)(e[-+]?\d+)?", word) else value
 
 
+def _frame(text: str) -> Bounds:
+    try:
+        return checked_frame(text.split(","))
+    except InputError as error:
+        raise argparse.ArgumentTypeError(error.cause) from error
+
+
 def _edit_files(args: argparse.Namespace) -> int:
     from slotpaint import commands
 
@@ -153,6 +168,7 @@ def _add_experiments(parser: argparse.ArgumentParser) -> None:
         task.add_argument("--minutes", type=float, default=2, help="for each method, besides tuning (default: 2)")
         task.add_argument("--paper-sizes", action="store_true", help="the paper's networks, which need a GPU")
         task.add_argument("--seed", type=int, default=0)
+        task.add_argument("--seeds", type=int, default=1, help="train each method this many times (default: 1)")
         task.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder")
     parser.set_defaults(run=_experiment)
 
@@ -271,8 +287,10 @@ def build_parser() -> argparse.ArgumentParser:
     cutout = command("cutout", "write pictures as PNGs in which only one slot is opaque")
     cutout.add_argument("--target", required=True, metavar="SELECTOR", help=SELECTOR_HELP)
     for reader in (replace, decompose, cutout):
+        reader.add_argument("--frame", type=_frame, metavar="L,T,R,B", help=f"the pictures' {FRAME_HELP}")
         reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
     for drawer in (replace, compose, complete):
+        drawer.add_argument("--donor-frame", type=_frame, metavar="L,T,R,B", help=f"the donor pictures' {FRAME_HELP}")
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
     for editor in (replace, compose, complete, decompose, cutout):

@@ -25,7 +25,8 @@ from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.files import read_file
-from slotpaint.imaging.framing import Point
+from slotpaint.imaging.framing import Bounds, Point
+from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.saving import write_whole
 
@@ -99,16 +100,19 @@ def _donor(text: str, target: Selector | None = None) -> tuple[Path, Selector] |
     return (Path(path), parse_selector(selector)) if path else None
 
 
-def parse_slot(studio: Studio, text: str, target: Selector | None = None) -> Reference:
-    """Parse a concept, a library id, `fill=COLOUR` or `PATH:SELECTOR`, any of which may end in `@PLACE`."""
-    return _at(_unplaced_slot(studio, _without_place(text)[0], target), text)
+def parse_slot(studio: Studio, text: str, target: Selector | None = None, frame: Bounds | None = None) -> Reference:
+    """Parse a concept, a library id, `fill=COLOUR` or `PATH:SELECTOR`, any of which may end in `@PLACE`.
+
+    `frame` is that of the picture at `PATH`.
+    """
+    return _at(_unplaced_slot(studio, _without_place(text)[0], target, frame), text)
 
 
-def _unplaced_slot(studio: Studio, text: str, target: Selector | None) -> Reference:
+def _unplaced_slot(studio: Studio, text: str, target: Selector | None, frame: Bounds | None) -> Reference:
     if studio.library.built_in.has_concept(text):
         return FromConcept(text)
     if donor := _donor(text, target):
-        return FromPicture(read_file(donor[0]), donor[1])
+        return FromPicture(with_frame(read_file(donor[0]), frame), donor[1])
     if text.startswith(FILL):
         return Fill(text.removeprefix(FILL))
     try:
@@ -151,7 +155,7 @@ def replace(args: Namespace) -> int:
         rgb_of(args.colour)
     studio = _load(args)
     target = None if args.target is None else _target(studio, args.target)
-    replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target)
+    replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target, args.donor_frame)
     if args.move is not None:
         if target is None or not (how := _placement(args.move)):
             raise InputError("--move", f"give a --target, and the point that it goes to as {PLACE_FORM}")
@@ -162,7 +166,7 @@ def replace(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
-        picture = read_file(job.source)
+        picture = with_frame(read_file(job.source), args.frame)
         new = replacement
         if isinstance(donor := innermost(new), FromPicture) and target is not None and donor.selector is target:
             new = _at(FromPicture(donor.image, studio.counterpart(picture, target)), args.replacement)
@@ -179,7 +183,7 @@ def cutout(args: Namespace) -> int:
     target = _target(studio, args.target)
 
     def work(job: Job) -> list[str]:
-        result = studio.cutout(read_file(job.source), target)
+        result = studio.cutout(with_frame(read_file(job.source), args.frame), target)
         write_whole({job.output: result.png(recipe=False)})
         return result.warnings
 
@@ -197,7 +201,7 @@ def complete(args: Namespace) -> int:
 def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
     studio = _load(args)
     folders = {text: donor for text in args.slots if (donor := _donor(text)) and donor[0].is_dir()}
-    fixed = {text: parse_slot(studio, text) for text in args.slots if text not in folders}
+    fixed = {text: parse_slot(studio, text, frame=args.donor_frame) for text in args.slots if text not in folders}
     inputs = list({folder for folder, _ in folders.values()})
     if args.count < 1:
         raise InputError("--count", "must be at least 1")
@@ -207,7 +211,9 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
 
     def work(job: Job) -> list[str]:
         slots = [
-            fixed.get(text) or _at(FromPicture(read_file(job.source), folders[text][1]), text) for text in args.slots
+            fixed.get(text)
+            or _at(FromPicture(with_frame(read_file(job.source), args.donor_frame), folders[text][1]), text)
+            for text in args.slots
         ]
         return _saved(draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
 
@@ -220,7 +226,7 @@ def decompose(args: Namespace) -> int:
     studio = _load(args)
 
     def work(job: Job) -> list[str]:
-        result = studio.decompose(read_file(job.source), at=_point(args.at or ""))
+        result = studio.decompose(with_frame(read_file(job.source), args.frame), at=_point(args.at or ""))
         job.output.mkdir(exist_ok=True)
         files = {job.output / "reconstruction.png": result.png()}
         slots = []
@@ -234,6 +240,7 @@ def decompose(args: Namespace) -> int:
             "model": result.model,
             "fingerprint": result.fingerprint,
             "warnings": result.warnings,
+            "frame": result.frame,
             "slots": slots,
         }
         write_whole(files | {job.output / "slots.json": json.dumps(content).encode() + b"\n"})

@@ -1,7 +1,27 @@
 """Places in a picture, which both `imaging/` and `model/` speak of."""
 
+from collections.abc import Iterable
+
+from slotpaint.errors import InputError
+
 Point = tuple[float, float]
 """x and y, as fractions of the upright picture."""
 
 Bounds = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the upright picture."""
+
+# A padded square reaches this many heights above a picture that is one pixel high.
+FURTHEST = 1e8
+
+
+def checked_frame(box: Iterable[float | str]) -> Bounds:
+    """Return a frame's left, top, right and bottom, or refuse them."""
+    try:
+        left, top, right, bottom = map(float, box)
+    except (TypeError, ValueError) as error:
+        raise InputError("frame", "give its left, top, right and bottom, as four fractions of the picture") from error
+    if not (-FURTHEST < left < right < FURTHEST and -FURTHEST < top < bottom < FURTHEST):
+        raise InputError("frame", "its left must be less than its right, and its top less than its bottom")
+    if max(left, top) >= 1 or min(right, bottom) <= 0:
+        raise InputError("frame", "it lies outside the picture; its numbers are fractions of the picture, not pixels")
+    return left, top, right, bottom

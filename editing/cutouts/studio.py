@@ -238,6 +238,8 @@ class CutoutStudio(Studio):
 
     def _draw(self, request: ComposeRequest) -> Result:
         resolver = self._resolver(request.seed, request.temperature)
+        if not request.preserve:
+            resolver.warn(ALWAYS_PRESERVED)
         resolver.check_length("slots", len(request.slots), may_be_empty=request.complete)
         resolver.receive_all(request.base_slots or (), request.base)
         resolver.receive_all(request.slots)

@@ -38,6 +38,8 @@ class Base:
 
     reading: Reading
     slots: Sequence[Slot]
+    preserve: bool = True
+    """If false, the drawing only takes the picture's size and frame."""
 
     def showing(self, slot: Slot) -> Slot | None:
         return next((shown for shown in self.slots if list(shown.vector) == list(slot.vector)), None)
@@ -80,15 +82,17 @@ class Adjuster:
         self._decoder = decoder
         self._redrawer = redrawer
         self._resolver = resolver
-        self._base = base
+        self._into = base.reading if base else None
+        self._base = base if base and base.preserve else None
         self._frame = base.reading.frame if base else SQUARE
 
     def _masks(self, slots: Sequence[Slot], picture: Image.Image) -> Pixels:
         """Return the model's own masks (height, width, slots) in a picture of these slots."""
         settings = self._model.settings
-        frame = self._frame if self._base else Frame.candidates(*picture.size)[0]
+        frame = self._frame if self._into else Frame.candidates(*picture.size)[0]
+        window = self._into.window if self._into else None
         view = to_tensor(frame.view(on_white(picture), settings.image_size))
-        masks = mask_images(prompt_masks(self._model, stack(slots), view), frame, settings.output_size)
+        masks = mask_images(prompt_masks(self._model, stack(slots), view), frame, settings.output_size, window)
         return np.dstack(list(map(np.asarray, masks)))
 
     def _groups(self, slots: Sequence[Slot], pending: bool = False) -> list[_Group]:
@@ -133,7 +137,7 @@ class Adjuster:
     def _plain(self, prompts: Sequence[Sequence[Slot]]) -> list[Image.Image]:
         vectors = list(map(self._resolver.prompt, prompts))
         if self._base is None:
-            return draw_whole(self._model, self._decoder, vectors)
+            return draw_whole(self._model, self._decoder, vectors, self._into)
         marks = list(map(self._marks, prompts))
         return self._redrawer.draw_into(self._base.reading, stack(self._base.slots), vectors, marks)
 
@@ -157,10 +161,17 @@ class Adjuster:
                 plain_masks = self._masks(slots, picture)
                 slots = self._with_backgrounds_unmoved(slots, plain_masks)
                 with room_to_edit(picture.width * picture.height):
-                    picture = self._adjusted(slots, picture, plain_masks)
+                    picture = self._in_window(self._adjusted(slots, picture, plain_masks), picture)
                 slots = self.with_masks(slots, plain_masks) if masks else slots
             drawn.append((picture, slots))
         return drawn
+
+    def _in_window(self, adjusted: Image.Image, plain: Image.Image) -> Image.Image:
+        """Undo whatever adjusting did to the matte around a picture's window."""
+        if self._into is None or self._into.window is None:
+            return adjusted
+        changed = (np.asarray(adjusted) != np.asarray(plain)).any(-1)
+        return self._into.window.around(adjusted, plain, Image.fromarray(changed).convert("L"))
 
     def _with_backgrounds_unmoved(self, slots: list[Slot], masks: Pixels) -> list[Slot]:
         for group in self._groups(slots, pending=True):

@@ -20,6 +20,7 @@ from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
+from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.pictures import read_picture, to_image
 from slotpaint.model.interface import Movable
 
@@ -70,14 +71,14 @@ def _centre(studio: DrawnStudio, slot: Slot) -> Point | None:
 class _Translator:
     """Turns one model's slots into another's, and collects warnings about what was lost."""
 
-    def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Image.Image]) -> None:
+    def __init__(self, first: DrawnStudio, second: DrawnStudio, pictures: Sequence[Picture]) -> None:
         self._first = first
         self._second = second
         self._pictures = pictures
         self._sources: dict[str | int, _Source] = {}
         self.warnings: list[str] = []
 
-    def _theirs(self, picture: Image.Image) -> list[Slot]:
+    def _theirs(self, picture: Picture) -> list[Slot]:
         opened = self._second.open(picture)
         if opened.warnings:
             self.warnings.append(
@@ -86,7 +87,7 @@ class _Translator:
             )
         return opened.slots
 
-    def _read(self, picture: Image.Image) -> _Source:
+    def _read(self, picture: Picture) -> _Source:
         return _Source(self._first.open(picture).slots, self._theirs(picture))
 
     def _from_library(self, key: str) -> _Source:
@@ -154,7 +155,7 @@ def compare(
     first: DrawnStudio,
     second: DrawnStudio,
     slots: Sequence[tuple[Slot, int | None]],
-    pictures: Sequence[Image.Image] = (),
+    pictures: Sequence[Picture] = (),
     *,
     seed: int = 0,
     temperature: float = 0.0,

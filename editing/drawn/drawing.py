@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.brush import Marks
-from slotpaint.editing.drawn.paste import Drawing, paste
+from slotpaint.editing.drawn.paste import Drawing, paste, paste_whole
 from slotpaint.editing.drawn.reading import Reading
 from slotpaint.imaging.pictures import to_image
 from slotpaint.model.interface import Decoder, DrawingModel, Prompt
@@ -29,8 +29,14 @@ def paint(model: DrawingModel, code: Tensor, size: int | None = None) -> Tensor:
     return model.paint(code[None].to(model.device), size or model.settings.output_size)[0].cpu()
 
 
-def draw_whole(model: DrawingModel, decoder: Decoder, prompts: Sequence[Prompt]) -> list[Image.Image]:
-    return [to_image(paint(model, code)) for code in model.generate(prompts, decoder)]
+def draw_whole(
+    model: DrawingModel, decoder: Decoder, prompts: Sequence[Prompt], into: Reading | None = None
+) -> list[Image.Image]:
+    """Draw prompts from their slots alone: at the model's size, or else `into` the frame of a picture."""
+    codes = model.generate(prompts, decoder)
+    if into is None:
+        return [to_image(paint(model, code)) for code in codes]
+    return [paste_whole(into, model.render(code[None])[0]) for code in codes]
 
 
 def _sorted(slots: Tensor) -> Slots:

@@ -4,7 +4,7 @@ The model draws the picture twice, before and after the edit. Its own errors are
 their difference is the edit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 import numpy as np
@@ -16,10 +16,12 @@ from torch import Tensor
 
 from slotpaint.editing.brush import Marks
 from slotpaint.editing.drawn.reading import Reading
-from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.editing.drawn.returning import put_back
+from slotpaint.imaging.masks import backdrop_of
+from slotpaint.imaging.pictures import on_white, to_image, to_tensor
 from slotpaint.model.interface import Canvas
 from slotpaint.model.nn.layers import neighbours
-from slotpaint.model.nn.resizing import enlarged, shrunk
+from slotpaint.model.nn.resizing import WHOLE, enlarged, shrunk
 
 # Differences are those of the channel that differs most, from 0 to 1. Lengths are in pixels of the model's output.
 CHANGED = 0.035
@@ -115,7 +117,7 @@ def _colour_error(view: Tensor, after: Drawing, region: NDArray[np.bool_]) -> Te
 def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing) -> Tensor:
     """Add alpha to a painting on white, giving (4, side, side). Unedited slots that were transparent stay so."""
     alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
-    kept = before.masks[~before.edited]
+    kept = before.masks[~before.edited] * (reading.known() if reading.window else 1)
     was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
     clear = enlarged(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
     # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
@@ -185,5 +187,15 @@ def paste(
         painting = _cut_out(painting, reading, before, after)
     square = Image.new(reading.picture.mode, (size, size))
     square.paste(to_image(painting), (columns.start, rows.start))
-    restore = reading.frame.restore
-    return Image.composite(restore(square), reading.picture, restore(to_image(torch.from_numpy(weight)[None])))
+    backdrop = backdrop_of(before.masks)
+    weights = to_image(torch.from_numpy(weight)[None])
+    return put_back(reading, square, weights, before.masks[backdrop], bool(before.edited[backdrop]))
+
+
+def paste_whole(reading: Reading, canvas: Canvas) -> Image.Image:
+    """Return the read picture, on white, with all of its frame painted anew."""
+    side = reading.view.shape[-1]
+    size = min(max(reading.frame.side, side), LARGEST_PAINTING)
+    square = to_image(_sharpened(canvas(size, WHOLE).cpu(), size / side))
+    flat = replace(reading, picture=on_white(reading.picture))
+    return put_back(flat, square, Image.new("L", (1, 1), 255), reading.masks[backdrop_of(reading.masks)], is_new=True)

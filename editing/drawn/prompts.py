@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.adjustments import Adjustment
+from slotpaint.editing.drawn.finding import Finder
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
-from slotpaint.editing.drawn.reading import Reading, read, reframed
+from slotpaint.editing.drawn.reading import Reading, reframed
 from slotpaint.editing.prompts import Resolver, check_index, stack
 from slotpaint.editing.references import (
     Adjusted,
@@ -25,14 +27,25 @@ from slotpaint.editing.references import (
 )
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import SQUARE, Point
-from slotpaint.imaging.inputs import Picture, as_picture
-from slotpaint.imaging.photographs import is_photograph
+from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.interface import DrawingModel, Movable, Prompt
 
 
+def _unfamiliar(role: str, description: str, suggested: str | None) -> str:
+    """Return the warning on a picture that a model does not know, with the likeliest cure first."""
+    if suggested is None:
+        advice = (
+            "If it shows such a picture, set its frame around that. "
+            "For another kind of picture, train a model with `slotpaint train FOLDER`."
+        )
+    else:
+        advice = f"The model `{suggested}` suits this one better."
+    return f"This {role} is unlike those that the model was trained on, so edits may look wrong. {description} {advice}"
+
+
 class DrawnResolver(Resolver[Slot]):
-    """The resolver of a drawing model. `photo_model` returns the name of the model to suggest for a photograph."""
+    """The resolver of a drawing model. `suggest` returns the name of a model that fits an unfamiliar picture."""
 
     def __init__(
         self,
@@ -41,31 +54,32 @@ class DrawnResolver(Resolver[Slot]):
         library: DrawnLibraryView,
         seed: int = 0,
         temperature: float = 0.0,
-        photo_model: Callable[[], str | None] = lambda: None,
+        finder: Finder | None = None,
+        suggest: Callable[[Image.Image, bool], str | None] = lambda *_: None,
     ) -> None:
         super().__init__(checkpoint, seed, temperature)
         self._model = model
         self._library = library
-        self._photo_model = photo_model
+        self._finder = finder or Finder(model, library.built_in, checkpoint.misfit_limit)
+        self._suggest = suggest
         self.suggested_model: str | None = None
         self.frame = SQUARE
         """The frame of the picture that places, shifts and strokes are given in, as fractions."""
 
     def read(self, image: Picture, role: str = "picture") -> Reading:
-        """Encode a picture, and warn if it is unlike the training pictures. The warning calls it by its `role`."""
-        return self.checked(read(self._model, as_picture(image)), role)
+        """Encode a picture, and warn if it is unlike the training pictures. The warning calls it by its `role`.
 
-    def checked(self, reading: Reading, role: str = "picture") -> Reading:
+        Whoever gives a frame has chosen the model, so no other is tried.
+        """
+        frame = frame_of(image)
+        return self.checked(self._finder.read(as_picture(image), frame), role, try_others=frame is None)
+
+    def checked(self, reading: Reading, role: str = "picture", try_others: bool = True) -> Reading:
         """Return a reading, after warning if its picture is unlike the training pictures."""
         if reading.misfit > self._checkpoint.misfit_limit:
-            advice = "To edit other pictures, train a model with `slotpaint train FOLDER`."
-            if is_photograph(reading.picture) and (name := self._photo_model()):
-                self.suggested_model = name
-                advice = f"For photographs of people, use the model `{name}`. {advice}"
-            self.warn(
-                f"This {role} is unlike those that the model was trained on, so edits may look wrong. "
-                f"{self._checkpoint.description} {advice}"
-            )
+            name = self._suggest(reading.picture, try_others and role == "picture")
+            self.suggested_model = self.suggested_model or name
+            self.warn(_unfamiliar(role, self._checkpoint.description, name))
         return reading
 
     def slots_of(self, reading: Reading) -> list[Slot]:

@@ -12,11 +12,14 @@ from slotpaint.editing.adjustments import Adjustment
 from slotpaint.imaging.framing import Frame
 from slotpaint.imaging.masks import summing_to_one
 from slotpaint.imaging.pictures import on_white, to_tensor
-from slotpaint.model.interface import DrawingModel, visible_slots
-from slotpaint.model.nn.resizing import shrunk
+from slotpaint.imaging.windows import CLEAR, Window
+from slotpaint.model.interface import Decomposition, DrawingModel, Movable, visible_slots
+from slotpaint.model.nn.resizing import enlarged, shrunk
 
 # Another framing must explain the picture this much better than even padding to be chosen.
 REFRAME_GAIN = 0.5
+# What a frame holds beyond the picture or its window is filled in from the slots, and read again, this many times.
+IMAGININGS = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Reading:
     masks: Tensor
     """(slots, image_size, image_size)"""
     misfit: float
+    window: Window | None = None
+    """The opening that the picture shows through, if it has one. In `view`, the model has imagined what is hidden."""
+
+    def known(self) -> Tensor:
+        """Return which pixels of the masks show the picture itself, as (image_size, image_size) of 0 and 1."""
+        return _known(self.frame, self.window, self.masks.shape[-1])
 
     def index_at(self, x: float, y: float) -> int:
         """Return the slot that shows at a point, given in fractions of the picture."""
@@ -71,11 +80,48 @@ def read_all(model: DrawingModel, pictures: Sequence[Image.Image]) -> list[Readi
         best = first + int(encoded.misfit[first : first + len(frames)].argmin())
         if encoded.misfit[best] > REFRAME_GAIN * encoded.misfit[first]:
             best = first
-        vectors = encoded.slots[best].cpu()
-        masks = encoded.masks[best].cpu()
-        shown = visible_slots(masks.argmax(0), len(masks))
-        masks = summing_to_one(masks[shown])
-        misfit = float(encoded.misfit[best])
-        readings.append(Reading(picture, frames[best - first], views[best], vectors[shown], masks, misfit))
+        readings.append(_reading(picture, frames[best - first], views[best], encoded, best))
         first += len(frames)
     return readings
+
+
+@torch.inference_mode()
+def read_in(model: DrawingModel, picture: Image.Image, frame: Frame, window: Window | None = None) -> Reading:
+    """Encode a standardised picture in one frame, and through a window if it has one."""
+    size, small = model.settings.output_size, model.settings.image_size
+    framed = frame.view(on_white(picture), size)
+    known = _known(frame, window, size)
+    if window and not known.all():
+        framed = window.in_view(frame, size).unmatted(framed, 1.5 * max(size / frame.side, 1))
+    view = to_tensor(framed)
+    encoded = model.encode(shrunk(view, small)[None].to(model.device))
+    # The usual frames are padded as the training pictures were.
+    is_usual = window is None and frame in Frame.candidates(*picture.size)
+    for _ in range(0 if is_usual or isinstance(model, Movable) or known.mean() > 0.99 else IMAGININGS):
+        sketch = flat_sketch(shrunk(view, small), encoded.masks[0].cpu(), shrunk(known, small))
+        view = torch.lerp(enlarged(sketch, size), view, known)
+        encoded = model.encode(shrunk(view, small)[None].to(model.device))
+    return replace(_reading(picture, frame, view, encoded, 0), window=window)
+
+
+def _reading(picture: Image.Image, frame: Frame, view: Tensor, encoded: Decomposition, row: int) -> Reading:
+    masks = encoded.masks[row].cpu()
+    shown = visible_slots(masks.argmax(0), len(masks))
+    vectors = encoded.slots[row].cpu()[shown]
+    return Reading(picture, frame, view, vectors, summing_to_one(masks[shown]), float(encoded.misfit[row]))
+
+
+def _known(frame: Frame, window: Window | None, size: int) -> Tensor:
+    """Return 1 where a view shows the picture, and 0 where it shows a matte or passes the picture's edge."""
+    edges = [Window((0, 0, frame.width, frame.height), 0, CLEAR), *([window] if window else [])]
+    return torch.from_numpy(np.all([edge.in_view(frame, size).depth((size, size)) > 0 for edge in edges], 0)).float()
+
+
+def flat_sketch(image: Tensor, masks: Tensor, weights: Tensor) -> Tensor:
+    """Paint each mask in its usual colour in `image` (3, side, side), from the pixels that `weights` trust."""
+    inside = (masks > 0.5) & (weights > 0.9)
+    colours = [
+        image[:, where if where.any() else mask >= mask.max()].median(1).values
+        for where, mask in zip(inside, masks, strict=True)
+    ]
+    return torch.einsum("kc,kyx->cyx", torch.stack(colours), masks)

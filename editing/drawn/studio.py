@@ -1,22 +1,24 @@
 """The studio of a model that draws pictures from its slots' vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import torch
 from PIL import Image
 
+from slotpaint.coordinates import checked_frame
 from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.drawn.adjusting import Adjuster, Base
 from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.completing import Completion
 from slotpaint.editing.drawn.drawing import Redrawer, draw_whole
+from slotpaint.editing.drawn.finding import Finder
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
-from slotpaint.editing.drawn.reading import Reading, read_all, reframed
+from slotpaint.editing.drawn.reading import Reading, read, read_all, reframed
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
@@ -26,9 +28,10 @@ from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, Ed
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import photo_model, stored_name
-from slotpaint.imaging.framing import SQUARE, Frame, Point
-from slotpaint.imaging.inputs import Picture
+from slotpaint.imaging.framing import SQUARE, Bounds, Frame, Point
+from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_images
+from slotpaint.imaging.photographs import is_photograph
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.rebuilt import load_library
 from slotpaint.model.checkpoint import load_model
@@ -42,38 +45,72 @@ ONE_SPOT = "Two objects stand on one spot, so one hides the other. Move one of t
 class DrawnStudio(Studio):
     library: DrawnLibraryView
 
-    def __init__(self, name: str, folder: Path, work: Work, device: torch.device, decoder: Decoder = decode) -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        work: Work,
+        device: torch.device,
+        decoder: Decoder = decode,
+        others: Callable[[], Iterable["DrawnStudio"]] = tuple,
+    ) -> None:
+        """`others` returns the models that may be suggested for a picture which this one does not know."""
         super().__init__(name, folder, decoder)
         self.model = load_model(folder, self.checkpoint, device)
         self._folder = folder
-        self._photo_model = partial(photo_model, work.data_dir)
+        self._data_dir = work.data_dir
+        self._others = others
         self._redrawer = Redrawer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = DrawnLibraryView(stored_name(folder), self.model, library, work)
         self.arranger = Arranger(library, self.checkpoint.settings)
+        self.finder = Finder(self.model, library, self.checkpoint.misfit_limit)
 
     def geometry(self) -> Geometry:
         return self.arranger.geometry()
 
     def _resolver(self, seed: int = 0, temperature: float = 0.0) -> DrawnResolver:
-        return DrawnResolver(self.model, self.checkpoint, self.library, seed, temperature, self._photo_model)
+        return DrawnResolver(self.model, self.checkpoint, self.library, seed, temperature, self.finder, self._suggested)
 
-    def _result(self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, frame: Frame) -> Result:
-        """Make a result, with the slots' centres as fractions of the picture that `frame` belongs to."""
+    def _suggested(self, picture: Image.Image, try_others: bool) -> str | None:
+        """Return the drawn model that explains a picture best, or else for a photograph the model of those."""
+        fitting = {}
+        for other in self._others() if try_others else ():
+            if other.name != self.name and (misfit := other.finder.recognised(picture)) is not None:
+                fitting[other.name] = misfit
+        if fitting:
+            return min(fitting, key=fitting.__getitem__)
+        return photo_model(self._data_dir) if is_photograph(picture) else None
+
+    def _result(
+        self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, reading: Reading | None
+    ) -> Result:
+        """Make a result, with the slots' centres as fractions of the picture that was read, if one was."""
+        frame = reading.frame if reading else SQUARE
         centres = map(self.model.centre_of, stack(slots))
         slots = [
             replace(slot, centre=frame.outside(*centre) if centre else None)
             for slot, centre in zip(slots, centres, strict=True)
         ]
-        return replace(resolver.result(self.name, image, slots), suggested_model=resolver.suggested_model)
+        return replace(
+            resolver.result(self.name, image, slots),
+            suggested_model=resolver.suggested_model,
+            frame=frame.box if reading else None,
+            unfamiliar=reading is not None and reading.misfit > self.checkpoint.misfit_limit,
+        )
 
     def _adjuster(self, resolver: DrawnResolver, base: Base | None) -> Adjuster:
         return Adjuster(self.model, self._decoder, self._redrawer, resolver, base)
 
     @torch.inference_mode()
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
-        opened = self.open(image, at=at)
-        [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))])
+        resolver = self._resolver()
+        if at is not None:
+            resolver.warn(NO_PEOPLE)
+        opened = self._opened(reading := resolver.read(image), resolver)
+        # A subject that is not in a usual frame is drawn where it is, or the masks would not fit the drawing.
+        into = None if reading.frame in Frame.candidates(*reading.picture.size) else reading
+        [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))], into)
         return replace(opened, image=drawn)
 
     @torch.inference_mode()
@@ -81,14 +118,24 @@ class DrawnStudio(Studio):
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
         if at is not None:
             resolver.warn(NO_PEOPLE)
-        return self._opened(resolver.read(image), resolver, recipe)
+        if recipe is None or not recipe.fits(frame_of(image)):
+            return self._opened(resolver.read(image), resolver)
+        picture = as_picture(image)
+        if recipe.frame:
+            with within("recipe"):
+                reading = self.finder.read(picture, checked_frame(recipe.frame))
+        else:
+            reading = self.finder.with_window(read(self.model, picture))
+        return self._opened(resolver.checked(reading, try_others=False), resolver, recipe)
 
     @torch.inference_mode()
-    def _open_all(self, pictures: Iterator[Image.Image]) -> Iterator[Result]:
+    def _open_all(self, pictures: Iterator[tuple[Image.Image, Bounds | None]]) -> Iterator[Result]:
         while batch := list(islice(pictures, READ_AT_ONCE)):
-            for reading in read_all(self.model, batch):
+            usual = read_all(self.model, [picture for picture, _ in batch])
+            for plain, (picture, frame) in zip(usual, batch, strict=True):
+                reading = self.finder.improved(plain) if frame is None else self.finder.read(picture, frame)
                 resolver = self._resolver()
-                yield self._opened(resolver.checked(reading), resolver)
+                yield self._opened(resolver.checked(reading, try_others=False), resolver)
 
     def _opened(self, reading: Reading, resolver: DrawnResolver, recipe: Recipe | None = None) -> Result:
         if recipe and recipe.fingerprint == self.checkpoint.fingerprint:
@@ -99,9 +146,9 @@ class DrawnStudio(Studio):
             slots = resolver.resolve_all("recipe", stored)
             slots = self._adjuster(resolver, Base(reading, slots)).located(slots, reading.picture)
         else:
-            masks = mask_images(reading.masks, reading.frame, self.checkpoint.settings.output_size)
+            masks = mask_images(reading.masks, reading.frame, self.checkpoint.settings.output_size, reading.window)
             slots = with_masks(resolver.slots_of(reading), masks)
-        return self._result(reading.picture, slots, resolver, reading.frame)
+        return self._result(reading.picture, slots, resolver, reading)
 
     @cached_property
     def _completion(self) -> Completion:
@@ -130,9 +177,9 @@ class DrawnStudio(Studio):
             shown = (
                 resolver.slots_of(reading) if given_slots is None else resolver.resolve_all("base.slots", given_slots)
             )
-            base = Base(reading, shown)
+            base = Base(reading, shown, request.preserve)
         [(image, slots)] = self._adjuster(resolver, base).draw([resolved], request.masks)
-        return self._result(image, slots, resolver, resolver.frame)
+        return self._result(image, slots, resolver, base.reading if base else None)
 
     def shuffle(
         self,
@@ -183,12 +230,8 @@ class DrawnStudio(Studio):
             resolver.check_length(field, len(edits[-1]))
             if self.arranger.is_crowded(edits[-1]) and not self.arranger.is_crowded(own):
                 resolver.warn(ONE_SPOT)
-        frame = reading.frame if edit.preserve else SQUARE
-        edits = [
-            [slot.with_adjustment(reframed(slot.adjustment, reading.frame, frame)) for slot in slots] for slots in edits
-        ]
-        drawn = self._adjuster(resolver, Base(reading, own) if edit.preserve else None).draw(edits, masks=False)
-        return [self._result(picture, slots, resolver, frame) for picture, slots in drawn]
+        drawn = self._adjuster(resolver, Base(reading, own, edit.preserve)).draw(edits, masks=False)
+        return [self._result(picture, slots, resolver, reading) for picture, slots in drawn]
 
     @torch.inference_mode()
     def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:

@@ -192,6 +192,8 @@ class PhotoStudio(Studio):
 
     def _draw(self, request: ComposeRequest) -> Result:
         resolver = self._resolver(request.seed, request.temperature)
+        if not request.preserve:
+            resolver.warn(ALWAYS_PRESERVED)
         reading = None
         resolver.check_length("slots", len(request.slots), may_be_empty=request.complete)
         resolver.receive_all([*request.slots, *(request.base_slots or ())])

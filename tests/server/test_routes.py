@@ -84,7 +84,7 @@ def test_replace_slot_as_json_and_as_png(client, post, kit):
     assert client.post("/replace_slot", json=body, headers={"Accept": "image/png"}).content == base64.b64decode(
         reply["image"]
     )
-    assert kit.decoded(post("/replace_slot", **body, preserve=False)["image"]).size == (288, 288)
+    assert kit.decoded(post("/replace_slot", **body, preserve=False)["image"]).size == (500, 500)
     del body["replacement"]
     assert post("/variations", **body, replacements=[None, donor])["images"][1] == reply["image"]
 

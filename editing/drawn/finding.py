@@ -1,0 +1,129 @@
+"""Find the subject of a picture: the frame, and any window, in which a drawing model explains it best.
+
+A model knows only the framing of its training pictures, and is thrown by a shift of one of its pixels. So squares that
+have those pictures' edges are aligned, step by step, with what the model makes of them.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.editing.drawn.fitting import Fitter
+from slotpaint.editing.drawn.reading import Reading, read_all, read_in
+from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
+from slotpaint.imaging.framing import Bounds, Frame
+from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.imaging.windows import Window, find_windows, inscribed_window
+from slotpaint.library.concepts import Library
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import DrawingModel, Movable, Prompt
+
+# Misfits are given as multiples of the model's limit. Up to the first, a picture is framed well as it is.
+WELL_FRAMED = 0.4
+# A frame that was found must be below this, and below a share of the misfit that the picture has as it is.
+RECOGNISED = 2.0
+FRAME_GAIN = 0.6
+# Hiding pixels helps any picture a little, so a window must do more. One that leaves this share of them hides none.
+WINDOW_GAIN = 0.8
+WINDOW_COST = 0.05
+AROUND = 0.985
+# Any model explains a blank wall, so the misfit must also be less than this share of the square's variance.
+UNEXPLAINED = 0.15
+# A model that leaves less than this is suggested for the picture.
+UNEXPLAINED_IF_SUGGESTED = 0.09
+SEARCHED_SIDE = 768
+STARTS = 3
+ALIGNED_STARTS = 2
+SNAP = 0.007
+
+
+def _unexplained(reading: Reading) -> float:
+    return reading.misfit / (float(reading.view.var((1, 2)).mean()) + 1e-9)
+
+
+class Finder:
+    """Reads pictures for one model, whose misfit passes `limit` on those that are unlike its training pictures."""
+
+    def __init__(self, model: DrawingModel, library: Library, limit: float) -> None:
+        self._model = model
+        self._stored = library.stored
+        self._limit = limit
+
+    @cached_property
+    def _template(self) -> Template:
+        """The edges that the library's pictures share, as the model draws them."""
+        model, stored = self._model, self._stored
+        codes = stored.tokens[: 2 * model.settings.chunk]
+        if not codes.numel():
+            pictures = torch.tensor([entry.picture for entry in stored.entries])
+            codes = model.generate([Prompt(stored.vectors[pictures == row]) for row in range(len(codes))], decode)
+        drawings = model.paint(codes.to(model.device), model.settings.image_size).cpu()
+        return edge_template(list(drawings.permute(0, 2, 3, 1).contiguous().numpy()))
+
+    def read(self, picture: Image.Image, box: Bounds | None = None) -> Reading:
+        """Encode a standardised picture in the frame around `box`, or else in the one that is found."""
+        if box is None:
+            return self.improved(read_all(self._model, [picture])[0])
+        return self.with_window(read_in(self._model, picture, Frame.around(box, *picture.size)))
+
+    def recognised(self, picture: Image.Image) -> float | None:
+        """Return a picture's misfit if it is clearly of this model's kind, and otherwise None."""
+        found = self.read(picture)
+        return found.misfit if found.misfit <= self._limit and _unexplained(found) < UNEXPLAINED_IF_SUGGESTED else None
+
+    def _shows_subject(self, reading: Reading) -> bool:
+        return reading.misfit < RECOGNISED * self._limit and _unexplained(reading) < UNEXPLAINED
+
+    def with_window(self, plain: Reading, windows: Sequence[Window] | None = None) -> Reading:
+        """Read a picture again through each window that it may have, and return the reading that fits best."""
+        picture, frame = plain.picture, plain.frame
+        windows = find_windows(picture) if windows is None else windows
+        tried = filter(None, windows or [inscribed_window(picture, frame)])
+        through = (read_in(self._model, picture, frame, window) for window in tried)
+        if (best := min(through, key=lambda reading: reading.misfit, default=plain)) is plain:
+            return plain
+        # A window that lies around the frame hides nothing from the model, and keeps edits off the border.
+        if best.known().mean() > AROUND * plain.known().mean():
+            return best
+        return best if best.misfit + WINDOW_COST * self._limit < WINDOW_GAIN * plain.misfit else plain
+
+    @torch.inference_mode()
+    def improved(self, plain: Reading) -> Reading:
+        """Return a better reading of a picture than the one in its usual frame, if its subject can be found."""
+        picture = plain.picture
+        windows = find_windows(picture)
+        usual = best = self.with_window(plain, windows)
+        frames = (frame for window in [*windows, None] for frame in self._frames(picture, window))
+        while best.misfit > WELL_FRAMED * self._limit and (frame := next(frames, None)):
+            found = self.with_window(read_in(self._model, picture, frame), windows)
+            if found.misfit < min(best.misfit, FRAME_GAIN * usual.misfit) and self._shows_subject(found):
+                best = found
+                if best.misfit <= self._limit:
+                    break
+        return best
+
+    def _frames(self, picture: Image.Image, window: Window | None) -> Iterator[Frame]:
+        """Yield the frames that a subject may have, the likeliest first."""
+        left, top, right, bottom = box = window.box if window else (0, 0, *picture.size)
+        if window and (isinstance(self._model, Movable) or abs(right - left - bottom + top) < SNAP * (right - left)):
+            yield Frame.around(np.divide(box, picture.size * 2).tolist(), *picture.size)
+        # Objects stand anywhere, so their pictures share no edges.
+        if isinstance(self._model, Movable):
+            return
+        small = on_white(shrink(picture, SEARCHED_SIDE, Image.Resampling.BOX))
+        zoom = max(small.size) / max(picture.size)
+        known = np.ones(small.size[::-1], np.float32)
+        if window:
+            window = window.scaled(zoom, zoom)
+            small, known = window.unmatted(small), (window.depth(small.size) > 1).astype(np.float32)
+        pixels = np.asarray(small, np.float32) / np.float32(255)
+        if not (starts := matches(pixels, self._template, STARTS)):
+            return
+        fitter = Fitter(self._model, self._limit, pixels, known)
+        for start in fitter.ranked(starts)[:ALIGNED_STARTS]:
+            if square := fitter.fitted(start):
+                square = snapped(square, pixels, [edge * zoom for edge in box], SNAP)
+                yield Frame(*picture.size, *(round(length / zoom) for length in square))
