@@ -139,7 +139,9 @@ class Adjuster:
         if self._base is None:
             return draw_whole(self._model, self._decoder, vectors, self._into)
         marks = list(map(self._marks, prompts))
-        return self._redrawer.draw_into(self._base.reading, stack(self._base.slots), vectors, marks)
+        return self._redrawer.draw_into(
+            self._base.reading, stack(self._base.slots), vectors, marks, self._resolver.tinted
+        )
 
     def _with_base_strokes(self, slot: Slot) -> Slot:
         shown = self._base.showing(slot) if self._base else None

@@ -1,6 +1,6 @@
 """Draw prompts as pictures, either whole or pasted into the picture that was edited."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import torch
@@ -56,11 +56,17 @@ class Redrawer:
         return image, prompt_masks(self._model, torch.tensor(slots), image)
 
     def draw_into(
-        self, reading: Reading, shown: Tensor, prompts: Sequence[Prompt], marks: Sequence[Marks | None]
+        self,
+        reading: Reading,
+        shown: Tensor,
+        prompts: Sequence[Prompt],
+        marks: Sequence[Marks | None],
+        tinted: Container[tuple[float, ...]] = (),
     ) -> list[Image.Image]:
         """Return the read picture edited into each of `prompts`. `shown` (slots, vector_size) is what it now shows.
 
-        Each prompt's `marks` correct the mask of what it takes away.
+        Each prompt's `marks` correct the mask of what it takes away. In a grey picture, the vectors that are `tinted`
+        are drawn grey too.
         """
         model = self._model
         old = _sorted(shown)
@@ -81,5 +87,8 @@ class Redrawer:
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
             after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
-            pictures.append(paste(reading, before, after, canvas, model.least_change, marked))
+            coloured = after.edited & torch.tensor([slot not in tinted for slot in new])
+            pictures.append(
+                paste(reading, before, replace(after, coloured=coloured), canvas, model.least_change, marked)
+            )
         return pictures

@@ -4,14 +4,17 @@ A model knows only the framing of its training pictures, and is thrown by a shif
 have those pictures' edges are aligned, step by step, with what the model makes of them.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from slotpaint.editing.drawn.fitting import Fitter
+from slotpaint.editing.drawn.greys import is_grey, tinted
 from slotpaint.editing.drawn.reading import Reading, read_all, read_in
 from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
 from slotpaint.imaging.framing import Bounds, Frame
@@ -53,21 +56,34 @@ class Finder:
         self._limit = limit
 
     @cached_property
-    def _template(self) -> Template:
-        """The edges that the library's pictures share, as the model draws them."""
+    def _examples(self) -> Tensor:
+        """Some of the library's pictures as the model draws them, (pictures, 3, image_size, image_size)."""
         model, stored = self._model, self._stored
         codes = stored.tokens[: 2 * model.settings.chunk]
         if not codes.numel():
             pictures = torch.tensor([entry.picture for entry in stored.entries])
             codes = model.generate([Prompt(stored.vectors[pictures == row]) for row in range(len(codes))], decode)
-        drawings = model.paint(codes.to(model.device), model.settings.image_size).cpu()
-        return edge_template(list(drawings.permute(0, 2, 3, 1).contiguous().numpy()))
+        return model.paint(codes.to(model.device), model.settings.image_size).cpu()
+
+    @cached_property
+    def _template(self) -> Template:
+        return edge_template(list(self._examples.permute(0, 2, 3, 1).contiguous().numpy()))
 
     def read(self, picture: Image.Image, box: Bounds | None = None) -> Reading:
         """Encode a standardised picture in the frame around `box`, or else in the one that is found."""
         if box is None:
             return self.improved(read_all(self._model, [picture])[0])
-        return self.with_window(read_in(self._model, picture, Frame.around(box, *picture.size)))
+        return self.finished(read_in(self._model, picture, Frame.around(box, *picture.size)))
+
+    def finished(self, plain: Reading) -> Reading:
+        """Return a better reading in the same frame, if the picture has a window or is grey."""
+        return self._in_colour(self._with_window(plain, find_windows(plain.picture)))
+
+    @torch.inference_mode()
+    def _in_colour(self, reading: Reading) -> Reading:
+        if isinstance(self._model, Movable) or not (is_grey(reading.view) and self._shows_subject(reading)):
+            return reading
+        return reading if is_grey(self._examples) else tinted(self._model, reading)
 
     def recognised(self, picture: Image.Image) -> float | None:
         """Return a picture's misfit if it is clearly of this model's kind, and otherwise None."""
@@ -77,10 +93,9 @@ class Finder:
     def _shows_subject(self, reading: Reading) -> bool:
         return reading.misfit < RECOGNISED * self._limit and _unexplained(reading) < UNEXPLAINED
 
-    def with_window(self, plain: Reading, windows: Sequence[Window] | None = None) -> Reading:
+    def _with_window(self, plain: Reading, windows: Sequence[Window]) -> Reading:
         """Read a picture again through each window that it may have, and return the reading that fits best."""
         picture, frame = plain.picture, plain.frame
-        windows = find_windows(picture) if windows is None else windows
         tried = filter(None, windows or [inscribed_window(picture, frame)])
         through = (read_in(self._model, picture, frame, window) for window in tried)
         if (best := min(through, key=lambda reading: reading.misfit, default=plain)) is plain:
@@ -95,18 +110,20 @@ class Finder:
         """Return a better reading of a picture than the one in its usual frame, if its subject can be found."""
         picture = plain.picture
         windows = find_windows(picture)
-        usual = best = self.with_window(plain, windows)
-        frames = (frame for window in [*windows, None] for frame in self._frames(picture, window))
+        usual = best = self._with_window(plain, windows)
+        # Fitting is slow, so for a familiar picture a square must be better from the start.
+        most = usual.misfit if usual.misfit <= self._limit else math.inf
+        frames = (frame for window in [*windows, None] for frame in self._frames(picture, window, most))
         while best.misfit > WELL_FRAMED * self._limit and (frame := next(frames, None)):
-            found = self.with_window(read_in(self._model, picture, frame), windows)
+            found = self._with_window(read_in(self._model, picture, frame), windows)
             if found.misfit < min(best.misfit, FRAME_GAIN * usual.misfit) and self._shows_subject(found):
                 best = found
                 if best.misfit <= self._limit:
                     break
-        return best
+        return self._in_colour(best)
 
-    def _frames(self, picture: Image.Image, window: Window | None) -> Iterator[Frame]:
-        """Yield the frames that a subject may have, the likeliest first."""
+    def _frames(self, picture: Image.Image, window: Window | None, most: float) -> Iterator[Frame]:
+        """Yield the frames that a subject may have, the likeliest first, from squares whose misfit is below `most`."""
         left, top, right, bottom = box = window.box if window else (0, 0, *picture.size)
         if window and (isinstance(self._model, Movable) or abs(right - left - bottom + top) < SNAP * (right - left)):
             yield Frame.around(np.divide(box, picture.size * 2).tolist(), *picture.size)
@@ -123,7 +140,7 @@ class Finder:
         if not (starts := matches(pixels, self._template, STARTS)):
             return
         fitter = Fitter(self._model, self._limit, pixels, known)
-        for start in fitter.ranked(starts)[:ALIGNED_STARTS]:
+        for start in fitter.ranked(starts, most)[:ALIGNED_STARTS]:
             if square := fitter.fitted(start):
                 square = snapped(square, pixels, [edge * zoom for edge in box], SNAP)
                 yield Frame(*picture.size, *(round(length / zoom) for length in square))

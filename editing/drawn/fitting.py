@@ -54,10 +54,11 @@ class Fitter:
         images = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
         return images, Decomposition(*(part.cpu() for part in self._model.encode(images.to(self._model.device))))
 
-    def ranked(self, squares: Sequence[Square]) -> list[Square]:
-        """Sort squares by the share of their variance that the model does not explain."""
+    def ranked(self, squares: Sequence[Square], most: float) -> list[Square]:
+        """Return the squares whose misfit is below `most`, by the share of their variance that is unexplained."""
         images, encoded = self._encoded(squares, None)
-        return [squares[row] for row in (encoded.misfit / (images.var((2, 3)).mean(1) + 1e-4)).argsort().tolist()]
+        order = (encoded.misfit / (images.var((2, 3)).mean(1) + 1e-4)).argsort().tolist()
+        return [squares[row] for row in order if encoded.misfit[row] < most]
 
     def fitted(self, square: Square) -> Square | None:
         """Lay a square on the model's own sketch of it, again and again. Give up on one that shows no subject."""

@@ -15,6 +15,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from slotpaint.editing.brush import Marks
+from slotpaint.editing.drawn.greys import greyed
 from slotpaint.editing.drawn.reading import Reading
 from slotpaint.editing.drawn.returning import put_back
 from slotpaint.imaging.masks import backdrop_of
@@ -45,6 +46,8 @@ class Drawing:
     """(slots, image_size, image_size)"""
     edited: Tensor
     """(slots,): true for the slots that the other drawing lacks."""
+    coloured: Tensor | None = None
+    """(slots,): true for the new slots that keep their colours in a grey picture."""
 
     def edited_share(self) -> Tensor:
         """Return how much of each pixel the edited slots cover, (1, image_size, image_size)."""
@@ -183,6 +186,9 @@ def paste(
     columns = _extent(region.T, margin, size)
     box = rows, columns
     painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
+    if reading.is_tinted and after.coloured is not None:
+        share = enlarged(after.masks[after.coloured].sum(0, keepdim=True), size, box)
+        painting = torch.lerp(greyed(painting), painting, (4 * share - 0.4).clamp(0, 1))
     if cut_out:
         painting = _cut_out(painting, reading, before, after)
     square = Image.new(reading.picture.mode, (size, size))

@@ -63,6 +63,8 @@ class DrawnResolver(Resolver[Slot]):
         self._finder = finder or Finder(model, library.built_in, checkpoint.misfit_limit)
         self._suggest = suggest
         self.suggested_model: str | None = None
+        self.tinted: set[tuple[float, ...]] = set()
+        """The vectors that this request has read from grey pictures."""
         self.frame = SQUARE
         """The frame of the picture that places, shifts and strokes are given in, as fractions."""
 
@@ -76,6 +78,8 @@ class DrawnResolver(Resolver[Slot]):
 
     def checked(self, reading: Reading, role: str = "picture", try_others: bool = True) -> Reading:
         """Return a reading, after warning if its picture is unlike the training pictures."""
+        if reading.is_tinted:
+            self.tinted.update(map(tuple, reading.vectors.tolist()))
         if reading.misfit > self._checkpoint.misfit_limit:
             name = self._suggest(reading.picture, try_others and role == "picture")
             self.suggested_model = self.suggested_model or name

@@ -37,6 +37,8 @@ class Reading:
     misfit: float
     window: Window | None = None
     """The opening that the picture shows through, if it has one. In `view`, the model has imagined what is hidden."""
+    is_tinted: bool = False
+    """Whether the picture is grey, and its vectors have colours that it lacks."""
 
     def known(self) -> Tensor:
         """Return which pixels of the masks show the picture itself, as (image_size, image_size) of 0 and 1."""
@@ -80,7 +82,7 @@ def read_all(model: DrawingModel, pictures: Sequence[Image.Image]) -> list[Readi
         best = first + int(encoded.misfit[first : first + len(frames)].argmin())
         if encoded.misfit[best] > REFRAME_GAIN * encoded.misfit[first]:
             best = first
-        readings.append(_reading(picture, frames[best - first], views[best], encoded, best))
+        readings.append(reading_of(picture, frames[best - first], views[best], encoded, best))
         first += len(frames)
     return readings
 
@@ -101,10 +103,11 @@ def read_in(model: DrawingModel, picture: Image.Image, frame: Frame, window: Win
         sketch = flat_sketch(shrunk(view, small), encoded.masks[0].cpu(), shrunk(known, small))
         view = torch.lerp(enlarged(sketch, size), view, known)
         encoded = model.encode(shrunk(view, small)[None].to(model.device))
-    return replace(_reading(picture, frame, view, encoded, 0), window=window)
+    return replace(reading_of(picture, frame, view, encoded, 0), window=window)
 
 
-def _reading(picture: Image.Image, frame: Frame, view: Tensor, encoded: Decomposition, row: int) -> Reading:
+def reading_of(picture: Image.Image, frame: Frame, view: Tensor, encoded: Decomposition, row: int) -> Reading:
+    """Return the reading of one picture of a batch, without its empty slots."""
     masks = encoded.masks[row].cpu()
     shown = visible_slots(masks.argmax(0), len(masks))
     vectors = encoded.slots[row].cpu()[shown]

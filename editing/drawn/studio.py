@@ -125,7 +125,7 @@ class DrawnStudio(Studio):
             with within("recipe"):
                 reading = self.finder.read(picture, checked_frame(recipe.frame))
         else:
-            reading = self.finder.with_window(read(self.model, picture))
+            reading = self.finder.finished(read(self.model, picture))
         return self._opened(resolver.checked(reading, try_others=False), resolver, recipe)
 
     @torch.inference_mode()

@@ -151,3 +151,16 @@ def test_a_setting_keeps_its_case_and_its_command_repeats_it(text, value):
 def test_text_for_a_number_is_refused_by_name(run, capsys, preset, name):
     assert run("train", "avatars", "--preset", preset, "--set", f"{name}=Big") == 1
     assert capsys.readouterr().err.startswith(f"slotpaint train: {name}: ")
+
+
+def test_frames_choose_among_the_avatars_of_one_sheet(run, kit):
+    def sheet(first):
+        both = Image.new("RGB", (576, 288))
+        both.paste(first)
+        both.paste(kit.avatar(**BOB), (288, 0))
+        return both
+
+    sheet(kit.avatar()).save("sheet.png")
+    frames = ["--frame", "0,0,0.5,1", "--donor-frame", "0.5,0,1,1"]
+    assert run("replace", "sheet.png", "--target", "hair", "--with", "sheet.png", *frames, "-o", "new.png") == 0
+    assert kit.psnr(Image.open("new.png"), sheet(kit.avatar(**BOB))) > 35
