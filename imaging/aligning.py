@@ -60,7 +60,7 @@ class Square(NamedTuple):
 
 
 def _slopes(picture: Maps) -> tuple[Maps, Maps]:
-    across, down = (np.asarray(cv2.Sobel(picture, -1, *order, scale=1 / 8)) for order in ((1, 0), (0, 1)))
+    across, down = (np.asarray(cv2.Sobel(picture, -1, *order, scale=1 / 8), np.float32) for order in ((1, 0), (0, 1)))
     return across, down
 
 
@@ -68,7 +68,7 @@ def _edges(picture: Maps) -> Maps:
     """Return the edges' strength, and their direction as a doubled angle, which is the same for any two colours."""
     across, down = _slopes(picture)
     xx, yy, xy = (np.einsum("yxc,yxc->yx", a, b) for a, b in ((across, across), (down, down), (across, down)))
-    return np.dstack([(xx + yy) / 2, xx - yy, 2 * xy]) / (xx + yy + FAINT**2)[..., None]
+    return np.asarray(np.dstack([(xx + yy) / 2, xx - yy, 2 * xy]) / (xx + yy + FAINT**2)[..., None])
 
 
 def _resized(maps: Maps, zoom: float) -> Maps:
@@ -138,7 +138,7 @@ def alignment(view: Maps, target: Maps, weights: Maps, blur: float) -> tuple[flo
     `weights` (side, side) say how much each pixel counts. More `blur`, in pixels, reaches further and is less exact.
     """
     side = len(view)
-    view, target = (np.asarray(cv2.GaussianBlur(picture, (0, 0), blur)) for picture in (view, target))
+    view, target = (np.asarray(cv2.GaussianBlur(picture, (0, 0), blur), np.float32) for picture in (view, target))
     across, down = _slopes(target)
     offsets = ((np.arange(side, dtype=np.float32) + 0.5) / side - 0.5)[:, None]
     slopes = side * np.stack([across, down, across * offsets + down * offsets[:, None]]).reshape(3, -1)

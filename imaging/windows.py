@@ -100,7 +100,7 @@ def _mattes(pixels: NDArray[np.uint8]) -> list[Colour]:
     """Return the colours that a matte could have: those that are common along the picture's edge."""
     edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]).astype(int)
     edge[edge[:, 3] < 128] = CLEAR
-    mattes, least = [], len(edge) / 8
+    mattes, least = list[Colour](), len(edge) / 8
     while len(edge) > least and len(mattes) < 2:
         [(colour, _)] = Counter(map(tuple, edge.tolist())).most_common(1)
         alike = np.abs(edge - colour).max(1) <= TOLERANCE

@@ -47,12 +47,13 @@ class SlotIndex:
         """Return up to `count` rows and their cosines with `vector`, best first. `among` marks the rows to search."""
         options = None
         if among is not None:
-            wanted = faiss.IDSelectorBatch(np.flatnonzero(among))
-            # The wanted rows may lie in any cell of a partition, so all are probed.
-            cells = getattr(self._index, "nlist", None)
-            options = (
-                faiss.SearchParametersIVF(sel=wanted, nprobe=cells) if cells else faiss.SearchParameters(sel=wanted)
-            )
+            options = faiss.SearchParameters()
+            if isinstance(self._index, faiss.IndexIVFFlat):
+                # The wanted rows may lie in any cell of the partition, so all are probed.
+                options = faiss.SearchParametersIVF()
+                options.nprobe = self._index.nlist
+            # The options do not own the selector, which its name keeps alive during the search.
+            options.sel = _selector = faiss.IDSelectorBatch(np.flatnonzero(among))
         scores, rows = self._index.search(_rows(vector[None], self._width), count, params=options)
         return [(int(row), float(score)) for row, score in zip(rows[0], scores[0], strict=True) if row >= 0]
 

@@ -96,8 +96,9 @@ class Finder:
     def _with_window(self, plain: Reading, windows: Sequence[Window]) -> Reading:
         """Read a picture again through each window that it may have, and return the reading that fits best."""
         picture, frame = plain.picture, plain.frame
-        tried = filter(None, windows or [inscribed_window(picture, frame)])
-        through = (read_in(self._model, picture, frame, window) for window in tried)
+        if not windows and (circle := inscribed_window(picture, frame)):
+            windows = [circle]
+        through = (read_in(self._model, picture, frame, window) for window in windows)
         if (best := min(through, key=lambda reading: reading.misfit, default=plain)) is plain:
             return plain
         # A window that lies around the frame hides nothing from the model, and keeps edits off the border.
