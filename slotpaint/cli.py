@@ -18,7 +18,7 @@ from slotpaint.folders import DEFAULT_MODEL, data_folder
 from slotpaint.memory import keep_freed_memory, long_lived
 
 DEFAULT_OUT = Path("slotpaint-out")
-BUILT_IN = "avatars, scenes, stacks, shapes, rooms, digits or textured-scenes"
+BUILT_IN = "avatars, scenes, stacks, shapes, rooms, scaled-rooms, digits or textured-scenes"
 SOURCE_HELP = f"a folder of pictures, an HDF5 file like 3dshapes.h5, or a built-in data set: {BUILT_IN}"
 PAPER_PRESETS = (
     "the paper's: slate (small), slate-mixture (its baseline), "

@@ -96,18 +96,17 @@ def run(folder: Path | None, count: int, out: Path, sizes: Sizes, budget: Budget
     comparison = Comparison(data, sizes, budget, _tuning_error, varied)
     true = data.held_out
     rows = {"Truth": _boxed(true, Prediction(true.elements, true.present.float()))}
-    figures = {}
-    records = {}
     entries = {f"{name}, {kind}": (name, loss) for kind, loss in LOSSES.items() for name in METHODS}
-    for label, (method, record) in comparison.run(entries).items():
-        predicted = predict(method, true)
-        rows[label] = _boxed(true, predicted)
-        figures[label] = {f"ap_{threshold}": average_precision(predicted, true, threshold) for threshold in THRESHOLDS}
-        figures[label]["size_rmse"] = size_rmse(predicted, true)
-        records[label] = figures[label] | record
-    comparison.write(out / "boxes.json", records)
+    results = comparison.run(entries, _scores)
+    rows |= {label: _boxed(true, predict(result.method, true)) for label, result in results.items()}
+    comparison.write(out / "boxes.json", {label: result.record for label, result in results.items()})
     write_sheet(out / "boxes.png", rows)
-    return figures
+    return {label: result.figures for label, result in results.items()}
+
+
+def _scores(predicted: Prediction, true: Examples) -> dict[str, float]:
+    precisions = {f"ap_{threshold}": average_precision(predicted, true, threshold) for threshold in THRESHOLDS}
+    return precisions | {"size_rmse": size_rmse(predicted, true)}
 
 
 def _boxed(examples: Examples, sets: Prediction) -> list[Image.Image]:

@@ -12,7 +12,7 @@ from slotpaint.training.experiments.comparison import Budget
 # Processor time counts every thread, waiting ones too, so more of them would only blur the comparison.
 @fast_cpu(1)
 def experiment(args: argparse.Namespace) -> int:
-    budget = Budget(args.minutes, args.seed, pick_device(args.device))
+    budget = Budget(args.minutes, args.seed, pick_device(args.device), args.seeds)
     if args.experiment == "set-mnist":
         sizes = networks.PAPER_DIGITS if args.paper_sizes else networks.SMALL_DIGITS
         figures = set_mnist.run(args.mnist, args.out, sizes, budget)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -14,15 +15,18 @@ from slotpaint.events import say, track
 from slotpaint.saving import whole_file
 from slotpaint.training.experiments.learner import Learner, predict
 from slotpaint.training.experiments.methods import Examples, Method, Prediction, SetLoss
-from slotpaint.training.experiments.networks import Sizes, build
+from slotpaint.training.experiments.networks import TSPNS, Sizes, build
 from slotpaint.training.spec import check_minutes
 
 TRIAL_SHARE = 0.1
 RATE_FACTOR = 3
 STEP_FACTOR = 4
 ROUNDS = 40
+CURVE_POINTS = 10
 MOST_VALIDATION = 256
 MOST_HELD_OUT = 1000
+
+Scorer = Callable[[Prediction, Examples], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,15 @@ class Budget:
     """The processor time of each method's final training. Its five trials take half as much again."""
     seed: int
     device: torch.device
+    seeds: int = 1
+    """How many times each method is trained, with successive seeds. It is tuned once."""
 
     def __post_init__(self) -> None:
         check_minutes(self.minutes)
         if not 0 <= self.seed < 2**63:
             raise InputError("seed", "must be from 0 to 2**63 - 1")
+        if self.seeds < 1:
+            raise InputError("seeds", "must be at least 1")
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,18 @@ def split(examples: Examples, group_size: int = 1) -> Split:
 
 
 @dataclass(frozen=True)
+class Result:
+    """What a comparison found for one method."""
+
+    method: Method
+    """As trained with the first seed."""
+    figures: dict[str, float]
+    """Its held-out scores, as means over the seeds."""
+    record: dict[str, Any]
+    """Those figures, its tuning, and each seed's run."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     """A comparison of methods on the same data, with the same sizes and the same budget."""
 
@@ -77,27 +97,47 @@ class Comparison:
     """The validation error that tuning minimises."""
     augment: Callable[[Examples], Examples] = lambda examples: examples
 
-    def run(self, entries: Mapping[str, tuple[str, SetLoss]]) -> dict[str, tuple[Method, dict[str, Any]]]:
-        """Tune and train each label's method with its loss.
-
-        Return the trained methods, each with a record of its run.
-        """
+    def run(self, entries: Mapping[str, tuple[str, SetLoss]], scorer: Scorer) -> dict[str, Result]:
+        """Tune each label's method with its loss, train it with each seed, and score it on the held-out examples."""
         tuned = {label: self.tune(*entry) for label, entry in track(entries.items(), "Tuning")}
-        learners = {label: self._learner(*entries[label], best, 1) for label, (best, _) in tuned.items()}
-        # They take turns, so that a machine whose speed drifts favours none of them.
-        for turn in track(range(ROUNDS), "Training"):
-            for learner in learners.values():
-                learner.advance((turn + 1) / ROUNDS)
+        methods: dict[str, Method] = {}
+        runs: dict[str, list[dict[str, Any]]] = {label: [] for label in entries}
+        scores: dict[str, list[dict[str, float]]] = {label: [] for label in entries}
+        for seed in range(self.budget.seed, self.budget.seed + self.budget.seeds):
+            learners = {label: self._learner(*entries[label], best, 1, seed) for label, (best, _) in tuned.items()}
+            for label, record in self._train(learners).items():
+                methods.setdefault(label, learners[label].method)
+                scores[label].append(scorer(predict(learners[label].method, self.data.held_out), self.data.held_out))
+                runs[label].append({"seed": seed} | scores[label][-1] | record)
         results = {}
+        for label, (best, trials) in tuned.items():
+            figures = {name: fmean(each[name] for each in scores[label]) for name in scores[label][0]}
+            record = {name: runs[label][0][name] for name in ("seconds", "steps", "diverged")}
+            record["parameters"] = sum(parameter.numel() for parameter in methods[label].parameters())
+            record |= {"chosen": _choices(entries[label][0], best), "trials": trials, "runs": runs[label]}
+            results[label] = Result(methods[label], figures, figures | record)
+        return results
+
+    def _train(self, learners: Mapping[str, Learner]) -> dict[str, dict[str, Any]]:
+        """Train the learners to the end, and return a record of each, with its validation error along the way."""
+        validation = self.data.validation
+        curves: dict[str, list[float]] = {label: [] for label in learners}
+        # They take turns, so that a machine whose speed drifts favours none of them.
+        for turn in track(range(1, ROUNDS + 1), "Training"):
+            for label, learner in learners.items():
+                learner.advance(turn / ROUNDS)
+                if turn * CURVE_POINTS % ROUNDS == 0:
+                    # The size MLP is fitted only at the end.
+                    sizes = validation.sizes if learner.method.size else None
+                    curves[label].append(self.error(predict(learner.method.eval(), validation, sizes), validation))
+        records: dict[str, dict[str, Any]] = {}
         for label, learner in learners.items():
             learner.finish()
             if learner.diverged:
                 say(f"{label} diverged, and is scored as it was after {learner.steps} steps.")
-            best, trials = tuned[label]
-            record = {"seconds": round(learner.spent, 1), "steps": learner.steps, "diverged": learner.diverged}
-            record["parameters"] = sum(parameter.numel() for parameter in learner.method.parameters())
-            results[label] = learner.method, {**record, "chosen": _choices(entries[label][0], best), "trials": trials}
-        return results
+            records[label] = {"seconds": round(learner.spent, 1), "steps": learner.steps, "diverged": learner.diverged}
+            records[label] |= {"curve": curves[label]}
+        return records
 
     def tune(self, name: str, loss: SetLoss) -> tuple[Sizes, list[dict[str, float]]]:
         """Return the best sizes of five trials, and each trial's record.
@@ -105,7 +145,7 @@ class Comparison:
         Three try learning rates. Two more try DSPN's step size, or finer rates for TSPN.
         """
         errors = {self.sizes: self._trial(name, loss, self.sizes)}
-        second = ("learning_rate", math.sqrt(RATE_FACTOR)) if name == "TSPN" else ("step_size", STEP_FACTOR)
+        second = ("learning_rate", math.sqrt(RATE_FACTOR)) if name in TSPNS else ("step_size", STEP_FACTOR)
         best = self.sizes
         for field, factor in (("learning_rate", RATE_FACTOR), second):
             for value in (getattr(best, field) / factor, getattr(best, field) * factor):
@@ -115,13 +155,13 @@ class Comparison:
         return best, [_choices(name, sizes) | {"error": error} for sizes, error in errors.items()]
 
     def _trial(self, name: str, loss: SetLoss, sizes: Sizes) -> float:
-        learner = self._learner(name, loss, sizes, TRIAL_SHARE)
+        learner = self._learner(name, loss, sizes, TRIAL_SHARE, self.budget.seed)
         learner.finish()
         error = self.error(predict(learner.method, self.data.validation), self.data.validation)
         return math.inf if learner.diverged or math.isnan(error) else error
 
-    def _learner(self, name: str, loss: SetLoss, sizes: Sizes, share: float) -> Learner:
-        torch.manual_seed(self.budget.seed)
+    def _learner(self, name: str, loss: SetLoss, sizes: Sizes, share: float, seed: int) -> Learner:
+        torch.manual_seed(seed)
         method = build(name, sizes, self.data.training, loss).to(self.budget.device)
         return Learner(method, self._draw, sizes.batch, sizes.learning_rate, 60 * self.budget.minutes * share)
 
@@ -141,4 +181,4 @@ class Comparison:
 
 
 def _choices(name: str, sizes: Sizes) -> dict[str, float]:
-    return {"learning_rate": sizes.learning_rate} | ({} if name == "TSPN" else {"step_size": sizes.step_size})
+    return {"learning_rate": sizes.learning_rate} | ({} if name in TSPNS else {"step_size": sizes.step_size})

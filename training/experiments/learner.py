@@ -11,6 +11,8 @@ from slotpaint.model.completion.tspn import SizePredictor
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
 
 WARM_UP = 0.05
+# Until the rate falls, a curve that flattens shows that learning has slowed, and not that the steps have shrunk.
+DECAY = 0.3
 # The size MLP is fitted last, to conditions that have stopped moving. The time comes out of the method's own.
 SIZE_SHARE = 0.05
 SIZE_RATE = 1e-2
@@ -20,7 +22,7 @@ AT_ONCE = 32
 
 
 class Learner:
-    """Trains a method with Adam, at a rate that warms up and then falls to zero as the time runs out."""
+    """Trains a method with Adam. The rate warms up, holds, and falls to zero as the time runs out."""
 
     def __init__(
         self, method: Method, draw: Callable[[int], Examples], batch: int, learning_rate: float, seconds: float
@@ -42,7 +44,7 @@ class Learner:
         self.method.train()
         while not self.diverged and (self.spent < share * total or not self.steps):
             progress = self.spent / total
-            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1 - progress)
+            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1, (1 - progress) / DECAY)
             loss = self.method.loss(self.draw(self.batch))
             self.diverged = not _step(self.optimiser, loss, rate)
             self.spent = time.process_time() - zero

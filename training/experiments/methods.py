@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -65,6 +66,20 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def predict(self, condition: Tensor, sizes: Tensor | None = None) -> Prediction:
         """Decode a set from each condition. Without `sizes` (batch,), the method chooses them."""
+
+
+class FixedStartTspn(Tspn):
+    """A TSPN whose initial points are not random. They are a Sobol sequence, which covers its Gaussian evenly."""
+
+    def initial_points(self, present: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        noise = _sobol_normals(present.shape[1], len(self.mean)).to(self.mean)
+        return (self.mean + self.log_spread.exp() * noise).expand(len(present), -1, -1)
+
+
+@cache
+def _sobol_normals(count: int, size: int) -> Tensor:
+    uniform: Tensor = torch.quasirandom.SobolEngine(size, True, 0).draw(max(count, 1))  # type: ignore[no-untyped-call]
+    return torch.special.ndtri(uniform[:count])  # type: ignore[no-any-return]
 
 
 class TspnMethod(Method):

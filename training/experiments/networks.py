@@ -12,9 +12,12 @@ from slotpaint.model.completion.set_encoder import SetEncoder
 from slotpaint.model.completion.tspn import SizePredictor, Tspn
 from slotpaint.training.experiments.dspn import Descent, Dspn
 from slotpaint.training.experiments.encoders import RelationEncoder, ResNetEncoder, SmallEncoder
-from slotpaint.training.experiments.methods import Examples, Method, SetLoss, TspnMethod
+from slotpaint.training.experiments.methods import Examples, FixedStartTspn, Method, SetLoss, TspnMethod
 
 METHODS = ("TSPN", "DSPN", "c-DSPN")
+FIXED_START = "TSPN, fixed start"
+"""An ablation that gives TSPN what both baselines have: the same initial points for every set."""
+TSPNS = ("TSPN", FIXED_START)
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ PAPER_DIGITS = Sizes(28, 64, 256, 256, depth=3, shared=True, learning_rate=1e-3,
 PAPER_BOXES = Sizes(128, 512, 512, 256, 4, False, 1e-4, step_size=800, batch=32, picture_encoder="resnet34")
 # In minutes of training, DSPN gains more from extra updates than from ten inner steps.
 _SMALL = Sizes(0, 32, 64, 64, 3, True, 1e-2, step_size=300, batch=16, descent_steps=4, every_step=False)
-SMALL_DIGITS = replace(_SMALL, side=14, width=32, heads=2, batch=8, scatter_kinks=True)
+SMALL_DIGITS = replace(_SMALL, side=14, width=32, heads=4, batch=16, scatter_kinks=True)
 # TSPN's points learn to share out the objects sooner when they lie on a line.
 SMALL_BOXES = replace(_SMALL, side=48, shared=False, learning_rate=4e-3, picture_encoder="small", point_size=1)
 # Both baselines find boxes sooner with fewer and longer inner steps.
@@ -90,8 +93,8 @@ def build(name: str, sizes: Sizes, like: Examples, set_loss: SetLoss) -> Method:
             _scatter_kinks(cast(nn.Linear, encoder.each[0]))
         return encoder
 
-    if name == "TSPN":
-        decoder = Tspn(
+    if name in TSPNS:
+        decoder = (FixedStartTspn if name == FIXED_START else Tspn)(
             coordinates, sizes.condition, largest, sizes.width, sizes.depth, sizes.heads, sizes.shared, sizes.point_size
         )
         # Its first guesses are near the middle of the unit square, not scattered around a corner.

@@ -14,7 +14,7 @@ from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments.comparison import Budget, Comparison, split, split_points
 from slotpaint.training.experiments.learner import predict
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
-from slotpaint.training.experiments.networks import METHODS, Sizes
+from slotpaint.training.experiments.networks import FIXED_START, METHODS, Sizes
 from slotpaint.training.experiments.pictures import cloud, write_sheet
 from slotpaint.training.experiments.scores import chamfer_loss, size_rmse
 from slotpaint.training.experiments.set_losses import chamfer
@@ -48,18 +48,12 @@ def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str
     comparison = Comparison(data, sizes, budget, chamfer_loss)
     true = data.held_out
     rows = {"Input": _clouds(Prediction(true.elements, true.present.float()))}
-    figures = {}
-    records = {}
-    trained = comparison.run({name: (name, chamfer) for name in METHODS})
-    for name, (method, record) in trained.items():
-        predicted = predict(method, true)
-        rows[name] = _clouds(predicted)
-        figures[name] = {"chamfer": chamfer_loss(predicted, true), "size_rmse": size_rmse(predicted, true)}
-        spread, mean = torch.std_mean(predicted.present.sum(-1).float())
-        records[name] = figures[name] | {"size_mean": mean.item(), "size_spread": spread.item()} | record
+    results = comparison.run({name: (name, chamfer) for name in (*METHODS, FIXED_START)}, _scores)
+    records = {name: result.record for name, result in results.items()}
+    rows |= {name: _clouds(predict(result.method, true.rows(slice(SHOWN)))) for name, result in results.items()}
     subset = true.rows(slice(RESIZED))
     for name in ("c-DSPN", "TSPN"):
-        resized = _resized(trained[name][0], subset, name == "TSPN")
+        resized = _resized(results[name].method, subset, name == "TSPN")
         records[name]["chamfer_by_size"] = {asked: chamfer_loss(sets, subset) for asked, sets in resized.items()}
         last = list(resized)[-1]
         rows[f"{name}, {last}"] = _clouds(resized[last])
@@ -67,10 +61,24 @@ def run(mnist: Path | None, out: Path, sizes: Sizes, budget: Budget) -> dict[str
     set_sizes = {"mean": mean.item(), "spread": spread.item(), "largest": true.present.shape[1]}
     # What ignoring the input scores: each digit is answered with its neighbour.
     other = Prediction(true.elements.roll(1, 0), true.present.roll(1, 0).float())
-    another_digit = {"chamfer": chamfer_loss(other, true), "size_rmse": size_rmse(other, true)}
-    comparison.write(out / "set-mnist.json", records, set_sizes=set_sizes, another_digit=another_digit)
+    references = {"another_digit": _scores(other, true), "random_ink": _scores(_random_ink(true, sizes.side), true)}
+    comparison.write(out / "set-mnist.json", records, set_sizes=set_sizes, **references)
     write_sheet(out / "set-mnist.png", rows)
-    return figures
+    return {name: result.figures for name, result in results.items()}
+
+
+def _scores(predicted: Prediction, true: Examples) -> dict[str, float]:
+    spread, mean = torch.std_mean(predicted.present.sum(-1).float())
+    errors = {"chamfer": chamfer_loss(predicted, true), "size_rmse": size_rmse(predicted, true)}
+    return errors | {"size_mean": mean.item(), "size_spread": spread.item()}
+
+
+def _random_ink(true: Examples, side: int) -> Prediction:
+    """Return what a decoder scores that knows each digit exactly, but places each point on its ink independently."""
+    generator = torch.Generator().manual_seed(0)
+    chosen = true.present.float().multinomial(true.present.shape[1], True, generator=generator)
+    within_pixel = (torch.rand(true.elements.shape, generator=generator) - 0.5) / (side - 1)
+    return Prediction(true.elements.take_along_dim(chosen[..., None], 1) + within_pixel, true.present.float())
 
 
 def _resized(method: Method, true: Examples, unbounded: bool) -> dict[str, Prediction]:
