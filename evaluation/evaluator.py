@@ -1,6 +1,6 @@
 """The evaluator, which measures every model on the same real pictures and at the same size."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import Features, frechet_distance
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
-from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
+from slotpaint.evaluation.segmentation import ari, foreground_ari, mean_iou
 from slotpaint.evaluation.sheets import mask_sheet, strip
 from slotpaint.events import Meter
 
@@ -25,6 +25,11 @@ Figures = dict[str, Any]
 KEPT = 2000
 MASK_ROWS = 4
 LEAST_ERROR = 1e-6
+MASK_MEASURES: dict[str, Callable[[Tensor, Tensor], float | None]] = {
+    "ari": ari,
+    "foreground_ari": foreground_ari,
+    "miou": mean_iou,
+}
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,7 @@ class Evaluator:
                 errors.append((drawn / 255 - block.pictures / 255).square().mean((1, 2, 3)))
                 for picture, labels in zip(encoded, () if block.labels is None else block.labels, strict=False):
                     owners = picture.owners(self.side)
-                    overlaps.append((foreground_ari(owners, labels), mean_iou(owners, labels)))
+                    overlaps.append([measure(owners, labels) for measure in MASK_MEASURES.values()])
                 if not numbers.start:
                     result.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
                     shown = slice(MASK_ROWS)
@@ -148,5 +153,5 @@ class Evaluator:
             "psnr": float((-10 * error.clamp_min(LEAST_ERROR).log10()).mean()),
         }
         if overlaps:
-            ari, iou = map(_mean, zip(*overlaps, strict=True))
-            result.figures["segmentation"] = {"samples": len(overlaps), "foreground_ari": ari, "miou": iou}
+            means = map(_mean, zip(*overlaps, strict=True))
+            result.figures["segmentation"] = {"samples": len(overlaps), **dict(zip(MASK_MEASURES, means, strict=True))}

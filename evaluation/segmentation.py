@@ -11,8 +11,8 @@ from torch import Tensor
 LARGEST_SIDE = 160
 
 
-def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
-    """Return the adjusted Rand index of slots against true parts, both (side, side), where label 0 is left out.
+def ari(owners: Tensor, labels: Tensor, first: int = 0) -> float | None:
+    """Return the adjusted Rand index of slots against true parts, both (side, side), over the labels from `first` up.
 
     With only one true part there is nothing to tell apart, and the result is None.
     """
@@ -21,10 +21,16 @@ def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
     step = -(-len(labels) // LARGEST_SIDE)
     owners = owners[::step, ::step]
     labels = labels[::step, ::step].long()
-    if len(torch.unique(labels[labels > 0])) < 2:
+    counted = labels >= first
+    if len(torch.unique(labels[counted])) < 2:
         return None
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return float(adjusted_rand_score(owners[labels > 0], labels[labels > 0]))
+        return float(adjusted_rand_score(owners[counted], labels[counted]))
+
+
+def foreground_ari(owners: Tensor, labels: Tensor) -> float | None:
+    """Return the adjusted Rand index without label 0, which is the background."""
+    return ari(owners, labels, 1)
 
 
 def mean_iou(owners: Tensor, labels: Tensor) -> float | None:

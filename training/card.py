@@ -8,6 +8,7 @@ from slotpaint.training.data.sources import Source
 from slotpaint.training.report import Scores
 
 NO_MASKS = "**No masks guided this model.**"
+UNGUIDED = f"{NO_MASKS} It was given only the pictures: no stand-ins for masks, and no facts about them."
 
 
 @dataclass(frozen=True)

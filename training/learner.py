@@ -15,13 +15,16 @@ WARM_UP_STEPS = 40
 
 
 class Learner:
-    """Optimises some networks with SOAP, with a warm-up and gradient clipping. Each is a parameter group."""
+    """Optimises some networks with SOAP, with a warm-up and gradient clipping. Each is a parameter group.
 
-    def __init__(self, peak_rate: float, *parts: nn.Module) -> None:
+    `options` are for `Soap`.
+    """
+
+    def __init__(self, peak_rate: float, *parts: nn.Module, **options: Any) -> None:
         self.peak_rate = peak_rate
         self.steps = 0
         self.parameters = [parameter for part in parts for parameter in part.parameters()]
-        self.optimiser = Soap([{"params": list(part.parameters())} for part in parts])
+        self.optimiser = Soap([{"params": list(part.parameters())} for part in parts], **options)
         self.recent: dict[str, float] = {}
         """Running means of the losses."""
 

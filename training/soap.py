@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 REFRESH_EVERY = 25
-# A longer side is left unrotated: its basis would cost more than it saves.
 LONGEST_ROTATED = 520
 
 
@@ -22,10 +21,14 @@ def _rotate(matrix: Tensor, bases: list[Tensor | None], back: bool = False) -> T
 
 
 class Soap(torch.optim.Optimizer):
-    """The SOAP optimiser. Parameters that are vectors get plain Adam, and no weight decay."""
+    """The SOAP optimiser. Parameters that are vectors get plain Adam, and no weight decay.
 
-    def __init__(self, parameters: ParamsT, weight_decay: float = 0.01) -> None:
+    A matrix's side that is longer than `longest_rotated` is left unrotated, as its basis would cost more than it saves.
+    """
+
+    def __init__(self, parameters: ParamsT, weight_decay: float = 0.01, longest_rotated: int = LONGEST_ROTATED) -> None:
         super().__init__(parameters, {"lr": 0.0, "betas": (0.95, 0.99), "weight_decay": weight_decay})
+        self.longest_rotated = longest_rotated
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -39,7 +42,7 @@ class Soap(torch.optim.Optimizer):
         beta1, beta2 = group["betas"]
         is_matrix = parameter.dim() > 1
         if not state:
-            sizes = [n if is_matrix and n <= LONGEST_ROTATED else 0 for n in gradient.shape]
+            sizes = [n if is_matrix and n <= self.longest_rotated else 0 for n in gradient.shape]
             state.update(
                 count=0,
                 mean=torch.zeros_like(gradient),

@@ -37,7 +37,7 @@ def _rendered(world: World[Any], scene: Scene[Any]) -> Labelled:
 
 
 def _usual(world: World[Any], rng: random.Random, half: int, number: int) -> Labelled:
-    """Render a picture like the training ones. Only digits use `number`: the halves share out the reserved ones."""
+    """Render a picture like the training ones. Its number is negative, for a scene that is reserved for scoring."""
     return _rendered(world, world.scene(rng, -1 - (2 * number + half) % Digits.RESERVED))
 
 

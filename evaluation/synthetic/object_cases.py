@@ -22,7 +22,7 @@ BACKGROUND_POINTS = ((0.04, 0.04), (0.04, 0.96))
 
 
 class Unusable(Exception):
-    """The object is hidden, there is no room, or the edit would change nothing. Another case is drawn."""
+    """The object is hidden, there is no room, or training may have seen the result. Another case is drawn."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def _case(
     world: World[Any], source: Scene[Any], truth: Scene[Any], misses: dict[str, Scene[Any]], **asked: Any
 ) -> Case:
     """Render an edit, and add the near misses that all edits have."""
+    if not world.is_unseen(truth):
+        raise Unusable
     pictures = {name: world.render(scene, SIZE)[0] for name, scene in ({"nothing changed": source} | misses).items()}
     if isinstance(world, TracedWorld):
         wall, floor = truth.backgrounds
@@ -186,8 +188,6 @@ def background_swap(background: int, world: TracedWorld, rng: random.Random) -> 
     """Return a case that swaps the wall, if `background` is 0, or the floor, if it is 1."""
     scene = world.scene(rng)
     donor = world.scene(rng)
-    if scene.backgrounds[background] == donor.backgrounds[background]:
-        raise Unusable
 
     def taking(*backgrounds: int) -> Scene[Solid]:
         return replace(scene, backgrounds=tuple((donor if n in backgrounds else scene).backgrounds[n] for n in (0, 1)))

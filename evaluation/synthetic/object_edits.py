@@ -35,6 +35,7 @@ EDITS: dict[str, dict[str, Maker]] = {
     "stacks": {"replace": cases_of.replacement},
     "shapes": SWAPS,
     "rooms": SWAPS,
+    "scaled-rooms": SWAPS,
     "digits": {"swap the digit": cases_of.digit_swap},
 }
 # These carry an object to another place, which only a slot with a centre allows.

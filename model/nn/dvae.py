@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 
 WIDTH = 64
 
@@ -36,3 +36,8 @@ class DiscreteVae(nn.Module):
             _block(3, WIDTH, 4, 4), *(_block(WIDTH, WIDTH) for _ in range(6)), _last(vocabulary)
         )
         self.decoder = nn.Sequential(_block(vocabulary, WIDTH), *_doubling(), *_doubling(), _last(3))
+
+    def tokenize(self, images: Tensor) -> Tensor:
+        """Return the likeliest tokens of images, (batch, tokens, 1)."""
+        logits: Tensor = self.encoder(images)
+        return logits.argmax(1).flatten(1)[..., None]

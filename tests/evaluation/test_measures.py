@@ -13,6 +13,7 @@ from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import frechet_distance
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.pictures import Pictures
+from slotpaint.evaluation.segmentation import ari as whole_ari
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
 from slotpaint.evaluation.synthetic import fresh_avatars
 from slotpaint.evaluation.synthetic.fresh import Fresh
@@ -38,6 +39,7 @@ def test_the_distance_has_its_closed_form():
 def test_masks_are_scored_on_the_foreground(slots, ari, iou):
     owners = torch.tensor(slots)[LABELS.long()]
     assert (foreground_ari(owners, LABELS), mean_iou(owners, LABELS)) == pytest.approx((ari, iou))
+    assert (whole_ari(owners, LABELS) == 1) == (len(set(slots)) == 3)
 
 
 def test_a_score_that_means_nothing_is_left_out():

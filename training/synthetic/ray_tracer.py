@@ -76,6 +76,10 @@ class RayTracer:
         x, y, z = solid.centre
         return replace(solid, centre=(x, 2 * self.wall - y, z), yaw=-solid.yaw)
 
+    def floor(self, size: int) -> NDArray[np.bool_]:
+        """Return which pixels (size, size) of the empty room show the floor."""
+        return _pattern(self, size, 1, None)[0] > _pattern(self, size, 0, None)[0]
+
     def render(
         self,
         wall: Paint,

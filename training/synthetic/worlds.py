@@ -56,6 +56,10 @@ class World(ABC, Generic[Item]):
         """Return the same objects in other places."""
         return scene
 
+    def is_unseen(self, scene: Scene[Item]) -> bool:
+        """Return whether a fresh scene is sure to be in no data set. Only a world of few scenes can repeat itself."""
+        return True
+
 
 class TracedWorld(World[Solid]):
     """A world of ray-traced solids. `counts` are the fewest and the most in a scene."""
@@ -182,27 +186,54 @@ class Shapes(TracedWorld):
 
 
 class Rooms(Shapes):
-    """A world like 3D Shapes: one large solid near the middle, and ten hues for each surface."""
+    """A world like 3D Shapes: one large solid in the middle of a room, where every factor has a few values.
+
+    A tenth of the triples of hues are in no data set. Negative numbers draw them, for scoring.
+    """
 
     description = (
-        "It knows one large cube, sphere or cylinder in a room. It, the wall and the floor have one of ten hues."
+        "It knows one large cube, sphere or cylinder in a room. Solid, wall and floor each have one of ten hues."
     )
     tracer = RayTracer((0, -9, 3.6), (0, 0, 1.0), 0.19, (-0.6, -0.45, 0.8), 2.0)
     HUES = 10
+    radii: tuple[float, ...] = (1.11,)
+    YAWS = (0, math.pi / 6, math.pi / 3)
 
     def _paint(self, rng: random.Random, saturation: float, value: float) -> Paint:
         colour = colorsys.hsv_to_rgb(rng.randrange(self.HUES) / self.HUES, saturation, value)
         return Paint(colour, colour)
 
     def solid(self, rng: random.Random) -> Solid:
-        return _upright(rng, self._paint(rng, 0.9, 0.95), rng.uniform(0.7, 1))
+        solid = _upright(rng, self._paint(rng, 0.9, 0.95), rng.choice(self.radii))
+        return replace(solid, yaw=rng.choice(self.YAWS)) if solid.shape == "cube" else solid
 
     def backgrounds(self, rng: random.Random) -> tuple[Paint, Paint]:
         return self._paint(rng, 0.4, 1), self._paint(rng, 0.55, 0.75)
 
     def rearranged(self, scene: Scene[Solid], rng: random.Random) -> Scene[Solid]:
         [solid] = scene.objects
-        return replace(scene, objects=(solid.on_floor(rng.uniform(-0.3, 0.3), 0),))
+        return replace(scene, objects=(solid.on_floor(0, 0),))
+
+    def render(self, scene: Scene[Solid], size: int) -> tuple[Image.Image, Labels]:
+        """Return the picture, and labels in which the wall is 0, the solid 1 and the floor 2."""
+        picture, labels = super().render(scene, size)
+        labels[(labels == 0) & self.tracer.floor(size)] = 2
+        return picture, labels
+
+    def is_unseen(self, scene: Scene[Solid]) -> bool:
+        paints = (*scene.backgrounds, *(solid.paint for solid in scene.objects))
+        return round(self.HUES * sum(colorsys.rgb_to_hsv(*paint.dark)[0] for paint in paints)) % self.HUES == 0
+
+    def scene(self, rng: random.Random, number: int = 0) -> Scene[Solid]:
+        scenes = iter(lambda: self.scene_with(self.counts, rng), None)
+        return next(scene for scene in scenes if self.is_unseen(scene) == (number < 0))
+
+
+class ScaledRooms(Rooms):
+    """Rooms whose solids have four sizes. A slot is a mean over its region, which says little of that region's size."""
+
+    description = "It knows one cube, sphere or cylinder of four sizes in a room. Each surface has one of ten hues."
+    radii = (0.75, 0.87, 0.99, 1.11)
 
 
 @dataclass(frozen=True)
@@ -271,6 +302,7 @@ WORLDS: dict[str, World[Any]] = {
     "stacks": Stacks(),
     "shapes": Shapes(),
     "rooms": Rooms(),
+    "scaled-rooms": ScaledRooms(),
     "digits": Digits(),
     "textured-scenes": TexturedScenes(),
 }

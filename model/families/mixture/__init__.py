@@ -2,8 +2,8 @@
 
 from slotpaint.model.families import Family, register
 from slotpaint.model.families.mixture.network import Mixture
-from slotpaint.model.families.mixture.settings import MixtureSettings
+from slotpaint.model.families.mixture.settings import SLATE_PRESET, MixtureSettings
 
-register(
-    Family("mixture", MixtureSettings, Mixture, "slotpaint.training.recipes.mixture.recipe:MixtureRecipe", ("mixture",))
-)
+RECIPE = "slotpaint.training.recipes.mixture.recipe:MixtureRecipe"
+
+register(Family("mixture", MixtureSettings, Mixture, RECIPE, ("mixture", SLATE_PRESET)))

@@ -12,6 +12,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from slotpaint.model.families.mixture.settings import MixtureSettings
+from slotpaint.model.families.mixture.slate_encoder import SlateEncoder
 from slotpaint.model.interface import Canvas, Completable, Decoder, Decomposition, Prompt, raster_canvas
 from slotpaint.model.nn.layers import cell_centres, from_patches, position_table, to_patches
 from slotpaint.model.nn.slot_attention import SlotEncoder
@@ -23,7 +24,8 @@ POSE = 4
 class BroadcastDecoder(nn.Module):
     """A spatial-broadcast decoder.
 
-    Each cell also gets its place relative to the slot's centre, as in Invariant Slot Attention (Biza et al., 2023).
+    If slots have a centre, each cell also gets its place relative to it, as in Invariant Slot Attention (Biza et al.,
+    2023).
     """
 
     grid: Tensor
@@ -34,7 +36,7 @@ class BroadcastDecoder(nn.Module):
         self.side = settings.side
         self.zoom = settings.patch // 2
         self.look = nn.Linear(settings.vector_size, width)
-        self.relative = nn.Linear(2, width, bias=False)
+        self.relative = None if settings.vocabulary else nn.Linear(2, width, bias=False)
         self.position = position_table(settings.tokens, width)
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(settings.depth))
         self.finer = nn.Linear(width, width)
@@ -45,8 +47,9 @@ class BroadcastDecoder(nn.Module):
 
     def forward(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         """Decode (slots, vector_size) to colours (slots, 3 * zoom², cells) and mask logits (slots, zoom², cells)."""
-        offsets = 4 * (self.grid - slots[:, None, -POSE:-2])
-        hidden = self.relative(offsets) + self.look(slots)[:, None]
+        hidden = self.look(slots)[:, None]
+        if self.relative:
+            hidden = self.relative(4 * (self.grid - slots[:, None, -POSE:-2])) + hidden
         hidden = hidden + self.position.to(hidden.dtype)
         for layer in self.layers:
             hidden = hidden + layer(F.relu(hidden))
@@ -68,7 +71,7 @@ class Mixture(Completable):
 
     def __init__(self, settings: MixtureSettings) -> None:
         super().__init__(settings)
-        self.encoder = SlotEncoder(settings)
+        self.encoder = SlateEncoder(settings) if settings.vocabulary else SlotEncoder(settings)
         self.decoder = BroadcastDecoder(settings)
 
     def blocks(self, slots: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:

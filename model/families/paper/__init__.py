@@ -2,8 +2,8 @@
 
 from slotpaint.model.families import Family, register
 from slotpaint.model.families.paper.network import PaperSlate
-from slotpaint.model.families.paper.settings import PRESETS, PaperSettings
+from slotpaint.model.families.paper.settings import PRESETS, SMALL_PRESET, PaperSettings
 
-register(
-    Family("paper", PaperSettings, PaperSlate, "slotpaint.training.recipes.paper.recipe:PaperRecipe", tuple(PRESETS))
-)
+RECIPE = "slotpaint.training.recipes.paper.recipe:PaperRecipe"
+
+register(Family("paper", PaperSettings, PaperSlate, RECIPE, (SMALL_PRESET, *PRESETS)))

@@ -49,8 +49,7 @@ class PaperSlate(Slate, Completable):
         self.register_buffer("noise", torch.randn(settings.slots, settings.slot_width, generator=seeded))
 
     def tokenize(self, images: Tensor) -> Tensor:
-        logits: Tensor = self.dvae.encoder(images)
-        return logits.argmax(1).flatten(1)[..., None]
+        return self.dvae.tokenize(images)
 
     def first_guess(self, image: Tensor) -> Tensor:
         return self.tokenize(image[None].to(self.device))[0]

@@ -1,4 +1,4 @@
-"""The baseline's trainer. Where the data has masks, it gets the guidance that the other families get."""
+"""The baseline's trainers. Where the data has masks, it gets the guidance that the other families get."""
 
 import torch
 import torch.nn.functional as F
@@ -7,9 +7,11 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.mixture.network import Mixture
+from slotpaint.model.families.mixture.slate_encoder import SlateEncoder
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses, attention_loss, part_masks, pixel_loss
+from slotpaint.training.recipes.paper.staged import StagedTrainer
 from slotpaint.training.swaps import among_relatives
 
 BATCH = 8
@@ -80,3 +82,20 @@ class MixtureTrainer(SoapTrainer):
 
     def work_done(self) -> str:
         return f"{self.learner.steps:,} steps of {BATCH} pictures"
+
+
+class StagedMixtureTrainer(StagedTrainer):
+    """Trains a mixture whose encoder is SLATE's, by the schedule of the small SLATE."""
+
+    model: Mixture
+
+    def __init__(self, model: Mixture, data: Dataset) -> None:
+        assert isinstance(model.encoder, SlateEncoder)
+        encoder = model.encoder
+        super().__init__(model, encoder.dvae, encoder.slots, encoder.embed, encoder.position, data)
+        self.embed = encoder.embedded
+
+    def losses(self, rows: Tensor, tokens: Tensor) -> Losses:
+        drawn, _ = self.model.blocks(self.slots_of(self.embed(tokens)))
+        images = self.data.images(rows).to(self.model.device)
+        return {"mixture": (drawn - self.model.in_blocks(images)).square().sum() / len(rows)}

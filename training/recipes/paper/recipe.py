@@ -1,14 +1,27 @@
 """The recipe of the paper's model."""
 
+from dataclasses import replace
+
 from slotpaint.model.families.paper.network import PaperSlate
-from slotpaint.model.families.paper.settings import PaperSettings
-from slotpaint.training.card import NO_MASKS, Design
+from slotpaint.model.families.paper.settings import SMALL_PRESET, PaperSettings
+from slotpaint.training.card import UNGUIDED, Design
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.drawing import DrawingRecipe
-from slotpaint.training.recipes.paper.schedule import paper_plan
+from slotpaint.training.recipes.paper.schedule import paper_plan, small_settings
+from slotpaint.training.recipes.paper.staged import STAGED_DEPARTURES, StagedSlateTrainer
 from slotpaint.training.recipes.paper.trainer import PaperTrainer
+from slotpaint.training.spec import TrainingSpec
+from slotpaint.training.trainer import Trainer
 
 PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fixed draw, so that they are repeatable."
+SMALL_DEPARTURES = f"""\
+The networks and the two losses are the paper's. These are the differences from its model for 3D Shapes:
+
+- It has a vocabulary of {{settings.levels}}, where the paper has 1,024.
+- Its transformer has {{settings.depth}} layers and {{settings.heads}} heads, not 4 and 4.
+- The transformer has width {{settings.width}} and the slots {{settings.slot_width}}, not 192.
+{STAGED_DEPARTURES}
+- The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training."""
 AS_OFFICIAL = {
     "slot_output": "No matrix mixes the slot heads' updates",
     "normalised_residual": "The first block's residual is its normalised input",
@@ -23,15 +36,26 @@ def paper_design(settings: PaperSettings, guidance: str) -> Design:
 
 
 class PaperRecipe(DrawingRecipe[PaperSettings]):
-    distributed = True
+    """Trains a published preset by the paper's schedule, and the small one in stages."""
+
     takes_masks = False
 
-    def settings(self) -> PaperSettings:
-        return paper_plan(self.spec.preset, self.spec.changes)[0]
+    def __init__(self, spec: TrainingSpec) -> None:
+        self.small = spec.preset == SMALL_PRESET
+        self.distributed = not self.small
+        super().__init__(spec)
 
-    def trainer(self, settings: PaperSettings, data: Dataset) -> PaperTrainer:
-        schedule = paper_plan(self.spec.preset, self.spec.changes)[1]
-        return PaperTrainer(PaperSlate(settings).to(self.device).eval(), data, schedule, self.processes)
+    def settings(self) -> PaperSettings:
+        return small_settings(self.spec.changes) if self.small else paper_plan(self.spec.preset, self.spec.changes)[0]
+
+    def trainer(self, settings: PaperSettings, data: Dataset) -> Trainer:
+        model = PaperSlate(settings).to(self.device).eval()
+        if self.small:
+            return StagedSlateTrainer(model, data)
+        return PaperTrainer(model, data, paper_plan(self.spec.preset, self.spec.changes)[1], self.processes)
 
     def design(self, settings: PaperSettings, data: Dataset) -> Design:
-        return paper_design(settings, NO_MASKS)
+        design = paper_design(settings, UNGUIDED)
+        if not self.small:
+            return design
+        return replace(design, departures=f"{SMALL_DEPARTURES.format(settings=settings)}\n{design.departures}")

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from slotpaint.model.families.paper.settings import PRESETS, PaperSettings
+from slotpaint.model.families.paper.settings import PRESETS, SMALL, PaperSettings
 from slotpaint.training.spec import with_changes
 from slotpaint.validation import STRICT
 
@@ -37,8 +37,16 @@ class Schedule:
         return self.tau_end + (self.tau_start - self.tau_end) * fall
 
 
+def _usual(column: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {**column, "output_size": changes.get("image_size", column["image_size"]), "forced_misfit": False}
+
+
 def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, Schedule]:
     """Return a preset's settings and schedule, with the user's changes to either."""
-    usual = PRESETS[preset] | {"output_size": changes.get("image_size", PRESETS[preset]["image_size"])}
-    usual["forced_misfit"] = False
+    usual = _usual(PRESETS[preset], changes)
     return with_changes(PaperSettings, usual, changes, Schedule), with_changes(Schedule, usual, changes, PaperSettings)
+
+
+def small_settings(changes: Mapping[str, Any]) -> PaperSettings:
+    """Return the small preset's settings, with the user's changes. Its schedule follows the clock, and has none."""
+    return with_changes(PaperSettings, _usual(SMALL, changes), changes)
