@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 SOURCES := editing evaluation imaging library model server training checkpoints static templates
 
-.PHONY: run test lint
+.PHONY: run test lint gpu
 
 run: .venv/.installed
 	$(BIN)/slotpaint serve $(ARGS)
@@ -13,6 +13,10 @@ run: .venv/.installed
 # Each core has a process, and further threads would only spin while they wait for it.
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# Without a GPU it takes the same steps in miniature.
+gpu: .venv/.dev
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 # Mypy and import-linter do not follow setuptools' package-dir, so they check a copy laid out as the wheel is.
 lint: .venv/.dev

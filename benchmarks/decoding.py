@@ -1,8 +1,9 @@
-"""The decoder beside three baselines, on one thread: pip install transformers; python benchmarks/decoding.py
+"""The decoder beside three baselines, on one thread or a GPU: python benchmarks/decoding.py
 
 Every way but `transformers` starts from the same prompts, and computes their condition once.
 """
 
+import argparse
 import multiprocessing
 import time
 
@@ -11,6 +12,7 @@ from serving import megabytes
 
 import slotpaint
 from slotpaint.model.decoding.batch import Batch, condition_on, decode
+from slotpaint.model.decoding.graphs import GraphedBatch
 from slotpaint.model.families.paper.network import PaperSlate
 from slotpaint.model.interface import Prompt
 from slotpaint.training.recipes.paper.schedule import paper_plan
@@ -63,19 +65,23 @@ def gpt2_like(model):
     return generate
 
 
-def shipped():
-    studio = slotpaint.load()
+def shipped(device, quick):
+    studio = slotpaint.load(device=device)
     model = studio.model
+    size = 2 if quick else 32
     parts = [slotpaint.FromConcept(concept.name) for concept in studio.library.concepts()]
-    prompts = [Prompt(torch.tensor([s.vector for s in studio.compose(parts, seed=n).slots])) for n in range(32)]
+    prompts = [Prompt(torch.tensor([s.vector for s in studio.compose(parts, seed=n).slots])) for n in range(size)]
     ways = {
         "ours": (lambda some: decode(model, some), 32),
         "one parallel pass": (lambda some: model.transformer(condition_on(model, some), blank(model, len(some))), 32),
         "cached, a token a pass": (lambda some: decode(model, some, 1), 4),
-        "transformers": (gpt2_like(model), 4),
-        "no cache": (lambda some: uncached(model, some), 4),
     }
-    print(f"avatars on {model.device}: ms a picture, alone and in a batch of 32, and as multiples of ours")
+    if model.device.type == "cuda":
+        graphs = GraphedBatch(model, size, torch.bfloat16)
+        ways["CUDA graphs, bfloat16"] = (lambda some: graphs.decode(some, range(len(some))), 32)
+    if not quick:
+        ways |= {"transformers": (gpt2_like(model), 4), "no cache": (lambda some: uncached(model, some), 4)}
+    print(f"avatars on {model.device}: ms a picture, alone and in a batch of {size}, and as multiples of ours")
     ours = None
     for name, (way, count) in ways.items():
         way(prompts[:1])
@@ -92,8 +98,9 @@ def random_paper_model(size):
     return PaperSlate(paper_plan("bitmoji", {"image_size": size})[0]).eval(), Prompt(torch.randn(8, 192))
 
 
-def bitmoji():
+def bitmoji(device):
     model, prompt = random_paper_model(128)
+    model.to(device)
     batch = Batch(model, 1)
     passes = 1
     batch.add([prompt], [0])
@@ -131,8 +138,14 @@ def memory():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--quick", action="store_true", help="two pictures, and none of the slow baselines")
+    args = parser.parse_args()
     torch.set_num_threads(1)
-    memory()
+    if args.device == "cpu" and not args.quick:
+        memory()
     with torch.inference_mode():
-        shipped()
-        bitmoji()
+        shipped(args.device, args.quick)
+        if not args.quick:
+            bitmoji(args.device)

@@ -14,6 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("world", choices=EDITS)
 parser.add_argument("--model", help="default: the shipped one of that name")
 parser.add_argument("--data-dir")
+parser.add_argument("--device", default="cpu")
 parser.add_argument("--cases", type=int, default=200)
 parser.add_argument("--seed", type=int, default=2026)
 parser.add_argument("--preserve", action="store_true", help="score the pasted-back result")
@@ -22,7 +23,7 @@ parser.add_argument("--sheets", type=Path, metavar="DIR")
 args = parser.parse_args()
 
 name = args.model or args.world
-studio = slotpaint.load(name, data_dir=args.data_dir, device="cpu")
+studio = slotpaint.load(name, data_dir=args.data_dir, device=args.device)
 scores = score_edits(studio, args.world, args.cases, args.seed, args.preserve, args.only)
 if not (args.only or args.preserve):
     scores |= score_unusual(studio, args.world, args.cases, args.seed)
