@@ -12,6 +12,7 @@ export async function play(seed, count) {
   const counts = {};
   const note = (what) => (counts[what] = (counts[what] ?? 0) + 1);
   let serial = 0;
+  let clock = 0;
 
   function check(found, expected, what) {
     const [a, b] = [found, expected].map((value) => JSON.stringify(value));
@@ -29,7 +30,10 @@ export async function play(seed, count) {
     if (url === "/models") return reply({ models: MODELS.map((name) => ({ name, fingerprint: server.weights[name], abilities: [], samples: [name] })) });
     if (url === "/open") return reply({ model, fingerprint, picture: image, slots: [slotOf([image])], warnings: [] });
     if (url !== "/compose") return reply({});
-    check(slots[0].fingerprint, fingerprint, "The weights of a request");
+    if (slots[0].fingerprint !== fingerprint) {
+      note("refused for its weights");
+      return { ok: false, status: 422, json: async () => ({ detail: "Other weights" }) };
+    }
     await new Promise((resolve, reject) => {
       const drawing = { tab, edit: slots[0].vector.at(-1), resolve, reject };
       server.drawings.add(drawing);
@@ -50,6 +54,8 @@ export async function play(seed, count) {
     const frame = document.body.appendChild(document.createElement("iframe"));
     const tab = { frame, place, works: new Map() };
     frame.contentWindow.fetch = (url, options) => answer(tab, url, options);
+    // Or which of two pictures was used last would depend on the machine's speed.
+    frame.contentWindow.Date.now = () => ++clock;
     for (const name of MODULES) Object.assign(tab, await frame.contentWindow.eval(`import("${location.origin}/static/js/state/${name}.js")`));
     tab.notices.on("error", ({ retry }) => (tab.retry = retry));
     tabs[place] = tab;
@@ -92,6 +98,7 @@ export async function play(seed, count) {
       workOf(tab);
       for (const [picture, work] of tab.works) {
         check([contents(picture.history), picture.history.index], [work.steps, work.index], "A history");
+        check(picture.hasEditsUnderWay, work.waiting.length > 0, "Whether edits are under way");
         if (work.isTouched || picture.id !== work.id) record(tab, picture, work);
       }
     }
@@ -111,7 +118,6 @@ export async function play(seed, count) {
   }
 
   function deliver(drawing) {
-    if (!drawing) return;
     server.drawings.delete(drawing);
     const [picture, work] = [...drawing.tab.works].find(([, { waiting }]) => waiting.includes(drawing.edit));
     check(drawing.edit, work.waiting.shift(), "The next edit to be drawn");
@@ -133,7 +139,7 @@ export async function play(seed, count) {
 
   const actions = {
     edit,
-    deliver: () => deliver(pick([...server.drawings])),
+    deliver: () => server.drawings.size > 0 && deliver(pick([...server.drawings])),
     undo(tab) {
       const work = workOf(tab);
       if (!work.waiting.pop()) move(work, work.index - 1);
@@ -187,10 +193,13 @@ export async function play(seed, count) {
       tab.retry();
       note("tried again");
     },
-    async retrain() {
+    async retrain(tab) {
       if (server.isDown || server.drawings.size > 0) return;
-      server.weights[pick(MODELS)] = `${serial++}`;
-      for (const tab of tabs) await tab.refreshModels();
+      const other = tabs[1 - tab.place];
+      server.weights[other.session.model.name] = `${serial++}`;
+      await tab.refreshModels();
+      // This tab finds out only when it is refused.
+      if (random() < 0.5) edit(other);
       note("retrained");
     },
     async manyEdits(tab) {

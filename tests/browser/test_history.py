@@ -22,7 +22,7 @@ STORE_RECORDS = """(records) => new Promise((resolve) => {
 })"""
 
 
-def test_undo_redo_the_strip_and_compare(editor):
+def test_undo_redo_the_strip_and_compare_and_all_that_survives_a_reload(editor):
     pictures = [editor.shown()]
     for index in (0, 1):
         editor.apply_tile(index)
@@ -50,25 +50,21 @@ def test_undo_redo_the_strip_and_compare(editor):
     # Each step is drawn from the original, so the way to it leaves no trace.
     assert editor.shown() == pictures[2]
 
-
-def test_work_survives_a_reload(editor):
-    first = editor.apply_tile(0)
     editor.button("Lock Face").click()
-    editor.apply_tile(1)
-    undone = editor.shown()
+    worn = editor.card("hair").get_attribute("data-library-id")
+    editor.apply_tile(0)
     editor.button("Undo").click()
-    picture = editor.shown()
     editor.wait_until_stored(steps=3, index=1)
 
     editor.load()
 
-    assert editor.shown() == picture
-    editor.expect_slot("hair", first)
+    assert editor.shown() == pictures[2]
+    editor.expect_slot("hair", worn)
     expect(editor.button("Lock Face")).to_have_attribute("aria-pressed", "true")
     editor.button("Redo").click()
-    assert editor.shown() == undone
-    editor.apply_tile(0)
-    assert editor.shown() == picture
+    assert editor.shown() == pictures[1]
+    editor.apply_tile(1)
+    assert editor.shown() == pictures[2]
 
 
 def stored_as(editor, version):
@@ -194,5 +190,13 @@ def test_hundreds_of_random_actions_in_two_tabs_lose_nothing(new_editor):
 
     counts = page.evaluate("async () => (await import('/random_use.js')).play(17, 500)")
 
-    rare = {"copy", "full history", "arrival in a hidden picture", "reloaded", "retrained", "tried again"}
-    assert set(counts) == rare
+    # These are rare, and the seed must reach them all.
+    assert set(counts) == {
+        "arrival in a hidden picture",
+        "copy",
+        "full history",
+        "refused for its weights",
+        "reloaded",
+        "retrained",
+        "tried again",
+    }

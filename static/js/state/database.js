@@ -12,7 +12,7 @@ export const result = (request) =>
 /** The keys that are lists, and begin with these items. */
 export const under = (...items) => IDBKeyRange.bound(items, [...items, []]);
 
-export let databaseName = "slotpaint";
+let databaseName = "slotpaint";
 let database = null;
 
 /** Keeps this page's work apart from that of the origin's other pages. Call it before anything is loaded or saved. */

@@ -3,9 +3,9 @@
 
 import { Emitter } from "./emitter.js";
 import { amended, current, movedTo, pushed } from "./history.js";
-import { isStale } from "./models.js";
+import { isStale, refreshModels } from "./models.js";
 import { notify, report } from "./notices.js";
-import { newId, withLockToggled } from "./prompt.js";
+import { PromptError, newId, withLockToggled } from "./prompt.js";
 import { readAgain } from "./reading.js";
 import { sourcesOf, withSources } from "./steps.js";
 
@@ -142,8 +142,12 @@ export class Picture extends Emitter {
     this.#running = running;
     const attempt = async () => make(this.step, running.controller.signal);
     const outcome = await attempt().then((step) => ({ step }), (error) => ({ error }));
+    const isRefused = edit && outcome.error && !outcome.error.retryable && !(outcome.error instanceof PromptError);
+    // The server may have other weights by now. The edit is then made again, once its step has been read by those.
+    if (isRefused && this.#running === running) await refreshModels().catch(() => {});
     if (this.#running !== running) return;
     this.#running = null;
+    if (isRefused && isStale(this.step)) return this.#advance();
     const ended = outcome.error ? this.#fail(edit, outcome.error) : this.#land(edit, outcome.step);
     this.#advance();
     for (const { resolve } of ended) resolve();
