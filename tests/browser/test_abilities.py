@@ -6,29 +6,30 @@ from playwright.sync_api import expect
 
 def alter_model(editor, name, **fields):
     """Change a model's entry in the page's /models."""
-    models = editor.api.get("/models").json()["models"]
-    altered = [model | fields if model["name"] == name else model for model in models]
-    editor.page.route("**/models", lambda route: route.fulfill(json={"models": altered}))
+    editor.alter_models(lambda models: [model | fields if model["name"] == name else model for model in models])
 
 
-@pytest.mark.parametrize("ability", ["complete", "compare"])
-def test_the_buttons_follow_the_abilities_and_the_library_opens_on_the_featured_concept(new_editor, ability):
+def test_the_buttons_follow_the_abilities_and_the_library_opens_on_the_featured_concept(new_editor):
     editor = new_editor()
-    alter_model(editor, "avatars", abilities=[ability], featured_concept="clothes")
-    editor.load("avatars")
+    for ability, concept in [("complete", "clothes"), ("compare", "face")]:
+        alter_model(editor, "avatars", abilities=[ability], featured_concept=concept)
+        if editor.page.url == "about:blank":
+            editor.load("avatars")
 
-    expect(editor.tiles("clothes").first).to_be_visible()
-    expect(editor.button("Complete")).to_be_visible(visible=ability == "complete")
-    expect(editor.button("Compare models")).to_be_visible(visible=ability == "compare")
+        expect(editor.tiles(concept).first).to_be_visible()
+        expect(editor.button("Complete")).to_be_visible(visible=ability == "complete")
+        expect(editor.button("Compare models")).to_be_visible(visible=ability == "compare")
 
 
-@pytest.mark.parametrize("heads", [True, False])
-def test_only_a_model_of_heads_asks_for_a_face(new_editor, heads):
+def test_only_a_model_of_heads_asks_for_a_face(new_editor):
     editor = new_editor()
-    alter_model(editor, "portraits", abilities=["keep_pixels", "heads"] if heads else ["keep_pixels"])
+    lead = editor.page.locator("#welcome .lead:visible")
+    alter_model(editor, "portraits", abilities=["keep_pixels", "heads"])
     editor.page.goto("/?model=portraits")
+    expect(lead).to_contain_text("A face")
 
-    expect(editor.page.locator("#welcome .lead:visible")).to_contain_text("A face" if heads else "Choose one like")
+    alter_model(editor, "portraits", abilities=["keep_pixels"])
+    expect(lead).to_contain_text("Choose one like")
 
 
 def test_a_model_that_can_suggest_has_its_tiles_ranked(new_editor):

@@ -4,13 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 
-def test_a_phone_shows_picture_prompt_and_library_on_one_screen(phone):
+def test_a_phone_shows_everything_on_one_screen_and_a_finger_drags_taps_and_scrolls(phone):
     for part in (phone.picture, phone.card("hair"), phone.tiles().nth(3), phone.button("Download")):
         expect(part).to_be_in_viewport(ratio=1)
     assert phone.page.evaluate("document.documentElement.scrollWidth") == 390
 
-
-def test_a_finger_drags_taps_and_scrolls_on_a_phone(phone):
     ids = [tile.get_attribute("data-slot-id") for tile in phone.tiles().all()]
     phone.tiles().nth(1).tap()
     phone.expect_slot("hair", ids[1])

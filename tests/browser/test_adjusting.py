@@ -20,7 +20,7 @@ def test_a_correction_is_a_step_that_is_saved_exported_and_kept(editor):
     whole, before = red(editor), editor.shown()
     editor.open_brush()
     editor.button("Erase").click()
-    page.get_by_label("Size").fill("25")
+    page.get_by_role("slider", name="Size").fill("25")
     editor.paint((0.35, 0.01), (0.35, 0.4))
     editor.expect_accessible()
     corrected, left = editor.shown(), np.s_[:, : round(0.45 * whole.shape[1])]

@@ -143,6 +143,8 @@ def test_an_object_is_transformed_replaced_and_exported_and_the_work_is_restored
     editor.button("Undo").click()
     assert editor.shown() != shown
     editor.button("Redo").click()
+    # The background was locked from the start, and its swaps have left it so.
+    editor.page.locator("#prompt [aria-label^=Lock][aria-pressed=true]").click()
     editor.edit("Shuffle")
     assert all(slot["id"] for slot in prompt(editor))
 

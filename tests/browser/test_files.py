@@ -44,7 +44,7 @@ def test_pictures_arrive_by_button_drop_paste_and_sample(editor):
     assert len(pictures) == 5
 
 
-def test_an_unreadable_file_names_the_cause_and_leaves_the_work_alone(editor):
+def test_an_unreadable_file_names_the_cause_and_a_foreign_picture_is_warned_of_while_it_is_shown(editor):
     editor.apply_tile(0)
     picture = editor.shown()
     for name, content, cause in [
@@ -59,14 +59,12 @@ def test_an_unreadable_file_names_the_cause_and_leaves_the_work_alone(editor):
     editor.expect_steps(2)
     assert editor.shown() == picture
 
-
-def test_a_foreign_picture_gets_a_warning_while_it_is_shown(editor):
     warnings = editor.page.locator("#warnings")
     expect(warnings).to_be_empty()
     blotches = np.random.default_rng(0).integers(0, 256, (30, 40, 3), dtype=np.uint8)
     editor.choose_file("photo.jpg", encoded(Image.fromarray(blotches).resize((400, 300)), "JPEG"))
     expect(warnings).to_contain_text("unlike")
-    editor.button("Sample 1, in avatars").click()
+    editor.button("Sample 1, in avatars, 2 steps").click()
     expect(warnings).to_be_empty()
 
 
@@ -121,25 +119,25 @@ def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):
     assert editor.api.get("/prompts").json()["prompts"] == []
 
 
-@pytest.mark.parametrize("language", ["curl", "Python"])
-def test_copied_code_draws_the_exported_picture(editor, tmp_path, language):
-    if language == "curl" and not (shutil.which("sh") and shutil.which("curl")):
+def test_copied_code_draws_the_exported_picture(editor, tmp_path):
+    if not (shutil.which("sh") and shutil.which("curl")):
         pytest.skip("needs sh and curl")
     # Uncompressed, so that the request is longer than a shell lets one argument be.
     bitmap = encoded(sample_image(editor).resize((300, 300)), "BMP")
     with editor.new_picture():
         editor.choose_file('it\'s "$mine".bmp', bitmap)
     editor.apply_tile(0)
-    editor.button("Settings and code").click()
-    editor.button(f"Copy as {language}").click()
-    expect(editor.page.locator("#news")).to_contain_text("Copied")
-    code = editor.page.evaluate("navigator.clipboard.readText()")
-    assert len(code) > 128 * 1024
+    exported = editor.pixels(editor.download()[1])
+    assert not np.array_equal(exported, editor.pixels(bitmap))
 
-    interpreter = "sh" if language == "curl" else sys.executable
-    direct = os.environ | {"no_proxy": "127.0.0.1"}
-    subprocess.run([interpreter], input=code.encode(), cwd=tmp_path, env=direct, check=True)
+    for language, interpreter in {"curl": "sh", "Python": sys.executable}.items():
+        editor.button("Settings and code").click()
+        editor.button(f"Copy as {language}").click()
+        expect(editor.page.locator("#news")).to_contain_text(f"Copied as {language}")
+        code = editor.page.evaluate("navigator.clipboard.readText()")
+        assert len(code) > 128 * 1024
 
-    drawn = editor.pixels((tmp_path / "slotpaint.png").read_bytes())
-    assert np.array_equal(drawn, editor.pixels(editor.download()[1]))
-    assert not np.array_equal(drawn, editor.pixels(bitmap))
+        (folder := tmp_path / language).mkdir()
+        direct = os.environ | {"no_proxy": "127.0.0.1"}
+        subprocess.run([interpreter], input=code.encode(), cwd=folder, env=direct, check=True)
+        assert np.array_equal(editor.pixels((folder / "slotpaint.png").read_bytes()), exported)

@@ -32,6 +32,7 @@ def test_a_slot_is_kept_found_worn_and_deleted(editor):
     editor.button("Similar").click()
     expect(editor.page.locator("#tile-count")).to_contain_text("most similar first")
     expect(kept).to_be_in_viewport()
+    editor.button("Similar").click()
 
     with editor.new_picture():
         editor.button("Edit sample 2").click()

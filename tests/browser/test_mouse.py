@@ -28,7 +28,7 @@ def test_dragging_hair_onto_the_avatar_changes_the_hair_and_not_the_rest(editor)
     assert changed[rest].mean() < 0.02
 
 
-def test_a_slot_is_dragged_out_of_the_prompt_and_another_into_it(editor):
+def test_a_slot_is_dragged_out_of_the_prompt_and_another_into_it_and_the_last_one_stays(editor):
     before = editor.shown()
     editor.card("hair").locator(".cut-out").drag_to(editor.page.locator("#hint"))
     expect(editor.card("hair")).to_have_count(0)
@@ -38,8 +38,15 @@ def test_a_slot_is_dragged_out_of_the_prompt_and_another_into_it(editor):
     editor.expect_slot("hair", editor.tiles().nth(1).get_attribute("data-slot-id"))
     editor.expect_steps(3)
 
+    cards = editor.page.locator("#prompt .card")
+    for left in range(cards.count(), 0, -1):
+        expect(cards).to_have_count(left)
+        cards.first.get_by_role("button", name="Remove").click()
+    expect(editor.page.locator("#news")).to_contain_text("at least one slot")
+    expect(cards).to_have_count(1)
 
-def test_a_drag_that_misses_or_is_escaped_changes_nothing(editor):
+
+def test_a_drag_that_misses_or_is_escaped_changes_nothing_and_one_that_lands_was_drawn_on_the_way(editor):
     mouse = editor.page.mouse
     editor.tiles().first.drag_to(editor.page.get_by_role("heading", level=1))
     editor.card("hair").locator(".cut-out").drag_to(editor.card("face"))
@@ -53,8 +60,6 @@ def test_a_drag_that_misses_or_is_escaped_changes_nothing(editor):
     expect(editor.page.locator(".ghost")).to_have_count(0)
     editor.expect_steps(1)
 
-
-def test_a_part_is_drawn_while_it_is_carried_so_its_drop_needs_no_server(editor):
     page, tile = editor.page, editor.tiles().nth(2)
     with page.expect_response(lambda reply: reply.url.endswith("/compose") and "masks" in reply.request.post_data):
         page.mouse.move(*editor.centre(tile))
@@ -64,15 +69,6 @@ def test_a_part_is_drawn_while_it_is_carried_so_its_drop_needs_no_server(editor)
     page.route("**/compose", lambda route: route.abort())
     page.mouse.up()
     editor.expect_slot("hair", tile.get_attribute("data-slot-id"))
-
-
-def test_the_last_slot_cannot_be_removed(editor):
-    cards = editor.page.locator("#prompt .card")
-    for left in range(cards.count(), 0, -1):
-        expect(cards).to_have_count(left)
-        cards.first.get_by_role("button", name="Remove").click()
-    expect(editor.page.locator("#news")).to_contain_text("at least one slot")
-    expect(cards).to_have_count(1)
 
 
 def test_pointing_lights_a_part_and_clicking_opens_its_concept_and_neighbours(editor):

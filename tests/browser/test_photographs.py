@@ -174,7 +174,7 @@ def test_borrowed_hair_is_recoloured_and_corrected_in_its_own_picture(opened, ph
     editor.open_brush()
     assert editor.page.locator("#brush-part option:checked").inner_text() == "Hair, as placed"
     editor.button("Erase").click()
-    editor.page.get_by_label("Size").fill("25")
+    editor.page.get_by_role("slider", name="Size").fill("25")
     editor.paint((0.05, 0.15), (0.95, 0.15))
 
     def blue(png):
