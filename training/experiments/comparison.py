@@ -163,7 +163,8 @@ class Comparison:
     def _learner(self, name: str, loss: SetLoss, sizes: Sizes, share: float, seed: int) -> Learner:
         torch.manual_seed(seed)
         method = build(name, sizes, self.data.training, loss).to(self.budget.device)
-        return Learner(method, self._draw, sizes.batch, sizes.learning_rate, 60 * self.budget.minutes * share)
+        seconds = 60 * self.budget.minutes * share
+        return Learner(method, self._draw, sizes.batch, sizes.learning_rate, seconds, sizes.decay)
 
     def _draw(self, count: int) -> Examples:
         rows = torch.randint(len(self.data.training.present), (count,))

@@ -11,8 +11,6 @@ from slotpaint.model.completion.tspn import SizePredictor
 from slotpaint.training.experiments.methods import Examples, Method, Prediction
 
 WARM_UP = 0.05
-# Until the rate falls, a curve that flattens shows that learning has slowed, and not that the steps have shrunk.
-DECAY = 0.3
 # The size MLP is fitted last, to conditions that have stopped moving. The time comes out of the method's own.
 SIZE_SHARE = 0.05
 SIZE_RATE = 1e-2
@@ -22,16 +20,23 @@ AT_ONCE = 32
 
 
 class Learner:
-    """Trains a method with Adam. The rate warms up, holds, and falls to zero as the time runs out."""
+    """Trains a method with Adam. The rate warms up, and falls to zero over the last `decay` of the time."""
 
     def __init__(
-        self, method: Method, draw: Callable[[int], Examples], batch: int, learning_rate: float, seconds: float
+        self,
+        method: Method,
+        draw: Callable[[int], Examples],
+        batch: int,
+        learning_rate: float,
+        seconds: float,
+        decay: float = 1,
     ) -> None:
         self.method = method
         self.draw = draw
         self.batch = batch
         self.learning_rate = learning_rate
         self.seconds = seconds
+        self.decay = decay
         self.spent = 0.0
         self.steps = 0
         self.diverged = False
@@ -44,7 +49,7 @@ class Learner:
         self.method.train()
         while not self.diverged and (self.spent < share * total or not self.steps):
             progress = self.spent / total
-            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1, (1 - progress) / DECAY)
+            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1, (1 - progress) / self.decay)
             loss = self.method.loss(self.draw(self.batch))
             self.diverged = not _step(self.optimiser, loss, rate)
             self.spent = time.process_time() - zero

@@ -45,13 +45,15 @@ class Sizes:
     every_step: bool = True
     """Whether DSPN's Chamfer loss is on every step's set, or on the last alone."""
     scatter_kinks: bool = False
+    decay: float = 1.0
+    """The last share of the time, over which the learning rate falls. Before it, a flat curve means convergence."""
 
 
 PAPER_DIGITS = Sizes(28, 64, 256, 256, depth=3, shared=True, learning_rate=1e-3, step_size=800, batch=32)
 PAPER_BOXES = Sizes(128, 512, 512, 256, 4, False, 1e-4, step_size=800, batch=32, picture_encoder="resnet34")
 # In minutes of training, DSPN gains more from extra updates than from ten inner steps.
 _SMALL = Sizes(0, 32, 64, 64, 3, True, 1e-2, step_size=300, batch=16, descent_steps=4, every_step=False)
-SMALL_DIGITS = replace(_SMALL, side=14, width=32, heads=4, batch=16, scatter_kinks=True)
+SMALL_DIGITS = replace(_SMALL, side=14, width=32, scatter_kinks=True, decay=0.3)
 # TSPN's points learn to share out the objects sooner when they lie on a line.
 SMALL_BOXES = replace(_SMALL, side=48, shared=False, learning_rate=4e-3, picture_encoder="small", point_size=1)
 # Both baselines find boxes sooner with fewer and longer inner steps.
