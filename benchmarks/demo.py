@@ -23,8 +23,8 @@ HIDE_PREVIEWS = """(hide) => {
     document.querySelector(".ghost canvas")?.style.setProperty("opacity", hide ? "1" : "");
 }"""
 CENTRES = """async () => {
-    const { steps, index } = await (await import("/static/js/state/storage.js")).loadHistory();
-    return steps[index].prompt.map((slot) => slot.centre).filter(Boolean);
+    const { session } = await import("/static/js/state/index.js");
+    return session.step.prompt.map((slot) => slot.centre).filter(Boolean);
 }"""
 
 

@@ -12,6 +12,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from slotpaint.evaluation.synthetic.avatar_edits import OPTIONS, score_requests
+from slotpaint.folders import data_folder
 from slotpaint.server.app import create_app
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -45,7 +46,7 @@ def swap(source, donor):
     return Image.open(io.BytesIO(reply.content))
 
 
-with TestClient(create_app(args.data_dir, "cpu"), "http://127.0.0.1:8000") as client:
+with TestClient(create_app(data_folder(args.data_dir), "cpu"), "http://127.0.0.1:8000") as client:
     score = score_requests(swap, args.part, args.cases, args.seed, args.size)
 print(f"{args.part}: {score.right:.1%} of {score.cases} right, at {score.psnr:.1f} dB. Wrong: {score.failures}")
 if args.sheet:

@@ -71,10 +71,10 @@ def shoot_editor(url):
         save(screenshot(page), "swapped")
 
         page.get_by_role("button", name="portraits", exact=True).click()
-        expect(page.locator("#invitation-open")).to_be_visible()
+        expect(page.locator("#welcome-open")).to_be_visible()
         # Below the invitation the page offers the library's photographs, or here says that there are none.
         whole = screenshot(page)
-        box = page.locator("#asking").bounding_box()
+        box = page.locator("#welcome-request").bounding_box()
         save(whole.crop((0, 0, whole.width, box["y"] + box["height"] + GAP)), "photograph")
 
 
