@@ -27,7 +27,7 @@ from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, Checkpoint, read_check
 from slotpaint.model.completion import completer
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.decoding.batch import decode
-from slotpaint.model.devices import pick_device
+from slotpaint.model.devices import shared_device
 from slotpaint.model.interface import Decoder, Movable
 from slotpaint.model.portraits import KeepsPixels
 
@@ -85,7 +85,7 @@ class Catalogue:
     ) -> None:
         """`patience` is how many seconds a call waits for a download. With None, it waits until the download ends."""
         self.data_dir = data_dir
-        self.device = pick_device(device)
+        self.device = shared_device(device)
         self.work = Work(data_dir)
         self._decoder = decoder
         self._patience = patience

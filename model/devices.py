@@ -1,5 +1,8 @@
 """Which device to use, and what it can do."""
 
+import logging
+import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,15 +10,54 @@ import torch
 
 from slotpaint.errors import InputError
 
+logger = logging.getLogger(__name__)
+_loading_linear_algebra = threading.Lock()
+
+
+def _gpu_problem() -> str | None:
+    """Say why this build of torch has no kernels for the GPU, which `torch.cuda.is_available` does not check."""
+    major, minor = gpu = torch.cuda.get_device_capability()
+    architectures = " ".join(torch.cuda.get_arch_list())
+    built = [(kind, (int(x), int(y))) for kind, x, y in re.findall(r"(sm|compute)_(\d+)(\d)", architectures)]
+    # Machine code serves the rest of its generation, and PTX all later GPUs. AMD's architectures have other names.
+    if not built or any(code <= gpu and (kind == "compute" or code[0] == major) for kind, code in built):
+        return None
+    return (
+        f"the GPU has compute capability {major}.{minor}, and this torch was built for {architectures}; "
+        "https://pytorch.org/get-started/locally/ lists other builds"
+    )
+
 
 def pick_device(name: str = "auto") -> torch.device:
-    """Return the device of that name. "auto" is CUDA if there is one, and otherwise the CPU."""
+    """Return the device of that name. "auto" is CUDA if there is a GPU that torch supports, and otherwise the CPU."""
     available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if name in ("auto", "cuda") and available["cuda"] and (problem := _gpu_problem()):
+        if name == "cuda":
+            raise InputError("device", problem)
+        logger.warning("Using the CPU, as %s", problem)
+        return torch.device("cpu")
     if name == "auto":
         return torch.device("cuda" if available["cuda"] else "cpu")
     if not available.get(name):
         raise InputError("device", f"{name!r} is not available to this build of torch on this machine")
     return torch.device(name)
+
+
+def open_to_threads(device: torch.device) -> bool:
+    """Prepare a device for calls from several threads at once, and return whether it can take them. MPS crashes."""
+    if device.type == "cuda":
+        # The first such call loads a library, and another that comes meanwhile fails.
+        with _loading_linear_algebra:
+            torch.linalg.qr(torch.ones(1, 1, device=device))
+    return device.type != "mps"
+
+
+def shared_device(name: str = "auto") -> torch.device:
+    """Return the device of that name for several threads to use, or the CPU if it cannot take them."""
+    if open_to_threads(device := pick_device(name)):
+        return device
+    logger.warning("Editing on the CPU, as %s is not safe to call from several threads. Training still uses it.", name)
+    return torch.device("cpu")
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -69,7 +69,7 @@ def create_app(
         return scheduler.submit(model, prompts, client_gone.get()).result()
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
-    runner = Runner(data_dir, catalogue.device.type)
+    runner = Runner(data_dir, device)
     access = access or Access()
     read_only = access.read_only
 

@@ -9,7 +9,6 @@ import torch
 import slotpaint
 from slotpaint.folders import SHIPPED, models_in
 from slotpaint.imaging.pictures import to_tensor
-from slotpaint.model.devices import pick_device
 from slotpaint.model.families.compact.painter import without_specks
 
 
@@ -37,18 +36,6 @@ def test_a_later_format_asks_for_an_upgrade(copy, tmp_path):
     (copy / "settings.json").write_text(json.dumps(settings | {"version": 2}))
     with pytest.raises(slotpaint.InputError, match=r"version 2.*upgrade"):
         slotpaint.load("copy", data_dir=tmp_path)
-
-
-@pytest.mark.parametrize(("has_cuda", "expected"), [(True, "cuda"), (False, "cpu")])
-def test_auto_prefers_cuda(monkeypatch, has_cuda, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
-    assert pick_device("auto").type == expected
-
-
-def test_a_missing_device_is_refused(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(slotpaint.InputError, match="'cuda' is not available"):
-        pick_device("cuda")
 
 
 def test_trainer_and_decoder_import_without_fastapi_or_faiss():

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
+from slotpaint.model.devices import open_to_threads
 from slotpaint.model.families.compact.network import CompactSlate
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import SoapTrainer
@@ -38,7 +39,7 @@ class CompactTrainer(SoapTrainer):
         self.guide = guide
         self.workers = [PixelWorker(model, data, guide, predictions), SlotWorker(model, data, guide, predictions)]
         self.learners = self.workers
-        self._at_once = min(threads, len(self.workers))
+        self._at_once = min(threads, len(self.workers)) if open_to_threads(model.device) else 1
         self._pool = ThreadPoolExecutor(self._at_once, "", _prepare_thread, (threads // self._at_once,))
 
     def step(self, progress: float, until: float) -> None:
