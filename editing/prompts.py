@@ -16,7 +16,7 @@ from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_area
-from slotpaint.imaging.pictures import digest
+from slotpaint.imaging.pictures import digest, inherit
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
@@ -91,9 +91,12 @@ class Resolver(ABC, Generic[Resolved]):
         self.ignored(adjustment.movement, "a background cannot be moved")
         return adjustment.unmoved()
 
-    def result(self, model: str, image: Image.Image, slots: list[Slot]) -> Result:
-        """Make a result with this request's seed, temperature and warnings. It clears the image's metadata."""
-        image.info = {}
+    def result(self, model: str, image: Image.Image, slots: list[Slot], source: Image.Image | None = None) -> Result:
+        """Make a result with this request's seed, temperature and warnings.
+
+        The image's metadata gives way to the resolution and the colour space of the `source` that it is an edit of.
+        """
+        inherit(image, source)
         return Result(image, slots, model, self._checkpoint.fingerprint, self.seed, self.temperature, self.warnings)
 
     @staticmethod

@@ -1,6 +1,5 @@
 """The types that editing returns."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,8 +15,9 @@ from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_p
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
+from slotpaint.imaging.exporting import QUALITY, exported, format_named, format_of
 from slotpaint.imaging.framing import WHOLE_PICTURE, Bounds, Point
-from slotpaint.imaging.pictures import png_bytes, shrink
+from slotpaint.imaging.pictures import shrink
 from slotpaint.imaging.sheets import mask_colour, overlay
 from slotpaint.saving import write_whole
 
@@ -87,10 +87,7 @@ class Result(Shown):
         ]
         return Card(self.model, note, pictures, warnings=self.warnings, parts=parts)
 
-    def png(self, recipe: bool = True) -> bytes:
-        """Encode the picture as a PNG. With `recipe`, opening that PNG in the editor restores the prompt."""
-        if not recipe:
-            return png_bytes(self.image)
+    def _recipe(self) -> str:
         stored = Recipe(
             model=self.model,
             fingerprint=self.fingerprint,
@@ -101,20 +98,27 @@ class Result(Shown):
             frame=None if self.frame == WHOLE_PICTURE else self.frame,
         )
         unused = {name for name in ("at", "frame") if getattr(stored, name) is None}
-        return png_bytes(self.image, {CHUNK: stored.model_dump_json(exclude=unused)})
+        return stored.model_dump_json(exclude=unused)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture to a file, whole or not at all. A `.png` includes its recipe; Pillow writes the rest."""
+    def file(self, format: str, *, quality: int = QUALITY, recipe: bool = True) -> bytes:
+        """Encode the picture as "png", "jpeg" or "webp", with the colour profile and the resolution that it came with.
+
+        A JPEG is white where the picture is transparent. At a `quality` of 100, a WebP is lossless.
+        """
+        return self._encoded(format_named(format), quality, recipe)
+
+    def _encoded(self, format: str, quality: int, recipe: bool, name: str = "") -> bytes:
+        text = {CHUNK: self._recipe()} if recipe and format == "PNG" else None
+        return exported(self.image, format, quality, text, name)
+
+    def png(self, recipe: bool = True) -> bytes:
+        """Encode the picture as a PNG. With `recipe`, opening that PNG in the editor restores the prompt."""
+        return self.file("png", recipe=recipe)
+
+    def save(self, path: str | os.PathLike[str], *, quality: int = QUALITY, recipe: bool = True) -> None:
+        """Write the picture, whole or not at all, in the format that its name ends in. Only a PNG has the recipe."""
         path = Path(path)
-        if (suffix := path.suffix.lower()) == ".png":
-            return write_whole({path: self.png()})
-        if suffix not in (formats := Image.registered_extensions()):
-            raise InputError("path", f"{path.name!r} must end in the suffix of a picture, such as .png or .jpg")
-        # Some of Pillow's writers read the name.
-        buffer = io.BytesIO()
-        buffer.name = str(path)
-        self.image.save(buffer, formats[suffix])
-        return write_whole({path: buffer.getvalue()})
+        write_whole({path: self._encoded(format_of(path), quality, recipe, str(path))})
 
 
 def with_shown_slots(result: Result, compose: Callable[..., Result]) -> Result:

@@ -70,6 +70,9 @@ def as_picture(given: Picture) -> Image.Image:
     if not isinstance(given, ArrayLike):
         kinds = "a path, a file's bytes, a Pillow image, an array or a tensor"
         raise InputError("image", f"give {kinds}, not {type(given).__name__}")
+    if isinstance(shown := getattr(given, "image", None), Image.Image):
+        # A result's array would lack its resolution and its colour space.
+        return standardise(shown)
     pixels = _bands_last(np.asarray(given))
     check_size(pixels.shape[1], pixels.shape[0])
     levels = _levels(pixels)

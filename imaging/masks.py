@@ -1,14 +1,14 @@
 """Masks of a picture's parts."""
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageStat
-from scipy import ndimage
 from torch import Tensor
 
 from slotpaint.imaging.framing import Frame
-from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.imaging.pictures import inherit, to_image, to_tensor
 from slotpaint.imaging.windows import Window
 
 LARGEST_MASK = 1024
@@ -48,7 +48,7 @@ def mask_images(masks: Tensor, frame: Frame, longest: int, window: Window | None
 
 def innermost_point(mask: Tensor) -> tuple[float, float]:
     """Return the x and y, as fractions, of the pixel of a square boolean mask that is furthest from its edge."""
-    depth = ndimage.distance_transform_edt(np.pad(mask.numpy(), 1))[1:-1, 1:-1]
+    depth = scipy.ndimage.distance_transform_edt(np.pad(mask.numpy(), 1))[1:-1, 1:-1]
     row, column = divmod(int(depth.argmax()), len(mask))
     return (column + 0.5) / len(mask), (row + 0.5) / len(mask)
 
@@ -64,4 +64,5 @@ def only_where(picture: Image.Image, opacity: NDArray[np.uint8]) -> Image.Image:
     result = Image.new("RGBA", picture.size)
     result.paste(picture, mask=Image.fromarray(opacity > 0))
     result.putalpha(ImageChops.multiply(alpha, result.getchannel("A")))
+    inherit(result, picture)
     return result

@@ -1,8 +1,8 @@
 """Telling photographs of people from drawings, with no model: drawings are flat between their edges."""
 
 import numpy as np
+import scipy
 from PIL import Image, ImageChops
-from scipy import ndimage
 
 from slotpaint.imaging.pictures import on_white, shrink
 
@@ -28,7 +28,7 @@ def is_photograph(picture: Image.Image) -> bool:
         return False
     grey, blue, red = np.moveaxis(np.asarray(small.convert("YCbCr"), np.int16), -1, 0)
     steps = np.maximum(abs(np.diff(grey, axis=0))[:, :-1], abs(np.diff(grey, axis=1))[:-1])
-    shaded = (ndimage.minimum_filter(steps, 3) > 0) & (ndimage.maximum_filter(steps, 3) < EDGE)
+    shaded = (scipy.ndimage.minimum_filter(steps, 3) > 0) & (scipy.ndimage.maximum_filter(steps, 3) < EDGE)
     skin = ((red > 133) & (red < 180) & (blue > 85) & (blue < 130))[:-1, :-1]
     enough = shaded.mean() > SOME_SHADING or shaded.sum() > SHADED_DETAIL * (steps > 1).sum()
     return bool(shaded.mean() > MUCH_SHADING or (enough and (shaded & skin).mean() > SOME_SKIN))

@@ -3,59 +3,85 @@
 import hashlib
 import io
 import struct
+import sys
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageChops, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
+from pillow_heif import register_heif_opener
 from torch import Tensor
 
 from slotpaint.errors import InputError, TooLarge
+from slotpaint.imaging.containers import OWN_TEXTS, separated, without_exif_item
+from slotpaint.imaging.gamut import original_of, set_original, to_srgb
+from slotpaint.imaging.metadata import Metadata, upright
 
-FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF")
+FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
 SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif"}
-    # These cannot be read, but whoever has them in a folder should hear so.
-    | {".heic", ".heif", ".svg"}
+    | {".heic", ".heif", ".hif"}
+    # This cannot be read, but whoever has it in a folder should hear so.
+    | {".svg"}
 )
 MAX_PIXELS = 52_000_000
-READABLE = "PNG, JPEG, WebP, GIF, TIFF, BMP or AVIF"
+# Each row costs memory besides its pixels, and OpenCV warps nothing with a side of 2^15.
+MAX_SIDE = 32_000
+READABLE = "PNG, JPEG, HEIC, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
 """What Pillow's decoders raise for a damaged file."""
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")
 
 # Our own limit is lower, and refuses with a message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+register_heif_opener()
 
 
 def _why_unreadable(data: bytes) -> str:
     if not data:
         return "the file is empty"
-    if data[4:8] == b"ftyp" and b"avif" not in data[:64] and (b"hei" in data[:64] or b"mif1" in data[:64]):
-        return "HEIC pictures cannot be read; export it as JPEG or PNG"
+    if data.startswith(_SIGNATURES) or data[8:12] in (b"WEBP", b"avif", b"heic", b"heix", b"mif1"):
+        return "the file is truncated or damaged"
     if b"<svg" in data[:4096]:
         return "SVG drawings cannot be read; export it as PNG"
-    if data.startswith(_SIGNATURES) or data[8:12] in (b"WEBP", b"avif"):
-        return "the file is truncated or damaged"
     return f"this is not a {READABLE} picture"
 
 
 def read_picture(data: bytes) -> Image.Image:
     """Decode a file's bytes. An animation gives its first frame."""
     with opened(data) as image:
-        image.load()
         return standardise(image)
+
+
+def pixel_count(data: bytes) -> int:
+    """Return how many pixels a file has, from its header. It raises what `read_picture` would for that header."""
+    with opened(data) as image:
+        return image.width * image.height
+
+
+def _open(data: bytes) -> Image.Image:
+    pixels, metadata = separated(data)
+    try:
+        image = Image.open(io.BytesIO(pixels), formats=FORMATS)
+    except (*DAMAGE, TypeError, AttributeError):
+        if data[4:8] != b"ftyp":
+            raise
+        # Pillow reads an AVIF's EXIF as it opens the file, and may write it again.
+        image = Image.open(io.BytesIO(without_exif_item(data)), formats=FORMATS)
+    image.info.update(metadata.items())
+    return image
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Image.Image]:
-    """Open a picture, reading only its header. Any damage, found then or in the block, raises an `InputError`."""
+    """Open a picture, reading only its header. Damage to its pixels, found then or in the block, is an `InputError`."""
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = _open(data)
         check_size(*image.size)
         yield image
     except InputError:
@@ -71,26 +97,53 @@ def opened(data: bytes) -> Iterator[Image.Image]:
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise TooLarge("image", f"{width} x {height} is more than {MAX_PIXELS:,} pixels")
+    if max(width, height) > MAX_SIDE:
+        raise TooLarge("image", f"{width} x {height} has a side of more than {MAX_SIDE:,} pixels")
     if not width or not height:
         raise InputError("image", "the picture has no pixels")
 
 
-def standardise(image: Image.Image) -> Image.Image:
-    """Return an upright sRGB copy: RGBA if any pixel is transparent, else RGB. Of its metadata, only text stays."""
-    check_size(*image.size)
-    image = ImageOps.exif_transpose(image)
-    info = image.info
+def standardise(given: Image.Image) -> Image.Image:
+    """Return an upright sRGB copy: RGBA if any pixel is transparent, else RGB.
+
+    Of its metadata, it keeps the resolution and our own texts. One from another colour space has its `Original`.
+    """
+    check_size(*given.size)
+    image = upright(given)
+    metadata = Metadata(given)
+    if isinstance(image.info.get("transparency"), str):
+        # Pillow files a PNG's texts, whatever their keywords, with what it knows of the pixels.
+        image = image.copy()
+        del image.info["transparency"]
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("L" if image.mode in ("LA", "1") else "RGBA" if alpha else "RGB")
-    result = _to_srgb(image.convert("RGB") if image.mode == "RGBA" else image, info.get("icc_profile"))
+    result = to_srgb(image.convert("RGB") if image.mode == "RGBA" else image, metadata.profile)
     if alpha is not None and alpha.getextrema() != (255, 255):
         result.putalpha(alpha)
-    result.info = {key: value for key, value in info.items() if isinstance(value, str) and "xmp" not in key}
-    result.info.pop("Raw profile type exif", None)
+    result.info = {key: given.info[key] for key in OWN_TEXTS if key in given.info}
+    if dpi := metadata.dpi:
+        result.info["dpi"] = dpi
+    set_original(result, original_of(result) or original_of(given))
     return result
+
+
+def inherit(image: Image.Image, source: Image.Image | None) -> None:
+    """Replace a picture's metadata by the resolution and the `Original` of the `source` that it is an edit of."""
+    if source is None or source.size != image.size:
+        image.info = {}
+    else:
+        image.info = {"dpi": source.info["dpi"]} if "dpi" in source.info else {}
+        set_original(image, original_of(source))
+
+
+def held_bytes(picture: Image.Image) -> int:
+    """Return the memory that a standardised picture takes, with its `Original` and its texts."""
+    plane = 4 * picture.width * picture.height
+    held = plane + sum(map(sys.getsizeof, picture.info.values()))
+    return held + plane + len(original.profile) if (original := original_of(picture)) else held
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
@@ -100,21 +153,6 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
     return grey
-
-
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    plain = image.convert("RGB")
-    if not profile:
-        return plain
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        managed = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB")
-    except (OSError, ImageCms.PyCMSError):
-        return plain  # Viewers, too, ignore a profile that is broken or is for another kind of picture.
-    # Makers' sRGB profiles differ by a rounding error, which must not touch the user's pixels.
-    if managed is None or np.max(ImageChops.difference(managed, plain).getextrema()) <= 1:
-        return plain
-    return managed
 
 
 def digest(picture: Image.Image) -> str:
@@ -142,13 +180,13 @@ def to_image(pixels: Tensor) -> Image.Image:
     return Image.merge({1: "L", 3: "RGB", 4: "RGBA"}[len(levels)], [Image.fromarray(band) for band in levels.numpy()])
 
 
-def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
-    """Encode a PNG, favouring speed over size, with `text` in its text chunks."""
+def png_bytes(image: Image.Image, text: dict[str, str] | None = None, **options: Any) -> bytes:
+    """Encode a PNG, favouring speed over size, with `text` in its text chunks. The `options` are Pillow's."""
     chunks = PngInfo()
     for key, value in (text or {}).items():
         chunks.add_text(key, value, zip=True)
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE)
+    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE, **options)
     return buffer.getvalue()
 
 

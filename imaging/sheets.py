@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Picture, as_pictures
@@ -42,7 +42,7 @@ def overlay(picture: Image.Image, masks: Sequence[Image.Image], opacity: float) 
     tinted = strongest > rest
     owners[~tinted] = len(masks)
     window = 1 + 2 * max(1, round(OUTLINE * max(picture.size) / 2))
-    edges = ndimage.maximum_filter(owners, window) != ndimage.minimum_filter(owners, window)
+    edges = scipy.ndimage.maximum_filter(owners, window) != scipy.ndimage.minimum_filter(owners, window)
     tints = np.array([mask_colour(index) for index in range(len(masks) + 1)], np.uint8)[owners]
     alpha = np.where(edges, np.uint8(255), np.uint8(round(255 * opacity))) * tinted
     return Image.composite(Image.fromarray(tints), on_white(picture), Image.fromarray(alpha))

@@ -1,11 +1,9 @@
 """The routes that read and draw pictures. They are plain functions, so they run off the event loop."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Response
 
 from slotpaint.coordinates import checked_frame
 from slotpaint.editing.adjustments import no_effect
@@ -17,49 +15,33 @@ from slotpaint.events import Event, Progress, listening
 from slotpaint.imaging.pictures import shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.forms import FormRoute
+from slotpaint.server.picture_replies import OR_FILE, Wanted
 from slotpaint.server.references import Context, check_pixels, references, selector
 from slotpaint.server.replies import encoded, slot_infos
 from slotpaint.server.uploads import Uploads, framed, uploaded
 
 # The limit for all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
-WARNINGS_HEADER = "Slotpaint-Warnings"
-# Proxies refuse a reply whose headers pass 4 KiB.
-MAX_WARNINGS_BYTES = 3000
-_WARNINGS = {"description": "With a PNG, any warnings, as a JSON list.", "schema": {"type": "string"}}
-OR_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}, "headers": {WARNINGS_HEADER: _WARNINGS}}}
-Accept = Annotated[str, Header(description="`image/png` asks for the picture itself.")]
 
 
 def _slots(result: Result, uploads: Uploads, echo: bool) -> list[replies.SlotInfo]:
     return slot_infos(result.slots, uploads.echoes(result.slots) if echo else ())
 
 
-def _png_reply(png: bytes, warnings: list[str]) -> Response:
-    """Return a PNG, with its warnings in a header. JSON escapes their line breaks, and whatever is not ASCII."""
-    while len(header := json.dumps(warnings)) > MAX_WARNINGS_BYTES:
-        longest = max(map(len, warnings))
-        if longest > 100:
-            warnings = [text if len(text) < longest else text[: longest * 3 // 4] + "..." for text in warnings]
-        else:
-            warnings = warnings[:-1]
-    return Response(png, headers={WARNINGS_HEADER: header} if warnings else None, media_type="image/png")
-
-
-def _drawn(result: Result, body: requests.DrawBody, context: Context, accept: str) -> Response | replies.Drawn:
-    """Return the PNG itself if the client accepts one, and otherwise the JSON reply."""
-    png = result.png(body.recipe)
+def _drawn(result: Result, body: requests.DrawBody, context: Context, wanted: Wanted) -> Response | replies.Drawn:
+    """Return the picture's file if the client asked for one, and otherwise the JSON reply."""
     warnings = context.with_warnings(result.warnings)
-    if "image/png" in accept.lower():
+    if wanted:
         if getattr(body, "masks", False):
-            warnings.append(no_effect("masks", "a PNG holds the picture alone, so ask for JSON"))
-        return _png_reply(png, warnings)
+            warnings.append(no_effect("masks", "a file holds the picture alone, so ask for JSON"))
+        return wanted.reply(result, warnings, body.recipe)
+    png = result.png(body.recipe)
     slots = _slots(result, context.uploads, body.echo_images)
     return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=warnings, frame=result.frame)
 
 
 def _prompted(
-    studio: Studio, draw: Callable[..., Result], body: requests.CompleteBody, accept: str
+    studio: Studio, draw: Callable[..., Result], body: requests.CompleteBody, wanted: Wanted
 ) -> Response | replies.Drawn:
     """Answer `/compose` or `/complete`, with `draw` as the studio's method."""
     context = Context(studio.library)
@@ -73,7 +55,7 @@ def _prompted(
     result = draw(
         slots, base=base, base_slots=shown, **body.model_dump(include={"seed", "temperature", "masks", "preserve"})
     )
-    return _drawn(result, body, context, accept)
+    return _drawn(result, body, context, wanted)
 
 
 def edit_routes(catalogue: Catalogue) -> APIRouter:
@@ -148,15 +130,15 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         )
         return replies.Selected(slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame)
 
-    @router.post("/cutout", response_model=replies.CutOut, responses=OR_PNG)
-    def cutout(body: requests.CutoutBody, accept: Accept = "") -> Response | replies.CutOut:
+    @router.post("/cutout", response_model=replies.CutOut, responses=OR_FILE)
+    def cutout(body: requests.CutoutBody, wanted: Wanted) -> Response | replies.CutOut:
         """Get a PNG of the picture's size, in which only the target is opaque."""
         result = catalogue.studio(body.model).cutout(
             framed(uploaded(body.image), body.frame), selector("target", body.target)
         )
+        if wanted:
+            return wanted.reply(result, result.warnings)
         png = result.png(recipe=False)
-        if "image/png" in accept.lower():
-            return _png_reply(png, result.warnings)
         return replies.CutOut(
             image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame
         )
@@ -170,27 +152,27 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         [slot] = slot_infos(result.slots)
         return replies.Located(image=encoded(result.image), slot=slot, warnings=context.with_warnings(result.warnings))
 
-    @router.post("/compose", response_model=replies.Drawn, responses=OR_PNG)
-    def compose(body: requests.ComposeBody, accept: Accept = "") -> Response | replies.Drawn:
+    @router.post("/compose", response_model=replies.Drawn, responses=OR_FILE)
+    def compose(body: requests.ComposeBody, wanted: Wanted) -> Response | replies.Drawn:
         """Draw a picture from a prompt of slots."""
         studio = catalogue.studio(body.model)
-        return _prompted(studio, studio.compose, body, accept)
+        return _prompted(studio, studio.compose, body, wanted)
 
-    @router.post("/complete", response_model=replies.Drawn, responses=OR_PNG)
-    def complete(body: requests.CompleteBody, accept: Accept = "") -> Response | replies.Drawn:
+    @router.post("/complete", response_model=replies.Drawn, responses=OR_FILE)
+    def complete(body: requests.CompleteBody, wanted: Wanted) -> Response | replies.Drawn:
         """Add the slots that a partial prompt lacks, and draw it. An empty prompt gives a wholly new picture."""
         studio = catalogue.studio(body.model)
-        return _prompted(studio, studio.complete, body, accept)
+        return _prompted(studio, studio.complete, body, wanted)
 
-    @router.post("/shuffle", response_model=replies.Drawn, responses=OR_PNG)
-    def shuffle(body: requests.ShuffleBody, accept: Accept = "") -> Response | replies.Drawn:
+    @router.post("/shuffle", response_model=replies.Drawn, responses=OR_FILE)
+    def shuffle(body: requests.ShuffleBody, wanted: Wanted) -> Response | replies.Drawn:
         """Draw a random prompt from the library: a slot of each concept, or a background with objects or towers."""
         options = body.model_dump(exclude={"model", "recipe", "echo_images"})
         studio = catalogue.studio(body.model)
-        return _drawn(studio.shuffle(**options), body, Context(studio.library), accept)
+        return _drawn(studio.shuffle(**options), body, Context(studio.library), wanted)
 
-    @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_PNG)
-    def replace_slot(body: requests.ReplaceBody, accept: Accept = "") -> Response | replies.Drawn:
+    @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_FILE)
+    def replace_slot(body: requests.ReplaceBody, wanted: Wanted) -> Response | replies.Drawn:
         """Replace a slot of a picture. A null `target` adds a slot, and a null `replacement` removes the target."""
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
@@ -198,7 +180,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         target = body.target_selector()
         replacement = body.replacement.reference("replacement", context) if body.replacement else None
         result = studio.replace(framed(picture, body.frame), target, replacement, **body.options())
-        return _drawn(result, body, context, accept)
+        return _drawn(result, body, context, wanted)
 
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:

@@ -4,11 +4,9 @@ import base64
 import binascii
 import hashlib
 import re
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from urllib.parse import unquote
 
 from cachetools import LRUCache, cached
@@ -18,7 +16,7 @@ from slotpaint.coordinates import checked_frame
 from slotpaint.editing.references import Slot, UploadId
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Framed, Picture
-from slotpaint.imaging.pictures import digest, read_picture
+from slotpaint.imaging.pictures import digest, held_bytes, read_picture
 
 DECODED_BYTES = 64 * 2**20
 # Each cached picture counts as this much besides its pixels and metadata, so that tiny ones cannot pile up.
@@ -46,7 +44,7 @@ def _checksum(text: str) -> bytes:
 
 
 def _bytes_of(image: Image.Image) -> int:
-    return ENTRY_BYTES + 4 * image.width * image.height + sum(map(sys.getsizeof, chain(*image.info.items())))
+    return ENTRY_BYTES + held_bytes(image)
 
 
 @cached(LRUCache(DECODED_BYTES, _bytes_of), _checksum, threading.Lock())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.events import say, track
+from slotpaint.imaging.exporting import USUAL_FORMATS
 from slotpaint.imaging.files import pictures_in
 from slotpaint.imaging.pictures import SUFFIXES
 
@@ -17,8 +18,23 @@ class Job:
     output: Path
 
 
+def _names_a_picture(out: Path) -> bool:
+    return out.suffix.lower() in SUFFIXES and not out.is_dir()
+
+
+def output_suffix(out: Path, format: str | None) -> str:
+    """Return the suffix of a command's results: that of `out` if it names a file, or else that of `--format`."""
+    if not _names_a_picture(out):
+        return f".{format or 'png'}"
+    if (named := USUAL_FORMATS.get(out.suffix[1:].lower())) is None:
+        raise InputError("--out", "give a folder, or a name that ends in .png, .jpg or .webp")
+    if format and USUAL_FORMATS[format] != named:
+        raise InputError("--format", f"it is {format}, but --out ends in {out.suffix}; leave it out")
+    return out.suffix
+
+
 def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> list[Job]:
-    """Pair each input picture with its output path.
+    """Pair each input picture with its output path, which is a folder if there is no `suffix`.
 
     A folder's layout is mirrored under `out`, and inputs that would share a name are numbered.
     """
@@ -34,12 +50,12 @@ def picture_jobs(inputs: Sequence[Path], out: Path, suffix: str = ".png") -> lis
             raise InputError(str(given), "there are no pictures in this folder")
         sources |= {file: file.relative_to(given) for file in files}
 
-    if suffix and out.suffix.lower() == suffix and not out.is_dir():
+    if _names_a_picture(out):
+        if not suffix:
+            raise InputError("--out", "give a folder")
         if len(sources) > 1:
             raise InputError("--out", f"there are {len(sources)} pictures, so give a folder and not a file")
         return [Job(source, out) for source in sources]
-    if out.suffix.lower() in SUFFIXES and not out.is_dir():
-        raise InputError("--out", "give a folder" + (", or a name that ends in .png" if suffix else ""))
     jobs: dict[str, Job] = {}
     for source, relative in sources.items():
         output = out / relative.with_name(relative.stem + suffix)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import slotpaint
-from slotpaint.batch import Job, picture_jobs, run_jobs
+from slotpaint.batch import Job, output_suffix, picture_jobs, run_jobs
 from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.references import (
     Adjusted,
@@ -24,6 +24,7 @@ from slotpaint.editing.references import (
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
+from slotpaint.imaging.exporting import check_quality, format_of, losses
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
@@ -134,9 +135,14 @@ def _donor_files(texts: Sequence[str], target: Selector | None = None) -> list[P
     return [donor[0] for text in texts if (donor := _donor(text, target))]
 
 
-def _saved(result: Result, job: Job) -> list[str]:
-    result.save(job.output)
-    return result.warnings
+def _jobs(inputs: Sequence[Path], args: Namespace) -> list[Job]:
+    check_quality(args.quality)
+    return picture_jobs(inputs, args.out, output_suffix(args.out, args.format))
+
+
+def _saved(result: Result, job: Job, args: Namespace, recipe: bool = True) -> list[str]:
+    result.save(job.output, quality=args.quality, recipe=recipe)
+    return result.warnings + losses(result.image, format_of(job.output))
 
 
 def _target(studio: Studio, text: str) -> Selector:
@@ -172,10 +178,10 @@ def replace(args: Namespace) -> int:
             new = _at(FromPicture(donor.image, studio.counterpart(picture, target)), args.replacement)
         if args.colour is not None:
             new = Adjusted(new, colour=args.colour)
-        return _saved(studio.replace(picture, target, new, **options), job)
+        return _saved(studio.replace(picture, target, new, **options), job, args)
 
     donors = _donor_files([args.replacement], target) if isinstance(innermost(replacement), FromPicture) else []
-    return run_jobs(picture_jobs(args.inputs, args.out), work, donors)
+    return run_jobs(_jobs(args.inputs, args), work, donors)
 
 
 def cutout(args: Namespace) -> int:
@@ -184,10 +190,9 @@ def cutout(args: Namespace) -> int:
 
     def work(job: Job) -> list[str]:
         result = studio.cutout(with_frame(read_file(job.source), args.frame), target)
-        write_whole({job.output: result.png(recipe=False)})
-        return result.warnings
+        return _saved(result, job, args, recipe=False)
 
-    return run_jobs(picture_jobs(args.inputs, args.out), work)
+    return run_jobs(_jobs(args.inputs, args), work)
 
 
 def compose(args: Namespace) -> int:
@@ -215,9 +220,10 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
             or _at(FromPicture(with_frame(read_file(job.source), args.donor_frame), folders[text][1]), text)
             for text in args.slots
         ]
-        return _saved(draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature), job)
+        result = draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature)
+        return _saved(result, job, args)
 
-    return run_jobs(picture_jobs(inputs or list(seeds), args.out), work, _donor_files(args.slots))
+    return run_jobs(_jobs(inputs or list(seeds), args), work, _donor_files(args.slots))
 
 
 def decompose(args: Namespace) -> int:

@@ -130,7 +130,7 @@ class CutoutStudio(Studio):
             codes = self.model.generate([drawing.prompt(self.model) for drawing in drawings], self._decoder)
             for drawing, rendering in zip(drawings, map(self.model.render, codes), strict=True):
                 slots = self._slots(drawing, rendering.layers if masks else None)
-                results.append(resolver.result(self.name, drawing.image(rendering), slots))
+                results.append(resolver.result(self.name, drawing.image(rendering), slots, frame.upload))
         return results
 
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
@@ -146,7 +146,7 @@ class CutoutStudio(Studio):
             resolver.warn("No object stands out in this picture. Point at one, or draw a box around it, to select it.")
         assert background.upload is not None
         slots = self._slots(Drawing(items, background), [item.cutout for item in objects])
-        return resolver.result(self.name, background.upload.copy(), slots)
+        return resolver.result(self.name, background.upload.copy(), slots, background.upload)
 
     def locate(self, slot: Reference) -> Result:
         resolver = self._resolver()
@@ -195,7 +195,7 @@ class CutoutStudio(Studio):
         if picture.mode == "RGB":
             picture = Image.fromarray(with_enlarged_changes(np.asarray(picture), first.picture, cleaned))
         picture = only_where(picture, resize(opacity, picture.size[::-1]))
-        return resolver.result(self.name, picture, self._slots(Drawing(items, first), None))
+        return resolver.result(self.name, picture, self._slots(Drawing(items, first), None), first.upload)
 
     def _arranged(self, resolver: CutoutResolver, background: Item, count: int | None = None) -> list[Item]:
         """Return random objects that stand where a library picture's do: the background's own, if it can be."""

@@ -93,7 +93,7 @@ class DrawnStudio(Studio):
             for slot, centre in zip(slots, centres, strict=True)
         ]
         return replace(
-            resolver.result(self.name, image, slots),
+            resolver.result(self.name, image, slots, reading.picture if reading else None),
             suggested_model=resolver.suggested_model,
             frame=frame.box if reading else None,
             unfamiliar=reading is not None and reading.misfit > self.checkpoint.misfit_limit,

@@ -108,6 +108,7 @@ class PhotoStudio(Studio):
         parts: Sequence[Part],
         resolver: PhotoResolver,
         masks: Pixels | None,
+        upload: Image.Image | None = None,
     ) -> Result:
         slots = [
             Slot(
@@ -123,7 +124,7 @@ class PhotoStudio(Studio):
         ]
         if masks is not None:
             slots = with_masks(slots, part_masks(masks, [part.number for part in parts]))
-        return resolver.result(self.name, image, slots)
+        return resolver.result(self.name, image, slots, upload)
 
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
         return self.open(image, at=at)
@@ -137,7 +138,7 @@ class PhotoStudio(Studio):
             if stored.concept in resolver.numbers:
                 resolver.correct(reading, resolver.numbers[stored.concept], stored.fitting_strokes)
         reading, parts = resolver.with_corrections(reading, resolver.parts_of(reading))
-        result = self._result(picture, reading, parts, resolver, reading.portrait.masks)
+        result = self._result(picture, reading, parts, resolver, reading.portrait.masks, resolver.upload(reading))
         return replace(result, people=self._reader.people(reading.head_crops, picture.size, reading.person))
 
     def _open_at(self, image: Picture, at: Point | None) -> Result:
@@ -186,7 +187,8 @@ class PhotoStudio(Studio):
                         resolver.ignored(["colour"], f"nothing shows of the {resolver.concepts[part.number]}")
                     with room_to_edit(picture.width * picture.height):
                         image = recoloured(image, mask, colour)
-            result = self._result(image, reading, _marked(parts, base), resolver, composite.masks if masks else None)
+            shown = composite.masks if masks else None
+            result = self._result(image, reading, _marked(parts, base), resolver, shown, upload)
             results.append(replace(result, people=people))
         return results
 

@@ -1,10 +1,12 @@
 """`photos` from Python, on flat toys whose outlines and floor are known. Nothing here pins its library."""
 
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 from scipy import ndimage
 
 import slotpaint
@@ -23,7 +25,9 @@ from slotpaint import (
 from slotpaint.editing.cutouts.clicks import clicks_text, parse_clicks
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.evaluation.cutouts.scores import iou
+from slotpaint.imaging.gamut import Original, set_original
 from slotpaint.imaging.pictures import read_picture
+from slotpaint.imaging.profiles import DISPLAY_P3
 from slotpaint.model.cutouts import Clicks, on_grid
 
 AT = {"ball": Selector(at=(0.19, 0.62)), "block": Selector(at=(0.5, 0.35)), "egg": Selector(at=(0.79, 0.64))}
@@ -312,3 +316,14 @@ def test_another_model_cuts_out_its_own_slots_and_refuses_the_rest(studio, kit):
         studio.cutout(kit.avatar(), Selector(box=(0, 0, 1, 1)))
     with pytest.raises(InputError, match="such as photos"):
         studio.replace(kit.avatar(), "hair", Placed(None, fit=(0, 0, 1, 1)))
+
+
+def test_a_wide_gamut_picture_keeps_its_profile_and_its_untouched_pixels(photos, picture, kit):
+    """The picture is given an original by hand, so that it need not be read again."""
+    given = read_picture(kit.saved(picture, dpi=(300, 300)))
+    wide = ImageCms.profileToProfile(picture, ImageCms.createProfile("sRGB"), io.BytesIO(DISPLAY_P3))
+    set_original(given, Original(wide, DISPLAY_P3))
+    for result in (photos.replace(given, BALL, None), photos.cutout(given, BLOCK)):
+        written = Image.open(io.BytesIO(result.png()))
+        assert (written.info["icc_profile"], round(written.info["dpi"][0])) == (DISPLAY_P3, 300)
+        assert written.getpixel((160, 84))[:3] == wide.getpixel((160, 84)) != picture.getpixel((160, 84))

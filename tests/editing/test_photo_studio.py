@@ -1,5 +1,6 @@
 """`portraits` from Python and the command line, and the libraries that users give it."""
 
+import io
 import json
 import shutil
 import threading
@@ -19,6 +20,7 @@ from slotpaint.editing.recipes import read_recipe
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.photographs import is_photograph
 from slotpaint.imaging.pictures import read_picture
+from slotpaint.imaging.profiles import DISPLAY_P3
 from slotpaint.library.photo import build as library_build
 from slotpaint.library.photo.file import FILE, PhotoLibraryFile
 from slotpaint.model.checkpoint import save_checkpoint
@@ -276,3 +278,11 @@ def test_strokes_correct_the_picture_a_kept_part_and_a_recipe(studio, me):
     for id in kept:
         studio.library.kept.delete(id)
     assert "`preserve` had no effect" in studio.replace(me, "hair", Adjusted(None), preserve=False).warnings[0]
+
+
+def test_a_wide_gamut_photograph_keeps_its_untouched_pixels(studio, me, friend, kit):
+    file = kit.saved(me, icc_profile=DISPLAY_P3, dpi=(300, 300))
+    result = studio.replace(file, "hair", FromPicture(friend, "hair"))
+    written, untouched = Image.open(io.BytesIO(result.png())), ~kit.changed(result.image, read_picture(file))
+    assert kit.changed(result.image, me)[untouched].any() and not kit.changed(written, me)[untouched].any()
+    assert (written.info["icc_profile"], round(written.info["dpi"][0])) == (DISPLAY_P3, 300)

@@ -105,8 +105,8 @@ def test_an_srgb_profile_changes_no_pixel(kit):
     ("data", "cause"),
     [
         (b"", "empty"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(200), "HEIC"),
-        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic" + bytes(200), "HEIC"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(200), "damaged"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic" + bytes(200), "damaged"),
         (b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
         (b"%PDF-1.7", "not a PNG, JPEG"),
     ],
@@ -118,7 +118,7 @@ def test_what_cannot_be_read_is_named(data, cause):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
-@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF"])
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF"])
 def test_a_truncated_file_is_called_truncated(kit, format, share):
     data = kit.saved(kit.avatar(128), format)
     with pytest.raises(InputError, match="truncated"):

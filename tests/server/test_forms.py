@@ -8,7 +8,7 @@ from PIL import Image
 
 from slotpaint.folders import SHIPPED
 from slotpaint.server import admission
-from slotpaint.server.edit_routes import MAX_WARNINGS_BYTES, WARNINGS_HEADER, _png_reply
+from slotpaint.server.picture_replies import MAX_WARNINGS_BYTES, WARNINGS_HEADER, warnings_header
 
 PATH = SHIPPED / "avatars" / "samples" / "1.png"
 ME = PATH.read_bytes()
@@ -118,6 +118,6 @@ def test_a_png_brings_its_warnings_in_a_header(submit):
 
 @pytest.mark.parametrize("warnings", [["Мои фото\r\nSet-Cookie: a=b"], ["Мои фото " * 9000, "b"], ["Мои фото"] * 900])
 def test_any_warnings_make_a_short_valid_header(warnings):
-    header = _png_reply(b"", warnings).headers[WARNINGS_HEADER]
+    header = warnings_header(warnings)
     assert header.isascii() and header.isprintable() and len(header) <= MAX_WARNINGS_BYTES
     assert json.loads(header)[0][:30] == warnings[0][:30]

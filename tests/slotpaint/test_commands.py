@@ -29,6 +29,18 @@ def test_replace_one_file(run, kit, donor):
     assert kit.psnr(Image.open("new.png"), kit.avatar(320, **BOB)) > 33
 
 
+def test_photographs_come_as_heic_and_go_as_jpeg_or_webp(run, kit, tmp_path, capsys):
+    (tmp_path / "phone").mkdir()
+    kit.avatar(320).save("phone/IMG_1.HEIC", quality=90)
+    swap = "--target", "hair", "--with", "friend.jpg"
+    assert run("replace", "phone/IMG_1.HEIC", *swap, "-o", "new.jpg") == 0
+    assert run("replace", "phone", *swap, "-o", "all", "--format", "webp", "--quality", "90") == 0
+    for name, format in (("new.jpg", "JPEG"), ("all/IMG_1.webp", "WEBP")):
+        assert Image.open(name).format == format and kit.psnr(Image.open(name), kit.avatar(320, **BOB)) > 30
+    assert run("cutout", "me.png", "--target", "hair", "-o", "hair.jpg") == 0
+    assert "transparent is white" in capsys.readouterr().err
+
+
 def test_a_folder_is_mirrored_and_one_bad_file_spares_the_rest(run, kit, tmp_path, capsys):
     (tmp_path / "in" / "深い").mkdir(parents=True)
     for name in ("a.JPG", "a.png", "深い/фото 1.webp", ".hidden.png"):
@@ -73,7 +85,9 @@ def test_decompose_writes_slots_that_draw_its_reconstruction(run, studio, tmp_pa
         (["replace", "gone.png", "--target", "hair", "--remove"], "gone.png: No such file"),
         (["replace", "me.png", "--target", "hare", "--remove"], "no concept 'hare'"),
         (["replace", "me.png", "--with", "gone.png"], "not a file, a library id or a concept"),
-        (["replace", "me.png", "--with", "hair", "-o", "new.jpg"], "ends in .png"),
+        (["replace", "me.png", "--with", "hair", "-o", "new.gif"], "ends in .png, .jpg or .webp"),
+        (["compose", "hair", "-o", "new.jpg", "--format", "webp"], "--out ends in .jpg"),
+        (["compose", "hair", "--quality", "0"], "quality: must be"),
         (["compose", "me.png"], "say which slot"),
         (["compose", "hair", "--model", "nope"], "no model 'nope'"),
         (["complete", "hair", "--model", "scenes"], "a concept (background, object, row-"),

@@ -1,0 +1,95 @@
+"""What a picture's metadata says of its orientation, resolution and colours. What makes no sense is ignored."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+from PIL.ExifTags import IFD, Base, Interop
+
+from slotpaint.imaging.containers import EXIF_TEXT, MAX_METADATA_BYTES, TIFF_TAGS, XMP_TEXT
+from slotpaint.imaging.profiles import ADOBE_RGB, DISPLAY_P3
+from slotpaint.imaging.tags import Tags
+
+TURNS: Mapping[float | None, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIDEWAYS = (5, 6, 7, 8)
+# A JPEG can hold no finer resolution.
+MAX_DPI = 65_535
+# How many of EXIF's units make an inch. With none, the unit is the inch.
+UNITS: Mapping[float | None, float] = {None: 1, 2: 1, 3: 2.54}
+UNCALIBRATED = 0xFFFF
+# H.273's codes for the primaries of Display P3, and for the tone curves that pictures mean sRGB's by.
+P3_PRIMARIES = 12
+PLAIN_CURVES = (1, 2, 6, 13)
+
+
+class Metadata:
+    """The metadata of a Pillow image whose pixels are loaded."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._info: Mapping[Any, Any] = image.info
+        self._is_turned_by_decoder = image.format == "HEIF"
+        exif = self._bytes(TIFF_TAGS) or self._bytes("exif")
+        with suppress(ValueError):
+            # ImageMagick writes it in hexadecimal, under three lines of heading.
+            exif = exif or bytes.fromhex(self._bytes(EXIF_TEXT).decode().split("\n", 3)[-1])
+        self._tags = Tags(exif)
+
+    def _bytes(self, key: str) -> bytes:
+        value = self._info.get(key)
+        return value.encode(errors="replace") if isinstance(value, str) else value if isinstance(value, bytes) else b""
+
+    @property
+    def orientation(self) -> float | None:
+        if self._is_turned_by_decoder:
+            return None
+        if (orientation := self._tags.number(Base.Orientation)) is not None:
+            return orientation
+        xmp = self._bytes(XMP_TEXT) or self._bytes("xmp") or self._tags.content(Base.XMLPacket)
+        found = re.search(rb"""tiff:Orientation(?:=["']|>)(\d)""", xmp)
+        return int(found[1]) if found else None
+
+    @property
+    def dpi(self) -> tuple[float, float] | None:
+        """The upright picture's dots to an inch, across and down."""
+        in_exif = None
+        if (unit := UNITS.get(self._tags.number(Base.ResolutionUnit))) is not None:
+            sides = self._tags.number(Base.XResolution), self._tags.number(Base.YResolution)
+            in_exif = [unit * (dots or 0) for dots in (sides[0] or sides[1], sides[1] or sides[0])]
+        # For a TIFF that states none, Pillow gives 1.
+        for given in (self._info.get("dpi"), in_exif):
+            if isinstance(given, tuple | list):
+                with suppress(TypeError, ValueError):
+                    across, down = map(float, given)
+                    if 1 < across <= MAX_DPI and 1 < down <= MAX_DPI:
+                        return (down, across) if self.orientation in SIDEWAYS else (across, down)
+        return None
+
+    @property
+    def profile(self) -> bytes:
+        """The ICC profile that it embeds, or that of a colour space which it only names."""
+        if 0 < len(embedded := self._bytes("icc_profile")) <= MAX_METADATA_BYTES:
+            return embedded
+        named = self._info.get("nclx_profile")
+        if isinstance(named, dict) and named["color_primaries"] == P3_PRIMARIES:
+            return DISPLAY_P3 if named["transfer_characteristics"] in PLAIN_CURVES else b""
+        # This is how cameras mark Adobe RGB.
+        exif = self._tags.directory(IFD.Exif)
+        is_adobe = exif.directory(IFD.Interop).content(Interop.InteropIndex).startswith(b"R03")
+        return ADOBE_RGB if is_adobe and exif.number(Base.ColorSpace) == UNCALIBRATED else b""
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Load a picture, and return it turned as its metadata says. One that needs no turn is not copied."""
+    image.load()
+    turn = TURNS.get(Metadata(image).orientation)
+    return image if turn is None else image.transpose(turn)
