@@ -1,37 +1,73 @@
-"""Access control for serving beyond one's own machine: a token, and a read-only mode."""
+"""Access control for serving beyond one's own machine: a token, a read-only mode, and who may frame the pages."""
 
 import hmac
 import re
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from slotpaint.errors import InputError
-from slotpaint.server.problems import problem
+from slotpaint.server.paths import checked_root, route_path
+from slotpaint.server.problems import refusal
 
 COOKIE = "slotpaint-token"
 NO_TOKEN = "Authorization: this server needs its token; send it as `Bearer TOKEN`, or open /?token=TOKEN in a browser"
 PAGES = ("/", "/vote", "/docs")
 """A browser signs in by opening one of these with `?token=`."""
-SIGN_IN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+SIGN_IN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
+READ_ONLY = "server: it is read-only, so nothing can be kept, saved, renamed, deleted, learned or voted on"
+STORE_NOTHING = frozenset({
+    "/compare", "/complete", "/compose", "/cutout", "/decompose", "/locate",
+    "/open", "/replace_slot", "/select", "/shuffle", "/similar", "/suggest", "/variations",
+})  # fmt: skip
+"""A read-only server takes a POST to these. It refuses whatever else could write, so a new route starts closed."""
+FRAMER = re.compile(r"self|\*|https?://(\*\.)?([A-Za-z0-9.-]+)(:([0-9]+|\*))?/?")
 
 
 @dataclass(frozen=True)
 class Access:
     token: str | None = None
     read_only: bool = False
+    root_path: str = ""
+    """The sub-path that a proxy serves the application under."""
+    allow_frames: Sequence[str] = ()
+    """The origins whose pages may show the editor in a frame. `self` is the editor's own."""
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(r"[A-Za-z0-9._~-]{8,200}", self.token):
             raise InputError("token", "must be 8 to 200 characters: A to Z, a to z, digits and . _ ~ -")
+        object.__setattr__(self, "root_path", checked_root("--root-path", self.root_path))
+        if not all(map(FRAMER.fullmatch, self.allow_frames)):
+            raise InputError("--allow-frame", "must be an origin such as https://hub.example.org, or self, or *")
+
+    def page_policy(self, content_policy: str) -> str:
+        """Return a page's Content-Security-Policy, with those who may frame it."""
+        sources = ["'self'" if origin == "self" else origin.rstrip("/") for origin in self.allow_frames] or ["'none'"]
+        return f"{content_policy}; frame-ancestors {' '.join(sources)}"
 
     def for_pages(self) -> dict[str, bool]:
         """Return what a page's template is told. The token itself never reaches a script."""
         return {"read_only": self.read_only, "needs_token": self.token is not None}
+
+
+def _cookie_name(scope: Scope) -> str:
+    """Servers under different paths of one host must not take each other's cookie for their own."""
+    return f"{COOKIE}-{zlib.crc32(root.encode()):x}" if (root := scope.get("root_path")) else COOKIE
+
+
+def _may_write(scope: Scope) -> bool:
+    if scope["type"] == "websocket":
+        return True
+    if scope["method"] == "POST":
+        return route_path(scope) not in STORE_NOTHING
+    return scope["method"] not in ("GET", "HEAD", "OPTIONS")
 
 
 class Gate:
@@ -45,35 +81,44 @@ class Gate:
     def _is_token(self, given: str) -> bool:
         return hmac.compare_digest(given.encode(errors="replace"), str(self.access.token).encode())
 
-    def _check_token(self, request: Request) -> Response | None:
-        """Return a refusal, or the redirect that signs a browser in and takes the token out of its address."""
-        path = request.scope["path"]
-        is_page = request.method == "GET" and path in PAGES
-        typed = request.query_params.get("token") if is_page else None
-        carried = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
-        bearer = request.headers.get("authorization", "").partition(" ")[2]
-        if typed is not None and self._is_token(typed.strip()):
-            welcome = RedirectResponse(f"{path}?{urlencode(carried)}" if carried else path, 303)
-            welcome.set_cookie(COOKIE, typed.strip(), httponly=True, samesite="lax")
-            return welcome
-        if self._is_token(bearer.strip()) or self._is_token(request.cookies.get(COOKIE, "")):
-            return None
-        headers = {"WWW-Authenticate": "Bearer"}
-        if is_page and "text/html" in request.headers.get("accept", ""):
-            headers |= {"Content-Security-Policy": SIGN_IN_POLICY, "Cache-Control": "no-store"}
-            context = {"wrong": typed is not None, "carried": carried}
-            return self.pages.TemplateResponse(request, "token.html", context, 401, headers)
-        return problem(401, NO_TOKEN, headers)
+    def _has_token(self, connection: HTTPConnection) -> bool:
+        bearer = connection.headers.get("authorization", "").partition(" ")[2]
+        cookie = connection.cookies.get(_cookie_name(connection.scope), "")
+        return self._is_token(bearer.strip()) or self._is_token(cookie)
 
-    def _answer(self, request: Request) -> Response | None:
-        """Return a refusal or the redirect that signs a browser in, or None to let the request through."""
-        path = request.scope["path"]
-        if self.access.token is not None and path != "/health" and (answer := self._check_token(request)):
-            return answer
-        if self.access.read_only and request.method not in ("GET", "HEAD") and path.startswith(("/models", "/prompts")):
-            return problem(403, "server: it is read-only, so nothing can be kept, saved, renamed or deleted")
-        return None
+    def _cookie(self, request: Request) -> str:
+        attributes = "SameSite=lax"
+        if "https" in (request.url.scheme, request.headers.get("x-forwarded-proto")):
+            # In another site's frame, a browser keeps only a cookie that is partitioned by that site.
+            attributes = "Secure; SameSite=none; Partitioned" if self.access.allow_frames else f"Secure; {attributes}"
+        path = request.scope.get("root_path") or "/"
+        return f"{_cookie_name(request.scope)}={self.access.token}; HttpOnly; Path={path}; {attributes}"
+
+    def _sign_in(self, request: Request) -> Response | None:
+        """Return the redirect that signs a browser in and takes the token out of its address, or a form that asks."""
+        typed = request.query_params.get("token")
+        carried = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
+        if typed is not None and self._is_token(typed.strip()):
+            page = f".{route_path(request.scope)}"
+            headers = {"Set-Cookie": self._cookie(request)}
+            return RedirectResponse(f"{page}?{urlencode(carried)}" if carried else page, 303, headers)
+        if self._has_token(request) or "text/html" not in request.headers.get("accept", ""):
+            return None
+        policy = self.access.page_policy(SIGN_IN_POLICY)
+        headers = {"WWW-Authenticate": "Bearer", "Content-Security-Policy": policy, "Cache-Control": "no-store"}
+        context = {"wrong": typed is not None, "carried": carried}
+        return self.pages.TemplateResponse(request, "token.html", context, 401, headers)
+
+    def _answer(self, scope: Scope) -> ASGIApp | None:
+        """Return a refusal or a step of signing in, or None to let the request through."""
+        path = route_path(scope)
+        if self.access.token is not None and (scope["type"], path) != ("http", "/health"):
+            if scope.get("method") == "GET" and path in PAGES and (step := self._sign_in(Request(scope))):
+                return step
+            if not self._has_token(HTTPConnection(scope)):
+                return refusal(scope, 401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
+        return refusal(scope, 403, READ_ONLY) if self.access.read_only and _may_write(scope) else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._answer(Request(scope)) if scope["type"] == "http" else None
+        answer = None if scope["type"] == "lifespan" else self._answer(scope)
         await (answer or self.app)(scope, receive, send)

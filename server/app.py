@@ -24,12 +24,14 @@ from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission, client_gone
 from slotpaint.server.compare_routes import compare_routes
-from slotpaint.server.edit_routes import WARNINGS_HEADER, edit_routes
+from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.learning.routes import learning_routes
 from slotpaint.server.learning.runner import Runner
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
+from slotpaint.server.paths import Rooted, public
+from slotpaint.server.picture_replies import WARNINGS_HEADER
 from slotpaint.server.problems import handle_problems
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
@@ -39,7 +41,6 @@ from slotpaint.server.vote_routes import vote_routes
 # A request waits this long for a download, and is then told to come back.
 PATIENCE_SECONDS = 5.0
 CONTENT_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'"
-PAGE_POLICY = f"{CONTENT_POLICY}; frame-ancestors 'none'"
 
 # The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
 mimetypes.add_type("text/javascript", ".js")
@@ -72,6 +73,7 @@ def create_app(
     runner = Runner(data_dir, device)
     access = access or Access()
     read_only = access.read_only
+    page_policy = access.page_policy(CONTENT_POLICY)
 
     def warm_up() -> None:
         studio = catalogue.studio(DEFAULT_MODEL)
@@ -94,12 +96,12 @@ def create_app(
         responses={"4XX": {"model": Problem, "description": "`detail` names the field and the cause."}},
         lifespan=lifespan,
     )
-    pages = Jinja2Templates(Path(templates.__file__).parent)
+    pages = Jinja2Templates(Path(templates.__file__).parent, context_processors=[lambda _: {"root": public("")}])
 
     @app.get("/", include_in_schema=False)
     def editor(request: Request) -> Response:
         context = {"default_model": DEFAULT_MODEL, "version": app.version, **access.for_pages()}
-        return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": PAGE_POLICY})
+        return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": page_policy})
 
     @app.get("/health", tags=["Service"])
     async def health() -> Health:
@@ -116,7 +118,7 @@ def create_app(
     app.include_router(learning_routes(catalogue, runner, read_only))
     app.include_router(prompt_routes(catalogue.work))
     app.include_router(compare_routes(catalogue))
-    app.include_router(vote_routes(data_dir, pages, PAGE_POLICY, access))
+    app.include_router(vote_routes(data_dir, pages, page_policy, access))
     app.mount("/static", RevalidatedFiles(directory=Path(static.__file__).parent))
     handle_problems(app)
     # A request passes through these from the last to the first.
@@ -133,4 +135,5 @@ def create_app(
         )
     app.add_middleware(Guard, hosts=allow_hosts, origins=origins)
     app.add_middleware(Measured, metrics=metrics)
+    app.add_middleware(Rooted, root=access.root_path)
     return app

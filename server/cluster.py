@@ -10,7 +10,8 @@ from ray import serve
 from slotpaint.errors import InputError
 from slotpaint.folders import data_folder
 
-DEFAULTS = {"replicas": "2", "gpus": "0", "data_dir": "", "allow_hosts": "", "allow_origins": "", "read_only": "false"}
+DEFAULTS = {"replicas": "2", "gpus": "0", "data_dir": "", "read_only": "false", "root_path": ""}
+DEFAULTS |= {"allow_hosts": "", "allow_origins": "", "allow_frames": ""}
 
 
 def build(arguments: Mapping[str, str]) -> Any:
@@ -27,6 +28,7 @@ def build(arguments: Mapping[str, str]) -> Any:
     folder = data_folder(chosen["data_dir"]).resolve()
     hosts = list(filter(None, chosen["allow_hosts"].split(",")))
     origins = list(filter(None, chosen["allow_origins"].split(",")))
+    frames = list(filter(None, chosen["allow_frames"].split(",")))
 
     def application() -> FastAPI:
         import torch
@@ -35,7 +37,8 @@ def build(arguments: Mapping[str, str]) -> Any:
         from slotpaint.server.app import create_app
 
         torch.set_num_threads(1)
-        return create_app(folder, "auto", hosts, origins, Access(token, read_only == "true"))
+        access = Access(token, read_only == "true", chosen["root_path"], frames)
+        return create_app(folder, "auto", hosts, origins, access)
 
     deployment = serve.deployment(
         num_replicas=int(chosen["replicas"]),

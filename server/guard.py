@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from fastapi import Response
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from slotpaint.server.problems import problem
+from slotpaint.server.paths import route_path
+from slotpaint.server.problems import refusal
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+PAGE_HEADER = "Slotpaint-Page"
 
 
 def hostname(authority: str) -> str | None:
@@ -17,6 +18,16 @@ def hostname(authority: str) -> str | None:
         return urlsplit(f"//{authority}").hostname
     except ValueError:
         return None
+
+
+def _is_from_own_page(headers: Headers) -> bool:
+    """A proxy may replace Host, so two signs that another site cannot forge count too.
+
+    Browsers send `Sec-Fetch-Site` only over HTTPS and to localhost. The editor's header needs a preflight from any
+    other origin, and that is refused.
+    """
+    is_same_host = headers["origin"].partition("://")[2] == headers.get("host")
+    return is_same_host or headers.get("sec-fetch-site") == "same-origin" or PAGE_HEADER in headers
 
 
 class Guard:
@@ -27,15 +38,18 @@ class Guard:
         self.origins = set(origins)
         self.hosts = {*LOOPBACK, *(hostname(host) or host.lower() for host in hosts), *hosts}
 
-    def _refusal(self, headers: Headers) -> Response | None:
+    def _objection(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
         host = headers.get("host", "")
         origin = headers.get("origin")
         if "*" not in self.hosts and hostname(host) not in self.hosts:
-            return problem(403, f"Host: {host!r} is not allowed; start the server with --allow-host to allow it")
-        if origin is not None and not {"*", origin} & self.origins and origin.partition("://")[2] != host:
-            return problem(403, f"Origin: {origin!r} is not allowed; start the server with --allow-origin to allow it")
-        return None
+            return f"Host: {host!r} is not allowed; start the server with --allow-host to allow it"
+        # Browsers name their origin when they load a module, and the editor's own code is no secret.
+        is_code = scope.get("method") == "GET" and route_path(scope).startswith("/static/")
+        if origin is None or is_code or {"*", origin} & self.origins or _is_from_own_page(headers):
+            return None
+        return f"Origin: {origin!r} is not allowed; start the server with --allow-origin to allow it"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refusal or self.app)(scope, receive, send)
+        objection = None if scope["type"] == "lifespan" else self._objection(scope)
+        await (refusal(scope, 403, objection) if objection else self.app)(scope, receive, send)

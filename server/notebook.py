@@ -1,7 +1,7 @@
 """The editor in a notebook's cell, served from a thread of the notebook's own process.
 
 No page may frame the ordinary editor. A notebook's origin cannot be known, so any page may frame a cell's editor, but
-its address holds a random key that only the notebook has.
+its address holds a random key that only the notebook has. In a hosted notebook, the host's proxy passes requests on.
 """
 
 import asyncio
@@ -11,13 +11,15 @@ import secrets
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+from urllib.parse import urlsplit
 
 import httpx
 import uvicorn
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from PIL import Image
+from starlette.types import ASGIApp
 
 from slotpaint.editing.display import rendered
 from slotpaint.editing.recipes import CHUNK
@@ -26,7 +28,10 @@ from slotpaint.errors import InputError, NotFound
 from slotpaint.folders import DEFAULT_MODEL, data_folder, model_folder
 from slotpaint.imaging.inputs import Picture, as_picture, file_content
 from slotpaint.imaging.pictures import png_bytes, read_picture
+from slotpaint.server.access import Access
 from slotpaint.server.app import CONTENT_POLICY, create_app
+from slotpaint.server.hosted import Keyed, proxy_address
+from slotpaint.server.paths import public
 from slotpaint.server.run import listen
 
 HOST = "127.0.0.1"
@@ -53,7 +58,7 @@ def _cell_routes(cells: dict[str, _Cell]) -> APIRouter:
     @router.get("")
     async def page(key: str, request: Request) -> Response:
         cell = find(key)
-        context = {"cell": f"/cells/{key}", "picture": cell.file and cell.name}
+        context = {"cell": f"/cells/{key}", "picture": cell.file and cell.name, "root": public("")}
         html = rendered("editor.html", default_model=cell.model, version=request.app.version, **context)
         return HTMLResponse(html.encode(errors="replace"), headers={"Content-Security-Policy": CONTENT_POLICY})
 
@@ -69,19 +74,26 @@ def _cell_routes(cells: dict[str, _Cell]) -> APIRouter:
     return router
 
 
+class _Options(NamedTuple):
+    data_dir: Path
+    device: str
+    port: int
+    proxy: str | None
+
+
 class _Server:
     """A server on the loopback address, which the cells with the same options share."""
 
-    def __init__(self, data_dir: Path, device: str, port: int) -> None:
+    def __init__(self, options: _Options) -> None:
         self.cells: dict[str, _Cell] = {}
-        listener = listen(HOST, port, "port")
-        self.address = f"http://{HOST}:{listener.getsockname()[1]}"
+        listener = listen(HOST, options.port, "port")
+        port = listener.getsockname()[1]
+        self.address = self.public_address = f"http://{HOST}:{port}"
         try:
-            app = create_app(data_dir, device)
+            app = self._application(options, proxy_address(options.proxy, port, was_chosen=options.port != 0))
         except BaseException:
             listener.close()
             raise
-        app.include_router(_cell_routes(self.cells))
         # The notebook's logging is its user's to configure.
         self._uvicorn = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
 
@@ -95,30 +107,44 @@ class _Server:
         # A thread that is inside torch when Python exits aborts the process.
         atexit.register(self.stop)
 
+    def _application(self, options: _Options, proxy: str | None) -> ASGIApp:
+        """Behind a proxy, any host name may reach the server, so all its paths begin with a random key."""
+        if proxy is None:
+            app = create_app(options.data_dir, options.device)
+            app.include_router(_cell_routes(self.cells))
+            return app
+        key = secrets.token_urlsafe(24)
+        self.address += f"/{key}"
+        self.public_address = f"{proxy}/{key}"
+        access = Access(root_path=urlsplit(self.public_address).path)
+        app = create_app(options.data_dir, options.device, ["*"], access=access)
+        app.include_router(_cell_routes(self.cells))
+        return Keyed(app, key)
+
     def stop(self) -> None:
         atexit.unregister(self.stop)
         self._uvicorn.should_exit = True
         self.thread.join(STOP_SECONDS)
 
 
-_servers: dict[tuple[Path, str, int], _Server] = {}
+_servers: dict[_Options, _Server] = {}
 _lock = threading.Lock()
 
 
 class Editor:
     """An editor that a notebook shows in its cell. Any browser on this machine can also open its `url`."""
 
-    def __init__(self, cell: _Cell, options: tuple[Path, str, int], height: int) -> None:
+    def __init__(self, cell: _Cell, options: _Options, height: int) -> None:
         self._cell = cell
         self._options = options
         self._height = height
         self._key = secrets.token_urlsafe(24)
         with _lock:
             if options not in _servers or not _servers[options].thread.is_alive():
-                _servers[options] = _Server(*options)
+                _servers[options] = _Server(options)
             self._server = _servers[options]
             self._server.cells[self._key] = cell
-        self.url = f"{self._server.address}/cells/{self._key}"
+        self.url = f"{self._server.public_address}/cells/{self._key}"
 
     def picture(self) -> Image.Image:
         """Return what the editor shows now, at full size. Until its page loads, that is the picture it was given."""
@@ -173,10 +199,12 @@ def edit(
     port: int = 0,
     data_dir: str | os.PathLike[str] | None = None,
     device: str = "auto",
+    proxy: str | None = None,
 ) -> Editor:
     """Open a picture in the editor, which a notebook shows in its cell, `height` pixels tall.
 
     `model` is by default that of a result, or else `avatars`. A `port` of 0 takes any free one.
+    `proxy` is where the browser reaches that port, such as `/proxy/{port}`. JupyterHub's and Colab's are known.
     """
     if not isinstance(height, int) or height < 1:
         raise InputError("height", "must be a whole number of pixels, at least 1")
@@ -184,4 +212,5 @@ def edit(
     model = model or (picture.model if isinstance(picture, Result) else DEFAULT_MODEL)
     model_folder(folder, model)
     name = Path(picture).name if isinstance(picture, str | os.PathLike) else "Picture"
-    return Editor(_Cell(model, name, None if picture is None else _file_of(picture)), (folder, device, port), height)
+    cell = _Cell(model, name, None if picture is None else _file_of(picture))
+    return Editor(cell, _Options(folder, device, port, proxy), height)

@@ -7,15 +7,23 @@ from typing import Any
 import torch
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.types import ASGIApp, Scope
+from starlette.websockets import WebSocketClose
 
 from slotpaint.errors import RETRY_SECONDS, InputError, NotFound, TooLarge, Unavailable
 
 MOST_REPORTED = 5
+POLICY_VIOLATION = 1008
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     # The JSON is escaped to ASCII, because a misspelt field's name may hold a lone surrogate.
     return Response(json.dumps({"detail": detail[:2000]}), status, headers, media_type="application/json")
+
+
+def refusal(scope: Scope, status: int, detail: str, headers: dict[str, str] | None = None) -> ASGIApp:
+    """Return what refuses a request, or the handshake of a WebSocket."""
+    return WebSocketClose(POLICY_VIOLATION) if scope["type"] == "websocket" else problem(status, detail, headers)
 
 
 def _describe(error: dict[str, Any]) -> str:

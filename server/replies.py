@@ -19,6 +19,7 @@ from slotpaint.imaging.colours import SWATCHES
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.library.concepts import Tile
 from slotpaint.server.cards import card_html
+from slotpaint.server.paths import public
 
 
 def encoded(picture: Image.Image | bytes) -> str:
@@ -27,7 +28,7 @@ def encoded(picture: Image.Image | bytes) -> str:
 
 
 def _model_url(name: str) -> str:
-    return f"/models/{quote(name, safe='')}"
+    return public(f"/models/{quote(name, safe='')}")
 
 
 class Problem(BaseModel):
@@ -319,7 +320,7 @@ class PromptInfo(BaseModel):
 
     @classmethod
     def of(cls, saved: SavedPrompt) -> Self:
-        address = f"/prompts/{saved.id}"
+        address = public(f"/prompts/{saved.id}")
         return cls(**vars(saved), image=f"{address}/image.png", thumbnail=f"{address}/thumbnail.png")
 
 

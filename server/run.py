@@ -46,7 +46,7 @@ def serve(
     app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, access)
 
     shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
-    address = f"http://{shown}:{listener.getsockname()[1]}"
+    address = f"http://{shown}:{listener.getsockname()[1]}{access.root_path}"
     if access.token is not None:
         address += f"/?token={access.token}"
     print(f"Slotpaint is at {address} (Ctrl-C stops it)", flush=True)

@@ -10,7 +10,6 @@ from pydantic import BaseModel, StringConstraints
 from slotpaint.evaluation.votes import Votes
 from slotpaint.server.access import Access
 from slotpaint.server.fields import Body
-from slotpaint.server.problems import problem
 from slotpaint.server.replies import encoded
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12,32}$")]
@@ -55,8 +54,6 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
     @router.post("/votes", status_code=204)
     def vote(body: VoteBody) -> Response:
         """Say which side of a pair looks more real. `voter` is any random id that a browser keeps."""
-        if access.read_only:
-            return problem(403, "server: it is read-only, so no vote can be stored")
         votes.cast(body.study, body.pair, body.side, body.voter)
         return Response(status_code=204)
 

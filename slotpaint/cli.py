@@ -41,11 +41,16 @@ FRAME_HELP = (
 
 def _serve(args: argparse.Namespace) -> None:
     with long_lived():
+        from slotpaint.library.faiss_process import SHARED
+
+        # FAISS loads on another core while this one imports torch.
+        SHARED.start()
         from slotpaint.server.access import Access
         from slotpaint.server.run import serve
 
     folder = data_folder(args.data_dir)
-    access = Access(os.environ.get("SLOTPAINT_TOKEN") if args.token is None else args.token, args.read_only)
+    token = os.environ.get("SLOTPAINT_TOKEN") if args.token is None else args.token
+    access = Access(token, args.read_only, args.root_path, args.allow_frame)
     serve(folder, args.device, args.host, args.port, not args.no_browser, args.allow_host, args.allow_origin, access)
 
 
@@ -201,6 +206,8 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--no-browser", action="store_true", help="do not open the editor")
     serve.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name")
     serve.add_argument("--allow-origin", action="append", default=[], metavar="URL", help="let this site call the API")
+    serve.add_argument("--allow-frame", action="append", default=[], metavar="URL", help="let this site frame the page")
+    serve.add_argument("--root-path", default="", metavar="PATH", help="the sub-path that a proxy serves it under")
     serve.add_argument("--token", help="serve only those who give this secret (default: $SLOTPAINT_TOKEN, or anyone)")
     serve.add_argument("--read-only", action="store_true", help="refuse to keep, save, rename or delete anything")
     serve.set_defaults(run=_serve)
@@ -284,7 +291,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     decompose.add_argument("--at", metavar="X,Y", help="of a photograph's people, the one nearest to this point")
-    cutout = command("cutout", "write pictures as PNGs in which only one slot is opaque")
+    cutout = command("cutout", "write pictures in which only one slot is opaque")
     cutout.add_argument("--target", required=True, metavar="SELECTOR", help=SELECTOR_HELP)
     for reader in (replace, decompose, cutout):
         reader.add_argument("--frame", type=_frame, metavar="L,T,R,B", help=f"the pictures' {FRAME_HELP}")
@@ -293,8 +300,11 @@ def build_parser() -> argparse.ArgumentParser:
         drawer.add_argument("--donor-frame", type=_frame, metavar="L,T,R,B", help=f"the donor pictures' {FRAME_HELP}")
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
+    for writer in (replace, compose, complete, cutout):
+        writer.add_argument("--format", choices=("png", "jpg", "jpeg", "webp"), help="in a folder (default: png)")
+        writer.add_argument("--quality", type=int, default=95, help="a JPEG's or a WebP's, to 100 (default: 95)")
     for editor in (replace, compose, complete, decompose, cutout):
-        editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png for one picture")
+        editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png, .jpg or .webp")
         editor.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
         editor.set_defaults(run=_edit_files)
     return parser

@@ -10,6 +10,7 @@ from slotpaint.server.learning.jobs import Job, JobProgress, State
 from slotpaint.server.learning.kinds import Kind
 from slotpaint.server.learning.limits import Limits
 from slotpaint.server.learning.uploads import Upload
+from slotpaint.server.paths import public
 from slotpaint.verdict import Verdict
 
 MOST_MINUTES = 24 * 60
@@ -115,7 +116,7 @@ class JobInfo(BaseModel):
     @classmethod
     def of(cls, job: Job, progress: JobProgress, usable: bool) -> Self:
         idle = {} if job.state == "running" else {"stage": None, "total": None, "seconds_left": None}
-        sheet = f"/jobs/{job.id}/sheet.jpg?number={progress.sheets}" if progress.sheets else None
+        sheet = public(f"/jobs/{job.id}/sheet.jpg?number={progress.sheets}") if progress.sheets else None
         derived = {"usable": usable, "sheet": sheet, "skipped": len(progress.skipped)}
         return cls.model_validate(vars(progress) | vars(job) | idle | derived)
 

@@ -16,6 +16,7 @@ from starlette.types import Message, Scope
 
 from slotpaint.errors import InputError, TooLarge
 from slotpaint.server.learning.limits import LIMITS, check_room, in_units
+from slotpaint.server.paths import route_path
 
 STREAMED = re.compile(r"/uploads/[^/]+/files|/models/import")
 # Unpacking takes threads and processor time that editing needs.
@@ -30,7 +31,7 @@ class Received(NamedTuple):
 
 
 def is_streamed(scope: Scope) -> bool:
-    return bool(scope["method"] == "POST" and STREAMED.fullmatch(scope["path"]))
+    return bool(scope["method"] == "POST" and STREAMED.fullmatch(route_path(scope)))
 
 
 def multipart_schema(field: str, many: bool) -> dict[str, Any]:

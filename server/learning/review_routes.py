@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from slotpaint.imaging.pictures import jpeg_bytes
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.workshop import Workshop
+from slotpaint.server.paths import public
 from slotpaint.training.recipes.parts.review import Review
 
 
@@ -19,7 +20,7 @@ def review_routes(workshop: Workshop) -> APIRouter:
 
     def parts_of(model: str) -> bodies.Parts:
         review = review_of(model)
-        sheet = f"/models/{quote(model, safe='')}/parts/{{}}/sheet.jpg".format
+        sheet = public(f"/models/{quote(model, safe='')}/parts/{{}}/sheet.jpg").format
         parts = [
             bodies.PartInfo(name=name, area=area, can_split=can_split, sheet=sheet(quote(name, safe="")))
             for name, area, can_split in review.parts

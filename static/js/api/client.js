@@ -1,5 +1,6 @@
 // The server's public routes. Every failure is thrown as an ApiError with a message for the user.
 
+import { FROM_PAGE, address } from "./address.js";
 import { connection } from "./connection.js";
 
 // No response, or that of a proxy whose server gave none.
@@ -21,7 +22,7 @@ class ApiError extends Error {
 async function exchange(url, options, read) {
   let response;
   try {
-    response = await fetch(url, options);
+    response = await fetch(url, { ...options, headers: { ...options.headers, ...FROM_PAGE } });
     if (response.ok) return await read(response);
   } catch (error) {
     throw options.signal?.aborted ? error : new ApiError(NO_ANSWER, 0);
@@ -32,35 +33,34 @@ async function exchange(url, options, read) {
   throw new ApiError(message, response.status);
 }
 
-async function send(url, options, read) {
-  const reply = await connection.watch(exchange(url, options, read), options.body instanceof FormData);
-  if (options.method && options.method !== "GET" && KEPT.test(url)) connection.dispatchEvent(new Event("wrote"));
+const send = (url, options, read) => connection.watch(exchange(url, options, read), options.body instanceof FormData);
+
+export async function call(method, path, body, signal) {
+  const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const content = body instanceof FormData ? { body } : json;
+  const read = (response) => (response.status === 204 ? null : response.json());
+  const reply = await send(address(path), { method, signal, ...content }, read);
+  if (method !== "GET" && KEPT.test(path)) connection.dispatchEvent(new Event("wrote"));
   return reply;
 }
 
-export function call(method, url, body, signal) {
-  const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const content = body instanceof FormData ? { body } : json;
-  return send(url, { method, signal, ...content }, (response) => (response.status === 204 ? null : response.json()));
-}
-
-const get = (url, query) => call("GET", query ? `${url}?${new URLSearchParams(query)}` : url);
+const get = (path, query) => call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
 
 /** A function that posts a body to the route, and takes an AbortSignal too. */
-const post = (url) => (body, signal) => call("POST", url, body, signal);
+const post = (path) => (body, signal) => call("POST", path, body, signal);
 
-export const modelUrl = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
+export const modelPath = (...parts) => `/models/${parts.map(encodeURIComponent).join("/")}`;
 
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),
   models: async () => (await get("/models")).models,
-  setup: (model) => get(modelUrl(model, "setup")),
-  pictureUrl: (model, id) => modelUrl(model, "slots", id, "picture.jpg"),
-  concepts: (model) => get(modelUrl(model, "concepts")),
-  rename: (model, concept, label) => call("PATCH", modelUrl(model, "concepts", concept), { label }),
-  slots: (model, concept, query) => get(modelUrl(model, "concepts", concept, "slots"), query),
-  keep: (model, body) => call("POST", modelUrl(model, "slots"), body),
-  discard: (model, id) => call("DELETE", modelUrl(model, "slots", id)),
+  setup: (model) => get(modelPath(model, "setup")),
+  pictureUrl: (model, id) => address(modelPath(model, "slots", id, "picture.jpg")),
+  concepts: (model) => get(modelPath(model, "concepts")),
+  rename: (model, concept, label) => call("PATCH", modelPath(model, "concepts", concept), { label }),
+  slots: (model, concept, query) => get(modelPath(model, "concepts", concept, "slots"), query),
+  keep: (model, body) => call("POST", modelPath(model, "slots"), body),
+  discard: (model, id) => call("DELETE", modelPath(model, "slots", id)),
   similar: post("/similar"),
   suggest: post("/suggest"),
   open: post("/open"),
@@ -75,6 +75,7 @@ export const api = {
   prompts: async () => (await get("/prompts")).prompts,
   savePrompt: post("/prompts"),
   deletePrompt: (id) => call("DELETE", `/prompts/${encodeURIComponent(id)}`),
+  cellPicture: (cell) => api.file(address(`${cell}/picture`)),
   tellCell: (cell, body) => call("PUT", `${cell}/request`, body),
   votePair: (query) => get("/votes/pair", query),
   vote: post("/votes"),

@@ -4,6 +4,8 @@
 //
 // No request is ever given up, as a server that hangs may yet answer it.
 
+import { address } from "./address.js";
+
 const PROBE_AFTER_MS = 5000;
 const PROBE_MS = 4000;
 const RETRY_MS = 1500;
@@ -44,7 +46,7 @@ class Connection extends EventTarget {
   }
 
   async #probe() {
-    const answers = () => fetch("/health", { cache: "no-store", signal: AbortSignal.timeout(PROBE_MS) }).then(({ ok }) => ok, () => false);
+    const answers = () => fetch(address("/health"), { cache: "no-store", signal: AbortSignal.timeout(PROBE_MS) }).then(({ ok }) => ok, () => false);
     if (await answers()) return false;
     this.#away = true;
     this.#update();

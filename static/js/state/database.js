@@ -1,5 +1,7 @@
 // The browser's IndexedDB, as one store of records.
 
+import { ROOT } from "../api/address.js";
+
 const STORE = "work";
 
 /** The promise of an IndexedDB request's result. */
@@ -12,7 +14,8 @@ export const result = (request) =>
 /** The keys that are lists, and begin with these items. */
 export const under = (...items) => IDBKeyRange.bound(items, [...items, []]);
 
-let databaseName = "slotpaint";
+// Servers under different paths of one host have different models, so each has a database of its own.
+let databaseName = `slotpaint${ROOT}`;
 let database = null;
 
 /** Keeps this page's work apart from that of the origin's other pages. Call it before anything is loaded or saved. */

@@ -1,6 +1,7 @@
 // The ways a result leaves the editor: as a full-size PNG with its recipe, as a JPEG, or as code.
 
 import { toBlob } from "../api/base64.js";
+import { address } from "../api/address.js";
 import { api } from "../api/client.js";
 import { asCurl, asPython } from "../api/snippets.js";
 import { attempt, donorsOf, exportRequest, fullSize, notify, session, stemOf, workingCopy } from "../state/index.js";
@@ -48,7 +49,7 @@ async function copy(language, write) {
   const step = await session.settled();
   if (!step) return;
   const needsToken = "needsToken" in document.body.dataset;
-  const text = write(`${location.origin}/compose`, exportRequest(step, pasteable), needsToken);
+  const text = write(location.origin + address("/compose"), exportRequest(step, pasteable), needsToken);
   const note = `It ${needsToken ? "reads the token from SLOTPAINT_TOKEN, and " : ""}writes slotpaint.png.${sizeNote(step)}`;
   try {
     await navigator.clipboard.writeText(text);

@@ -1,5 +1,6 @@
 // The model picker. It shows each model's samples, which the server sends without loading the model.
 
+import { address } from "../api/address.js";
 import { attempt, editsParts, modelList, models, session, switchTo } from "../state/index.js";
 import { showDocument } from "./dialogs.js";
 import { button, byId, element, fill, lazyThumbnail, onClick, refill, setShown, setText, span } from "./elements.js";
@@ -7,7 +8,7 @@ import { button, byId, element, fill, lazyThumbnail, onClick, refill, setShown, 
 const PREVIEWS = 3;
 // More than this do not fit in the top bar.
 const IN_A_ROW = 7;
-const NO_SAMPLE = "/static/portrait.svg";
+const NO_SAMPLE = address("/static/portrait.svg");
 
 function previewsOf(model, count) {
   const urls = model.samples.length === 0 && editsParts(model) ? [NO_SAMPLE] : model.samples;

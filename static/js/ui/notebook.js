@@ -8,7 +8,7 @@ const { cell, picture } = document.body.dataset;
 
 /** Opens the notebook's picture. Returns false if there is none. */
 export async function openCellPicture(model) {
-  if (picture) await session.open(picture, () => api.file(`${cell}/picture`), model.name);
+  if (picture) await session.open(picture, () => api.cellPicture(cell), model.name);
   return Boolean(picture);
 }
 
