@@ -1,6 +1,7 @@
 """A data set on disk: uint8 arrays that are written once and then memory-mapped."""
 
 import json
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,16 @@ class Example:
     """For each part, whether this picture is what a prompt without that part should draw."""
 
 
+def mapped(file: Path, *shape: int) -> Tensor:
+    """Map a file of bytes as a tensor that must never be written to.
+
+    Linux reserves memory for the whole of a copy-on-write map, and so refuses one that is larger than the memory.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(np.memmap(file, np.uint8, "r", shape=shape))
+
+
 def _most_held_out(count: int, group_size: int) -> int:
     return min(MOST_HELD_OUT, max(1, count // 10 // group_size) * group_size)
 
@@ -62,12 +73,9 @@ class Dataset:
         self.has_relatives = self.relatives.numel() > 0
         self.absent = torch.tensor(index["absent"], dtype=torch.bool)
 
-        def mapped(name: str, *shape: int) -> Tensor:
-            return torch.from_numpy(np.memmap(folder / name, np.uint8, "c", shape=(count, *shape)))
-
-        self.small = mapped("small.bin", small, small, 3)
-        self.large = self.small if large == small else mapped("large.bin", large, large, 3)
-        self.labels = mapped("labels.bin", large, large) if self.parts else None
+        self.small = mapped(folder / "small.bin", count, small, small, 3)
+        self.large = self.small if large == small else mapped(folder / "large.bin", count, large, large, 3)
+        self.labels = mapped(folder / "labels.bin", count, large, large) if self.parts else None
 
     def images(self, rows: Tensor) -> Tensor:
         """Return pictures as the model reads them: (rows, 3, side, side) in [0, 1]."""

@@ -5,14 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.events import track
 from slotpaint.saving import whole_file
-from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.data.dataset import Dataset, mapped
 from slotpaint.training.losses import part_masks
 from slotpaint.training.recipes.compact.parts import find_parts, label, steadiness
 from slotpaint.training.recipes.compact.regions import CELLS, find_regions
@@ -87,7 +86,7 @@ def load_guide(folder: Path, data: Dataset, parts: int, colours: int, palette: S
     side = data.small.shape[1]
     rows = data.unrelated_rows(256)
     if labels is None:
-        labels = torch.from_numpy(np.memmap(folder / FOUND, np.uint8, "c", shape=(data.trained_on, side, side)))
+        labels = mapped(folder / FOUND, data.trained_on, side, side)
     owned = part_masks(F.interpolate(labels[rows, None], side, mode="nearest-exact")[:, 0], parts)
     shared = torch.tensor(palette) if palette else _share_palette(data.images(rows), owned, colours)
     return Guide(labels, shared, _nearness(owned))
