@@ -13,7 +13,7 @@ from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.folders import data_folder, model_folder, stored_name
-from slotpaint.imaging.files import pictures_in
+from slotpaint.imaging.files import training_pictures_in
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
 from slotpaint.library.cutouts.build import check_grouping, gather, write_index
 from slotpaint.library.cutouts.file import PICTURES
@@ -63,7 +63,7 @@ def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
 
 
 def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: int, device: torch.device) -> str:
-    if not (files := pictures_in(source)):
+    if not (files := training_pictures_in(source)):
         raise InputError("source", "a model for photographs needs a folder with pictures in it")
     checkpoint = read_checkpoint(folder)
     model = load_photo_model(folder, checkpoint, device)
@@ -105,7 +105,7 @@ def rebuild_library(
         check_grouping(by, rename or {})
         cutter = load_as(CutsOut, folder, checkpoint, pick_device(device))
         with sole_writer(rebuilt):
-            files = pictures_in(Path(source).expanduser())
+            files = training_pictures_in(Path(source).expanduser())
             keys = gather(cutter, load_segmenters(cutter), files, rebuilt / PICTURES, pictures)
             return write_index(rebuilt, keys, by, concepts, rename)
     held_out = held_out_keys(folder)

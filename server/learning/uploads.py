@@ -24,6 +24,7 @@ from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound, TooLarge
 from slotpaint.imaging.files import read_file
+from slotpaint.imaging.leftovers import is_hidden, leftovers
 from slotpaint.imaging.pictures import READABLE, SUFFIXES, on_white, opened
 from slotpaint.server.learning import archives
 from slotpaint.server.learning.limits import LIMITS, check_room, check_unpacking, in_units
@@ -37,7 +38,7 @@ LONGEST_NAME = 200
 PREVIEWS = 10
 PREVIEW_SIDE = 144
 # What operating systems leave in folders, besides hidden files.
-LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+LITTER = frozenset({"thumbs.db", "desktop.ini"})
 ARCHIVES = frozenset({".zip", ".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", ".xz"})
 
 
@@ -57,20 +58,21 @@ class _Candidate(NamedTuple):
     name: str
     size: int
     read: Callable[[], bytes]
-    damage: str | None = None
+    fault: str | None = None
+    """Why it is left out, if that is known already."""
 
     def objection(self) -> str | None:
         """Say why the file is left out, if that is plain without reading it."""
         suffix = PurePosixPath(self.name).suffix.lower()
-        if self.damage or suffix in ARCHIVES:
-            return self.damage or "only a zip is unpacked, and not one inside another"
+        if self.fault or suffix in ARCHIVES:
+            return self.fault or "only a zip is unpacked, and not one inside another"
         if suffix not in SUFFIXES:
             return f"its name is not that of a {READABLE} picture"
         return f"it is larger than {in_units(LIMITS.picture_bytes)}" if self.size > LIMITS.picture_bytes else None
 
     def is_litter(self) -> bool:
         parts = [part for part in self.name.lower().split("/") if part not in (".", "..")]
-        return any(part.startswith(".") or part in LITTER for part in parts)
+        return any(is_hidden(part) or part in LITTER for part in parts)
 
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
@@ -95,6 +97,14 @@ def _candidates(files: Sequence[Received]) -> Iterator[_Candidate]:
             continue
         for member in archives.files_of(archive):
             yield _Candidate(archives.name_of(member), member.file_size, partial(_unpacked, archive, member))
+
+
+def _leftovers(upload: Upload, candidates: Sequence[_Candidate]) -> dict[str, str]:
+    """Return the thumbnails and masks among all the names so far. A mask may be sent before its picture."""
+    names = [*upload.pictures.values(), *upload.skipped, *(candidate.name[-LONGEST_NAME:] for candidate in candidates)]
+    paths = {name: path for name in names if (path := PurePosixPath(name)).suffix.lower() in SUFFIXES}
+    reasons = leftovers(paths.values())
+    return {name: f"it is {reasons[path]}" for name, path in paths.items() if path in reasons}
 
 
 def _check_limits(upload: Upload, candidates: Sequence[_Candidate], folder: Path) -> None:
@@ -167,10 +177,20 @@ class Uploads:
         candidates = list(islice(wanted, LIMITS.files + 1))
         with FileLock(folder.with_name(".lock")):
             upload = self.find(id)
+            faults = _leftovers(upload, candidates)
+            candidates = [each._replace(fault=faults.get(each.name[-LONGEST_NAME:], each.fault)) for each in candidates]
+            withdrawn = [folder / stored for stored, name in upload.pictures.items() if name in faults]
+            for file in withdrawn:
+                name = upload.pictures.pop(file.name)
+                upload.skipped[name] = faults[name]
+                upload.size -= file.stat().st_size
             _check_limits(upload, candidates, folder)
             for candidate in candidates:
                 _store(upload, candidate, folder)
             self._save(upload)
+            for file in withdrawn:
+                if file.name not in upload.pictures:
+                    file.unlink()
         return upload
 
     def delete(self, id: str) -> None:

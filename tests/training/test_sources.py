@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 import slotpaint
-from slotpaint.training.data.dataset import write_dataset
+from slotpaint.training.data.dataset import mapped, write_dataset
 from slotpaint.training.data.sources import Wanted
 from slotpaint.training.find_source import find_source
 from slotpaint.training.recipes.compact.guide import load_guide, write_found_parts
@@ -102,3 +102,26 @@ def test_a_collage_is_the_true_swap_wherever_it_is_trusted(figure):
         behind = images[floor].where(labels[floor] == 2, images[sky, :, :1, :1])
         assert ((drawn - images[ball].where(labels[ball] == 1, behind)) * known).abs().max() < 1e-6
         assert known.mean() > 0.85 and allowed[1][labels[ball] == 1].all()
+
+
+def test_an_untidy_folder_gives_its_own_pictures_upright(tmp_path, figure):
+    folder, exif = tmp_path / "mine", Image.Exif()
+    exif[274] = 6
+    for number, name in enumerate(("mine/7.png", "mine/7-masklabel.png", "mine/@eaDir/7.png/T.png", "disk/8.png")):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        figure(number)[0].rotate(90).save(tmp_path / name, exif=exif)
+    figure(5)[0].save(folder / "9.heic")
+    (folder / "linked").symlink_to(tmp_path / "disk")
+    pictures = {example.name: example.picture for example in read(folder, tmp_path, fewest=1)}
+    assert pictures.keys() == {"7.png", "9.heic", "linked/8.png"}
+    assert pictures["linked/8.png"].tobytes() == figure(3)[0].tobytes()
+
+
+def test_data_that_is_larger_than_the_memory_is_mapped(tmp_path):
+    with (file := tmp_path / "sparse.bin").open("wb") as sparse:
+        sparse.seek(2**40 - 1)
+        sparse.write(b"\7")
+    try:
+        assert mapped(file, 2**30, 2**10)[torch.tensor([0, -1]), -1].tolist() == [0, 7]
+    finally:
+        file.unlink()

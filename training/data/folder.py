@@ -33,7 +33,7 @@ class Folder(Source):
 
     @cached_property
     def _files(self) -> list[Path]:
-        return [file for file in shuffled_pictures_in(self.path) if not (self._masks and self._masks.holds(file))]
+        return shuffled_pictures_in(self.path, self._masks.holds if self._masks else None)
 
     @staticmethod
     def _picture(file: Path) -> Image.Image | InputError:

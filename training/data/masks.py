@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.imaging.files import pictures_in
 from slotpaint.imaging.framing import Frame
-from slotpaint.imaging.pictures import DAMAGE, FORMATS, MAX_PIXELS
+from slotpaint.imaging.metadata import upright
+from slotpaint.imaging.pictures import opened
 from slotpaint.training.data.dataset import Example
 
 MOST_PARTS = 16
@@ -48,7 +49,7 @@ class Masks:
 
     def holds(self, file: Path) -> bool:
         """Return whether a file among the pictures is really one of the masks."""
-        return self._folder.is_relative_to(self._pictures) and file.is_relative_to(self._folder)
+        return not self._pictures.is_relative_to(self._folder) and file.parent.resolve().is_relative_to(self._folder)
 
     def read(self, picture: Path, shape: tuple[int, int], size: int) -> NDArray[np.int32]:
         """Return the values (size, size) of a picture's mask, framed as the picture is.
@@ -58,12 +59,10 @@ class Masks:
         if (file := self._files.get(self._stem(picture, self._pictures))) is None:
             raise InputError(str(picture), f"it has no mask in {self._folder}")
         try:
-            with Image.open(file, formats=FORMATS) as mask:
-                if mask.width * mask.height > MAX_PIXELS:
-                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-                values = _values(ImageOps.exif_transpose(mask))
-        except (*DAMAGE, Image.DecompressionBombError) as error:
-            raise InputError(str(file), f"this mask cannot be read ({error})") from error
+            with opened(file.read_bytes()) as mask:
+                values = _values(upright(mask))
+        except (InputError, OSError) as error:
+            raise InputError(str(file), f"this mask cannot be read ({getattr(error, 'cause', error)})") from error
         if abs(values.width * shape[1] / values.height / shape[0] - 1) > 0.05:
             raise InputError(str(file), "this mask has not the shape of its picture")
         return np.asarray(Frame.candidates(*values.size)[0].view(values, size, Image.Resampling.NEAREST))

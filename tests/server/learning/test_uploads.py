@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slotpaint.imaging.files import pictures_in
 from slotpaint.server.access import Access
 from slotpaint.server.learning import archives
 from slotpaint.server.learning.limits import LIMITS
@@ -42,6 +43,17 @@ def test_an_untidy_zip_gives_its_pictures_and_a_reason_for_each_other_file(idle,
     assert reasons.keys() == causes.keys() and all(cause in reasons[name] for name, cause in causes.items())
     assert {path.parent for path in data.parent.rglob("*.png")} == {data / "uploads" / upload / "My-toons"}
     assert idle.get(f"/uploads/{upload}/preview.jpg").content.startswith(b"\xff\xd8")
+
+
+def test_thumbnails_and_masks_are_skipped_in_whichever_batch_they_come(idle, data, sender, kit):
+    names = ["a/7-masklabel.png", "a/@eaDir/7.png/SYNOPHOTO_THUMB_M.png", "a/7.png", "a/8_mask.png"]
+    files = [(name, content) for name, (_, content) in zip(names, sender.drawings, strict=False)]
+    heic = kit.saved(kit.avatar(64), "HEIF")
+    upload = sender.upload(idle, files[:2])
+    info = sender.add(idle, upload, [*files[2:], ("a/8.HEIC", heic)]).json()
+    assert (info["pictures"], info["skipped"], info["bytes"]) == (2, 3, len(files[2][1] + heic))
+    assert sender.skipped(idle, f"/uploads/{upload}").keys() == {names[0], names[1], names[3]}
+    assert sorted(file.suffix for file in pictures_in(data / "uploads")) == [".heif", ".png"]
 
 
 def test_a_batch_that_is_sent_again_counts_once(idle, sender):

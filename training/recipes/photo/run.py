@@ -11,7 +11,7 @@ from torch import nn
 
 from slotpaint.errors import InputError
 from slotpaint.events import skip
-from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.files import pictures_in, read_file, training_pictures_in
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.settings import PhotoSettings
@@ -83,7 +83,7 @@ class PhotoRun:
 
     def _discover(self, labels: Path) -> None:
         source = self.plan.source
-        files = pictures_in(source)
+        files = training_pictures_in(source)
         count = self.plan.pictures or min(max(round(PICTURES_A_MINUTE * self.minutes), FEWEST_PICTURES), MOST_PICTURES)
         pictures: dict[Path, Pixels] = {}
         for row in np.random.default_rng(0).permutation(len(files)):

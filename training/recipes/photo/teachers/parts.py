@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.events import track
-from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.files import read_file, training_pictures_in
 from slotpaint.model.filters import blur, dilate, erode, floats, hull, levels, ramp, resize, touching
 from slotpaint.model.matting import matte
 from slotpaint.model.portraits import Floats, Pixels
@@ -107,7 +107,7 @@ def partial_masks(hair: Floats, landmarks: Floats, template: Floats) -> Floats:
 
 
 def main(pictures: Path, labels: Path, out: Path) -> None:
-    named = {file: file.relative_to(pictures).with_suffix(".npz") for file in pictures_in(pictures)}
+    named = {file: file.relative_to(pictures).with_suffix(".npz") for file in training_pictures_in(pictures)}
     template = mean_shape([np.load(file)["landmarks"] for file in sorted(labels.rglob("*.npz"))])
     sam = Sam()
     for file, name in track(named.items(), "Labelling"):
