@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocketClose
 
-from slotpaint.errors import RETRY_SECONDS, InputError, NotFound, TooLarge, Unavailable
+from slotpaint.errors import RETRY_SECONDS, InputError, InUse, NotFound, TooLarge, Unavailable
 
 MOST_REPORTED = 5
 POLICY_VIOLATION = 1008
@@ -43,6 +43,10 @@ def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(Unavailable)
     async def refuse_until_fetched(_: Request, error: Unavailable) -> Response:
         return problem(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
+
+    @app.exception_handler(InUse)
+    async def refuse_while_open(_: Request, error: InUse) -> Response:
+        return problem(409, f"server: a file could not be replaced or moved, as {error.strerror}")
 
     @app.exception_handler(RequestValidationError)
     async def refuse_shape(_: Request, error: RequestValidationError) -> Response:

@@ -35,6 +35,10 @@ class NotReady(Unavailable):
     """Something that a model needs is still being downloaded or prepared."""
 
 
+class InUse(PermissionError):
+    """Windows would not rename a file or a folder, as a program has it open."""
+
+
 class Cancelled(BaseException):
     """A job was cancelled. Like `KeyboardInterrupt`, it passes through code that handles failures."""
 

@@ -1,12 +1,48 @@
 """Write files and folders so that a kill or a full disk leaves the old one or the new one, whole."""
 
+import errno
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
+
+from slotpaint.errors import InUse
+
+# Windows's codes for "access is denied", "in use by another process" and "locked by another process".
+IN_USE = (5, 32, 33)
+PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1, 1, 1.5)
+STILL_OPEN = "another program has it open, or it is protected; close that program and try again"
+
+
+def move(old: Path, new: Path) -> None:
+    """Rename a folder, or a file over any other.
+
+    Windows refuses while a process has either open, or a file in the folder. Virus scanners, indexers and our own
+    readers soon let go, so this waits for up to five seconds.
+    """
+    for pause in (*PAUSES, None):
+        try:
+            (old.rename if old.is_dir() else old.replace)(new)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in IN_USE:
+                raise
+            if pause is None:
+                raise InUse(error.errno, STILL_OPEN, str(new if new.exists() else old)) from error
+            time.sleep(pause)
+
+
+def move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Rename several folders to names that are free. If one cannot be, the others get their names back."""
+    with ExitStack() as undoing:
+        for old, new in moves:
+            move(old, new)
+            undoing.callback(move, new, old)
+        undoing.pop_all()
 
 
 @contextmanager
@@ -18,9 +54,10 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        move(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_whole(files: Mapping[Path, bytes]) -> None:
@@ -55,7 +92,7 @@ def _finish(folder: Path) -> None:
     if previous.exists() and not folder.exists():
         # The writer may still be alive, and get there first.
         with suppress(OSError):
-            partial.rename(folder)
+            move(partial, folder)
 
 
 def recover_folders(parent: Path) -> None:
@@ -72,6 +109,8 @@ def whole_folder(folder: Path) -> Iterator[Path]:
     """
     partial, previous = _beside(folder)
     _finish(folder)
+    if previous.exists() and partial.exists() and not folder.exists():
+        raise InUse(errno.EACCES, STILL_OPEN, str(partial))
     # `previous` says that `partial` is whole, so it must be gone before another is begun.
     for stale in (previous, partial):
         if stale.is_symlink():
@@ -82,9 +121,9 @@ def whole_folder(folder: Path) -> Iterator[Path]:
     try:
         yield partial
         if folder.exists():
-            folder.rename(previous)
+            move(folder, previous)
         try:
-            partial.rename(folder)
+            move(partial, folder)
         except FileNotFoundError:
             if not folder.exists():
                 raise

@@ -11,6 +11,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folder, model_folders
 from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.saving import move, move_all
 from slotpaint.server.learning.jobs import Job
 from slotpaint.server.learning.kinds import kind_of
 from slotpaint.server.learning.limits import LIMITS
@@ -27,7 +28,8 @@ def _remove(folder: Path) -> None:
     if folder.is_symlink():
         folder.unlink()
     elif folder.exists():
-        shutil.rmtree(folder.rename(folder.with_name(f".{uuid4().hex}.deleted")), ignore_errors=True)
+        move(folder, deleted := folder.with_name(f".{uuid4().hex}.deleted"))
+        shutil.rmtree(deleted, ignore_errors=True)
 
 
 class Workshop:
@@ -152,7 +154,7 @@ class Workshop:
         """Move a model's folder into `models`, and return its name there."""
         with self.jobs.locked():
             name = self.free_name(name, former_name)
-            folder.rename(self.data_dir / "models" / name)
+            move(folder, self.data_dir / "models" / name)
         return name
 
     def rename(self, name: str, new: str) -> None:
@@ -164,9 +166,8 @@ class Workshop:
             job = self._idle_job(name)
             if new.casefold() != name.casefold() or checked_name(new) in model_folders(self.data_dir):
                 self.free_name(new)
-            for old, renamed in zip(self._folders(name), self._folders(new), strict=True):
-                if old.exists():
-                    old.rename(renamed)
+            pairs = zip(self._folders(name), self._folders(new), strict=True)
+            move_all([(old, renamed) for old, renamed in pairs if old.exists()])
             self.catalogue.work.rename_model(name, new)
             if job:
                 job.model = new
