@@ -11,6 +11,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from slotpaint.imaging.pictures import read_picture
+from slotpaint.imaging.profiles import DISPLAY_P3
+
 MARKUP = "<img src=x onerror=alert(1)> 髪"
 ORIENTATION, TURNED_LEFT = 0x0112, 6
 
@@ -89,6 +92,20 @@ def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor
         editor.send_file("drop", name, png)
     editor.expect_slot("hair", hair)
     expect(editor.page.locator("#news")).to_contain_text("Restored the prompt")
+
+
+def test_a_heic_opens_and_its_download_has_its_profile_and_resolution(editor):
+    exif = Image.Exif()
+    exif.update({282: 300, 283: 300})
+    heic = encoded(sample_image(editor), "HEIF", icc_profile=DISPLAY_P3, exif=exif.tobytes())
+    with editor.new_picture():
+        editor.choose_file("IMG_1.HEIC", heic)
+    editor.apply_tile(3)
+    name, png = editor.download()
+    written = Image.open(io.BytesIO(png))
+    assert (name, written.info["icc_profile"]) == ("IMG_1-slotpaint.png", DISPLAY_P3)
+    assert written.getpixel((0, 0)) == Image.open(io.BytesIO(heic)).getpixel((0, 0))
+    assert read_picture(png).info["dpi"] == pytest.approx((300, 300), abs=0.01)
 
 
 def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):

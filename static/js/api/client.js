@@ -69,6 +69,11 @@ export const api = {
   cutout: post("/cutout"),
   locate: post("/locate"),
   compose: post("/compose"),
+  /** The same picture as a file of that media type. */
+  composeFile: (body, type) => {
+    const headers = { "Content-Type": "application/json", Accept: type };
+    return send(address("/compose"), { method: "POST", headers, body: JSON.stringify(body) }, (response) => response.blob());
+  },
   complete: post("/complete"),
   shuffle: post("/shuffle"),
   compare: post("/compare"),

@@ -1,13 +1,11 @@
 // The ways a result leaves the editor: as a full-size PNG with its recipe, as a JPEG, or as code.
 
-import { toBlob } from "../api/base64.js";
 import { address } from "../api/address.js";
 import { api } from "../api/client.js";
 import { asCurl, asPython } from "../api/snippets.js";
 import { attempt, donorsOf, exportRequest, fullSize, notify, session, stemOf, workingCopy } from "../state/index.js";
 import { showText } from "./dialogs.js";
 import { byId, element, onClick } from "./elements.js";
-import { toJpeg } from "./images.js";
 
 // Terminals and editors choke on a paste of several megabytes.
 const LONGEST_PASTE = 1_000_000;
@@ -36,8 +34,9 @@ export const download = (button, make) =>
     }
   });
 
-const downloadResult = (button, extension, toFile) =>
-  download(button, async (step) => ({ name: `${stemOf(step)}-slotpaint.${extension}`, file: await toFile(await exported(step)) }));
+// The server writes the file, as a canvas would drop its colour profile and its resolution.
+const downloadResult = (button, extension, type) =>
+  download(button, async (step) => ({ name: `${stemOf(step)}-slotpaint.${extension}`, file: await api.composeFile(exportRequest(step), type) }));
 
 function sizeNote(step) {
   if (isLarge(step.source)) return " Your file is large, so the request holds a reduced copy as base.image.";
@@ -60,7 +59,7 @@ async function copy(language, write) {
   }
 }
 
-onClick("download", (event) => downloadResult(event.currentTarget, "png", toBlob));
-onClick("download-jpeg", (event) => downloadResult(event.currentTarget, "jpg", toJpeg));
+onClick("download", (event) => downloadResult(event.currentTarget, "png", "image/png"));
+onClick("download-jpeg", (event) => downloadResult(event.currentTarget, "jpg", "image/jpeg"));
 onClick("copy-curl", () => copy("curl", asCurl));
 onClick("copy-python", () => copy("Python", asPython));

@@ -5,7 +5,6 @@ import { clamp } from "../state/index.js";
 import { element } from "./elements.js";
 
 const SMALL = 320;
-const JPEG_QUALITY = 0.92;
 
 export const decode = (base64) => createImageBitmap(toBlob(base64));
 
@@ -27,18 +26,6 @@ export function drawn(image, { width, height }, crop = []) {
 
 /** A canvas with a copy of the image whose longer side is `side`. */
 export const scaled = (image, side) => drawn(image, fitted(image, side)).canvas;
-
-/** A picture as a JPEG file of its own size. What is transparent becomes white. */
-export async function toJpeg(base64) {
-  const image = await decode(base64);
-  const context = drawn(image, image);
-  context.globalCompositeOperation = "destination-over";
-  context.fillStyle = "#fff";
-  context.fillRect(0, 0, image.width, image.height);
-  const file = await new Promise((resolve) => context.canvas.toBlob(resolve, "image/jpeg", JPEG_QUALITY));
-  if (!file) throw new Error("It is too large for this browser to make a JPEG of. Download gives a PNG.");
-  return file;
-}
 
 /**
  * The square of an image that is `zoom` times as large as a box of fractions, or as much of it as there is, on a
