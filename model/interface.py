@@ -58,6 +58,10 @@ class Autoregressive(SlotModel):
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         """Prepare prompts (batch, slots, vector_size) for the transformer. `present` is false for their padding."""
 
+    def guess(self, condition: Condition) -> Tensor | None:
+        """Return the tokens (batch, tokens, digits) that decoding tries first. They change only its speed."""
+        return None if condition.bias is None else self.transformer.choose(condition.bias)
+
 
 @dataclass(frozen=True)
 class Prompt:

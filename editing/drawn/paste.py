@@ -5,13 +5,13 @@ their difference is the edit.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 from torch import Tensor
 
 from slotpaint.editing.brush import Marks
@@ -21,8 +21,7 @@ from slotpaint.editing.drawn.returning import put_back
 from slotpaint.imaging.masks import backdrop_of
 from slotpaint.imaging.pictures import on_white, to_image, to_tensor
 from slotpaint.model.interface import Canvas
-from slotpaint.model.nn.layers import neighbours
-from slotpaint.model.nn.resizing import WHOLE, enlarged, shrunk
+from slotpaint.model.nn.resizing import WHOLE, Box, shrunk
 
 # Differences are those of the channel that differs most, from 0 to 1. Lengths are in pixels of the model's output.
 CHANGED = 0.035
@@ -54,12 +53,25 @@ class Drawing:
         return self.masks[self.edited].sum(0, keepdim=True)
 
 
+def _enlarged(maps: Tensor, size: int, box: Box = WHOLE) -> Tensor:
+    """Enlarge square maps (bands, side, side) bilinearly, and return a box of them. Torch is several times slower."""
+    larger = np.empty((len(maps), size, size), np.float32)
+    for band, into in zip(maps.numpy(), larger, strict=True):
+        cv2.resize(band, (size, size), into)
+    return torch.from_numpy(larger[:, box[0], box[1]])
+
+
+def _pieces(region: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Number a region's connected pieces from 1."""
+    return np.asarray(cv2.connectedComponents(region.astype(np.uint8), connectivity=4)[1], np.int32)
+
+
 def _gap(a: Tensor, b: Tensor) -> NDArray[np.float32]:
-    return (a - b).abs().amax(0).numpy()
+    return (a - b).abs_().amax(0).numpy()
 
 
 def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Dilate a region by one pixel in all eight directions. SciPy's filters are slower."""
+    """Dilate a region by one pixel in all eight directions."""
     grown = region.copy()
     for turned in (grown, grown.T):
         turned[1:] |= turned[:-1]
@@ -70,7 +82,8 @@ def _grown(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
 @cache
 def _blur(side: int) -> Tensor:
     """Return the matrix (side, side) that applies a Gaussian blur along one axis."""
-    return torch.from_numpy(ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), side / 24, 0))
+    identity = np.eye(side, dtype=np.float32)
+    return torch.from_numpy(cv2.GaussianBlur(identity, (1, 0), side / 24, borderType=cv2.BORDER_REFLECT))
 
 
 def _drift(before: Drawing, after: Drawing) -> Tensor:
@@ -85,15 +98,15 @@ def _drift(before: Drawing, after: Drawing) -> Tensor:
 
 def _changed_region(before: Drawing, after: Drawing, least_change: float) -> NDArray[np.bool_]:
     """Return the edited slots' old and new pixels, and what else changed by more than chance, such as a reflection."""
-    gap = _gap(before.image, after.image - enlarged(_drift(before, after), after.image.shape[-1]))
-    edited = (enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
+    gap = _gap(before.image, after.image - _enlarged(_drift(before, after), after.image.shape[-1]))
+    edited = (_enlarged(before.edited_share().maximum(after.edited_share()), len(gap))[0] > 0.35).numpy()
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
     differs = _grown(~_grown(gap <= CHANGED))
-    pieces, count = ndimage.label(differs | edited)
-    wanted = np.bincount(pieces.ravel(), gap.ravel(), count + 1) > least_change * gap.size
+    pieces = _pieces(differs | edited)
+    wanted = np.bincount(pieces.ravel(), gap.ravel()) > least_change * gap.size
     wanted[pieces[edited]] = True
     wanted[0] = False
-    region: NDArray[np.bool_] = wanted[pieces]
+    region: NDArray[np.bool_] = wanted.take(pieces)
     return region
 
 
@@ -122,16 +135,16 @@ def _cut_out(painting: Tensor, reading: Reading, before: Drawing, after: Drawing
     alpha = to_tensor(reading.frame.view(reading.picture.getchannel("A"), before.masks.shape[-1]))
     kept = before.masks[~before.edited] * (reading.known() if reading.window else 1)
     was_clear = ((kept * alpha).sum((1, 2)) < 0.2 * kept.sum((1, 2))).float()
-    clear = enlarged(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
+    clear = _enlarged(torch.einsum("k,kyx->yx", was_clear, after.masks[~after.edited])[None], painting.shape[-1])
     # Masks are coarse, so along their edges the distance from white tells how much of a pixel is covered.
     reach = 2 * (painting.shape[-1] // before.masks.shape[-1]) + 1
     ink = (1 - painting).amax(0, keepdim=True)
-    most_ink = torch.from_numpy(ndimage.maximum_filter(ink.numpy(), (1, reach, reach)))
+    most_ink = torch.from_numpy(cv2.dilate(ink[0].numpy(), np.ones((reach, reach), np.uint8)))[None]
     by_ink = ((ink - 0.02) / (most_ink - 0.04).clamp_min(0.01)).clamp(0, 1)
     by_mask = (2 - 3 * clear).clamp(0, 1)
     covered = by_ink.where((most_ink > 0.08) & (clear > 0.1) & (clear < 0.98), by_mask)
     # A faint speck of the painting would become a solid one.
-    pieces, _ = ndimage.label(covered.numpy() > 0)
+    pieces = _pieces(covered[0].numpy() > 0)
     covered *= torch.from_numpy((np.bincount(pieces.ravel()) > reach**2)[pieces])
     return torch.cat([1 - (1 - painting) / covered.clamp_min(0.05), covered])
 
@@ -143,9 +156,17 @@ def _sharpened(painting: Tensor, zoom: float) -> Tensor:
     """
     if zoom <= 1:
         return painting
-    around = neighbours(painting, max(1, round(zoom / 2)))
-    steeper = torch.lerp(reduce(torch.add, around) / 4, painting, 1 + SHARPENING * min(zoom - 1, 1))
-    return steeper.clamp_(reduce(torch.minimum, around, painting), reduce(torch.maximum, around, painting))
+    step = max(1, round(zoom / 2))
+    gain = SHARPENING * min(zoom - 1, 1)
+    cross = np.zeros((2 * step + 1,) * 2, np.uint8)
+    cross[step, ::step] = cross[::step, step] = 1
+    kernel = cross * (-gain / 4)
+    kernel[step, step] = 1 + gain
+    sharpened = np.empty(painting.shape, np.float32)
+    for band, into in zip(painting.numpy(), sharpened, strict=True):
+        steeper = cv2.filter2D(band, -1, kernel, borderType=cv2.BORDER_REPLICATE)
+        cv2.min(cv2.max(steeper, cv2.erode(band, cross)), cv2.dilate(band, cross), into)
+    return torch.from_numpy(sharpened)
 
 
 def _extent(region: NDArray[np.bool_], margin: int, size: int) -> slice:
@@ -169,7 +190,7 @@ def paste(
         return reading.picture.copy()
     correction = _colour_error(reading.view, after, region)
     # Strands of the old part that the model never drew would be left behind as a ghost.
-    left_over = _gap(reading.view, after.image + enlarged(correction, len(region))) > LEFT_OVER
+    left_over = _gap(reading.view, after.image + _enlarged(correction, len(region))) > LEFT_OVER
     for _ in range(LEFT_OVER_REACH):
         region |= _grown(region) & left_over
     weight = np.zeros(region.shape, np.float32)
@@ -177,7 +198,7 @@ def paste(
         region = _grown(region)
         weight += region / np.float32(FEATHER)
     if marks:
-        weight *= 1 - marks.erased * (1 - enlarged(after.edited_share(), len(weight))[0].numpy()).clip(0, 1)
+        weight *= 1 - marks.erased * (1 - _enlarged(after.edited_share(), len(weight))[0].numpy()).clip(0, 1)
 
     size = min(max(reading.frame.side, len(region)), LARGEST_PAINTING)
     cut_out = reading.picture.mode == "RGBA"
@@ -185,9 +206,9 @@ def paste(
     rows = _extent(region, margin, size)
     columns = _extent(region.T, margin, size)
     box = rows, columns
-    painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + enlarged(correction, size, box)).clamp_(0, 1)
+    painting = (_sharpened(canvas(size, box).cpu(), size / len(region)) + _enlarged(correction, size, box)).clamp_(0, 1)
     if reading.is_tinted and after.coloured is not None:
-        share = enlarged(after.masks[after.coloured].sum(0, keepdim=True), size, box)
+        share = _enlarged(after.masks[after.coloured].sum(0, keepdim=True), size, box)
         painting = torch.lerp(greyed(painting), painting, (4 * share - 0.4).clamp(0, 1))
     if cut_out:
         painting = _cut_out(painting, reading, before, after)

@@ -134,8 +134,8 @@ class Batch(Generic[Label]):
         self._present[rows, :length] = condition.present
         self._offsets[rows] = condition.offsets
         self._tokens[rows] = self.model.settings.levels
-        if condition.bias is not None:
-            self._tokens[rows, 1:] = self.model.transformer.choose(condition.bias)
+        if (guess := self.model.guess(condition)) is not None:
+            self._tokens[rows, 1:] = guess
         for row, prompt in enumerate(prompts, first):
             if prompt.guess is not None:
                 self._tokens[row, 1:] = prompt.guess
@@ -194,7 +194,8 @@ class Batch(Generic[Label]):
         rows = len(self._rows)
         total = self.model.settings.tokens
         before = [row.done for row in self._rows]
-        width = min(self._fixed_width or self._window.width(rows), total - min(before))
+        left = total - min(before)
+        width = min(self._fixed_width, left) if self._fixed_width else self._window.width(rows, left)
         if self._bias is not None:
             self._extend_biases(self._bias)
             width = min(width, self._block)

@@ -6,6 +6,8 @@ import math
 WIDEST = 160
 # After this many passes of width 1, guessing is tried again.
 PROBE_EVERY = 48
+# Wide passes are multiples of this, as a processor compiles its kernels anew for each shape.
+GRAIN = 16
 
 
 class Window:
@@ -16,13 +18,14 @@ class Window:
         """The running mean of how many of a row's guesses are right in a pass."""
         self._plain_passes = 0
 
-    def width(self, rows: int) -> int:
-        """Return how many positions the next pass should run, for a batch of `rows`."""
+    def width(self, rows: int, left: float = math.inf) -> int:
+        """Return how many positions the next pass should run, for a batch of `rows` that has this many `left`."""
         if self._plain_passes >= PROBE_EVERY:
             self.reach = 0.3
             self._plain_passes = 0
         # Where long runs of guesses hold, a wrong one barely disturbs those after it, so far guesses pay too.
-        return 1 + round(min(self.reach * (4 + self.reach / 2), WIDEST / math.sqrt(rows)))
+        width = 1 + round(min(self.reach * (4 + self.reach / 2), WIDEST / math.sqrt(rows), left - 1))
+        return width if width <= GRAIN else GRAIN * math.ceil(width / GRAIN)
 
     def record(self, width: int, held: float) -> None:
         """Record that in a pass of `width`, a mean of `held` guesses a row were right."""

@@ -9,12 +9,37 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from slotpaint.model.devices import has_onednn
+
 Layer = TypeVar("Layer", bound=nn.Module)
+# Below this many multiplications, calling oneDNN costs more than it saves.
+LEAST_FOR_ONEDNN = 2**21
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Do as `F.linear` does. Inference in float32 goes to oneDNN, which is twice as fast as MKL on AMD's processors."""
+    if (
+        x.numel() * weight.shape[0] >= LEAST_FOR_ONEDNN
+        and has_onednn(x.device)
+        and torch.is_inference_mode_enabled()
+        and not torch.is_autocast_enabled("cpu")
+        and x.dtype == torch.float32
+    ):
+        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+        return product
+    return F.linear(x, weight, bias)
+
+
+class Linear(nn.Linear):
+    """A layer that runs `linear`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
 
 
 def mlp(*widths: int) -> nn.Sequential:
     """Return linear layers of these widths, with a ReLU between each two."""
-    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU(inplace=True))]
+    layers = [layer for a, b in pairwise(widths) for layer in (Linear(a, b), nn.ReLU(inplace=True))]
     return nn.Sequential(*layers[:-1])
 
 
@@ -48,8 +73,8 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Functions are called in place of the layers, whose overhead is much of a small decoding pass's time.
-        hidden = F.linear(layer_norm(x, self.norm), self.up.weight, self.up.bias)
-        change = F.linear(F.relu(hidden, inplace=not hidden.requires_grad), self.down.weight, self.down.bias)
+        hidden = linear(layer_norm(x, self.norm), self.up.weight, self.up.bias)
+        change = linear(F.relu(hidden, inplace=not hidden.requires_grad), self.down.weight, self.down.bias)
         return x + dropout(change, self.dropout * self.training)
 
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, mlp, position_table
+from slotpaint.model.nn.layers import FeedForward, Linear, cell_centres, full_precision, mlp, position_table
 from slotpaint.model.settings import TokenSettings
 
 FEATURE_WIDTH = 128
@@ -17,8 +17,8 @@ class SlotAttention(nn.Module):
     def __init__(self, width: int, heads: int, mlp_width: int, output: bool = False) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
-        self.output = nn.Linear(width, width, bias=False) if output else nn.Identity()
+        self.query = nn.Sequential(nn.LayerNorm(width), Linear(width, width, bias=False))
+        self.output = Linear(width, width, bias=False) if output else nn.Identity()
         self.gru = nn.GRUCell(width, width)
         self.mlp = FeedForward(width, mlp_width)
 
@@ -43,7 +43,7 @@ class TokenSlotEncoder(nn.Module):
         slot_width = settings.slot_width
         self.iterations = settings.iterations
         self.features = nn.Sequential(nn.LayerNorm(width), mlp(width, width, width), nn.LayerNorm(width))
-        self.keys_values = nn.Linear(width, 2 * slot_width, bias=False)
+        self.keys_values = Linear(width, 2 * slot_width, bias=False)
         self.mean = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
         self.log_spread = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, 1, slot_width)))
         self.attention = SlotAttention(slot_width, settings.slot_heads, mlp_width, output)
@@ -83,7 +83,7 @@ class SlotEncoder(nn.Module):
             FeedForward(FEATURE_WIDTH, 2 * FEATURE_WIDTH),
             FeedForward(FEATURE_WIDTH, FEATURE_WIDTH),
             nn.LayerNorm(FEATURE_WIDTH),
-            nn.Linear(FEATURE_WIDTH, 2 * settings.slot_width, bias=False),
+            Linear(FEATURE_WIDTH, 2 * settings.slot_width, bias=False),
         )
         self.start = nn.Parameter(torch.randn(settings.slots, settings.slot_width))
         self.attention = SlotAttention(settings.slot_width, settings.slot_heads, 2 * settings.slot_width)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from slotpaint.model.nn.layers import FeedForward, dropout, full_precision, layer_norm, position_table
+from slotpaint.model.nn.layers import FeedForward, dropout, full_precision, layer_norm, linear, position_table
 from slotpaint.model.settings import TokenSettings
 
 
@@ -38,6 +38,8 @@ class Condition:
     """(batch, tokens, width): added to the input at each position."""
     bias: Tensor | None = None
     """(batch, tokens, *output_shape): added to the output at each position."""
+    sketch: Tensor | None = None
+    """(batch, tokens, ...): a rough picture, from which the model guesses its tokens."""
 
 
 class Cache(NamedTuple):
@@ -98,10 +100,10 @@ class Block(nn.Module):
         norm, project = self.own_in
 
         normalised = layer_norm(x, norm)
-        qkv = F.linear(normalised, project.weight).view(batch, window, 3, self.heads, -1)
+        qkv = linear(normalised, project.weight).view(batch, window, 3, self.heads, -1)
         attended = _self_attention(qkv, cache, attention_dropout).transpose(1, 2).flatten(2)
         residual = normalised if self.normalised_residual else x
-        x = residual + dropout(F.linear(attended, self.own_out.weight), residual_dropout)
+        x = residual + dropout(linear(attended, self.own_out.weight), residual_dropout)
 
         keys, values = slots.flatten(2, 3).unbind(1)
         scores = torch.bmm(keys, layer_norm(x, self.cross_in[0]).mT).view(batch, -1, self.heads * window) + padding

@@ -59,15 +59,26 @@ def uncached(model, prompt):
     return tokens[0]
 
 
+@torch.inference_mode()
+def assert_same(model, some, ours, theirs):
+    """Two decodings may part only where two logits tie to within rounding, which a random model's sometimes do."""
+    for prompt, a, b in zip(some, ours, theirs, strict=True):
+        if not torch.equal(a, b):
+            at = (a != b).any(-1).nonzero()[0, 0]
+            logits = model.transformer(condition_on(model, [prompt]), a[None])[0]
+            outputs = (logits + torch.cat(list(bias_blocks(model, prompt, 0 * logits))))[at]
+            assert (outputs.gather(1, a[at, :, None]) - outputs.gather(1, b[at, :, None])).abs().max() < 2e-6
+
+
 @given(prompt=prompts(), window=WINDOWS)
 def test_cached_equals_uncached(untrained, prompt, window):
-    assert torch.equal(decode(untrained, [prompt], window)[0], uncached(untrained, prompt))
+    assert_same(untrained, [prompt], decode(untrained, [prompt], window), [uncached(untrained, prompt)])
 
 
 @given(batch=st.lists(prompts(), min_size=2, max_size=5), window=WINDOWS)
 def test_batched_equals_alone(untrained, batch, window):
     alone = torch.cat([decode(untrained, [prompt], 1) for prompt in batch])
-    assert torch.equal(decode(untrained, batch, window), alone)
+    assert_same(untrained, batch, decode(untrained, batch, window), alone)
 
 
 def test_shipped_model_decodes_alike_cached_batched_and_uncached(studio, shipped_prompts):
@@ -126,7 +137,7 @@ def passes(batch, prompt):
 def test_a_guess_changes_only_the_number_of_passes(untrained, prompt, seed):
     [truth] = decode(untrained, [prompt], 1)
     wrong = torch.randint(4, truth.shape, generator=torch.Generator().manual_seed(seed))
-    assert torch.equal(decode(untrained, [replace(prompt, guess=wrong)])[0], truth)
+    assert_same(untrained, [prompt], decode(untrained, [replace(prompt, guess=wrong)]), [truth])
     assert passes(Batch(untrained, 1, 16), replace(prompt, guess=truth)) == 1
 
 
@@ -148,7 +159,7 @@ def test_passes_of_fixed_shapes_give_the_same_tokens(untrained, batch):
     """What CUDA records, run eagerly. The second round finds the first's rows left over."""
     fixed = GraphedBatch(untrained, 6, torch.float32, record=lambda work: (work(), work)[1])
     for some in (batch, batch[::-2]):
-        assert torch.equal(fixed.decode(some, range(len(some))), decode(untrained, some, 1))
+        assert_same(untrained, some, fixed.decode(some, range(len(some))), decode(untrained, some, 1))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])

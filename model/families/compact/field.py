@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.compact.settings import CompactSettings
-from slotpaint.model.nn.layers import FeedForward, cell_centres, full_precision, mlp, position_table, zeroed
+from slotpaint.model.nn.layers import FeedForward, Linear, cell_centres, full_precision, mlp, position_table, zeroed
 
 CODE_WIDTH = 128
 OCTAVES = 4
@@ -41,21 +41,21 @@ class Field(nn.Module):
         width = settings.field_width
         pixels = settings.patch**2
         self.code = nn.Sequential(
-            nn.Linear(settings.vector_size, CODE_WIDTH),
+            Linear(settings.vector_size, CODE_WIDTH),
             FeedForward(CODE_WIDTH, 3 * CODE_WIDTH),
             nn.LayerNorm(CODE_WIDTH),
         )
-        self.everywhere = nn.Linear(CODE_WIDTH, width)
+        self.everywhere = Linear(CODE_WIDTH, width)
         # Weights of its own for each patch: the cheapest way to remember shapes that have a usual place.
-        self.local = nn.Linear(CODE_WIDTH, settings.tokens * settings.field_rank)
-        self.lift = nn.Linear(settings.field_rank + 4 * OCTAVES, width, bias=False)
+        self.local = Linear(CODE_WIDTH, settings.tokens * settings.field_rank)
+        self.lift = Linear(settings.field_rank + 4 * OCTAVES, width, bias=False)
         self.position = position_table(settings.tokens, width)
         self.mlp = mlp(width, width, width)
-        self.alpha = nn.Linear(width, pixels)
-        self.shade = zeroed(nn.Linear(width, pixels))
-        self.texture = zeroed(nn.Linear(width, 3 * pixels))
-        self.colour = zeroed(nn.Linear(CODE_WIDTH, 3))
-        self.summary = nn.Linear(width + 3 * pixels, settings.width)
+        self.alpha = Linear(width, pixels)
+        self.shade = zeroed(Linear(width, pixels))
+        self.texture = zeroed(Linear(width, 3 * pixels))
+        self.colour = zeroed(Linear(CODE_WIDTH, 3))
+        self.summary = Linear(width + 3 * pixels, settings.width)
         self.register_buffer("grid", cell_centres(settings.side), persistent=False)
         self.register_buffer("frequencies", torch.pi / 2 * 2.0 ** torch.arange(OCTAVES), persistent=False)
 

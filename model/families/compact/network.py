@@ -1,5 +1,6 @@
 """The compact model: a tokenizer, a slot encoder, a slot field, a transformer and a painter."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -20,7 +21,7 @@ from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 class CompactSlate(Slate, Completable):
     """SLATE for flat drawings, whose transformer is guided by a slot field.
 
-    It has no `first_guess`: with blank tokens a pass reads the slot field alone, which guesses better.
+    It has no `first_guess`: the tokens of the field's sketch are a better one than the edited picture's.
     """
 
     settings: CompactSettings
@@ -85,4 +86,8 @@ class CompactSlate(Slate, Completable):
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         slots, present = self._with_blanks(slots, present)
         layers = self.field(slots, present)
-        return self.transformer.condition(layers.code, present, layers.summary)
+        return replace(self.transformer.condition(layers.code, present, layers.summary), sketch=layers.sketch)
+
+    def guess(self, condition: Condition) -> Tensor:
+        assert condition.sketch is not None
+        return self.tokenizer.of_patches(2 * condition.sketch).round()

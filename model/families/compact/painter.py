@@ -6,6 +6,7 @@ is learned apart from colour, and an edge stays sharp however far the maps are e
 """
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 
 import torch
@@ -14,36 +15,47 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from slotpaint.model.families.compact.settings import CompactSettings
-from slotpaint.model.nn.layers import FeedForward, from_patches, full_precision, mlp, neighbours, position_table
+from slotpaint.model.nn.layers import FeedForward, Linear, from_patches, full_precision, mlp, neighbours, position_table
 from slotpaint.model.nn.resizing import Box, linear_weights
 
 # Edges need large logits, which plain weights would take many steps to reach.
 LOGIT_GAIN = 3.0
-# A picture is mixed this many rows at a time.
+# A picture is mixed this many rows or columns at a time.
 STRIP = 32
 # Colours that differ by no more than this count as one.
 FLAT = 0.05
 
 
+def _strips(span: slice, side: int, size: int, device: torch.device) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Split a span of `size` pixels into strips. Yield each, the few of `side` cells that it lies between, and their
+    weights (cells, pixels)."""
+    weights = linear_weights(side, size, device)
+    pixels = range(size)[span]
+    for start in range(0, len(pixels), STRIP):
+        strip = pixels[start : start + STRIP]
+        near = slice(max(strip.start * side // size - 1, 0), strip.stop * side // size + 2)
+        yield slice(start, start + STRIP), near, weights[near, strip.start : strip.stop]
+
+
 def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
     """Paint a box (3, rows, columns) of a picture at `size`, from its palette (colours, 3) and their logits."""
-    weights = linear_weights(logits.shape[-1], size, logits.device)
-    wide = (logits / math.log(2)).transpose(0, 1).contiguous() @ weights[:, box[1]]
-    rows = range(size)[box[0]]
-    picture = logits.new_empty(3, len(rows), wide.shape[-1])
-    scale = logits.shape[-1] / size
+    colours, side, _ = logits.shape
+    height, width = (len(range(size)[span]) for span in box)
+    cells = (logits / math.log(2)).transpose(0, 1).flatten(0, 1)
+    wide = logits.new_empty(side * colours, width)
+    for columns, near, weights in _strips(box[1], side, size, logits.device):
+        wide[:, columns].addmm_(cells[:, near], weights, beta=0)
+    wide = wide.view(side, -1)
     # A fourth band of ones adds up the softmax's denominator.
     inks = F.pad(palette, (0, 1), value=1.0).T
-    # In strips, each from the few rows that it lies between: whole enlarged maps fall out of the processor's cache.
-    for start in range(0, len(rows), STRIP):
-        top = rows[start]
-        bottom = rows[start : start + STRIP].stop
-        near = slice(max(int(top * scale) - 1, 0), int(bottom * scale) + 2)
-        strip = (weights[near, top:bottom].T @ wide[near].flatten(1)).view(bottom - top, *wide.shape[1:])
+    sums = logits.new_empty(height, 4, width)
+    # Whole enlarged maps would fall out of the processor's cache.
+    for rows, near, weights in _strips(box[0], side, size, logits.device):
+        strip = (weights.T @ wide[near]).view(-1, colours, width)
         # The floor keeps out denormal numbers.
-        sums = (inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()).transpose(0, 1)
-        picture[:, start : start + STRIP] = sums[:3] / sums[3]
-    return picture.clamp_(0, 1)
+        sums[rows] = inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()
+    bands = sums.transpose(0, 1)
+    return bands[:3].contiguous().div_(bands[3]).clamp_(0, 1)
 
 
 def without_specks(palette: Tensor, logits: Tensor) -> Tensor:
@@ -89,8 +101,8 @@ class Painter(nn.Module):
         self.position = position_table(settings.tokens, width)
         mixers = (Mixer(settings.side, width) for _ in range(settings.painter_depth))
         self.mixers = nn.Sequential(*mixers, nn.LayerNorm(width))
-        self.shapes = nn.Linear(width, colours * self.patch**2)
-        self.look = nn.Linear(width, colours)
+        self.shapes = Linear(width, colours * self.patch**2)
+        self.look = Linear(width, colours)
         self.look_position = position_table(settings.tokens, colours)
         self.tint = mlp(width, width, 3)
         self.base = nn.Parameter(torch.rand(colours, 3))

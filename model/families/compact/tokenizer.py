@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.families.compact.settings import CompactSettings
-from slotpaint.model.nn.layers import FeedForward, position_table, to_patches
+from slotpaint.model.nn.layers import FeedForward, Linear, position_table, to_patches
 
 WIDTH = 128
 
@@ -16,13 +16,17 @@ class Tokenizer(nn.Module):
         super().__init__()
         self.patch = settings.patch
         self.levels = settings.levels
-        self.embed = nn.Linear(3 * settings.patch**2, WIDTH)
+        self.embed = Linear(3 * settings.patch**2, WIDTH)
         self.position = position_table(settings.tokens, WIDTH)
         self.mlp = FeedForward(WIDTH, WIDTH)
-        self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, settings.digits))
+        self.head = nn.Sequential(nn.LayerNorm(WIDTH), Linear(WIDTH, settings.digits))
 
     def forward(self, images: Tensor) -> Tensor:
         """Map (batch, 3, side, side) to unrounded digits (batch, tokens, digits) in [0, levels - 1]."""
-        hidden = F.relu(self.embed(to_patches(images * 2 - 1, self.patch)) + self.position)
+        return self.of_patches(to_patches(images * 2 - 1, self.patch))
+
+    def of_patches(self, patches: Tensor) -> Tensor:
+        """Do the same for patches (batch, tokens, 3 * patch²) in [-1, 1]."""
+        hidden = F.relu(self.embed(patches) + self.position)
         code: Tensor = self.head(self.mlp(hidden))
         return (code.float().tanh() + 1) * (self.levels - 1) / 2
