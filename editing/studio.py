@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.editing.adjustments import no_effect
@@ -19,7 +20,7 @@ from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, 
 from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.framing import Bounds, Point
-from slotpaint.imaging.inputs import Picture, as_framed_pictures, as_picture, with_frame
+from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.model.checkpoint import read_checkpoint
@@ -216,10 +217,19 @@ class Studio(ABC):
 
     def select(self, image: Picture, target: Selector | str) -> Result:
         """Return the slots that the target picks, with their masks."""
-        return replace(self.cutout(image, target), image=as_picture(image))
+        return self._selected(image, target)[0]
 
     def cutout(self, image: Picture, target: Selector | str) -> Result:
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""
+        selected, masks = self._selected(image, target)
+        # A model's masks have soft edges and faint stains, which a cut-out should not.
+        opacity = ((np.sum(masks, 0, np.float32) / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)
+        if strokes := plain_selector(target).strokes:
+            opacity = marks_of(strokes, opacity.shape).applied(opacity)
+        return replace(selected, image=only_where(selected.image, (255 * opacity).round().astype(np.uint8)))
+
+    def _selected(self, image: Picture, target: Selector | str) -> tuple[Result, list[NDArray[np.uint8]]]:
+        """Return the picture with the slots that the target picks, and their masks at its size."""
         with within("target"):
             selector = plain_selector(target)
         opened = self._open_at(image, selector.at)
@@ -236,13 +246,8 @@ class Studio(ABC):
                 chosen = [index for index, slot in enumerate(opened.slots) if slot.concept in concepts]
             if not chosen:
                 raise InputError("concept", NO_SUCH_SLOT)
-        # A model's masks have soft edges and faint stains, which a cut-out should not.
-        opacity = ((np.sum([masks[index] for index in chosen], 0, np.float32) / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)
-        if selector.strokes:
-            opacity = marks_of(selector.strokes, opacity.shape).applied(opacity)
-        picture = only_where(opened.image, (255 * opacity).round().astype(np.uint8))
         slots = [replace(opened.slots[index], strokes=selector.strokes) for index in chosen]
-        return replace(opened, image=picture, slots=slots)
+        return replace(opened, slots=slots), [masks[index] for index in chosen]
 
     def _open_at(self, image: Picture, at: Point | None) -> Result:
         """Open a picture, and let a selector's point choose among its people if the model tells them apart."""

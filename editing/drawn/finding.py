@@ -6,6 +6,7 @@ have those pictures' edges are aligned, step by step, with what the model makes 
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,9 +17,10 @@ from torch import Tensor
 from slotpaint.editing.drawn.fitting import Fitter
 from slotpaint.editing.drawn.greys import is_grey, tinted
 from slotpaint.editing.drawn.reading import Reading, read_all, read_in
+from slotpaint.editing.drawn.remembering import Remembered
 from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
 from slotpaint.imaging.framing import Bounds, Frame
-from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.imaging.pictures import digest, on_white, shrink
 from slotpaint.imaging.windows import Window, find_windows, inscribed_window
 from slotpaint.library.concepts import Library
 from slotpaint.model.decoding.batch import decode
@@ -41,6 +43,9 @@ SEARCHED_SIDE = 768
 STARTS = 3
 ALIGNED_STARTS = 2
 SNAP = 0.007
+# This many readings are kept, at about a megabyte each. They are kept without their pictures, which may be huge.
+REMEMBERED = 16
+NO_PICTURE = Image.new("RGB", (0, 0))
 
 
 def _unexplained(reading: Reading) -> float:
@@ -54,6 +59,7 @@ class Finder:
         self._model = model
         self._stored = library.stored
         self._limit = limit
+        self._readings = Remembered[Reading](REMEMBERED)
 
     @cached_property
     def _examples(self) -> Tensor:
@@ -70,7 +76,15 @@ class Finder:
         return edge_template(list(self._examples.permute(0, 2, 3, 1).contiguous().numpy()))
 
     def read(self, picture: Image.Image, box: Bounds | None = None) -> Reading:
-        """Encode a standardised picture in the frame around `box`, or else in the one that is found."""
+        """Encode a standardised picture in the frame around `box`, or else in the one that is found.
+
+        A picture that was read lately is not read again.
+        """
+        key = digest(picture), box and tuple(box)
+        kept = self._readings.get(key, lambda: replace(self._read(picture, box), picture=NO_PICTURE))
+        return replace(kept, picture=picture)
+
+    def _read(self, picture: Image.Image, box: Bounds | None) -> Reading:
         if box is None:
             return self.improved(read_all(self._model, [picture])[0])
         return self.finished(read_in(self._model, picture, Frame.around(box, *picture.size)))

@@ -62,6 +62,7 @@ class DrawnResolver(Resolver[Slot]):
         self._library = library
         self._finder = finder or Finder(model, library.built_in, checkpoint.misfit_limit)
         self._suggest = suggest
+        self._concepts: dict[tuple[float, ...], str] = {}
         self.suggested_model: str | None = None
         self.tinted: set[tuple[float, ...]] = set()
         """The vectors that this request has read from grey pictures."""
@@ -90,7 +91,10 @@ class DrawnResolver(Resolver[Slot]):
         return [self._slot(vector) for vector in reading.vectors]
 
     def _slot(self, vector: Tensor, id: str | None = None) -> Slot:
-        return Slot(vector.tolist(), self._library.built_in.concept_of(vector), id, self._checkpoint.fingerprint)
+        numbers = vector.tolist()
+        if (key := tuple(numbers)) not in self._concepts:
+            self._concepts[key] = self._library.built_in.concept_of(vector)
+        return Slot(numbers, self._concepts[key], id, self._checkpoint.fingerprint)
 
     def select(self, reading: Reading, selector: Selector | str) -> list[int]:
         """Return the indices of the slots that a selector picks. A concept that the picture lacks gives none."""
