@@ -4,8 +4,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from slotpaint.model.filters import band_sum, blur, erode, fill, level_fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
@@ -80,7 +80,7 @@ def detail_offsets(colours: Floats, shares: Floats, known: Floats, wanted: Float
     ends = starts[..., None] + SHIFTS @ (sources.shape[1], 1)
     usable = sources.take(ends) == parts[box][..., None]
     misfit = np.sqrt(band_sum(np.square(keys.take(ends, 0) - queries[box][:, :, None])))
-    costs = ndimage.uniform_filter(np.where(usable, misfit.clip(max=0.3), np.float32(NO_SOURCE)), (5, 5, 1))
+    costs = scipy.ndimage.uniform_filter(np.where(usable, misfit.clip(max=0.3), np.float32(NO_SOURCE)), (5, 5, 1))
     best = (costs + ~usable + 0.001 * np.hypot(*SHIFTS.T)).argmin(-1)[..., None]
     has_source = np.take_along_axis(usable, best, -1)[..., 0]
     offsets[box] = BLOCK * SHIFTS[best[..., 0], ::-1]

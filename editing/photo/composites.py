@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
@@ -41,12 +41,12 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
     It is transparent in a cut-out, and opaque in a picture with a round frame.
     """
     alpha = shrink(picture.getchannel("A"), GUESS_SIDE, Image.Resampling.BOX)
-    sure = ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > SURELY
+    sure = scipy.ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > SURELY
     if not sure.any():
         return np.ones(picture.size[::-1], np.float32)
-    nearest = ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)
     # Where a frame comes close to the head, a wall a little further off still shows that this is no cut-out.
-    around = ndimage.maximum_filter(np.asarray(alpha) * sure, max(alpha.size) // 3 + 1)
+    around = scipy.ndimage.maximum_filter(np.asarray(alpha) * sure, max(alpha.size) // 3 + 1)
     behind = np.maximum(np.asarray(alpha)[tuple(nearest)], around)
     guess = Image.fromarray(behind).resize(picture.size, Image.Resampling.BILINEAR)
     return np.asarray(guess, np.float32) / 255

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from slotpaint.model.cutouts import Cutout
 from slotpaint.model.filters import (
@@ -48,7 +48,7 @@ def cut_out(picture: Pixels, logits: Floats, mask: NDArray[np.bool_]) -> Cutout 
     if not mask.any():
         return None
     # Where SAM is unsure, its logits have a checked pattern that would leave pinholes.
-    pinholes = ndimage.binary_fill_holes(mask) & (erode(dilate(mask, 1), 1) > 0) & ~mask
+    pinholes = scipy.ndimage.binary_fill_holes(mask) & (erode(dilate(mask, 1), 1) > 0) & ~mask
     kept = np.where(pinholes, 2, np.where(dilate(mask, 1) > 0, logits, np.minimum(logits, -2))).clip(-6, 6)
     enlarged = resize(blur(kept, 0.5), picture.shape)
     if not (enlarged > 0).any():

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.families.cutouts.inpainting import inpaint
@@ -29,8 +29,8 @@ CONTEXT = 0.7
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
     """Split a mask into its connected pieces. Objects that touch, such as a tower's blocks, cast one shadow."""
-    labels, _ = ndimage.label(cv2.dilate(opacity, np.ones((3, 3))))
-    boxes = enumerate(ndimage.find_objects(labels), 1)
+    labels, _ = scipy.ndimage.label(cv2.dilate(opacity, np.ones((3, 3))))
+    boxes = enumerate(scipy.ndimage.find_objects(labels), 1)
     return [Cutout(picture, box[0], box[1], opacity[box] * (labels[box] == label)) for label, box in boxes]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from slotpaint.model.families.parts.subjects import Anchors, Subject
 from slotpaint.model.filters import (
@@ -67,7 +67,7 @@ def alignment(donor: Anchors, base: Anchors, groups: Sequence[int]) -> Transform
 def _moved(placed: Transform, donor: Subject, part: int, base: Subject, change: PartTransform) -> Transform:
     if change.flip:
         placed = base.anchors.frame @ MIRROR @ inverse(base.anchors.frame) @ placed
-    x, y = apply(placed, np.array(ndimage.center_of_mass(donor.masks[..., part] + 1e-6)[::-1]))
+    x, y = apply(placed, np.array(scipy.ndimage.center_of_mass(donor.masks[..., part] + 1e-6)[::-1]))
     across, down = np.multiply(change.shift, base.pixels.shape[1::-1])
     return similarity(change.scale, 0, x + across, y + down) @ similarity(1, 0, -x, -y) @ placed
 
@@ -116,7 +116,7 @@ def _closed_over(kept: Floats, gone: Floats, layers: Sequence[Layer], size: floa
     under_seam = (
         new & (distance_to(staying | bridging) < 3 * SEAM * size * step) & (erode(new | staying | bridging, 2) > 0)
     )
-    enclosed = ndimage.binary_fill_holes(staying | new | bridging) & ~new & hole
+    enclosed = scipy.ndimage.binary_fill_holes(staying | new | bridging) & ~new & hole
     return ramp(resize(blur(staying | bridging | under_seam | enclosed, 1), kept.shape), 0.4, 0.6) * (
         resize(blur(dilate(bridging | under_seam | enclosed, 1), 1), kept.shape) > 0.3
     )
@@ -126,7 +126,7 @@ def _patched(layer: Layer, bare: Floats) -> Layer:
     """Extend a part over the holes in it through which the `bare` background would show, as under a shirt's print."""
     shape = scaled_shape(bare.shape, min(LAYOUT_SIDE / max(bare.shape), 1))
     shown = resize(layer.opacity, shape) > 0.5
-    enclosed = dilate(ndimage.binary_fill_holes(shown) & ~shown, 2)
+    enclosed = dilate(scipy.ndimage.binary_fill_holes(shown) & ~shown, 2)
     holes = resize(enclosed, bare.shape) * layer.beside * ramp(bare, 0, 0.5)
     if holes.max() < 0.5:
         return layer
