@@ -12,11 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 from playwright.sync_api import sync_playwright
 
 
 @contextmanager
-def server(*flags):
+def server(*flags, env=None):
     """Gives its URL, its process, and the seconds until `/health` answered."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -24,11 +25,12 @@ def server(*flags):
         words = ["serve", "--port", str(port), "--no-browser", "--data-dir", data_dir, *flags]
         start = time.monotonic()
         url = f"http://127.0.0.1:{port}"
-        with subprocess.Popen([sys.executable, "-m", "slotpaint", *words], stdout=subprocess.DEVNULL) as process:
+        command = [sys.executable, "-P", "-m", "slotpaint", *words]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:
             try:
                 while process.poll() is None:
                     with suppress(httpx.TransportError):
-                        client.get(f"{url}/health").raise_for_status()
+                        client.get(f"{url}/health", timeout=60).raise_for_status()
                         break
                     time.sleep(0.05)
                 yield url, process, time.monotonic() - start
@@ -36,9 +38,16 @@ def server(*flags):
                 process.terminate()
 
 
+def family(process):
+    """A process and its children, such as FAISS's."""
+    parent = psutil.Process(None if process == "self" else process)
+    return [parent, *parent.children()]
+
+
 def megabytes(process="self", kind="VmHWM"):
-    """VmHWM is the peak of resident memory, and VmRSS is its size now. Linux only."""
-    return int(re.search(rf"{kind}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
+    """VmHWM is the peak of resident memory, and VmRSS is its size now. Children count too. Linux only."""
+    statuses = "".join(Path(f"/proc/{member.pid}/status").read_text() for member in family(process))
+    return sum(map(int, re.findall(rf"{kind}:\s+(\d+)", statuses))) / 1024
 
 
 @contextmanager
