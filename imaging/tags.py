@@ -9,11 +9,17 @@ from contextlib import suppress
 from typing import Literal
 
 EXIF_HEADER = b"Exif\0\0"
-BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"II*\0": "little", b"MM\0*": "big"}
-ENTRY_BYTES = 12
+BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {
+    b"II*\0": "little",
+    b"MM\0*": "big",
+    b"II+\0": "little",
+    b"MM\0+": "big",
+}
+MOST_TAGS = 2**16
 TEXT = 2
 # The `struct` format of each type of tag. Two numbers are a fraction.
 TYPES = {1: "B", TEXT: "c", 3: "H", 4: "I", 5: "II", 7: "B", 8: "h", 9: "i", 10: "ii", 11: "f", 12: "d", 13: "I"}
+TYPES |= {16: "Q", 18: "Q"}
 
 
 class Tags:
@@ -23,10 +29,13 @@ class Tags:
         # Some programs write the header twice.
         self._data = data = data.removeprefix(EXIF_HEADER).removeprefix(EXIF_HEADER)
         self._order = BYTE_ORDERS.get(data[:4], "little")
-        self._start = self._whole(data[4:8]) if start is None else start
-        count = self._whole(data[self._start : self._start + 2]) if data[:4] in BYTE_ORDERS else 0
-        entries = (data[at : at + ENTRY_BYTES] for at in range(self._start + 2, len(data), ENTRY_BYTES)[:count])
-        self._entries = {self._whole(entry[:2]): entry for entry in entries if len(entry) == ENTRY_BYTES}
+        # A BigTIFF has wider numbers.
+        self._word, self._count_bytes = word, count_bytes = (8, 8) if b"+" in data[:4] else (4, 2)
+        self._start = self._whole(data[word : 2 * word]) if start is None else start
+        first, step = self._start + count_bytes, 4 + 2 * word
+        count = min(self._whole(data[self._start : first]), MOST_TAGS) if data[:4] in BYTE_ORDERS else 0
+        entries = (data[at : at + step] for at in range(first, len(data) - step + 1, step)[:count])
+        self._entries = {self._whole(entry[:2]): entry for entry in entries}
 
     def _whole(self, field: bytes) -> int:
         return int.from_bytes(field, self._order)
@@ -38,10 +47,10 @@ class Tags:
         """Return a tag's bytes, or none if it is absent or lies outside the data."""
         if (code := TYPES.get(self._type(tag))) is None:
             return b""
-        entry = self._entries[tag]
-        size, offset = self._whole(entry[4:8]) * struct.calcsize(f"={code}"), self._whole(entry[8:])
-        if size <= 4:
-            return entry[8 : 8 + size]
+        count, value = self._entries[tag][4 : -self._word], self._entries[tag][-self._word :]
+        size, offset = self._whole(count) * struct.calcsize(f"={code}"), self._whole(value)
+        if size <= self._word:
+            return value[:size]
         return self._data[offset : offset + size] if offset + size <= len(self._data) else b""
 
     def number(self, tag: int) -> float | None:
@@ -67,6 +76,6 @@ class Tags:
         if not self._entries:
             return self._data
         kept = [entry for tag, entry in sorted(self._entries.items()) if tag in wanted]
-        directory = b"".join([len(kept).to_bytes(2, self._order), *kept, bytes(4)])
+        directory = b"".join([len(kept).to_bytes(self._count_bytes, self._order), *kept, bytes(self._word)])
         data = memoryview(self._data)
         return b"".join([data[: self._start], directory, data[self._start + len(directory) :]])

@@ -140,6 +140,13 @@ def test_a_damaged_tag_does_not_cost_the_orientation(format, entries):
     assert is_like(data, format, turns=1)
 
 
+def test_a_bigtiff_is_read_in_the_same_way():
+    data = saved("TIFF", big_tiff=True, tiffinfo={274: 6, 282: 118, 283: 118, 296: 3})
+    as_text = data.replace(struct.pack("<HH", 282, 5), struct.pack("<HH", 282, 2))
+    assert as_text != data and is_like(as_text, "TIFF", turns=1)
+    assert read_picture(data).info["dpi"] == pytest.approx((300, 300), abs=0.5)
+
+
 def test_a_pillow_image_with_odd_metadata_is_taken_too():
     sideways = with_exif("JPEG", exif(SIDEWAYS, (282, 2, 4, b"300"), IN_INCHES))
     for data in (sideways, with_exif("PNG", GENERATED), png_with(chunk(b"tEXt", b"transparency\0yes"))):
