@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 
 @contextmanager
-def server(*flags, env=None):
+def server(*flags, env=None, program=("-m", "slotpaint")):
     """Gives its URL, its process, and the seconds until `/health` answered."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -25,7 +25,7 @@ def server(*flags, env=None):
         words = ["serve", "--port", str(port), "--no-browser", "--data-dir", data_dir, *flags]
         start = time.monotonic()
         url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "-P", "-m", "slotpaint", *words]
+        command = [sys.executable, "-P", *program, *words]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:
             try:
                 while process.poll() is None:

@@ -1,9 +1,8 @@
 """The models that can be used, each loaded on first use."""
 
-import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +11,20 @@ from typing import Literal
 from PIL import Image
 
 from slotpaint.editing.cutouts.studio import CutoutStudio
+from slotpaint.editing.damage import LIBRARIES, Stamp, damage_of, stamp
 from slotpaint.editing.drawn.studio import DrawnStudio
+from slotpaint.editing.loaded import Loaded, footprint
 from slotpaint.editing.photo.studio import PhotoStudio
 from slotpaint.editing.recipes import Recipe, read_recipe
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
-from slotpaint.errors import InputError, NotReady
-from slotpaint.folders import CARD, SAMPLES, model_folder, model_folders, stored_name
+from slotpaint.errors import InputError, NotReady, Unavailable
+from slotpaint.folders import CARD, SAMPLES, SHIPPED, model_folder, model_folders, stored_name
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.memory import need
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, Checkpoint, read_checkpoint
 from slotpaint.model.completion import completer
 from slotpaint.model.cutouts import CutsOut
@@ -30,8 +32,7 @@ from slotpaint.model.decoding.batch import decode
 from slotpaint.model.devices import shared_device
 from slotpaint.model.interface import Decoder, Movable
 from slotpaint.model.portraits import KeepsPixels
-
-logger = logging.getLogger(__name__)
+from slotpaint.stored import optional_file, set_aside
 
 SMALL_MODEL_BYTES = 16 * 2**20
 OTHER_WEIGHTS = "The model has changed since this picture was saved, so its slots were read afresh from the picture."
@@ -42,14 +43,14 @@ Ability = Literal[
 ]
 
 
-def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
+def _abilities(checkpoint: Checkpoint, has_completer: bool) -> list[Ability]:
     if checkpoint.can(KeepsPixels):
         of_parts: list[Ability] = ["complete", "keep_pixels", "suggest", "download"]
         return [*of_parts, "heads"] if checkpoint.settings.of_heads else of_parts
     if checkpoint.can(CutsOut):
         return ["complete", "move", "keep_pixels", "download", "outline", "transform"]
     has: dict[Ability, bool] = {
-        "complete": (folder / completer.FILE).exists(),
+        "complete": has_completer,
         "move": checkpoint.can(Movable),
         "compare": True,
         "frame": True,
@@ -57,13 +58,9 @@ def _abilities(folder: Path, checkpoint: Checkpoint) -> list[Ability]:
     return [ability for ability in has if has[ability]]
 
 
-def _stamp(file: Path) -> tuple[int, int, int] | None:
-    """Return what changes when a file is replaced, even twice within one tick of the file system's clock."""
-    try:
-        status = file.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+def is_legible(name: str) -> bool:
+    """A name that is not UTF-8 can be put in no reply and no address."""
+    return name == name.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -75,6 +72,17 @@ class Listing:
     card: str
     samples: list[Path]
     abilities: list[Ability]
+    problems: list[str]
+    """What is damaged of the things that the model can do without."""
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Something damaged that is not being used. It is left as it is, and is used again once it has been mended."""
+
+    model: str
+    problem: str
+    whole_model: bool
 
 
 class Catalogue:
@@ -90,42 +98,91 @@ class Catalogue:
         self._decoder = decoder
         self._patience = patience
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._loaded: dict[str, tuple[object, Studio]] = {}
+        self.loaded = Loaded()
+        self._failures: dict[str, tuple[object, str]] = {}
 
     def listing(self, name: str) -> Listing:
+        """Describe a model, or raise an `InputError` if it is damaged. Of a damaged part, it has the problem."""
         folder = model_folder(self.data_dir, name)
-        card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
-        samples = sorted((folder / SAMPLES).glob("*.png"))
+        if not is_legible(name):
+            raise InputError("model", f"the name of {folder} is not UTF-8, so rename that folder")
         checkpoint = read_checkpoint(folder)
-        return Listing(name, checkpoint, card, samples, _abilities(folder, checkpoint))
+        state = self._state(folder, checkpoint)
 
-    def listings(self) -> list[Listing]:
-        """List every model. A damaged one is logged and left out."""
+        def damage(files: Iterable[Path]) -> list[str]:
+            checked = (file for file in files if file.parent.parent != SHIPPED)
+            return [cause for file in checked if (cause := damage_of(file, checkpoint.fingerprint))]
+
+        failed_state, failure = self._failures.get(name, (None, ""))
+        if causes := [failure] if failed_state == state else damage([folder / WEIGHTS, *folder.glob(LIBRARIES)]):
+            raise InputError("model", causes[0])
+        of_completer = damage(folder.glob(completer.FILE))
+        problems = list(of_completer)
+        card = ""
+        with optional_file(folder / CARD, problems):
+            card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
+        if studio := self.loaded.peek(name, state):
+            with optional_file(self.work.path, problems):
+                problems += studio.library.problems()
+        else:
+            problems += damage(self._rebuilt(folder))
+        samples = sorted(path for path in (folder / SAMPLES).glob("*.png") if is_legible(path.name) and path.is_file())
+        abilities = _abilities(checkpoint, (folder / completer.FILE).exists() and not of_completer)
+        return Listing(name, checkpoint, card, samples, abilities, list(map(set_aside, problems)))
+
+    def survey(self) -> tuple[list[Listing], list[SetAside]]:
+        """List every model that can be used, and everything that is set aside."""
         listings = []
+        asides = []
         for name in model_folders(self.data_dir):
             try:
                 listings.append(self.listing(name))
+                asides += [SetAside(name, problem, False) for problem in listings[-1].problems]
             except InputError as error:
-                logger.warning("%s", error)
-        return listings
+                asides.append(SetAside(name.encode(errors="backslashreplace").decode(), set_aside(error.cause), True))
+        return listings, asides
+
+    def listings(self) -> list[Listing]:
+        """List every model. A damaged one is logged and left out."""
+        return self.survey()[0]
+
+    def _rebuilt(self, folder: Path) -> list[Path]:
+        return sorted(rebuilt_folder(self.data_dir, stored_name(folder)).glob(LIBRARIES))
+
+    def _state(self, folder: Path, checkpoint: Checkpoint) -> tuple[Checkpoint, dict[Path, Stamp]]:
+        # A run that trains nothing gives the same weights a larger library when it resumes.
+        own = [folder / file for file in (SETTINGS, WEIGHTS, completer.FILE)]
+        return checkpoint, {file: stamp(file) for file in [*own, *folder.glob(LIBRARIES), *self._rebuilt(folder)]}
+
+    def footprint(self, name: str) -> tuple[Checkpoint, int]:
+        """Return a model's checkpoint, and the most bytes that the model takes once it is loaded."""
+        folder = model_folder(self.data_dir, name)
+        checkpoint, stamps = self._state(folder, read_checkpoint(folder))
+        return checkpoint, footprint(checkpoint, stamps.values())
 
     def studio(self, name: str) -> Studio:
         """Return a model's studio, which is loaded again whenever its settings, library or completer change."""
         folder = model_folder(self.data_dir, name)
-        checkpoint = read_checkpoint(folder)
-        rebuilt = rebuilt_folder(self.data_dir, stored_name(folder))
-        # A run that trains nothing gives the same weights a larger library when it resumes.
-        files = [*folder.glob("*library.npz"), *rebuilt.glob("*library.npz"), folder / completer.FILE]
-        state = (checkpoint, {file: _stamp(file) for file in [*files, folder / SETTINGS]})
+        checkpoint, stamps = state = self._state(folder, read_checkpoint(folder))
+        size = footprint(checkpoint, stamps.values())
+        need(models={name: size})
         with self._locks[name]:
-            if name not in self._loaded or self._loaded[name][0] != state:
-                self._loaded[name] = state, self._load(name, folder, checkpoint)
-            return self._loaded[name][1]
+            if (studio := self.loaded.use(name, state)) is None:
+                self._failures.pop(name, None)
+                try:
+                    studio = self._load(name, folder, checkpoint)
+                except Unavailable:
+                    raise
+                except InputError as error:
+                    self._failures[name] = state, error.cause
+                    raise
+                self.loaded.add(name, state, studio, size)
+            return studio
 
     def forget(self, name: str) -> None:
         """Free the memory of a model that has been renamed or deleted."""
         with self._locks[name]:
-            self._loaded.pop(name, None)
+            self.loaded.forget(name)
 
     def check(self, folder: Path) -> None:
         """Load a model that is not listed yet, only to raise an `InputError` if it is damaged."""
@@ -142,7 +199,7 @@ class Catalogue:
         """Yield the drawn models that are small enough to load merely to see whether they fit a picture."""
         for name, folder in model_folders(self.data_dir).items():
             with suppress(InputError, OSError):
-                if "frame" in self.listing(name).abilities and (folder / WEIGHTS).stat().st_size < SMALL_MODEL_BYTES:
+                if (folder / WEIGHTS).stat().st_size < SMALL_MODEL_BYTES and "frame" in self.listing(name).abilities:
                     yield self.drawn_studio(name, "suggested")
 
     def drawn_studio(self, name: str, purpose: str) -> DrawnStudio:

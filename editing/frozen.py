@@ -3,9 +3,9 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -15,12 +15,14 @@ from slotpaint.tasks import Setup, Task
 
 Network = TypeVar("Network")
 _loading = threading.Lock()
+_networks = WeakValueDictionary[tuple[object, Path, torch.device], Any]()
 
 
-@cache
 def _shared(kind: Callable[[Path, torch.device], Any], folder: Path, device: torch.device) -> Any:
-    """Load a network once, for all the models that use the same weights."""
-    return kind(folder, device)
+    """Load a network once, for all the models that use the same weights. It leaves memory with the last of them."""
+    if (network := _networks.get((kind, folder, device))) is None:
+        network = _networks[kind, folder, device] = kind(folder, device)
+    return network
 
 
 class Frozen(Generic[Network]):

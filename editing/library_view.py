@@ -11,14 +11,16 @@ from PIL import Image
 from slotpaint.editing.display import SMALL, Card, Gallery, lend_pictures
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
-from slotpaint.editing.work import KeptSlot, Work
+from slotpaint.editing.work import KeptRow, KeptSlot, Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES
-from slotpaint.imaging.pictures import shrink
+from slotpaint.imaging.pictures import opened, shrink
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
+from slotpaint.stored import set_aside
 
 KEPT_PREFIX = "kept-"
 SHOWN_OF_CONCEPT = 4
+MOST_NAMED = 3
 
 
 def check_colour(colour: str | None) -> None:
@@ -33,6 +35,7 @@ class Kept(ABC):
         self._work = work
         self._name = name
         self._library = library
+        self._checked: dict[KeptRow, str | None] = {}
 
     @abstractmethod
     def tiles(self) -> list[Tile]:
@@ -42,11 +45,50 @@ class Kept(ABC):
     def find(self, id: str) -> KeptSlot:
         """Return a kept slot, or raise `NotFound`."""
 
+    @abstractmethod
+    def _fits(self, slot: KeptSlot) -> bool:
+        """Return whether a slot's vector has the length that the model needs."""
+
+    def _stored(self, id: str) -> KeptSlot | None:
+        """Return a kept slot, or None if there is none. A damaged one raises an `InputError`."""
+        if (slot := self._work.kept(self._name, id)) is None:
+            return None
+        if not self._fits(slot):
+            raise InputError("id", f"the kept slot {id!r} is damaged: its vector has {len(slot.vector)} numbers")
+        try:
+            with opened(slot.picture) as picture:
+                picture.verify()
+        except InputError as error:
+            raise InputError("id", f"the picture of the kept slot {id!r} is damaged: {error.cause}") from error
+        return slot
+
+    def _problem(self, row: KeptRow) -> str | None:
+        try:
+            return None if self._stored(row.id) else set_aside(f"the kept slot {row.id!r} cannot be found by its id")
+        except InputError as error:
+            return set_aside(error.cause)
+
+    def _check(self) -> dict[KeptRow, str | None]:
+        """Return what is wrong with each kept slot, newest first. Each is read once."""
+        known = self._checked
+        rows = self._work.kept_rows(self._name)
+        self._checked = checked = {row: known[row] if row in known else self._problem(row) for row in rows}
+        return checked
+
+    def _sound(self) -> list[KeptRow]:
+        return [row for row, problem in self._check().items() if problem is None]
+
+    def problems(self) -> list[str]:
+        """Name the damaged slots. They stay in the data folder until the user deletes them."""
+        return list(filter(None, self._check().values()))
+
     def delete(self, id: str) -> None:
         if not id.startswith(KEPT_PREFIX):
             self._library.find(id)
             raise InputError("id", f"{id!r} came with the model; only slots that you kept can be deleted")
-        self._work.forget(self._name, self.find(id).id)
+        if not any(row.id == id and problem for row, problem in self._check().items()):
+            id = self.find(id).id
+        self._work.forget(self._name, id)
 
 
 class LibraryView(ABC):
@@ -77,8 +119,17 @@ class LibraryView(ABC):
         """Wait until the library is as full as it can be made."""
         return
 
+    def problems(self) -> list[str]:
+        """Say what has been set aside as damaged."""
+        return [*self.built_in.problems, *self.kept.problems()]
+
     def notice(self) -> str | None:
         """Return a message on why the library is empty or incomplete and how to fill it, or None."""
+        asides = [f"Set aside: {problem}." for problem in self.problems()[:MOST_NAMED]]
+        return " ".join(filter(None, [self._unfilled(), *asides])) or None
+
+    def _unfilled(self) -> str | None:
+        """Say why some of the library's pictures are not there yet, if they are not."""
         return None
 
     def _cell(self, concept: str) -> tuple[int, int] | None:

@@ -5,14 +5,17 @@ SQLite makes each write atomic, and lets several servers share the folder.
 
 import hashlib
 import json
+import math
 import unicodedata
 from collections.abc import Collection
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from slotpaint.errors import InputError, NotFound
-from slotpaint.stored import database
+from slotpaint.stored import database, reporting_damage
 
 VERSION = 1
 FILE = "work.sqlite3"
@@ -41,6 +44,18 @@ class KeptSlot:
     picture: bytes
 
 
+_KEPT_SLOT = TypeAdapter(KeptSlot)
+_KEPT_FIELDS = [field.name for field in fields(KeptSlot)]
+
+
+class KeptRow(NamedTuple):
+    id: str
+    concept: str
+    colour: str
+    state: tuple[object, ...]
+    """It changes when the slot is stored again."""
+
+
 @dataclass(frozen=True)
 class SavedPrompt:
     id: str
@@ -64,20 +79,26 @@ class Work:
         if sql.startswith("SELECT") and not self.path.exists():
             return []
         with database(self.path, VERSION, TABLES) as connection:
+            # A text that is not UTF-8 would fail the whole query.
+            connection.text_factory = lambda text: text.decode(errors="replace")
             return connection.execute(sql, values).fetchall()
 
-    def kept_ids(self, model: str) -> list[str]:
-        """Return the ids of a model's kept slots, newest first."""
-        return [id for (id,) in self._run("SELECT id FROM kept WHERE model = ? ORDER BY rowid DESC", model)]
-
-    def kept_tiles(self, model: str) -> list[tuple[str, str, str]]:
-        """Return the id, concept and colour of each of a model's kept slots, newest first."""
-        return self._run("SELECT id, concept, colour FROM kept WHERE model = ? ORDER BY rowid DESC", model)
+    def kept_rows(self, model: str) -> list[KeptRow]:
+        """List a model's kept slots, newest first, without reading their pictures."""
+        columns = "CAST(id AS TEXT), concept, colour, rowid, length(vector), length(picture)"
+        rows = self._run(f"SELECT {columns} FROM kept WHERE model = ? ORDER BY rowid DESC", model)
+        return [KeptRow(id, concept, colour, tuple(state)) for id, concept, colour, *state in rows]
 
     def kept(self, model: str, id: str) -> KeptSlot | None:
+        """Return a kept slot, or None if there is none. A damaged one raises an `InputError`."""
         for row in self._run("SELECT * FROM kept WHERE model = ? AND id = ?", model, id):
-            _, id, fingerprint, concept, colour, x, y, vector, picture = row
-            return KeptSlot(id, fingerprint, concept, colour, x, y, json.loads(vector), picture)
+            with reporting_damage("id", f"the kept slot {id!r}"):
+                _, *plain, vector, picture = row
+                values = (*plain, json.loads(vector), picture)
+                slot = _KEPT_SLOT.validate_python(dict(zip(_KEPT_FIELDS, values, strict=True)))
+                if not all(map(math.isfinite, (slot.x, slot.y, *slot.vector))):
+                    raise ValueError("a number of it is not finite")
+                return slot
         return None
 
     def keep(self, model: str, slot: KeptSlot) -> None:

@@ -21,6 +21,7 @@ from slotpaint.errors import InputError, TooLarge
 from slotpaint.imaging.containers import OWN_TEXTS, separated, without_exif_item
 from slotpaint.imaging.gamut import original_of, set_original, to_srgb
 from slotpaint.imaging.metadata import Metadata, upright
+from slotpaint.memory import DECODING_BYTES, need
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
 SUFFIXES = frozenset(
@@ -109,6 +110,7 @@ def standardise(given: Image.Image) -> Image.Image:
     Of its metadata, it keeps the resolution and our own texts. One from another colour space has its `Original`.
     """
     check_size(*given.size)
+    need(DECODING_BYTES * given.width * given.height)
     image = upright(given)
     metadata = Metadata(given)
     if isinstance(image.info.get("transparency"), str):

@@ -39,6 +39,8 @@ class ConceptLibrary(ABC):
     """The slots that came with a model, by concept."""
 
     concepts: list[str]
+    problems: Sequence[str] = ()
+    """Why a library that the user rebuilt is not the one in use."""
 
     def _names(self) -> Collection[str]:
         """Return the concept names that a request may use."""

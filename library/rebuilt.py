@@ -14,6 +14,7 @@ from slotpaint.library.concepts import Library
 from slotpaint.library.file import FILE, LibraryFile, slot_at
 from slotpaint.library.objects import library_for
 from slotpaint.model.interface import DrawingModel
+from slotpaint.stored import optional_file, reporting_damage
 
 
 def rebuilt_folder(data_dir: Path, model: str) -> Path:
@@ -65,9 +66,16 @@ def load_rebuilt(folder: Path, model: DrawingModel, fingerprint: str) -> Library
 
 
 def load_library(model_folder: Path, data_dir: Path, model: DrawingModel, fingerprint: str) -> Library:
-    """Load a model's library: the rebuilt one if there is one, and otherwise the built-in one."""
+    """Load a model's library: the rebuilt one if there is one and it is sound, and otherwise the built-in one."""
     own = LibraryFile.load(model_folder)
     if own.fingerprint != fingerprint:
         raise InputError("model", f"the library in {model_folder} was built with other weights")
-    rebuilt = load_rebuilt(rebuilt_folder(data_dir, stored_name(model_folder)), model, fingerprint)
-    return library_for(own if rebuilt is None else with_unlisted(rebuilt, own, model), model)
+    folder = rebuilt_folder(data_dir, stored_name(model_folder))
+    problems: list[str] = []
+    with optional_file(folder / FILE, problems):
+        if (rebuilt := load_rebuilt(folder, model, fingerprint)) is not None:
+            return library_for(with_unlisted(rebuilt, own, model), model)
+    with reporting_damage("model", model_folder / FILE):
+        library = library_for(own, model)
+    library.problems = problems
+    return library

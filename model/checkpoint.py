@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
+from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,6 +33,15 @@ class Checkpoint:
     """What kind of picture the model knows."""
     misfit_limit: float
     """A picture whose `Decomposition.misfit` is above this is unlike the training data."""
+
+    def __post_init__(self) -> None:
+        for name, kind in (("fingerprint", str), ("description", str), ("misfit_limit", Real)):
+            if not isinstance(value := getattr(self, name), kind):
+                raise ValueError(f"{name} must be {'a text' if kind is str else 'a number'}, and is {value!r:.40}")
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.can(DrawingModel)
 
     @property
     def family(self) -> Family:
@@ -64,16 +74,21 @@ def read_checkpoint(folder: Path) -> Checkpoint:
         return Checkpoint(settings_from(stored.pop("settings")), **stored)
 
 
+def read_weights(folder: Path, fingerprint: str) -> bytes:
+    with reporting_damage("model", folder / WEIGHTS):
+        if _fingerprint(weights := (folder / WEIGHTS).read_bytes()) != fingerprint:
+            raise ValueError(f"it does not match the fingerprint in {SETTINGS}")
+    return weights
+
+
 def load_as(protocol: type[Model], folder: Path, checkpoint: Checkpoint, device: torch.device) -> Model:
     """Load a model that must implement `protocol`, in float32 and ready for inference."""
-    model = checkpoint.family.model(checkpoint.settings)
+    with reporting_damage("model", folder / SETTINGS):
+        model = checkpoint.family.model(checkpoint.settings)
     if not isinstance(model, protocol):
         raise InputError("model", f"this needs a {protocol.__name__} model, and {folder.name} is not one")
     with reporting_damage("model", folder / WEIGHTS):
-        weights = (folder / WEIGHTS).read_bytes()
-        if _fingerprint(weights) != checkpoint.fingerprint:
-            raise ValueError(f"it does not match the fingerprint in {SETTINGS}")
-        model.load_state_dict(safetensors.torch.load(weights))
+        model.load_state_dict(safetensors.torch.load(read_weights(folder, checkpoint.fingerprint)))
     for layer in model.modules():
         if isinstance(layer, torch.nn.Linear):
             # A processor multiplies a few rows by a matrix faster when that is stored by columns.

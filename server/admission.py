@@ -1,18 +1,24 @@
 """A bounded queue in front of the routes that take a body, so that many requests cannot exhaust the server."""
 
 import asyncio
-import threading
-from contextvars import ContextVar
+import tempfile
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import IO
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from slotpaint.errors import NotReady, TooLarge
+from slotpaint.server.learning.limits import check_room
 from slotpaint.server.learning.receiving import is_streamed
 from slotpaint.server.problems import problem
+from slotpaint.server.room import current_claim
 
 MAX_BODY_BYTES = 96 * 2**20
-TOO_LARGE = f"body: it is larger than {MAX_BODY_BYTES // 2**20} MiB"
+TOO_LARGE = f"it is larger than {MAX_BODY_BYTES // 2**20} MiB"
 # Small JSON values take many times their bytes once they are parsed.
 MAX_VALUES = 300_000
 TOO_MANY_VALUES = f"it has more than {MAX_VALUES:,} JSON values"
@@ -21,9 +27,9 @@ FORM = "multipart/form-data"
 WORKING = 16
 WAITING = 128
 HELD_BYTES = 4 * MAX_BODY_BYTES
-
-client_gone: ContextVar[threading.Event | None] = ContextVar("client_gone", default=None)
-"""An event that is set when the client of the current request disconnects."""
+# A larger body is kept in a temporary file, and claims this many times its size before it is parsed.
+SMALL_BYTES = 2**18
+PARSING_COPIES = 6
 
 
 def is_form(request: Request) -> bool:
@@ -37,7 +43,8 @@ def has_too_many_values(json: bytes | bytearray) -> bool:
 class Admission:
     """Middleware that limits and queues requests.
 
-    A body is received before it queues, so a slow upload blocks no one.
+    A body is received before it queues, and a large one waits on the disk, so a slow upload blocks no one. Likewise a
+    reply is sent after its turn.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -46,58 +53,77 @@ class Admission:
         self._requests = 0
         self._bytes = 0
 
-    async def _serve(self, scope: Scope, receive: Receive, send: Send, body: bytearray) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-        gone = threading.Event()
+    def _check_queue(self, size: int) -> None:
+        if size > MAX_BODY_BYTES:
+            raise TooLarge("body", TOO_LARGE)
+        if self._requests >= WORKING + WAITING or self._bytes + size > HELD_BYTES:
+            raise NotReady("server", "its queue is full; try again shortly")
+
+    async def _receive(self, request: Request, file: IO[bytes]) -> None:
+        length = request.headers.get("content-length", "")
+        self._check_queue(int(length) if length.isdecimal() else 0)
+        async for chunk in request.stream():
+            self._check_queue(size := file.tell() + len(chunk))
+            if size > SMALL_BYTES:
+                check_room("body", Path(tempfile.gettempdir()), len(chunk))
+            file.write(chunk)
+
+    async def _body(self, request: Request, file: IO[bytes]) -> bytes:
+        if file.tell() > SMALL_BYTES:
+            await run_in_threadpool(current_claim.get().need, body=PARSING_COPIES * file.tell())
+        file.seek(0)
+        body = file.read()
+        # A form's files hold any bytes, so its values are counted once its fields are known.
+        if not is_form(request) and has_too_many_values(body):
+            raise TooLarge("body", TOO_MANY_VALUES)
+        return body
+
+    async def _serve(self, request: Request, file: IO[bytes]) -> list[Message]:
+        """Wait for a turn, and return the messages of the reply."""
+        unread: list[Message] = []
+        reply: list[Message] = []
+        gone = current_claim.get().gone
 
         async def watch() -> Message:
             """Wait for the client to disconnect, which is the only message that can follow the body."""
-            message = await receive()
+            message = await request.receive()
             gone.set()
             return message
 
         async def replay() -> Message:
             return unread.pop() if unread else await asyncio.shield(watcher)
 
+        async def keep(message: Message) -> None:
+            reply.append(message)
+
         watcher = asyncio.create_task(watch())
-        before = client_gone.set(gone)
+        size = file.tell()
+        self._requests += 1
+        self._bytes += size
         try:
             async with self._turns:
                 if not gone.is_set():
-                    await self.app(scope, replay, send)
+                    unread.append({"type": "http.request", "body": await self._body(request, file)})
+                    await self.app(request.scope, replay, keep)
         finally:
             watcher.cancel()
-            client_gone.reset(before)
+            self._requests -= 1
+            self._bytes -= size
+        return reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD", "OPTIONS") or is_streamed(scope):
             return await self.app(scope, receive, send)
         request = Request(scope, receive)
-        body = bytearray()
-        length = request.headers.get("content-length", "")
-        declared = int(length) if length.isdecimal() else 0
-
-        def refusal() -> ASGIApp | None:
-            if max(declared, len(body)) > MAX_BODY_BYTES:
-                return problem(413, TOO_LARGE)
-            if self._requests > WORKING + WAITING or self._bytes > HELD_BYTES:
-                return problem(503, "server: its queue is full; try again shortly", {"Retry-After": "1"})
-            return None
-
-        self._requests += 1
         try:
-            chunks = request.stream()
-            while not (refused := refusal()) and (chunk := await anext(chunks, None)) is not None:
-                body += chunk
-                self._bytes += len(chunk)
-            if refused:
-                return await refused(scope, receive, send)
-            # A form's files hold any bytes, so its values are counted once its fields are known.
-            if not is_form(request) and has_too_many_values(body):
-                return await problem(413, f"body: {TOO_MANY_VALUES}")(scope, receive, send)
-            await self._serve(scope, receive, send, body)
-        except ClientDisconnect:
-            pass
-        finally:
-            self._requests -= 1
-            self._bytes -= len(body)
+            with tempfile.SpooledTemporaryFile(SMALL_BYTES) as file:
+                await self._receive(request, file)
+                reply = await self._serve(request, file)
+        except (ClientDisconnect, CancelledError):
+            return
+        except TooLarge as error:
+            return await problem(413, str(error))(scope, receive, send)
+        except NotReady as error:
+            return await problem(503, str(error), {"Retry-After": "1"})(scope, receive, send)
+        for message in reply:
+            await send(message)

@@ -1,12 +1,14 @@
 """The FastAPI application."""
 
+import asyncio
+import logging
 import mimetypes
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
@@ -19,11 +21,14 @@ from torch import Tensor
 from slotpaint import static, templates
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.references import FromConcept
+from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.memory import give_back_freed_memory
 from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.server.access import Access, Gate
-from slotpaint.server.admission import Admission, client_gone
+from slotpaint.server.admission import Admission
 from slotpaint.server.compare_routes import compare_routes
+from slotpaint.server.costs import claim_for_pictures
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.learning.routes import learning_routes
@@ -35,11 +40,17 @@ from slotpaint.server.picture_replies import WARNINGS_HEADER
 from slotpaint.server.problems import handle_problems
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
+from slotpaint.server.room import Claims, Room, current_claim
 from slotpaint.server.scheduler import Scheduler
+from slotpaint.server.stalls import Deadlines, Stalls
+from slotpaint.server.uploads import forget_uploads
 from slotpaint.server.vote_routes import vote_routes
+
+logger = logging.getLogger(__name__)
 
 # A request waits this long for a download, and is then told to come back.
 PATIENCE_SECONDS = 5.0
+TIDY_SECONDS = 30.0
 CONTENT_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'"
 
 # The registry of some Windows machines calls scripts plain text, and browsers then refuse ES modules.
@@ -67,9 +78,23 @@ def create_app(
     scheduler = Scheduler(metrics.batches.observe)
 
     def queued(model: Autoregressive, prompts: Sequence[Prompt]) -> Tensor:
-        return scheduler.submit(model, prompts, client_gone.get()).result()
+        claim = current_claim.get(None)
+        return scheduler.submit(model, prompts, claim.gone if claim else None).result()
+
+    def unload(in_use: Collection[str], spare: int) -> bool:
+        if unloaded := catalogue.loaded.unload(in_use, spare):
+            scheduler.forget_idle()
+            forget_uploads()
+        return unloaded
+
+    async def unload_idle_models() -> None:
+        while True:
+            await asyncio.sleep(TIDY_SECONDS)
+            if await run_in_threadpool(room.tidy):
+                await run_in_threadpool(give_back_freed_memory, collect=True)
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
+    room = Room(unload)
     runner = Runner(data_dir, device)
     access = access or Access()
     read_only = access.read_only
@@ -81,10 +106,15 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        await run_in_threadpool(warm_up)
+        try:
+            await run_in_threadpool(warm_up)
+        except InputError as error:
+            logger.warning("%s could not be made ready: %s", DEFAULT_MODEL, error)
+        tidying = asyncio.create_task(unload_idle_models())
         if not read_only:
             runner.start()
         yield
+        tidying.cancel()
         await run_in_threadpool(runner.close)
         scheduler.close()
 
@@ -95,7 +125,9 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},
         responses={"4XX": {"model": Problem, "description": "`detail` names the field and the cause."}},
         lifespan=lifespan,
+        dependencies=[Depends(claim_for_pictures(catalogue))],
     )
+    app.state.deadlines = Deadlines()
     pages = Jinja2Templates(Path(templates.__file__).parent, context_processors=[lambda _: {"root": public("")}])
 
     @app.get("/", include_in_schema=False)
@@ -123,6 +155,8 @@ def create_app(
     handle_problems(app)
     # A request passes through these from the last to the first.
     app.add_middleware(Admission)
+    app.add_middleware(Claims, room=room)
+    app.add_middleware(Stalls, deadlines=app.state.deadlines)
     app.add_middleware(Gate, access=access, pages=pages)
     origins = [origin.rstrip("/") for origin in allow_origins]
     if origins:

@@ -43,8 +43,9 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models")
     def models() -> replies.Models:
-        """List the models, with their sizes, sample pictures and abilities."""
-        return replies.Models(models=[replies.ModelInfo.of(listing) for listing in catalogue.listings()])
+        """List the models, with their sizes, sample pictures and abilities, and name what is damaged."""
+        listings, set_aside = catalogue.survey()
+        return replies.Models(models=list(map(replies.ModelInfo.of, listings)), set_aside=set_aside)
 
     @router.get("/models/{model}/samples/{name}", response_class=FileResponse)
     def sample(model: str, name: str) -> FileResponse:

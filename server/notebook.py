@@ -15,11 +15,9 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 import httpx
-import uvicorn
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from PIL import Image
-from starlette.types import ASGIApp
 
 from slotpaint.editing.display import rendered
 from slotpaint.editing.recipes import CHUNK
@@ -32,7 +30,7 @@ from slotpaint.server.access import Access
 from slotpaint.server.app import CONTENT_POLICY, create_app
 from slotpaint.server.hosted import Keyed, proxy_address
 from slotpaint.server.paths import public
-from slotpaint.server.run import listen
+from slotpaint.server.run import Server, listen
 
 HOST = "127.0.0.1"
 STOP_SECONDS = 10
@@ -90,12 +88,13 @@ class _Server:
         port = listener.getsockname()[1]
         self.address = self.public_address = f"http://{HOST}:{port}"
         try:
-            app = self._application(options, proxy_address(options.proxy, port, was_chosen=options.port != 0))
+            app, key = self._application(options, proxy_address(options.proxy, port, was_chosen=options.port != 0))
         except BaseException:
             listener.close()
             raise
+        app.include_router(_cell_routes(self.cells))
         # The notebook's logging is its user's to configure.
-        self._uvicorn = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        self._uvicorn = Server(Keyed(app, key) if key else app, app.state.deadlines, log_config=None, access_log=False)
 
         def serve() -> None:
             with listener:
@@ -107,19 +106,15 @@ class _Server:
         # A thread that is inside torch when Python exits aborts the process.
         atexit.register(self.stop)
 
-    def _application(self, options: _Options, proxy: str | None) -> ASGIApp:
+    def _application(self, options: _Options, proxy: str | None) -> tuple[FastAPI, str | None]:
         """Behind a proxy, any host name may reach the server, so all its paths begin with a random key."""
         if proxy is None:
-            app = create_app(options.data_dir, options.device)
-            app.include_router(_cell_routes(self.cells))
-            return app
+            return create_app(options.data_dir, options.device), None
         key = secrets.token_urlsafe(24)
         self.address += f"/{key}"
         self.public_address = f"{proxy}/{key}"
         access = Access(root_path=urlsplit(self.public_address).path)
-        app = create_app(options.data_dir, options.device, ["*"], access=access)
-        app.include_router(_cell_routes(self.cells))
-        return Keyed(app, key)
+        return create_app(options.data_dir, options.device, ["*"], access=access), key
 
     def stop(self) -> None:
         atexit.unregister(self.stop)

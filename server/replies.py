@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from slotpaint.editing.adjustments import Stroke
-from slotpaint.editing.catalogue import Ability, Listing
+from slotpaint.editing.catalogue import Ability, Listing, SetAside
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept, Person
@@ -84,7 +84,7 @@ class ModelInfo(BaseModel):
             image_size=settings.image_size,
             output_size=settings.output_size,
             max_slots=settings.max_slots,
-            description=checkpoint.description,
+            description=checkpoint.description.encode(errors="replace").decode(),
             card=listing.card,
             card_html=card_html(listing.card),
             samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
@@ -102,6 +102,7 @@ class ModelInfo(BaseModel):
 
 class Models(BaseModel):
     models: list[ModelInfo]
+    set_aside: list[SetAside]
 
 
 class Colour(BaseModel):

@@ -5,15 +5,19 @@ import threading
 import webbrowser
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import torch
 import uvicorn
+from starlette.types import ASGIApp
 
 from slotpaint.errors import InputError
 from slotpaint.server.access import Access
 from slotpaint.server.app import create_app
+from slotpaint.server.stalls import Deadlines
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")
+SHUTDOWN_SECONDS = 60
 
 
 def listen(host: str, port: int, field: str) -> socket.socket:
@@ -26,6 +30,18 @@ def listen(host: str, port: int, field: str) -> socket.socket:
     # Without this, a reply's body waits 40 ms for the acknowledgement of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+class Server(uvicorn.Server):
+    """Uvicorn's server, which when it stops does not wait for uploads that have stalled."""
+
+    def __init__(self, app: ASGIApp, deadlines: Deadlines, **options: Any) -> None:
+        super().__init__(uvicorn.Config(app, timeout_graceful_shutdown=SHUTDOWN_SECONDS, **options))
+        self._deadlines = deadlines
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._deadlines.stop()
+        await super().shutdown(sockets)
 
 
 def serve(
@@ -53,4 +69,4 @@ def serve(
     if browser:
         # The socket already listens, so the page's request simply waits for the model.
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    Server(app, app.state.deadlines, log_level="warning").run([listener])

@@ -60,6 +60,7 @@ class Scheduler:
         self._on_pass = on_pass
         self._changed = threading.Condition()
         self._closed = False
+        self._forgetting = False
         self._submitted: list[tuple[Autoregressive, _Request]] = []
         self._queues: dict[Autoregressive, _Queue] = {}
         self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
@@ -80,6 +81,12 @@ class Scheduler:
             self._changed.notify()
         return request.result
 
+    def forget_idle(self) -> None:
+        """Drop the batches of idle models, so that those which were unloaded leave memory."""
+        with self._changed:
+            self._forgetting = True
+            self._changed.notify()
+
     def close(self) -> None:
         """Finish what is waiting, then stop."""
         with self._changed:
@@ -93,7 +100,11 @@ class Scheduler:
     def _next_queue(self) -> _Queue | None:
         """Wait for work, and return the queue to run next, or None once the scheduler is closed and idle."""
         with self._changed:
-            self._changed.wait_for(lambda: self._submitted or self._busy() or self._closed)
+            while not (self._submitted or self._busy() or self._closed):
+                if self._forgetting:
+                    self._forgetting = False
+                    self._queues.clear()
+                self._changed.wait()
             submitted = self._submitted
             self._submitted = []
         for model, request in submitted:
@@ -114,6 +125,7 @@ class Scheduler:
             except Exception as error:
                 self._recover(queue, error)
             queue.seconds += time.monotonic() - start
+            del queue
 
     @staticmethod
     def _wanted(request: _Request) -> bool:

@@ -53,6 +53,10 @@ def uploaded(text: str) -> Image.Image:
     return read_picture(file_bytes(text))
 
 
+def forget_uploads() -> None:
+    uploaded.cache_clear()
+
+
 def framed(picture: Image.Image, frame: Sequence[float] | None) -> Picture:
     """Return an upload with the frame that its request gave, if any."""
     return picture if frame is None else Framed(picture, checked_frame(frame))

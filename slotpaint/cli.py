@@ -15,7 +15,7 @@ import slotpaint
 from slotpaint.coordinates import Bounds, checked_frame
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL, data_folder
-from slotpaint.memory import keep_freed_memory, long_lived
+from slotpaint.memory import keep_freed_memory, long_lived, share_freed_memory
 
 DEFAULT_OUT = Path("slotpaint-out")
 BUILT_IN = "avatars, scenes, stacks, shapes, rooms, scaled-rooms, digits or textured-scenes"
@@ -40,6 +40,7 @@ FRAME_HELP = (
 
 
 def _serve(args: argparse.Namespace) -> None:
+    share_freed_memory()
     with long_lived():
         from slotpaint.library.faiss_process import SHARED
 

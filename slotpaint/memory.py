@@ -4,14 +4,39 @@ import ctypes
 import gc
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+M_ARENA_MAX = -8
 # Editing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
 LARGE_PIXELS = 2_000_000
+STRIP_PIXELS = 2**20
 _large_edits = threading.BoundedSemaphore(2)
+# The least bytes that a pixel takes while its picture is decoded, and while it is edited.
+DECODING_BYTES = 14
+EDITING_BYTES = 22
+
+Need = Callable[[int, Mapping[str, int]], None]
+_need: ContextVar[Need | None] = ContextVar("need", default=None)
+
+
+@contextmanager
+def claiming(claim: Need) -> Iterator[None]:
+    """Pass each `need` of the block to a server's request."""
+    before = _need.set(claim)
+    try:
+        yield
+    finally:
+        _need.reset(before)
+
+
+def need(work: int = 0, models: Mapping[str, int] | None = None) -> None:
+    """In a server, wait until the request has at least these bytes for its work, and for models by their names."""
+    if claim := _need.get():
+        claim(work, models or {})
 
 
 def keep_freed_memory() -> None:
@@ -21,8 +46,16 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
 
 
-def give_back_freed_memory() -> None:
-    """Return freed memory to the system. Each thread keeps its own, which after very large pictures is gigabytes."""
+def share_freed_memory() -> None:
+    """Make glibc keep one heap. With one for each of a server's threads, what one frees is of no use to the others."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
+def give_back_freed_memory(collect: bool = False) -> None:
+    """Return freed memory to the system. With `collect`, first free what only refers to itself, as a model does."""
+    if collect:
+        gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -41,9 +74,16 @@ def long_lived() -> Iterator[None]:
 @contextmanager
 def room_to_edit(pixels: int) -> Iterator[None]:
     """Wait until there is memory to edit a picture of this many pixels."""
+    need(EDITING_BYTES * pixels)
     if pixels <= LARGE_PIXELS:
         yield
         return
     with _large_edits:
         yield
         give_back_freed_memory()
+
+
+def strips(shape: tuple[int, ...]) -> list[slice]:
+    """Split the rows of a picture, so that work in floats needs little memory however large that is."""
+    rows = max(STRIP_PIXELS // shape[1], 1)
+    return [slice(top, top + rows) for top in range(0, shape[0], rows)]

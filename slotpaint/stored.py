@@ -1,10 +1,12 @@
 """Read Slotpaint's stored files. Each has a format version, and damage is reported as an `InputError`."""
 
 import json
+import logging
 import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -16,12 +18,14 @@ from slotpaint.errors import InputError, check_version
 from slotpaint.saving import whole_file
 from slotpaint.validation import first_problem
 
+logger = logging.getLogger(__name__)
+
 # What parsing a truncated or altered file can raise.
-DAMAGE = (OSError, EOFError, ValueError, TypeError, KeyError, AttributeError, RuntimeError, BadZipFile, zlib.error)
+DAMAGE = (OSError, EOFError, ValueError, TypeError, LookupError, AttributeError, RuntimeError, BadZipFile, zlib.error)
 
 
 @contextmanager
-def reporting_damage(field: str, path: Path, remedy: str = "") -> Iterator[None]:
+def reporting_damage(field: str, path: Path | str, remedy: str = "") -> Iterator[None]:
     """Report an error in the block as damage to `path`."""
     try:
         yield
@@ -30,6 +34,28 @@ def reporting_damage(field: str, path: Path, remedy: str = "") -> Iterator[None]
     except (*DAMAGE, SafetensorError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise InputError(field, f"{path} is damaged: {cause}{remedy}") from error
+
+
+def set_aside(cause: str) -> str:
+    """Log that something damaged is not being used, and return the message. A file's name may not be UTF-8."""
+    message = cause.encode(errors="backslashreplace").decode()
+    _log_once(message)
+    return message
+
+
+@lru_cache(1024)
+def _log_once(message: str) -> None:
+    logger.warning("Set aside: %s", message)
+
+
+@contextmanager
+def optional_file(path: Path, problems: list[str]) -> Iterator[None]:
+    """If the block cannot use `path`, add the reason to `problems` and go on."""
+    try:
+        with reporting_damage("", path):
+            yield
+    except InputError as error:
+        problems.append(set_aside(error.cause))
 
 
 def versioned(field: str, path: Path, text: str | bytes, version: int) -> dict[str, Any]:

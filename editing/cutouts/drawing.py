@@ -9,6 +9,7 @@ from slotpaint.editing.cutouts.items import Item, with_corrections
 from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import FILL_PREFIX
 from slotpaint.imaging.pictures import on_white
+from slotpaint.memory import strips
 from slotpaint.model.cutouts import Cutout, CutsOut, Layer, Rendering, ScenePrompt, union
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.filters import fill, floats, levels, resize, with_enlarged_changes
@@ -89,14 +90,19 @@ class Drawing:
         if upload.mode != "RGBA" or not self.keeps_background:
             return Image.fromarray(pixels)
         result = np.array(upload)
-        changed = (pixels != before).any(-1)
-        behind = fill(floats(result[..., 3]), ~changed & (resize(covered, changed.shape) == 0))
-        # A shadow on a transparent background is a faint black.
-        opacity = np.maximum.reduce(
-            [behind[changed], floats(resize(covered, changed.shape)[changed]), 1 - floats(pixels[changed].min(-1))]
+        untouched = (rendering.pixels == self.frame.picture).all(-1) & (covered == 0)
+        behind = resize(
+            fill(floats(resize(np.asarray(upload.getchannel("A")), covered.shape)), untouched), result.shape
         )
-        colours = 1 - (1 - floats(pixels[changed])) / opacity.clip(1e-3)[:, None]
-        result[changed] = levels(np.column_stack([colours, opacity]))
+        covered = resize(covered, result.shape)
+        for rows in strips(result.shape):
+            if not (changed := (pixels[rows] != before[rows]).any(-1)).any():
+                continue
+            drawn = floats(pixels[rows][changed])
+            # A shadow on a transparent background is a faint black.
+            opacity = np.maximum.reduce([behind[rows][changed], floats(covered[rows][changed]), 1 - drawn.min(-1)])
+            colours = 1 - (1 - drawn) / opacity.clip(1e-3)[:, None]
+            result[rows][changed] = levels(np.column_stack([colours, opacity]))
         return Image.fromarray(result)
 
     def masks(self, layers: Sequence[Cutout | None]) -> list[Image.Image]:

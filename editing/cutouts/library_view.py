@@ -32,14 +32,21 @@ class KeptCutouts(Kept):
 
     _library: CutoutLibrary
 
+    def __init__(self, work: Work, name: str, library: CutoutLibrary, width: int) -> None:
+        super().__init__(work, name, library)
+        self._width = width
+
+    def _fits(self, slot: KeptSlot) -> bool:
+        return len(slot.vector) == self._width
+
     def tiles(self) -> list[Tile]:
         """One that was kept under a concept of an earlier library is listed under the first."""
         concepts = self._library.concepts
-        rows = self._work.kept_tiles(self._name)
-        return [Tile(id, concept if concept in concepts else concepts[0], colour, True) for id, concept, colour in rows]
+        rows = self._sound()
+        return [Tile(id, name if name in concepts else concepts[0], colour, True) for id, name, colour, _ in rows]
 
     def find(self, id: str) -> KeptSlot:
-        if (slot := self._work.kept(self._name, id)) is None:
+        if (slot := self._stored(id)) is None:
             raise NotFound("id", f"the library has no slot {id!r}")
         return slot
 
@@ -69,7 +76,7 @@ class CutoutLibraryView(LibraryView):
     kept: KeptCutouts
 
     def __init__(self, name: str, model: CutsOut, fingerprint: str, library: CutoutLibrary, work: Work) -> None:
-        super().__init__(name, library, KeptCutouts(work, name, library), work)
+        super().__init__(name, library, KeptCutouts(work, name, library, model.settings.slot_width), work)
         self._model = model
         self._fingerprint = fingerprint
 

@@ -49,8 +49,8 @@ from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.library.cutouts.concepts import CutoutLibrary
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, FILE, OBJECT_CONCEPT, WHOLE_PICTURE, Entry
+from slotpaint.library.cutouts.concepts import load_cutout_library
+from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE, Entry
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.memory import room_to_edit
 from slotpaint.model.checkpoint import load_as
@@ -88,7 +88,7 @@ class CutoutStudio(Studio):
         super().__init__(name, folder, decoder)
         self.model = load_as(CutsOut, folder, self.checkpoint, device)
         rebuilt = rebuilt_folder(work.data_dir, stored_name(folder))
-        library = CutoutLibrary([rebuilt, folder] if (rebuilt / FILE).exists() else [folder])
+        library = load_cutout_library(folder, rebuilt)
         self.library = CutoutLibraryView(stored_name(folder), self.model, self.checkpoint.fingerprint, library, work)
         self._reader = SceneReader(self.model, device, patience)
         self._downloads = Downloads(self._reader.frozen)

@@ -40,7 +40,7 @@ class KeptSlots(Kept):
     def _current(self) -> tuple[dict[str, KeptSlot], SlotIndex | None]:
         """Return the kept slots by id, and their index. Both are refreshed if the database has changed."""
         with self._lock:
-            ids = self._work.kept_ids(self._name)
+            ids = [row.id for row in self._sound()]
             if ids != list(self._slots):
                 loaded = (self._slots.get(id) or self._load(id) for id in ids)
                 self._slots = {slot.id: slot for slot in loaded if slot}
@@ -48,9 +48,13 @@ class KeptSlots(Kept):
                 self._index = SlotIndex(torch.tensor(vectors), self._library.width) if vectors else None
             return self._slots, self._index
 
+    def _fits(self, slot: KeptSlot) -> bool:
+        stored = self._library.stored
+        return slot.fingerprint != stored.fingerprint or len(slot.vector) == stored.vectors.shape[1]
+
     def _load(self, id: str) -> KeptSlot | None:
         """Load a kept slot. If other weights made it, encode its picture again."""
-        if (slot := self._work.kept(self._name, id)) is None:
+        if (slot := self._stored(id)) is None:
             return None
         fingerprint = self._library.stored.fingerprint
         if slot.fingerprint != fingerprint:

@@ -7,6 +7,7 @@ import scipy
 from PIL import Image
 
 from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.memory import strips
 from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
 
 SURELY = 0.95
@@ -30,26 +31,26 @@ def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:
 
 
 def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:
-    """Return the background's mask at a picture's size, (height, width) in [0, 1]."""
+    """Return the background's mask at a picture's size, (height, width) in bytes."""
     band = Image.fromarray(np.ascontiguousarray(masks[..., BACKGROUND])).resize(size, Image.Resampling.BILINEAR)
-    return np.asarray(band, np.float32) / 255
+    return np.asarray(band)
 
 
 def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
-    """Estimate the alpha behind the person, (height, width), from the nearest background.
+    """Estimate the alpha behind the person, (height, width) in bytes, from the nearest background.
 
     It is transparent in a cut-out, and opaque in a picture with a round frame.
     """
     alpha = shrink(picture.getchannel("A"), GUESS_SIDE, Image.Resampling.BOX)
-    sure = scipy.ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > SURELY
+    sure = scipy.ndimage.minimum_filter(_background(masks, alpha.size), 2 * MARGIN + 1) > 255 * SURELY
     if not sure.any():
-        return np.ones(picture.size[::-1], np.float32)
+        return np.full(picture.size[::-1], 255, np.uint8)
     nearest = scipy.ndimage.distance_transform_edt(~sure, return_distances=False, return_indices=True)
     # Where a frame comes close to the head, a wall a little further off still shows that this is no cut-out.
     around = scipy.ndimage.maximum_filter(np.asarray(alpha) * sure, max(alpha.size) // 3 + 1)
     behind = np.maximum(np.asarray(alpha)[tuple(nearest)], around)
     guess = Image.fromarray(behind).resize(picture.size, Image.Resampling.BILINEAR)
-    return np.asarray(guess, np.float32) / 255
+    return np.asarray(guess)
 
 
 def finished(composite: Composite, picture: Image.Image, base: Portrait, same_background: bool) -> Image.Image:
@@ -60,20 +61,23 @@ def finished(composite: Composite, picture: Image.Image, base: Portrait, same_ba
     if picture.mode != "RGBA":
         return Image.fromarray(composite.pixels)
     result = np.array(picture)
-    changed = (composite.pixels != np.asarray(on_white(picture))).any(-1)
-    before = _background(base.masks, picture.size)
-    after = _background(composite.masks, picture.size)
-    alpha = result[..., 3] / np.float32(255)
-    if same_background:
-        # Other people count as background, and keep their own alpha.
-        cut_out = 1 - after * (1 - alpha * (before > SURELY))
-        # A picture with a wall of its own keeps its frame.
-        walled = _alpha_behind(picture, base.masks)
-        opacity = (walled * alpha + (1 - walled) * cut_out)[changed]
-    else:
-        # White on white looks unchanged, yet a new background hides the old one's transparency.
-        changed |= alpha < 1
-        opacity = np.ones(changed.sum(), np.float32)
-    colours = 255 - (255 - composite.pixels[changed]) / opacity.clip(1 / 255)[:, None]
-    result[changed] = np.column_stack([colours, 255 * opacity]).round().clip(0, 255)
+    befores, afters = (_background(masks, picture.size) for masks in (base.masks, composite.masks))
+    behind = _alpha_behind(picture, base.masks)
+    for rows in strips(result.shape):
+        strip, pixels = result[rows], composite.pixels[rows]
+        changed = (pixels != np.asarray(on_white(Image.fromarray(strip)))).any(-1)
+        alpha, before, after, walled = (
+            levels / np.float32(255) for levels in (strip[..., 3], befores[rows], afters[rows], behind[rows])
+        )
+        if same_background:
+            # Other people count as background, and keep their own alpha.
+            cut_out = 1 - after * (1 - alpha * (before > SURELY))
+            # A picture with a wall of its own keeps its frame.
+            opacity = (walled * alpha + (1 - walled) * cut_out)[changed]
+        else:
+            # White on white looks unchanged, yet a new background hides the old one's transparency.
+            changed |= alpha < 1
+            opacity = np.ones(changed.sum(), np.float32)
+        colours = 255 - (255 - pixels[changed]) / opacity.clip(1 / 255)[:, None]
+        strip[changed] = np.column_stack([colours, 255 * opacity]).round().clip(0, 255)
     return Image.fromarray(result)

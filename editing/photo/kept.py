@@ -40,14 +40,17 @@ class KeptParts(Kept):
     def tiles(self) -> list[Tile]:
         """A slot is listed under its part's present name."""
         concepts, numbers = self._library.concepts, self._library.numbers
-        rows = self._work.kept_tiles(self._name)
-        return [Tile(id, concepts[numbers[name]], colour, kept=True) for id, name, colour in rows if name in numbers]
+        rows = self._sound()
+        return [Tile(id, concepts[numbers[name]], colour, kept=True) for id, name, colour, _ in rows if name in numbers]
 
     def find(self, id: str) -> KeptSlot:
-        slot = self._work.kept(self._name, id)
+        slot = self._stored(id)
         if slot is None or slot.concept not in self._library.numbers:
             raise NotFound("id", f"the library has no slot {id!r}")
         return slot
+
+    def _fits(self, slot: KeptSlot) -> bool:
+        return len(slot.vector) > CROP_NUMBERS + (self._width if slot.fingerprint == self._fingerprint else 0)
 
     def head_crop(self, slot: KeptSlot) -> HeadCrop:
         return HeadCrop(*slot.vector[:CROP_NUMBERS])

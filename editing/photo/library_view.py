@@ -53,7 +53,7 @@ class PhotoLibraryView(LibraryView):
             task.start()
             task.linger(GLANCE_SECONDS)
 
-    def notice(self) -> str | None:
+    def _unfilled(self) -> str | None:
         step = self.built_in.task.step
         own = "You can also add your own pictures to it, or swap between two of them."
         empty = not self.built_in.candidates(self.built_in.concepts[FACE])

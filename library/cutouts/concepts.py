@@ -25,6 +25,7 @@ from slotpaint.library.cutouts.file import (
 from slotpaint.library.index import SlotIndex
 from slotpaint.model.cutouts import Cutout
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.stored import optional_file, reporting_damage
 
 OPEN_PICTURES = 12
 
@@ -88,3 +89,15 @@ class CutoutLibrary(ConceptLibrary):
         if self.grid:
             return cell_of(bounds, self.grid)
         return next((tile.concept for tile in self.nearest(vector, True, 1)), self.concepts[0])
+
+
+def load_cutout_library(folder: Path, rebuilt: Path) -> CutoutLibrary:
+    """Load a model's library: the rebuilt one if there is one and it is sound, and otherwise the built-in one."""
+    with reporting_damage("model", folder / FILE):
+        own = CutoutLibrary([folder])
+    problems: list[str] = []
+    if (rebuilt / FILE).exists():
+        with optional_file(rebuilt / FILE, problems):
+            return CutoutLibrary([rebuilt, folder])
+    own.problems = problems
+    return own

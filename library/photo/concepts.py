@@ -17,6 +17,7 @@ from slotpaint.library.photo.file import FILE, KEY_LENGTH, PhotoLibraryFile, Rec
 from slotpaint.library.photo.stores import DownloadedPictures, FolderPictures, PictureStore, Readings, StoredPictures
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.model.portraits import CLOTHES, HAIR, Floats, KeepsPixels
+from slotpaint.stored import optional_file
 
 # Hair is listed last if more of it than this is cut off.
 MOST_CUT_OFF = 0.04
@@ -102,16 +103,19 @@ def load_photo_library(
         raise InputError("model", f"the library in {folder} was built with other weights")
     stores = list[PictureStore]()
     readings = Readings(data_dir, fingerprint, read_person, own.records)
+    problems: list[str] = []
     if (path := rebuilt_folder(data_dir, stored_name(folder)) / FILE).exists():
-        rebuilt = PhotoLibraryFile.load(path)
-        known = rebuilt.records if rebuilt.fingerprint == fingerprint else []
-        stores.append(
-            StoredPictures(rebuilt, path.parent, Readings(data_dir, fingerprint, read_person, known), patience)
-        )
+        with optional_file(path, problems):
+            rebuilt = PhotoLibraryFile.load(path)
+            known = rebuilt.records if rebuilt.fingerprint == fingerprint else []
+            its_readings = Readings(data_dir, fingerprint, read_person, known)
+            stores.append(StoredPictures(rebuilt, path.parent, its_readings, patience))
     if own.address is None:
         stores.append(StoredPictures(own, folder, readings, patience))
     elif named := os.environ.get(FOLDER_SETTING):
         stores.append(FolderPictures(Path(named).expanduser(), readings, patience))
     else:
         stores.append(DownloadedPictures(own, data_dir / "downloads", patience))
-    return PhotoLibrary(model, stores)
+    library = PhotoLibrary(model, stores)
+    library.problems = problems
+    return library

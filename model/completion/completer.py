@@ -129,6 +129,10 @@ def load_completer(folder: Path, fingerprint: str) -> Completer:
     with reporting_damage("model", path, f"; {remedy}"), safe_open(path, "pt") as stored:
         completer = Completer(CompleterSettings(**versioned("model", path, stored.metadata()["settings"], VERSION)))
         completer.load_state_dict(safetensors.torch.load(path.read_bytes()))
+        # The format has no checksum, and a copy that was cut short may end in zeros.
+        for name, tensor in completer.state_dict().items():
+            if not tensor.isfinite().all() or (tensor.ndim > 1 and not tensor.any()):
+                raise ValueError(f"{name} is all zeros, or is not finite")
     if completer.settings.fingerprint != fingerprint:
         raise InputError("model", f"{path} was fitted to other weights; {remedy}")
     return completer.eval().requires_grad_(False)

@@ -7,7 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from slotpaint.errors import InputError, NotFound
 from slotpaint.folders import model_folders
-from slotpaint.imaging.pictures import SUFFIXES, jpeg_bytes
+from slotpaint.imaging.pictures import MAX_PIXELS, SUFFIXES, jpeg_bytes
+from slotpaint.memory import DECODING_BYTES, need
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.jobs import SHEET, Job
 from slotpaint.server.learning.kinds import KINDS
@@ -15,6 +16,9 @@ from slotpaint.server.learning.limits import LIMITS
 from slotpaint.server.learning.receiving import Receiver, multipart_schema
 from slotpaint.server.learning.workshop import Workshop
 from slotpaint.training.kinds import suggest_preset
+
+# DINOv2, and its work on a few small pictures.
+SUGGESTING_BYTES = 300 * 10**6
 
 
 def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
@@ -61,6 +65,7 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         """Look at some of the pictures, and suggest a kind of model. It takes a few seconds."""
         if not (files := uploads.files(uploads.find(id))):
             raise InputError("upload", "it has no pictures")
+        need(SUGGESTING_BYTES + DECODING_BYTES * MAX_PIXELS)
         with suggesting:
             preset, why = suggest_preset(files, workshop.catalogue.device.type)
         return bodies.SuggestedKind(preset=preset, why=why)

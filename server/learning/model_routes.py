@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
+from slotpaint.editing.catalogue import is_legible
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folders
 from slotpaint.library.rebuilt import rebuilt_folder
@@ -38,7 +39,8 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     def own_models() -> bodies.OwnModels:
         """List your own models, each with its verdict, and whether its parts can be reviewed."""
         folders = model_folders(workshop.data_dir)
-        return bodies.OwnModels(models=[info(name) for name, folder in folders.items() if folder.parent != SHIPPED])
+        names = [name for name, folder in folders.items() if folder.parent != SHIPPED and is_legible(name)]
+        return bodies.OwnModels(models=list(map(info, names)))
 
     @router.patch("/models/{model}")
     def rename_model(model: str, body: bodies.NameBody) -> bodies.OwnModel:

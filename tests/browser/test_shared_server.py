@@ -82,14 +82,16 @@ def site(api, tmp_path):
 
 def test_the_manuals_nginx_serves_programs(api, tmp_path):
     [location] = re.findall(r"```nginx\n(.*?)```", MANUAL.read_text("utf-8"), re.S)
-    with nginx(tmp_path, location.replace("http://127.0.0.1:8000", str(api.base_url))) as address:
-        with httpx.Client(base_url=address, headers={"Origin": address}, timeout=60, trust_env=False) as client:
-            assert client.get(f"/paint/docs?token={TOKEN}", follow_redirects=True).url.path == "/paint/docs"
-            assert client.get("/paint/openapi.json").json()["servers"] == [{"url": "/paint"}]
-            [tile] = client.post("/paint/similar", json={"slot": {"concept": "hair"}, "k": 1}).json()["slots"]
-            assert client.get(tile["thumbnail"]).headers["Content-Type"] == "image/png"
-            assert client.patch("/paint/models/avatars/concepts/hair", json={"label": "Wigs"}).status_code == 403
-            assert client.post("/paint/compose", content=bytes(2**21)).status_code == 415
+    with (
+        nginx(tmp_path, location.replace("http://127.0.0.1:8000", str(api.base_url))) as address,
+        httpx.Client(base_url=address, headers={"Origin": address}, timeout=60, trust_env=False) as client,
+    ):
+        assert client.get(f"/paint/docs?token={TOKEN}", follow_redirects=True).url.path == "/paint/docs"
+        assert client.get("/paint/openapi.json").json()["servers"] == [{"url": "/paint"}]
+        [tile] = client.post("/paint/similar", json={"slot": {"concept": "hair"}, "k": 1}).json()["slots"]
+        assert client.get(tile["thumbnail"]).headers["Content-Type"] == "image/png"
+        assert client.patch("/paint/models/avatars/concepts/hair", json={"label": "Wigs"}).status_code == 403
+        assert client.post("/paint/compose", content=bytes(2**21)).status_code == 415
 
 
 def test_a_notebooks_editor_works_through_a_hubs_proxy(new_editor, tmp_path, monkeypatch, kit):

@@ -4,10 +4,15 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import slotpaint
-from slotpaint.server import admission
+from slotpaint.server import admission, room, stalls
 from slotpaint.server.access import Access
 
 HAIR = {"slots": [{"concept": "hair"}]}
+
+
+def admitting(route, deadlines=None):
+    claims = room.Claims(admission.Admission(route), room.Room(lambda *_: False))
+    return stalls.Stalls(claims, deadlines or stalls.Deadlines())
 
 
 def crowd(bodies, gone=()):
@@ -31,7 +36,7 @@ def crowd(bodies, gone=()):
         await app({"type": "http", "method": "POST", "path": "/compose", "headers": []}, messages.get, send)
 
     async def everyone():
-        app = admission.Admission(route)
+        app = admitting(route)
         clients = [asyncio.create_task(client(app, body)) for body in bodies]
         await asyncio.sleep(0.05)
         at_once = len(served)
@@ -55,6 +60,56 @@ def test_bodies_that_are_held_are_bounded_too(monkeypatch):
     monkeypatch.setattr(admission, "HELD_BYTES", 10)
     _, served, replies = crowd([b"123456", b"abcdef", b"xy"])
     assert served == [b"123456", b"xy", b"later"] and replies[b"abcdef"]["status"] == 503
+
+
+async def echo(scope, receive, send):
+    body = (await receive())["body"]
+    await send({"type": "http.response.start", "status": 200, "headers": []})
+    await send({"type": "http.response.body", "body": body})
+
+
+def post_to(app, body, more_body=False, reads=True):
+    """Starts a request. Its task gives the reply's status and what was read of its body."""
+    messages, reply = asyncio.Queue(), []
+    messages.put_nowait({"type": "http.request", "body": body, "more_body": more_body})
+
+    async def send(message):
+        reply.append(message)
+        if not reads and "body" in message:
+            await asyncio.Event().wait()
+
+    async def exchange():
+        await app({"type": "http", "method": "POST", "path": "/compose", "headers": []}, messages.get, send)
+        return reply[0]["status"], b"".join(message["body"] for message in reply[1:])
+
+    return asyncio.create_task(exchange())
+
+
+def test_stalled_uploads_block_neither_others_nor_the_shutdown(monkeypatch):
+    monkeypatch.setattr(admission, "HELD_BYTES", 2**20)
+    monkeypatch.setattr(stalls, "STOPPING_SECONDS", 0)
+    body = bytes(range(256)) * 3000
+
+    async def everyone():
+        app = admitting(echo, deadlines := stalls.Deadlines())
+        stalled = [post_to(app, bytes(10_000), more_body=True) for _ in range(200)]
+        assert await post_to(app, body) == (200, body)
+        assert not any(task.done() for task in stalled)
+        deadlines.stop()
+        assert {status for status, _ in await asyncio.wait_for(asyncio.gather(*stalled), 20)} == {408}
+
+    asyncio.run(everyone())
+
+
+def test_clients_that_stop_sending_or_reading_are_given_up(monkeypatch):
+    monkeypatch.setattr(stalls, "STALL_SECONDS", 0.01)
+
+    async def both():
+        app = admitting(echo)
+        return await asyncio.gather(post_to(app, b"a", more_body=True), post_to(app, bytes(2**20), reads=False))
+
+    (status, _), (_, read) = asyncio.run(both())
+    assert status == 408 and len(read) == stalls.PIECE_BYTES
 
 
 def test_a_token_is_needed_for_all_but_health(start, tmp_path):

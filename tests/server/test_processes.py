@@ -56,17 +56,20 @@ def test_two_writers_that_are_killed_lose_nothing_that_they_acknowledged(tmp_pat
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to handle")
-def test_shutdown_finishes_a_request_in_flight(tmp_path):
+def test_shutdown_finishes_a_request_in_flight_and_drops_a_stalled_one(tmp_path):
     body = json.dumps(HAIR).encode()
     head = f"POST /compose HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
     with serving(tmp_path) as (process, client):
-        with socket.create_connection(("127.0.0.1", urlsplit(str(client.base_url)).port), 60) as connection:
+        address = "127.0.0.1", urlsplit(str(client.base_url)).port
+        with socket.create_connection(address, 60) as connection, socket.create_connection(address, 20) as stalled:
+            stalled.sendall(f"{head}\r\n\r\n{{".encode())
             connection.sendall(f"{head}\r\nExpect: 100-continue\r\n\r\n".encode())
             assert b"100 Continue" in connection.recv(1000)
             process.send_signal(signal.SIGTERM)
             time.sleep(0.5)
             connection.sendall(body)
             reply = connection.makefile("rb").read()
+            assert stalled.makefile("rb").read().startswith(b"HTTP/1.1 408")
         assert reply.startswith(b"HTTP/1.1 200") and json.loads(reply.partition(b"\r\n\r\n")[2])["image"]
         assert process.wait(30) in (0, -signal.SIGTERM)
 

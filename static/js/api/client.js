@@ -53,7 +53,7 @@ export const modelPath = (...parts) => `/models/${parts.map(encodeURIComponent).
 
 export const api = {
   file: (url) => send(url, {}, (response) => response.blob()),
-  models: async () => (await get("/models")).models,
+  models: () => get("/models"),
   setup: (model) => get(modelPath(model, "setup")),
   pictureUrl: (model, id) => address(modelPath(model, "slots", id, "picture.jpg")),
   concepts: (model) => get(modelPath(model, "concepts")),

@@ -66,7 +66,7 @@ function rowOf(name, own, listed) {
 }
 
 async function refresh() {
-  const [own, listed] = await Promise.all([learningApi.ownModels(), api.models(), jobs.refresh()]);
+  const [own, { models: listed }] = await Promise.all([learningApi.ownModels(), api.models(), jobs.refresh()]);
   const named = (models, name) => models.find((model) => model.name === name);
   const names = [...new Set([...jobs.all.map(({ model }) => model).toReversed(), ...own.map(({ name }) => name)])];
   refill("own-models", names.map((name) => rowOf(name, named(own, name), named(listed, name))));

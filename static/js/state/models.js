@@ -1,4 +1,5 @@
-// The server's models, as GET /models lists them. `modelList` emits "change" when they are others.
+// The server's models, as GET /models lists them. `modelList` emits "change" when they are others, and
+// "set aside" with the damaged things that the server is not using.
 
 import { api } from "../api/client.js";
 import { Emitter } from "./emitter.js";
@@ -12,7 +13,9 @@ const seen = new Map();
 
 export async function refreshModels() {
   const isSame = (model) => JSON.stringify(seen.get(model.name)) === JSON.stringify(model);
-  const now = (await api.models()).map((model) => (isSame(model) ? seen.get(model.name) : model));
+  const listed = await api.models();
+  modelList.emit("set aside", listed.set_aside ?? []);
+  const now = listed.models.map((model) => (isSame(model) ? seen.get(model.name) : model));
   if (now.length === models.length && now.every((model, index) => model === models[index])) return;
   for (const model of now) seen.set(model.name, model);
   models.splice(0, Infinity, ...now);

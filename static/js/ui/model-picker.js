@@ -2,7 +2,7 @@
 
 import { address } from "../api/address.js";
 import { attempt, editsParts, modelList, models, session, switchTo } from "../state/index.js";
-import { showDocument } from "./dialogs.js";
+import { showDocument, showText } from "./dialogs.js";
 import { button, byId, element, fill, lazyThumbnail, onClick, refill, setShown, setText, span } from "./elements.js";
 
 const PREVIEWS = 3;
@@ -40,6 +40,14 @@ modelList.on("change", () => {
   markChosen();
   setShown("model-choice", models.length > 1);
   byId("model-choice").classList.toggle("few", models.length <= IN_A_ROW);
+});
+
+modelList.on("set aside", (things) => {
+  const lines = things.map(({ model, problem, whole_model }) => `${whole_model ? "" : "Part of "}“${model}”: ${problem}`);
+  const note = "These are damaged, so the server is not using them. Nothing has been deleted.";
+  setShown("set-aside", things.length > 0);
+  setText("set-aside", `${things.length} set aside`);
+  byId("set-aside").onclick = () => showText("Set aside", note, lines.join("\n\n"));
 });
 
 onClick("about-model", () => session.chosen && showDocument(`About “${session.chosen.name}”`, session.chosen.card_html));

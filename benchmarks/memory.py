@@ -1,0 +1,137 @@
+"""A server's peak memory under crowds of large requests: python benchmarks/memory.py PHOTOGRAPH [MIX ...]
+
+PHOTOGRAPH shows a person. The last line is the first crowd again, with no limit on memory. Linux only.
+"""
+
+import base64
+import io
+import json
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+from PIL import Image, ImageCms
+from serving import family, megabytes, server
+
+from slotpaint.folders import SHIPPED
+
+UNLIMITED = """
+from slotpaint.cli import main
+from slotpaint.server import room
+room.ROOM = room.LARGEST = 10**12
+main()
+"""
+LARGEST_SIDE = 7200
+
+
+def encoded(picture, format="JPEG", **options):
+    picture.save(file := io.BytesIO(), format, **options)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def wide_profile():
+    """sRGB's profile with a purer red, so that a picture keeps its own pixels too, as a phone's does."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    entry = profile.index(b"rXYZ")
+    profile[int.from_bytes(profile[entry + 4 : entry + 8]) + 10] += 16
+    return bytes(profile)
+
+
+class Requests:
+    def __init__(self, photograph):
+        self.pictures = {name: SHIPPED / name / "samples" / "1.png" for name in ("avatars", "scenes")}
+        self.pictures |= {"photos": self.pictures["scenes"], "portraits": photograph}
+
+    def picture(self, model, side):
+        return Image.open(self.pictures[model]).convert("RGB").resize((side, side), Image.Resampling.BILINEAR)
+
+    def edit(self, model, image, **fields):
+        target = {"concept": "hair"} if model in ("avatars", "portraits") else {"index": 1}
+        new = {"concept": "hair" if model == "avatars" else "object"}
+        if model == "portraits":
+            new = {"image": encoded(self.picture(model, 400).transpose(Image.Transpose.FLIP_LEFT_RIGHT)), **target}
+        return "/replace_slot", {"model": model, "image": image, "target": target, "replacement": new} | fields
+
+    def swap(self, model, side, **fields):
+        return self.edit(model, encoded(self.picture(model, side)), **fields)
+
+    def every_model(self):
+        """Use each, and fill the caches of those that keep pixels."""
+        drawn = [folder.name for folder in SHIPPED.iterdir() if (folder / "library.npz").exists()]
+        reads = [("photos", 2048 + more) for more in range(4)] + [("portraits", 3100 + more) for more in range(3)]
+        return [("/shuffle", {"model": name}) for name in drawn] + [
+            ("/select", {"model": model, "image": encoded(self.picture(model, side)), "target": {"at": [0.5, 0.5]}})
+            for model, side in reads
+        ]
+
+    def flat(self):
+        """16 flat PNGs of 50 megapixels"""
+        return [self.edit("avatars", encoded(Image.new("1", (7071, 7071 - less), 1), "PNG")) for less in range(16)]
+
+    def largest(self):
+        """A wide-gamut swap of 52 megapixels in each kind of model"""
+        models = ("portraits", "photos", "avatars")
+        return [
+            self.edit(model, encoded(self.picture(model, LARGEST_SIDE), icc_profile=wide_profile())) for model in models
+        ]
+
+    def transparent(self):
+        """A transparent swap of 50 megapixels in each kind of model"""
+        requests = []
+        for model in ("portraits", "photos", "avatars"):
+            (picture := self.picture(model, 7071)).putalpha(254)
+            requests.append(self.edit(model, encoded(picture, "PNG", compress_level=1)))
+        return requests
+
+    def mixed(self):
+        """9 edits of 12 megapixels in four models, among 30 small requests"""
+        large = [self.swap(model, 3480 + more) for more in range(2) for model in self.pictures]
+        large.append(self.swap("avatars", 3480, replacement={"colour": "red", "scale": 1.2}))
+        return large + [("/shuffle", {"model": ("shapes", "digits", "stacks")[n % 3], "seed": n}) for n in range(30)]
+
+    def bodies(self):
+        """8 bodies of 88 MB"""
+        noise = Image.frombytes("RGB", (4690, 4690), os.urandom(3 * 4690**2))
+        path, body = self.edit("avatars", encoded(noise, "BMP"))
+        return [(path, json.dumps(body).encode())] * 8
+
+
+def crowd(client, process, requests, at_once=64):
+    def send(request):
+        path, body = request
+        start = time.monotonic()
+        content = body if isinstance(body, bytes) else json.dumps(body)
+        reply = client.post(path, content=content, headers={"Content-Type": "application/json"})
+        return reply.status_code, time.monotonic() - start
+
+    for member in family(process.pid):
+        Path(f"/proc/{member.pid}/clear_refs").write_text("5")
+    with ThreadPoolExecutor(at_once) as pool:
+        replies = list(pool.map(send, requests))
+    slowest = max((seconds for status, seconds in replies if status in (413, 503)), default=None)
+    peak, after = (megabytes(process.pid, kind) * 2**20 / 10**6 for kind in ("VmHWM", "VmRSS"))
+    refusals = "" if slowest is None else f", the slowest refusal in {slowest:.1f} s"
+    return f"peak {peak:.0f} MB, then {after:.0f} MB; {dict(Counter(status for status, _ in replies))}{refusals}"
+
+
+def main():
+    requests = Requests(sys.argv[1])
+    mixes = sys.argv[2:] or ["flat", "largest", "transparent", "mixed", "bodies", "unlimited"]
+    with tempfile.TemporaryDirectory() as no_portraits:
+        env = os.environ | {"SLOTPAINT_PORTRAITS": no_portraits}
+        with server(env=env) as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
+            for mix in (getattr(requests, name) for name in mixes if name != "unlimited"):
+                print(f"Every model, one request at a time: {crowd(client, process, requests.every_model(), 1)}")
+                print(f"{mix.__doc__}: {crowd(client, process, mix())}", flush=True)
+    if "unlimited" in mixes:
+        with server(program=("-c", UNLIMITED)) as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
+            print(f"{requests.flat.__doc__}, with no limit: {crowd(client, process, requests.flat())}")
+
+
+if __name__ == "__main__":
+    main()
