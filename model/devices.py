@@ -65,7 +65,9 @@ def has_bfloat16(device: torch.device) -> bool:
     """Return whether the hardware computes in bfloat16. Where that is only emulated, it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # `ATEN_CPU_CAPABILITY` can hold torch to an older instruction set than the processor's.
+    allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return device.type == "cpu" and allowed and torch.cpu._is_avx512_bf16_supported()
 
 
 @cache

@@ -1,12 +1,19 @@
-"""Frozen DINOv2, which turns a picture into a grid of features."""
+"""Frozen DINOv2, which turns a picture into a grid of features.
 
-from importlib import import_module
+Its forward pass is written out here, as that is short, and `transformers` takes seconds to import.
+"""
+
+import json
+from functools import lru_cache
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+import torch.nn.functional as F
+from einops import rearrange
+from safetensors.torch import load_file
+from torch import Tensor
 
-from slotpaint.model.devices import has_bfloat16
+from slotpaint.model.pretrained.kernels import Linear, attend, fastest_dtype
 
 PATCH = 14
 WIDTH = 384
@@ -14,25 +21,73 @@ IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
-class Backbone:
-    """The frozen feature extractor. It computes in bfloat16 if the hardware has it."""
+class _Weights:
+    """The tensors of the repository's file whose names have a prefix. It gives copies, so the file can leave memory."""
 
-    def __init__(self, folder: Path, device: torch.device) -> None:
-        """Load it from `folder`, which holds the repository's `config.json` and `model.safetensors`."""
-        # It takes seconds to import.
-        transformers = import_module("transformers")
-        transformers.logging.disable_progress_bar()
-        network: nn.Module = transformers.Dinov2Model.from_pretrained(folder)
+    def __init__(self, tensors: dict[str, Tensor], prefix: str = "") -> None:
+        self._tensors = tensors
+        self._prefix = prefix
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._tensors[self._prefix + name].to(torch.float32, copy=True)
+
+    def layer(self, name: str, gain: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """Return a layer's weight and bias, with each output multiplied by its `gain`."""
+        return (self[f"{name}.weight"].movedim(0, -1) * gain).movedim(-1, 0), self[f"{name}.bias"] * gain
+
+
+class _Block:
+    def __init__(self, weights: _Weights, heads: int, epsilon: float, dtype: torch.dtype) -> None:
+        self._heads = heads
+        self._norms = [(*weights.layer(name), epsilon) for name in ("norm1", "norm2")]
+        gains = {"query": (WIDTH / heads) ** -0.5, "key": 1.0, "value": 1.0}
+        matrices, biases = zip(*(weights.layer(f"attention.attention.{n}", g) for n, g in gains.items()), strict=True)
+        self._project = Linear(torch.cat(matrices), torch.cat(biases), dtype)
+        self._merge = Linear(*weights.layer("attention.output.dense", weights["layer_scale1.lambda1"]), dtype)
+        self._widen = Linear(*weights.layer("mlp.fc1"), dtype, gelu=True)
+        self._narrow = Linear(*weights.layer("mlp.fc2", weights["layer_scale2.lambda1"]), dtype)
+
+    def update(self, tokens: Tensor) -> None:
+        """Add the block's result to float32 tokens (batch, tokens, WIDTH), in place."""
+        projected = self._project(F.layer_norm(tokens, (WIDTH,), *self._norms[0]))
+        attended = attend(*rearrange(projected, "b t (role head c) -> role b head t c", role=3, head=self._heads))
+        tokens += self._merge(rearrange(attended, "b head t c -> b t (head c)"))
+        tokens += self._narrow(self._widen(F.layer_norm(tokens, (WIDTH,), *self._norms[1])))
+
+
+class Backbone:
+    """The frozen feature extractor."""
+
+    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        """Load it from `folder`, which holds the repository's `config.json` and `model.safetensors`.
+
+        With no `dtype`, it computes in the one that is fastest on the device.
+        """
         self.device = device
-        self._bfloat16 = has_bfloat16(device)
-        self._network = network.to(device).eval().requires_grad_(False)
-        for layer in self._network.modules():
-            if self._bfloat16 and isinstance(layer, nn.Linear):
-                layer.bfloat16()
+        dtype = dtype or fastest_dtype(device)
+        config = json.loads((folder / "config.json").read_bytes())
+        tensors = load_file(folder / "model.safetensors", str(device))
+        weights = _Weights(tensors)
+        heads, epsilon = config["num_attention_heads"], config["layer_norm_eps"]
+        self._blocks = [
+            _Block(_Weights(tensors, f"encoder.layer.{number}."), heads, epsilon, dtype)
+            for number in range(config["num_hidden_layers"])
+        ]
+        self._norm = (*weights.layer("layernorm"), epsilon)
+        matrix, bias = weights.layer("embeddings.patch_embeddings.projection")
+        self._embed = Linear(matrix.flatten(1), bias, torch.float32)
+        positions = weights["embeddings.position_embeddings"]
+        self._class_token = weights["embeddings.cls_token"] + positions[:, :1]
+        grid = rearrange(positions[:, 1:], "1 (y x) c -> 1 c y x", y=config["image_size"] // PATCH)
+        self._positions = lru_cache(4)(lambda *shape: F.interpolate(grid, shape, mode="bicubic").flatten(2).mT)
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Map images (batch, 3, height, width) in [0, 1] to features (batch, WIDTH, height / PATCH, width / PATCH)."""
-        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
-            tokens: Tensor = self._network(((images - IMAGENET_MEAN) / IMAGENET_STD).to(self.device)).last_hidden_state
-        return tokens[:, 1:].float().mT.unflatten(2, (images.shape[2] // PATCH, -1))  # type: ignore[no-any-return, no-untyped-call]
+        rows, columns = (side // PATCH for side in images.shape[2:])
+        pixels = ((images[..., : rows * PATCH, : columns * PATCH] - IMAGENET_MEAN) / IMAGENET_STD).to(self.device)
+        patches = self._embed(rearrange(pixels, "b c (y h) (x w) -> b (y x) (c h w)", h=PATCH, w=PATCH))
+        tokens = torch.cat([self._class_token.expand(len(images), -1, -1), patches + self._positions(rows, columns)], 1)
+        for block in self._blocks:
+            block.update(tokens)
+        return rearrange(F.layer_norm(tokens[:, 1:], (WIDTH,), *self._norm), "b (y x) c -> b c y x", y=rows)

@@ -1,6 +1,7 @@
 """Frozen SAM 2.1, which outlines whatever points and boxes point at."""
 
 import json
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from slotpaint.model.devices import has_bfloat16
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
+from slotpaint.model.pretrained.hiera import Hiera
+from slotpaint.model.pretrained.kernels import Linear, fastest_dtype
 
 Embedding = list[Tensor]
 """A picture's three feature maps, from which any number of prompts can be decoded."""
@@ -23,36 +25,43 @@ class Outlines(NamedTuple):
     """(prompts, 3): the IoU that the network expects each mask to have."""
 
 
+def load_network(folder: Path, side: int) -> Any:
+    """Load the `transformers.Sam2Model` in `folder`, for squares of `side` pixels."""
+    # It takes seconds to import.
+    transformers = import_module("transformers")
+    transformers.logging.disable_progress_bar()
+    # The repository describes the video model, of which this is the part for still pictures.
+    config = transformers.Sam2Config.from_dict(
+        json.loads((folder / "config.json").read_bytes()) | {"model_type": "sam2"}
+    )
+    config.prompt_encoder_config.image_size = side
+    config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
+    return transformers.Sam2Model.from_pretrained(folder, config=config).eval().requires_grad_(False)
+
+
 class Sam:
-    def __init__(self, folder: Path, device: torch.device, side: int = 512) -> None:
-        """It reads squares of `side` pixels. Its own 1,024 take about four times as long as 512."""
-        # It takes seconds to import.
-        transformers = import_module("transformers")
-        transformers.logging.disable_progress_bar()
-        # The repository describes the video model, of which this is the part for still pictures.
-        config = transformers.Sam2Config.from_dict(
-            json.loads((folder / "config.json").read_bytes()) | {"model_type": "sam2"}
-        )
-        config.prompt_encoder_config.image_size = side
-        config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
-        self._network: Any = transformers.Sam2Model.from_pretrained(folder, config=config).to(device).eval()
+    def __init__(self, folder: Path, device: torch.device, side: int = 512, dtype: torch.dtype | None = None) -> None:
+        """It reads squares of `side` pixels. Its own 1,024 take about four times as long as 512.
+
+        With no `dtype`, it computes in the one that is fastest on the device.
+        """
         self.device = device
         self.side = side
-        self._halved = has_bfloat16(device)
-        self._positions = self._network.get_image_wide_positional_embeddings().detach()
-        for layer in self._network.modules():
-            if self._halved and isinstance(layer, nn.Linear):
-                layer.bfloat16()
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self._halved)
+        self._dtype = dtype or fastest_dtype(device)
+        network = load_network(folder, side).to(device)
+        self._positions = network.get_image_wide_positional_embeddings()
+        self._encoder = Hiera(network, side, self._dtype)
+        # The library's tensors are views of the file, all of which stays in memory while any of them does.
+        self._prompt_encoder: Any = deepcopy(network.prompt_encoder)
+        self._decoder: Any = deepcopy(network.mask_decoder)
+        for name, layer in list(self._decoder.named_modules()):
+            if isinstance(layer, nn.Linear):
+                self._decoder.set_submodule(name, Linear(layer.weight, layer.bias, self._dtype))
 
     @torch.inference_mode()
     def embed(self, image: Tensor) -> Embedding:
         """Encode an image (3, side, side) in [0, 1]."""
-        with self._precision():
-            maps = self._network.get_image_embeddings(((image - IMAGENET_MEAN) / IMAGENET_STD)[None].to(self.device))
-        return [each.contiguous(memory_format=torch.channels_last) for each in maps]
+        return self._encoder(((image - IMAGENET_MEAN) / IMAGENET_STD).to(self.device))
 
     @torch.inference_mode()
     def outline(self, embedding: Embedding, points: Tensor, labels: Tensor) -> Outlines:
@@ -63,8 +72,8 @@ class Sam:
         """
         # The prompts' Fourier features need more precision than bfloat16 has.
         pixels = (points * self.side - 0.5)[None].to(self.device)
-        sparse, dense = self._network.prompt_encoder(pixels, labels[None].to(self.device), None, None)
-        with self._precision():
+        sparse, dense = self._prompt_encoder(pixels, labels[None].to(self.device), None, None)
+        with torch.autocast(self.device.type, torch.bfloat16, self._dtype == torch.bfloat16):
             logits, quality = self._decode(embedding, sparse[0], dense)
         return Outlines(logits.float().cpu(), quality.float().cpu())
 
@@ -73,7 +82,7 @@ class Sam:
 
         Its own `forward` copies every map into a channels-first layout, which is slower on a CPU.
         """
-        decoder = self._network.mask_decoder
+        decoder = self._decoder
         fine, middle, coarse = embedding
         outputs = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight])
         tokens = torch.cat([outputs.expand(len(sparse), -1, -1), sparse], 1)
