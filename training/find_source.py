@@ -5,7 +5,6 @@ from pathlib import Path
 
 from slotpaint.errors import InputError
 from slotpaint.training.data.folder import Folder
-from slotpaint.training.data.hdf5 import Hdf5
 from slotpaint.training.data.sources import Source
 from slotpaint.training.synthetic.sources import BUILT_IN, built_in_source, is_built_in
 
@@ -22,6 +21,9 @@ def find_source(source: str | os.PathLike[str], masks: str | os.PathLike[str] | 
     if folder:
         raise InputError("masks", "a folder of masks goes with a folder of pictures")
     if not is_built_in(source):
+        # Imported here, as every server imports this module and few read HDF5.
+        from slotpaint.training.data.hdf5 import Hdf5
+
         return Hdf5(path)
     return built_in_source(str(source), bool(masks))
 

@@ -109,7 +109,8 @@ def read_in(model: DrawingModel, picture: Image.Image, frame: Frame, window: Win
 def reading_of(picture: Image.Image, frame: Frame, view: Tensor, encoded: Decomposition, row: int) -> Reading:
     """Return the reading of one picture of a batch, without its empty slots."""
     masks = encoded.masks[row].cpu()
-    shown = visible_slots(masks.argmax(0), len(masks))
+    # Along the first axis, `argmax` is thirty times slower than this.
+    shown = visible_slots(masks.max(0).indices, len(masks))
     vectors = encoded.slots[row].cpu()[shown]
     return Reading(picture, frame, view, vectors, summing_to_one(masks[shown]), float(encoded.misfit[row]))
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
 from slotpaint.training.synthetic.solids import Solid
 from slotpaint.training.synthetic.textures import Floats, Paint, lightness
@@ -102,7 +102,7 @@ class RayTracer:
         picture = np.tensordot(colours.T, np.stack(maps), 1)
         twins = [self.reflected(solid) for solid in mirrored] if self.mirror else []
         shadow = empty.shadow(casting, light, False) | empty.shadow(twins, light * FLIP_Y, True)
-        picture *= 1 - SHADOW * ndimage.gaussian_filter(shadow.astype(np.float32), size / 260, truncate=2.5)
+        picture *= 1 - SHADOW * scipy.ndimage.gaussian_filter(shadow.astype(np.float32), size / 260, truncate=2.5)
         if self.mirror:
             self._draw(picture, empty, twins, light * FLIP_Y)
             picture = picture * empty.tint + empty.frame

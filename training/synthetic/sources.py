@@ -9,7 +9,6 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from joblib import Parallel, delayed
 from PIL import Image
 
 from slotpaint.errors import InputError
@@ -38,6 +37,9 @@ class Rendered(Source):
         return min(max(round(300 * minutes), 400), MOST_PICTURES)
 
     def examples(self, wanted: Wanted) -> Iterator[Example]:
+        # Imported here, as every server imports this module and few render.
+        from joblib import Parallel, delayed
+
         numbers = range(max(1, wanted.count // self.group_size))
         render = delayed(self.render_group)
         with Parallel(-1) as parallel, Meter("Rendering", len(numbers) * self.group_size) as meter:

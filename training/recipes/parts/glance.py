@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy import ndimage
 
 from slotpaint.model.families.parts.looking import look
 from slotpaint.model.families.parts.network import PartsModel
@@ -34,7 +34,7 @@ def glance(backbone: Backbone, pictures: Sequence[Pixels]) -> Glance:
     looks = [look(backbone, picture, SIDE) for picture in pictures]
     _, kinship = fit(model, [thinned(seen) for seen in looks])
     shown = [model.grouping.foreground(model.grouping(seen.features)) > 0.5 for seen in looks]
-    pieces = [np.bincount(ndimage.label(mask)[0][mask], minlength=1) for mask in shown]
+    pieces = [np.bincount(scipy.ndimage.label(mask)[0][mask], minlength=1) for mask in shown]
     wholeness = np.mean([sizes.max() / max(sizes.sum(), 1) for sizes in pieces])
     area = np.median([mask.mean() for mask in shown])
     spill = np.mean([mask[len(mask) // 2 : len(mask) * 4 // 5, [0, -1]].mean() for mask in shown])
