@@ -23,7 +23,9 @@ from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
+from slotpaint.memory import strips
 from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.filters import floats, levels
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
@@ -223,10 +225,13 @@ class Studio(ABC):
         """Return the picture with only the target opaque. The result's slots are those that the target picks."""
         selected, masks = self._selected(image, target)
         # A model's masks have soft edges and faint stains, which a cut-out should not.
-        opacity = ((np.sum(masks, 0, np.float32) / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)
+        opacity = np.empty_like(masks[0])
+        for rows in strips(opacity.shape):
+            total = np.sum([mask[rows] for mask in masks], 0, np.float32)
+            opacity[rows] = (255 * ((total / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)).round()
         if strokes := plain_selector(target).strokes:
-            opacity = marks_of(strokes, opacity.shape).applied(opacity)
-        return replace(selected, image=only_where(selected.image, (255 * opacity).round().astype(np.uint8)))
+            opacity = levels(marks_of(strokes, opacity.shape).applied(floats(opacity)))
+        return replace(selected, image=only_where(selected.image, opacity))
 
     def _selected(self, image: Picture, target: Selector | str) -> tuple[Result, list[NDArray[np.uint8]]]:
         """Return the picture with the slots that the target picks, and their masks at its size."""
