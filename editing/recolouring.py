@@ -105,6 +105,7 @@ def recoloured(image: Image.Image, mask: Pixels, colour: str) -> Image.Image:
     shape = scaled_shape(area.shape, zoom)
     target = floats(np.array(rgb_of(colour)))
     change = _change(floats(resize(area, shape)), floats(resize(mask[box], shape)), target, round(side * zoom))
-    change = resize((255 * change).round().astype(np.int16), area.shape)
-    pixels[box][..., :3] = cv2.add(area, change, dtype=cv2.CV_8U)
+    # Enlarged, the change takes twice the picture's memory, so it is not kept.
+    cv2.add(area, resize((255 * change).round().astype(np.int16), area.shape), area, dtype=cv2.CV_8U)
+    pixels[box][..., :3] = area
     return Image.fromarray(pixels)
