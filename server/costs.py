@@ -22,9 +22,9 @@ from slotpaint.server.uploads import file_bytes
 EDITED, HELD = 24, 4
 EDITED_PORTRAIT, HELD_PORTRAIT = 26, 14
 # A drawn model moves and recolours a part at the picture's own size.
-ADJUSTED = 30
+ADJUSTED = 24
 ADJUSTMENTS = ("shift", "scale", "flip", "colour", "strokes")
-TRANSPARENT = 6
+TRANSPARENT = 3
 OWN_COLOURS = 4
 VARIATION = 10
 # A parsed body is held as its bytes and as its texts.

@@ -13,10 +13,10 @@ from slotpaint.errors import NotReady, TooLarge
 from slotpaint.memory import claiming, give_back_freed_memory
 
 MB = 10**6
-# With the libraries, the cache of uploads and small bodies, which are not counted, the server stays under 2.5 GB.
-ROOM = 1850 * MB
+# The libraries take up to 700 MB, and the cache of uploads and small bodies 100 MB, which makes 2.5 GB in all.
+ROOM = 1700 * MB
 # A request that is alone may take this much besides its model, which is then loaded afresh, with empty caches.
-LARGEST = 1700 * MB
+LARGEST = 1650 * MB
 # A request for no more than this passes those that wait for more.
 LIGHT = 100 * MB
 # Each request that waits takes a thread, and a heavy one must leave turns for the light.
