@@ -6,7 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from slotpaint.memory import strips
 from slotpaint.model.portraits import Floats, Pixels
+
+Box = tuple[slice, slice]
+"""Rows and columns."""
 
 
 def floats(levels: NDArray[Any]) -> Floats:
@@ -131,7 +135,27 @@ def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
     if image.ndim == 3 and image.shape[2] > 4:
         return np.dstack([resize(band, shape) for band in cv2.split(image)])
+    # Shrinking by exactly a half has a kernel that is many times faster.
+    while all(side % 2 == 0 and side >= 8 * wanted for side, wanted in zip(image.shape[:2], shape, strict=False)):
+        image = halved(image)
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
+
+
+def halved(image: NDArray[Any]) -> NDArray[Any]:
+    """Average each two by two pixels. If a side is odd, its last pixels stand alone or are dropped."""
+    if image.ndim == 3 and image.shape[2] > 4:
+        return np.dstack([halved(band) for band in cv2.split(image)])
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def box_around(mask: NDArray[Any], margin: int = 0) -> Box | None:
+    """Return the box of the pixels that are not zero in any band, with a margin. It is None if there are none."""
+    bands = np.atleast_3d(mask).shape[2]
+    left, top, width, height = cv2.boundingRect(mask.reshape(len(mask), -1).view(np.uint8))
+    if not width:
+        return None
+    rows = slice(max(top - margin, 0), min(top + height + margin, mask.shape[0]))
+    return rows, slice(max(left // bands - margin, 0), min((left + width - 1) // bands + 1 + margin, mask.shape[1]))
 
 
 def with_enlarged_changes(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
@@ -139,14 +163,24 @@ def with_enlarged_changes(picture: Pixels, before: Pixels, after: Pixels) -> Pix
     if picture.shape == before.shape:
         return after
     result = picture.copy()
-    change = cv2.absdiff(before, after).max(-1)
-    weight = resize(levels(dilate(change, 1) / 6), picture.shape)
-    left, top, width, height = cv2.boundingRect(weight)
-    if width:
-        box = np.s_[top : top + height, left : left + width]
-        down, across = np.divide(before.shape[:2], picture.shape[:2])
-        to_small = np.array([[across, 0, (left + 0.5) * across - 0.5], [0, down, (top + 0.5) * down - 0.5]])
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        large = cv2.warpAffine(after, to_small, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        result[box] = mix(picture[box], large, floats(weight[box]))
+    difference = cv2.absdiff(before, after)
+    if (near := box_around(difference, 3)) is None:
+        return result
+    weight = levels(dilate(np.maximum.reduce(cv2.split(difference[near])), 1) / 6)
+    down, across = np.divide(before.shape[:2], picture.shape[:2])
+    left, right = round(near[1].start / across), round(near[1].stop / across)
+    top, bottom = round(near[0].start / down), round(near[0].stop / down)
+    changed = result[top:bottom, left:right]
+    for rows in strips(changed.shape):
+        strip = changed[rows]
+        x, y = (left + 0.5) * across - 0.5, (top + rows.start + 0.5) * down - 0.5
+        to_small = np.array([[across, 0, x], [0, down, y]])
+        to_near = to_small - [[0, 0, near[1].start], [0, 0, near[0].start]]
+        large, opacity = (
+            cv2.warpAffine(
+                small, to, strip.shape[1::-1], flags=method | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
+            )
+            for small, to, method in ((after, to_small, cv2.INTER_CUBIC), (weight, to_near, cv2.INTER_LINEAR))
+        )
+        strip[:] = mix(strip, large, floats(opacity))
     return result

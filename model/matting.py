@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from slotpaint.memory import strips
 from slotpaint.model.filters import band_sum, blur, distance_to, fill, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats
-from slotpaint.model.transforms import scaled_shape
+from slotpaint.model.transforms import resizing, scaled_shape, similarity, warp
 
 INWARDS = 0.07
 """How far inside the coarse outline colours may change the matte, in head units."""
@@ -12,6 +13,8 @@ OUTWARDS = 0.14
 """How far outside it they may."""
 COLOUR_SCALE = 40
 """Colours are estimated at this many pixels to a head unit."""
+CACHED_PIXELS = 2**15
+"""The maps of this many pixels fit in a core's cache."""
 
 
 def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]:
@@ -41,19 +44,30 @@ def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]
     trust = ramp(contrast / (spread + 0.004), 1.0, 4.0) * (1 - ramp(depth, INWARDS, 2 * INWARDS))
     trust *= 1 - ramp(distance, OUTWARDS, 1.6 * OUTWARDS) * (1 - ramp(mask, 0.02, 0.2))
     axis = scaled(front - back, 1 / (contrast + 1e-4))
+    # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
+    core = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
+    hue = blur(fill(small, core), 0.1 * step) + np.float32(0.02)
+    guides = [np.ascontiguousarray(maps) for maps in (front, back, axis, trust, scaled(hue, 1 / band_sum(hue)), core)]
 
-    front, back, axis, trust = (resize(np.ascontiguousarray(maps), coarse.shape) for maps in (front, back, axis, trust))
+    alpha, colours = np.empty_like(coarse), np.empty_like(picture)
+    for rows in strips(coarse.shape, CACHED_PIXELS):
+        to_guides = resizing(coarse.shape, shape) @ similarity(1, 0, 0, rows.start)
+        enlarged = (warp(guide, to_guides, coarse[rows].shape, None) for guide in guides)
+        alpha[rows], colours[rows] = _unmixed(picture[rows], coarse[rows], *enlarged)
+    return alpha, colours
+
+
+def _unmixed(
+    picture: Floats, coarse: Floats, front: Floats, back: Floats, axis: Floats, trust: Floats, hue: Floats, core: Floats
+) -> tuple[Floats, Floats]:
+    """Return the opacity and colour of each pixel, from what `matte` estimated around it."""
     # The coarse mask biases the estimate: highlights inside stay opaque, and stains outside stay clear.
     by_colour = ramp(band_sum((picture - back) * axis) + 0.3 * (coarse - 0.5), -0.02, 0.95)
     alpha = ramp(coarse, 0.15, 0.85) * (1 - trust) + by_colour * trust
     unmixed = back + scaled(picture - back, 1 / alpha.clip(0.3))
     # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
     own = mix(front, unmixed, ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
-    # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
-    core = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
-    hue = blur(fill(small, core), 0.1 * step) + np.float32(0.02)
-    hue = resize(scaled(hue, 1 / band_sum(hue)), coarse.shape)
-    return alpha, mix(scaled(hue, band_sum(own)), own, resize(core, coarse.shape)).clip(0, 1)
+    return alpha, mix(scaled(hue, band_sum(own)), own, core).clip(0, 1)
 
 
 def with_matte(masks: Floats, part: int, alpha: Floats) -> Floats:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.model.filters import resize
+from slotpaint.model.filters import halved
 from slotpaint.model.portraits import Floats
 
 Transform = NDArray[np.float64]
@@ -73,11 +73,12 @@ def scaled_shape(shape: tuple[int, ...], scale: float, least: int = 1) -> tuple[
 
 def halved_for(image: NDArray[Any], step: float) -> tuple[NDArray[Any], Transform]:
     """Halve an image until samples `step` pixels apart do not alias. Return it and the transform to its pixels."""
-    small = image
-    while step > 1.7 and min(small.shape[:2]) > 3:
-        small = resize(small, (small.shape[0] // 2, small.shape[1] // 2))
+    shrinking = similarity(1)
+    while step > 1.7 and min(image.shape[:2]) > 3:
+        image = halved(image)
+        shrinking = similarity(0.5, 0, -0.25, -0.25) @ shrinking
         step = step / 2
-    return small, resizing(image.shape, small.shape)
+    return image, shrinking
 
 
 def warp(

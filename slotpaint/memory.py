@@ -83,7 +83,7 @@ def room_to_edit(pixels: int) -> Iterator[None]:
         give_back_freed_memory()
 
 
-def strips(shape: tuple[int, ...]) -> list[slice]:
+def strips(shape: tuple[int, ...], pixels: int = STRIP_PIXELS) -> list[slice]:
     """Split the rows of a picture, so that work in floats needs little memory however large that is."""
-    rows = max(STRIP_PIXELS // shape[1], 1)
+    rows = max(pixels // shape[1], 1)
     return [slice(top, top + rows) for top in range(0, shape[0], rows)]

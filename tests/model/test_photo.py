@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from slotpaint.model.decoding.batch import decode
+from slotpaint.model.families.photo import reading
 from slotpaint.model.families.photo.geometry import crop_of, head_of
 from slotpaint.model.families.photo.swapping import Swap
 from slotpaint.model.filters import erode, fill, whole_levels
@@ -72,6 +73,21 @@ def test_a_small_tilted_head_off_centre_gets_the_same_hair(person, picture, read
     hair = np.asarray(Image.fromarray(found.masks[..., HAIR]).rotate(-20, center=(924, 524)))[300:748, 700:1148] > 127
     plain = person(LONG).masks[..., HAIR] > 127
     assert (hair & plain).sum() / (hair | plain).sum() > 0.85
+
+
+def test_reading_only_around_the_person_loses_nothing(picture, photo_model, monkeypatch):
+    model, backbone, _ = photo_model
+    wall = Image.new("RGB", (1300, 900), (90, 110, 100))
+    wall.paste(picture(LONG), (700, 452))
+    pixels = np.array(wall)
+    detection, extent, boxes = model.detect(backbone, pixels), reading.extent, []
+    monkeypatch.setattr(reading, "extent", lambda *given: boxes.append(extent(*given)) or boxes[0])
+    near = model.encode(backbone, pixels, detection)
+    monkeypatch.setattr(reading, "extent", lambda *_: np.s_[0:900, 0:1300])
+    whole = model.encode(backbone, pixels, detection)
+    assert pixels[boxes[0]].size < 0.6 * pixels.size
+    assert (near.masks.argmax(-1) != whole.masks.argmax(-1)).mean() < 0.002
+    assert np.abs(near.vectors - whole.vectors).max() < 0.01 and near.cut_off == pytest.approx(whole.cut_off, abs=0.05)
 
 
 def test_the_hair_is_the_donors_and_the_face_is_untouched(model, person):

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slotpaint.model.filters import floats, resize
+from slotpaint.model.filters import Box, floats, resize
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.model.transforms import Transform, pixel_places, resizing, scaled_shape, similarity
 
-Box = tuple[slice, slice]
 CELLS = 2
 """Along one side of a patch."""
 # A cell takes its feature from cells of its colour that are about this many patches away.

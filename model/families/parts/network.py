@@ -13,11 +13,11 @@ from torch import Tensor
 from slotpaint.model.families.parts import heads
 from slotpaint.model.families.parts.composing import compose
 from slotpaint.model.families.parts.grouping import Grouping, moments, part_masks
-from slotpaint.model.families.parts.looking import Box, Look, look
+from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
 from slotpaint.model.families.parts.subjects import Anchors, Sighting, Subject
-from slotpaint.model.filters import floats, levels, resize, whole_levels, with_enlarged_changes
+from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
     BACKGROUND,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from slotpaint.model.families.parts.looking import Box
+from slotpaint.model.filters import Box
 from slotpaint.model.portraits import Detection, Floats, Pixels, Portrait
 from slotpaint.model.transforms import Transform
 

@@ -27,6 +27,7 @@ from slotpaint.model.filters import dilate, floats, levels, resize, with_enlarge
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 from slotpaint.model.portraits import (
+    BACKGROUND,
     CLOTHES,
     FACE,
     HAIR,
@@ -41,7 +42,7 @@ from slotpaint.model.portraits import (
 )
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.pretrained.downloads import Pretrained
-from slotpaint.model.transforms import apply, inverse, resizing, scale_of, scaled_shape
+from slotpaint.model.transforms import apply, inverse, resizing, scale_of, scaled_shape, similarity, warp
 
 MOST_PIXELS = 6_000_000
 """A picture with more pixels is edited at this size, and only what changed is enlarged."""
@@ -71,6 +72,11 @@ class Draft:
     """The base with every new part but the hair."""
     hair: HairSwap | None = None
     """It is None if the hair stays."""
+
+
+def _totals(pixels: Pixels) -> list[float]:
+    """Return the sums of red, green and blue, each in [0, 1], and the number of pixels."""
+    return [*(total / 255 for total in cv2.sumElems(pixels)[:3]), pixels.size / 3]
 
 
 class PhotoSlate(Autoregressive, KeepsPixels):
@@ -126,15 +132,23 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         close = reading.look_closely(self.reader, backbone, pixels, head_crop, template, self.settings.image_size)
         head = close.head
 
-        small = scaled_shape(pixels.shape, min(COARSE_SCALE / scale_of(head), 1))
-        to_small = resizing(pixels.shape, small)
-        others = [head_of(other, small) for other in detection.head_crops if other is not head_crop]
-        coarse = reading.coarse_masks(small, close.moved(to_small), detection.masks, others)
-        masks, strands = reading.fine_masks(pixels, coarse, scale_of(head))
+        # All the rest of the work is within the person's box, however much wall there is around it.
+        box = reading.extent(pixels.shape, close, detection.masks)
+        near = pixels[box]
+        small = scaled_shape(near.shape, min(COARSE_SCALE / scale_of(head), 1))
+        to_small = resizing(near.shape, small) @ similarity(1, 0, -box[1].start, -box[0].start)
+        others = [to_small @ head_of(other, pixels.shape) for other in detection.head_crops if other is not head_crop]
+        whole = warp(detection.masks, resizing(pixels.shape, detection.masks.shape) @ inverse(to_small), small, None)
+        coarse = reading.coarse_masks(close.moved(to_small), whole, others)
+        masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
+        masks[..., BACKGROUND] = 255
+        strands = pixels.copy()
+        masks[box], strands[box] = reading.fine_masks(near, coarse, scale_of(head))
         shape = apply(inverse(head), close.landmarks)
         upright = suitability.upright(coarse, to_small @ head)
-        colours = floats(resize(pixels, small))
-        vectors = self._vectors(close.features, colours, coarse)
+        colours = floats(resize(near, small))
+        beyond = np.subtract(_totals(pixels), _totals(near)) * scale_of(to_small) ** 2
+        vectors = self._vectors(close.features, colours, coarse, beyond)
         return Portrait(
             crop_of(head, pixels.shape),
             pixels,
@@ -146,10 +160,15 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             suitability.cut_off(coarse, colours, upright, shape),
         )
 
-    def _vectors(self, features: Tensor, colours: Floats, masks: Floats) -> Floats:
-        """Return the parts' unit vectors (parts, slot_width), from their mean features, mean colours and sizes."""
-        areas = masks.sum((0, 1))
-        means = np.tensordot(masks, colours, ((0, 1), (0, 1))) / (areas[:, None] + 1e-3)
+    def _vectors(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:
+        """Return the parts' unit vectors (parts, slot_width), from their mean features, mean colours and sizes.
+
+        `beyond` has the `_totals` of the background that lies outside `colours`, in pixels of that size.
+        """
+        totals = np.tensordot(masks, np.dstack([colours, np.ones(masks.shape[:2], np.float32)]), ((0, 1), (0, 1)))
+        totals[BACKGROUND] += beyond
+        areas = totals[:, 3]
+        means = totals[:, :3] / (areas[:, None] + 1e-3)
         sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
         summary = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
         return F.normalize(torch.cat([features @ self.projection.cpu(), summary], 1), dim=1).numpy()

@@ -63,6 +63,8 @@ def with_parts(
     base: Portrait, donors: Sequence[Portrait | None], template: Floats, transforms: Mapping[int, PartTransform]
 ) -> Portrait:
     """Return the base with each part but the hair taken from its donor. Where that is None, the background shows."""
+    if all(part == HAIR or (donor is base and part not in transforms) for part, donor in enumerate(donors)):
+        return base
     pixels = base.pixels
     masks = base.masks.copy()
     missing = [part for part, donor in enumerate(donors) if donor is None and part not in (BACKGROUND, HAIR)]
@@ -81,4 +83,4 @@ def with_parts(
             own = floats(base.masks[..., part])
             gone = dilate(mask - own, 2) * ramp(mask, 0, 1)
             pixels = _covered(base, pixels, completed(floats(base.pixels), own), gone)
-    return base if pixels is base.pixels else replace(base, pixels=pixels, masks=masks)
+    return replace(base, pixels=pixels, masks=masks)

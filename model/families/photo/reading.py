@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -12,7 +13,10 @@ from torch import Tensor
 from slotpaint.model.families.photo.geometry import CLOSE_UP, LANDMARK_CENTRE, crop_of, head_of
 from slotpaint.model.families.photo.reader import DETAIL, Reader, ReaderOutput, centres, elect
 from slotpaint.model.filters import (
+    Box,
+    band_sum,
     blur,
+    box_around,
     dilate,
     floats,
     hull,
@@ -21,7 +25,6 @@ from slotpaint.model.filters import (
     resize,
     scaled,
     touching,
-    whole_levels,
 )
 from slotpaint.model.matting import matte, with_matte
 from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, HeadCrop, Pixels
@@ -48,6 +51,10 @@ LEAST_SCORE = 0.45
 SMALLEST_UNIT = 0.4
 # The close-up is read again if the landmarks move its corners by more than this many head units.
 REFRAME = 0.8
+# A pixel with less background than this may be part of a person.
+SOMEBODY = 0.7
+OUTLINE_SCALE = 96
+"""The parts under the hair are outlined with at most this many pixels to a head unit, and then enlarged."""
 
 
 def as_batch(picture: Pixels) -> Tensor:
@@ -137,15 +144,32 @@ def look_closely(
     return CloseUp(head, landmarks, masks, framed @ CLOSE_UP.to_head(len(masks)), means)
 
 
-def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: list[Transform]) -> Floats:
-    """Return one person's masks (height, width, parts) at a small `shape`. Other people become background.
+def extent(shape: tuple[int, ...], close: CloseUp, whole: Floats) -> Box:
+    """Return a box of a picture of `shape` that holds all of one person, with background around them.
 
-    `whole` has the masks of the whole picture. `close` and the heads of the `others` are in the pixels of `shape`.
+    `whole` has the masks of the whole picture.
     """
+    to_cells = resizing(shape, whole.shape) @ close.to_picture
+    side = len(close.masks)
+    seen = hull(apply(to_cells, np.array([(0, 0), (0, side), (side, 0), (side, side)])), whole.shape) > 0
+    person = touching((whole[..., BACKGROUND] < SOMEBODY) | seen, seen)
+    rows, columns = box_around(person, 2 + round(scale_of(to_cells) * side / CLOSE_UP.span)) or np.s_[0:1, 0:1]
+    down, across = np.divide(shape[:2], whole.shape[:2])
+    return np.s_[
+        math.floor(rows.start * down) : math.ceil(rows.stop * down),
+        math.floor(columns.start * across) : math.ceil(columns.stop * across),
+    ]
+
+
+def coarse_masks(close: CloseUp, masks: Floats, others: list[Transform]) -> Floats:
+    """Return one person's masks (height, width, parts), from the small `masks` that the whole picture gave.
+
+    Other people become background. `close` and the heads of the `others` are in the pixels of `masks`.
+    """
+    shape = masks.shape[:2]
     from_picture = inverse(close.to_picture)
     side = len(close.masks)
     weight = warp(blur(np.pad(np.ones((side - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
-    masks = resize(whole, shape)
     masks = masks + scaled(warp(close.masks, from_picture, shape, None) - masks, weight)
     unit = scale_of(close.head)
     face = hull(close.landmarks, shape) > 0.5
@@ -160,7 +184,7 @@ def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: 
     for other in others:
         person &= distance(close.head) < distance(other)
     person = ramp(
-        blur(dilate(touching((masks[..., BACKGROUND] < 0.7) & person, face), 0.15 * unit) * person, 1), 0.2, 0.8
+        blur(dilate(touching((masks[..., BACKGROUND] < SOMEBODY) & person, face), 0.15 * unit) * person, 1), 0.2, 0.8
     )
     # Hair that does not reach the head is something else, such as a fur collar, a dark branch or an eyebrow.
     attached = dilate(touching(masks[..., HAIR] > 0.25, (dilate(face, 1.1 * unit) > 0) & ~face), 0.15 * unit)
@@ -169,19 +193,30 @@ def coarse_masks(shape: tuple[int, ...], close: CloseUp, whole: Floats, others: 
     return masks
 
 
-def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pixels]:
-    """Return `Portrait.masks` and `Portrait.strands` at the picture's size, by matting the hair of `coarse` masks."""
+def _under_hair(coarse: Floats, shape: tuple[int, ...], unit: float) -> list[Pixels]:
+    """Return running totals, at `shape`, of the shares that the parts but the background would have with no hair."""
     sharp = np.square(coarse)
     sharp[..., HAIR] = 0
-    # The parts under the hair get crisp outlines, as the network's are soft wherever it is unsure.
-    sharp = np.square(resize(scaled(sharp, 1 / (sharp.sum(-1) + 1e-9)), picture.shape))
+    # They get crisp outlines, as the network's are soft wherever it is unsure.
+    outlined = scaled_shape(shape, min(OUTLINE_SCALE / unit, 1))
+    sharp = np.square(resize(scaled(sharp, 1 / (band_sum(sharp) + 1e-9)), outlined)) + np.float32(1e-4)
+    background, *shares = (share for part, share in enumerate(cv2.split(sharp)) if part != HAIR)
+    totals = list(accumulate(shares))
+    whole = totals[-1] + background
+    return [resize(levels(total / whole), shape) for total in totals]
+
+
+def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pixels]:
+    """Return `Portrait.masks` and `Portrait.strands` at the picture's size, by matting the hair of `coarse` masks."""
     hair = resize(np.ascontiguousarray(coarse[..., HAIR]), picture.shape)
     strands = picture.copy()
-    left, top, width, height = cv2.boundingRect((hair > 0.1).astype(np.uint8))
-    margin = round(0.5 * unit)
-    alpha = np.zeros_like(hair)
-    box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
-    if width:
-        alpha[box], colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)
-        strands[box] = levels(colours)
-    return whole_levels(with_matte(sharp, HAIR, alpha)), strands
+    opacity = np.zeros(hair.shape, np.uint8)
+    if box := box_around(hair > 0.1, round(0.5 * unit)):
+        alpha, colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)
+        opacity[box], strands[box] = levels(alpha), levels(colours)
+    left = 255 - opacity
+    # Rounding and enlarging keep running totals in order, so their differences sum to exactly 255.
+    totals = [cv2.multiply(total, left, scale=1 / 255) for total in _under_hair(coarse, picture.shape, unit)]
+    bands = [left - totals[-1], totals[0], *map(np.subtract, totals[1:], totals)]
+    bands.insert(HAIR, opacity)
+    return np.asarray(cv2.merge(bands), np.uint8), strands
