@@ -1,7 +1,9 @@
 """Draw prompts as pictures, either whole or pasted into the picture that was edited."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import torch
 from PIL import Image
@@ -15,6 +17,8 @@ from slotpaint.model.interface import Decoder, DrawingModel, Prompt
 from slotpaint.model.nn.resizing import WHOLE, shrunk
 
 Slots = tuple[tuple[float, ...], ...]
+Painted = tuple[Tensor, Tensor]
+"""An image at the output size, and its slots' masks."""
 REMEMBERED = 8
 
 
@@ -44,16 +48,30 @@ def _sorted(slots: Tensor) -> Slots:
     return tuple(sorted(set(map(tuple, slots.tolist()))))
 
 
+def _meanwhile(work: Callable[[], Painted]) -> Callable[[], Painted]:
+    """Start work on a second core, unless torch shares out its own. Return the function that gets the result."""
+    if torch.get_num_threads() > 1:
+        return work
+    worker = ThreadPoolExecutor(1)
+    future = worker.submit(work)
+    worker.shutdown(wait=False)
+    return future.result
+
+
 class Redrawer:
     """Draws edits into pictures. Users try many edits on one picture, so it caches the last few unedited drawings."""
 
     def __init__(self, model: DrawingModel, decoder: Decoder) -> None:
         self._model = model
         self._decoder = decoder
-        self._unedited: dict[Slots, tuple[Tensor, Tensor]] = {}
+        self._unedited: dict[Slots, Painted] = {}
 
-    def _with_masks(self, image: Tensor, slots: Slots) -> tuple[Tensor, Tensor]:
+    def _with_masks(self, image: Tensor, slots: Slots) -> Painted:
         return image, prompt_masks(self._model, torch.tensor(slots), image)
+
+    @torch.inference_mode()
+    def _painted(self, code: Tensor, slots: Slots) -> Painted:
+        return self._with_masks(paint(self._model, code), slots)
 
     def draw_into(
         self,
@@ -76,15 +94,16 @@ class Redrawer:
         wanted = prompts if unedited else [*prompts, Prompt(shown)]
         decoded = model.generate([replace(prompt, guess=guess) for prompt in wanted], self._decoder)
         if unedited is None:
-            if len(self._unedited) >= REMEMBERED:
-                self._unedited.clear()
-            unedited = self._with_masks(paint(model, decoded[-1]), old)
-            self._unedited[key] = unedited
+            finish_unedited = _meanwhile(partial(self._painted, decoded[-1], old))
         pictures = []
         for prompt, code, marked in zip(prompts, decoded, marks, strict=False):
             [canvas] = model.render(code[None])
             new = _sorted(prompt.slots)
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
+            if unedited is None:
+                if len(self._unedited) >= REMEMBERED:
+                    self._unedited.clear()
+                self._unedited[key] = unedited = finish_unedited()
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))
             after = Drawing(*edited, torch.tensor([slot not in old for slot in new]))
             coloured = after.edited & torch.tensor([slot not in tinted for slot in new])

@@ -16,8 +16,11 @@ Layer = TypeVar("Layer", bound=nn.Module)
 LEAST_FOR_ONEDNN = 2**21
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Do as `F.linear` does. Inference in float32 goes to oneDNN, which is twice as fast as MKL on AMD's processors."""
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
+    """Do as `F.linear` does, and then apply a ReLU if `relu` is set.
+
+    Inference in float32 goes to oneDNN, which is up to twice as fast as MKL on AMD's processors.
+    """
     if (
         x.numel() * weight.shape[0] >= LEAST_FOR_ONEDNN
         and has_onednn(x.device)
@@ -25,9 +28,12 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and not torch.is_autocast_enabled("cpu")
         and x.dtype == torch.float32
     ):
-        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(
+            x, weight, bias, "relu" if relu else "none", [], ""
+        )
         return product
-    return F.linear(x, weight, bias)
+    product = F.linear(x, weight, bias)
+    return F.relu(product, inplace=not product.requires_grad) if relu else product
 
 
 class Linear(nn.Linear):
@@ -73,8 +79,8 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Functions are called in place of the layers, whose overhead is much of a small decoding pass's time.
-        hidden = linear(layer_norm(x, self.norm), self.up.weight, self.up.bias)
-        change = linear(F.relu(hidden, inplace=not hidden.requires_grad), self.down.weight, self.down.bias)
+        hidden = linear(layer_norm(x, self.norm), self.up.weight, self.up.bias, relu=True)
+        change = linear(hidden, self.down.weight, self.down.bias)
         return x + dropout(change, self.dropout * self.training)
 
 

@@ -6,15 +6,16 @@ from slotpaint.model.families.compact.painter import mix
 from slotpaint.model.nn.layers import linear
 
 
-@pytest.mark.parametrize("bias", [None, torch.arange(96.0)])
-def test_inference_multiplies_as_training_does_whatever_the_layout(bias):
+@pytest.mark.parametrize(("bias", "relu"), [(None, False), (torch.linspace(-9, 9, 96), True)])
+def test_inference_multiplies_as_training_does_whatever_the_layout(bias, relu):
     torch.manual_seed(0)
     weight, rows = torch.randn(96, 128), torch.randn(4, 144, 128)
     for x in (rows, rows[0, :3], rows[:, 1:], rows.mT.contiguous().mT, rows[:1].expand(3, -1, -1), rows[None]):
         for stored in (weight, weight.T.contiguous().T):
             with torch.inference_mode():
-                product = linear(x, stored, bias)
-            torch.testing.assert_close(product, F.linear(x, weight, bias), atol=1e-4, rtol=1e-5)
+                product = linear(x, stored, bias, relu)
+            expected = F.linear(x, weight, bias)
+            torch.testing.assert_close(product, expected.relu() if relu else expected, atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize("size", [7, 30, 97, 200])
