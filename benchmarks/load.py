@@ -13,8 +13,6 @@ from edits import rendered, whole_avatar
 from PIL import Image
 from serving import megabytes, server
 
-from slotpaint.imaging.pictures import png_bytes, read_picture
-
 WHOLE = [{"concept": name} for name in ("background", "hair", "clothes", "face")]
 
 
@@ -49,14 +47,7 @@ def throughput(client, clients, count):
     return count / (time.perf_counter() - start), images
 
 
-def speed(client, rng):
-    swaps = [swap(encoded(rendered(whole_avatar(rng), 512))) | {"seed": seed} for seed in range(40)]
-    print(f"a 512 px hair swap: {median(client, '/replace_slot', swaps):.0f} ms")
-    start = time.perf_counter()
-    for body in swaps:
-        png_bytes(read_picture(base64.b64decode(body["image"])))
-    print(f"only reading and writing those PNGs: {1000 * (time.perf_counter() - start) / len(swaps):.0f} ms")
-    print(f"/compose: {median(client, '/compose', [{'slots': WHOLE, 'seed': seed} for seed in range(40)]):.0f} ms")
+def speed(client):
     (alone, expected), (crowd, images) = (throughput(client, clients, 300) for clients in (1, 32))
     print(f"/compose a second: {alone:.0f} for one client, {crowd:.0f} for 32 ({crowd / alone:.2f}x);", end=" ")
     print(f"{sum(map(str.__eq__, images, expected))} of {len(images)} pictures the same")
@@ -106,7 +97,7 @@ def main():
     rng = random.Random("load")
     count = int(sys.argv[1]) if sys.argv[1:] else 10_000
     with server() as (url, process, _), httpx.Client(base_url=url, timeout=60) as client:
-        speed(client, rng)
+        speed(client)
         if count:
             endurance(client, process, rng, count)
         refusals(client)

@@ -7,15 +7,17 @@ import time
 from pathlib import Path
 
 import torch
+from PIL import Image
 
 import slotpaint
 from slotpaint.model.decoding import Prompt, condition_on, decode
 
 BATCH = 32
+SAMPLES = Path(__file__).parents[1] / "checkpoints/avatars/samples"
 
 
 def readings_in_a_second_preview(studio):
-    picture, donor = sorted((Path(slotpaint.__file__).parent / "checkpoints/avatars/samples").glob("*.png"))[:2]
+    picture, donor = map(Image.open, sorted(SAMPLES.glob("*.png"))[:2])
     studio.replace(picture, "hair", slotpaint.FromPicture(donor, "hair"))
     encoded = []
     with studio.model.encoder.register_forward_pre_hook(lambda _, inputs: encoded.extend(inputs[0])):

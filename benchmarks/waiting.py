@@ -110,9 +110,9 @@ def in_process(versions, rounds, note):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--baseline", metavar="REVISION", required=True, help="a git revision, such as a release")
-    parser.add_argument("--pictures", type=int, default=40)
+    parser.add_argument("--pictures", type=int, default=32)
     parser.add_argument("--starts", type=int, default=3, help="how many times each server is started")
-    parser.add_argument("--rounds", type=int, default=7, help="how many times 32 prompts are decoded")
+    parser.add_argument("--rounds", type=int, default=5, help="how many times 32 prompts are decoded")
     args = parser.parse_args()
     rng = random.Random("waiting")
     pictures = [encoded(rendered(whole_avatar(rng), 512)) for _ in range(args.pictures + 1)]
