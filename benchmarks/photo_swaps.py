@@ -1,7 +1,8 @@
 """Score hair swaps between real photographs, by their true masks: python benchmarks/photo_swaps.py FOLDER
 
 FOLDER has `images/` and `masks/` as CelebAMask-HQ has, at 512 px. Its faces are aligned, so between two people who look
-the same way, the donor's true mask says where the new hair belongs. Pairs come from the first 450 in name order.
+the same way, the donor's true mask says where the new hair belongs. Each case takes three photographs, in name order:
+a picture, a donor, and a real one to measure realism against.
 """
 
 import argparse
@@ -9,14 +10,18 @@ import random
 from pathlib import Path
 
 import numpy as np
+import torch
+import transformers
 from PIL import Image
 from scipy import ndimage
 
 import slotpaint
+from slotpaint.imaging.pictures import to_tensor
+from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 
 SIDE = 512
-PHOTOGRAPHS = 450
-LABELS = {"hair": (13, 14), "eyes": (4, 5), "nose": (2,), "mouth": (10, 11, 12)}
+RESNET = "microsoft/resnet-50"
+LABELS = {"wall": (0,), "hair": (13, 14), "eyes": (4, 5), "nose": (2,), "mouth": (10, 11, 12)}
 KEPT_DECIBELS = 35
 # A region with less of the picture than this is not judged.
 LEAST_AREA = 0.01
@@ -65,13 +70,14 @@ class Wall:
     """Tilts a photograph and puts it off-centre on a plain wall, and takes a picture of that wall back."""
 
     def __init__(self, rng):
-        self.size = [rng.randint(700, 1100) for _ in range(2)]
-        self.corner = [rng.randint(90, side - SIDE - 90) for side in self.size]
+        self.size = tuple(rng.randint(700, 1100) for _ in range(2))
+        self.corner = tuple(rng.randint(90, side - SIDE - 90) for side in self.size)
         self.turn = {"resample": Image.Resampling.BICUBIC, "center": [at + SIDE // 2 for at in self.corner]}
         self.degrees = rng.uniform(-20, 20)
 
-    def hang(self, photograph):
-        colour = tuple(np.median(np.asarray(photograph)[:32].reshape(-1, 3), 0).astype(int).tolist())
+    def hang(self, photograph, its_wall):
+        shown = np.asarray(photograph)[its_wall]
+        colour = tuple(np.median(shown, 0).astype(int).tolist()) if len(shown) else (128, 128, 128)
         wall = Image.new("RGB", self.size, colour)
         wall.paste(photograph, self.corner)
         return wall.rotate(self.degrees, fillcolor=colour, **self.turn)
@@ -81,12 +87,42 @@ class Wall:
         return picture.resize(self.size).rotate(-self.degrees, **self.turn).crop((left, top, left + SIDE, top + SIDE))
 
 
-def judge(studio, file, donor_file, rng):
-    """Return the swap's scores. With `rng`, both photographs are loosely framed."""
+def plain_paste(file, donor_file):
+    """Fill the old hair with the nearest other pixel, and lay the donor's over it, both by their true masks."""
+    picture, donor = (np.asarray(Image.open(each).convert("RGB")) for each in (file, donor_file))
+    nearest = ndimage.distance_transform_edt(masks_of(file)["hair"], return_distances=False, return_indices=True)
+    return Image.fromarray(np.where(masks_of(donor_file)["hair"][..., None], donor, picture[tuple(nearest)]))
+
+
+@torch.inference_mode()
+def realism(results, pasted, real):
+    """The kernel distance of the results' ResNet-50 features from the real ones', over that of the plain pastes."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    network = transformers.ResNetModel.from_pretrained(RESNET)
+
+    def features(picture):
+        small = to_tensor(picture.convert("RGB").resize((224, 224), Image.Resampling.LANCZOS))
+        return network(((small - IMAGENET_MEAN) / IMAGENET_STD)[None]).pooler_output.flatten().double()
+
+    def mean_kernel(a, b):
+        kernel = (a @ b.T / a.shape[1] + 1) ** 3
+        return float(kernel[~torch.eye(len(a), dtype=bool)].mean() if a is b else kernel.mean())
+
+    *fakes, real = (torch.stack([features(picture) for picture in each]) for each in (results, pasted, real))
+    ours, plain = (mean_kernel(fake, fake) + mean_kernel(real, real) - 2 * mean_kernel(fake, real) for fake in fakes)
+    return ours / plain
+
+
+def judge(studio, file, donor_file, rng=None):
+    """Return the swap's scores, and its picture. With `rng`, both photographs are loosely framed."""
     picture, donor = (Image.open(each).convert("RGB") for each in (file, donor_file))
-    own, new_hair = masks_of(file), masks_of(donor_file)["hair"]
+    own, theirs = masks_of(file), masks_of(donor_file)
+    new_hair = theirs["hair"]
     wall = Wall(rng) if rng else None
-    upload, given = (wall.hang(picture), Wall(rng).hang(donor)) if wall else (picture, donor)
+    upload, given = (
+        (wall.hang(picture, own["wall"]), Wall(rng).hang(donor, theirs["wall"])) if wall else (picture, donor)
+    )
 
     def aligned(image):
         return as_floats(wall.take_down(image) if wall else image.resize((SIDE, SIDE)))
@@ -101,7 +137,19 @@ def judge(studio, file, donor_file, rng):
     masks = [aligned(slot.mask)[..., 0] for slot in studio.decompose(upload).slots if slot.concept == "hair"]
     found = sum(masks, np.zeros((SIDE, SIDE))) > 0.5
     iou = (found & own["hair"]).sum() / (found | own["hair"]).sum() if own["hair"].mean() >= LEAST_AREA else np.nan
-    return scores | {"right": all(scores.values()), "hair IoU": iou}
+    scores |= {"right": all(scores.values()), "hair IoU": iou}
+    return scores, Image.fromarray((255 * result).round().astype(np.uint8))
+
+
+def cases(folder, count, rng):
+    """Return pairs of files that look the same way, and as many others."""
+    files = sorted((folder / "images").iterdir())[: 3 * count]
+    pairs = list(zip(sorted(files[0::3], key=gaze), sorted(files[1::3], key=gaze), strict=False))
+    return rng.sample(pairs, len(pairs)), files[2::3]
+
+
+def means(scores):
+    return {name: np.nanmean([each[name] for each in scores]) for name in scores[0]}
 
 
 def main():
@@ -111,14 +159,15 @@ def main():
     parser.add_argument("--cases", type=int, default=150)
     parser.add_argument("--loose", action="store_true", help="tilt the photographs, and put them off-centre on a wall")
     args = parser.parse_args()
-    files = sorted((args.folder / "images").iterdir())[:PHOTOGRAPHS]
-    pairs = list(zip(sorted(files[0::3], key=gaze), sorted(files[1::3], key=gaze), strict=False))
+    if args.cases < 2:
+        parser.error("realism needs at least two cases")
     rng = random.Random(0)
-    rng.shuffle(pairs)
+    pairs, others = cases(args.folder, args.cases, rng)
     studio = slotpaint.load(args.model, device="cpu")
-    scores = [judge(studio, *pair, rng if args.loose else None) for pair in pairs[: args.cases]]
-    means = (f"{name} {np.nanmean([each[name] for each in scores]):.3f}" for name in scores[0])
-    print(f"{len(scores)} cases", *means, sep=", ")
+    scores, results = zip(*(judge(studio, *pair, rng if args.loose else None) for pair in pairs), strict=True)
+    pasted = (plain_paste(*pair) for pair in pairs)
+    figures = means(scores) | {"realism": realism(results, pasted, map(Image.open, others))}
+    print(f"{len(scores)} cases", *(f"{name} {value:.3f}" for name, value in figures.items()), sep=", ")
 
 
 if __name__ == "__main__":
