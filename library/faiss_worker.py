@@ -27,12 +27,13 @@ class Worker:
 
     def build(self, key: int, rows: Rows, partitioned: bool) -> None:
         width = rows.shape[1]
-        index = faiss.IndexFlatIP(width)
+        index: faiss.Index = faiss.IndexFlatIP(width)
         if partitioned:
-            index = faiss.IndexIVFFlat(index, width, math.isqrt(len(rows)), faiss.METRIC_INNER_PRODUCT)
-            index.cp.max_points_per_centroid = 64
-            index.nprobe = PROBED_CELLS
-            index.train(rows)
+            cells = faiss.IndexIVFFlat(index, width, math.isqrt(len(rows)), faiss.METRIC_INNER_PRODUCT)
+            cells.cp.max_points_per_centroid = 64
+            cells.nprobe = PROBED_CELLS
+            cells.train(rows)
+            index = cells
         index.add(rows)
         self.indexes[key] = index
 
