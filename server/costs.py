@@ -1,6 +1,6 @@
 """Estimate a request's memory from its pictures' headers, and wait for that before any of them is decoded.
 
-The bytes for each pixel were measured with `benchmarks/memory.py`.
+`benchmarks/memory.py` checks that the estimates hold.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
@@ -18,13 +18,14 @@ from slotpaint.model.portraits import KeepsPixels
 from slotpaint.server.room import current_claim
 from slotpaint.server.uploads import file_bytes
 
-# For a pixel of the largest picture, and of each other. A photo model keeps a mask of each part beside the pixels.
+# Bytes for a pixel of the largest picture, and of each other. A photo model keeps a mask of each part beside the pixels.
 EDITED, HELD = 24, 4
 EDITED_PORTRAIT, HELD_PORTRAIT = 26, 14
-# A drawn model moves and recolours a part at the picture's own size.
-ADJUSTED = 24
+# More bytes if a part is adjusted. A drawn model does that in floats, at the picture's own size.
+ADJUSTED, ADJUSTED_DRAWING = 3, 24
 ADJUSTMENTS = ("shift", "scale", "flip", "colour", "strokes")
-TRANSPARENT = 3
+# More bytes for a pixel with alpha, with a colour profile, and for each further picture of a reply.
+TRANSPARENT, TRANSPARENT_SCENE = 3, 8
 OWN_COLOURS = 4
 VARIATION = 10
 # A parsed body is held as its bytes and as its texts.
@@ -55,19 +56,20 @@ def picture_texts(body: dict[str, Any]) -> list[str]:
 
 def work_bytes(body: dict[str, Any], texts: list[str], is_drawn: bool, of_portraits: bool) -> int:
     """A picture that cannot be read costs nothing: its route refuses it, and names its field."""
+    transparent = TRANSPARENT if is_drawn or of_portraits else TRANSPARENT_SCENE
     sizes = []
     for text in texts:
         with suppress(InputError), opened(file_bytes(text)) as image:
             own_colours = OWN_COLOURS * ("icc_profile" in image.info)
-            sizes.append((image.width * image.height, own_colours, TRANSPARENT * image.has_transparency_data))
+            sizes.append((image.width * image.height, own_colours, transparent * image.has_transparency_data))
     if not sizes:
         return 0
     edited, held = (EDITED_PORTRAIT, HELD_PORTRAIT) if of_portraits else (EDITED, HELD)
     # A library's slot is listed with its colour and its thumbnail.
     references = [each for each in _objects(body) if "thumbnail" not in each]
     is_edit = "base" in body or "replacement" in body or "replacements" in body
-    if is_drawn and is_edit and (body.get("masks") or any(each.get(key) for each in references for key in ADJUSTMENTS)):
-        edited += ADJUSTED
+    if is_edit and any(each.get(key) for each in references for key in ADJUSTMENTS):
+        edited += ADJUSTED_DRAWING if is_drawn else ADJUSTED
     edited += VARIATION * len(_list(body, "replacements")[1:])
     (largest, *extras), *others = sorted(sizes, reverse=True)
     return largest * (edited + sum(extras)) + sum(pixels * (held + own_colours) for pixels, own_colours, _ in others)

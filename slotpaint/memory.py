@@ -13,6 +13,8 @@ M_MMAP_THRESHOLD = -3
 M_ARENA_MAX = -8
 # Editing a large picture takes hundreds of megabytes, so the whole process does only a few at once.
 LARGE_PIXELS = 2_000_000
+# The arrays of such a picture are too large to reuse the blocks that reading it freed.
+HUGE_PIXELS = 20_000_000
 STRIP_PIXELS = 2**20
 _large_edits = threading.BoundedSemaphore(2)
 # The least bytes that a pixel takes while its picture is decoded, and while it is edited.
@@ -79,6 +81,8 @@ def room_to_edit(pixels: int) -> Iterator[None]:
         yield
         return
     with _large_edits:
+        if pixels > HUGE_PIXELS:
+            give_back_freed_memory()
         yield
         give_back_freed_memory()
 

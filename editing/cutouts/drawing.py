@@ -91,16 +91,15 @@ class Drawing:
             return Image.fromarray(pixels)
         result = np.array(upload)
         untouched = (rendering.pixels == self.frame.picture).all(-1) & (covered == 0)
-        behind = resize(
-            fill(floats(resize(np.asarray(upload.getchannel("A")), covered.shape)), untouched), result.shape
-        )
+        alpha = floats(resize(np.asarray(upload.getchannel("A")), covered.shape))
+        behind = resize(levels(fill(alpha, untouched)), result.shape)
         covered = resize(covered, result.shape)
         for rows in strips(result.shape):
             if not (changed := (pixels[rows] != before[rows]).any(-1)).any():
                 continue
             drawn = floats(pixels[rows][changed])
             # A shadow on a transparent background is a faint black.
-            opacity = np.maximum.reduce([behind[rows][changed], floats(covered[rows][changed]), 1 - drawn.min(-1)])
+            opacity = np.maximum(floats(np.maximum(behind[rows], covered[rows])[changed]), 1 - drawn.min(-1))
             colours = 1 - (1 - drawn) / opacity.clip(1e-3)[:, None]
             result[rows][changed] = levels(np.column_stack([colours, opacity]))
         return Image.fromarray(result)

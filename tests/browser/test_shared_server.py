@@ -54,7 +54,9 @@ def nginx(folder, location):
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     """A thread is quicker to start than `slotpaint serve`. Requests wait at the socket until it is ready."""
-    app = create_app(tmp_path_factory.mktemp("data"), "cpu", access=Access(TOKEN, read_only=True, root_path="/paint"))
+    (broken := (data := tmp_path_factory.mktemp("data")) / "models" / "<b>").mkdir(parents=True)
+    (broken / "settings.json").write_text("{")
+    app = create_app(data, "cpu", access=Access(TOKEN, read_only=True, root_path="/paint"))
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
@@ -128,6 +130,10 @@ def test_a_visitor_gives_the_token_sees_that_nothing_is_kept_and_copies_code_tha
     expect(page.locator(".bar")).to_contain_text("Read-only")
     for name in ("Save this prompt", "Keep Object in the library", "Rename this concept", "New model"):
         expect(editor.button(name)).to_have_count(0)
+
+    editor.button("1 set aside").click()
+    expect(page.locator("dialog[open] textarea")).to_have_value(re.compile("“<b>”: .*settings.json is damaged"))
+    page.keyboard.press("Escape")
 
     for language, interpreter in {"Python": sys.executable, "curl": shutil.which("curl") and "sh"}.items():
         editor.button("Settings and code").click()
