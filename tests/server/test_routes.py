@@ -23,7 +23,7 @@ BOB = {"topVariant": "bob", "hairColor": "#d6b370"}
 def test_health_and_models(client):
     assert client.get("/health").json() == {"status": "ok", "device": "cpu"}
     model, *others = client.get("/models").json()["models"]
-    assert sorted(other["name"] for other in others) == ["digits", "photos", "portraits", "scenes", "shapes", "stacks"]
+    assert " ".join(sorted(other["name"] for other in others)) == "digits photos portraits scenes shapes slate stacks"
     assert (model["name"], model["image_size"], model["output_size"], model["max_slots"]) == ("avatars", 96, 288, 16)
     assert "Masks guided this model" in model["card"]
     assert "slotpaint train avatars" in model["card"]
@@ -158,7 +158,7 @@ def test_kept_slots_and_labels_outlive_the_server(start, tmp_path, kit):
 
 def test_a_new_model_needs_no_restart_and_a_damaged_one_spoils_nothing(start, tmp_path):
     with start(tmp_path) as client:
-        shipped = ["avatars", "digits", "photos", "portraits", "scenes", "shapes", "stacks"]
+        shipped = ["avatars", "digits", "photos", "portraits", "scenes", "shapes", "slate", "stacks"]
         for name in ("mine", "broken"):
             shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / name)
         (tmp_path / "models" / "broken" / "settings.json").write_text("{")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -14,6 +15,7 @@ from slotpaint.model.families.compact.settings import CompactSettings
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.compact.guide import load_guide
 from slotpaint.training.recipes.compact.trainer import CompactTrainer
+from slotpaint.training.record import read_record
 from slotpaint.training.soap import Soap
 
 SAVE_OFTEN = """
@@ -183,3 +185,20 @@ def test_soap_beats_adam_on_an_ill_conditioned_problem():
         return loss.item()
 
     assert final_loss(lambda p: Soap(p, weight_decay=0)) < final_loss(torch.optim.Adam) / 2
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_workers_use_as_many_threads_as_were_asked_for(killed, monkeypatch, threads):
+    run, used = killed / "runs" / "my-avatars", set()
+    data = Dataset(run / "data")
+    trainer = CompactTrainer(CompactSlate(CompactSettings()), data, load_guide(run, data, 4, 14), threads)
+    together = threading.Barrier(threads, timeout=30)
+    for worker in trainer.workers:
+        monkeypatch.setattr(worker, "step", lambda _: (used.add(threading.get_ident()), together.wait()))
+    trainer.step(0, 0)
+    assert len(used) == threads
+
+
+def test_preparing_counts_against_the_minutes_even_when_reading_does_not(killed):
+    plan, prepared = read_record(killed / "runs" / "my-avatars")
+    assert plan.pictures == 64 and prepared.seconds > 0

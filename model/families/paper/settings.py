@@ -66,5 +66,5 @@ PRESETS = {
 """The columns of the paper's Tables 7 and 8. `rate` is the peak learning rate, where it is not the usual one."""
 
 SMALL_PRESET = "slate"
-SMALL = _column(512, 64, 2, 3, 3, width=64, slot_width=64, slot_mlp_width=64, dropout=0)
-"""The column for 3D Shapes, shrunk until one core can train it."""
+SMALL = _column(512, 96, 2, 3, 7, width=64, slot_width=64, slot_mlp_width=64, dropout=0)
+"""The column for 3D Shapes, shrunk until one core can train it. At 64 px, too many tokens straddle an edge."""

@@ -8,7 +8,7 @@ from slotpaint.training.card import UNGUIDED, Design
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.drawing import DrawingRecipe
 from slotpaint.training.recipes.paper.schedule import paper_plan, small_settings
-from slotpaint.training.recipes.paper.staged import STAGED_DEPARTURES, StagedSlateTrainer
+from slotpaint.training.recipes.paper.staged import ENCODER_STEPS, STAGED_DEPARTURES, StagedSlateTrainer
 from slotpaint.training.recipes.paper.trainer import PaperTrainer
 from slotpaint.training.spec import TrainingSpec
 from slotpaint.training.trainer import Trainer
@@ -17,10 +17,11 @@ PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fix
 SMALL_DEPARTURES = f"""\
 The networks and the two losses are the paper's. These are the differences from its model for 3D Shapes:
 
-- It has a vocabulary of {{settings.levels}}, where the paper has 1,024.
+- Pictures are {{settings.image_size}} px, not 64. The vocabulary is {{settings.levels}}, not 1,024.
 - Its transformer has {{settings.depth}} layers and {{settings.heads}} heads, not 4 and 4.
 - The transformer has width {{settings.width}} and the slots {{settings.slot_width}}, not 192.
 {STAGED_DEPARTURES}
+- Slot attention and the embeddings are frozen after {ENCODER_STEPS:,} steps, and the transformer goes on alone.
 - The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training."""
 AS_OFFICIAL = {
     "slot_output": "No matrix mixes the slot heads' updates",

@@ -19,17 +19,21 @@ from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.paper.tokenizer import TokenizerLearner
 
 TOKENIZER_SHARE = 0.35
-BATCH = 12
+BATCH = 6
 RATE = 3e-3
 # The tables of tokens and positions start at unit scale, far above the other weights.
 TABLE_SHARE = 10
 WARM_UP_STEPS = 200
 DECAY_SHARE = 0.3
+# Once the transformer can read the slots, nothing keeps their attention clean, and further steps only speckle it.
+ENCODER_STEPS = 1200
 WEIGHT_DECAY = 0.1
 # These three make slots attend by what a token shows, more than by where it is.
 POSITION_SCALE = 0.3
 ENCODER_DROPOUT = 0.2
 FEWEST_READ = 0.5
+# Slots that start close together need more rounds than these to part, and get them outside training.
+TRAINED_ITERATIONS = 3
 # The vocabulary is left unrotated by SOAP.
 LONGEST_ROTATED = 400
 MOST_HIDDEN = 0.95
@@ -38,16 +42,19 @@ STAGED_DEPARTURES = """\
 - The dVAE trains alone for the first 35% of the time, and is then frozen. The rest learns from its likeliest tokens,
   where the paper trains both at once on sampled ones.
 - The dVAE's codes start as k-means centres of its untrained features, and its temperature starts at 0.5, not 1.
-- The optimiser is SOAP, not Adam, with weight decay after the dVAE. Batches have 8 or 12 pictures, not 50. Learning
+- The optimiser is SOAP, not Adam, with weight decay after the dVAE. Batches have 4 or 6 pictures, not 50. Learning
   rates are 0.0004 to 0.03, not 0.0001 to 0.0003, and fall to zero as the time runs out.
 - In training, slot attention reads a random half or more of the tokens, under dropout of 0.2. Position embeddings
-  start at 0.3 of their usual size."""
+  start at 0.3 of their usual size.
+- Slot attention has the paper's 3 iterations in training, and by default 7 afterwards."""
 
 
 class StagedTrainer(SoapTrainer):
-    """Trains a dVAE, freezes it, and then trains the rest of a model. Its subclasses differ only in their loss."""
+    """Trains a dVAE, freezes it, and then trains the rest of a model. A subclass supplies the loss."""
 
     model: DrawingModel
+    encoder_steps: float = math.inf
+    """The steps after which the slot encoder and its tables are frozen."""
 
     def __init__(
         self,
@@ -63,12 +70,14 @@ class StagedTrainer(SoapTrainer):
         self.data = data
         position.data *= POSITION_SCALE
         tables = [embed, position]
+        self.encoding = [*encoder.parameters(), *tables]
         self.tokenizer = TokenizerLearner(dvae, data)
-        others = {*dvae.parameters(), *tables}
+        others = {*dvae.parameters(), *self.encoding}
         rest = [parameter for parameter in model.parameters() if parameter not in others]
         self.learner = Learner(
             RATE,
             nn.ParameterList(rest),
+            encoder,
             nn.ParameterList(tables),
             weight_decay=WEIGHT_DECAY,
             longest_rotated=LONGEST_ROTATED,
@@ -86,7 +95,8 @@ class StagedTrainer(SoapTrainer):
         read = torch.rand(batch, count, 1, device=embedded.device).argsort(1)[:, : math.ceil(share * count)]
         settings = self.model.settings
         start = self.encoder.start(torch.randn(batch, settings.slots, settings.slot_width, device=embedded.device))
-        slots: Tensor = self.encoder(F.dropout(embedded.take_along_dim(read, 1), ENCODER_DROPOUT), start)[0]
+        inputs = F.dropout(embedded.take_along_dim(read, 1), ENCODER_DROPOUT)
+        slots: Tensor = self.encoder(inputs, start, min(settings.iterations, TRAINED_ITERATIONS))[0]
         return slots
 
     @cached_property
@@ -102,10 +112,14 @@ class StagedTrainer(SoapTrainer):
             return
         rows = self.data.draw_rows(BATCH)
         tokens = self._tokens[rows]
+        left = 1 - self.learner.steps / self.encoder_steps
+        for parameter in self.encoding:
+            parameter.requires_grad_(left > 0)
         with mixed_precision(self.model.device):
             losses = self.losses(rows, tokens)
         share = min(1, (self.learner.steps + 1) / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE)
-        self.learner.learn(losses, [share, TABLE_SHARE * share])
+        encoder_share = min(share, left / DECAY_SHARE)
+        self.learner.learn(losses, [share, encoder_share, TABLE_SHARE * encoder_share])
 
     def work_done(self) -> str:
         return f"{self.tokenizer.steps:,} steps of the dVAE, and then {self.learner.steps:,} of the slots and decoder"
@@ -113,6 +127,7 @@ class StagedTrainer(SoapTrainer):
 
 class StagedSlateTrainer(StagedTrainer):
     model: PaperSlate
+    encoder_steps = ENCODER_STEPS
 
     def __init__(self, model: PaperSlate, data: Dataset) -> None:
         super().__init__(model, model.dvae, model.encoder, model.transformer.embed, model.transformer.position, data)

@@ -10,14 +10,14 @@ from slotpaint.model.nn.dvae import DiscreteVae
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner
 
-BATCH = 8
+BATCH = 4
 RATE = 4e-3
 # At the decoder's rate, a few codes take every patch and the others never recover.
 ENCODER_SHARE = 0.1
 TAU_START = 0.5
 TAU_END = 0.1
 COOLED_BY = 0.7
-CLUSTERED_PICTURES = 128
+CLUSTERED_PICTURES = 96
 CLUSTERING_ROUNDS = 4
 SHARPNESS = 2
 
