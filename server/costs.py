@@ -18,7 +18,7 @@ from slotpaint.model.portraits import KeepsPixels
 from slotpaint.server.room import current_claim
 from slotpaint.server.uploads import file_bytes
 
-# Bytes for a pixel of the largest picture, and of each other. A photo model keeps a mask of each part beside the pixels.
+# Bytes for a pixel of the largest picture, and of each other. A photo model also keeps a mask of each part.
 EDITED, HELD = 24, 4
 EDITED_PORTRAIT, HELD_PORTRAIT = 26, 14
 # More bytes if a part is adjusted. A drawn model does that in floats, at the picture's own size.

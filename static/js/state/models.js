@@ -1,5 +1,5 @@
 // The server's models, as GET /models lists them. `modelList` emits "change" when they are others, and
-// "set aside" with the damaged things that the server is not using.
+// "damage" with the damaged things that the server is not using.
 
 import { api } from "../api/client.js";
 import { Emitter } from "./emitter.js";
@@ -14,7 +14,7 @@ const seen = new Map();
 export async function refreshModels() {
   const isSame = (model) => JSON.stringify(seen.get(model.name)) === JSON.stringify(model);
   const listed = await api.models();
-  modelList.emit("set aside", listed.set_aside ?? []);
+  modelList.emit("damage", listed.set_aside ?? []);
   const now = listed.models.map((model) => (isSame(model) ? seen.get(model.name) : model));
   if (now.length === models.length && now.every((model, index) => model === models[index])) return;
   for (const model of now) seen.set(model.name, model);

@@ -42,7 +42,7 @@ modelList.on("change", () => {
   byId("model-choice").classList.toggle("few", models.length <= IN_A_ROW);
 });
 
-modelList.on("set aside", (things) => {
+modelList.on("damage", (things) => {
   const lines = things.map(({ model, problem, whole_model }) => `${whole_model ? "" : "Part of "}“${model}”: ${problem}`);
   const note = "These are damaged, so the server is not using them. Nothing has been deleted.";
   setShown("set-aside", things.length > 0);
