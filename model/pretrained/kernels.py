@@ -48,6 +48,6 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     # changes no weight, and keeps the scores small enough to round well.
     keys = keys - keys.mean(2, keepdim=True)
     at_once = max(MOST_SCORES // (queries.shape[2] * keys.shape[2]), 1)
-    pieces = (each.flatten(0, 1).split(at_once) for each in (queries, keys, values))
+    pieces = (torch.split(each.flatten(0, 1), at_once) for each in (queries, keys, values))
     attended = [(query @ key.mT).softmax(-1) @ value for query, key, value in zip(*pieces, strict=True)]
     return torch.cat(attended).unflatten(0, queries.shape[:2])  # type: ignore[no-any-return, no-untyped-call]

@@ -96,7 +96,7 @@ class StagedTrainer(SoapTrainer):
         settings = self.model.settings
         start = self.encoder.start(torch.randn(batch, settings.slots, settings.slot_width, device=embedded.device))
         inputs = F.dropout(embedded.take_along_dim(read, 1), ENCODER_DROPOUT)
-        slots: Tensor = self.encoder(inputs, start, min(settings.iterations, TRAINED_ITERATIONS))[0]
+        slots: Tensor = self.encoder(inputs, start, min(self.encoder.iterations, TRAINED_ITERATIONS))[0]
         return slots
 
     @cached_property
