@@ -1,6 +1,7 @@
 """Resolve references into the parts of people that a photo model composes."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -98,6 +99,19 @@ class PhotoResolver(UploadResolver[Part]):
         """Encode the person that a point, a selector's point or a number chooses, or else the largest."""
         who = who.at if isinstance(who, Selector) else who
         return self._read(self.receive(image), 0 if who is None or isinstance(who, str) else who)
+
+    def read_beside(
+        self, image: Picture, who: Selector | str | None, references: Iterable[Reference | None]
+    ) -> PersonReading:
+        """Do as `read` does, while a server's second core reads the first donor. `receive_all` must have had them."""
+        donor = next((each for each in map(innermost, references) if isinstance(each, FromPicture)), None)
+        if donor is None or not self._reader.side_by_side:
+            return self.read(image, who)
+        self.receive(image)
+        with ThreadPoolExecutor(1) as worker:
+            # Its reading is cached, and any error is raised again, under its field's name, when it is resolved.
+            worker.submit(self.read, donor.image, donor.selector)
+            return self.read(image, who)
 
     def upload(self, reading: PersonReading) -> Image.Image:
         return self._uploads[reading.key]

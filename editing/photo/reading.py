@@ -45,6 +45,8 @@ class Reader:
 
     def __init__(self, model: KeepsPixels, device: torch.device, patience: float | None) -> None:
         self._model = model
+        # A server gives each network one thread, so a lone reading would leave the other cores idle.
+        self.side_by_side = patience is not None
         self.backbone = Frozen(model.pretrained, Backbone, device, patience)
         self._remembered = LRUCache[tuple[str, int | None], _Detected | PersonReading](REMEMBERED_BYTES, _bytes_of)
         self._lock = threading.Lock()

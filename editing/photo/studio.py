@@ -228,7 +228,7 @@ class PhotoStudio(Studio):
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature)
         resolver.receive_all(edit.replacements.values())
-        reading = resolver.read(edit.image, edit.target)
+        reading = resolver.read_beside(edit.image, edit.target, edit.replacements.values())
         edits = []
         own = {part.number: part for part in resolver.parts_of(reading)}
         names = resolver.concepts

@@ -97,6 +97,19 @@ def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio
         studio.keep(bald, "hair")
 
 
+def test_a_server_reads_a_picture_beside_its_donor_and_neither_again(studio, me, friend, reads, monkeypatch):
+    detect, together = PhotoSlate.detect, threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(studio._reader, "side_by_side", True)
+    monkeypatch.setattr(PhotoSlate, "detect", lambda *given: (together.wait(), detect(*given))[1])
+    picture, donor = me.resize((300, 300)), FromPicture(friend.resize((310, 310)), "hair")
+    first = studio.replace(picture, "hair", donor)
+    assert studio.replace(picture.copy(), "hair", donor).image == first.image
+    assert sorted(reads) == [(300, 300, 3), (310, 310, 3)]
+    monkeypatch.setattr(PhotoSlate, "detect", detect)
+    with pytest.raises(InputError, match=r"replacement.*no face"):
+        studio.replace(picture, "hair", FromPicture(Image.new("RGB", (64, 64), "grey"), "hair"))
+
+
 def test_a_picture_is_read_once_until_memory_runs_short(me, friend, reads, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "REMEMBERED_BYTES", 3 * 2**20)
     studio, together = slotpaint.load("portraits", data_dir=tmp_path, device="cpu"), threading.Barrier(3)
