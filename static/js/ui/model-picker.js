@@ -7,7 +7,7 @@ import { button, byId, element, fill, lazyThumbnail, onClick, refill, setShown, 
 
 const PREVIEWS = 3;
 // More than this do not fit in the top bar.
-const IN_A_ROW = 7;
+const IN_A_ROW = 8;
 const NO_SAMPLE = address("/static/portrait.svg");
 
 function previewsOf(model, count) {
