@@ -18,7 +18,8 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Framed, Picture
 from slotpaint.imaging.pictures import digest, held_bytes, read_picture
 
-DECODED_BYTES = 64 * 2**20
+# Two photographs of 12 megapixels fit, or one with its own colours beside its sRGB.
+DECODED_BYTES = 100 * 2**20
 # Each cached picture counts as this much besides its pixels and metadata, so that tiny ones cannot pile up.
 ENTRY_BYTES = 2**14
 
