@@ -105,6 +105,8 @@ class DrawingModel(SlotModel):
 
     least_change = 0.0015
     """Two drawings of similar prompts differ by chance in patches of up to this share of the picture."""
+    quick_misfit = True
+    """Whether a misfit costs little enough to be measured merely to see whether the model suits a picture."""
     smallest_crop = 0.6
     """A thumbnail enlarges a small part, but shows at least this share of its picture's side."""
 

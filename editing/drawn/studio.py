@@ -76,7 +76,9 @@ class DrawnStudio(Studio):
         """Return the drawn model that explains a picture best, or else for a photograph the model of those."""
         fitting = {}
         for other in self._others() if try_others else ():
-            if other.name != self.name and (misfit := other.finder.recognised(picture)) is not None:
+            if other.name == self.name or not other.model.quick_misfit:
+                continue
+            if (misfit := other.finder.recognised(picture)) is not None:
                 fitting[other.name] = misfit
         if fitting:
             return min(fitting, key=fitting.__getitem__)

@@ -27,6 +27,7 @@ class PaperSlate(Slate, Completable):
     """SLATE as published, which can also load the checkpoints of its official code."""
 
     settings: PaperSettings
+    quick_misfit = False
     stored_dtype = torch.float32
     """An imported checkpoint must be kept exactly."""
     noise: Tensor
