@@ -33,7 +33,7 @@ def stripes_of(image):
 
 def test_it_is_listed_with_its_abilities_and_its_card(client):
     [listed] = [model for model in client.get("/models").json()["models"] if model["name"] == "flags"]
-    assert listed["abilities"] == ["compare"] and "Three stripes." in listed["card"]
+    assert listed["abilities"] == ["compare", "frame"] and "Three stripes." in listed["card"]
 
 
 def test_its_library_has_a_concept_for_each_stripe_with_thumbnails(client):

@@ -149,7 +149,7 @@ def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
         ("avatars", {"slots": 7, "name": "seven"}, "one slot for each"),
         ("avatars", {"pictures": 100}, "begun with different pictures"),
         ("avatars", {"name": "taken"}, "already a model"),
-        ("avatars", {"preset": "big"}, "choose from compact, mixture, 3dshapes, .* photo-parts"),
+        ("avatars", {"preset": "big"}, "choose from compact, mixture, .* 3dshapes, .* photo-parts"),
         ("avatars", {"settings": {"rate": 1.0}}, "this preset has no 'rate'"),
         ("avatars", {"preset": "clevr", "settings": {"heads": 5}}, r"heads \(5\) must divide"),
         ("avatars", {"preset": "clevr", "settings": {"batch": 1.5}}, "batch: must be a valid integer"),

@@ -27,7 +27,7 @@ class Copies:
     def of(self, wanted: Tensor) -> list[int]:
         """Return the rows that are copies of the thumbnail `wanted`."""
         rows = ((self._means - wanted.float().mean()).abs() < ALIKE).nonzero()[:, 0]
-        errors = (self._thumbnails[rows].float() - wanted).square().view(len(rows), SIDE**2, 3).mean(1)
+        errors = (self._thumbnails[rows].float() - wanted).square().view(len(rows), len(wanted) // 3, 3).mean(1)
         return rows[errors.amax(1) < ALIKE**2].tolist()
 
     def _linked(self, row: int, most: int) -> set[int]:
