@@ -63,8 +63,8 @@ class _Block:
         if self._shortcut:
             maps = _halved(self._shortcut(normalised)).float()
         maps = maps + self._merge(self._attended(normalised))
-        maps += self._narrow(self._widen(self._norms[1](maps)))
-        return maps
+        transformed: Tensor = maps.add_(self._narrow(self._widen(self._norms[1](maps))))
+        return transformed
 
 
 def _pointwise(dtype: torch.dtype, *convolutions: Any) -> nn.Module:

@@ -119,6 +119,7 @@ def test_stored_work_of_two_models_opens_as_two_pictures(new_editor, version):
         editor.tiles("object").nth(3).click()
 
 
+@pytest.mark.slow
 def test_after_a_change_of_weights_every_step_stays_and_is_read_again_when_it_is_shown(editor):
     pictures = [editor.shown()]
     editor.button("Lock Face").click()

@@ -35,6 +35,7 @@ def get(url, **headers):
     return httpx.get(url, headers=headers, timeout=60, trust_env=False)
 
 
+@pytest.mark.slow
 def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, first, me, studio, browser, kit):
     with edit(FRIEND) as second, browser.new_context(viewport={"width": 1000, "height": 1600}) as context:
         page = context.new_page()

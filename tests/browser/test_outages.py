@@ -1,5 +1,6 @@
 """A server that is away, fails or hangs: the page says so, loses nothing, and recovers without a reload."""
 
+import pytest
 from playwright.sync_api import expect
 
 LOADED = "(images) => images.length > 0 && images.every((image) => image.naturalWidth > 0)"
@@ -47,6 +48,7 @@ def test_after_an_outage_the_library_thumbnails_and_variations_recover_and_edits
     expect(editor.tiles("face").first).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_server_that_hangs_gets_a_message_and_its_late_answer_is_taken(editor):
     page, message = editor.page, editor.page.locator("#outage")
     page.evaluate(f"() => {{ {HURRIED} }}")
