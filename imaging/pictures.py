@@ -59,12 +59,6 @@ def read_picture(data: bytes) -> Image.Image:
         return standardise(image)
 
 
-def pixel_count(data: bytes) -> int:
-    """Return how many pixels a file has, from its header. It raises what `read_picture` would for that header."""
-    with opened(data) as image:
-        return image.width * image.height
-
-
 def _open(data: bytes) -> Image.Image:
     pixels, metadata = separated(data)
     try:

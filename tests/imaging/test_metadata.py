@@ -14,7 +14,7 @@ from slotpaint import TooLarge
 from slotpaint.imaging.containers import MAX_METADATA_BYTES
 from slotpaint.imaging.gamut import original_of
 from slotpaint.imaging.inputs import as_picture
-from slotpaint.imaging.pictures import MAX_SIDE, pixel_count, read_picture
+from slotpaint.imaging.pictures import MAX_SIDE, opened, read_picture
 from slotpaint.imaging.profiles import ADOBE_RGB, DISPLAY_P3
 
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8))
@@ -47,6 +47,12 @@ def chunk(kind, content, checksum=None):
 def png_with(*chunks, at=33):
     data = saved("PNG")
     return data[:at] + b"".join(chunks) + data[at:]
+
+
+def pixel_count(data):
+    """From the header alone, as a server counts before it admits a request."""
+    with opened(data) as image:
+        return image.width * image.height
 
 
 def raw_png(size, depth, colour_type, rows, *chunks):
