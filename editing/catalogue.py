@@ -1,5 +1,6 @@
 """The models that can be used, each loaded on first use."""
 
+import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, NotReady, Unavailable
 from slotpaint.folders import CARD, SAMPLES, SHIPPED, model_folder, model_folders, stored_name
+from slotpaint.identity import ID_LENGTH, model_id, shipped_id
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.library.rebuilt import rebuilt_folder
@@ -58,6 +60,14 @@ def _abilities(checkpoint: Checkpoint, has_completer: bool) -> list[Ability]:
     return [ability for ability in has if has[ability]]
 
 
+def revision_of(checkpoint: Checkpoint) -> str:
+    """Return what changes whenever the meaning of a model's slots does: with its weights, or a review of its parts."""
+    if not (parts := getattr(checkpoint.settings, "parts", None)):
+        return checkpoint.fingerprint
+    meaning = [checkpoint.fingerprint, *((part.name, part.groups) for part in parts)]
+    return hashlib.sha256(ascii(meaning).encode()).hexdigest()[:ID_LENGTH]
+
+
 def is_legible(name: str) -> bool:
     """A name that is not UTF-8 can be put in no reply and no address."""
     return name == name.encode(errors="replace").decode()
@@ -68,6 +78,7 @@ class Listing:
     """What is known about a model without loading its weights."""
 
     name: str
+    id: str
     checkpoint: Checkpoint
     card: str
     samples: list[Path]
@@ -128,7 +139,7 @@ class Catalogue:
             problems += damage(self._rebuilt(folder))
         samples = sorted(path for path in (folder / SAMPLES).glob("*.png") if is_legible(path.name) and path.is_file())
         abilities = _abilities(checkpoint, (folder / completer.FILE).exists() and not of_completer)
-        return Listing(name, checkpoint, card, samples, abilities, list(map(set_aside, problems)))
+        return Listing(name, model_id(folder), checkpoint, card, samples, abilities, list(map(set_aside, problems)))
 
     def survey(self) -> tuple[list[Listing], list[SetAside]]:
         """List every model that can be used, and everything that is set aside."""
@@ -208,12 +219,23 @@ class Catalogue:
             raise InputError("model", f"the slots of {name!r} keep their pixels, so it cannot be {purpose}")
         return studio
 
-    def _maker_of(self, recipe: Recipe, preferred: str) -> str:
-        """Return the name of a recipe's model, which may have been renamed since, or imported under another name."""
-        if recipe.model in model_folders(self.data_dir):
+    def ids(self) -> dict[str, str]:
+        """Return each model's id by its name, even if the model is damaged."""
+        return {name: model_id(folder) for name, folder in model_folders(self.data_dir).items()}
+
+    def maker_of(self, recipe: Recipe, preferred: str | None = None) -> str:
+        """Return the present name of a recipe's model, or else of one with the same weights."""
+        ids = self.ids()
+        if named := [name for name, id in ids.items() if id == recipe.model_id]:
+            return named[0]
+        if recipe.model_id is None and ids.get(recipe.model) == shipped_id(recipe.model):
             return recipe.model
         same = [listing.name for listing in self.listings() if listing.checkpoint.fingerprint == recipe.fingerprint]
-        return preferred if preferred in same else next(iter(same), recipe.model)
+        # A recipe with no id cannot tell a model that was trained further from another that took its name.
+        namesake = [recipe.model] if recipe.model_id is None and recipe.model in ids else []
+        if makers := [name for name in (recipe.model, preferred) if name in same] + same + namesake:
+            return str(makers[0])
+        raise InputError("image", f"it was made with a model that is not here, which was called {recipe.model!r}")
 
     def open(
         self, picture: Image.Image, model: str, at: Point | None = None, frame: Bounds | None = None
@@ -225,7 +247,7 @@ class Catalogue:
         framed = with_frame(picture, frame)
         try:
             if recipe := read_recipe(picture):
-                result = self.studio(self._maker_of(recipe, model)).open(framed, recipe, at=at)
+                result = self.studio(self.maker_of(recipe, model)).open(framed, recipe, at=at)
                 if not (restored := result.fingerprint == recipe.fingerprint):
                     result.warnings.append(OTHER_WEIGHTS)
                 return result, restored and (result.frame is None or recipe.fits(frame))

@@ -1,5 +1,6 @@
 """The recipe in an exported PNG. It holds the prompt that the picture shows, and never another picture."""
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 from slotpaint.editing.adjustments import Adjustment, Stroke
 from slotpaint.editing.references import Slot, UploadId
 from slotpaint.errors import InputError, check_version
+from slotpaint.imaging.containers import separated, with_png_text
 
 VERSION = 1
 CHUNK = "slotpaint"
@@ -55,6 +57,8 @@ class Recipe(_Versioned):
     model_config = ConfigDict(allow_inf_nan=False)
 
     model: str
+    model_id: str | None = None
+    """Without it, the model is known only by its name and its weights."""
     fingerprint: str
     seed: int
     temperature: float
@@ -81,3 +85,9 @@ def read_recipe(picture: Image.Image) -> Recipe | None:
         return Recipe.model_validate_json(text)
     except ValidationError as error:
         raise InputError("image", f"its recipe is damaged ({error.errors()[0]['msg']})") from error
+
+
+def with_model_id(png: bytes, model_id: str) -> bytes:
+    """Add a model's id to the recipe of a PNG, unless that has one."""
+    stored = json.loads(separated(png)[1][CHUNK])
+    return png if stored.get("model_id") else with_png_text(png, CHUNK, json.dumps(stored | {"model_id": model_id}))

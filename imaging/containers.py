@@ -77,6 +77,19 @@ def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         at = len(data) if kind == b"IEND" else end
 
 
+def with_png_text(data: bytes, keyword: str, text: str) -> bytes:
+    """Return a PNG with another text under `keyword`, and all else as it was."""
+    named = keyword.encode() + b"\0"
+    content = b"iTXt" + named + bytes(4) + text.encode()
+    added = struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+    header, *rest = (
+        chunk
+        for kind, chunk in _png_chunks(data)
+        if not (kind in (b"tEXt", b"zTXt", b"iTXt") and chunk[8 : 8 + len(named)] == named)
+    )
+    return b"".join([PNG_SIGNATURE, header, added, *rest])
+
+
 def _png_text(kind: bytes, content: bytes) -> str:
     """Decode what follows a text chunk's keyword."""
     if kind == b"iTXt":

@@ -3,7 +3,7 @@
 import hmac
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -14,6 +14,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from slotpaint.errors import InputError
+from slotpaint.server.guard import is_loopback
 from slotpaint.server.paths import checked_root, route_path
 from slotpaint.server.problems import refusal
 
@@ -39,6 +40,8 @@ class Access:
     """The sub-path that a proxy serves the application under."""
     allow_frames: Sequence[str] = ()
     """The origins whose pages may show the editor in a frame. `self` is the editor's own."""
+    host: str = "127.0.0.1"
+    """The address that the server listens on."""
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(r"[A-Za-z0-9._~-]{8,200}", self.token):
@@ -46,6 +49,11 @@ class Access:
         object.__setattr__(self, "root_path", checked_root("--root-path", self.root_path))
         if not all(map(FRAMER.fullmatch, self.allow_frames)):
             raise InputError("--allow-frame", "must be an origin such as https://hub.example.org, or self, or *")
+
+    def is_shared(self, allow_hosts: Collection[str]) -> bool:
+        """Return whether others may reach the server. On loopback, a setting for them tells of a proxy."""
+        is_for_others = self.token or self.read_only or self.root_path or self.allow_frames
+        return bool(is_for_others) or not all(map(is_loopback, [self.host, *allow_hosts]))
 
     def page_policy(self, content_policy: str) -> str:
         """Return a page's Content-Security-Policy, with those who may frame it."""

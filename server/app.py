@@ -128,6 +128,7 @@ def create_app(
         dependencies=[Depends(claim_for_pictures(catalogue))],
     )
     app.state.deadlines = Deadlines()
+    app.state.shared = access.is_shared(allow_hosts)
     pages = Jinja2Templates(Path(templates.__file__).parent, context_processors=[lambda _: {"root": public("")}])
 
     @app.get("/", include_in_schema=False)
@@ -148,7 +149,7 @@ def create_app(
     app.include_router(edit_routes(catalogue))
     app.include_router(library_routes(catalogue))
     app.include_router(learning_routes(catalogue, runner, read_only))
-    app.include_router(prompt_routes(catalogue.work))
+    app.include_router(prompt_routes(catalogue))
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, page_policy, access))
     app.mount("/static", RevalidatedFiles(directory=Path(static.__file__).parent))

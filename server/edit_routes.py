@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 
 from slotpaint.coordinates import checked_frame
 from slotpaint.editing.adjustments import no_effect
-from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.catalogue import Catalogue, revision_of
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import TooLarge, within
@@ -105,8 +105,11 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         with reporting(body.ticket):
             frame = None if body.frame is None else checked_frame(body.frame)
             result, restored = catalogue.open(uploaded(body.image), body.model, body.point, frame)
+        listing = catalogue.listing(result.model)
         return replies.Opened(
             model=result.model,
+            model_id=listing.id,
+            revision=revision_of(listing.checkpoint),
             fingerprint=result.fingerprint,
             picture=encoded(shrink(result.image, body.max_size)),
             width=result.image.width,

@@ -1,6 +1,8 @@
 """Check a request's Host and Origin headers before any route sees it."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -18,6 +20,12 @@ def hostname(authority: str) -> str | None:
         return urlsplit(f"//{authority}").hostname
     except ValueError:
         return None
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return hostname(host) in LOOPBACK
 
 
 def _is_from_own_page(headers: Headers) -> bool:

@@ -1,7 +1,7 @@
 """The bodies of replies."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 from urllib.parse import quote
 
@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from slotpaint.editing.adjustments import Stroke
-from slotpaint.editing.catalogue import Ability, Listing, SetAside
+from slotpaint.editing.catalogue import Ability, Listing, SetAside, revision_of
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept, Person
@@ -49,6 +49,10 @@ class ModelInfo(BaseModel):
     """
 
     name: str
+    id: str
+    """Renaming and retraining keep it, and another model that takes the name has another."""
+    revision: str
+    """It changes whenever the meaning of the model's slots does."""
     fingerprint: str
     image_size: int
     output_size: int
@@ -80,6 +84,8 @@ class ModelInfo(BaseModel):
         arrangement, backgrounds, object_concept = settings.scene or (None, [], None)
         return cls(
             name=listing.name,
+            id=listing.id,
+            revision=revision_of(checkpoint),
             fingerprint=checkpoint.fingerprint,
             image_size=settings.image_size,
             output_size=settings.output_size,
@@ -103,6 +109,8 @@ class ModelInfo(BaseModel):
 class Models(BaseModel):
     models: list[ModelInfo]
     set_aside: list[SetAside]
+    shared: bool = False
+    """Whether other people can reach this server, and so see what is kept and saved on it."""
 
 
 class Colour(BaseModel):
@@ -157,8 +165,8 @@ class TileInfo(BaseModel):
 
     @classmethod
     def of(cls, tile: Tile, studio: Studio) -> Self:
-        # The fingerprint in the address lets browsers cache a thumbnail until the weights change.
-        address = f"{_model_url(studio.name)}/slots/{tile.id}/thumbnail.png?v={studio.checkpoint.fingerprint}"
+        # The revision in the address lets browsers cache a thumbnail until the slot changes.
+        address = f"{_model_url(studio.name)}/slots/{tile.id}/thumbnail.png?v={revision_of(studio.checkpoint)}"
         return cls(**vars(tile), thumbnail=address)
 
 
@@ -296,6 +304,8 @@ class Opened(InFrame):
     """
 
     model: str
+    model_id: str
+    revision: str
     fingerprint: str
     picture: str
     width: int
@@ -316,13 +326,16 @@ class PromptInfo(BaseModel):
     id: str
     name: str
     model: str
+    model_id: str | None
+    """It is null if the model is gone."""
     image: str
     thumbnail: str
 
     @classmethod
-    def of(cls, saved: SavedPrompt) -> Self:
+    def of(cls, saved: SavedPrompt, model_ids: Mapping[str, str]) -> Self:
         address = public(f"/prompts/{saved.id}")
-        return cls(**vars(saved), image=f"{address}/image.png", thumbnail=f"{address}/thumbnail.png")
+        pictures = {name: f"{address}/{name}.png" for name in ("image", "thumbnail")}
+        return cls(**vars(saved), model_id=model_ids.get(saved.model), **pictures)
 
 
 class Prompts(BaseModel):

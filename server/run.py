@@ -4,6 +4,7 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def serve(
     # Requests already run side by side, and these networks are too small to gain from being split.
     torch.set_num_threads(1)
     named = [] if host in EVERY_ADDRESS else [host]
-    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, access)
+    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, replace(access, host=host))
 
     shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
     address = f"http://{shown}:{listener.getsockname()[1]}{access.root_path}"

@@ -36,12 +36,14 @@ def move(old: Path, new: Path) -> None:
             time.sleep(pause)
 
 
-def move_all(moves: Sequence[tuple[Path, Path]]) -> None:
-    """Rename several folders to names that are free. If one cannot be, the others get their names back."""
+@contextmanager
+def moved_unless_failed(moves: Sequence[tuple[Path, Path]]) -> Iterator[None]:
+    """Rename several folders to names that are free. If one cannot be, or the block fails, all get their names back."""
     with ExitStack() as undoing:
         for old, new in moves:
             move(old, new)
             undoing.callback(move, new, old)
+        yield
         undoing.pop_all()
 
 

@@ -72,9 +72,18 @@ def stored_json(field: str, path: Path, version: int) -> Iterator[dict[str, Any]
         yield versioned(field, path, path.read_bytes(), version)
 
 
-def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
+@contextmanager
+def json_unless_failed(path: Path, version: int, content: dict[str, Any]) -> Iterator[None]:
+    """Write a JSON file before the block, and put it in place only if the block succeeds."""
     with whole_file(path) as file:
         file.write(json.dumps({"version": version} | content, indent=2).encode() + b"\n")
+        file.flush()
+        yield
+
+
+def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
+    with json_unless_failed(path, version, content):
+        pass
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import torch
 
 from slotpaint.events import say
 from slotpaint.folders import CARD, SAMPLES
+from slotpaint.identity import whole_model
 from slotpaint.imaging.flatness import are_flat
 from slotpaint.model.checkpoint import load_model, save_checkpoint
 from slotpaint.model.interface import Completable, DrawingModel
-from slotpaint.saving import whole_folder
 from slotpaint.training.card import Design, Imported, Training, model_card
 from slotpaint.training.completer import write_completer
 from slotpaint.training.data.dataset import Dataset
@@ -74,7 +74,7 @@ def publish(
     seconds: float,
 ) -> None:
     """Write a model's folder, whole or not at all. A slow model reads fewer pictures, to keep near to `seconds`."""
-    with whole_folder(folder) as partial:
+    with whole_model(folder) as partial:
         limit = misfit_limit(trained, data, 0.1 * seconds)
         checkpoint = save_checkpoint(partial, trained, source.description, limit)
         # The library and the figures come from the weights as they were stored.

@@ -9,7 +9,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, field
 from pathlib import Path
 from typing import Literal
@@ -19,7 +19,7 @@ from filelock import FileLock
 from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound
-from slotpaint.stored import stored_json, write_json
+from slotpaint.stored import json_unless_failed, stored_json, write_json
 from slotpaint.verdict import Verdict
 
 logger = logging.getLogger(__name__)
@@ -102,6 +102,9 @@ class Jobs:
     def save(self, job: Job) -> None:
         (self.folder / job.id).mkdir(parents=True, exist_ok=True)
         write_json(self.folder / job.id / FILE, VERSION, asdict(job))
+
+    def saved_unless_failed(self, job: Job) -> AbstractContextManager[None]:
+        return json_unless_failed(self.folder / job.id / FILE, VERSION, asdict(job))
 
     @contextmanager
     def changing(self, id: str) -> Iterator[Job]:

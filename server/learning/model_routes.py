@@ -71,8 +71,8 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         """Import an exported model. With no `name` it keeps its own, and gets a number if that is taken."""
 
         def install(files: list[Received]) -> bodies.OwnModel:
-            with unpacked_model(files[0], workshop.catalogue) as (folder, former_name):
-                return info(workshop.install(folder, name, former_name))
+            with unpacked_model(files[0], workshop.catalogue) as (folder, former_name, id):
+                return info(workshop.install(folder, name, former_name, id))
 
         await run_in_threadpool(workshop.free_name, name)
         return await receiver.take(request, "file", 1, install)

@@ -20,6 +20,7 @@ import numpy as np
 import torch
 from safetensors import safe_open
 
+from slotpaint import identity
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
 from slotpaint.library.carrying import save_joined
@@ -64,12 +65,14 @@ def _data_files(folder: Path) -> Iterator[tuple[str, Path]]:
 def export_model(folder: Path, rebuilt: Path, target: IO[bytes]) -> None:
     """Write a model's file. If it lists a library that was `rebuilt`, its own stays in that one, unlisted."""
     sources = [folder]
-    written = {MANIFEST}
+    written = {MANIFEST, identity.FILE}
     with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive, tempfile.TemporaryDirectory() as joined:
         if _is_current(rebuilt, read_checkpoint(folder).fingerprint):
             save_joined(folder, rebuilt, Path(joined))
             sources = [Path(joined), rebuilt, folder]
-        archive.writestr(MANIFEST, json.dumps({"version": VERSION, "name": folder.name}))
+        archive.writestr(
+            MANIFEST, json.dumps({"version": VERSION, "name": folder.name, "id": identity.model_id(folder)})
+        )
         for name, path in chain.from_iterable(map(_data_files, sources)):
             if name not in written:
                 with suppress(FileNotFoundError):
@@ -151,8 +154,8 @@ def _check_arrays(path: Path) -> None:
 
 
 @contextmanager
-def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[Path, str]]:
-    """Unpack and check a model's file in a hidden folder of `models`. Yield that folder and the model's former name."""
+def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[Path, str, str | None]]:
+    """Unpack and check a model's file in a hidden folder of `models`. Yield that folder, and its name and id."""
     archive = archives.open_zip(received.file, "file", received.name)
     if MANIFEST not in archive.namelist():
         raise InputError("file", f"{received.name!r} is not a model that Slotpaint exported: it has no {MANIFEST}")
@@ -162,7 +165,8 @@ def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[P
         try:
             _unpack(archive, folder)
             with reporting_damage("file", manifest := folder / MANIFEST):
-                name = str(versioned("file", manifest, manifest.read_bytes(), VERSION)["name"])
+                stored = versioned("file", manifest, manifest.read_bytes(), VERSION)
+                name, id = str(stored["name"]), str(stored.get("id"))
             manifest.unlink()
             _check_network(folder)
             _check_completer(folder / completer.FILE)
@@ -174,4 +178,4 @@ def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[P
         except InputError as error:
             cause = error.cause if error.field in ("file", "model") else str(error)
             raise type(error)("file", cause.replace(f"{folder}{os.sep}", "").replace(str(folder), "it")) from error
-        yield folder, name
+        yield folder, name, id if identity.OWN_ID.fullmatch(id) else None

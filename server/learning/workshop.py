@@ -2,7 +2,8 @@
 
 import shutil
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
@@ -10,8 +11,9 @@ from uuid import uuid4
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folder, model_folders
+from slotpaint.identity import keeping_id, write_ids
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.saving import move, move_all
+from slotpaint.saving import move, moved_unless_failed
 from slotpaint.server.learning.jobs import Job
 from slotpaint.server.learning.kinds import kind_of
 from slotpaint.server.learning.limits import LIMITS
@@ -150,28 +152,32 @@ class Workshop:
             self._idle_job(job.model)
             self._discard(job)
 
-    def install(self, folder: Path, name: str | None, former_name: str) -> str:
-        """Move a model's folder into `models`, and return its name there."""
+    def install(self, folder: Path, name: str | None, former_name: str, id: str | None) -> str:
+        """Move a model's folder into `models`, and return its name there. It keeps its `id` if that is free."""
         with self.jobs.locked():
             name = self.free_name(name, former_name)
+            write_ids(folder, {name: id} if id and id not in self.catalogue.ids().values() else {})
             move(folder, self.data_dir / "models" / name)
         return name
 
     def rename(self, name: str, new: str) -> None:
-        """Rename a model, and take along its run, its job, its rebuilt library and the work that was saved with it."""
+        """Rename a model with its run, its job, its rebuilt library and its saved work, or change none of them."""
         with self.jobs.locked():
-            self.own_folder(name)
+            folder = self.own_folder(name)
             if new == name:
                 return
             job = self._idle_job(name)
             if new.casefold() != name.casefold() or checked_name(new) in model_folders(self.data_dir):
                 self.free_name(new)
             pairs = zip(self._folders(name), self._folders(new), strict=True)
-            move_all([(old, renamed) for old, renamed in pairs if old.exists()])
-            self.catalogue.work.rename_model(name, new)
-            if job:
-                job.model = new
-                self.jobs.save(job)
+            moves = [(old, renamed) for old, renamed in pairs if old.exists()]
+            # A full disk can fail any write, so each step is undone by renaming alone.
+            with (
+                keeping_id(folder, folder.with_name(new)),
+                self.jobs.saved_unless_failed(replace(job, model=new)) if job else nullcontext(),
+                moved_unless_failed(moves),
+            ):
+                self.catalogue.work.rename_model(name, new)
         self.catalogue.forget(name)
 
     def delete(self, name: str) -> None:

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from slotpaint.errors import InUse
-from slotpaint.saving import move_all, recover_folders, whole_folder, write_whole
+from slotpaint.saving import moved_unless_failed, recover_folders, whole_folder, write_whole
 from slotpaint.training.data.dataset import Example, write_dataset
 
 
@@ -78,8 +78,9 @@ def test_a_new_folder_that_a_scanner_holds_is_not_lost(weights, tmp_path):
 
 def test_folders_are_renamed_together_or_not_at_all(weights, tmp_path):
     (tmp_path / "run").mkdir()
-    with weights.open(), pytest.raises(InUse):
-        move_all([(tmp_path / name, tmp_path / f"new-{name}") for name in ("run", "mine")])
+    moves = [(tmp_path / name, tmp_path / f"new-{name}") for name in ("run", "mine")]
+    with weights.open(), pytest.raises(InUse), moved_unless_failed(moves):
+        pass
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "run"]
 
 

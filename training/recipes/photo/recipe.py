@@ -6,13 +6,13 @@ from pathlib import Path
 
 from slotpaint.events import say
 from slotpaint.folders import CARD
+from slotpaint.identity import whole_model
 from slotpaint.library.photo.build import write_library
 from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.settings import PhotoSettings
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
-from slotpaint.saving import whole_folder
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.photo.card import photo_card
 from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
@@ -33,7 +33,7 @@ def publish_photo_model(
     root: Path | None = None,
 ) -> None:
     """Write a model's folder, whole or not at all. `card` makes the card from a line about the library."""
-    with whole_folder(folder) as draft:
+    with whole_model(folder) as draft:
         checkpoint = save_checkpoint(draft, trained, description, 0)
         # The library comes from the weights as they were stored.
         model = load_photo_model(draft, checkpoint, trained.device)

@@ -1,0 +1,74 @@
+"""A model's id, which neither a rename nor retraining changes, and which another model of the same name does not share.
+
+It is in the model's folder, under the model's name. So a copy of that folder is another model.
+"""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from slotpaint.errors import InputError
+from slotpaint.folders import SHIPPED
+from slotpaint.saving import whole_folder
+from slotpaint.stored import stored_json, write_json
+
+VERSION = 1
+FILE = "identity.json"
+ID_LENGTH = 16
+OWN_ID = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}")
+
+
+def _ids(folder: Path) -> dict[str, str]:
+    with suppress(InputError), stored_json("model", folder / FILE, VERSION) as stored:
+        return {name: str(id) for name, id in stored["ids"].items()}
+    return {}
+
+
+def write_ids(folder: Path, ids: Mapping[str, str]) -> None:
+    write_json(folder / FILE, VERSION, {"ids": ids})
+
+
+def shipped_id(name: str) -> str:
+    return f"shipped-{name}"
+
+
+def model_id(folder: Path) -> str:
+    """Return the id of the model in a folder, and give it one if it has none."""
+    if folder.parent == SHIPPED:
+        return shipped_id(folder.name)
+    if folder.name not in (ids := _ids(folder)):
+        # It is not random, so that servers agree on it even if they ask at once or cannot write.
+        marks: list[object] = [folder.name]
+        with suppress(OSError):
+            status = min(folder.glob("*.safetensors"), default=folder).stat()
+            marks += [status.st_ino, status.st_ctime_ns]
+        ids[folder.name] = hashlib.sha256(ascii(marks).encode()).hexdigest()[:ID_LENGTH]
+        with suppress(OSError):
+            write_ids(folder, ids)
+    return ids[folder.name]
+
+
+@contextmanager
+def keeping_id(folder: Path, renamed: Path) -> Iterator[None]:
+    """Let a model have its id under both names while the block renames its folder."""
+    ids = _ids(folder) | dict.fromkeys([folder.name, renamed.name], model_id(folder))
+    write_ids(folder, ids)
+    home, unused = folder, renamed
+    try:
+        yield
+        home, unused = renamed, folder
+    finally:
+        with suppress(OSError):
+            write_ids(home, {name: id for name, id in ids.items() if name != unused.name})
+
+
+@contextmanager
+def whole_model(folder: Path) -> Iterator[Path]:
+    """Do as `whole_folder` does, for a model. One that is trained further stays the same model."""
+    with whole_folder(folder) as draft:
+        yield draft
+        with suppress(FileNotFoundError):
+            shutil.copy(folder / FILE, draft)
