@@ -23,7 +23,7 @@ INCH_IN_METRES = 0.0254
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 XMP_TEXT = "XML:com.adobe.xmp"
 EXIF_TEXT = "Raw profile type exif"
-OWN_TEXTS = ("slotpaint", "slotpaint-strokes")
+OWN_TEXTS = ("slotpaint", "slotpaint-slot", "slotpaint-strokes")
 _TEXTS = (*OWN_TEXTS, XMP_TEXT, EXIF_TEXT)
 TIFF_TAGS = "tiff_tags"
 """The key of a TIFF's own tags, which are what EXIF is to other files."""
