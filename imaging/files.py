@@ -52,10 +52,10 @@ def pictures_in(folder: Path) -> list[Path]:
 def training_pictures_in(folder: Path, is_known_mask: Callable[[Path], bool] | None = None) -> list[Path]:
     """List them without the masks and labels among them, and say how many files of each kind were left out."""
     found = [path for path in _walk(folder) if not (is_known_mask and is_known_mask(folder / path))]
-    left_out = leftovers(found)
+    left_out = leftovers(folder, found)
     for reason in sorted(set(left_out.values())):
         paths = [path for path, why in left_out.items() if why == reason]
-        say(f"Left out {len(paths):,} file{'s' * (len(paths) > 1)} {reason}, such as {paths[0]}.")
+        say(f"Left out {len(paths):,} file{'s' * (len(paths) > 1)}, such as {paths[0]}, which is {reason}.")
     return [folder / path for path in found if path not in left_out]
 
 

@@ -14,6 +14,7 @@ from slotpaint.errors import InUse
 
 # Windows's codes for "access is denied", "in use by another process" and "locked by another process".
 IN_USE = (5, 32, 33)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1, 1, 1.5)
 STILL_OPEN = "another program has it open, or it is protected; close that program and try again"
 
@@ -45,6 +46,21 @@ def moved_unless_failed(moves: Sequence[tuple[Path, Path]]) -> Iterator[None]:
             undoing.callback(move, new, old)
         yield
         undoing.pop_all()
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete a folder, which vanishes at once and whole. Of a link to one, only the link goes."""
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        move(folder, deleted := folder.with_name(f".{uuid4().hex}.deleted"))
+        shutil.rmtree(deleted, ignore_errors=True)
+
+
+def finish_removals(parent: Path) -> None:
+    """Delete what a killed `remove_folder` left in `parent`."""
+    for deleted in parent.glob(".*.deleted"):
+        shutil.rmtree(deleted, ignore_errors=True)
 
 
 @contextmanager
@@ -103,12 +119,8 @@ def recover_folders(parent: Path) -> None:
         _finish(parent / previous.stem[1:])
 
 
-@contextmanager
-def whole_folder(folder: Path) -> Iterator[Path]:
-    """Yield a temporary folder, which replaces `folder` if the block succeeds. The caller must be its only writer.
-
-    Replacing takes two renames. A reader calls `recover_folders`, so as not to miss a folder that is between them.
-    """
+def remove_drafts(folder: Path) -> None:
+    """Delete what a killed `whole_folder` left beside a folder. The caller must be that folder's only writer."""
     partial, previous = _beside(folder)
     _finish(folder)
     if previous.exists() and partial.exists() and not folder.exists():
@@ -119,6 +131,16 @@ def whole_folder(folder: Path) -> Iterator[Path]:
             stale.unlink()
         elif stale.exists():
             shutil.rmtree(stale)
+
+
+@contextmanager
+def whole_folder(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder, which replaces `folder` if the block succeeds. The caller must be its only writer.
+
+    Replacing takes two renames. A reader calls `recover_folders`, so as not to miss a folder that is between them.
+    """
+    partial, previous = _beside(folder)
+    remove_drafts(folder)
     partial.mkdir(parents=True)
     try:
         yield partial

@@ -1,6 +1,7 @@
 """The routes that take pictures, and start and follow the jobs that learn from them."""
 
 import threading
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -42,8 +43,8 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     async def add_files(id: str, request: Request) -> bodies.UploadInfo:
         """Add pictures, or zips of pictures. Send a large folder in several requests."""
         await run_in_threadpool(workshop.check_unused, id)
-        upload = await receiver.take(request, "files", LIMITS.request_files, lambda files: uploads.add(id, files))
-        return bodies.UploadInfo.of(upload)
+        add = partial(uploads.add, id, check=workshop.check_unused)
+        return bodies.UploadInfo.of(await receiver.take(request, "files", LIMITS.request_files, add))
 
     @router.get("/uploads/{id}")
     def upload(id: str) -> bodies.UploadInfo:

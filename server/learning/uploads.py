@@ -6,11 +6,10 @@ A picture is stored under its checksum, so no name that a user gave becomes a pa
 import hashlib
 import io
 import re
-import shutil
 import time
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, field
 from functools import partial
 from itertools import islice
@@ -24,8 +23,16 @@ from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound, TooLarge
 from slotpaint.imaging.files import read_file
-from slotpaint.imaging.leftovers import is_hidden, leftovers
+from slotpaint.imaging.leftovers import (
+    IN_SYSTEM_FOLDER,
+    MASK,
+    in_system_folder,
+    is_hidden,
+    looks_like_mask,
+    named_as_masks,
+)
 from slotpaint.imaging.pictures import READABLE, SUFFIXES, on_white, opened
+from slotpaint.saving import finish_removals, remove_folder
 from slotpaint.server.learning import archives
 from slotpaint.server.learning.limits import LIMITS, check_room, check_unpacking, in_units
 from slotpaint.server.learning.receiving import Received
@@ -33,6 +40,7 @@ from slotpaint.stored import stored_json, write_json
 
 VERSION = 1
 FILE = "upload.json"
+ID = re.compile(r"[0-9a-f]{16}")
 UNUSED_SECONDS = 24 * 3600
 LONGEST_NAME = 200
 PREVIEWS = 10
@@ -66,6 +74,8 @@ class _Candidate(NamedTuple):
         suffix = PurePosixPath(self.name).suffix.lower()
         if self.fault or suffix in ARCHIVES:
             return self.fault or "only a zip is unpacked, and not one inside another"
+        if in_system_folder(PurePosixPath(self.name)):
+            return f"it is {IN_SYSTEM_FOLDER}"
         if suffix not in SUFFIXES:
             return f"its name is not that of a {READABLE} picture"
         return f"it is larger than {in_units(LIMITS.picture_bytes)}" if self.size > LIMITS.picture_bytes else None
@@ -99,39 +109,63 @@ def _candidates(files: Sequence[Received]) -> Iterator[_Candidate]:
             yield _Candidate(archives.name_of(member), member.file_size, partial(_unpacked, archive, member))
 
 
-def _leftovers(upload: Upload, candidates: Sequence[_Candidate]) -> dict[str, str]:
-    """Return the thumbnails and masks among all the names so far. A mask may be sent before its picture."""
-    names = [*upload.pictures.values(), *upload.skipped, *(candidate.name[-LONGEST_NAME:] for candidate in candidates)]
+def _named_as_masks(upload: Upload, candidates: Sequence[_Candidate]) -> set[str]:
+    """Return the names so far that suggest masks. A mask may be sent before its picture."""
+    names = [*upload.pictures.values(), *upload.skipped, *(candidate.name for candidate in candidates)]
     paths = {name: path for name in names if (path := PurePosixPath(name)).suffix.lower() in SUFFIXES}
-    reasons = leftovers(paths.values())
-    return {name: f"it is {reasons[path]}" for name, path in paths.items() if path in reasons}
+    masks = named_as_masks(paths.values())
+    return {name for name, path in paths.items() if path in masks}
 
 
-def _check_limits(upload: Upload, candidates: Sequence[_Candidate], folder: Path) -> None:
-    """Refuse by names and declared sizes alone, before anything is unpacked."""
-    sizes = [candidate.size for candidate in candidates if not candidate.objection()]
-    if (pictures := len(upload.pictures) + len(sizes)) > LIMITS.pictures:
-        raise TooLarge("files", f"that makes {pictures:,} pictures, and the limit is {LIMITS.pictures:,}")
-    check_unpacking("files", len(upload.pictures) + len(upload.skipped) + len(candidates), upload.size + sum(sizes))
+def _check_limits(upload: Upload, more: Sequence[int] = ()) -> None:
+    """Refuse an upload that would be past a limit with `more` pictures of these sizes."""
+    if (pictures := len(upload.pictures) + len(more)) > LIMITS.pictures:
+        raise TooLarge("files", f"that makes at least {pictures:,} pictures, and the limit is {LIMITS.pictures:,}")
+    check_unpacking("files", pictures + len(upload.skipped), upload.size + sum(more))
+
+
+def _check_declared(upload: Upload, candidates: Sequence[_Candidate], masks: set[str], folder: Path) -> None:
+    """Refuse by names and declared sizes, before anything is unpacked. What may be a copy or a mask is not counted."""
+    readable = [candidate for candidate in candidates if not candidate.objection()]
+    check_unpacking("files", len(candidates), sum(candidate.size for candidate in readable))
+    known = {file.stat().st_size for file in folder.iterdir()}
+    doubtful = masks | upload.skipped.keys()
+    sizes = [each.size for each in readable if each.size not in known and each.name not in doubtful]
+    _check_limits(upload, sizes)
     check_room("files", folder, sum(sizes))
 
 
-def _store(upload: Upload, candidate: _Candidate, folder: Path) -> None:
+def _store(upload: Upload, candidate: _Candidate, may_be_mask: bool, folder: Path) -> None:
     """Write a picture whose header is sound. Whether the rest is, the job finds out."""
-    name = candidate.name[-LONGEST_NAME:]
+    name = candidate.name
     try:
         if objection := candidate.objection():
             raise InputError(name, objection)
         with opened(data := candidate.read()) as image:
             stored = f"{hashlib.sha256(data).hexdigest()[:24]}.{str(image.format).lower()}"
-        if stored not in upload.pictures:
-            (folder / stored).write_bytes(data)
-            upload.pictures[stored] = name
-            upload.size += len(data)
-        elif upload.pictures[stored] != name:
+        if upload.pictures.get(stored) == name:
+            return
+        if may_be_mask and looks_like_mask(name, lambda: data):
+            raise InputError(name, f"it is {MASK}")
+        if stored in upload.pictures:
             raise InputError(name, f"it is a copy of {upload.pictures[stored]}")
     except InputError as error:
         upload.skipped[name] = error.cause
+        _check_limits(upload)
+        return
+    _check_limits(upload, [len(data)])
+    check_room("files", folder, len(data))
+    (folder / stored).write_bytes(data)
+    upload.pictures[stored] = name
+    upload.size += len(data)
+
+
+def _withdraw_masks(upload: Upload, names: set[str], folder: Path) -> None:
+    for stored, name in list(upload.pictures.items()):
+        if name in names and looks_like_mask(name, (folder / stored).read_bytes):
+            del upload.pictures[stored]
+            upload.skipped[name] = f"it is {MASK}"
+            upload.size -= (folder / stored).stat().st_size
 
 
 class Uploads:
@@ -151,7 +185,7 @@ class Uploads:
         return upload
 
     def find(self, id: str) -> Upload:
-        if not (re.fullmatch(r"[0-9a-f]{16}", id) and (self._folder / id / FILE).exists()):
+        if not (ID.fullmatch(id) and (self._folder / id / FILE).exists()):
             raise NotFound("upload", f"there is no upload {id!r}")
         with stored_json("upload", self._folder / id / FILE, VERSION) as stored:
             return Upload(**stored)
@@ -170,34 +204,48 @@ class Uploads:
                 strip.paste(ImageOps.fit(on_white(read_file(file)), (PREVIEW_SIDE,) * 2), (place * PREVIEW_SIDE, 0))
         return strip
 
-    def add(self, id: str, files: Sequence[Received]) -> Upload:
-        """Store pictures, and the pictures of zips. A request that is refused adds nothing."""
-        folder = self.pictures_folder(self.find(id))
-        wanted = (candidate for candidate in _candidates(files) if not candidate.is_litter())
+    def _prune(self, id: str) -> None:
+        upload = self.find(id)
+        for file in self.pictures_folder(upload).iterdir():
+            if file.name not in upload.pictures:
+                file.unlink()
+
+    @contextmanager
+    def settled(self, id: str, timeout: float = -1) -> Iterator[Upload]:
+        """Lock an upload, and yield it. Before and after, delete the files that a failure or a kill left unlisted."""
+        with FileLock(self._folder / self.find(id).id / ".lock", timeout):
+            self._prune(id)
+            try:
+                yield self.find(id)
+            finally:
+                self._prune(id)
+
+    def add(self, id: str, files: Sequence[Received], check: Callable[[str], None]) -> Upload:
+        """Store pictures, and the pictures of zips, unless `check` refuses the id. A refusal adds nothing."""
+        wanted = (each._replace(name=each.name[-LONGEST_NAME:]) for each in _candidates(files) if not each.is_litter())
         candidates = list(islice(wanted, LIMITS.files + 1))
-        with FileLock(folder.with_name(".lock")):
-            upload = self.find(id)
-            faults = _leftovers(upload, candidates)
-            candidates = [each._replace(fault=faults.get(each.name[-LONGEST_NAME:], each.fault)) for each in candidates]
-            withdrawn = [folder / stored for stored, name in upload.pictures.items() if name in faults]
-            for file in withdrawn:
-                name = upload.pictures.pop(file.name)
-                upload.skipped[name] = faults[name]
-                upload.size -= file.stat().st_size
-            _check_limits(upload, candidates, folder)
+        with self.settled(id) as upload:
+            check(id)
+            folder = self.pictures_folder(upload)
+            masks = _named_as_masks(upload, candidates)
+            _withdraw_masks(upload, masks - _named_as_masks(upload, []), folder)
+            _check_declared(upload, candidates, masks, folder)
             for candidate in candidates:
-                _store(upload, candidate, folder)
+                _store(upload, candidate, candidate.name in masks, folder)
             self._save(upload)
-            for file in withdrawn:
-                if file.name not in upload.pictures:
-                    file.unlink()
         return upload
 
     def delete(self, id: str) -> None:
-        shutil.rmtree(self._folder / id, ignore_errors=True)
+        remove_folder(self._folder / id)
 
     def sweep(self, used: Collection[str]) -> None:
-        """Delete the uploads that no job uses, and that nothing has been added to for a day."""
-        for file in self._folder.glob(f"*/{FILE}"):
-            if file.parent.name not in used and time.time() - file.stat().st_mtime > UNUSED_SECONDS:
-                self.delete(file.parent.name)
+        """Delete what kills left, and the uploads that no job uses and that nothing has been added to for a day."""
+        finish_removals(self._folder)
+        for id in (folder.name for folder in list(self._folder.glob("*/")) if ID.fullmatch(folder.name)):
+            file = self._folder / id / FILE
+            if id not in used and (not file.exists() or time.time() - file.stat().st_mtime > UNUSED_SECONDS):
+                self.delete(id)
+            else:
+                # One that is locked is being added to.
+                with suppress(InputError, OSError), self.settled(id, timeout=0):
+                    pass

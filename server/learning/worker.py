@@ -49,8 +49,8 @@ def _work(data_dir: Path, id: str, device: str, cancels: list[Callable[[], None]
     jobs = Jobs(data_dir)
     uploads = Uploads(data_dir)
     job = jobs.find(id)
-    upload = uploads.find(job.upload)
-    source = uploads.pictures_folder(upload)
+    with uploads.settled(job.upload) as upload:
+        source = uploads.pictures_folder(upload)
     reporter = Reporter(jobs, job, upload.pictures)
     try:
         if job.preset and job.minutes:

@@ -107,14 +107,15 @@ def test_a_collage_is_the_true_swap_wherever_it_is_trusted(figure):
 def test_an_untidy_folder_gives_its_own_pictures_upright(tmp_path, figure):
     folder, exif = tmp_path / "mine", Image.Exif()
     exif[274] = 6
-    for number, name in enumerate(("mine/7.png", "mine/7-masklabel.png", "mine/@eaDir/7.png/T.png", "disk/8.png")):
+    for number, name in enumerate(("mine/7.png", "mine/@eaDir/7.png/T.png", "disk/8.png")):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         figure(number)[0].rotate(90).save(tmp_path / name, exif=exif)
+    Image.new("L", (8, 8)).save(folder / "7-masklabel.png")
     figure(5)[0].save(folder / "9.heic")
     (folder / "linked").symlink_to(tmp_path / "disk")
     pictures = {example.name: example.picture for example in read(folder, tmp_path, fewest=1)}
     assert pictures.keys() == {"7.png", "9.heic", "linked/8.png"}
-    assert pictures["linked/8.png"].tobytes() == figure(3)[0].tobytes()
+    assert pictures["linked/8.png"].tobytes() == figure(2)[0].tobytes()
 
 
 def test_data_that_is_larger_than_the_memory_is_mapped(tmp_path):

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from slotpaint.imaging.files import pictures_in
 from slotpaint.server.access import Access
@@ -48,6 +49,8 @@ def test_an_untidy_zip_gives_its_pictures_and_a_reason_for_each_other_file(idle,
 def test_thumbnails_and_masks_are_skipped_in_whichever_batch_they_come(idle, data, sender, kit):
     names = ["a/7-masklabel.png", "a/@eaDir/7.png/SYNOPHOTO_THUMB_M.png", "a/7.png", "a/8_mask.png"]
     files = [(name, content) for name, (_, content) in zip(names, sender.drawings, strict=False)]
+    for place in (0, 3):
+        files[place] = names[place], kit.saved(Image.new("L", (8, 8), place))
     heic = kit.saved(kit.avatar(64), "HEIF")
     upload = sender.upload(idle, files[:2])
     info = sender.add(idle, upload, [*files[2:], ("a/8.HEIC", heic)]).json()
@@ -60,6 +63,17 @@ def test_a_batch_that_is_sent_again_counts_once(idle, sender):
     upload = sender.upload(idle, sender.drawings[:20])
     info = sender.add(idle, upload, sender.drawings[10:]).json()
     assert (info["pictures"], info["skipped"]) == (30, 0)
+
+
+def test_copies_and_masks_do_not_count_towards_the_limit_and_pictures_named_as_masks_do(idle, sender, kit, monkeypatch):
+    monkeypatch.setattr(LIMITS, "pictures", 3)
+    named = ["mustang.jpg", "mustang-gt.jpg", "mustang_label.jpg", "mustang-matte.jpg"]
+    *pictures, fourth = [(name, content) for name, (_, content) in zip(named, sender.drawings, strict=False)]
+    files = [*pictures, ("mustang-mask.png", kit.saved(Image.new("1", (8, 8))))]
+    upload = sender.upload(idle, [("a.zip", sender.zipped(files))])
+    for again in (files, [(f"elsewhere/{name}", content) for name, content in files]):
+        assert sender.add(idle, upload, [("a.zip", sender.zipped(again))]).json()["pictures"] == 3
+    assert sender.add(idle, upload, [fourth]).status_code == 413
 
 
 def test_a_cut_zip_is_refused_alone_and_skipped_among_pictures(idle, upload, sender):
