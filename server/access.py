@@ -1,10 +1,12 @@
 """Access control for serving beyond one's own machine: a token, a read-only mode, and who may frame the pages."""
 
+import hashlib
 import hmac
 import re
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
@@ -19,6 +21,10 @@ from slotpaint.server.paths import checked_root, route_path
 from slotpaint.server.problems import refusal
 
 COOKIE = "slotpaint-token"
+VOTER_COOKIE = "slotpaint-voter"
+ONLY_VOTES = "Authorization: this token only votes; open /vote"
+FOR_VOTERS = re.compile(r"(GET|HEAD) (/vote|/votes/pair|/static/.*)|POST /votes")
+VOTER_ROUNDS = 200_000
 NO_TOKEN = "Authorization: this server needs its token; send it as `Bearer TOKEN`, or open /?token=TOKEN in a browser"
 PAGES = ("/", "/vote", "/docs")
 """A browser signs in by opening one of these with `?token=`."""
@@ -50,6 +56,15 @@ class Access:
         if not all(map(FRAMER.fullmatch, self.allow_frames)):
             raise InputError("--allow-frame", "must be an origin such as https://hub.example.org, or self, or *")
 
+    @cached_property
+    def voter_token(self) -> str | None:
+        """The token that only votes. It is slow to derive, so that a voter cannot try guesses at the other."""
+        return self.token and hashlib.pbkdf2_hmac("sha256", self.token.encode(), b"votes", VOTER_ROUNDS, 16).hex()
+
+    @property
+    def voters_link(self) -> str:
+        return f"/vote?token={self.voter_token}" if self.token else "/vote"
+
     def is_shared(self, allow_hosts: Collection[str]) -> bool:
         """Return whether others may reach the server. On loopback, a setting for them tells of a proxy."""
         is_for_others = self.token or self.read_only or self.root_path or self.allow_frames
@@ -65,9 +80,13 @@ class Access:
         return {"read_only": self.read_only, "needs_token": self.token is not None}
 
 
-def _cookie_name(scope: Scope) -> str:
+def _cookie_name(name: str, scope: Scope) -> str:
     """Servers under different paths of one host must not take each other's cookie for their own."""
-    return f"{COOKIE}-{zlib.crc32(root.encode()):x}" if (root := scope.get("root_path")) else COOKIE
+    return f"{name}-{zlib.crc32(root.encode()):x}" if (root := scope.get("root_path")) else name
+
+
+def _is_same(given: str, token: str) -> bool:
+    return hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
 
 
 def _may_write(scope: Scope) -> bool:
@@ -85,32 +104,40 @@ class Gate:
         self.app = app
         self.access = access
         self.pages = pages
+        self._all_tokens = {COOKIE: str(access.token), VOTER_COOKIE: str(access.voter_token)}
 
-    def _is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(errors="replace"), str(self.access.token).encode())
+    def _tokens(self, scope: Scope) -> dict[str, str]:
+        """Return the tokens that allow a request, by the names of their cookies."""
+        is_for_voters = FOR_VOTERS.fullmatch(f"{scope.get('method')} {route_path(scope)}")
+        return {name: token for name, token in self._all_tokens.items() if name == COOKIE or is_for_voters}
 
-    def _has_token(self, connection: HTTPConnection) -> bool:
+    def _has_token(self, connection: HTTPConnection, tokens: Mapping[str, str]) -> bool:
         bearer = connection.headers.get("authorization", "").partition(" ")[2]
-        cookie = connection.cookies.get(_cookie_name(connection.scope), "")
-        return self._is_token(bearer.strip()) or self._is_token(cookie)
+        return any(
+            _is_same(given, token)
+            for name, token in tokens.items()
+            for given in (bearer, connection.cookies.get(_cookie_name(name, connection.scope), ""))
+        )
 
-    def _cookie(self, request: Request) -> str:
+    def _cookie(self, request: Request, name: str) -> str:
         attributes = "SameSite=lax"
         if "https" in (request.url.scheme, request.headers.get("x-forwarded-proto")):
             # In another site's frame, a browser keeps only a cookie that is partitioned by that site.
             attributes = "Secure; SameSite=none; Partitioned" if self.access.allow_frames else f"Secure; {attributes}"
         path = request.scope.get("root_path") or "/"
-        return f"{_cookie_name(request.scope)}={self.access.token}; HttpOnly; Path={path}; {attributes}"
+        return f"{_cookie_name(name, request.scope)}={self._all_tokens[name]}; HttpOnly; Path={path}; {attributes}"
 
     def _sign_in(self, request: Request) -> Response | None:
         """Return the redirect that signs a browser in and takes the token out of its address, or a form that asks."""
         typed = request.query_params.get("token")
         carried = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
-        if typed is not None and self._is_token(typed.strip()):
-            page = f".{route_path(request.scope)}"
-            headers = {"Set-Cookie": self._cookie(request)}
-            return RedirectResponse(f"{page}?{urlencode(carried)}" if carried else page, 303, headers)
-        if self._has_token(request) or "text/html" not in request.headers.get("accept", ""):
+        tokens = self._tokens(request.scope)
+        for name, token in tokens.items():
+            if typed is not None and _is_same(typed, token):
+                page = f".{route_path(request.scope)}"
+                headers = {"Set-Cookie": self._cookie(request, name)}
+                return RedirectResponse(f"{page}?{urlencode(carried)}" if carried else page, 303, headers)
+        if self._has_token(request, tokens) or "text/html" not in request.headers.get("accept", ""):
             return None
         policy = self.access.page_policy(SIGN_IN_POLICY)
         headers = {"WWW-Authenticate": "Bearer", "Content-Security-Policy": policy, "Cache-Control": "no-store"}
@@ -123,8 +150,9 @@ class Gate:
         if self.access.token is not None and (scope["type"], path) != ("http", "/health"):
             if scope.get("method") == "GET" and path in PAGES and (step := self._sign_in(Request(scope))):
                 return step
-            if not self._has_token(HTTPConnection(scope)):
-                return refusal(scope, 401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
+            if not self._has_token(connection := HTTPConnection(scope), self._tokens(scope)):
+                detail = ONLY_VOTES if self._has_token(connection, self._all_tokens) else NO_TOKEN
+                return refusal(scope, 401, detail, {"WWW-Authenticate": "Bearer"})
         return refusal(scope, 403, READ_ONLY) if self.access.read_only and _may_write(scope) else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -60,13 +60,17 @@ def serve(
     # Requests already run side by side, and these networks are too small to gain from being split.
     torch.set_num_threads(1)
     named = [] if host in EVERY_ADDRESS else [host]
-    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, replace(access, host=host))
+    access = replace(access, host=host)
+    app = create_app(data_dir, device, [*named, *allow_hosts], allow_origins, access)
 
     shown = "127.0.0.1" if not named else f"[{host}]" if ":" in host else host
     address = f"http://{shown}:{listener.getsockname()[1]}{access.root_path}"
+    for_voters = address + access.voters_link
     if access.token is not None:
         address += f"/?token={access.token}"
     print(f"Slotpaint is at {address} (Ctrl-C stops it)", flush=True)
+    if access.token is not None and not access.read_only:
+        print(f"The link that only votes is {for_voters}", flush=True)
     if browser:
         # The socket already listens, so the page's request simply waits for the model.
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

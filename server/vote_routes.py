@@ -10,6 +10,7 @@ from pydantic import BaseModel, StringConstraints
 from slotpaint.evaluation.votes import Votes
 from slotpaint.server.access import Access
 from slotpaint.server.fields import Body
+from slotpaint.server.paths import public
 from slotpaint.server.replies import encoded
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12,32}$")]
@@ -23,6 +24,10 @@ class Pair(BaseModel):
     left: str
     right: str
     real: list[str]
+
+
+class VotersLink(BaseModel):
+    link: str
 
 
 class VoteBody(Body):
@@ -42,6 +47,11 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
     def page(request: Request) -> Response:
         headers = {"Content-Security-Policy": policy}
         return pages.TemplateResponse(request, "vote.html", access.for_pages(), headers=headers)
+
+    @router.get("/votes/link")
+    def link() -> VotersLink:
+        """Get the address to send to voters. On a server with a token, it has another token, which only votes."""
+        return VotersLink(link=public(access.voters_link))
 
     @router.get("/votes/pair")
     def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:

@@ -1,5 +1,7 @@
 """Signing in with a token, in a browser."""
 
+import re
+
 import pytest
 
 from slotpaint.server import run
@@ -40,4 +42,23 @@ def test_a_browser_without_the_token_gets_a_form_and_a_program_gets_json(visitor
 def test_the_printed_address_opens_the_editor(visitor, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(run.uvicorn.Server, "run", lambda _, listeners: listeners[0].close())
     run.serve(tmp_path, "cpu", "127.0.0.1", 0, False, (), (), Access(TOKEN))
-    assert visitor.get(capsys.readouterr().out.split()[3]).status_code == 200
+    for_owner, for_voters = re.findall(r"http://\S+", capsys.readouterr().out)
+    assert visitor.get(for_voters).status_code == 200 and visitor.get("/").status_code == 401
+    assert visitor.get(for_owner).status_code == 200
+
+
+def test_the_voters_token_opens_only_the_routes_that_vote(visitor):
+    link = visitor.get("/votes/link", headers={"Authorization": f"Bearer {TOKEN}"}).json()["link"]
+    token = link.partition("=")[2]
+    assert TOKEN not in link and visitor.get(link).is_success
+    paths = visitor.app.openapi()["paths"]
+    routes = [(method.upper(), re.sub(r"{\w+}", "a", path)) for path in paths for method in paths[path]]
+    routes += [("GET", path) for path in ("/", "/docs", "/openapi.json", f"/?token={token}")]
+    replies = {route: visitor.request(*route, headers={"Authorization": f"Bearer {token}"}) for route in routes}
+    opened = {route for route, reply in replies.items() if reply.status_code != 401}
+    assert opened == {("GET", "/health"), ("GET", "/votes/pair"), ("POST", "/votes")}
+    assert "only votes" in replies["GET", "/models"].text
+
+    visitor.get(f"/?token={TOKEN}")
+    visitor.get(link)
+    assert visitor.get("/models").is_success
