@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from slotpaint.errors import Unavailable
+
 WORKER = Path(__file__).with_name("faiss_worker.py")
 
 
@@ -41,7 +43,13 @@ class FaissProcess:
         self._dropped.append(key)
 
     def call(self, method: str, *arguments: object, threads: int = 1) -> Any:
-        """Return what the worker's method returns, or raise what it raises."""
+        """Return what the worker's method returns, or raise what it raises. If the process dies, another tries."""
+        try:
+            return self._call(method, arguments, threads)
+        except Unavailable:
+            return self._call(method, arguments, threads)
+
+    def _call(self, method: str, arguments: object, threads: int) -> Any:
         with self._lock:
             process = self.start()
             assert process.stdin and process.stdout
@@ -54,7 +62,8 @@ class FaissProcess:
                 # After an interrupt, the next caller would get this one's reply.
                 _end(process)
                 if isinstance(error, EOFError | OSError | pickle.UnpicklingError):
-                    raise RuntimeError(f"FAISS's process ended with the status {process.returncode}") from error
+                    cause = f"FAISS's process ended with the status {process.returncode}, perhaps for want of memory"
+                    raise Unavailable("library", cause) from error
                 raise
         if isinstance(reply, Exception):
             raise reply

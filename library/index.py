@@ -11,10 +11,12 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slotpaint.errors import Unavailable
 from slotpaint.library.faiss_process import SHARED, FaissProcess
 
 # Up to here an exact search takes a few milliseconds. Past it, only the nearest cells of a partition are searched.
 LARGEST_EXACT = 50_000
+ATTEMPTS = 3
 _keys = itertools.count()
 
 
@@ -49,12 +51,13 @@ class SlotIndex:
     def search(self, vector: Tensor, count: int, among: Sequence[bool] | None = None) -> list[tuple[int, float]]:
         """Return up to `count` rows and their cosines with `vector`, best first. `among` marks the rows to search."""
         query = _rows(vector[None], self._width), count, None if among is None else np.flatnonzero(among)
-        try:
-            return list(self._call("search", *query))
-        except KeyError:
-            # The process is a new one.
-            self._build()
-            return list(self._call("search", *query))
+        for _ in range(ATTEMPTS):
+            try:
+                return list(self._call("search", *query))
+            except KeyError:
+                # The process is a new one.
+                self._build()
+        raise Unavailable("library", "FAISS's process ended during each search, perhaps for want of memory")
 
 
 def nearest_poses(poses: NDArray[np.float32], queries: NDArray[np.float32]) -> list[tuple[int, float]]:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from slotpaint.errors import NotReady, TooLarge
 from slotpaint.server.learning.limits import check_room
 from slotpaint.server.learning.receiving import is_streamed
-from slotpaint.server.problems import problem
+from slotpaint.server.problems import disk_problem, problem
 from slotpaint.server.room import current_claim
 
 MAX_BODY_BYTES = 96 * 2**20
@@ -65,7 +65,8 @@ class Admission:
         async for chunk in request.stream():
             self._check_queue(size := file.tell() + len(chunk))
             if size > SMALL_BYTES:
-                check_room("body", Path(tempfile.gettempdir()), len(chunk))
+                # It is soon gone, so it need only leave as much room as it takes.
+                check_room("body", Path(tempfile.gettempdir()), len(chunk), spare=size)
             file.write(chunk)
 
     async def _body(self, request: Request, file: IO[bytes]) -> bytes:
@@ -125,5 +126,7 @@ class Admission:
             return await problem(413, str(error))(scope, receive, send)
         except NotReady as error:
             return await problem(503, str(error), {"Retry-After": "1"})(scope, receive, send)
+        except OSError as error:
+            return await disk_problem(error)(scope, receive, send)
         for message in reply:
             await send(message)

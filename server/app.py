@@ -33,6 +33,7 @@ from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
 from slotpaint.server.learning.routes import learning_routes
 from slotpaint.server.learning.runner import Runner
+from slotpaint.server.learning.workshop import Workshop
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
 from slotpaint.server.paths import Rooted, public
@@ -96,6 +97,7 @@ def create_app(
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
     room = Room(unload)
     runner = Runner(data_dir, device)
+    workshop = Workshop(catalogue, runner)
     access = access or Access()
     read_only = access.read_only
     page_policy = access.page_policy(CONTENT_POLICY)
@@ -112,6 +114,10 @@ def create_app(
             logger.warning("%s could not be made ready: %s", DEFAULT_MODEL, error)
         tidying = asyncio.create_task(unload_idle_models())
         if not read_only:
+            try:
+                await run_in_threadpool(workshop.recover)
+            except (InputError, OSError) as error:
+                logger.warning("What an earlier server left could not be tidied: %s", error)
             runner.start()
         yield
         tidying.cancel()
@@ -148,7 +154,7 @@ def create_app(
 
     app.include_router(edit_routes(catalogue))
     app.include_router(library_routes(catalogue))
-    app.include_router(learning_routes(catalogue, runner, read_only))
+    app.include_router(learning_routes(workshop, read_only))
     app.include_router(prompt_routes(catalogue))
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, page_policy, access))

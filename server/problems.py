@@ -1,6 +1,7 @@
 """Turn errors into JSON replies whose `detail` names the field and the cause. None echoes a request's body."""
 
 import json
+import logging
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -11,9 +12,13 @@ from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocketClose
 
 from slotpaint.errors import RETRY_SECONDS, InputError, InUse, NotFound, TooLarge, Unavailable
+from slotpaint.saving import DISK_FULL
+
+logger = logging.getLogger(__name__)
 
 MOST_REPORTED = 5
 POLICY_VIOLATION = 1008
+DISK_RETRY_SECONDS = 60
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
@@ -24,6 +29,18 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 def refusal(scope: Scope, status: int, detail: str, headers: dict[str, str] | None = None) -> ASGIApp:
     """Return what refuses a request, or the handshake of a WebSocket."""
     return WebSocketClose(POLICY_VIOLATION) if scope["type"] == "websocket" else problem(status, detail, headers)
+
+
+def disk_problem(error: OSError) -> Response:
+    """Log a failure of the file system, and say its cause without the server's paths."""
+    # `tempfile` passes over a folder that it cannot write to, and then finds none.
+    if error.errno in DISK_FULL or "No usable temporary directory" in str(error):
+        logger.warning("The disk is full: %s", error)
+        cause = "its disk is full; free some space and try again"
+    else:
+        logger.error("A file could not be used", exc_info=error)
+        cause = f"it could not read or write a file: {error.strerror or 'see its log'}"
+    return problem(503, f"server: {cause}", {"Retry-After": str(DISK_RETRY_SECONDS)})
 
 
 def _describe(error: dict[str, Any]) -> str:
@@ -47,6 +64,10 @@ def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(InUse)
     async def refuse_while_open(_: Request, error: InUse) -> Response:
         return problem(409, f"server: a file could not be replaced or moved, as {error.strerror}")
+
+    @app.exception_handler(OSError)
+    async def refuse_for_the_disk(_: Request, error: OSError) -> Response:
+        return disk_problem(error)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_shape(_: Request, error: RequestValidationError) -> Response:

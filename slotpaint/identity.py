@@ -51,18 +51,29 @@ def model_id(folder: Path) -> str:
     return ids[folder.name]
 
 
+def other_names(folder: Path) -> list[str]:
+    """Return the names that a rename which was killed has left with a model's id."""
+    ids = _ids(folder)
+    others = [name for name, id in ids.items() if name != folder.name and id == ids.get(folder.name)]
+    return [name for name in others if name and name == Path(name).name and not name.startswith(".")]
+
+
+def settle_id(folder: Path, unused: str) -> None:
+    """Take a model's id from a name that it does not have."""
+    with suppress(OSError):
+        write_ids(folder, {name: id for name, id in _ids(folder).items() if name != unused})
+
+
 @contextmanager
 def keeping_id(folder: Path, renamed: Path) -> Iterator[None]:
     """Let a model have its id under both names while the block renames its folder."""
-    ids = _ids(folder) | dict.fromkeys([folder.name, renamed.name], model_id(folder))
-    write_ids(folder, ids)
-    home, unused = folder, renamed
+    write_ids(folder, _ids(folder) | dict.fromkeys([folder.name, renamed.name], model_id(folder)))
     try:
         yield
-        home, unused = renamed, folder
-    finally:
-        with suppress(OSError):
-            write_ids(home, {name: id for name, id in ids.items() if name != unused.name})
+    except Exception:
+        settle_id(folder, renamed.name)
+        raise
+    settle_id(renamed, folder.name)
 
 
 @contextmanager

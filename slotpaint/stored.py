@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 from pydantic import ValidationError
 from safetensors import SafetensorError
 
-from slotpaint.errors import InputError, check_version
+from slotpaint.errors import InputError, Unavailable, check_version
 from slotpaint.saving import whole_file
 from slotpaint.validation import first_problem
 
@@ -54,6 +54,8 @@ def optional_file(path: Path, problems: list[str]) -> Iterator[None]:
     try:
         with reporting_damage("", path):
             yield
+    except Unavailable:
+        raise
     except InputError as error:
         problems.append(set_aside(error.cause))
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import IO, Any, cast
 
 from slotpaint.errors import InputError, TooLarge
+from slotpaint.saving import DISK_FULL
 from slotpaint.stored import DAMAGE
 
 # `zipfile` reads an archive's whole directory at once, and all else in small pieces.
@@ -75,4 +76,6 @@ def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: IO[bytes])
         with archive.open(member) as source:
             shutil.copyfileobj(source, target)
     except DAMAGE as error:
+        if getattr(error, "errno", None) in DISK_FULL:
+            raise
         raise InputError(name, f"it could not be unpacked ({error})") from error

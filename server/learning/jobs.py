@@ -4,9 +4,9 @@ Servers write `job.json`, under one lock. The job's own process writes `progress
 that a request could wait for, as it may get no processor for a long time.
 """
 
+import json
 import logging
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,6 +19,7 @@ from filelock import FileLock
 from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound
+from slotpaint.saving import DISK_FULL, remove_folder
 from slotpaint.stored import json_unless_failed, stored_json, write_json
 from slotpaint.verdict import Verdict
 
@@ -101,7 +102,14 @@ class Jobs:
 
     def save(self, job: Job) -> None:
         (self.folder / job.id).mkdir(parents=True, exist_ok=True)
-        write_json(self.folder / job.id / FILE, VERSION, asdict(job))
+        try:
+            write_json(path := self.folder / job.id / FILE, VERSION, asdict(job))
+        except OSError as error:
+            if error.errno not in DISK_FULL or not path.exists():
+                raise
+            # A job must be able to fail and be discarded then. Its record fits in the block that it has.
+            with path.open("r+b") as file:
+                file.write(json.dumps({"version": VERSION} | asdict(job)).encode().ljust(path.stat().st_size))
 
     def saved_unless_failed(self, job: Job) -> AbstractContextManager[None]:
         return json_unless_failed(self.folder / job.id / FILE, VERSION, asdict(job))
@@ -114,7 +122,7 @@ class Jobs:
             self.save(job)
 
     def delete(self, id: str) -> None:
-        shutil.rmtree(self.folder / id)
+        remove_folder(self.folder / id)
 
     def progress(self, id: str) -> JobProgress:
         """Return what a job last reported. A damaged report counts as none, as the job writes it again."""

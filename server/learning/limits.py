@@ -42,7 +42,7 @@ def check_unpacking(field: str, files: int, size: int) -> None:
         raise TooLarge(field, f"that makes {in_units(size)} once unpacked, and the limit is {limit}")
 
 
-def check_room(field: str, folder: Path, size: int) -> None:
-    """Refuse bytes that the disk of `folder` has no room for."""
-    if size > (room := max(shutil.disk_usage(folder).free - SPARE_BYTES, 0)):
+def check_room(field: str, folder: Path, size: int, spare: int = SPARE_BYTES) -> None:
+    """Refuse bytes that would leave less than `spare` on the disk of `folder`."""
+    if size > (room := max(shutil.disk_usage(folder).free - spare, 0)):
         raise TooLarge(field, f"that needs {in_units(size)}, and the server's disk has room for {in_units(room)}")

@@ -88,5 +88,3 @@ class Receiver:
             raise InputError(field, f"{how} ({error.detail})") from error
         except ClientDisconnect as error:
             raise InputError(field, "the client left before its files had arrived") from error
-        except OSError as error:
-            raise InputError(field, f"the server could not store that: {error.strerror or error}") from error

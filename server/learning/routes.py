@@ -2,12 +2,10 @@
 
 from fastapi import APIRouter, Depends, HTTPException
 
-from slotpaint.editing.catalogue import Catalogue
 from slotpaint.server.learning.job_routes import job_routes, upload_routes
 from slotpaint.server.learning.model_routes import model_routes
 from slotpaint.server.learning.receiving import Receiver
 from slotpaint.server.learning.review_routes import review_routes
-from slotpaint.server.learning.runner import Runner
 from slotpaint.server.learning.workshop import Workshop
 
 
@@ -15,9 +13,8 @@ async def _refuse() -> None:
     raise HTTPException(403, "server: it is read-only, so no model can be learned, reviewed, managed or exported")
 
 
-def learning_routes(catalogue: Catalogue, runner: Runner, read_only: bool) -> APIRouter:
+def learning_routes(workshop: Workshop, read_only: bool) -> APIRouter:
     router = APIRouter(dependencies=[Depends(_refuse)] if read_only else [])
-    workshop = Workshop(catalogue, runner)
     receiver = Receiver()
     router.include_router(upload_routes(workshop, receiver))
     router.include_router(job_routes(workshop))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from slotpaint.errors import InputError
 from slotpaint.server.learning import worker
 from slotpaint.server.learning.jobs import LOG, Job, Jobs
+from slotpaint.server.learning.limits import SPARE_BYTES
 
 logger = logging.getLogger(__name__)
 
@@ -86,8 +88,12 @@ class Runner:
             job.state = "running" if job.state in ("waiting", "running") else "cancelled"
         if job.state == "cancelled":
             return
-        self.jobs.report(id, replace(self.jobs.progress(id), stage=None, total=None, seconds_left=None, problem=None))
-        status = self._supervise(id)
+        try:
+            begun = replace(self.jobs.progress(id), stage=None, total=None, seconds_left=None, problem=None)
+            self.jobs.report(id, begun)
+            status, failure = self._supervise(id), None
+        except OSError as error:
+            status, failure = 1, f"its process could not start: {error.strerror}"
         # A service manager signals the job and the server together.
         is_closing = self._closing.wait(1 if status < 0 else 0)
         with self.jobs.changing(id) as job:
@@ -100,7 +106,9 @@ class Runner:
             else:
                 job.state = "failed"
                 cause = "was stopped, perhaps for want of memory" if status < 0 else "met an unexpected error"
-                job.problem = self.jobs.progress(id).problem or f"its process {cause}; see jobs/{id}/{LOG}"
+                if shutil.disk_usage(self._data_dir).free < SPARE_BYTES:
+                    cause += ", and the server's disk is nearly full"
+                job.problem = failure or self.jobs.progress(id).problem or f"its process {cause}; see jobs/{id}/{LOG}"
 
     def _supervise(self, id: str) -> int:
         """Run a job's process until it ends or has to stop, and return its exit status."""

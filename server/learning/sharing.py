@@ -7,6 +7,7 @@ folder of its own. It may name no network but those that Slotpaint pins, and no 
 import json
 import os
 import re
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -18,11 +19,12 @@ from typing import IO, Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from safetensors import safe_open
 
 from slotpaint import identity
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.errors import InputError
+from slotpaint.errors import InputError, Unavailable
 from slotpaint.library.carrying import save_joined
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
 from slotpaint.model.completion import completer
@@ -36,6 +38,8 @@ from slotpaint.verdict import read_verdict
 VERSION = 1
 MANIFEST = "slotpaint-model.json"
 SUFFIX = ".slotpaint"
+IMPORTED = ".imported"
+LOCK = "lock"
 PLAIN = r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\b)\w[\w-]{0,99}"
 DATA_FILE = re.compile(rf"({PLAIN}/){{0,3}}{PLAIN}\.(json|md|safetensors|npz|png|jpg|webp)", re.ASCII)
 # The fields of a library's index that become part of a path.
@@ -153,15 +157,25 @@ def _check_arrays(path: Path) -> None:
                 json.loads(stored["index"].tobytes(), object_hook=_check_pointers)
 
 
+def remove_abandoned_imports(data_dir: Path) -> None:
+    """Delete what imports that were killed had unpacked. One that is under way holds its lock."""
+    for folder in list(data_dir.glob(f"models/.*.partial/{IMPORTED}")):
+        with suppress(OSError):
+            with FileLock(folder.with_name(LOCK), timeout=0):
+                shutil.rmtree(folder)
+            shutil.rmtree(folder.parent)
+
+
 @contextmanager
 def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[Path, str, str | None]]:
     """Unpack and check a model's file in a hidden folder of `models`. Yield that folder, and its name and id."""
     archive = archives.open_zip(received.file, "file", received.name)
     if MANIFEST not in archive.namelist():
         raise InputError("file", f"{received.name!r} is not a model that Slotpaint exported: it has no {MANIFEST}")
+    remove_abandoned_imports(catalogue.data_dir)
     (models := catalogue.data_dir / "models").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".", models) as scratch:
-        (folder := Path(scratch, ".imported")).mkdir()
+    with tempfile.TemporaryDirectory(".partial", ".", models) as scratch, FileLock(Path(scratch, LOCK)):
+        (folder := Path(scratch, IMPORTED)).mkdir()
         try:
             _unpack(archive, folder)
             with reporting_damage("file", manifest := folder / MANIFEST):
@@ -175,6 +189,8 @@ def unpacked_model(received: Received, catalogue: Catalogue) -> Iterator[tuple[P
             with reporting_damage("file", folder / SETTINGS):
                 read_verdict(folder)
                 catalogue.check(folder)
+        except Unavailable:
+            raise
         except InputError as error:
             cause = error.cause if error.field in ("file", "model") else str(error)
             raise type(error)("file", cause.replace(f"{folder}{os.sep}", "").replace(str(folder), "it")) from error

@@ -1,37 +1,27 @@
 """What a user can do with their own models and jobs. Each change holds the jobs' lock, so no two take one name."""
 
-import shutil
 import time
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from uuid import uuid4
 
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
-from slotpaint.folders import SHIPPED, model_folder, model_folders
-from slotpaint.identity import keeping_id, write_ids
+from slotpaint.folders import SHIPPED, model_folder, model_folders, models_in
+from slotpaint.identity import keeping_id, other_names, settle_id, write_ids
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.saving import move, moved_unless_failed
+from slotpaint.saving import finish_removals, move, moved_unless_failed, remove_drafts, remove_folder
 from slotpaint.server.learning.jobs import Job
 from slotpaint.server.learning.kinds import kind_of
 from slotpaint.server.learning.limits import LIMITS
 from slotpaint.server.learning.runner import Runner
+from slotpaint.server.learning.sharing import remove_abandoned_imports
 from slotpaint.server.learning.uploads import Uploads
 from slotpaint.training.names import checked_name, is_taken, run_name, sole_writer
 
 # File systems allow 255, and a folder that is being written has a longer name.
 NAME_BYTES = 240
-
-
-def _remove(folder: Path) -> None:
-    """Delete a folder, which vanishes at once and whole. Of a link to one, only the link goes."""
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        move(folder, deleted := folder.with_name(f".{uuid4().hex}.deleted"))
-        shutil.rmtree(deleted, ignore_errors=True)
 
 
 class Workshop:
@@ -81,6 +71,32 @@ class Workshop:
             with sole_writer(folder):
                 pass
         return job
+
+    def _finish_rename(self, folder: Path) -> None:
+        """Bring to a model whatever a killed rename left under its other name, unless that name has been taken."""
+        for other in other_names(folder):
+            job = self.jobs.of_model(other)
+            if other not in model_folders(self.data_dir) and not (job and job.is_active):
+                pairs = zip(self._folders(other), self._folders(folder.name), strict=True)
+                with moved_unless_failed([(left, own) for left, own in pairs if left.exists() and not own.exists()]):
+                    self.catalogue.work.rename_model(other, folder.name)
+                if job:
+                    self.jobs.save(replace(job, model=folder.name))
+            settle_id(folder, other)
+
+    def _sweep(self) -> None:
+        for parent in ("models", "runs", "libraries", "jobs"):
+            finish_removals(self.data_dir / parent)
+        remove_abandoned_imports(self.data_dir)
+        self.uploads.sweep(self.used_uploads())
+
+    def recover(self) -> None:
+        """Finish what a server was doing when it was killed, and delete the pictures that it left hidden."""
+        if any((self.data_dir / parent).exists() for parent in ("models", "jobs", "uploads")):
+            with self.jobs.locked():
+                self._sweep()
+                for folder in models_in(self.data_dir / "models").values():
+                    self._finish_rename(folder)
 
     def used_uploads(self) -> set[str]:
         return {job.upload for job in self.jobs.all()}
@@ -142,7 +158,8 @@ class Workshop:
         """Delete a job with its run, and its upload unless another job uses that."""
         self.jobs.delete(job.id)
         if job.preset:
-            _remove(self._run_folder(job.model))
+            remove_drafts(self.data_dir / "models" / job.model)
+            remove_folder(self._run_folder(job.model))
         if job.upload not in self.used_uploads():
             self.uploads.delete(job.upload)
 
@@ -169,6 +186,7 @@ class Workshop:
             job = self._idle_job(name)
             if new.casefold() != name.casefold() or checked_name(new) in model_folders(self.data_dir):
                 self.free_name(new)
+            remove_drafts(folder)
             pairs = zip(self._folders(name), self._folders(new), strict=True)
             moves = [(old, renamed) for old, renamed in pairs if old.exists()]
             # A full disk can fail any write, so each step is undone by renaming alone.
@@ -182,10 +200,12 @@ class Workshop:
 
     def delete(self, name: str) -> None:
         with self.jobs.locked():
-            self.own_folder(name)
+            folder = self.own_folder(name)
             if job := self._idle_job(name):
                 self._discard(job)
-            for folder in self._folders(name):
-                _remove(folder)
+            remove_drafts(folder)
+            self._sweep()
+            for each in self._folders(name):
+                remove_folder(each)
             self.catalogue.work.rename_model(name, None)
         self.catalogue.forget(name)

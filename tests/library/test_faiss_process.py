@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from slotpaint import FromConcept
+from slotpaint.errors import Unavailable
 from slotpaint.library import faiss_process
 from slotpaint.library.faiss_process import SHARED, FaissProcess
 from slotpaint.library.index import SlotIndex, cluster, nearest_poses
@@ -58,6 +59,18 @@ def test_an_index_outlives_an_interrupt_and_the_death_of_its_process(monkeypatch
     assert nearest(index, 3) == 3
 
 
+def test_a_search_is_made_again_if_its_process_dies_during_it(monkeypatch):
+    def die(*arguments):
+        monkeypatch.undo()
+        process.kill()
+        process.wait()
+        pickle.dump(*arguments)
+
+    index, process = SlotIndex(VECTORS, 8), SHARED.start()
+    monkeypatch.setattr(pickle, "dump", die)
+    assert nearest(index, 4) == 4
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_forked_process_does_not_share_the_pipe():
     index = SlotIndex(VECTORS, 8)
@@ -85,5 +98,5 @@ def test_an_index_that_is_no_longer_used_is_freed(monkeypatch):
 def test_a_worker_that_cannot_start_gives_an_error(monkeypatch, tmp_path):
     (tmp_path / "worker.py").write_text("raise SystemExit(3)")
     monkeypatch.setattr(faiss_process, "WORKER", tmp_path / "worker.py")
-    with pytest.raises(RuntimeError, match="FAISS's process ended"):
+    with pytest.raises(Unavailable, match="FAISS's process ended"):
         FaissProcess().call("distances", POSES, POSES)
