@@ -9,7 +9,7 @@ import atexit
 import os
 import secrets
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -28,6 +28,7 @@ from slotpaint.imaging.inputs import Picture, as_picture, file_content
 from slotpaint.imaging.pictures import png_bytes, read_picture
 from slotpaint.server.access import Access
 from slotpaint.server.app import CONTENT_POLICY, create_app
+from slotpaint.server.cell_records import Records, record_routes
 from slotpaint.server.hosted import Keyed, proxy_address
 from slotpaint.server.paths import public
 from slotpaint.server.run import Server, listen
@@ -43,6 +44,7 @@ class _Cell:
     file: bytes | None
     request: bytes | None = None
     """The body of the `/compose` request that draws what the editor shows."""
+    records: Records = field(default_factory=Records)
 
 
 def _cell_routes(cells: dict[str, _Cell]) -> APIRouter:
@@ -69,6 +71,7 @@ def _cell_routes(cells: dict[str, _Cell]) -> APIRouter:
         cell = find(key)
         cell.request = bytes(await request.body())
 
+    router.include_router(record_routes(lambda key: find(key).records))
     return router
 
 

@@ -38,6 +38,7 @@ import { mountSamples } from "./ui/samples.js";
 import { mountSavedPrompts } from "./ui/saved-prompts.js";
 import "./ui/settings.js";
 import "./ui/tab-stops.js";
+import "./ui/unsaved.js";
 import "./ui/welcome.js";
 
 /** The model that the address asks for, as in /?model=scenes. It asks once: a reload stays where the user is. */

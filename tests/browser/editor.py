@@ -14,6 +14,8 @@ from scipy.ndimage import distance_transform_edt
 
 PATIENCE_S = 30
 
+# Whether the page would ask before it is left.
+ASKS = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))"
 SEND_FILE = """([target, type, name, base64]) => {
     const data = new DataTransfer();
     data.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));
@@ -123,13 +125,15 @@ class Editor:
         self.button("Brush").click()
         expect(self.page.locator("#brush-picture")).to_have_attribute("src", re.compile("^data:"))
 
-    def paint(self, start, end):
+    def make_stroke(self, start, end):
         """Make a stroke of the brush between two points, given as fractions of its picture."""
         box = self.page.locator("#brush-mask").bounding_box()
-        points = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)]
+        self.start_drag(*((box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)))
+        self.page.mouse.up()
+
+    def paint(self, start, end):
         with self.new_step():
-            self.start_drag(*points)
-            self.page.mouse.up()
+            self.make_stroke(start, end)
 
     def expect_accessible(self):
         rules = {"target-size": {"enabled": True}}
@@ -298,6 +302,19 @@ class Editor:
         models = alter(self.api.get("/models").json()["models"])
         self.page.route("**/models", lambda route: route.fulfill(json={"models": models}))
         self.page.evaluate("dispatchEvent(new Event('focus'))")
+
+    def retrain(self):
+        """Give every model another revision, as new weights do."""
+
+        def opened(route):
+            route.fulfill(json=route.fetch().json() | {"revision": "new"})
+
+        self.page.route("**/open", opened)
+        self.alter_models(lambda models: [model | {"revision": "new"} for model in models])
+
+    def go_away(self, *parts):
+        """Have the server seem to be gone, to the addresses that have those parts or else to all."""
+        self.page.route(lambda url: not parts or any(part in url for part in parts), lambda route: route.abort())
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE_S

@@ -8,10 +8,6 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-AS_READ_BY_OTHER_WEIGHTS = """async () => {
-    const { pictures } = await import("/static/js/state/index.js");
-    await pictures.amend("avatars", { fingerprint: "old" });
-}"""
 STORE_RECORDS = """(records) => new Promise((resolve) => {
     const request = indexedDB.open("slotpaint", 1);
     request.onupgradeneeded = () => {
@@ -74,8 +70,8 @@ def stored_as(editor, version):
     models = {model["name"]: model for model in editor.api.get("/models").json()["models"]}
     # It is the format that is tested, whatever the weights are by now.
     for _, record in pairs:
-        if "fingerprint" in record:
-            record["fingerprint"] = models[record["model"]]["fingerprint"]
+        for field in {"fingerprint", "revision"} & record.keys() if "fingerprint" in record else ():
+            record[field] = models[record["model"]][field]
     editor.page.goto("/static/logo.svg")
     editor.page.evaluate(STORE_RECORDS, pairs)
     return records
@@ -113,10 +109,25 @@ def test_stored_work_of_two_models_opens_as_two_pictures(new_editor, version):
     editor.expect_steps(4)
     assert [step.get_attribute("title") for step in editor.steps.all()] == labels
     expect(editor.steps.nth(2)).to_have_attribute("aria-current", "step")
+    # The pictures now know their models by more than a name.
+    editor.alter_models(lambda models: [model | {"name": f"old {model['name']}"} for model in models])
+    expect(editor.button("Sample 1, in old shapes, 2 steps")).to_be_visible()
+    editor.alter_models(lambda models: models)
     editor.button("Sample 1, in shapes, 2 steps").click()
     expect(editor.steps.last).to_have_attribute("title", "Replaced Object")
     with editor.new_step():
         editor.tiles("object").nth(3).click()
+
+
+def test_the_pending_edits_of_version_4_are_drawn(new_editor):
+    editor = new_editor()
+    stored_as(editor, 4)
+
+    editor.load().button("Try again").click()
+
+    editor.expect_steps(6)
+    labels = ["Changed Hair", "Flipped Hair", "Corrected the mask of Hair, as placed", "Seed 5", "Shuffled"]
+    assert [step.get_attribute("title") for step in editor.steps.all()[1:]] == labels
 
 
 @pytest.mark.slow
@@ -127,7 +138,7 @@ def test_after_a_change_of_weights_every_step_stays_and_is_read_again_when_it_is
         editor.apply_tile(index)
         pictures.append(editor.shown())
     editor.button("Undo").click()
-    editor.page.evaluate(AS_READ_BY_OTHER_WEIGHTS)
+    editor.retrain()
 
     expect(editor.page.locator("#news")).to_contain_text("read again")
     editor.expect_steps(3)
@@ -195,9 +206,14 @@ def test_hundreds_of_random_actions_in_two_tabs_lose_nothing(new_editor):
     assert set(counts) == {
         "arrival in a hidden picture",
         "copy",
+        "discarded",
+        "download of waiting edits",
+        "download refused",
+        "edit behind waiting ones",
+        "edits that were stored",
         "full history",
+        "refused for its name",
         "refused for its weights",
         "reloaded",
-        "retrained",
         "tried again",
     }

@@ -10,8 +10,10 @@ from playwright.sync_api import expect
 
 import slotpaint
 from slotpaint.folders import SHIPPED
+from tests.browser.test_storage import NO_STORAGE
 
 FRIEND = SHIPPED / "avatars" / "samples" / "6.png"
+STORED = """async () => (await import("/static/js/state/index.js")).pictures.settled()"""
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +37,9 @@ def get(url, **headers):
     return httpx.get(url, headers=headers, timeout=60, trust_env=False)
 
 
-@pytest.mark.slow
 def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, first, me, studio, browser, kit):
     with edit(FRIEND) as second, browser.new_context(viewport={"width": 1000, "height": 1600}) as context:
+        context.add_init_script(NO_STORAGE)
         page = context.new_page()
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
@@ -56,10 +58,24 @@ def test_two_cells_edit_their_own_pictures_and_keep_them_over_a_reload(edit, fir
         assert kit.psnr(first.picture(), shown) > 40
         assert np.array_equal(second.picture(), studio.open(FRIEND))
 
+        expect(one.locator("#pictures .picture-cover")).to_have_attribute("title", re.compile("2 steps$"))
+        page.frames[1].evaluate(STORED)
         page.evaluate("(html) => (document.body.innerHTML = html)", cells)
         expect(one.locator("#history button")).to_have_count(2)
         expect(two.locator("#history button")).to_have_count(1)
+        expect(one.get_by_role("alert")).to_be_empty()
         assert faults == []
+
+
+def test_a_commit_to_a_cells_history_is_refused_if_another_page_came_first(first):
+    with httpx.Client(base_url=f"{first.url}/", trust_env=False) as page:
+        index = page.get("records").json()
+        for name, status in [("ours", 204), ("theirs", 409)]:
+            page.put(f"records/{name}", json=[name]).raise_for_status()
+            assert page.put("records", json=index | {"names": {"key": name}}).status_code == status
+        assert page.get("records/ours").json() == ["ours"]
+        page.put("records", json=page.get("records").json() | {"names": {}}).raise_for_status()
+        assert page.get("records/ours").status_code == 409
 
 
 def test_only_an_open_cells_own_address_may_be_framed(edit, first, tmp_path):

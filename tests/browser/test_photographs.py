@@ -8,10 +8,6 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-AS_READ_BY_OTHER_WEIGHTS = """async () => {
-    const { pictures } = await import("/static/js/state/index.js");
-    await pictures.amend("portraits", { fingerprint: "old" });
-}"""
 ME, FRIEND = "male-12.jpg", "female-13.jpg"
 ORIENTATION, TURNED_LEFT = 274, 6
 
@@ -165,7 +161,7 @@ def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last
     editor.expect_steps(1)
     assert editor.shown() == before
 
-    editor.page.evaluate(AS_READ_BY_OTHER_WEIGHTS)
+    editor.retrain()
     expect(editor.page.locator("#news")).to_contain_text("read again")
     assert editor.shown() == before
 

@@ -5,8 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-# Whether the page would ask before it is left.
-ASKS = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))"
+from tests.browser.editor import ASKS
 
 
 def test_each_picture_keeps_its_history_and_an_edit_under_way_reaches_it(editor):
@@ -73,7 +72,7 @@ def test_models_come_and_go_without_a_reload_and_the_work_stays(new_editor):
     page = editor.page
     hair = editor.tiles().first.get_attribute("data-slot-id")
     late = editor.hold_edit()
-    editor.alter_models(lambda models: [*models, models[0] | {"name": "mine"}])
+    editor.alter_models(lambda models: [*models, models[0] | {"name": "mine", "id": "mine"}])
     expect(editor.model_option("mine")).to_be_attached()
     late.continue_()
     editor.expect_slot("hair", hair)

@@ -14,8 +14,9 @@ class ApiError extends Error {
   /** `status` is 0 if there was no response. */
   constructor(message, status) {
     super(message);
+    this.status = status;
     this.unreachable = UNREACHABLE.includes(status);
-    this.retryable = status === 0 || status === 429 || status >= 500;
+    this.retryable = [0, 401, 429].includes(status) || status >= 500;
   }
 }
 
@@ -56,6 +57,7 @@ export const api = {
   models: () => get("/models"),
   setup: (model) => get(modelPath(model, "setup")),
   pictureUrl: (model, id) => address(modelPath(model, "slots", id, "picture.jpg")),
+  slotFile: (model, id) => api.file(address(modelPath(model, "slots", id, "slot.png"))),
   concepts: (model) => get(modelPath(model, "concepts")),
   rename: (model, concept, label) => call("PATCH", modelPath(model, "concepts", concept), { label }),
   slots: (model, concept, query) => get(modelPath(model, "concepts", concept, "slots"), query),

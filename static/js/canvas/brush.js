@@ -1,8 +1,9 @@
 // The dialog that corrects a mask with a brush, beside the result. Each stroke is a step in the history.
 
 import { pngUrl } from "../api/base64.js";
-import { notices, session, withStroke, withoutStrokes } from "../state/index.js";
+import { changes, notices, session, withoutStrokes } from "../state/index.js";
 import { byId, onClick, setWarnings } from "../ui/elements.js";
+import { showWaiting } from "../ui/waiting.js";
 import { mountPainting, setMask, showStrokes, tinted } from "./painting.js";
 import { maskIdOf, masksOf, sheetOf, strokesOfMask } from "./sheets.js";
 
@@ -51,6 +52,7 @@ function render() {
   byId("brush-result").ariaBusy = busy;
   byId("brush-undo").ariaDisabled = !session.canUndo;
   byId("brush-redo").ariaDisabled = !session.canRedo;
+  showWaiting("brush-waiting", [session.picture]);
   // The canvas shows the strokes that are on their way.
   if (busy) return;
   const masks = masksOf(step);
@@ -60,7 +62,8 @@ function render() {
   chooser.value = mask.id;
   byId("brush-result").src = pngUrl(step.picture);
   byId("brush-clear").ariaDisabled = withoutStrokes(step, mask) === step;
-  showStrokes(strokesOfMask(step, mask));
+  const waiting = session.picture.edits.filter(({ kind, args }) => kind === "stroke" && args.mask.id === mask.id);
+  showStrokes([...strokesOfMask(step, mask), ...waiting.map(({ args }) => args.stroke)]);
 }
 
 function setErasing(erases) {
@@ -69,12 +72,10 @@ function setErasing(erases) {
   byId("brush-erase").ariaPressed = erases;
 }
 
-async function edit(label, change) {
-  const edited = mask;
+function edit(kind, label, stroke) {
+  const { key, concept, centre } = mask.slot ?? {};
   say();
-  await session.edit(`${label} ${edited.label}`, (recipe) => change(recipe, edited));
-  // A stroke that was refused goes away.
-  render();
+  session.edit(changes[kind](`${label} ${mask.label}`, { mask: { ...mask, slot: mask.slot && { key, concept, centre } }, stroke }));
 }
 
 /** Opens the dialog on the mask of a slot of the prompt, or with none on the first mask. */
@@ -89,12 +90,12 @@ export async function openBrush(slot) {
 
 mountPainting(
   ({ altKey }) => ({ radius: byId("brush-size").valueAsNumber / 200, erase: erasing !== Boolean(altKey) }),
-  (stroke) => edit("Corrected the mask of", (recipe, edited) => withStroke(recipe, edited, stroke)),
+  (stroke) => edit("stroke", "Corrected the mask of", stroke),
 );
 chooser.onchange = () => choose(chooser.value);
 onClick("brush-add", () => setErasing(false));
 onClick("brush-erase", () => setErasing(true));
-onClick("brush-clear", () => edit("Cleared the strokes of", withoutStrokes));
+onClick("brush-clear", () => edit("unbrush", "Cleared the strokes of"));
 onClick("brush-undo", () => session.undo());
 onClick("brush-redo", () => session.redo());
 dialog.onclose = () => controller?.abort();

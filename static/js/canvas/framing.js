@@ -1,7 +1,7 @@
 // The dialog in which the user chooses the square of the picture that a drawn model reads.
 
 import { pngUrl } from "../api/base64.js";
-import { can, clamp, session } from "../state/index.js";
+import { can, clamp, defineEdit, modelOf, readFile, session } from "../state/index.js";
 import { byId, listen, onClick, pointIn, setBox, setShown } from "../ui/elements.js";
 
 // The view has this much room around the picture and its frame, as a frame may reach past the picture's edges.
@@ -53,10 +53,15 @@ async function open() {
   dialog.showModal();
 }
 
+const reframing = defineEdit("frame", async (step, { frame }, signal) => {
+  const { name, original } = step.source;
+  return { step: await readFile(modelOf(step).name, { name, original, frame }, signal) };
+});
+
 /** With no frame, the server finds the subject. */
 function reframe(frame) {
   dialog.close();
-  session.reopen("Changed the frame", ({ source: { name, original } }) => ({ name, original, frame }));
+  session.edit(reframing("Changed the frame", { frame }));
 }
 
 listen(view, {

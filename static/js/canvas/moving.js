@@ -3,7 +3,7 @@
 import { applyPlan, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
 import { hasModifier, isCovered, isTyping, listen } from "../ui/elements.js";
-import { planCompleteFromSlot } from "./complete.js";
+import { planComplete } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
 
@@ -25,7 +25,7 @@ draggable(picture, (press) => {
   const { point: from, slot } = aim(press);
   if (!isMovable(slot) || selection.tool === "box") return null;
   const handlers = dragHandlers((zone, event) => {
-    if (zone === "complete") return planCompleteFromSlot(slot);
+    if (zone === "complete") return planComplete({ slot });
     if (zone === "prompt") return null;
     if (zone !== "picture") return planRemove(slot);
     const { point } = aim(event);

@@ -2,7 +2,7 @@
 
 import { api } from "../api/client.js";
 import {
-  PromptError, cutSlot, hasLeft, isUntouched, modelOf, newId, objectWithKey, selection, session, withClick, withOutlined
+  PromptError, cutSlot, defineEdit, hasLeft, isUntouched, modelOf, newId, objectWithKey, selection, session, withClick, withOutlined
 } from "../state/index.js";
 import { anchorIn, shapeOf, shareWithin, smallMask } from "./masks.js";
 
@@ -12,16 +12,16 @@ const CHANGED = "Only an object that is still as the picture had it can be outli
 const GONE = "That takes in an object that has been moved, changed or removed. Undo that first.";
 
 /** Resolves to {recipe}, or else to {problem} for the user. `old` is the object that is being corrected, if any. */
-async function outline(step, selector, old, signal) {
+async function outline(step, { selector, key, old }, signal) {
   const { source, lifted } = step;
-  const reply = await api.select({ model: source.model, image: source.picture, target: selector }, signal);
+  const reply = await api.select({ model: modelOf(step).name, image: source.picture, target: selector }, signal);
   if (!reply.slots[0].centre) return { problem: old ? "That would leave nothing of the object." : "No object was found there." };
   const mask = await smallMask(reply.slots[0].mask);
   const [shape, ...shapes] = await Promise.all([mask, ...lifted.map((each) => each.mask)].map(shapeOf));
   const replaced = lifted.filter(({ cut }, i) => cut === old?.cut || shareWithin(shapes[i], shape) >= SWALLOWED);
   const holding = lifted.filter((_, i) => shareWithin(shape, shapes[i]) >= SWALLOWED);
   if ([...replaced, ...holding].some((each) => hasLeft(step, each))) return { problem: GONE };
-  const slot = { ...cutSlot(reply.slots[0], old?.key ?? newId(), selector), origin: source.id, colour: old?.colour };
+  const slot = { ...cutSlot(reply.slots[0], key, selector), origin: source.id, colour: old?.colour };
   const brushed = step.brushed?.map((stroke) => (stroke.owner === old?.cut ? { ...stroke, owner: slot.cut } : stroke));
   const recipe = withOutlined({ ...step, brushed }, slot, mask, replaced, modelOf(step).max_slots);
   selection.setOnArrival(slot.key);
@@ -33,27 +33,27 @@ function orRefuse({ recipe, problem }) {
   return { recipe };
 }
 
-/** Selects whatever is at a point. `otherwise` is called if that is the background. */
-export const selectAt = (at, otherwise) =>
-  session.generate("Selected an object", async (step, signal) => {
-    const { recipe } = await outline(step, { at }, null, signal);
-    if (!recipe) otherwise();
-    return recipe ? { recipe } : null;
-  });
+/** A click on the background is no mistake. */
+const selecting = defineEdit("select", async (step, { selector, key }, signal) => {
+  const outlined = await outline(step, { selector, key }, signal);
+  return selector.at && !outlined.recipe ? null : orRefuse(outlined);
+});
 
-export const selectInBox = (box) =>
-  session.generate("Selected an object", async (step, signal) => orRefuse(await outline(step, { box }, null, signal)));
+/** Selects what a selector picks. Resolves to whether that is only the background. */
+export const select = (selector) => session.edit(selecting("Selected an object", { selector, key: newId() }));
+
+const correcting = defineEdit("correct", async (step, { key, kind, point }, signal) => {
+  const old = objectWithKey(step, key);
+  if (!old) throw new PromptError("Select an object first.");
+  if (!isUntouched(step, old)) throw new PromptError(CHANGED);
+  const { mask } = step.lifted.find(({ cut }) => cut === old.cut);
+  const anchor = anchorIn(await shapeOf(mask), kind === "exclude" && point) ?? old.centre;
+  return orRefuse(await outline(step, { selector: withClick(old.selector, kind, point, anchor), key, old }, signal));
+});
 
 /** Corrects the selected object by a click of the `kind` "include" or "exclude". */
 export function correct(kind, point) {
-  // The click before this one may have yet to select its object, and another picture may be shown by then.
-  const { key } = selection;
-  return session.generate(kind === "include" ? "Added to the selection" : "Took away from the selection", async (step, signal) => {
-    const old = objectWithKey(step, selection.key) ?? objectWithKey(step, key);
-    if (!old) throw new PromptError("Select an object first.");
-    if (!isUntouched(step, old)) throw new PromptError(CHANGED);
-    const { mask } = step.lifted.find(({ cut }) => cut === old.cut);
-    const anchor = anchorIn(await shapeOf(mask), kind === "exclude" && point) ?? old.centre;
-    return orRefuse(await outline(step, withClick(old.selector, kind, point, anchor), old, signal));
-  });
+  // The click before this one may have yet to select its object.
+  const key = session.picture.edits.findLast((edit) => edit.kind === "select")?.args.key ?? selection.key;
+  session.edit(correcting(kind === "include" ? "Added to the selection" : "Took away from the selection", { key, kind, point }));
 }

@@ -4,7 +4,7 @@ import { can, clamp, inPicture, selection, session, showsOwnBackground } from ".
 import { draggable } from "../ui/drag.js";
 import { byId, pointIn, setBox, setShown } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
-import { correct, selectAt, selectInBox } from "./outlining.js";
+import { correct, select } from "./outlining.js";
 import { aim, picture, slotUnder, toolOf } from "./stage.js";
 
 const SMALLEST_BOX = 0.01;
@@ -21,15 +21,15 @@ picture.addEventListener("click", async (event) => {
   if (!can(session.model, "outline")) return;
   const tool = toolOf(event);
   // The object to correct may be one that is still being outlined.
-  if (["include", "exclude"].includes(tool) && (selection.key || session.busy)) return correct(tool, pointOf(event));
+  if (["include", "exclude"].includes(tool) && (selection.key || session.picture.edits.length > 0)) return correct(tool, pointOf(event));
   const slot = await slotUnder(event);
   if (!slot) return;
   if (slot.centre) return panel.browse(slot);
   // A click on the background first clears the selection.
-  const browse = selection.key ? () => {} : () => panel.browse(slot);
+  const hadSelection = selection.key !== null;
   selection.set(null);
-  if (showsOwnBackground(session.step)) selectAt(pointOf(event), browse);
-  else browse();
+  const isBare = !showsOwnBackground(session.step) || (await select({ at: pointOf(event) }));
+  if (isBare && !hadSelection) panel.browse(slot);
 });
 
 draggable(picture, (press) => {
@@ -48,7 +48,7 @@ draggable(picture, (press) => {
       const box = boxBetween(press, event);
       if (Math.min(box[2] - box[0], box[3] - box[1]) < SMALLEST_BOX) return;
       selection.use(null);
-      selectInBox(inPicture(box));
+      select({ box: inPicture(box) });
     },
   };
 });

@@ -4,7 +4,7 @@
 
 import { api } from "../api/client.js";
 import {
-  drawRequest, hasPixelSlots, library, ownerName, ownerOf, partWith, pixelReference, strokesOn, withSlots, workingCopy
+  drawRequest, hasPixelSlots, library, modelOf, ownerName, ownerOf, partWith, pixelReference, strokesOn, withSlots, workingCopy
 } from "../state/index.js";
 
 const ownId = (owner) => `own/${owner}`;
@@ -49,7 +49,7 @@ export async function sheetOf(step, { owner, slot }, signal) {
   if (hasPixelSlots(source)) {
     const named = slot ?? ownSlots(step).find((own) => ownerName(own) === owner);
     const reference = pixelReference(step, named, workingCopy);
-    const reply = await api.locate({ model: source.model, slot: slot ? reference : { ...reference, image: source.picture } }, signal);
+    const reply = await api.locate({ model: modelOf(step).name, slot: slot ? reference : { ...reference, image: source.picture } }, signal);
     return { picture: reply.image, masks: [reply.slot.mask], indices: [0], prompt: [named] };
   }
   const plain = slot && partWith(step, slot).map(({ shift, scale, flip, strokes, ...rest }) => rest);

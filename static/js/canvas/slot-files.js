@@ -3,11 +3,13 @@
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
 import {
-  attempt, currentSlot, indicesOf, isMoved, isUntouched, library, notify, ownerOf, session, stemOf, strokesOf
+  attempt, currentSlot, indicesOf, isMoved, isStale, isUntouched, library, modelOf, notify, ownerOf, refreshModels, session,
+  stemOf, strokesOf
 } from "../state/index.js";
 import { byId, onClick, setShown, setText } from "../ui/elements.js";
 import { download, exported } from "../ui/export.js";
 import { panel } from "../ui/panel.js";
+import { agreesToShare, libraryName } from "../ui/sharing.js";
 import { regionsOf } from "./regions.js";
 import { maskIdOf, masksOf, sheetOf } from "./sheets.js";
 
@@ -34,19 +36,23 @@ async function keepRequest(step, index) {
   return { image: sheet.picture, frame, selector: { ...(await selectorIn({ ...step, ...sheet }, sheet.indices[0])), strokes } };
 }
 
-export const keepSlot = (step, index) =>
+export async function keepSlot(step, index) {
+  if (!(await agreesToShare("Keep this slot for everyone?", "see it", "Keep"))) return;
   attempt("Could not keep the slot", async () => {
-    const { concept } = await api.keep(step.source.model, await keepRequest(step, index));
+    await refreshModels();
+    if (isStale(step)) throw new Error("The model has changed. Choose the slot again.");
+    const { concept } = await api.keep(modelOf(step).name, await keepRequest(step, index));
     await library.reload();
     panel.browsedKey = null;
     library.open(concept);
     panel.show("library");
-    notify(`Kept in your library, under ${library.label(concept)}.`);
+    notify(`Kept in ${libraryName()}, under ${library.label(concept)}.`);
   });
+}
 
 async function slotPng(step, slot) {
-  const { model, original, outlines, frame } = step.source;
-  const cutOut = async (image, target) => (await api.cutout({ model, image, frame, target })).image;
+  const { original, outlines, frame } = step.source;
+  const cutOut = async (image, target) => (await api.cutout({ model: modelOf(step).name, image, frame, target })).image;
   // Strokes fit the result only where the slot is still in its own picture's place.
   const strokes = ownerOf(step, slot) !== undefined && !isMoved(slot) ? strokesOf(step, slot) : undefined;
   if (!outlines) {

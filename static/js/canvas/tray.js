@@ -4,7 +4,7 @@ import { applyPlan, hasManyObjects, isImagined, library, planRemove, selection, 
 import { draggable } from "../ui/drag.js";
 import { button, byId, element, icon, iconButton, isHover, isReadOnly, refill, reveal, span } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
-import { planCompleteFromSlot } from "./complete.js";
+import { planComplete } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { handleSlotKey } from "./moving.js";
 import { regionsOf } from "./regions.js";
@@ -43,7 +43,7 @@ function card(step, slot, index) {
     imagined && icon("sparkles"),
   );
   const planAt = (zone) => {
-    if (zone === "complete") return planCompleteFromSlot(slot);
+    if (zone === "complete") return planComplete({ slot });
     return zone === "prompt" ? null : { caption: `Remove ${label}`, run: remove };
   };
   draggable(face, () => ({ kind: "slot", image, ...dragHandlers(planAt) }));

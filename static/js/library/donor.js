@@ -3,8 +3,8 @@
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  applyPlan, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, planPart, readFile, saveDonor, session,
-  strokesOf
+  applyPlan, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, modelOf, notify, pictures, planPart,
+  readFile, saveDonor, session, strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { draggable, isDragging } from "../ui/drag.js";
@@ -53,7 +53,7 @@ const load = (name, getImage, at) =>
       const read = (original) => readFile(model.name, { name, original, at }, signal, onProgress);
       let step = await read(await getImage());
       // A recipe brings its own model, whose slots are of no use here. The working copy has no recipe.
-      if (step.source.model !== model.name) step = await read(step.picture);
+      if (step.source.modelId !== model.id) step = await read(step.picture);
       const regions = await regionsOf(step);
       if (signal.aborted) return;
       clearError();
@@ -71,8 +71,8 @@ const load = (name, getImage, at) =>
 
 /** Reads the file again, once it is in view, after a reload or a change of model or of its weights. */
 function rereadIfStale() {
-  const model = session.model?.name;
-  if (!file || !model || (donor?.step.source.model === model && !isStale(donor.step))) return;
+  const { model } = session;
+  if (!file || !model || (donor && modelOf(donor.step).id === model.id && !isStale(donor.step))) return;
   donor = null;
   render();
   const { name, image, at } = file;
@@ -82,8 +82,7 @@ function rereadIfStale() {
 function set(newFile, newDonor) {
   file = newFile;
   donor = newDonor;
-  // The history's own saving tells the user if the browser stores nothing.
-  saveDonor(file).catch(() => {});
+  saveDonor(file).catch(() => pictures.problem || notify("The donor could not be stored, so a reload will put it away."));
   render();
 }
 

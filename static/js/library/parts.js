@@ -11,7 +11,7 @@ import { isHover, listen } from "../ui/elements.js";
 /** The item that `draggable` drags. */
 export function dragItemOf(part, image) {
   const planAt = (zone, event) => {
-    if (zone === "complete") return planComplete(planPart(part, {}).change);
+    if (zone === "complete") return planComplete({ edit: planPart(part, {}).edit });
     return zone && planPart(part, zone === "picture" ? aim(event) : {});
   };
   return { kind: "part", image, ...dragHandlers(planAt, !library.isObject(part.concept) && planPart(part)) };

@@ -1,9 +1,10 @@
 // The library's tiles.
 
 import { api } from "../api/client.js";
-import { attempt, can, keepTrying, library, notify, partOfTile } from "../state/index.js";
+import { attempt, can, isShared, keepTrying, library, notify, partOfTile } from "../state/index.js";
 import { confirmed } from "../ui/dialogs.js";
 import { button, fill, iconButton, isReadOnly, listItem, setShown, setText, withCode } from "../ui/elements.js";
+import { libraryName } from "../ui/sharing.js";
 import * as grid from "./grid.js";
 import { markIfInPrompt, withPartActions } from "./parts.js";
 import { queuedThumbnail } from "./thumbnails.js";
@@ -16,12 +17,12 @@ function summary({ listing: { total }, cell, colour, similarTo, rankedFor }) {
 }
 
 async function discard(id) {
-  if (!(await confirmed("Delete this slot?", "It leaves your library. Pictures that use it keep it.", "Delete"))) return;
+  if (!(await confirmed("Delete this slot?", `It leaves ${libraryName()}. Pictures that use it keep it.`, "Delete"))) return;
   attempt("Could not delete the slot", async () => {
     await api.discard(library.model.name, id);
     await library.reload();
     library.relist();
-    notify("Deleted from your library.");
+    notify(`Deleted from ${libraryName()}.`);
   });
 }
 
@@ -31,7 +32,7 @@ function cellOf(tile, index) {
   const isDeletable = kept && !isReadOnly;
   const attributes = {
     class: "tile",
-    "aria-label": [name, colour, kept && "kept by you"].filter(Boolean).join(", "),
+    "aria-label": [name, colour, kept && (isShared ? "kept on this server" : "kept by you")].filter(Boolean).join(", "),
     "data-slot-id": id,
     "data-concept": concept,
     onkeydown: (event) => {

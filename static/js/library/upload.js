@@ -4,6 +4,7 @@ import { toBase64 } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { library, notify, report } from "../state/index.js";
 import { causeOf, clearError } from "../ui/notices.js";
+import { agreesToShare, libraryName } from "../ui/sharing.js";
 
 let queue = Promise.resolve();
 
@@ -24,11 +25,13 @@ async function upload(files, model, concept) {
     }
   }
   const added = files.length - failures.length;
-  notify(added > 0 ? `Added ${added} photograph${added === 1 ? "" : "s"} to your library, under ${label}.` : "");
+  notify(added > 0 ? `Added ${added} photograph${added === 1 ? "" : "s"} to ${libraryName()}, under ${label}.` : "");
   if (failures.length > 0) report("Could not add to the library", new Error(failures.join(" · ")));
 }
 
-export function addToLibrary(files) {
+export async function addToLibrary(files) {
   const { model, concept } = library;
+  const seen = `see the ${library.label(concept).toLowerCase()} of ${files.length === 1 ? "this photograph" : "these photographs"}`;
+  if (!(await agreesToShare("Add to the library for everyone?", seen, "Add"))) return;
   queue = queue.then(() => upload(files, model, concept));
 }

@@ -4,7 +4,7 @@
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
 import {
-  PromptError, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, keepTrying, library, lookOf, objectsOf, partOfTile,
+  PromptError, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, keepTrying, library, lookOf, modelOf, objectsOf, partOfTile,
   planPart, selection, session, workingCopy
 } from "../state/index.js";
 import { button, byId, element, listItem, onClick, setText, thumbnail } from "../ui/elements.js";
@@ -65,7 +65,7 @@ async function headCropOf(source, signal) {
   const { box, centre } = source.people.find(({ chosen }) => chosen);
   const { canvas, toCrop } = cropAround(await decode(source.picture), box, HEAD);
   const image = asPng(canvas);
-  const reply = await api.open({ model: source.model, image, at: toCrop(centre) }, signal);
+  const reply = await api.open({ model: modelOf({ source }).name, image, at: toCrop(centre) }, signal);
   const across = (toCrop([1, 0])[0] - toCrop([0, 0])[0]) * canvas.width;
   const thickening = (across * Math.max(1, source.height / source.width)) / HEAD.side;
   return { image, ids: idsOf(reply, source.ids.picture), toCrop, thickening };

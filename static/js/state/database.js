@@ -1,43 +1,50 @@
-// The browser's IndexedDB, as one store of records.
+// One store of records, which is the browser's IndexedDB unless the page chooses another.
+//
+// A transaction's work is given the store as {get(key), keys(...items), put(key, record), delete(key)}. `keys`
+// resolves to the keys that are lists, and begin with those items.
 
 import { ROOT } from "../api/address.js";
 
 const STORE = "work";
 
 /** The promise of an IndexedDB request's result. */
-export const result = (request) =>
+const result = (request) =>
   new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);
   });
 
-/** The keys that are lists, and begin with these items. */
-export const under = (...items) => IDBKeyRange.bound(items, [...items, []]);
-
-// Servers under different paths of one host have different models, so each has a database of its own.
-let databaseName = `slotpaint${ROOT}`;
 let database = null;
 
-/** Keeps this page's work apart from that of the origin's other pages. Call it before anything is loaded or saved. */
-export function useDatabase(name) {
-  databaseName = `slotpaint ${name}`;
+async function connect() {
+  // Servers under different paths of one host have different models, so each has a database of its own.
+  const request = indexedDB.open(`slotpaint${ROOT}`, 1);
+  request.onupgradeneeded = () => request.result.createObjectStore(STORE);
+  const connected = await result(request);
+  // The browser closes it when the user clears the site's data.
+  connected.onclose = () => (database = null);
+  return connected;
 }
 
-/** Resolves to what `work(store)` does, once that is committed. If the work fails, none of it is. */
-export async function transact(mode, work) {
-  if (!database) {
-    const request = indexedDB.open(databaseName, 1);
-    request.onupgradeneeded = () => request.result.createObjectStore(STORE);
-    database = result(request);
-  }
+async function inBrowser(mode, work) {
+  database ??= connect().catch((error) => {
+    database = null;
+    throw error;
+  });
   const transaction = (await database).transaction(STORE, mode);
+  const store = transaction.objectStore(STORE);
   const committed = new Promise((resolve, reject) => {
     transaction.oncomplete = resolve;
     transaction.onabort = () => reject(transaction.error);
   });
   const working = async () => {
     try {
-      return await work(transaction.objectStore(STORE));
+      return await work({
+        get: (key) => result(store.get(key)),
+        keys: (...items) => result(store.getAllKeys(IDBKeyRange.bound(items, [...items, []]))),
+        put: (key, record) => store.put(record, key),
+        delete: (key) => store.delete(key),
+      });
     } catch (error) {
       if (!transaction.error) transaction.abort();
       throw error;
@@ -45,4 +52,12 @@ export async function transact(mode, work) {
   };
   const [value] = await Promise.all([working(), committed]);
   return value;
+}
+
+/** Resolves to what `work(store)` does, once that is committed. If the work fails, none of it is. It may be run twice. */
+export let transact = inBrowser;
+
+/** Has another function do what `transact` does. Call it before anything is loaded or saved. */
+export function useDatabase(other) {
+  transact = other;
 }

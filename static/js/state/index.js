@@ -3,9 +3,12 @@
 // Listeners run in the order of these lines: the library follows a new step before anything else hears of it.
 
 export * from "./adjustments.js";
+export * from "./cell-database.js";
+export * from "./changes.js";
 export * from "./cutouts.js";
 export { useDatabase } from "./database.js";
 export * from "./drawing.js";
+export { defineEdit } from "./edits.js";
 export * from "./elsewhere.js";
 export * from "./emitter.js";
 export * from "./library.js";

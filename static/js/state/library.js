@@ -37,8 +37,6 @@ class Library extends Emitter {
   model = null;
   /** The last reply of /concepts: {grid, backgrounds, placement, notice}. Until it arrives, only `backgrounds`. */
   info = {};
-  /** Resolves when the model's concepts have arrived, or have failed to. */
-  loaded;
   concepts = [];
   cells = [];
   /** The open concept. */
@@ -51,7 +49,7 @@ class Library extends Emitter {
   /** The source (see steps.js) that the slots are ranked for, if the model can suggest. */
   rankedFor = null;
   listing = null;
-  /** By model, as an edit may still be under way in another than the current one. */
+  /** By a model's id, as an edit may still be under way in another than the current one. */
   #placements = new Map();
   /** The last reply of /concepts, as text. */
   #reply = null;
@@ -65,7 +63,12 @@ class Library extends Emitter {
   arrangementOf(recipe) {
     const model = modelOf(recipe);
     const Arrangement = can(model, "transform") ? Layered : ARRANGEMENTS[model.arrangement];
-    return new Arrangement(placementIn(this.#placements.get(model.name), recipe.source.frame), model.max_slots);
+    return new Arrangement(placementIn(this.#placements.get(model.id), recipe.source.frame), model.max_slots);
+  }
+
+  /** Resolves once `arrangementOf` knows a model's rules for placing objects, which come with its concepts. */
+  async loadRules(model) {
+    if (model.arrangement && !this.#placements.has(model.id)) await this.reload(model);
   }
 
   isObject(concept) {
@@ -113,7 +116,7 @@ class Library extends Emitter {
     this.#sourceId = source.id;
     if (model !== this.model) {
       this.#reset(model, source);
-      this.loaded = keepTrying(LOAD_FAILED, () => this.reload(model));
+      keepTrying(LOAD_FAILED, () => this.reload(model));
       return;
     }
     this.rankedFor &&= source;
@@ -163,7 +166,7 @@ class Library extends Emitter {
   async reload(model = this.model) {
     const reply = await api.concepts(model.name);
     const { concepts, ...info } = reply;
-    this.#placements.set(model.name, info.placement);
+    this.#placements.set(model.id, info.placement);
     if (model !== this.model || JSON.stringify(reply) === this.#reply) return;
     this.#reply = JSON.stringify(reply);
     this.info = info;

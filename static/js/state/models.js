@@ -8,34 +8,53 @@ import { Emitter } from "./emitter.js";
 export const models = [];
 export const modelList = new Emitter();
 
-/** By name, the last entry of every model since the page was loaded. */
+/** By its text, every entry since the page was loaded. */
 const seen = new Map();
+/** Whether other people can reach the server, and so see what is kept and saved on it. */
+export let isShared = false;
+/** How many lists have been asked for, and which of them is in use. A slow one must not replace a later one. */
+let asked = 0;
+let taken = 0;
+
+function remembered(model) {
+  const text = JSON.stringify(model);
+  if (!seen.has(text)) seen.set(text, model);
+  return seen.get(text);
+}
 
 export async function refreshModels() {
-  const isSame = (model) => JSON.stringify(seen.get(model.name)) === JSON.stringify(model);
+  const turn = ++asked;
   const listed = await api.models();
+  if (turn < taken) return;
+  taken = turn;
+  isShared = Boolean(listed.shared);
   modelList.emit("damage", listed.set_aside ?? []);
-  const now = listed.models.map((model) => (isSame(model) ? seen.get(model.name) : model));
+  const now = listed.models.map(remembered);
   if (now.length === models.length && now.every((model, index) => model === models[index])) return;
-  for (const model of now) seen.set(model.name, model);
   models.splice(0, Infinity, ...now);
   modelList.emit("change");
 }
 
-/** Lets the steps of a renamed model find it before the server's list has arrived. */
-export function expectRenamed(name, newName) {
-  if (seen.has(name)) seen.set(newName, { ...seen.get(name), name: newName });
-}
-
 export const modelNamed = (name) => models.find((model) => model.name === name);
 
-/** The model of a step or a recipe, even if the server has lost it since. */
-export const modelOf = ({ source }) => seen.get(source.model);
+/** A model whose id is gone may be back under its name with its weights. With no id, either will do. */
+function findAmong(some, { modelId, model: name, fingerprint }) {
+  const alike = some.filter((model) => model.fingerprint === fingerprint);
+  const named = (model) => model.name === name;
+  const found = some.find(({ id }) => id === modelId) ?? alike.find(named);
+  return found ?? (modelId ? undefined : (alike[0] ?? some.find(named)));
+}
 
-/** Whether a step's slots were read by other weights than its model has now, with which they would draw nonsense. */
+/** The server's model of a source or of a picture's entry, whatever it is called by now. */
+export const listedModel = (source) => findAmong(models, source);
+
+/** The model of a step or a recipe, even if the server has lost it since. */
+export const modelOf = ({ source }) => listedModel(source) ?? findAmong([...seen.values()].toReversed(), source);
+
+/** Whether a step's slots meant something else when they were read, so that its model would now draw nonsense. */
 export function isStale({ source }) {
-  const model = modelNamed(source.model);
-  return Boolean(model) && model.fingerprint !== source.fingerprint;
+  const model = listedModel(source);
+  return Boolean(model) && (source.revision ? model.revision !== source.revision : model.fingerprint !== source.fingerprint);
 }
 
 /** Whether a model has one of the abilities that docs/api.md lists. */

@@ -1,35 +1,44 @@
-// A picture that is being edited: its history, and the edits that are on their way to it. They are drawn one after
-// another, each as a step of its own, whether or not the picture is shown. Emits "change".
+// A picture that is being edited: its history, and the queue of its pending edits (see edits.js). They are drawn one
+// after another, each as a step of its own, whether or not the picture is shown. Emits "change".
+//
+// An edit leaves the queue only when it arrives, is refused or is undone. If the server cannot draw it for now, the whole
+// queue waits until it is resumed, so that edits keep their order.
 
+import { stepAfter } from "./edits.js";
 import { Emitter } from "./emitter.js";
 import { amended, current, movedTo, pushed } from "./history.js";
-import { isStale, refreshModels } from "./models.js";
+import { can, isStale, listedModel, modelOf, refreshModels } from "./models.js";
 import { notify, report } from "./notices.js";
 import { PromptError, newId, withLockToggled } from "./prompt.js";
 import { readAgain } from "./reading.js";
-import { sourcesOf, withSources } from "./steps.js";
+import { isOutdatedBy } from "./steps.js";
 
 const UNREAD = "The model has changed, and could not read this step again";
+const LEFT = new Error("The page was left before that was drawn.");
+const NO_MODEL = new Error("The server no longer has its model.");
+
+const outcomeOf = (promise) => promise.then((step) => ({ step }), (error) => ({ error }));
 
 export class Picture extends Emitter {
-  /** The edits that have not arrived, each as {make, resolve}. */
-  #edits = [];
-  /** Those that the server failed to draw, which can be tried again until the history changes. */
-  #failed = [];
+  /** The error that the pending edits wait for the user after, if they do. */
+  obstacle = null;
+  /** By edit, what resolves the promise of `add`. */
+  #resolvers = new WeakMap();
   /** {edit, controller}: the request under way. With no `edit`, it is reading a stale step again. */
   #running = null;
-  /** The stale step that could not be read again. */
+  /** The id of the stale step that could not be read again. */
   #unread = null;
+  /** The id of a step whose slots the server no longer has. */
+  #outdated = null;
   /** The step to show once the edits have arrived. */
   #wanted = null;
-  /** {what, error}: the last failure. It is reported after the edits that follow it, whose steps would clear the message. */
+  /** The arguments of `report`. A failure is reported after the edits that follow it, whose steps would clear the message. */
   #failure = null;
-  #mustReport = false;
 
-  constructor(history, id = newId()) {
+  constructor(history, edits = [], id = newId()) {
     super();
-    this.history = history;
-    this.id = id;
+    Object.assign(this, { history, edits, id });
+    if (edits.length > 0) this.obstacle = LEFT;
   }
 
   get step() {
@@ -41,11 +50,7 @@ export class Picture extends Emitter {
   }
 
   get hasEditsUnderWay() {
-    return this.#edits.length > 0;
-  }
-
-  get hasFailedEdits() {
-    return this.#failed.length > 0;
+    return this.edits.length > 0 && !this.obstacle;
   }
 
   /** The current step, once every request has finished or failed. */
@@ -54,32 +59,59 @@ export class Picture extends Emitter {
     return this.step;
   }
 
-  /** `make(step, signal)` resolves to the step that follows, or to null. This resolves when that has arrived or failed. */
-  add(make) {
+  /** Resolves to what `use(step)` does with the step that has every pending edit. Rejects if one cannot be drawn now. */
+  async withResult(use) {
+    // Another browser may have renamed the model, or changed its parts.
+    await refreshModels().catch(() => {});
+    this.resume();
+    const step = await this.settled();
+    if (this.obstacle) throw this.obstacle;
+    try {
+      return await use(step);
+    } catch (error) {
+      if (!this.#noticeOutdated(step, error)) throw error;
+      return this.withResult(use);
+    }
+  }
+
+  /** Resolves when the edit has left the queue, to whether it was found to change nothing. */
+  add(edit) {
     this.#wanted = null;
+    this.edits = [...this.edits, edit];
     return new Promise((resolve) => {
-      this.#edits.push({ make, resolve });
-      this.#advance();
+      this.#resolvers.set(edit, resolve);
+      this.resume();
     });
   }
 
-  /** While edits are under way, the last of them is what gets undone. */
-  undo() {
-    const edit = this.#edits.pop();
-    if (!edit) return this.goTo(this.history.index - 1);
-    if (this.#running.edit === edit) this.#stop();
-    edit.resolve();
+  /** Goes on with the edits that wait. */
+  resume() {
+    this.obstacle = null;
+    this.refresh();
+  }
+
+  /** Drops those pending edits, or else all. */
+  discard(edits = this.edits) {
+    if (edits.includes(this.#running?.edit)) this.#stop();
+    for (const edit of edits) this.#end(edit);
     this.#advance();
+  }
+
+  /** While edits are pending, the last of them is what gets undone. */
+  undo() {
+    if (this.edits.length > 0) this.discard(this.edits.slice(-1));
+    else this.goTo(this.history.index - 1);
   }
 
   redo() {
-    if (!this.hasEditsUnderWay) this.goTo(this.history.index + 1);
+    if (this.edits.length === 0) this.goTo(this.history.index + 1);
   }
 
+  /** Pending edits were made for the current step, so they are drawn first. */
   goTo(index) {
     this.#wanted = this.history.steps[index]?.id;
-    if (this.#wanted && !this.hasEditsUnderWay) this.#stop();
-    this.#advance();
+    if (this.#wanted && this.edits.length === 0) this.#stop();
+    this.resume();
   }
 
   toggleLock(key) {
@@ -87,26 +119,10 @@ export class Picture extends Emitter {
     this.emit("change");
   }
 
-  /** Changes the sources of a model that has been renamed or altered. */
-  amendSources(model, changes) {
-    if (this.step.source.model !== model) return;
-    const own = this.history.steps.flatMap(sourcesOf).filter((source) => source.model === model);
-    const changed = new Map(own.map((source) => [source, { ...source, ...changes }]));
-    const steps = this.history.steps.map((step) => withSources(step, (source) => changed.get(source) ?? source));
-    this.history = { ...this.history, steps };
-    this.#stop();
-    this.#advance();
-  }
-
-  /** Reads the current step again, if its model's weights have changed. */
+  /** Reads the current step again, if its model has changed. */
   refresh() {
     this.#unread = null;
     this.#advance();
-  }
-
-  /** Offers once more to try the edits that failed. */
-  remind() {
-    if (this.hasFailedEdits && !this.busy) this.#report();
   }
 
   #stop() {
@@ -114,71 +130,83 @@ export class Picture extends Emitter {
     this.#running = null;
   }
 
-  #advance() {
-    if (!this.busy) {
-      const [edit] = this.#edits;
-      if (!edit && this.#wanted) this.#moveToWanted();
-      if (isStale(this.step) && (edit || this.#unread !== this.step.id)) this.#run(null, readAgain);
-      else if (edit) this.#run(edit, edit.make);
-    }
-    this.emit("change");
-    if (this.#mustReport && !this.busy) this.#report();
+  #end(edit, isVoid = false) {
+    this.edits = this.edits.filter((other) => other !== edit);
+    if (this.edits.length === 0) this.obstacle = null;
+    this.#resolvers.get(edit)?.(isVoid);
   }
 
-  #report() {
-    this.#mustReport = false;
-    report(this.#failure.what, this.#failure.error, () => this.#retry());
-  }
-
-  #moveToWanted() {
-    const moved = movedTo(this.history, this.history.steps.findIndex(({ id }) => id === this.#wanted));
-    if (moved !== this.history && !this.#mustReport) this.#failed = [];
-    this.history = moved;
+  #wait(obstacle) {
+    this.obstacle = obstacle;
     this.#wanted = null;
   }
 
-  async #run(edit, make) {
+  /** Whether an error is the first to show that a step must be read again. */
+  #noticeOutdated(step, error) {
+    const isNews = this.#outdated !== step.id && isOutdatedBy(step, error);
+    if (isNews) this.#outdated = step.id;
+    return isNews;
+  }
+
+  #advance() {
+    if (!this.busy && !this.obstacle) {
+      const [edit] = this.edits;
+      if (!edit && this.#wanted) this.#moveToWanted();
+      const { step } = this;
+      const mustRead = (isStale(step) || this.#outdated === step.id) && (edit || this.#unread !== step.id);
+      if (edit && !listedModel(step.source)) this.#wait(NO_MODEL);
+      else if (mustRead) this.#run(null);
+      else if (edit) this.#run(edit);
+    }
+    this.emit("change");
+    if (!this.#failure || this.busy) return;
+    const failure = this.#failure;
+    this.#failure = null;
+    report(...failure);
+  }
+
+  #moveToWanted() {
+    this.history = movedTo(this.history, this.history.steps.findIndex(({ id }) => id === this.#wanted));
+    this.#wanted = null;
+  }
+
+  async #run(edit) {
     const running = { edit, controller: new AbortController() };
     this.#running = running;
-    const attempt = async () => make(this.step, running.controller.signal);
-    const outcome = await attempt().then((step) => ({ step }), (error) => ({ error }));
-    const isRefused = edit && outcome.error && !outcome.error.retryable && !(outcome.error instanceof PromptError);
-    // The server may have other weights by now. The edit is then made again, once its step has been read by those.
-    if (isRefused && this.#running === running) await refreshModels().catch(() => {});
+    const { step } = this;
+    const { signal } = running.controller;
+    const model = modelOf(step);
+    const recheck = () => refreshModels().catch(() => {});
+    // The server refuses the vectors of other weights. Slots that keep their pixels would be drawn, but wrongly.
+    const checking = can(model, "keep_pixels") && recheck();
+    const { step: next, error } = await outcomeOf(edit ? stepAfter(this, edit, signal) : readAgain(step, signal));
+    const isRefused = error && !error.retryable && !(error instanceof PromptError) && !signal.aborted;
+    await (isRefused ? recheck() : checking);
     if (this.#running !== running) return;
     this.#running = null;
-    if (isRefused && isStale(this.step)) return this.#advance();
-    const ended = outcome.error ? this.#fail(edit, outcome.error) : this.#land(edit, outcome.step);
+    const now = listedModel(step.source);
+    const isOvertaken = now?.name !== model.name || now.revision !== model.revision;
+    // An edit that is overtaken is made again, with the model as it is now.
+    if (!isOvertaken && !error) this.#land(edit, next);
+    else if (!isOvertaken && !(edit && this.#noticeOutdated(step, error))) this.#fail(edit, error);
+    else if (!now) this.#unread = step.id;
     this.#advance();
-    for (const { resolve } of ended) resolve();
   }
 
-  /** Returns the edits that have ended. */
   #land(edit, step) {
-    if (!edit) {
+    if (edit) {
+      if (step) this.history = pushed(this.history, step);
+      this.#end(edit, !step);
+    } else {
       this.history = amended(this.history, step);
       notify("The model has changed, so the slots of this step were read again from its picture.");
-      return [];
     }
-    if (step) {
-      this.history = pushed(this.history, step);
-      this.#failed = [];
-    }
-    return this.#edits.splice(0, 1);
   }
 
-  /** Returns the edits that have ended. Those behind one that can be tried again wait with it, to keep their order. */
   #fail(edit, error) {
-    const ended = this.#edits.splice(0, error.retryable || !edit ? Infinity : 1);
-    if (error.retryable) this.#failed.push(...ended);
     if (!edit) this.#unread = this.step.id;
-    this.#failure = { what: edit ? `“${this.step.source.name}” was not changed` : UNREAD, error };
-    this.#mustReport = true;
-    return ended;
-  }
-
-  #retry() {
-    this.#edits.push(...this.#failed.splice(0));
-    this.refresh();
+    if (this.edits.length > 0 && (error.retryable || !edit)) return this.#wait(error);
+    if (edit) this.#end(edit);
+    this.#failure = [edit ? `“${this.step.source.name}” was not changed` : UNREAD, error, () => this.refresh()];
   }
 }

@@ -1,41 +1,50 @@
 // All the user's pictures. Each is saved as it changes, and stays until it is closed. Only those that are shown, busy
-// or not yet saved are held in memory. Emits "change" when the list is another.
+// or not yet saved are held in memory. Emits "change" when a picture, the list or the `problem` is another.
 
 import { elsewhere, tellOtherTabs } from "./elsewhere.js";
 import { Emitter } from "./emitter.js";
 import { isEdited } from "./history.js";
 import { migrate } from "./migration.js";
-import { expectRenamed } from "./models.js";
 import { notify } from "./notices.js";
 import { Picture } from "./picture.js";
 import { session } from "./session.js";
-import { amendSavedSources, deletePicture, entryOf, listPictures, loadCover, loadPicture, savePicture } from "./storage.js";
+import { deletePicture, entryOf, listPictures, loadCover, loadPicture, savePicture } from "./storage.js";
 
 // A picture that was only looked at holds no work, so this many are kept.
 const MOST_UNEDITED = 6;
 
 class Pictures extends Emitter {
+  /** The error with which the database last failed to store something, until it has stored everything. */
+  problem = null;
   /** The saved pictures' entries: see storage.js. */
   #entries = [];
   #held = new Set();
-  /** By picture: {used, saved}, where `saved` is its {history, revision, used} as it was last loaded or saved. */
+  /** By picture: {used, saved}, where `saved` is its {history, edits, revision, used} as it was last loaded or saved. */
   #states = new WeakMap();
   /** The database's work, one piece after another. */
   #queue = Promise.resolve();
-  #hasWarned = false;
   #lastUsed = 0;
 
   /** An entry for each picture, the last used first. */
   get list() {
-    const held = [...this.#held].map((picture) => entryOf(picture.id, picture.history, this.#states.get(picture).used));
+    const held = [...this.#held].map((picture) => entryOf(picture.id, picture, this.#states.get(picture).used));
     const others = this.#entries.filter((entry) => !this.#find(entry.id));
     return [...held, ...others].toSorted((a, b) => b.used - a.used);
   }
 
-  /** Whether leaving the page now would lose an edit. */
+  /** Those in memory, which include every one that was shown and still has pending edits. */
+  get held() {
+    return [...this.#held];
+  }
+
+  /** Whether leaving the page now would lose an edit, or break one off. */
   get hasUnsavedWork() {
-    const isUnsaved = (picture) => picture.history.steps !== this.#states.get(picture).saved?.history.steps;
-    return [...this.#held].some((picture) => picture.hasEditsUnderWay || (isEdited(picture.history) && isUnsaved(picture)));
+    return [...this.#held].some((picture) => {
+      const { history, edits } = picture;
+      const { saved } = this.#states.get(picture);
+      const hasUnsavedEdits = edits.length > 0 && edits !== saved?.edits;
+      return picture.hasEditsUnderWay || hasUnsavedEdits || (isEdited(history) && history.steps !== saved?.history.steps);
+    });
   }
 
   /** Resolves when all that was asked of the database so far is done. */
@@ -45,7 +54,7 @@ class Pictures extends Emitter {
 
   /** Reads the list, once what earlier releases stored has been brought up to date. */
   async start() {
-    await this.#enqueue(migrate).catch(() => {});
+    await this.#enqueue(migrate).catch((error) => (this.problem = error));
     await this.relist();
   }
 
@@ -60,7 +69,7 @@ class Pictures extends Emitter {
   load(id) {
     return this.#enqueue(async () => {
       const saved = !this.#find(id) && (await loadPicture(id));
-      if (saved) this.hold(new Picture(saved.history, id), saved);
+      if (saved) this.hold(new Picture(saved.history, saved.edits, id), saved);
       return this.#find(id);
     });
   }
@@ -74,7 +83,10 @@ class Pictures extends Emitter {
   hold(picture, saved) {
     this.#held.add(picture);
     this.#states.set(picture, { saved, used: saved?.used ?? this.#now() });
-    picture.on("change", () => this.#save(picture));
+    picture.on("change", () => {
+      this.#save(picture);
+      this.emit("change");
+    });
     if (!saved) this.#save(picture).then(() => this.#trim());
   }
 
@@ -88,27 +100,15 @@ class Pictures extends Emitter {
     const picture = this.#find(id);
     this.#held.delete(picture);
     this.#states.delete(picture);
+    picture?.discard();
     await this.#enqueue(() => deletePicture(id)).catch(() => {});
     await this.#announce();
+    this.saveAll();
   }
 
-  /** Brings the pictures of a model that has been renamed or altered into line with it, in every tab. */
-  async amend(model, changes) {
-    tellOtherTabs("amended", { model, changes });
-    const saving = this.#enqueue(() => amendSavedSources(model, changes)).catch(() => {});
-    this.amendHeld({ model, changes });
-    await saving;
-    await this.#announce();
-  }
-
-  amendHeld({ model, changes }) {
-    if (changes.model) expectRenamed(model, changes.model);
-    for (const picture of this.#held) {
-      const state = this.#states.get(picture);
-      const wasSaved = state.saved?.history === picture.history;
-      picture.amendSources(model, changes);
-      if (wasSaved) state.saved = { ...state.saved, history: picture.history };
-    }
+  /** Tries again to store whatever could not be. */
+  saveAll() {
+    for (const picture of this.#held) this.#save(picture);
   }
 
   #find(id) {
@@ -137,35 +137,31 @@ class Pictures extends Emitter {
     const write = async () => {
       const state = this.#states.get(picture);
       if (!state || this.#isSaved(picture)) return;
-      const { history } = picture;
+      const { history, edits } = picture;
       const { used } = state;
-      const { id, revision } = await savePicture(picture.id, history, state.saved, used);
+      const { id, revision } = await savePicture(picture.id, { history, edits }, state.saved, used);
       if (id !== picture.id) notify(`Another tab has changed “${picture.step.source.name}”, so this one goes on in a copy.`);
       picture.id = id;
-      state.saved = { history, revision, used };
+      state.saved = { history, edits, revision, used };
+      if ([...this.#held].every((each) => this.#isSaved(each))) this.problem = null;
       this.#entries = await listPictures();
       tellOtherTabs("pictures");
     };
     return this.#enqueue(async () => {
-      await write().catch(() => this.#warn());
+      await write().catch((error) => (this.problem = error ?? new Error("The browser gave no reason.")));
       this.#release();
       this.emit("change");
     });
   }
 
-  #warn() {
-    if (!this.#hasWarned) notify("This browser will not store your work. Close some pictures, or download it before you leave.");
-    this.#hasWarned = true;
-  }
-
   #isSaved(picture) {
     const { saved, used } = this.#states.get(picture);
-    return picture.history === saved?.history && used === saved.used;
+    return picture.history === saved?.history && picture.edits === saved.edits && used === saved.used;
   }
 
   #release() {
     for (const picture of this.#held) {
-      const isInUse = picture === session.picture || picture.busy || picture.hasFailedEdits;
+      const isInUse = picture === session.picture || picture.busy || picture.edits.length > 0;
       if (!isInUse && this.#isSaved(picture)) this.#held.delete(picture);
     }
   }
@@ -174,7 +170,7 @@ class Pictures extends Emitter {
     const unedited = this.#entries.filter((entry) => !entry.isEdited && !this.#find(entry.id));
     const surplus = unedited.toSorted((a, b) => b.used - a.used).slice(MOST_UNEDITED - 1);
     if (surplus.length === 0) return;
-    await this.#enqueue(() => Promise.all(surplus.map(({ id, revision }) => deletePicture(id, revision)))).catch(() => {});
+    await this.#enqueue(() => Promise.all(surplus.map((entry) => deletePicture(entry.id, entry)))).catch(() => {});
     await this.#announce();
   }
 }
@@ -189,4 +185,4 @@ session.on("step", () => {
   shown = session.picture;
 });
 elsewhere.on("pictures", () => pictures.relist());
-elsewhere.on("amended", (amendment) => pictures.amendHeld(amendment));
+elsewhere.on("server", () => pictures.problem && pictures.saveAll());

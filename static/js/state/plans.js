@@ -1,15 +1,12 @@
 // What each gesture would do, worked out beforehand so that it can be captioned and previewed.
 //
-// A plan is {label, caption, change, targets}: a name for the history, a caption for the drag, a pure function from
-// recipe to recipe, and the indices of the slots that it would replace. A plan that is not a plain edit is
-// {caption, run}. One that `mustShow` adds no step unless the picture looks different.
+// A plan is {edit, change, caption, targets}: one of the edits of changes.js, the same as a function from recipe to
+// recipe, a caption for the drag, and the indices of the slots that it would replace. A plan that is not such an edit is
+// {caption, run}.
 
-import { mirrored, recoloured, rescaled, shifted, unadjusted } from "./adjustments.js";
-import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
+import { changeOf, changes, replacedIn } from "./changes.js";
 import { library } from "./library.js";
-import { can, modelOf } from "./models.js";
-import { objectWithKey } from "./objects.js";
-import { indicesOf, newId, withPart, withoutSlot } from "./prompt.js";
+import { indicesOf, newId } from "./prompt.js";
 import { selection } from "./selection.js";
 import { session } from "./session.js";
 
@@ -21,95 +18,63 @@ export const currentSlot = () =>
 
 export const isBackground = ({ concept }) => concept === "background" || library.info.backgrounds.includes(concept);
 
-export function applyPlan({ label, change, run, mustShow }) {
-  if (run) return run();
-  // The rules for placing objects arrive with the concepts.
-  const ready = library.model?.arrangement && !library.info.placement && library.loaded;
-  return session.edit(label, change, { ready, mustShow });
-}
+export const applyPlan = ({ edit, run }) => (run ? run() : session.edit(edit));
+
+const planOf = (edit, caption, targets) => ({ edit, change: changeOf(edit), caption, targets });
 
 /** Puts a part into the prompt. `aim` is where in the picture it is held: {point, slot}. A click has none. */
 export function planPart(part, aim) {
   const name = library.label(part.concept);
   if (library.isObject(part.concept)) return planObject(part, name, aim);
   const targets = indicesOf(session.step.prompt, part.concept);
-  return {
-    label: `Changed ${name}`,
-    caption: `${targets.length > 0 ? "Replace" : "Add"} ${name}`,
-    change: (recipe) => withPart(recipe, part, modelOf(recipe).max_slots),
-    targets,
-  };
+  const edit = changes.part(`Changed ${name}`, { part, revision: session.model.revision });
+  return planOf(edit, `${targets.length > 0 ? "Replace" : "Add"} ${name}`, targets);
 }
 
-function planObject({ concept, slots, replaces }, name, aim) {
-  const { step } = session;
-  const slot = { ...slots[0], key: newId() };
-  const key = aim ? aim.slot?.key : (replaces ?? selection.key);
-  const targetIn = (recipe) => objectWithKey(recipe, key) ?? library.arrangementOf(recipe).displaced(recipe);
-  const home = slot.centre ?? library.middleOf(concept);
-  const change = (recipe) => {
-    const old = targetIn(recipe);
-    if (old) return library.arrangementOf(recipe).replace(recipe, old, slot);
-    return library.arrangementOf(recipe).add(recipe, slot, aim?.point, home);
+function planObject({ concept, slots: [slot], replaces }, name, aim) {
+  const { step, model } = session;
+  const args = {
+    slot: { ...slot, key: newId() },
+    replaces: aim ? aim.slot?.key : (replaces ?? selection.key),
+    point: aim?.point,
+    home: slot.centre ?? library.middleOf(concept),
+    revision: model.revision,
   };
-  const old = targetIn(step);
-  if (old) return { label: `Replaced ${name}`, caption: `Replace ${name}`, change, targets: [step.prompt.indexOf(old)] };
-  return { label: `Added ${name}`, caption: `Add ${aim?.point ? library.arrangementOf(step).describe(step, aim.point) : name}`, change };
+  const old = replacedIn(step, args.replaces);
+  if (old) return planOf(changes.object(`Replaced ${name}`, args), `Replace ${name}`, [step.prompt.indexOf(old)]);
+  return planOf(changes.object(`Added ${name}`, args), `Add ${aim?.point ? library.arrangementOf(step).describe(step, aim.point) : name}`);
 }
 
-/** `change(recipe, slot)` is given the slot as it is by then: an earlier edit may have moved, swapped or removed it. */
-function planForSlot({ concept, key, centre }, verb, change, done = `${verb}d`) {
+/** Gives the function that plans a kind of change to a slot. `argsOf` is given whatever follows the slot. */
+const planner = (kind, verb, done, argsOf) => ({ key, concept, centre }, ...more) => {
   const name = library.label(concept);
-  return {
-    label: `${done} ${name}`,
-    caption: `${verb} ${name}`,
-    change: (recipe) => {
-      const isHeir = (each) => !centre && !each.centre && each.concept === concept;
-      const slot = recipe.prompt.find((each) => each.key === key) ?? recipe.prompt.find(isHeir);
-      return slot ? change(recipe, slot) : recipe;
-    },
-    targets: [session.step.prompt.findIndex((slot) => slot.key === key)],
-  };
-}
+  const edit = changes[kind](`${done} ${name}`, { slot: { key, concept, centre }, ...argsOf?.(...more) });
+  return planOf(edit, `${verb} ${name}`, [session.step.prompt.findIndex((slot) => slot.key === key)]);
+};
 
-/** The server may hold an object back at the edge of where it can stand. */
-const planForObjectMove = (slot, move) => ({
-  ...planForSlot(slot, "Move", (recipe, object) => move(library.arrangementOf(recipe), recipe, object)),
-  mustShow: true,
-});
-
-export const planMove = (slot, point) => planForObjectMove(slot, (rules, recipe, object) => rules.move(recipe, object, point));
+export const planMove = planner("move", "Move", "Moved", (point) => ({ point }));
 
 /** Moves a part that is no object, by fractions of the picture. */
-export const planShift = (slot, way) => planForSlot(slot, "Move", (recipe, part) => shifted(recipe, part, way));
+export const planShift = planner("shift", "Move", "Moved", (way) => ({ way }));
 
-export function planNudge(slot, direction) {
-  if (!slot.centre) return planShift(slot, direction.map((sign) => sign * PART_NUDGE));
-  return planForObjectMove(slot, (rules, recipe, object) => rules.nudge(recipe, object, direction));
-}
+const planStep = planner("nudge", "Move", "Moved", (direction) => ({ direction }));
 
-const cutsOut = (recipe) => can(modelOf(recipe), "transform");
+export const planNudge = (slot, direction) =>
+  slot.centre ? planStep(slot, direction) : planShift(slot, direction.map((sign) => sign * PART_NUDGE));
 
-export const planResize = (slot, factor) =>
-  planForSlot(slot, "Resize", (recipe, each) => (cutsOut(recipe) ? resized : rescaled)(recipe, each, factor));
+export const planResize = planner("resize", "Resize", "Resized", (factor) => ({ factor }));
 
-export const planFlip = (slot) =>
-  planForSlot(slot, "Flip", (recipe, each) => (cutsOut(recipe) ? flipped : mirrored)(recipe, each), "Flipped");
+export const planFlip = planner("flip", "Flip", "Flipped");
 
-export const planRecolour = (slot, colour) =>
-  planForSlot(slot, "Recolour", (recipe, each) => recoloured(recipe, each, colour), "Recoloured");
+export const planRecolour = planner("recolour", "Recolour", "Recoloured", (colour) => ({ colour }));
 
-export const planReset = (slot) => planForSlot(slot, "Reset", unadjusted, "Reset");
+export const planReset = planner("reset", "Reset", "Reset");
 
-export const planInFront = (slot) => planForSlot(slot, "Bring forward", inFront, "Brought forward");
+export const planInFront = planner("front", "Bring forward", "Brought forward");
 
-export const planBehind = (slot) => planForSlot(slot, "Send back", behind, "Sent back");
+export const planBehind = planner("behind", "Send back", "Sent back");
 
 /** `key` is the copy's. */
-export const planCopy = (slot, key) =>
-  planForSlot(slot, "Copy", (recipe, object) => copied(recipe, object, key, modelOf(recipe).max_slots), "Copied");
+export const planCopy = planner("copy", "Copy", "Copied", (key) => ({ key }));
 
-export function planRemove(slot) {
-  const plan = planForSlot(slot, "Remove", (recipe, object) => library.arrangementOf(recipe).remove(recipe, object));
-  return slot.centre ? plan : { ...plan, change: (recipe) => withoutSlot(recipe, slot.key) };
-}
+export const planRemove = planner("remove", "Remove", "Removed");

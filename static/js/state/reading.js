@@ -1,7 +1,7 @@
 // Has a model read a file, which gives the first step of editing it.
 
 import { api } from "../api/client.js";
-import { can, isStale, modelNamed, refreshModels } from "./models.js";
+import { can, isStale, modelNamed, modelOf, refreshModels } from "./models.js";
 import { minBy, objectsOf } from "./objects.js";
 import { carriedLocks, lockedSlots, newId } from "./prompt.js";
 import { setup } from "./setup.js";
@@ -46,8 +46,8 @@ export async function readFile(wanted, file, signal, onProgress) {
   };
   let reply = await open(wanted, file.original, file.at);
   const { model } = reply;
-  // The recipe's model may be newer than this page.
-  if (!modelNamed(model)) await refreshModels();
+  // The model may be newer than this page's list, or have changed since.
+  if (modelNamed(model)?.id !== reply.model_id || modelNamed(model).revision !== reply.revision) await refreshModels();
   if (keepsPixels(model) !== keepsPixels(wanted)) reply = await open(model, file.original);
   if (!keepsPixels(model)) return openedStep(newId(), file, reply);
   // A photograph's recipe only names the model and the person: its parts are read afresh.
@@ -61,15 +61,13 @@ export async function readFile(wanted, file, signal, onProgress) {
   return withPixels(step, { at, people, ids }, modelNamed(model).featured_concept);
 }
 
-/** A step whose model has other weights by now, with its slots read from what it shows. It keeps its label and locks. */
+/** A step whose model has changed, with its slots read from what it shows. It keeps its label and locks. */
 export async function readAgain(step, signal) {
   const { source, picture, label, seed, temperature } = step;
-  const { model, name, at, frame } = source;
+  const { name, at, frame } = source;
   const original = picture === source.picture ? source.original : picture;
-  const fresh = await readFile(model, { name, original, at, frame }, signal);
-  // The server's weights may have changed once more.
-  if (fresh.source.fingerprint !== modelNamed(model)?.fingerprint) await refreshModels();
-  if (isStale(fresh)) throw new Error("Its weights keep changing. Come back to this step in a while.");
+  const fresh = await readFile(modelOf(step).name, { name, original, at, frame }, signal);
+  if (isStale(fresh)) throw new Error("It keeps changing. Come back to this step in a while.");
   const nearest = ([x, y]) => minBy(objectsOf(fresh), ({ centre: [u, v] }) => Math.hypot(x - u, y - v))?.key ?? [];
   const objects = lockedSlots(step).flatMap(({ centre }) => (centre ? nearest(centre) : []));
   return { ...fresh, label, seed, temperature, locks: [...new Set([...carriedLocks(step, fresh.prompt), ...objects])] };

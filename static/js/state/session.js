@@ -3,25 +3,18 @@
 // known of the picture that is being opened, and "opened" with each new picture, whether or not it is shown.
 
 import { toBase64 } from "../api/base64.js";
-import { draw, drawAhead } from "./drawing.js";
+import { drawAhead } from "./drawing.js";
 import { Emitter } from "./emitter.js";
 import { begunWith } from "./history.js";
-import { can, editsParts, modelForAnyPicture, modelList, modelNamed, modelOf } from "./models.js";
+import { can, editsParts, listedModel, modelForAnyPicture, modelList, modelNamed, modelOf } from "./models.js";
 import { notify, report } from "./notices.js";
 import { Picture } from "./picture.js";
-import { PromptError, newId } from "./prompt.js";
+import { PromptError } from "./prompt.js";
 import { readFile } from "./reading.js";
-import { composedStep, signatureOf } from "./steps.js";
+import { signatureOf } from "./steps.js";
 
 const NO_SUBJECT = /no \w+ was found in this picture/;
 const NO_HISTORY = { steps: [], index: -1 };
-
-/** The step that a recipe draws in a picture. `reply` is there if the recipe is drawn already. */
-async function stepOf(picture, label, { recipe, reply }, signal) {
-  reply ??= await draw(recipe, signal);
-  // The picture's step is asked for afresh, as a lock may have been set while the request was under way.
-  return composedStep(newId(), label, recipe, reply, picture.step);
-}
 
 class Session extends Emitter {
   /** See picture.js. */
@@ -58,28 +51,36 @@ class Session extends Emitter {
   }
 
   get canUndo() {
-    return this.history.index > 0 || Boolean(this.opening || this.picture?.hasEditsUnderWay);
+    return this.history.index > 0 || Boolean(this.opening || this.picture?.edits.length);
   }
 
   get canRedo() {
-    return this.history.index + 1 in this.history.steps && !this.picture.hasEditsUnderWay;
+    return this.history.index + 1 in this.history.steps && this.picture.edits.length === 0;
   }
 
-  /** The step of the picture that is shown or being opened now, once its requests have finished or failed. */
-  async settled() {
+  /** The picture that is shown or being opened now. */
+  async #meant() {
     const { picture } = this;
-    return ((await this.opening?.done) ?? picture)?.settled() ?? null;
+    return (await this.opening?.done) ?? picture;
+  }
+
+  /** Its step, once its requests have finished or failed. */
+  async settled() {
+    return (await this.#meant())?.settled() ?? null;
+  }
+
+  /** For whatever leaves the editor, which must lack no edit: see picture.js. With no picture, nothing is done. */
+  async withResult(use) {
+    return (await this.#meant())?.withResult(use);
   }
 
   /** A picture that was being opened is still opened, but not shown. */
   show(picture, pendingModel = null) {
-    const isAnother = picture !== this.picture;
     this.picture?.removeEventListener("change", this.#update);
     Object.assign(this, { picture, pendingModel, opening: null });
     picture?.refresh();
     picture?.addEventListener("change", this.#update);
     this.#announce();
-    if (isAnother) picture.remind();
   }
 
   waitForPhotograph(model) {
@@ -121,44 +122,18 @@ class Session extends Emitter {
     return picture;
   }
 
-  /** Reads the picture in another way, as a step of its history. `fileOf(step)` resolves to the file: see reading.js. */
-  reopen(label, fileOf) {
-    return this.#add(async (picture, step, signal) => ({ ...(await readFile(step.source.model, await fileOf(step), signal)), label }));
-  }
-
   /**
-   * `change` is a pure function from recipe to recipe. It is made once the promise `ready` has resolved, if there is
-   * one. If it `mustShow`, it is no step unless the picture looks different.
+   * Queues an edit (see edits.js), and resolves as `Picture.add` does. It applies to the picture that is being opened,
+   * unless that is for another model than the library shows.
    */
-  edit(label, change, { ready, mustShow } = {}) {
-    return this.#add(async (picture, step, signal) => {
-      if (ready) await ready;
-      const recipe = change(step);
-      const next = recipe === step ? null : await stepOf(picture, label, { recipe }, signal);
-      return mustShow && next?.picture === step.picture ? null : next;
-    });
-  }
-
-  /**
-   * An edit that needs the server to make its recipe. `propose(step, signal)` resolves to {recipe, reply}, where
-   * the reply is there if the recipe is drawn already, or to null if there is nothing to change.
-   */
-  generate(label, propose) {
-    return this.#add(async (picture, step, signal) => {
-      const proposal = await propose(step, signal);
-      return proposal && stepOf(picture, label, proposal, signal);
-    });
-  }
-
-  /** An edit applies to the picture that is being opened, unless that is for another model than the library shows. */
-  async #add(make) {
+  async edit(edit) {
     const { opening, model } = this;
     let picture = this.pendingModel ? null : this.picture;
     if (opening && opening.model === model?.name) {
       const opened = await opening.done;
-      if (opened?.step.source.model === model.name) picture = opened;
+      if (opened && modelOf(opened.step).id === model.id) picture = opened;
     }
-    await picture?.add((step, signal) => make(picture, step, signal));
+    return picture?.add(edit);
   }
 
   /** A key for the prompt that a change would give, or null if the change is not allowed or has no effect. */
@@ -196,9 +171,9 @@ class Session extends Emitter {
     this.picture.goTo(index);
   }
 
-  /** Takes up the server's list of models, in which the picture's model may have other weights. */
+  /** Takes up the server's list of models, in which the picture's model may have changed. */
   followModels() {
-    this.pendingModel &&= modelNamed(this.pendingModel.name) ?? null;
+    this.pendingModel &&= listedModel({ modelId: this.pendingModel.id }) ?? null;
     this.picture?.refresh();
     this.#announce();
   }

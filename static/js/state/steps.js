@@ -1,8 +1,9 @@
-// Pure translation between the server's replies, the steps of a history, and /compose requests.
+// Translation between the server's replies, the steps of a history, and /compose requests.
 //
 // A source is a picture as it was opened, and never changes:
-//   {id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, suggestedModel}
-// where `original` is the file's own bytes and `picture` an upright working copy.
+//   {id, name, model, modelId, fingerprint, revision, original, picture, width, height, slots, warnings, restored, suggestedModel}
+// where `original` is the file's own bytes and `picture` an upright working copy. `model` is what the model was called
+// then, so a request takes its name from `modelOf`. The source of a kept slot (see kept.js) is only {id, picture}.
 // For a drawn model it has the `frame` that was read, as [left, top, right, bottom], and whether that is `unfamiliar`.
 // Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
 // server calls each concept's slot in the `original` and in the `picture`.
@@ -11,6 +12,7 @@
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
 import { lookOf, ownerOf, restoredStrokes, strokesOf } from "./adjustments.js";
+import { modelOf } from "./models.js";
 import { carriedLocks, reference } from "./prompt.js";
 
 /** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
@@ -39,13 +41,13 @@ export const idsOf = ({ slots }, otherwise) => ({
 
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
-  const { model, fingerprint, picture, width, height, seed, temperature, warnings, restored } = reply;
+  const { model, model_id: modelId, fingerprint, revision, picture, width, height, seed, temperature, warnings, restored } = reply;
   const fit = { frame: reply.frame ?? undefined, unfamiliar: reply.unfamiliar, suggestedModel: reply.suggested_model };
   const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
   return {
     id,
     label: restored ? `Restored the prompt of “${name}”` : `Opened “${name}”`,
-    source: { id, name, model, fingerprint, original, picture, width, height, slots, warnings, restored, ...fit },
+    source: { id, name, model, modelId, fingerprint, revision, original, picture, width, height, slots, warnings, restored, ...fit },
     prompt: slots,
     brushed: restoredStrokes(slots, reply.slots),
     locks: [],
@@ -76,8 +78,16 @@ export function withOutlines(step, reply) {
   return { ...step, source: { ...step.source, slots, outlines: true }, prompt: slots, lifted, brushed, locks: [slots[0].key] };
 }
 
+/** The server drew other slots than it was asked for, as it does if some of them have become one. */
+class OtherSlots extends Error {}
+
+/** Whether the failure of a request shows that the server no longer has a step's slots. */
+export const isOutdatedBy = ({ prompt }, error) =>
+  error instanceof OtherSlots || prompt.some(({ id }) => id && error.message.includes(`has no slot '${id}'`));
+
 /** The step that a /compose reply makes of the recipe that was sent. It has the locks of the step `before` it. */
 export function composedStep(id, label, recipe, reply, before) {
+  if (reply.slots.length < recipe.prompt.length) throw new OtherSlots("The model’s parts have changed.");
   const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill, strokes }, index) => {
     const replied = reply.slots[index];
     if (recipe.source.outlines) return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, fit, fill, strokes };
@@ -101,7 +111,7 @@ export function composedStep(id, label, recipe, reply, before) {
 
 export const workingCopy = ({ picture, ids }) => ({ image: picture, ids: ids?.picture });
 
-export const fullSize = ({ original, ids }) => ({ image: original, ids: ids?.original });
+export const fullSize = ({ original, picture, ids }) => ({ image: original ?? picture, ids: ids?.original });
 
 /** How a cut-out is placed. One that has yet to be fitted has only its box. */
 const placementOf = ({ fit, place, scale, flip }) => ({ ...(fit && !scale ? { fit } : { place, scale }), flip: flip || undefined });
@@ -116,7 +126,7 @@ export function pixelReference({ source }, { id, cut, concept, selector, origin,
     if (cut || id) return { id: cut ?? id, image };
     return donor ? { ...selector, image } : { concept };
   }
-  if (id || !origin) return reference({ id, concept });
+  if (id || !origin) return { ...reference({ id, concept }), image };
   return { id: copyOf(donor ?? source).ids[concept], image };
 }
 
@@ -127,7 +137,7 @@ function cutoutRequest(recipe, copyOf) {
     return { ...pixelReference(recipe, slot, copyOf), ...placementOf(slot), colour: slot.colour, strokes: strokesOf(recipe, slot) };
   });
   const shown = [source.slots[0], ...lifted].map(({ cut }) => ({ id: cut, strokes: strokesOf(recipe, { cut, origin: source.id }) }));
-  return { model: source.model, seed, slots, base: { slots: shown, image: copyOf(source).image }, echo_images: false };
+  return { model: modelOf(recipe).name, seed, slots, base: { slots: shown, image: copyOf(source).image }, echo_images: false };
 }
 
 /** The request that draws a recipe. `copyOf(source)` gives each of its pictures at the size that is wanted. */
@@ -144,7 +154,7 @@ export function composeRequest(recipe, copyOf) {
   });
   const base = { slots: source.slots.map(named), image, frame: source.frame };
   const options = { ...(!preserve && { preserve }), ...(ids && { echo_images: false }) };
-  return { model: source.model, seed, temperature, slots: prompt.map(named), base, ...options };
+  return { model: modelOf(recipe).name, seed, temperature, slots: prompt.map(named), base, ...options };
 }
 
 export const drawRequest = (recipe) => ({ ...composeRequest(recipe, workingCopy), masks: true });
@@ -163,7 +173,7 @@ export function compareRequest({ source, prompt, picture, seed, temperature }, a
   }));
   const pictures = shown.map((each) => each.picture);
   const frames = shown.map(({ frame }) => frame ?? null);
-  return { model: source.model, against, slots, pictures, frames, seed, temperature };
+  return { model: modelOf({ source }).name, against, slots, pictures, frames, seed, temperature };
 }
 
 export const exportRequest = (step, copyOf = fullSize) => ({ recipe: true, ...composeRequest(step, copyOf) });

@@ -4,102 +4,115 @@
 //   ["picture", P]    its entry: see `entryOf`, with the `format`, and a `revision` that changes with its steps
 //   ["step", P, S]    a step, with ids in the place of its source and its donors
 //   ["source", P, S]  a source
+//   ["edit", P, E]    a pending edit
+//
+// What is stored of a picture is its work: {history, edits}. Version 3 had no edits, no ids or revisions of models and
+// no files of kept slots. It is read as it is, and migration.js adds what it can.
 //
 // The keys are lists because a tab that still runs an earlier release deletes every key with a slash that it does not know.
 
-import { result, transact, under } from "./database.js";
+import { transact } from "./database.js";
 import { current, isEdited } from "./history.js";
 import { newId } from "./prompt.js";
 import { sourcesOf, withSources } from "./steps.js";
 
-const FORMAT = 3;
+const FORMAT = 4;
+const READABLE = [3, FORMAT];
 const DONOR = "donor";
 
+const idsOf = (records) => records.map(({ id }) => id);
+
 /** What the list of pictures needs to know of one. `used` is when it was last shown. */
-export function entryOf(id, history, used) {
-  const { name, model } = current(history).source;
-  return { id, name, model, steps: history.steps.map((step) => step.id), index: history.index, isEdited: isEdited(history), used };
+export function entryOf(id, { history, edits }, used) {
+  const { name, model, modelId, fingerprint } = current(history).source;
+  const contents = { steps: idsOf(history.steps), index: history.index, edits: idsOf(edits) };
+  return { id, name, model, modelId, fingerprint, ...contents, isEdited: isEdited(history) || edits.length > 0, used };
 }
 
-/** Writes a history as a picture. Of the steps that are stored already, only those that `isAmended` are written again. */
-export async function writePicture(store, { id, revision, used }, history, isAmended) {
-  const sync = async (kind, records, isChanged, stored = (record) => record) => {
-    const keys = (await result(store.getAllKeys(under(kind, id)))).map((key) => key[2]);
-    for (const key of keys) if (!records.some((record) => record.id === key)) store.delete([kind, id, key]);
-    for (const record of records) if (!keys.includes(record.id) || isChanged?.(record)) store.put(stored(record), [kind, id, record.id]);
-  };
-  const { steps } = history;
-  await sync("step", steps, isAmended, (step) => withSources(step, (source) => source.id));
-  await sync("source", [...new Set(steps.flatMap(sourcesOf))]);
-  store.put({ format: FORMAT, revision, ...entryOf(id, history, used) }, ["picture", id]);
+const recordsOf = ({ history: { steps }, edits }) => ({ step: steps, source: [...new Set(steps.flatMap(sourcesOf))], edit: edits });
+
+/** Writes a picture's work. What it shares with the work that was `saved` before is not written again. */
+export async function writePicture(store, { id, revision, used }, work, saved) {
+  const unchanged = new Set(saved && Object.values(recordsOf(saved)).flat());
+  for (const [kind, records] of Object.entries(recordsOf(work))) {
+    const stored = (await store.keys(kind, id)).map((key) => key[2]);
+    for (const key of stored) if (!idsOf(records).includes(key)) store.delete([kind, id, key]);
+    for (const record of records) {
+      if (stored.includes(record.id) && unchanged.has(record)) continue;
+      store.put([kind, id, record.id], kind === "step" ? withSources(record, (source) => source.id) : record);
+    }
+  }
+  store.put(["picture", id], { format: FORMAT, revision, ...entryOf(id, work, used) });
 }
+
+/** Whether a stored entry has other steps or edits than the work that was `saved`. */
+const isAhead = (entry, saved) => entry.revision !== saved?.revision || String(entry.edits ?? []) !== String(idsOf(saved.edits));
 
 /**
- * `saved` is {history, revision}, as this tab last loaded or saved the picture, if it has. If another tab has changed
- * the steps since, they stay, and this tab's changes go into a copy. Resolves to the {id, revision} that were written.
+ * `saved` is the work and its `revision`, as this tab last loaded or saved the picture, if it has. If another tab has
+ * changed it since, that stays, and this tab's changes go into a copy. Resolves to the {id, revision} that were written.
  */
-export function savePicture(id, history, saved, used) {
+export function savePicture(id, work, saved, used) {
   return transact("readwrite", async (store) => {
-    const entry = await result(store.get(["picture", id]));
-    const isChanged = history.steps !== saved?.history.steps;
-    const isBehind = entry && entry.revision !== saved?.revision;
-    if (isBehind && !isChanged) return { id, revision: saved.revision };
-    const written = { id: isBehind ? newId() : id, revision: isChanged ? newId() : saved.revision };
-    await writePicture(store, { ...written, used }, history, (step) => !saved?.history.steps.includes(step));
+    const entry = await store.get(["picture", id]);
+    const hasOtherSteps = work.history.steps !== saved?.history.steps;
+    const hasNewEdits = work.edits.some((edit) => !saved?.edits.includes(edit));
+    const isBehind = entry && isAhead(entry, saved);
+    if (isBehind && !hasOtherSteps && !hasNewEdits) return { id, revision: saved.revision };
+    const written = { id: isBehind ? newId() : id, revision: hasOtherSteps ? newId() : saved.revision };
+    await writePicture(store, { ...written, used }, work, saved);
     return written;
   });
 }
 
-/** The entries of the pictures that this editor can read. */
-export async function listPictures() {
-  const entries = await transact("readonly", (store) => result(store.getAll(under("picture"))));
-  return entries.filter(({ format }) => format === FORMAT);
+/** Replaces the work that was loaded as `saved` with another form of the same, unless a tab has changed it since. */
+export function rewritePicture(id, work, saved) {
+  return transact("readwrite", async (store) => {
+    const entry = await store.get(["picture", id]);
+    if (entry && !isAhead(entry, saved)) await writePicture(store, entry, work, saved);
+  });
 }
 
-/** Resolves to {history, revision, used}, or to null if the picture is gone. */
+const recordsUnder = async (store, ...items) => Promise.all((await store.keys(...items)).map(store.get));
+
+/** The entries of the pictures that this editor can read. */
+export async function listPictures() {
+  const entries = await transact("readonly", (store) => recordsUnder(store, "picture"));
+  return entries.filter(({ format }) => READABLE.includes(format)).map((entry) => ({ edits: [], ...entry }));
+}
+
+/** Resolves to {history, edits, revision, used}, or to null if the picture is gone. */
 export function loadPicture(id) {
   return transact("readonly", async (store) => {
-    const entry = await result(store.get(["picture", id]));
+    const entry = await store.get(["picture", id]);
     if (!entry) return null;
-    const [steps, sources] = await Promise.all(["step", "source"].map((kind) => result(store.getAll(under(kind, id)))));
+    const [steps, sources, edits] = await Promise.all(["step", "source", "edit"].map((kind) => recordsUnder(store, kind, id)));
     const among = (records) => (wanted) => records.find((record) => record.id === wanted);
-    const joined = entry.steps.map(among(steps)).map((step) => withSources(step, among(sources)));
-    return { history: { steps: joined, index: entry.index }, revision: entry.revision, used: entry.used };
+    const history = { steps: entry.steps.map(among(steps)).map((step) => withSources(step, among(sources))), index: entry.index };
+    return { history, edits: entry.edits?.map(among(edits)) ?? [], revision: entry.revision, used: entry.used };
   });
 }
 
 /** What the current step of a picture shows, given its entry. */
 export const loadCover = ({ id, steps, index }) =>
-  transact("readonly", async (store) => (await result(store.get(["step", id, steps[index]])))?.picture);
+  transact("readonly", async (store) => (await store.get(["step", id, steps[index]]))?.picture);
 
-/** With a `revision`, the picture is deleted only if no tab has changed it since. */
-export function deletePicture(id, revision) {
+/** With the entry that it was `listed` with, the picture is deleted only if no tab has changed it since. */
+export function deletePicture(id, listed) {
   return transact("readwrite", async (store) => {
-    if (revision && (await result(store.get(["picture", id])))?.revision !== revision) return;
-    for (const kind of ["picture", "step", "source"]) store.delete(under(kind, id));
-  });
-}
-
-/** Changes the saved sources of a model that has been renamed or altered. */
-export function amendSavedSources(model, changes) {
-  return transact("readwrite", async (store) => {
-    for (const entry of await result(store.getAll(under("picture")))) {
-      if (entry.model !== model) continue;
-      store.put({ ...entry, model: changes.model ?? model }, ["picture", entry.id]);
-      for (const source of await result(store.getAll(under("source", entry.id)))) {
-        if (source.model === model) store.put({ ...source, ...changes }, ["source", entry.id, source.id]);
-      }
-    }
+    const entry = await store.get(["picture", id]);
+    if (listed && (entry?.revision !== listed.revision || entry.isEdited)) return;
+    for (const kind of ["picture", "step", "source", "edit"]) (await store.keys(kind, id)).forEach(store.delete);
   });
 }
 
 /** A donor is kept as {name, image, at?} alone, with no vectors, and is read again by whichever model is in use. */
 export function saveDonor(file) {
-  return transact("readwrite", (store) => (file ? store.put({ format: FORMAT, ...file }, DONOR) : store.delete(DONOR)));
+  return transact("readwrite", (store) => (file ? store.put(DONOR, { format: FORMAT, ...file }) : store.delete(DONOR)));
 }
 
 /** Its record is the same in every version so far. */
 export async function loadDonor() {
-  const saved = await transact("readonly", (store) => result(store.get(DONOR))).catch(() => null);
+  const saved = await transact("readonly", (store) => store.get(DONOR)).catch(() => null);
   return saved?.format <= FORMAT ? { name: saved.name, image: saved.image, at: saved.at } : null;
 }

@@ -3,8 +3,8 @@
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { elsewhere } from "./elsewhere.js";
-import { editsParts, modelList, modelNamed, models, refreshModels } from "./models.js";
-import { attempt, notify } from "./notices.js";
+import { editsParts, listedModel, modelList, modelNamed, models, refreshModels } from "./models.js";
+import { attempt, notices, notify } from "./notices.js";
 import { pictures } from "./pictures.js";
 import { session } from "./session.js";
 
@@ -34,8 +34,8 @@ export async function showPicture(id) {
   if (turn !== turns || (session.opening && session.opening !== opening)) return;
   if (!picture) return pictures.relist();
   const { source, picture: shown } = picture.step;
-  if (modelNamed(source.model)) return session.show(picture);
-  const { name } = session.model ?? defaultModel();
+  if (listedModel(source)) return session.show(picture);
+  const { name } = (session.step && listedModel(session.step.source)) ?? defaultModel();
   const opened = await session.open(source.name, () => toBlob(shown === source.picture ? source.original : shown), name);
   if (opened) notify(`The server no longer has the model “${source.model}”, so your picture was opened with “${name}”.`);
 }
@@ -51,7 +51,7 @@ export async function switchTo(model) {
   // Choosing the current model cancels the change to another.
   if (model === session.model) return session.show(session.picture);
   const source = session.step?.source;
-  const own = pictures.list.filter((entry) => entry.model === model.name);
+  const own = pictures.list.filter((entry) => listedModel(entry)?.id === model.id);
   if (model.name === source?.suggestedModel && !own.some(({ name }) => name === source.name)) return reopenWith(model);
   if (own.length > 0) return showPicture(own[0].id);
   return editsParts(model) ? session.waitForPhotograph(model) : openSample(model);
@@ -59,10 +59,10 @@ export async function switchTo(model) {
 
 /** Shows another picture than the current one, of the same model if there is one. */
 function leave() {
-  const others = pictures.list.filter(({ id, model }) => id !== session.picture.id && modelNamed(model));
-  const next = others.find(({ model }) => model === session.model.name) ?? others[0];
+  const others = pictures.list.filter((entry) => entry.id !== session.picture.id && listedModel(entry));
+  const next = others.find((entry) => listedModel(entry) === session.model) ?? others[0];
   if (next) return showPicture(next.id);
-  const model = modelNamed(session.model.name);
+  const model = listedModel(session.step.source);
   return openSample(model && !editsParts(model) ? model : defaultModel());
 }
 
@@ -82,10 +82,14 @@ export async function resume(defaultModelName, id) {
 }
 
 // Whatever fails to arrive now is asked for at the next such event.
-elsewhere.on("server", () => models.length > 0 && refreshModels().catch(() => {}));
+const followServer = () => models.length > 0 && refreshModels().catch(() => {});
+
+elsewhere.on("server", followServer);
+// Another browser may have renamed the model that a request was for.
+notices.on("error", ({ error }) => error.retryable || followServer());
 modelList.on("change", () => {
   const name = session.model?.name;
-  if (!name || modelNamed(name) || models.length === 0) return;
+  if (!name || listedModel(session.step.source) || models.length === 0) return;
   attempt("Could not show another picture", async () => {
     await leave();
     notify(`The server no longer has the model “${name}”. What you made with it is still under Your pictures.`);

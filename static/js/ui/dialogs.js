@@ -19,15 +19,19 @@ function ask(title, content, action) {
 
 export const confirmed = (title, text, action) => ask(title, paragraph(text), action);
 
-/** Resolves to the name, or to null if the user cancelled. An `original` name gets a button that chooses it. */
-export async function askName(title, value, action, original) {
+/**
+ * Resolves to the name, or to null if the user cancelled. An `original` name gets a button that chooses it, and a
+ * `note` is shown below.
+ */
+export async function askName(title, value, action, original, note) {
   const input = element("input", { value, required: "", pattern: ".*\\S.*", maxlength: 60, autocomplete: "off" });
   const onclick = () => {
     input.value = original;
     byId("dialog-agree").click();
   };
   const reset = original && button({ class: "button quiet reset-name", onclick }, `Reset to “${original}”`);
-  return (await ask(title, element("div", {}, element("label", {}, "Name", input), reset), action)) ? input.value.trim() : null;
+  const content = element("div", {}, element("label", {}, "Name", input), reset, note && element("p", { class: "name-note" }, note));
+  return (await ask(title, content, action)) ? input.value.trim() : null;
 }
 
 /** `html` must be the server's rendering of a model card, in which the card's own markup is escaped. */

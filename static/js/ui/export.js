@@ -11,7 +11,7 @@ import { byId, element, onClick } from "./elements.js";
 const LONGEST_PASTE = 1_000_000;
 const DOWNLOAD_MS = 60_000;
 
-const isLarge = ({ original, picture }) => original.length > Math.max(LONGEST_PASTE, picture.length);
+const isLarge = ({ original, picture }) => original?.length > Math.max(LONGEST_PASTE, picture.length);
 
 const pasteable = (source) => (isLarge(source) ? workingCopy(source) : fullSize(source));
 
@@ -23,9 +23,8 @@ export const download = (button, make) =>
     if (button.ariaBusy === "true") return;
     button.ariaBusy = true;
     try {
-      const step = await session.settled();
-      if (!step) return;
-      const { name, file } = await make(step);
+      const { name, file } = (await session.withResult(make)) ?? {};
+      if (!file) return;
       const href = URL.createObjectURL(file);
       element("a", { href, download: name }).click();
       setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
@@ -43,10 +42,7 @@ function sizeNote(step) {
   return donorsOf(step).some(isLarge) ? " The donor’s file is large, so the request holds a reduced copy." : "";
 }
 
-async function copy(language, write) {
-  byId("more").hidePopover();
-  const step = await session.settled();
-  if (!step) return;
+async function copyStep(step, language, write) {
   const needsToken = "needsToken" in document.body.dataset;
   const text = write(location.origin + address("/compose"), exportRequest(step, pasteable), needsToken);
   const note = `It ${needsToken ? "reads the token from SLOTPAINT_TOKEN, and " : ""}writes slotpaint.png.${sizeNote(step)}`;
@@ -57,6 +53,11 @@ async function copy(language, write) {
     // Browsers keep the clipboard from pages that reach another machine over plain HTTP.
     showText(`Copy as ${language}`, `Copy this text. ${note}`, text);
   }
+}
+
+function copy(language, write) {
+  byId("more").hidePopover();
+  attempt("Could not copy the request", () => session.withResult((step) => copyStep(step, language, write)));
 }
 
 onClick("download", (event) => downloadResult(event.currentTarget, "png", "image/png"));

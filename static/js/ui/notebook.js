@@ -1,7 +1,7 @@
 // The editor in a notebook's cell: it starts with the notebook's picture, and tells the notebook of each step.
 
 import { api } from "../api/client.js";
-import { attempt, exportRequest, session, useDatabase } from "../state/index.js";
+import { attempt, cellDatabase, exportRequest, session, useDatabase } from "../state/index.js";
 
 /** The cell's address, and the name of its picture. An ordinary editor has neither. */
 const { cell, picture } = document.body.dataset;
@@ -19,8 +19,7 @@ let sending = Promise.resolve();
 const send = () => api.tellCell(cell, exportRequest(latest));
 
 if (cell) {
-  // Cells share a server, and so an origin, but each has a history of its own.
-  useDatabase(cell);
+  useDatabase(cellDatabase(cell));
   session.on("change", () => {
     if (!session.step || session.step === latest) return;
     latest = session.step;

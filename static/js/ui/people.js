@@ -1,6 +1,6 @@
 // The faces of a photograph that shows several people, of whom one is chosen.
 
-import { session } from "../state/index.js";
+import { defineEdit, modelOf, readFile, session } from "../state/index.js";
 import { button, byId, refill } from "./elements.js";
 import { exported } from "./export.js";
 import { cropAround, decode } from "./images.js";
@@ -26,11 +26,13 @@ export async function showPeople(id, source, verb, choose) {
   refill(`${id}-faces`, buttons);
 }
 
-const editPerson = (at) =>
-  session.reopen("Chose another person", async (step) => {
-    const { name, original, picture } = step.source;
-    // What was done to one person becomes part of the picture in which the next is edited.
-    return { name, at, original: step.picture === picture ? original : await exported(step, { recipe: false }) };
-  });
+const choosing = defineEdit("person", async (step, { at }, signal) => {
+  const { name, original, picture } = step.source;
+  // What was done to one person becomes part of the picture in which the next is edited.
+  const file = { name, at, original: step.picture === picture ? original : await exported(step, { recipe: false }) };
+  return { step: await readFile(modelOf(step).name, file, signal) };
+});
+
+const editPerson = (at) => session.edit(choosing("Chose another person", { at }));
 
 session.on("step", ({ source }) => showPeople("people", source, "Edit", editPerson));

@@ -1,7 +1,6 @@
-// The list of the user's pictures, each with a history of its own, and the question before the page is left with
-// work unsaved.
+// The list of the user's pictures, each with a history of its own.
 
-import { attempt, closePicture, pictures, session, showPicture } from "../state/index.js";
+import { attempt, closePicture, listedModel, modelList, pictures, session, showPicture } from "../state/index.js";
 import { confirmed } from "./dialogs.js";
 import { button, iconButton, listItem, refill, setShown } from "./elements.js";
 import { decode, scaled } from "./images.js";
@@ -57,9 +56,12 @@ function render() {
   for (const entry of entries) {
     const [cover, cross] = items.get(entry.id).children;
     const steps = entry.steps.length > 1 ? `, ${entry.steps.length} steps` : "";
-    cover.ariaLabel = cover.title = `${entry.name}, in ${entry.model}${steps}`;
+    const model = listedModel(entry)?.name ?? entry.model;
+    const isWaiting = entry.edits.length > 0 && !pictures.held.some(({ id, hasEditsUnderWay }) => id === entry.id && hasEditsUnderWay);
+    cover.ariaLabel = cover.title = `${entry.name}, in ${model}${steps}${isWaiting ? ", with edits waiting" : ""}`;
+    cover.classList.toggle("waiting", isWaiting);
     cover.ariaCurrent = entry.id === session.picture?.id && !session.pendingModel;
-    cross.ariaLabel = cross.title = `Close “${entry.name}”, in ${entry.model}`;
+    cross.ariaLabel = cross.title = `Close “${entry.name}”, in ${model}`;
     showCover(cover, entry);
   }
   if (before.join() !== [...items.keys()].join()) refill("pictures", items.values());
@@ -69,4 +71,4 @@ function render() {
 
 pictures.on("change", render);
 session.on("model", render);
-addEventListener("beforeunload", (event) => pictures.hasUnsavedWork && event.preventDefault());
+modelList.on("change", render);

@@ -1,13 +1,13 @@
 // Seed, temperature, and whether the picture keeps its own pixels.
 
-import { session, withSetting } from "../state/index.js";
+import { changes, session } from "../state/index.js";
 import { byId, setText } from "./elements.js";
 
 const seed = byId("seed");
 const temperature = byId("temperature");
 const preserve = byId("preserve");
 
-const set = (label, name, value) => session.edit(label, (recipe) => withSetting(recipe, name, value));
+const set = (label, name, value) => session.edit(changes.setting(label, { name, value }));
 const showTemperature = () => setText("temperature-value", temperature.valueAsNumber.toFixed(2));
 
 seed.onchange = () => seed.reportValidity() && set(`Seed ${seed.value}`, "seed", seed.valueAsNumber);

@@ -1,0 +1,80 @@
+// The edits that are pure changes to a recipe, which can therefore be previewed too.
+
+import { mirrored, recoloured, rescaled, shifted, unadjusted, withStroke, withoutStrokes } from "./adjustments.js";
+import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
+import { defineEdit } from "./edits.js";
+import { library } from "./library.js";
+import { can, modelOf } from "./models.js";
+import { objectWithKey } from "./objects.js";
+import { PromptError, withPart, withSetting, withoutSlot } from "./prompt.js";
+
+// The server may hold an object back at the edge of where it can stand.
+const MUST_SHOW = ["move", "nudge"];
+
+const rulesOf = (recipe) => library.arrangementOf(recipe);
+
+const cutsOut = (recipe) => can(modelOf(recipe), "transform");
+
+/** `change` is given the slot as it is by then: an earlier edit may have moved, swapped or removed it. */
+const ofSlot = (change) => (recipe, args) => {
+  const { key, concept, centre } = args.slot;
+  const isHeir = (each) => !centre && !each.centre && each.concept === concept;
+  const slot = recipe.prompt.find((each) => each.key === key) ?? recipe.prompt.find(isHeir);
+  return slot ? change(recipe, slot, args) : recipe;
+};
+
+/** A donor's slots, and a concept that is gone, mean nothing to another `revision` of the model than they were picked in. */
+function checkPicked(recipe, { concept, origin }, revision) {
+  const { source } = recipe;
+  const isGone = source.ids && !(concept in source.ids.original);
+  if (revision !== modelOf(recipe).revision && (origin || isGone)) {
+    throw new PromptError("The model has changed since you picked that part. Pick it again.");
+  }
+}
+
+/** The object that a new one replaces, if any. */
+export const replacedIn = (recipe, key) => objectWithKey(recipe, key) ?? rulesOf(recipe).displaced(recipe);
+
+/** By kind, a function from a recipe and the edit's `args` to a recipe. */
+const CHANGES = {
+  part(recipe, { part, revision }) {
+    checkPicked(recipe, part.slots[0], revision);
+    return withPart(recipe, part, modelOf(recipe).max_slots);
+  },
+  object(recipe, { slot, replaces, point, home, revision }) {
+    checkPicked(recipe, slot, revision);
+    const old = replacedIn(recipe, replaces);
+    return old ? rulesOf(recipe).replace(recipe, old, slot) : rulesOf(recipe).add(recipe, slot, point, home);
+  },
+  move: ofSlot((recipe, slot, { point }) => rulesOf(recipe).move(recipe, slot, point)),
+  nudge: ofSlot((recipe, slot, { direction }) => rulesOf(recipe).nudge(recipe, slot, direction)),
+  shift: ofSlot((recipe, slot, { way }) => shifted(recipe, slot, way)),
+  resize: ofSlot((recipe, slot, { factor }) => (cutsOut(recipe) ? resized : rescaled)(recipe, slot, factor)),
+  flip: ofSlot((recipe, slot) => (cutsOut(recipe) ? flipped : mirrored)(recipe, slot)),
+  recolour: ofSlot((recipe, slot, { colour }) => recoloured(recipe, slot, colour)),
+  reset: ofSlot(unadjusted),
+  front: ofSlot(inFront),
+  behind: ofSlot(behind),
+  copy: ofSlot((recipe, slot, { key }) => copied(recipe, slot, key, modelOf(recipe).max_slots)),
+  remove: ofSlot((recipe, slot) => (slot.centre ? rulesOf(recipe).remove(recipe, slot) : withoutSlot(recipe, slot.key))),
+  stroke: (recipe, { mask, stroke }) => withStroke(recipe, mask, stroke),
+  unbrush: (recipe, { mask }) => withoutStrokes(recipe, mask),
+  setting: (recipe, { name, value }) => withSetting(recipe, name, value),
+};
+
+/** Resolves to the recipe that one of these edits makes of a step. */
+export async function changed(step, { kind, args }) {
+  await library.loadRules(modelOf(step));
+  return CHANGES[kind](step, args);
+}
+
+const proposerOf = (kind) => async (step, args) => {
+  const recipe = await changed(step, { kind, args });
+  return recipe === step ? null : { recipe, mustShow: MUST_SHOW.includes(kind) };
+};
+
+/** By kind, the function that makes such an edit: see edits.js. */
+export const changes = Object.fromEntries(Object.keys(CHANGES).map((kind) => [kind, defineEdit(kind, proposerOf(kind))]));
+
+/** One of these edits, as a function from recipe to recipe. */
+export const changeOf = ({ kind, args }) => (recipe) => CHANGES[kind](recipe, args);
