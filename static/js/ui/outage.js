@@ -4,7 +4,7 @@ import { connection } from "../api/connection.js";
 import { element, fill } from "./elements.js";
 
 const MESSAGES = {
-  away: "The server is not answering. Your edits wait until it is back.",
+  away: "The server is not answering. Your edits are kept, and you can try them again when it is back.",
   slow: "The server is taking a long time. You can wait, or cancel an edit with Undo.",
 };
 
