@@ -115,6 +115,13 @@ def level_fill(maps: Floats, known: NDArray[np.bool_]) -> Floats:
     return mix(spread, bridged, ramp(blur(mismatch * ~known, 2) / (blur(~known, 2) + 1e-3), 0.3, 0.1) * ~known)
 
 
+def light_of(picture: Pixels) -> Floats:
+    """Return the colour of a picture's lighter parts, which tells of its light more than of its paint."""
+    sample = floats(picture[:: len(picture) // 48 + 1, :: picture.shape[1] // 48 + 1]).reshape(-1, 3)
+    brightness = sample.sum(1)
+    return np.asarray(sample[brightness >= np.quantile(brightness, 0.7)].mean(0))
+
+
 def hull(points: Floats, shape: tuple[int, ...]) -> Floats:
     """Return the antialiased mask, of `shape`, of the convex hull of `points` (points, 2)."""
     corners = cv2.convexHull((points * 16).round().clip(-1e6, 1e6).astype(np.int32))

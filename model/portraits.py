@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ BACKGROUND, FACE, HAIR, CLOTHES = range(4)
 """The first parts' indices. They lie at the back, under the landmarks, on top of all, and below the face."""
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+Notes = dict[str, Floats]
+"""What a kept part needs besides its pixels. When they are read back they are flat, and may be anyone's numbers."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class HeadCrop:
     """The close-up's side, as a fraction of the picture's longer side. It may be above 1."""
     angle: float
     """The head's tilt, in radians clockwise."""
+
+    @staticmethod
+    def noted(numbers: Floats, largest: float = 6) -> "HeadCrop":
+        """Make one from its four numbers in `Notes`, and hold it to what a picture can show."""
+        return HeadCrop(*numbers.clip([-1, -1, 0.002, -7], [2, 2, largest, 7]).tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,8 @@ class Portrait:
     """The same for the mirror image, which composing uses when it fits better."""
     cut_off: float
     """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or clothes of its colour."""
+    traits: Floats | None = field(default=None, kw_only=True)
+    """(parts, numbers): what the `vectors` were projected from, if other weights could project it too."""
 
     @property
     def nbytes(self) -> int:
@@ -160,6 +169,26 @@ class KeepsPixels(SlotModel):
         """
         detection = self.detect(backbone, picture)
         return self.encode(backbone, picture, detection) if detection.head_crops else None
+
+    def notes(self, portrait: Portrait, part: int) -> Notes:
+        """Return the numbers that are stored with a kept part, which must serve without the rest of its picture."""
+        return {
+            "head_crop": np.array(astuple(portrait.head_crop), np.float32),
+            "landmarks": portrait.landmarks,
+            "vector": portrait.vectors[part],
+            "poses": np.stack([portrait.pose, portrait.mirrored_pose]),
+        }
+
+    def shading_needed(self, portrait: Portrait, part: int) -> NDArray[np.bool_]:
+        """Return the places (height, width) beside a part whose light and shade are drawn with it."""
+        return np.zeros(portrait.masks.shape[:2], bool)
+
+    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Portrait:
+        """Return a portrait of a kept part, whose `notes` other weights may have made. Every part has its vector."""
+        vectors = np.tile(np.resize(notes["vector"], self.settings.slot_width), (masks.shape[2], 1))
+        pose, mirrored = notes["poses"].reshape(2, -1)
+        crop = HeadCrop.noted(notes["head_crop"])
+        return Portrait(crop, pixels, masks, strands, notes["landmarks"].reshape(-1, 2), vectors, pose, mirrored, 0)
 
     @abstractmethod
     def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
-from slotpaint.editing.library_view import LibraryView
+from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
 from slotpaint.editing.references import (
     MOST_CLICKS,
     Adjusted,
@@ -126,7 +126,8 @@ class ReferenceBody(Described, SelectorBody):
             if self.model_fields_set != {"fill"}:
                 raise ValueError("a fill is a background of one colour, and takes nothing else")
         elif self.image is not None:
-            if (self.vector is not None or self.id is not None) and not UploadId.of(self.id):
+            has_pixels = UploadId.of(self.id) or (self.id or "").startswith(KEPT_PREFIX)
+            if (self.vector is not None or self.id is not None) and not has_pixels:
                 raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
         elif self.box or self.include or self.exclude:
             raise ValueError("box, include and exclude outline an object of an image, so give the image too")

@@ -9,7 +9,7 @@ from slotpaint.model.cutouts import Bounds, Cutout, Layer, ScenePrompt
 from slotpaint.model.families.cutouts.matting import own_colours
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.shadows import CONTEXT, contact_shadow, find_shadow
-from slotpaint.model.filters import blur, floats, levels, scaled
+from slotpaint.model.filters import blur, floats, levels, light_of, scaled
 from slotpaint.model.portraits import Floats, Pixels
 
 # An object takes this power of the ratio between its new surroundings and its old, in brightness and in tint.
@@ -30,15 +30,8 @@ def _stretched(maps: Floats, source: Bounds, target: Bounds, flip: bool, shape: 
     return np.asarray(cv2.warpAffine(smoothed, transform, (shape[1], shape[0]), flags=cv2.INTER_LINEAR))
 
 
-def _light(picture: Pixels) -> Floats:
-    """Return the colour of a picture's lighter parts, which tells of its light more than of its paint."""
-    sample = floats(picture[:: len(picture) // 48 + 1, :: picture.shape[1] // 48 + 1]).reshape(-1, 3)
-    brightness = sample.sum(1)
-    return np.asarray(sample[brightness >= np.quantile(brightness, 0.7)].mean(0) + 0.05)
-
-
 def _gain(cutout: Cutout, picture: Pixels) -> Floats:
-    ratio = _light(picture) / _light(cutout.picture)
+    ratio = (light_of(picture) + 0.05) / (light_of(cutout.picture) + 0.05)
     gain = ratio.mean() ** BRIGHTNESS_POWER * (ratio / ratio.mean()).clip(0.6, 1.5) ** TINT_POWER
     return np.asarray(gain.clip(0.7, 1.2), np.float32)
 

@@ -12,7 +12,8 @@ from slotpaint.folders import PHOTO_MODEL, SHIPPED
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.families.parts.subjects import Subject
 from slotpaint.model.filters import resize
-from slotpaint.model.portraits import Composite, KeepsPixels, Pixels, Portrait, PortraitPrompt
+from slotpaint.model.portraits import CLOTHES, Composite, KeepsPixels, Pixels, Portrait, PortraitPrompt
+from slotpaint.model.transforms import apply, resizing
 
 
 @cache
@@ -25,11 +26,23 @@ def _nearest(masks: Pixels, shape: tuple[int, ...]) -> Pixels:
     return np.asarray(cv2.resize(masks, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST), np.uint8)
 
 
+def with_every_part(masks: Pixels) -> Pixels:
+    """Return the masks of a head with an empty one for each of the portrait model's parts that they lack."""
+    return np.pad(masks, ((0, 0), (0, 0), (0, CLOTHES + 1 - masks.shape[2])))
+
+
 def _as_head(subject: Subject, head: Portrait) -> Portrait:
     """Return the portrait model's landmarks with the subject's own masks, so that the slots are what is swapped."""
-    lacking = head.masks.shape[2] - subject.masks.shape[2]
-    masks = np.pad(_nearest(subject.masks, head.pixels.shape), ((0, 0), (0, 0), (0, lacking)))
+    masks = with_every_part(_nearest(subject.masks, head.pixels.shape))
     return replace(head, masks=masks, strands=resize(subject.strands, head.pixels.shape))
+
+
+def at_own_size(subject: Subject) -> Portrait | None:
+    """Return a subject's head, if it has one, at the size of the subject's pixels."""
+    if (head := subject.head) is None:
+        return None
+    landmarks = apply(resizing(head.pixels.shape, subject.pixels.shape), head.landmarks)
+    return _as_head(subject, replace(head, pixels=subject.pixels, landmarks=landmarks))
 
 
 def head_prompt(prompt: PortraitPrompt) -> PortraitPrompt | None:

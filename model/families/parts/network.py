@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.families.parts import heads
@@ -26,6 +27,7 @@ from slotpaint.model.portraits import (
     Detection,
     HeadCrop,
     KeepsPixels,
+    Notes,
     Pixels,
     Portrait,
     PortraitPrompt,
@@ -47,6 +49,8 @@ LEAST_SUBJECT = 0.005
 OUTLINE_SIDE = 8
 # A part's box reaches this many standard deviations past the place of each of its groups.
 PART_SPREADS = 1.5
+# The names of the portrait model's notes start with this.
+OF_HEAD = "head."
 
 
 class PartsModel(KeepsPixels):
@@ -189,6 +193,31 @@ class PartsModel(KeepsPixels):
         vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)
         crop = found.head_crops[person]
         return Subject(crop, pixels, masks, strands, anchors.centres, vectors, found.pose, found.pose, 0, anchors, head)
+
+    def notes(self, portrait: Portrait, part: int) -> Notes:
+        subject = cast(Subject, portrait)
+        notes = super().notes(subject, part) | subject.anchors.notes() | {"places": self.grouping.places.cpu().numpy()}
+        if head := heads.at_own_size(subject):
+            of_head = heads.portrait_model(self.device).notes(head, part)
+            notes |= {OF_HEAD + name: each for name, each in of_head.items()}
+        return notes
+
+    def shading_needed(self, portrait: Portrait, part: int) -> NDArray[np.bool_]:
+        if head := heads.at_own_size(cast(Subject, portrait)):
+            return heads.portrait_model(self.device).shading_needed(head, part)
+        return super().shading_needed(portrait, part)
+
+    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Subject:
+        places = self.grouping.places.cpu().numpy()
+        crop = HeadCrop.noted(notes["head_crop"], largest=2)
+        same_groups = np.array_equal(notes["places"], places.ravel())
+        anchors = Anchors.noted(notes if same_groups else None, crop, pixels.shape, len(places))
+        head = None
+        of_head = {name.removeprefix(OF_HEAD): each for name, each in notes.items() if name.startswith(OF_HEAD)}
+        if of_head and self.settings.of_heads:
+            head = heads.portrait_model(self.device).from_notes(of_head, pixels, heads.with_every_part(masks), strands)
+        portrait = replace(super().from_notes(notes, pixels, masks, strands), head_crop=crop)
+        return Subject(**vars(portrait), anchors=anchors, head=head)
 
     def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[tuple[PortraitPrompt, Any]]:
         """A code is its prompt, with the portrait model's code if that model draws it."""

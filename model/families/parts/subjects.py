@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from slotpaint.model.filters import Box
-from slotpaint.model.portraits import Detection, Floats, Pixels, Portrait
-from slotpaint.model.transforms import Transform
+from slotpaint.model.portraits import Detection, Floats, HeadCrop, Notes, Pixels, Portrait
+from slotpaint.model.transforms import Transform, apply, inverse, scale_of, similarity
 
 
 class Anchors(NamedTuple):
@@ -17,6 +19,20 @@ class Anchors(NamedTuple):
     """(groups,): each one's share of the subject, and 0 for a group of the background."""
     centres: Floats
     variances: Floats
+
+    def notes(self) -> Notes:
+        """Return the groups' areas, centres and variances, in subject coordinates."""
+        centres = apply(inverse(self.frame), self.centres)
+        return {"anchors": np.column_stack([self.areas, centres, self.variances / scale_of(self.frame) ** 2])}
+
+    @staticmethod
+    def noted(notes: Notes | None, crop: HeadCrop, shape: tuple[int, ...], groups: int) -> "Anchors":
+        """Undo `notes`. With none, no group has any area, so the subject is aligned by its frame alone."""
+        side = crop.size * max(shape[:2])
+        frame = similarity(side, crop.angle, crop.x * shape[1] - 0.5, crop.y * shape[0] - 0.5)
+        rows = notes["anchors"].reshape(groups, 4) if notes else np.zeros((groups, 4), np.float32)
+        rows = rows.clip([0, -9, -9, 1e-5], [1, 9, 9, 9]).astype(np.float32)
+        return Anchors(frame, rows[:, 0], apply(frame, rows[:, 1:3]), rows[:, 3] * side**2)
 
 
 @dataclass(frozen=True, eq=False)

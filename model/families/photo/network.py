@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
-from slotpaint.model.families.photo import reading, suitability
+from slotpaint.model.families.photo import keeping, reading, suitability
 from slotpaint.model.families.photo.geometry import CLOSE_UP, crop_of, head_of
 from slotpaint.model.families.photo.layers import Layer, composite, hair_layer, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
@@ -36,6 +36,7 @@ from slotpaint.model.portraits import (
     Floats,
     HeadCrop,
     KeepsPixels,
+    Notes,
     Pixels,
     Portrait,
     PortraitPrompt,
@@ -148,7 +149,8 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         upright = suitability.upright(coarse, to_small @ head)
         colours = floats(resize(near, small))
         beyond = np.subtract(_totals(pixels), _totals(near)) * scale_of(to_small) ** 2
-        vectors = self._vectors(close.features, colours, coarse, beyond)
+        traits = self._traits(close.features, colours, coarse, beyond)
+        vectors = self._vectors(traits)
         return Portrait(
             crop_of(head, pixels.shape),
             pixels,
@@ -158,10 +160,11 @@ class PhotoSlate(Autoregressive, KeepsPixels):
             vectors,
             *suitability.poses(shape, template, upright, vectors[FACE]),
             suitability.cut_off(coarse, colours, upright, shape),
+            traits=traits,
         )
 
-    def _vectors(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:
-        """Return the parts' unit vectors (parts, slot_width), from their mean features, mean colours and sizes.
+    def _traits(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:
+        """Return the parts' mean features, mean colours and sizes, (parts, WIDTH + SUMMARY_NUMBERS).
 
         `beyond` has the `_totals` of the background that lies outside `colours`, in pixels of that size.
         """
@@ -171,7 +174,28 @@ class PhotoSlate(Autoregressive, KeepsPixels):
         means = totals[:, :3] / (areas[:, None] + 1e-3)
         sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
         summary = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
+        return torch.cat([features, summary], 1).numpy()
+
+    def _vectors(self, traits: Floats) -> Floats:
+        """Return the parts' unit vectors (parts, slot_width)."""
+        features, summary = map(torch.from_numpy, np.hsplit(traits.reshape(-1, WIDTH + SUMMARY_NUMBERS), [WIDTH]))
         return F.normalize(torch.cat([features @ self.projection.cpu(), summary], 1), dim=1).numpy()
+
+    def notes(self, portrait: Portrait, part: int) -> Notes:
+        assert portrait.traits is not None
+        notes = super().notes(portrait, part) | {"template": self.mean_shape, "traits": portrait.traits[part]}
+        # A pose ends with the look of the face.
+        notes["poses"][:, -self.settings.slot_width :] *= part == FACE
+        return notes
+
+    def shading_needed(self, portrait: Portrait, part: int) -> NDArray[np.bool_]:
+        return keeping.ears_and_hairline(portrait) if part == HAIR else super().shading_needed(portrait, part)
+
+    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Portrait:
+        portrait = super().from_notes(notes, pixels, masks, strands)
+        landmarks = keeping.landmarks_by(self.mean_shape, portrait, notes["template"].reshape(-1, 2))
+        traits = np.tile(notes["traits"], (masks.shape[2], 1))
+        return replace(portrait, landmarks=landmarks, vectors=self._vectors(traits))
 
     def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
         head = head_of(head_crop, (height, width))
