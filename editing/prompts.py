@@ -97,7 +97,8 @@ class Resolver(ABC, Generic[Resolved]):
         The image's metadata gives way to the resolution and the colour space of the `source` that it is an edit of.
         """
         inherit(image, source)
-        return Result(image, slots, model, self._checkpoint.fingerprint, self.seed, self.temperature, self.warnings)
+        fingerprint, id = self._checkpoint.fingerprint, self._checkpoint.model_id
+        return Result(image, slots, model, fingerprint, self.seed, self.temperature, self.warnings, model_id=id)
 
     @staticmethod
     def not_a_reference(given: object) -> TypeError:

@@ -54,6 +54,8 @@ class Result(Shown):
     """The square of the picture that a drawn model read: its left, top, right and bottom, as fractions."""
     unfamiliar: bool = False
     """Whether that square is unlike the pictures that the model was trained on."""
+    model_id: str | None = None
+    """What identifies the model, whatever it comes to be called."""
 
     def __post_init__(self) -> None:
         # Those with masks are copied, as another result may have lent them its own picture.
@@ -90,6 +92,7 @@ class Result(Shown):
     def _recipe(self) -> str:
         stored = Recipe(
             model=self.model,
+            model_id=self.model_id,
             fingerprint=self.fingerprint,
             seed=self.seed,
             temperature=self.temperature,

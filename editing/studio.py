@@ -19,6 +19,7 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, plain_selector
 from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
+from slotpaint.identity import model_id
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
 from slotpaint.imaging.masks import only_where
@@ -82,7 +83,7 @@ class Studio(ABC):
 
     def __init__(self, name: str, folder: Path, decoder: Decoder) -> None:
         self.name = name
-        self.checkpoint = read_checkpoint(folder)
+        self.checkpoint = replace(read_checkpoint(folder), model_id=model_id(folder))
         self._decoder = decoder
 
     def setup(self) -> Setup:

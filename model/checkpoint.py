@@ -33,6 +33,8 @@ class Checkpoint:
     """What kind of picture the model knows."""
     misfit_limit: float
     """A picture whose `Decomposition.misfit` is above this is unlike the training data."""
+    model_id: str | None = None
+    """The id of the model, once a studio has loaded it. It is stored apart from the rest."""
 
     def __post_init__(self) -> None:
         for name, kind in (("fingerprint", str), ("description", str), ("misfit_limit", Real)):
@@ -56,13 +58,19 @@ def _fingerprint(weights: bytes) -> str:
     return hashlib.sha256(weights).hexdigest()[:16]
 
 
+def write_settings(folder: Path, checkpoint: Checkpoint) -> None:
+    stored = asdict(checkpoint)
+    del stored["model_id"]
+    write_json(folder / SETTINGS, VERSION, stored)
+
+
 def save_checkpoint(folder: Path, model: SlotModel, description: str, misfit_limit: float) -> Checkpoint:
     """Write a model's weights and settings into `folder`."""
     tensors = {name: tensor.to("cpu", model.stored_dtype).contiguous() for name, tensor in model.state_dict().items()}
     weights = safetensors.torch.save(tensors)
     checkpoint = Checkpoint(model.settings, _fingerprint(weights), description, misfit_limit)
     (folder / WEIGHTS).write_bytes(weights)
-    write_json(folder / SETTINGS, VERSION, asdict(checkpoint))
+    write_settings(folder, checkpoint)
     return checkpoint
 
 

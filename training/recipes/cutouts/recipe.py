@@ -14,6 +14,7 @@ from PIL import Image
 from slotpaint.errors import InputError
 from slotpaint.events import Samples, emit, say, skip, track
 from slotpaint.folders import CARD, SAMPLES, SHIPPED
+from slotpaint.identity import whole_model
 from slotpaint.imaging.files import read_file, shuffled_pictures_in
 from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.imaging.sheets import grid, overlay
@@ -22,7 +23,6 @@ from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
 from slotpaint.model.cutouts import load_segmenters
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
-from slotpaint.saving import whole_folder
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.cutouts.inpainting import InpaintingTrainer
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
@@ -139,7 +139,7 @@ class CutoutRecipe(Recipe):
             say(f"Using {len(keys):,} of the {len(files):,} files. A larger --minutes or --pictures goes on to more.")
 
         description = f"It finds the objects of any picture, and its library has those of {self.folder.name!r}."
-        with whole_folder(self.model_folder) as draft:
+        with whole_model(self.model_folder) as draft:
             save_checkpoint(draft, model, description, 0)
             shutil.copytree(store, draft / PICTURES)
             say(library := write_index(draft, keys))
