@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 from serving import family, megabytes, server
 
 from slotpaint.folders import SHIPPED
@@ -94,6 +94,28 @@ class Requests:
         large.append(self.swap("avatars", 3480, replacement={"colour": "red", "scale": 1.2}))
         return large + [("/shuffle", {"model": ("shapes", "digits", "stacks")[n % 3], "seed": n}) for n in range(30)]
 
+    def strokes(self):
+        """Two strokes on an 8000 x 6000 JPEG, in each kind of model and each route that takes them"""
+        strokes = [{"points": [[0.1, y], [0.9, y]], "radius": 0.1, "erase": y > 0.5} for y in (0.2, 0.8)]
+        requests = []
+        for model in self.pictures:
+            picture = ImageOps.pad(self.picture(model, 6000), (8000, 6000), color="white")
+            _, edit = self.edit(model, encoded(picture))
+            given = {"model": model, "image": edit["image"]}
+            target = edit["target"] | {"strokes": strokes}
+            slot = target | {"image": edit["image"]}
+            requests += [(path, given | {"target": target}) for path in ("/cutout", "/select")]
+            requests += [
+                (f"/models/{model}/slots", given | {"selector": target}),
+                ("/replace_slot", edit | {"target": target}),
+                ("/replace_slot", edit | {"target": target, "replacement": None}),
+                ("/replace_slot", edit | {"replacement": edit["replacement"] | {"strokes": strokes}}),
+                ("/compose", {"model": model, "slots": [slot]}),
+                ("/similar", {"model": model, "slot": slot}),
+            ]
+            requests += [("/locate", {"model": model, "slot": slot})] * (model in ("photos", "portraits"))
+        return requests
+
     def bodies(self):
         """8 bodies of 88 MB"""
         noise = Image.frombytes("RGB", (4690, 4690), os.urandom(3 * 4690**2))
@@ -121,13 +143,14 @@ def crowd(client, process, requests, at_once=64):
 
 def main():
     requests = Requests(sys.argv[1])
-    mixes = sys.argv[2:] or ["flat", "largest", "transparent", "mixed", "bodies", "unlimited"]
+    mixes = sys.argv[2:] or ["flat", "largest", "transparent", "mixed", "strokes", "bodies", "unlimited"]
     with tempfile.TemporaryDirectory() as no_portraits:
         env = os.environ | {"SLOTPAINT_PORTRAITS": no_portraits}
         with server(env=env) as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
             for mix in (getattr(requests, name) for name in mixes if name != "unlimited"):
                 print(f"Every model, one request at a time: {crowd(client, process, requests.every_model(), 1)}")
-                print(f"{mix.__doc__}: {crowd(client, process, mix())}", flush=True)
+                at_once = 1 if mix == requests.strokes else 64
+                print(f"{mix.__doc__}: {crowd(client, process, mix(), at_once)}", flush=True)
     if "unlimited" in mixes:
         with server(program=("-c", UNLIMITED)) as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
             print(f"{requests.flat.__doc__}, with no limit: {crowd(client, process, requests.flat())}")

@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection, Request
 
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.editing.drawn.adjusting import ADJUSTING_BYTES
 from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.imaging.pictures import opened
@@ -22,7 +23,7 @@ from slotpaint.server.uploads import file_bytes
 EDITED, HELD = 24, 4
 EDITED_PORTRAIT, HELD_PORTRAIT = 26, 14
 # More bytes if a part is adjusted. A drawn model does that in floats, at the picture's own size.
-ADJUSTED, ADJUSTED_DRAWING = 3, 24
+ADJUSTED, ADJUSTED_DRAWING = 3, ADJUSTING_BYTES - EDITED
 ADJUSTMENTS = ("shift", "scale", "flip", "colour", "strokes")
 # More bytes for a pixel with alpha, with a colour profile, and for each further picture of a reply.
 TRANSPARENT, TRANSPARENT_SCENE = 3, 8
@@ -66,7 +67,7 @@ def work_bytes(body: dict[str, Any], texts: list[str], is_drawn: bool, of_portra
         return 0
     edited, held = (EDITED_PORTRAIT, HELD_PORTRAIT) if of_portraits else (EDITED, HELD)
     # A library's slot is listed with its colour and its thumbnail.
-    references = [each for each in _objects(body) if "thumbnail" not in each]
+    references = [each | {"colour": None} if "thumbnail" in each else each for each in _objects(body)]
     is_edit = "base" in body or "replacement" in body or "replacements" in body
     if is_edit and any(each.get(key) for each in references for key in ADJUSTMENTS):
         edited += ADJUSTED_DRAWING if is_drawn else ADJUSTED

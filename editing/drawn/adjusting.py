@@ -23,13 +23,15 @@ from slotpaint.editing.references import Slot
 from slotpaint.imaging.framing import SQUARE, Frame
 from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.pictures import on_white, to_tensor
-from slotpaint.memory import room_to_edit
+from slotpaint.memory import need, room_to_edit
 from slotpaint.model.filters import dilate, floats, levels, ramp
 from slotpaint.model.interface import Decoder, DrawingModel
 from slotpaint.model.portraits import Floats, Pixels
 
 # A slot that has more than this share of the picture's border is its background.
 BORDER_SHARE = 0.5
+# Bytes for each pixel of a picture in which a slot is adjusted, which is done in floats at its own size.
+ADJUSTING_BYTES = 48
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,8 @@ class Adjuster:
             if masks or self._groups(slots, pending=True):
                 plain_masks = self._masks(slots, picture)
                 slots = self._with_backgrounds_unmoved(slots, plain_masks)
+                # A kept slot brings strokes of its own, which a server cannot tell from the request.
+                need(ADJUSTING_BYTES * picture.width * picture.height * bool(self._groups(slots, pending=True)))
                 with room_to_edit(picture.width * picture.height):
                     picture = self._in_window(self._adjusted(slots, picture, plain_masks), picture)
                 slots = self.with_masks(slots, plain_masks) if masks else slots
