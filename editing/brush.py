@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from slotpaint.editing.adjustments import Stroke
 from slotpaint.errors import InputError, check_version
-from slotpaint.imaging.pictures import opened, png_bytes
-from slotpaint.model.filters import band_sum, blur, fill, floats, resize, scaled, whole_levels
+from slotpaint.imaging.pictures import opened
+from slotpaint.memory import EDITING_BYTES, need, strips
+from slotpaint.model.filters import band_sum, blur, fill, floats, levels, resize, scaled, whole_levels
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import scaled_shape
 
@@ -23,6 +23,8 @@ CHUNK = "slotpaint-strokes"
 SIDE = 1024
 SUBPIXEL_BITS = 4
 HEIR_SIDE = 192
+# Bytes for each pixel of each mask that `reassigned` works on.
+REASSIGNING_BYTES = 14
 ERASED = "they leave nothing of the slot"
 
 
@@ -36,7 +38,8 @@ class Marks(NamedTuple):
         return np.asarray(mask * (1 - self.added - self.erased).clip(0) + self.added, np.float32)
 
 
-def marks_of(strokes: Sequence[Stroke], shape: tuple[int, ...]) -> Marks:
+def _inked(strokes: Sequence[Stroke], shape: tuple[int, ...]) -> list[Pixels]:
+    """Return what strokes add and what they erase, in bytes."""
     height, width = scaled_shape(shape, SIDE / max(shape[:2]))
     canvas = np.zeros((height, width, 3), np.uint8)
     for stroke in strokes:
@@ -44,7 +47,19 @@ def marks_of(strokes: Sequence[Stroke], shape: tuple[int, ...]) -> Marks:
         ink = (0, 255, 0) if stroke.erase else (255, 0, 0)
         thickness = max(round(2 * stroke.radius * SIDE), 1)
         cv2.polylines(canvas, [path.round().astype(np.int32)], False, ink, thickness, cv2.LINE_8, SUBPIXEL_BITS)
-    return Marks(*(floats(resize(cv2.GaussianBlur(band, (5, 5), 1), shape)) for band in cv2.split(canvas)[:2]))
+    return [resize(cv2.GaussianBlur(band, (5, 5), 1), shape) for band in cv2.split(canvas)[:2]]
+
+
+def marks_of(strokes: Sequence[Stroke], shape: tuple[int, ...]) -> Marks:
+    return Marks(*map(floats, _inked(strokes, shape)))
+
+
+def brushed(mask: Pixels, strokes: Sequence[Stroke]) -> Pixels:
+    """Apply strokes to a mask (height, width). It works in strips, so the mask may be of any size."""
+    added, erased = _inked(strokes, mask.shape)
+    for rows in strips(mask.shape):
+        added[rows] = levels(Marks(floats(added[rows]), floats(erased[rows])).applied(floats(mask[rows])))
+    return added
 
 
 def _heirs(masks: Floats, part: int) -> Floats:
@@ -65,6 +80,7 @@ def reassigned(masks: Pixels, marks: Mapping[int, Marks]) -> Pixels:
     """
     if not marks or masks.shape[-1] == 1:
         return masks
+    need(EDITING_BYTES * masks[..., 0].size + REASSIGNING_BYTES * masks.size)
     shares = floats(masks)
     for part, (_, erased) in marks.items():
         if (freed := shares[..., part] * erased).any():
@@ -85,12 +101,13 @@ def strokes_suffix(strokes: Sequence[Stroke]) -> str:
     return "x" + hashlib.sha256(_as_json(strokes).encode()).hexdigest()[:12] if strokes else ""
 
 
-def png_with_strokes(picture: Image.Image, strokes: Sequence[Stroke]) -> bytes:
-    return png_bytes(picture, {CHUNK: _as_json(strokes)}) if strokes else png_bytes(picture)
+def strokes_text(strokes: Sequence[Stroke]) -> dict[str, str]:
+    """Return the text chunk, if any, that stores strokes in a PNG."""
+    return {CHUNK: _as_json(strokes)} if strokes else {}
 
 
 def strokes_in(png: bytes) -> tuple[Stroke, ...]:
-    """Return the strokes that `png_with_strokes` stored."""
+    """Return the strokes that a PNG stores."""
     with opened(png) as image:
         text = image.info.get(CHUNK)
     if text is None:

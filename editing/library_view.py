@@ -9,86 +9,24 @@ from itertools import chain
 from PIL import Image
 
 from slotpaint.editing.display import SMALL, Card, Gallery, lend_pictures
+from slotpaint.editing.kept import Kept
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
-from slotpaint.editing.work import KeptRow, KeptSlot, Work
+from slotpaint.editing.slot_files import KEPT_PREFIX as KEPT_PREFIX
+from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES
-from slotpaint.imaging.pictures import opened, shrink
+from slotpaint.imaging.pictures import shrink
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
-from slotpaint.stored import set_aside
 
-KEPT_PREFIX = "kept-"
 SHOWN_OF_CONCEPT = 4
 MOST_NAMED = 3
+NO_PICTURES = "its library keeps no pictures; only a model for photographs does"
 
 
 def check_colour(colour: str | None) -> None:
     if colour is not None and colour not in SWATCHES:
         raise InputError("colour", f"there is no colour {colour!r}; choose from {', '.join(SWATCHES)}")
-
-
-class Kept(ABC):
-    """The slots that a user has kept for one model. Each call checks the data folder, which other processes share."""
-
-    def __init__(self, work: Work, name: str, library: ConceptLibrary) -> None:
-        self._work = work
-        self._name = name
-        self._library = library
-        self._checked: dict[KeptRow, str | None] = {}
-
-    @abstractmethod
-    def tiles(self) -> list[Tile]:
-        """List the kept slots, newest first."""
-
-    @abstractmethod
-    def find(self, id: str) -> KeptSlot:
-        """Return a kept slot, or raise `NotFound`."""
-
-    @abstractmethod
-    def _fits(self, slot: KeptSlot) -> bool:
-        """Return whether a slot's vector has the length that the model needs."""
-
-    def _stored(self, id: str) -> KeptSlot | None:
-        """Return a kept slot, or None if there is none. A damaged one raises an `InputError`."""
-        if (slot := self._work.kept(self._name, id)) is None:
-            return None
-        if not self._fits(slot):
-            raise InputError("id", f"the kept slot {id!r} is damaged: its vector has {len(slot.vector)} numbers")
-        try:
-            with opened(slot.picture) as picture:
-                picture.verify()
-        except InputError as error:
-            raise InputError("id", f"the picture of the kept slot {id!r} is damaged: {error.cause}") from error
-        return slot
-
-    def _problem(self, row: KeptRow) -> str | None:
-        try:
-            return None if self._stored(row.id) else set_aside(f"the kept slot {row.id!r} cannot be found by its id")
-        except InputError as error:
-            return set_aside(error.cause)
-
-    def _check(self) -> dict[KeptRow, str | None]:
-        """Return what is wrong with each kept slot, newest first. Each is read once."""
-        known = self._checked
-        rows = self._work.kept_rows(self._name)
-        self._checked = checked = {row: known[row] if row in known else self._problem(row) for row in rows}
-        return checked
-
-    def _sound(self) -> list[KeptRow]:
-        return [row for row, problem in self._check().items() if problem is None]
-
-    def problems(self) -> list[str]:
-        """Name the damaged slots. They stay in the data folder until the user deletes them."""
-        return list(filter(None, self._check().values()))
-
-    def delete(self, id: str) -> None:
-        if not id.startswith(KEPT_PREFIX):
-            self._library.find(id)
-            raise InputError("id", f"{id!r} came with the model; only slots that you kept can be deleted")
-        if not any(row.id == id and problem for row, problem in self._check().items()):
-            id = self.find(id).id
-        self._work.forget(self._name, id)
 
 
 class LibraryView(ABC):
@@ -112,8 +50,15 @@ class LibraryView(ABC):
         """Return a small picture of a slot."""
 
     def picture(self, id: str) -> Image.Image:
-        """Return the whole picture that a slot is part of."""
-        raise InputError("model", "its library keeps no pictures; only a model for photographs does")
+        """Return the picture that a slot is part of. Of a kept slot's, there is only the slot."""
+        raise InputError("model", NO_PICTURES)
+
+    def slot_png(self, id: str) -> bytes:
+        """Return a kept slot as one file. With its id, that draws the slot even when it is no longer stored."""
+        if not id.startswith(KEPT_PREFIX):
+            self.built_in.find(id)
+            raise InputError("id", f"{id!r} came with the model, so its id is enough; only a kept slot has a file")
+        return self.kept.find(id).picture
 
     def wait(self, partial: bool = False) -> None:
         """Wait until the library is as full as it can be made."""
@@ -140,8 +85,9 @@ class LibraryView(ABC):
         self.wait(partial)
         labels = self._work.labels(self._name)
         concepts = Gallery[Concept]()
+        kept = self.kept.tiles()
         for name in self.built_in.concepts:
-            counts = Counter(tile.colour for tile in self.tiles(name, partial=True))
+            counts = Counter(tile.colour for tile in self._tiles(name, kept))
             colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
             concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, self._cell(name)))
             lend_pictures(concepts[-1], functools.partial(self._examples, name))
@@ -160,10 +106,13 @@ class LibraryView(ABC):
     def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:
         """List a concept's slots, or only those of one colour. The user's kept slots come first."""
         check_colour(colour)
-        within = self.built_in.within(concept)
+        self.built_in.check_concept(concept)
         self.wait(partial)
-        tiles = [tile for tile in self.kept.tiles() if tile.concept in within] + self.built_in.tiles(concept)
-        return self.gallery(tile for tile in tiles if colour in (None, tile.colour))
+        return self.gallery(tile for tile in self._tiles(concept, self.kept.tiles()) if colour in (None, tile.colour))
+
+    def _tiles(self, concept: str, kept: Iterable[Tile]) -> list[Tile]:
+        within = self.built_in.within(concept)
+        return [tile for tile in kept if tile.concept in within] + self.built_in.tiles(concept)
 
     def matching(self, concept: str | None, colour: str | None) -> TileFilter | None:
         """Return a test for the slots of a concept and a colour, or None if neither is given."""

@@ -6,8 +6,10 @@ SQLite makes each write atomic, and lets several servers share the folder.
 import hashlib
 import json
 import math
+import sqlite3
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +29,7 @@ CREATE TABLE IF NOT EXISTS kept (
 CREATE TABLE IF NOT EXISTS labels (model TEXT, concept TEXT, label TEXT, PRIMARY KEY (model, concept));
 CREATE TABLE IF NOT EXISTS prompts (id TEXT PRIMARY KEY, name TEXT, model TEXT, picture BLOB);
 """
+KEPT_STATE = "rowid, concept, colour, length(vector), length(picture)"
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,6 @@ _KEPT_FIELDS = [field.name for field in fields(KeptSlot)]
 
 class KeptRow(NamedTuple):
     id: str
-    concept: str
-    colour: str
     state: tuple[object, ...]
     """It changes when the slot is stored again."""
 
@@ -74,20 +75,43 @@ class Work:
     def __init__(self, data_dir: Path) -> None:
         self.data_dir = data_dir
         self.path = data_dir / FILE
+        self.read_only = False
+        """If set, what is stored in an older form is left in it."""
 
     def _run(self, sql: str, *values: object) -> list[Any]:
-        if sql.startswith("SELECT") and not self.path.exists():
+        if not self.path.exists():
             return []
         with database(self.path, VERSION, TABLES) as connection:
             # A text that is not UTF-8 would fail the whole query.
             connection.text_factory = lambda text: text.decode(errors="replace")
             return connection.execute(sql, values).fetchall()
 
+    @contextmanager
+    def _changing(self) -> Iterator[sqlite3.Connection]:
+        """Open a transaction. What it deletes or replaces is overwritten, and the file gives the space back."""
+        with database(self.path, VERSION, TABLES) as connection:
+            connection.execute("PRAGMA secure_delete = ON")
+            yield connection
+            connection.commit()
+            # A file is rewritten once to make it shrink. That needs room, so on a full disk it waits for the next time.
+            with suppress(sqlite3.OperationalError):
+                if not connection.execute("PRAGMA auto_vacuum").fetchone()[0]:
+                    connection.executescript("PRAGMA auto_vacuum = FULL; VACUUM;")
+
+    def _change(self, sql: str, *values: object) -> bool:
+        """Run a statement, and return whether it changed any row."""
+        with self._changing() as connection:
+            return connection.execute(sql, values).rowcount > 0
+
     def kept_rows(self, model: str) -> list[KeptRow]:
         """List a model's kept slots, newest first, without reading their pictures."""
-        columns = "CAST(id AS TEXT), concept, colour, rowid, length(vector), length(picture)"
-        rows = self._run(f"SELECT {columns} FROM kept WHERE model = ? ORDER BY rowid DESC", model)
-        return [KeptRow(id, concept, colour, tuple(state)) for id, concept, colour, *state in rows]
+        rows = self._run(f"SELECT CAST(id AS TEXT), {KEPT_STATE} FROM kept WHERE model = ? ORDER BY rowid DESC", model)
+        return [KeptRow(id, tuple(state)) for id, *state in rows]
+
+    def kept_state(self, model: str) -> object:
+        """Return something that changes whenever `kept_rows` does, and is much quicker to get."""
+        row = f"printf('%s %d %s %s %d %d', id, {KEPT_STATE})"
+        return self._run(f"SELECT group_concat({row}) FROM kept WHERE model = ?", model)
 
     def kept(self, model: str, id: str) -> KeptSlot | None:
         """Return a kept slot, or None if there is none. A damaged one raises an `InputError`."""
@@ -103,10 +127,17 @@ class Work:
 
     def keep(self, model: str, slot: KeptSlot) -> None:
         *plain, vector, picture = astuple(slot)
-        self._run("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", model, *plain, json.dumps(vector), picture)
+        self._change("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", model, *plain, json.dumps(vector), picture)
 
-    def forget(self, model: str, id: str) -> None:
-        self._run("DELETE FROM kept WHERE model = ? AND id = ?", model, id)
+    def update(self, model: str, slot: KeptSlot) -> bool:
+        """Store a slot's new form in its old place, and return whether that was done. A deleted one stays so."""
+        changes = "fingerprint = ?, x = ?, y = ?, vector = ?, picture = ?"
+        values = slot.fingerprint, slot.x, slot.y, json.dumps(slot.vector), slot.picture, model, slot.id
+        return not self.read_only and self._change(f"UPDATE kept SET {changes} WHERE model = ? AND id = ?", *values)
+
+    def forget(self, model: str, id: str) -> bool:
+        """Delete a kept slot, and return whether there was one."""
+        return self.path.exists() and self._change("DELETE FROM kept WHERE model = ? AND id = ?", model, id)
 
     def labels(self, model: str) -> dict[str, str]:
         return dict(self._run("SELECT concept, label FROM labels WHERE model = ?", model))
@@ -132,7 +163,7 @@ class Work:
         """File all of a model's work under a new name, or with None delete it."""
         if not self.path.exists():
             return
-        with database(self.path, VERSION, TABLES) as connection:
+        with self._changing() as connection:
             for table in ("kept", "labels", "prompts"):
                 if new is None:
                     connection.execute(f"DELETE FROM {table} WHERE model = ?", (model,))
@@ -146,7 +177,7 @@ class Work:
     def save_prompt(self, name: str, model: str, picture: bytes) -> SavedPrompt:
         """Save a PNG with a recipe, replacing any prompt of the same name."""
         saved = SavedPrompt(hashlib.sha256(name.encode()).hexdigest()[:16], name, model)
-        self._run("REPLACE INTO prompts VALUES (?, ?, ?, ?)", *astuple(saved), picture)
+        self._change("REPLACE INTO prompts VALUES (?, ?, ?, ?)", *astuple(saved), picture)
         return saved
 
     def prompt_picture(self, id: str) -> bytes:
@@ -156,4 +187,4 @@ class Work:
 
     def delete_prompt(self, id: str) -> None:
         self.prompt_picture(id)
-        self._run("DELETE FROM prompts WHERE id = ?", id)
+        self._change("DELETE FROM prompts WHERE id = ?", id)

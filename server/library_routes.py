@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 
@@ -42,10 +42,11 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     router = APIRouter(tags=["Models and libraries"])
 
     @router.get("/models")
-    def models() -> replies.Models:
+    def models(request: Request) -> replies.Models:
         """List the models, with their sizes, sample pictures and abilities, and name what is damaged."""
         listings, set_aside = catalogue.survey()
-        return replies.Models(models=list(map(replies.ModelInfo.of, listings)), set_aside=set_aside)
+        infos = list(map(replies.ModelInfo.of, listings))
+        return replies.Models(models=infos, set_aside=set_aside, shared=request.app.state.shared)
 
     @router.get("/models/{model}/samples/{name}", response_class=FileResponse)
     def sample(model: str, name: str) -> FileResponse:
@@ -90,9 +91,15 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/slots/{id}/picture.jpg", response_class=Response)
     def source_picture(model: str, id: str) -> Response:
-        """Get the whole photograph that a library slot is part of. Only a model for photographs has these."""
+        """Get the photograph that a library slot is part of, or a kept slot alone. Only a model for photographs can."""
         jpeg = jpeg_bytes(shrink(catalogue.studio(model).library.picture(id), LARGEST_PICTURE))
         return Response(jpeg, media_type="image/jpeg", headers=UNCHANGING)
+
+    @router.get("/models/{model}/slots/{id}/slot.png", response_class=Response)
+    def slot_file(model: str, id: str) -> Response:
+        """Get a kept slot as one file. As the `image` of a reference with its id, it outlives the stored slot."""
+        png = catalogue.studio(model).library.slot_png(id)
+        return Response(png, media_type="image/png", headers={"Cache-Control": "no-store"})
 
     @router.post("/models/{model}/slots", status_code=201)
     def keep_slot(model: str, body: requests.KeepBody) -> replies.TileInfo:

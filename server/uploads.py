@@ -14,6 +14,7 @@ from PIL import Image
 
 from slotpaint.coordinates import checked_frame
 from slotpaint.editing.references import Slot, UploadId
+from slotpaint.editing.slot_files import header_of
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Framed, Picture
 from slotpaint.imaging.pictures import digest, held_bytes, read_picture
@@ -75,8 +76,11 @@ class Uploads:
         return self._pictures[text]
 
     def echoes(self, slots: Sequence[Slot]) -> list[str | None]:
-        """Return, for each slot, its upload's base64 if it is the first slot of that upload, and otherwise None."""
-        if all(slot.image is None for slot in slots):
-            return [None] * len(slots)
-        texts = {digest(image): text for text, image in self._pictures.items()}
-        return [texts.pop(named.digest, None) if (named := UploadId.of(slot.id)) else None for slot in slots]
+        """Return, for each slot, the base64 of its upload or its own file if it is the first with that, or None."""
+        texts = {}
+        for text, image in self._pictures.items():
+            with suppress(InputError):
+                texts[header_of(image).id] = text
+        if any(slot.image is not None for slot in slots):
+            texts |= {digest(image): text for text, image in self._pictures.items()}
+        return [texts.pop(named.digest if (named := UploadId.of(slot.id)) else slot.id or "", None) for slot in slots]

@@ -21,7 +21,7 @@ from slotpaint.editing.results import Result
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
-from slotpaint.imaging.pictures import read_picture, to_image
+from slotpaint.imaging.pictures import to_image
 from slotpaint.model.interface import Movable
 
 MASK_SIDE = 48
@@ -108,7 +108,7 @@ class _Translator:
         library = self._first.library
         try:
             if id is not None and id.startswith(KEPT_PREFIX):
-                return self._read(read_picture(library.kept.find(id).picture))
+                return self._read(library.kept.readable(id))
             if id is not None:
                 key = library.built_in.stored.keys[library.built_in.find(id)[0].picture]
                 if key not in self._sources:

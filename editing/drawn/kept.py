@@ -5,97 +5,131 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.adjustments import Stroke
-from slotpaint.editing.brush import ERASED, marks_of, png_with_strokes, strokes_in, strokes_suffix
+from slotpaint.editing.brush import ERASED, marks_of, strokes_in, strokes_suffix, strokes_text
+from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.reading import Reading, read
-from slotpaint.editing.library_view import KEPT_PREFIX, Kept
+from slotpaint.editing.kept import Kept
+from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.imaging.pictures import read_picture, to_image
-from slotpaint.imaging.thumbnails import cut_out
+from slotpaint.imaging.thumbnails import alpha_of, cropped
 from slotpaint.library.concepts import Library, Tile, TileFilter, nearest_tiles
 from slotpaint.library.index import SlotIndex
-from slotpaint.model.interface import DrawingModel
+from slotpaint.model.decoding.batch import decode
+from slotpaint.model.interface import DrawingModel, Movable, Prompt
 
 
 class KeptSlots(Kept):
-    """The kept slots of a drawing model, cached in memory with an index for searching."""
+    """The kept slots of a drawing model, cached in memory with an index for searching.
+
+    Other weights must read a slot from a whole picture, so it is stored with a stand-in that the library supplies.
+    """
 
     _library: Library
 
     def __init__(self, work: Work, name: str, model: DrawingModel, library: Library) -> None:
         super().__init__(work, name, library)
         self._model = model
-        self._lock = threading.Lock()
-        self._slots: dict[str, KeptSlot] = {}
+        self._refreshing = threading.Lock()
+        self._of: object = None
+        self._slots: dict[str, tuple[KeptSlot, Tile]] = {}
+        self._tiles: list[Tile] = []
         self._index: SlotIndex | None = None
 
-    def _current(self) -> tuple[dict[str, KeptSlot], SlotIndex | None]:
-        """Return the kept slots by id, and their index. Both are refreshed if the database has changed."""
-        with self._lock:
-            ids = [row.id for row in self._sound()]
-            if ids != list(self._slots):
-                loaded = (self._slots.get(id) or self._load(id) for id in ids)
-                self._slots = {slot.id: slot for slot in loaded if slot}
-                vectors = [slot.vector for slot in self._slots.values()]
-                self._index = SlotIndex(torch.tensor(vectors), self._library.width) if vectors else None
-            return self._slots, self._index
+    def _current(self) -> tuple[list[Tile], SlotIndex | None]:
+        """Return the tiles and their index. Both are refreshed if the database has changed."""
+        with self._refreshing:
+            if (stored := self._sound()) is not self._of:
+                self._slots = {slot.id: self._slots.get(slot.id) or self._load(slot) for slot in stored}
+                self._tiles = [tile for _, tile in self._slots.values()]
+                vectors = np.array([slot.vector for slot, _ in self._slots.values()], np.float32)
+                self._index = SlotIndex(torch.from_numpy(vectors), self._library.width) if stored else None
+                self._of = stored
+            return self._tiles, self._index
 
     def _fits(self, slot: KeptSlot) -> bool:
         stored = self._library.stored
         return slot.fingerprint != stored.fingerprint or len(slot.vector) == stored.vectors.shape[1]
 
-    def _load(self, id: str) -> KeptSlot | None:
-        """Load a kept slot. If other weights made it, encode its picture again."""
-        if (slot := self._stored(id)) is None:
-            return None
+    def _load(self, slot: KeptSlot) -> tuple[KeptSlot, Tile]:
+        """Return a slot for these weights, without its picture. If other weights made it, it is encoded again."""
         fingerprint = self._library.stored.fingerprint
-        if slot.fingerprint != fingerprint:
-            reading, index = self._read_again(slot)
-            slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
-        return replace(slot, concept=self._library.concept_of(torch.tensor(slot.vector)))
-
-    def _read_again(self, slot: KeptSlot) -> tuple[Reading, int]:
-        reading = read(self._model, read_picture(slot.picture))
-        return reading, reading.index_at(slot.x, slot.y)
+        if slot.fingerprint != fingerprint and (slot := super().find(slot.id)).fingerprint != fingerprint:
+            reading = read(self._model, _in_stand_in(SlotFile.read(read_picture(slot.picture))))
+            vector = reading.vectors[reading.index_at(slot.x, slot.y)]
+            self._update(slot := replace(slot, fingerprint=fingerprint, vector=vector.tolist()))
+        slot = replace(slot, concept=self._library.concept_of(torch.tensor(slot.vector)), picture=b"")
+        return slot, _tile(slot)
 
     def tiles(self) -> list[Tile]:
-        return [_tile(slot) for slot in self._current()[0].values()]
+        return list(self._current()[0])
 
     def find(self, id: str) -> KeptSlot:
-        if (slot := self._current()[0].get(id)) is None:
+        self._current()
+        if (known := self._slots.get(id)) is None:
             raise NotFound("id", f"the library has no slot {id!r}")
-        return slot
+        return replace(known[0], picture=super().find(id).picture)
 
     def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[tuple[Tile, float]]:
-        slots, index = self._current()
-        tiles = [_tile(slot) for slot in slots.values()]
+        tiles, index = self._current()
         return nearest_tiles(index, tiles, vector, count, only) if index else []
 
     def thumbnail(self, id: str) -> Image.Image:
-        slot = self.find(id)
-        reading, index = self._read_again(slot)
-        shown = _corrected(reading.masks.argmax(0) == index, strokes_in(slot.picture))
-        return cut_out(reading.view, shown, self._model.smallest_crop)
+        return cropped(self.file(id).in_place(), self._model.smallest_crop)
+
+    def readable(self, id: str) -> Image.Image:
+        """Return a picture from which another model can read a slot. All else in it is the library's."""
+        return _in_stand_in(self.file(id))
+
+    def _stand_in(self, vector: Tensor) -> Tensor:
+        """Draw a slot in the place of the library's most similar one, with no other objects."""
+        stored, model = self._library.stored, self._model
+        like, _ = self._library.find(self._library.nearest(vector, 1)[0][0].id)
+        others = stored.vectors[[entry.picture == like.picture and entry.slot != like.slot for entry in stored.entries]]
+        if isinstance(model, Movable):
+            others = others[[name is not None for name in model.backgrounds_of(others)]]
+        [code] = model.generate([Prompt(torch.cat([others, vector[None]]))], decode)
+        return paint(model, code)
+
+    @torch.inference_mode()
+    def _with_file(self, slot: KeptSlot, reading: Reading, index: int, strokes: Sequence[Stroke]) -> KeptSlot:
+        vector = reading.vectors[index]
+        view, shown, stand_in = reading.view, reading.masks.argmax(0) == index, self._stand_in(vector)
+        # In the picture, a background has the shadows and the reflections of its objects.
+        if isinstance(self._model, Movable) and self._model.backgrounds_of(vector[None])[0]:
+            view, shown = stand_in, self._model.draw_alone(vector)[1]
+        mask = np.asarray(to_image(alpha_of(_corrected(shown, strokes), view.shape[-1])))
+        maps = {"stand-in": np.asarray(to_image(stand_in))}
+        file = SlotFile.of(np.asarray(to_image(view)), mask, {}, maps, id=slot.id, concept=slot.concept)
+        return replace(slot, picture=file.png(strokes_text(strokes)))
+
+    def _pare(self, slot: KeptSlot) -> KeptSlot:
+        reading = read(self._model, read_picture(slot.picture))
+        index = reading.index_at(slot.x, slot.y)
+        if slot.fingerprint != (fingerprint := self._library.stored.fingerprint):
+            slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
+        return self._with_file(slot, reading, index, strokes_in(slot.picture))
 
     def keep(self, reading: Reading, index: int, strokes: Sequence[Stroke] = ()) -> Tile:
         """Store one slot of a picture, with `strokes` in fractions of its square. The same slot is stored once."""
         shown = reading.masks.argmax(0) == index
         vector = reading.vectors[index]
-        picture = to_image(reading.view)
         x, y = innermost_point(shown)
         if not (shown := _corrected(shown, strokes)).any():
             raise InputError("strokes", ERASED)
         slot = KeptSlot(
             id=KEPT_PREFIX
-            + hashlib.sha256(picture.tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
+            + hashlib.sha256(to_image(reading.view).tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
             + strokes_suffix(strokes),
             fingerprint=self._library.stored.fingerprint,
             concept=self._library.concept_of(vector),
@@ -103,10 +137,15 @@ class KeptSlots(Kept):
             x=x,
             y=y,
             vector=vector.tolist(),
-            picture=png_with_strokes(picture, strokes),
+            picture=b"",
         )
-        self._work.keep(self._name, slot)
+        self._work.keep(self._name, self._with_file(slot, reading, index, strokes))
         return _tile(slot)
+
+
+def _in_stand_in(file: SlotFile) -> Image.Image:
+    with checking():
+        return Image.alpha_composite(Image.fromarray(file.map("stand-in", "RGBA")), file.in_place()).convert("RGB")
 
 
 def _corrected(shown: Tensor, strokes: Sequence[Stroke]) -> Tensor:

@@ -9,9 +9,11 @@ from torch import Tensor
 from slotpaint.editing.brush import strokes_in
 from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.kept import KeptSlots
-from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
+from slotpaint.editing.library_view import NO_PICTURES, LibraryView
 from slotpaint.editing.references import Slot
+from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.editing.work import Work
+from slotpaint.errors import InputError
 from slotpaint.imaging.thumbnails import cut_out
 from slotpaint.library.concepts import Library, Tile, TileFilter
 from slotpaint.library.objects import cell_named
@@ -39,6 +41,9 @@ class DrawnLibraryView(LibraryView):
             return Slot(kept.vector, kept.concept, id, fingerprint, strokes=strokes_in(kept.picture))
         entry, vector = self.built_in.find(id)
         return Slot(vector.tolist(), entry.concept, id, fingerprint)
+
+    def slot_png(self, id: str) -> bytes:
+        raise InputError("model", f"{NO_PICTURES}, and the vector of a slot is enough to draw it")
 
     def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[Tile]:
         """Return the `count` slots, kept or built in, that look most like `vector`, best first."""

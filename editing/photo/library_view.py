@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
-from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView, check_colour
+from slotpaint.editing.library_view import LibraryView, check_colour
 from slotpaint.editing.photo.kept import KeptParts
 from slotpaint.editing.photo.reading import Reader
 from slotpaint.editing.references import Slot
+from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
@@ -20,7 +21,7 @@ from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.index import SlotIndex, nearest_poses
 from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
 from slotpaint.library.photo.people import PersonReading
-from slotpaint.model.portraits import FACE, Floats, HeadCrop, KeepsPixels, Portrait
+from slotpaint.model.portraits import FACE, Floats, KeepsPixels, Portrait
 
 THUMBNAIL = 160
 # A partial listing waits this long, which is enough to list pictures that are already on the disk.
@@ -39,7 +40,7 @@ class PhotoLibraryView(LibraryView):
     def __init__(
         self, name: str, model: KeepsPixels, fingerprint: str, library: PhotoLibrary, work: Work, reader: Reader
     ) -> None:
-        kept = KeptParts(work, name, library, model.settings.slot_width, fingerprint, reader)
+        kept = KeptParts(work, name, library, model, fingerprint, reader)
         super().__init__(name, library, kept, work)
         self._model = model
         self._fingerprint = fingerprint
@@ -70,36 +71,38 @@ class PhotoLibraryView(LibraryView):
             return self.built_in.numbers[max(names, key=len)] if names else None
         return self.built_in.part_named(id)
 
-    def slot(self, id: str) -> Slot:
+    def slot(self, id: str, file: SlotFile | None = None) -> Slot:
         if id.startswith(KEPT_PREFIX):
-            reading, part = self.read(id)
+            reading, part = self.read(id, file)
             vectors = reading.portrait.vectors
         else:
             _, record, part = self.built_in.find(id)
             vectors = record.vectors
         return Slot(vectors[part].tolist(), self.built_in.concepts[part], id, self._fingerprint)
 
-    def read(self, id: str) -> tuple[PersonReading, int]:
-        """Return the person that a slot belongs to, and the number of its part. A picture is encoded on first use."""
+    def read(self, id: str, file: SlotFile | None = None) -> tuple[PersonReading, int]:
+        """Return the person that a slot belongs to, and the number of its part. A kept one may come as a `file`.
+
+        A picture is encoded on first use.
+        """
         if id.startswith(KEPT_PREFIX):
-            return self.kept.read(self.kept.find(id))
+            kept = self.kept.read(id, file)
+            return kept, kept.part
         store, record, part = self.built_in.find(id)
         return self._reader.read(record.checksum, lambda: read_picture(store.file(record.key))), part
 
-    def _file(self, id: str) -> tuple[bytes, HeadCrop, int]:
-        """Return a slot's picture file, its head crop and the number of its part."""
-        if id.startswith(KEPT_PREFIX):
-            slot = self.kept.find(id)
-            return slot.picture, self.kept.head_crop(slot), self.built_in.numbers[slot.concept]
-        store, record, part = self.built_in.find(id)
-        return store.file(record.key), record.head_crop, part
-
     def picture(self, id: str) -> Image.Image:
-        return read_picture(self._file(id)[0])
+        if id.startswith(KEPT_PREFIX):
+            return on_white(self.kept.file(id).in_place())
+        store, record, _ = self.built_in.find(id)
+        return read_picture(store.file(record.key))
 
     def thumbnail(self, id: str) -> Image.Image:
-        """Return a plain crop around the part, so that a page of thumbnails needs no encoding."""
-        data, head_crop, part = self._file(id)
+        """Return a kept slot alone, or else a plain crop around the part, so that a page needs no encoding."""
+        if id.startswith(KEPT_PREFIX):
+            return ImageOps.pad(self.kept.file(id).image, (THUMBNAIL,) * 2, Image.Resampling.HAMMING, (0, 0, 0, 0))
+        store, record, part = self.built_in.find(id)
+        data, head_crop = store.file(record.key), record.head_crop
         with opened(data) as image:
             # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
             image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
@@ -176,6 +179,9 @@ def _by_pose(candidates: Sequence[Candidate], head: Portrait) -> list[tuple[Cand
     """Return the candidates and their distances from a head's pose or its mirror image, nearest first."""
     if not candidates:
         return []
-    poses = np.stack([candidate.pose for candidate in candidates])
-    hits = nearest_poses(poses, np.stack([head.pose, head.mirrored_pose]))
+    # A part that other weights kept may have a pose of another length. It then counts as the mean pose.
+    length = len(candidates[-1].pose)
+    given = [head.pose, head.mirrored_pose, *(candidate.pose for candidate in candidates)]
+    poses = np.stack([pose if len(pose) == length else np.zeros(length, np.float32) for pose in given])
+    hits = nearest_poses(poses[2:], poses[:2])
     return [(candidates[row], distance) for row, distance in hits]

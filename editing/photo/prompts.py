@@ -26,6 +26,7 @@ from slotpaint.editing.references import (
     innermost,
     plain_selector,
 )
+from slotpaint.editing.slot_files import SlotFile, kept_files
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
@@ -81,6 +82,7 @@ class PhotoResolver(UploadResolver[Part]):
         self.concepts = library.built_in.concepts
         self.numbers = library.built_in.numbers
         self._shown: dict[str, Part] = {}
+        self._files: dict[str, SlotFile] = {}
         self._strokes: dict[tuple[str, int], dict[int, Sequence[Stroke]]] = {}
         """The corrections of the picture that is edited, by its person and their part."""
         self.suiting: PersonReading | None = None
@@ -89,7 +91,9 @@ class PhotoResolver(UploadResolver[Part]):
     def receive_all(self, references: Iterable[Reference | None]) -> None:
         """Register the references' pictures, so that an id can name a picture that comes later in the request."""
         for reference in map(innermost, references):
-            if isinstance(reference, FromPicture | Slot) and reference.image is not None:
+            if files := kept_files([reference]):
+                self._files |= files
+            elif isinstance(reference, FromPicture | Slot) and reference.image is not None:
                 self.receive(reference.image)
 
     def _read(self, key: str, who: int | Point) -> PersonReading:
@@ -199,14 +203,15 @@ class PhotoResolver(UploadResolver[Part]):
         if id in self._shown:
             return self._shown[id]
         if (named := UploadId.of(id)) is None:
-            return Part(*self._library.read(id), id, canvas=canvas)
+            return Part(*self._library.read(id, self._files.get(id)), id, canvas=canvas)
         if (number := self._number_in(id)) is None:
             raise NotFound("id", f"this model has no part {named.concept!r}")
         # Image decoders differ a little, so a picture that comes with its id is trusted over the id's digest.
         key = named.digest if image is None or named.digest in self._uploads else self.receive(image)
         if key in self._uploads:
             return self._part(self._read(key, named.person), number, canvas)
-        if (reading := self._reader.remembered(key, named.person)) is None:
+        reading = self._reader.remembered(key, named.person)
+        if reading is None or self._library.kept.is_named_after(key):
             raise NotFound("id", f"{id!r} is part of an upload, and uploads are not stored; send its image with the id")
         return self._part(reading, number, canvas)
 
@@ -271,7 +276,7 @@ class PhotoResolver(UploadResolver[Part]):
             if number is not None:
                 return vector, self.concepts[number]
         if (id := id_of(reference)) and not UploadId.of(id):
-            slot = self._library.slot(id)
+            slot = self._library.slot(id, kept_files([reference]).get(id))
             return np.array(slot.vector, np.float32), slot.concept or ""
         for part in self.resolve(reference):
             return part.reading.portrait.vectors[part.number], self.concepts[part.number]

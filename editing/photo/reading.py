@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -28,6 +29,7 @@ NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger
 
 # Encoding holds several copies of a large picture, so the whole process encodes only this many at once.
 _reads = threading.BoundedSemaphore(2)
+Read = TypeVar("Read", bound=PersonReading)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,22 @@ class Reader:
 
     def remembered(self, key: str, person: int) -> PersonReading | None:
         return entry if isinstance(entry := self._recall(key, person), PersonReading) else None
+
+    def cached(self, key: str, make: Callable[[], Read]) -> Read:
+        """Return a person that is not read from a picture, which is made only if it is not cached."""
+        if (reading := self.remembered(key, 0)) is None:
+            self._remember(key, 0, reading := make())
+        return cast(Read, reading)
+
+    def read_once(self, picture: Image.Image, at: Point) -> PersonReading:
+        """Encode the person whose head is nearest to a point, and remember nothing of the picture."""
+        backbone = self.backbone.get()
+        with _reads:
+            pixels = np.array(on_white(picture))
+            detection = self._model.detect(backbone, pixels)
+            person = self._chosen(_Detected(detection, picture.size), at)
+            portrait = self._model.encode(backbone, pixels, detection, person)
+        return PersonReading("", person, detection.head_crops, portrait)
 
     def people(self, head_crops: list[HeadCrop], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
         """Return where each head is in a picture of this width and height."""

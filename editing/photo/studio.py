@@ -11,6 +11,7 @@ from PIL import Image
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.photo.composites import finished, part_masks
+from slotpaint.editing.photo.kept_files import picture_of
 from slotpaint.editing.photo.library_view import PhotoLibraryView
 from slotpaint.editing.photo.prompts import Part, PhotoResolver
 from slotpaint.editing.photo.reading import Reader
@@ -153,7 +154,7 @@ class PhotoStudio(Studio):
         resolver.ignored(parts[0].adjustment.look.given, "the slot is shown as its own picture has it")
         unmoved = replace(parts[0], adjustment=Adjustment(strokes=parts[0].adjustment.strokes))
         reading, [part] = resolver.with_corrections(unmoved.reading, [unmoved])
-        result = self._result(Image.fromarray(reading.portrait.pixels), reading, [part], resolver, None)
+        result = self._result(picture_of(reading), reading, [part], resolver, None)
         mask = Image.fromarray(np.ascontiguousarray(reading.portrait.masks[..., part.number]))
         return replace(result, slots=with_masks(result.slots, [mask]))
 

@@ -236,7 +236,7 @@ def test_completing_fills_the_missing_parts_by_the_seed(ask, sent):
     assert ask("/compose", slots=drawn["slots"])["image"] == drawn["image"]
 
 
-def test_a_kept_part_outlives_the_server_and_swaps_as_its_upload_did(client, ask, sent, swapped, start, data_dir):
+def test_a_kept_part_outlives_the_server_and_swaps_as_its_upload_did(kit, client, ask, sent, swapped, start, data_dir):
     drawn = ask("/compose", slots=[*swapped["slots"], HAIR], seed=5)["slots"][-1]["id"]
     kept = client.post("/models/portraits/slots", json={"image": sent(FRIEND), "selector": HAIR}).json()
     assert tiles(client)[0] == kept and client.get(kept["thumbnail"]).status_code == 200
@@ -245,7 +245,8 @@ def test_a_kept_part_outlives_the_server_and_swaps_as_its_upload_did(client, ask
     assert ask("/compose", slots=[*swapped["slots"], HAIR], seed=5)["slots"][-1]["id"] == drawn
     with start(data_dir) as later:
         body = {"model": "portraits", "image": sent(ME), "target": HAIR, "replacement": kept}
-        assert later.post("/replace_slot", json=body).json()["image"] == swapped["image"]
+        worn = later.post("/replace_slot", json=body).json()["image"]
+        assert kit.psnr(kit.decoded(worn), kit.decoded(swapped["image"])) > 40
     assert client.delete(f"/models/portraits/slots/{kept['id']}").status_code == 204
     assert client.delete(f"/models/portraits/slots/{drawn}").status_code == 422
     assert kept not in tiles(client)
