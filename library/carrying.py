@@ -1,7 +1,6 @@
 """Carry a library's pictures into the one that takes its place, so that the ids which users have stored still work.
 
-A model that is trained further gets a new library, of as many pictures as time allows. An exported model has only the
-library that it lists.
+A model that is trained further gets a new library, of as many pictures as time allows.
 """
 
 import shutil
@@ -9,13 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from slotpaint.library import file as drawn
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.cutouts import file as cutouts
 from slotpaint.library.photo import file as photos
 from slotpaint.library.photo.build import ReadPerson
 from slotpaint.library.photo.rebuilt import earlier_records
@@ -38,7 +35,7 @@ def with_pictures(
 
 
 @torch.inference_mode()
-def _drawn_again(stored: drawn.LibraryFile, picture: int, model: DrawingModel, side: int) -> Tensor:
+def drawn_again(stored: drawn.LibraryFile, picture: int, model: DrawingModel, side: int) -> Tensor:
     """Draw a library's picture with the weights that encoded it, as (side, side, 3) bytes."""
     code = stored.tokens[picture][None]
     if not code.numel():
@@ -59,7 +56,7 @@ def carry_drawings(draft: Path, folder: Path, model: DrawingModel, image_of: Cal
         return
     earlier = load_model(folder, read_checkpoint(folder), model.device)
     images = [
-        _drawn_again(old, picture, earlier, model.settings.image_size) if (image := image_of(key)) is None else image
+        drawn_again(old, picture, earlier, model.settings.image_size) if (image := image_of(key)) is None else image
         for key, picture in lacking.items()
     ]
     with_pictures(new, list(lacking), torch.stack(images), model).save(draft)
@@ -75,22 +72,3 @@ def carry_photographs(draft: Path, folder: Path, read_person: ReadPerson) -> Non
             shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)
         listed = [replace(record, listed=True) for record in records]
         replace(new, records=new.records + listed).save(draft / photos.FILE)
-
-
-def save_joined(folder: Path, rebuilt: Path, target: Path) -> None:
-    """Save in `target` a model's `rebuilt` library, with the rest of its own unlisted. Both are of the same weights."""
-    if (rebuilt / photos.FILE).exists():
-        first, second = (photos.PhotoLibraryFile.load(home / photos.FILE) for home in (rebuilt, folder))
-        keys = {record.key for record in first.records}
-        rest = [replace(record, listed=False) for record in second.records if record.key not in keys]
-        replace(first, records=first.records + rest * (second.address is None)).save(target / photos.FILE)
-    elif (rebuilt / cutouts.FILE).exists():
-        listed, own = (cutouts.ObjectLibraryFile.load(home / cutouts.FILE) for home in (rebuilt, folder))
-        keys = {entry.key for entry in listed.entries}
-        rows = [row for row, entry in enumerate(own.entries) if entry.key not in keys]
-        entries = listed.entries + [replace(own.entries[row], listed=False) for row in rows]
-        vectors = np.concatenate([listed.vectors, own.vectors[rows]])
-        replace(listed, entries=entries, vectors=vectors).save(target / cutouts.FILE)
-    else:
-        model = load_model(folder, read_checkpoint(folder), torch.device("cpu"))
-        with_unlisted(drawn.LibraryFile.load(rebuilt), drawn.LibraryFile.load(folder), model).save(target)

@@ -50,6 +50,10 @@ class MergeBody(Body):
     names: Annotated[list[Name], Field(min_length=2, max_length=64)]
 
 
+class KeysBody(Body):
+    keys: Annotated[list[Name], Field(min_length=1)]
+
+
 class LearningOptions(BaseModel):
     kinds: list[Kind]
     limits: Limits
@@ -135,6 +139,19 @@ class OwnModels(BaseModel):
     models: list[OwnModel]
 
 
+class HeldPicture(BaseModel):
+    key: str
+    listed: bool
+    """Whether the model's library lists it, and so whether an export has it."""
+    thumbnail: str
+
+
+class HeldPictures(BaseModel):
+    pictures: list[HeldPicture]
+    has_run: bool
+    """Whether the model has a job or a run, which deleting any picture discards."""
+
+
 class PartInfo(BaseModel):
     name: str
     area: float
@@ -149,3 +166,6 @@ class Parts(BaseModel):
     parts: list[PartInfo]
     fewest: int
     most: int
+    can_undo: bool
+    lost_heads: bool
+    """Whether a change has cost the model its `heads` ability, which undoing that change gives back."""

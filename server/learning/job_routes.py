@@ -19,7 +19,7 @@ from slotpaint.server.learning.workshop import Workshop
 from slotpaint.training.kinds import suggest_preset
 
 # DINOv2, and its work on a few small pictures.
-SUGGESTING_BYTES = 300 * 10**6
+GLANCING_BYTES = 300 * 10**6
 
 
 def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
@@ -66,7 +66,7 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         """Look at some of the pictures, and suggest a kind of model. It takes a few seconds."""
         if not (files := uploads.files(uploads.find(id))):
             raise InputError("upload", "it has no pictures")
-        need(SUGGESTING_BYTES + DECODING_BYTES * MAX_PIXELS)
+        need(GLANCING_BYTES + DECODING_BYTES * MAX_PIXELS)
         with suggesting:
             preset, why = suggest_preset(files, workshop.catalogue.device.type)
         return bodies.SuggestedKind(preset=preset, why=why)

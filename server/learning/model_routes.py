@@ -1,7 +1,7 @@
 """The routes that list, rename, delete, export and import users' own models."""
 
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Annotated
 from urllib.parse import quote
@@ -14,10 +14,10 @@ from starlette.background import BackgroundTask
 from slotpaint.editing.catalogue import is_legible
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folders
-from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.server.learning import bodies
+from slotpaint.server.learning.exporting import export_model
 from slotpaint.server.learning.receiving import Received, Receiver, multipart_schema
-from slotpaint.server.learning.sharing import SUFFIX, export_model, unpacked_model
+from slotpaint.server.learning.sharing import SUFFIX, unpacked_model
 from slotpaint.server.learning.workshop import Workshop
 from slotpaint.training.recipes.parts.review import can_review
 from slotpaint.verdict import read_verdict
@@ -58,8 +58,9 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         """Get a model of yours as one file, for `/models/import`."""
         folder = workshop.own_folder(model)
         # It has no name, so it is gone once the reply is, even if the client leaves early.
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        export_model(folder, rebuilt_folder(workshop.data_dir, model), file)
+        with ExitStack() as failing:
+            export_model(workshop.catalogue, folder, file := failing.enter_context(tempfile.TemporaryFile()))
+            failing.pop_all()
         attachment = f"attachment; filename*=UTF-8''{quote(model + SUFFIX, safe='')}"
         headers = {"Content-Length": str(file.tell()), "Content-Disposition": attachment}
         file.seek(0)

@@ -1,14 +1,18 @@
 """The routes that show a model's parts, and change how many there are and what they are called."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
 from slotpaint.imaging.pictures import jpeg_bytes
+from slotpaint.memory import need
 from slotpaint.server.learning import bodies
+from slotpaint.server.learning.job_routes import GLANCING_BYTES
+from slotpaint.server.learning.pictures import ModelPictures
 from slotpaint.server.learning.workshop import Workshop
 from slotpaint.server.paths import public
+from slotpaint.training.recipes.parts.examples import restock
 from slotpaint.training.recipes.parts.review import Review
 
 
@@ -25,11 +29,33 @@ def review_routes(workshop: Workshop) -> APIRouter:
             bodies.PartInfo(name=name, area=area, can_split=can_split, sheet=sheet(quote(name, safe="")))
             for name, area, can_split in review.parts
         ]
-        return bodies.Parts(parts=parts, fewest=review.fewest, most=review.most)
+        return bodies.Parts(
+            parts=parts, fewest=review.fewest, most=review.most, can_undo=review.can_undo, lost_heads=review.lost_heads
+        )
+
+    def carry_labels(model: str, renamed: Mapping[str, str]) -> None:
+        """Give each renamed part its label, and leave none for a part that later takes its old name."""
+        work = workshop.catalogue.work
+        labels = {name: label for name, label in work.labels(model).items() if label != name}
+        wanted = {old: old for old in renamed} | {new: labels.get(old, new) for old, new in renamed.items()}
+        for name, label in wanted.items():
+            if label != labels.get(name, name):
+                work.set_label(model, name, label)
+
+    def with_examples(model: str) -> Review:
+        """An export, or the deletion of a picture, leaves a review no examples."""
+        if not (review := review_of(model)).examples:
+            need(GLANCING_BYTES)
+            with workshop.jobs.locked():
+                if not review_of(model).examples:
+                    restock(folder := workshop.own_folder(model), ModelPictures(workshop.catalogue, folder).library)
+                return review_of(model)
+        return review
 
     def changed(model: str, change: Callable[[Review], object]) -> bodies.Parts:
         with workshop.jobs.locked():
-            change(review_of(model))
+            change(review := review_of(model))
+            carry_labels(model, review.renamed)
             return parts_of(model)
 
     @router.get("")
@@ -40,7 +66,7 @@ def review_routes(workshop: Workshop) -> APIRouter:
     @router.get("/{name}/sheet.jpg", response_class=Response)
     def part_sheet(model: str, name: str) -> Response:
         """See a part on a dozen pictures."""
-        jpeg = jpeg_bytes(review_of(model).sheet(name), 90)
+        jpeg = jpeg_bytes(with_examples(model).sheet(name), 90)
         return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
     @router.post("/resize")
@@ -52,6 +78,11 @@ def review_routes(workshop: Workshop) -> APIRouter:
     def merge(model: str, body: bodies.MergeBody) -> bodies.Parts:
         """Make one part of several."""
         return changed(model, lambda review: review.merge(body.names))
+
+    @router.post("/undo")
+    def undo(model: str) -> bodies.Parts:
+        """Take back the last change to the parts. Repeat it to go back as far as the parts that were learned."""
+        return changed(model, Review.undo)
 
     @router.post("/{name}/split")
     def split(model: str, name: str) -> bodies.Parts:

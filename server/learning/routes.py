@@ -4,6 +4,7 @@ from fastapi import APIRouter, Depends, HTTPException
 
 from slotpaint.server.learning.job_routes import job_routes, upload_routes
 from slotpaint.server.learning.model_routes import model_routes
+from slotpaint.server.learning.picture_routes import picture_routes
 from slotpaint.server.learning.receiving import Receiver
 from slotpaint.server.learning.review_routes import review_routes
 from slotpaint.server.learning.workshop import Workshop
@@ -19,5 +20,6 @@ def learning_routes(workshop: Workshop, read_only: bool) -> APIRouter:
     router.include_router(upload_routes(workshop, receiver))
     router.include_router(job_routes(workshop))
     router.include_router(review_routes(workshop))
+    router.include_router(picture_routes(workshop))
     router.include_router(model_routes(workshop, receiver))
     return router

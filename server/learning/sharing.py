@@ -1,4 +1,4 @@
-"""A model as one file: a zip of its folder, with a manifest.
+"""Import a model from one file: a zip of its folder, with a manifest.
 
 An imported file is trusted with nothing. It may hold only data, which is read with no pickles, under plain names in a
 folder of its own. It may name no network but those that Slotpaint pins, and no address or file outside that folder.
@@ -13,9 +13,8 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +24,6 @@ from safetensors import safe_open
 from slotpaint import identity
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError, Unavailable
-from slotpaint.library.carrying import save_joined
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
 from slotpaint.model.completion import completer
 from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
@@ -48,40 +46,6 @@ TEXT_BYTES = 64 * 2**20
 ARRAY_BYTES = 2**30
 LARGEST_SETTING = 2**14
 MOST_LAYERS = 64
-
-
-def _is_current(rebuilt: Path, fingerprint: str) -> bool:
-    """Return whether a folder has a library that these weights can use as it stands."""
-    for path in rebuilt.glob("*library.npz"):
-        with reporting_damage("model", path), np.load(path, allow_pickle=False) as stored:
-            return bool(json.loads(stored["index"].tobytes()).get("fingerprint", fingerprint) == fingerprint)
-    return False
-
-
-def _data_files(folder: Path) -> Iterator[tuple[str, Path]]:
-    """Yield names and files. A library comes before its pictures are listed, so a job may be filling it."""
-    for parent, _, names in os.walk(folder):
-        for path in (Path(parent, name) for name in sorted(names)):
-            if DATA_FILE.fullmatch(name := path.relative_to(folder).as_posix()):
-                yield name, path
-
-
-def export_model(folder: Path, rebuilt: Path, target: IO[bytes]) -> None:
-    """Write a model's file. If it lists a library that was `rebuilt`, its own stays in that one, unlisted."""
-    sources = [folder]
-    written = {MANIFEST, identity.FILE}
-    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive, tempfile.TemporaryDirectory() as joined:
-        if _is_current(rebuilt, read_checkpoint(folder).fingerprint):
-            save_joined(folder, rebuilt, Path(joined))
-            sources = [Path(joined), rebuilt, folder]
-        archive.writestr(
-            MANIFEST, json.dumps({"version": VERSION, "name": folder.name, "id": identity.model_id(folder)})
-        )
-        for name, path in chain.from_iterable(map(_data_files, sources)):
-            if name not in written:
-                with suppress(FileNotFoundError):
-                    archive.write(path, name)
-                    written.add(name)
 
 
 def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:

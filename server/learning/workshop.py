@@ -1,6 +1,7 @@
 """What a user can do with their own models and jobs. Each change holds the jobs' lock, so no two take one name."""
 
 import time
+from collections.abc import Collection
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import count
@@ -15,6 +16,7 @@ from slotpaint.saving import finish_removals, move, moved_unless_failed, remove_
 from slotpaint.server.learning.jobs import Job
 from slotpaint.server.learning.kinds import kind_of
 from slotpaint.server.learning.limits import LIMITS
+from slotpaint.server.learning.pictures import ModelPictures
 from slotpaint.server.learning.runner import Runner
 from slotpaint.server.learning.sharing import remove_abandoned_imports
 from slotpaint.server.learning.uploads import Uploads
@@ -196,6 +198,22 @@ class Workshop:
                 moved_unless_failed(moves),
             ):
                 self.catalogue.work.rename_model(name, new)
+        self.catalogue.forget(name)
+
+    def has_run(self, name: str) -> bool:
+        return self._run_folder(name).exists() or self.jobs.of_model(name) is not None
+
+    def delete_pictures(self, name: str, keys: Collection[str]) -> None:
+        """Delete some of a model's pictures, and its job and its run, which hold copies and would bring them back."""
+        with self.jobs.locked():
+            folder = self.own_folder(name)
+            job = self._idle_job(name)
+            with sole_writer(rebuilt_folder(self.data_dir, name)):
+                ModelPictures(self.catalogue, folder).delete(keys)
+            if job:
+                self._discard(job)
+            remove_drafts(folder)
+            remove_folder(self._run_folder(name))
         self.catalogue.forget(name)
 
     def delete(self, name: str) -> None:

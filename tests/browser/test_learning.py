@@ -1,5 +1,6 @@
 """A model of the user's own: from a dropped folder to its named parts, and managing it."""
 
+import json
 import shutil
 import time
 from pathlib import Path
@@ -122,3 +123,65 @@ def test_a_model_is_imported_renamed_exported_and_deleted(editor):
 
     editor.button("Close").click()
     expect(editor.model_option("Мои фигуры")).to_have_attribute("aria-pressed", "true")
+
+
+@pytest.fixture
+def snowmen(api, tmp_path):
+    """The server has a parts model, whose parts were recognised as those of a head."""
+    shutil.unpack_archive(EXPORTED.with_name("pixel-models-1.zip"), tmp_path)
+    stored = json.loads((folder := tmp_path / "models" / "snowmen").joinpath("settings.json").read_text())
+    for role, part in enumerate(stored["settings"]["parts"]):
+        part["role"] = role
+    (folder / "settings.json").write_text(json.dumps(stored))
+    (folder / "slotpaint-model.json").write_text(json.dumps({"version": 1, "name": "snowmen"}))
+    file = Path(shutil.make_archive(folder, "zip", folder)).read_bytes()
+    api.post("/models/import", files={"file": file}).raise_for_status()
+
+
+def test_a_review_says_what_a_merge_costs_and_undoes_it_after_a_reload(snowmen, editor):
+    page, undo = editor.page, editor.button("Undo the last change to the parts")
+    editor.button("Manage your models").click()
+    editor.button("Review “snowmen”").click()
+    expect(page.locator("#review-parts li")).to_have_count(4)
+    expect(undo).to_be_disabled()
+    for name in ("coat", "part-2"):
+        page.get_by_label(f"Merge {name}").check()
+    editor.button("Merge 2 parts").click()
+    expect(page.locator("#review-warning")).to_contain_text("no longer a head’s")
+    page.get_by_label("Name of part 2").fill("body")
+    page.get_by_label("Name of part 2").press("Enter")
+    expect(page.get_by_label("Merge body")).to_be_visible()
+    editor.expect_accessible()
+
+    page.reload()
+    undo.click()
+    expect(page.get_by_label("Name of part 2")).to_have_value("coat")
+    undo.click()
+    expect(page.locator("#review-parts li")).to_have_count(4)
+    expect(page.locator("#review-warning")).to_be_empty()
+    expect(undo).to_be_disabled()
+
+
+def test_a_models_pictures_are_shown_and_deleted_for_good(snowmen, editor, api):
+    page = editor.page
+    editor.button("Manage your models").click()
+    editor.button("See the pictures of “snowmen”").click()
+    tiles = page.locator("#held li")
+    expect(tiles).to_have_count(30)
+    expect(tiles.first.locator("img")).not_to_have_js_property("naturalWidth", 0)
+    editor.button("Tick all").click()
+    editor.button("Delete 30 pictures").click()
+    editor.answer("Delete")
+    expect(page.locator("#workshop-error")).to_contain_text("A library needs at least one picture")
+
+    editor.button("Tick none").click()
+    chosen = [tiles.nth(place).locator("input") for place in (0, 2)]
+    for tick in chosen:
+        tick.check()
+    gone = {tick.input_value() for tick in chosen}
+    editor.expect_accessible()
+    editor.button("Delete 2 pictures").click()
+    editor.answer("Delete")
+    expect(tiles).to_have_count(28)
+    slots = api.get("/models/snowmen/concepts/background/slots").json()["slots"]
+    assert len(slots) == 28 and not gone & {slot["id"].partition("-")[0] for slot in slots}

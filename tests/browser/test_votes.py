@@ -35,3 +35,16 @@ def test_a_person_votes_blind_by_mouse_and_keyboard(new_editor, tmp_path_factory
     editor.button(f"The {'left' if red_side() == 'right' else 'right'} picture").click()
     expect(page.get_by_role("status")).to_contain_text("1 vote.")
     assert votes.tallies("reddish", "1111") == [Tally("bluish", votes=3, won=2, voters=1)]
+
+
+def test_the_voters_link_votes_and_does_not_open_the_editor(serve, new_editor, tmp_path, kit):
+    red = kit.saved(Image.new("RGB", (8, 8), "red"))
+    Votes(tmp_path / "data").prepare(Candidate("one", "1111", [red]), Candidate("other", "2222", [red]), [red])
+    with serve(tmp_path, SLOTPAINT_TOKEN="open-sesame") as server:
+        link = server.get("/votes/link", headers={"Authorization": "Bearer open-sesame"}).json()["link"]
+        editor = new_editor()
+        editor.page.goto(str(server.base_url.join(link)))
+        editor.button("The left picture").click()
+        expect(editor.page.get_by_role("status")).to_contain_text("1 vote.")
+        editor.page.goto(str(server.base_url))
+        expect(editor.page.get_by_role("heading")).to_have_text("This Slotpaint needs its token")

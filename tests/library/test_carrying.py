@@ -12,9 +12,7 @@ import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.folders import SHIPPED
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.carrying import carry_drawings, carry_photographs, save_joined
-from slotpaint.library.cutouts import file as cutouts
-from slotpaint.library.cutouts.concepts import CutoutLibrary
+from slotpaint.library.carrying import carry_drawings, carry_photographs
 from slotpaint.library.photo import file as photos
 
 
@@ -54,21 +52,3 @@ def test_a_smaller_library_gains_the_earlier_photographs(photo_libraries):
     carry_photographs(smaller, own, read_person=None)
     assert [record.key for record in photos.PhotoLibraryFile.load(smaller / photos.FILE).records] == keys
     assert {path.stem for path in (smaller / photos.PICTURES).iterdir()} == set(keys)
-
-
-def test_an_exported_photo_library_keeps_its_own_pictures_unlisted(photo_libraries, tmp_path):
-    own, smaller, keys = photo_libraries
-    save_joined(own, smaller, tmp_path)
-    records = photos.PhotoLibraryFile.load(tmp_path / photos.FILE).records
-    assert [(record.key, record.listed) for record in records] == [(key, key == keys[0]) for key in keys]
-
-
-def test_an_exported_object_library_keeps_its_own_objects_unlisted(tmp_path):
-    own = cutouts.ObjectLibraryFile.load(SHIPPED / "photos" / cutouts.FILE)
-    count = sum(entry.key == own.entries[0].key for entry in own.entries)
-    (rebuilt := tmp_path / "rebuilt").mkdir()
-    replace(own, entries=own.entries[:count], vectors=own.vectors[:count]).save(rebuilt / cutouts.FILE)
-    save_joined(SHIPPED / "photos", rebuilt, tmp_path)
-    joined = CutoutLibrary([tmp_path])
-    assert joined.entries == own.entries[:count]
-    assert np.array_equal([joined.find(entry.id)[1] for entry in own.entries], own.vectors)

@@ -33,10 +33,13 @@ export const learningApi = {
   deleteModel: (model) => call("DELETE", modelPath(model)),
   exportUrl: (model) => address(modelPath(model, "export")),
   importModel: (file) => call("POST", "/models/import", form("file", [{ path: file.name, file }])),
+  heldPictures: (model) => call("GET", modelPath(model, "pictures")),
+  deletePictures: (model, keys) => call("POST", modelPath(model, "pictures", "delete"), { keys }),
 
   parts: (model) => call("GET", modelPath(model, "parts")),
   resize: (model, count) => call("POST", modelPath(model, "parts", "resize"), { count }),
   merge: (model, names) => call("POST", modelPath(model, "parts", "merge"), { names }),
+  undoReview: (model) => call("POST", modelPath(model, "parts", "undo")),
   split: (model, part) => call("POST", modelPath(model, "parts", part, "split")),
   renamePart: (model, part, name) => call("PATCH", modelPath(model, "parts", part), { name }),
 };

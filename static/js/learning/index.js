@@ -3,6 +3,7 @@
 import { elsewhere } from "../state/index.js";
 import { byId, isDialogOpen, onClick } from "../ui/elements.js";
 import { mountDialog, show, showAddressedView } from "./dialog.js";
+import { mountHeldView } from "./held-view.js";
 import { mountJobView } from "./job-view.js";
 import { jobs } from "./jobs.js";
 import { mountKindView } from "./kind-view.js";
@@ -29,7 +30,7 @@ function takeDrop(event) {
 /** A read-only server's page has no such dialog. */
 export function mountLearning() {
   if (!byId("workshop")) return;
-  for (const mount of [mountDialog, mountModelsView, mountPicturesView, mountKindView, mountJobView, mountReviewView]) mount();
+  for (const mount of [mountDialog, mountModelsView, mountPicturesView, mountKindView, mountJobView, mountHeldView, mountReviewView]) mount();
   onClick("new-model", () => show("pictures"));
   onClick("manage-models", () => show("models"));
   addEventListener("drop", takeDrop, { capture: true });

@@ -40,6 +40,7 @@ function controlsOf({ name, can_review: reviewable }, isWhole) {
   const usable = [
     reviewable && button({ class: "button", ...control(`Review “${name}”`, () => show("review", name)) }, "Review"),
     button({ class: "button", ...control(`Open “${name}”`, () => openInEditor(name)) }, "Open"),
+    tool("picture", `See the pictures of “${name}”`, () => show("held", name)),
     tool("plus", `Add pictures to “${name}”`, () => addPictures(name)),
     tool("rename", `Rename “${name}”`, () => rename(name)),
     element("a", { class: "icon-button", href: learningApi.exportUrl(name), download: "", title: exporting, "aria-label": exporting }, icon("download")),

@@ -1,9 +1,12 @@
-// The view that shows each part on a dozen pictures, and merges, splits and names them. Its subject is the model.
+// The view that shows each part on a dozen pictures, and merges, splits, names and undoes. Its subject is the model.
 
 import { learningApi } from "../api/learning.js";
-import { button, byId, element, fill, listItem, onClick, setText, span } from "../ui/elements.js";
+import { button, byId, element, fill, listItem, onClick, setText, setWarnings, span } from "../ui/elements.js";
 import { modelChanged, openInEditor, setTitle, shownSubject, trying, views } from "./dialog.js";
 import { counted } from "./wording.js";
+
+const LOST_HEADS =
+  "These parts are no longer a head’s face and hair, so new hair is pasted and not fitted to the head. Undo, or make the same parts again, to get that back.";
 
 /** The last reply of /parts. */
 let review = null;
@@ -20,6 +23,8 @@ function showTools() {
   setText("part-count", review ? counted(count, "part") : "");
   byId("fewer-parts").ariaDisabled = !(count > review?.fewest);
   byId("more-parts").ariaDisabled = !(count < review?.most);
+  byId("undo-review").ariaDisabled = !review?.can_undo;
+  setWarnings("review-warning", review?.lost_heads ? [LOST_HEADS] : []);
   byId("merge-parts").ariaDisabled = merging < 2;
   setText("merge-parts", merging < 2 ? "Merge" : `Merge ${merging} parts`);
 }
@@ -57,7 +62,12 @@ function cardOf({ name, area, can_split: canSplit, sheet }, index) {
   };
   field.onchange = async () => {
     const wanted = field.value.trim();
-    await change((model) => learningApi.renamePart(model, nameOf(card), wanted), ({ parts }) => setName(parts[index].name));
+    const showName = (reply) => {
+      review = reply;
+      setName(reply.parts[index].name);
+      showTools();
+    };
+    await change((model) => learningApi.renamePart(model, nameOf(card), wanted), showName);
     if (field.value.trim() === wanted) field.value = nameOf(card);
   };
   split.onclick = () => canSplit && change((model) => learningApi.split(model, nameOf(card)));
@@ -85,6 +95,8 @@ export function mountReviewView() {
   const resizeBy = (step) => change((model) => learningApi.resize(model, Math.min(Math.max(review.parts.length + step, review.fewest), review.most)));
   onPress("fewer-parts", () => resizeBy(-1));
   onPress("more-parts", () => resizeBy(1));
+  // A name that was typed just before may still be on its way, and is then what there is to undo.
+  onClick("undo-review", () => change((model) => (review?.can_undo ? learningApi.undoReview(model) : learningApi.parts(model))));
   onPress("merge-parts", () => {
     const chosen = ticked();
     change((model) => learningApi.merge(model, chosen.map(nameOf)));

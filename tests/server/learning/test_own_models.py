@@ -108,8 +108,10 @@ def test_an_imported_model_draws_the_same_and_has_its_verdict_and_rebuilt_librar
     body = {"slots": [{"concept": concept["name"]}]}
     first, second = (idle.post("/compose", json=body | {"model": name}).json()["image"] for name in ("mine", "third"))
     assert first == second
-    first, second = (idle.post("/compose", json=earlier | {"model": name}).json() for name in ("mine", "third"))
-    assert first["image"] == second["image"]
+    assert [idle.post("/compose", json=earlier | {"model": name}).is_success for name in ("mine", "third")] == [
+        True,
+        False,
+    ]
 
 
 class Trap:

@@ -29,9 +29,9 @@ from slotpaint.saving import whole_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
 from slotpaint.training.names import run_name
 from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.recipes.parts.examples import SHOWN, Example, sheet_of_all, write_review
 from slotpaint.training.recipes.parts.filling import fill
 from slotpaint.training.recipes.parts.learning import learn
-from slotpaint.training.recipes.parts.review import SHOWN, Example, sheet_of_all, write_review
 from slotpaint.training.record import begin_or_resume, clocked
 from slotpaint.training.spec import with_changes
 from slotpaint.training.verdicts import announce, of_parts

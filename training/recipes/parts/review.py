@@ -1,70 +1,27 @@
-"""Show a parts model's parts, and merge, split and name them. Only `settings.json` changes, so it takes no time."""
+"""Show a parts model's parts, merge, split and name them, and undo that. No weights change, so it takes no time."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from itertools import combinations, count
+from dataclasses import replace
+from itertools import combinations, count, product
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.sheets import grid, overlay
-from slotpaint.library.file import stored_arrays, write_arrays
+from slotpaint.imaging.sheets import grid
 from slotpaint.model import checkpoint
-from slotpaint.model.families.parts.grouping import part_masks
 from slotpaint.model.families.parts.network import PartsModel
 from slotpaint.model.families.parts.settings import FEWEST_PARTS, MOST_PARTS, Part, PartsSettings
-from slotpaint.model.filters import floats, levels, ramp, resize, scaled
-from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.model.transforms import scaled_shape
-from slotpaint.stored import write_json
-from slotpaint.training.recipes.parts.merging import Groups, Linkage
+from slotpaint.model.filters import floats, levels, ramp, scaled
+from slotpaint.training.recipes.parts import history
+from slotpaint.training.recipes.parts.examples import COLUMNS, FILE, SIDE, read_review
+from slotpaint.training.recipes.parts.merging import Groups
 
-VERSION = 1
-FILE = "review.npz"
-SHOWN = 12
-COLUMNS = 6
-SIDE = 192
 # How much of its brightness the rest of a picture keeps, beside the part that is shown.
 DIMMED = 0.18
 NAME = re.compile(r"\w([\w -]{0,38}\w)?")
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    picture: Pixels
-    scores: Floats
-    """(rows, columns, groups)."""
-
-    @classmethod
-    def of(cls, model: PartsModel, backbone: Backbone, picture: Pixels) -> "Example":
-        found = model.find(backbone, picture)
-        shown = picture[found.box]
-        return cls(resize(shown, scaled_shape(shown.shape, SIDE / max(shown.shape[:2]))), found.scores)
-
-    def mask(self, parts: Sequence[Groups], number: int) -> Floats:
-        return np.asarray(resize(part_masks(self.scores, parts)[..., number].copy(), self.picture.shape))
-
-
-def sheet_of_all(examples: Sequence[Example], parts: Sequence[Groups]) -> Image.Image:
-    """Return the examples with each part but the background in a tint of its own."""
-    tinted = []
-    for each in examples:
-        masks = [Image.fromarray(levels(each.mask(parts, number))) for number in range(1, len(parts))]
-        tinted.append(overlay(Image.fromarray(each.picture), masks, 0.45))
-    return grid(tinted, COLUMNS, SIDE)
-
-
-def write_review(folder: Path, linkage: Linkage, examples: Sequence[Example]) -> None:
-    arrays: dict[str, NDArray[Any]] = {}
-    for number, example in enumerate(examples):
-        arrays |= {f"picture-{number}": example.picture, f"scores-{number}": example.scores.astype(np.float16)}
-    write_arrays(folder / FILE, VERSION, {"examples": len(examples)}, vars(linkage) | arrays)
 
 
 def can_review(folder: Path) -> bool:
@@ -89,10 +46,21 @@ class Review:
             raise InputError("model", f"the parts of {folder.name!r} cannot be changed; only those of photo-parts can")
         self._folder = folder
         self._checkpoint = checkpoint.read_checkpoint(folder)
-        self._parts = list(cast(PartsSettings, self._checkpoint.settings).parts)
-        with stored_arrays(folder / FILE, VERSION) as (index, stored):
-            self._linkage = Linkage(stored["likeness"], stored["areas"])
-            self._examples = [Example(stored[f"picture-{n}"], stored[f"scores-{n}"]) for n in range(index["examples"])]
+        self._settings = cast(PartsSettings, self._checkpoint.settings)
+        self._parts = list(self._settings.parts)
+        self._steps = history.read_history(folder, self._settings)
+        self._linkage, self.examples = read_review(folder)
+        self.renamed: dict[str, str] = {}
+        """The new name of each part that the last change did nothing to but rename."""
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def lost_heads(self) -> bool:
+        """Whether the parts were those of a head, and no longer are."""
+        return not self._settings.of_heads and any(self._with(step).of_heads for step in self._steps)
 
     @property
     def parts(self) -> list[PartSummary]:
@@ -105,16 +73,37 @@ class Review:
                 return part
         raise NotFound("part", f"there is no {name!r}; this model has {', '.join(part.name for part in self._parts)}")
 
+    def _with(self, parts: history.Parts) -> PartsSettings:
+        return replace(self._settings, parts=list(parts), slots=len(parts))
+
+    def _write(self) -> None:
+        settings = self._with(self._parts)
+        checkpoint.write_settings(self._folder, replace(self._checkpoint, settings=settings))
+        pairs = product(self._settings.parts, self._parts)
+        self.renamed = {old.name: new.name for old, new in pairs if old.groups == new.groups and old.name != new.name}
+        self._settings = settings
+
     def _save(self) -> None:
-        settings = replace(cast(PartsSettings, self._checkpoint.settings), parts=self._parts, slots=len(self._parts))
-        stored = asdict(replace(self._checkpoint, settings=settings))
-        write_json(self._folder / checkpoint.SETTINGS, checkpoint.VERSION, stored)
+        self._parts = history.as_before(self._parts, self._steps)
+        if self._parts != self._settings.parts:
+            history.write_history(self._folder, steps := [*self._steps, self._settings.parts])
+            self._write()
+            self._steps = steps
+
+    def undo(self) -> None:
+        """Put the parts back as they were before the last change that has not been undone."""
+        if not self._steps:
+            raise InputError("model", "there is no change to its parts to undo")
+        self._parts = history.with_names_of(self._parts, self._steps[-1])
+        self._write()
+        self._steps.pop()
+        history.write_history(self._folder, self._steps)
 
     def sheet(self, name: str) -> Image.Image:
         """Return a dozen pictures in which all but one part is dimmed."""
         number = self._parts.index(self._named(name))
         shown = []
-        for each in self._examples:
+        for each in self.examples:
             mask = each.mask([part.groups for part in self._parts], number)
             shown.append(levels(scaled(floats(each.picture), DIMMED + (1 - DIMMED) * ramp(mask, 0.4, 0.6))))
         return grid(shown, COLUMNS, SIDE)
@@ -129,11 +118,26 @@ class Review:
         return self._linkage.divided(part.groups, 2)
 
     def _split(self, part: Part) -> None:
-        larger, smaller = self._halves(part)
-        used = {name for each in self._parts for name in (each.name, *each.former_names)}
+        """Split off the piece that last joined the part, with its name, or else the smaller of its halves."""
+        used = {name for each in self._parts for name in history.names_of(each)}
         name = next(name for number in count(len(self._parts)) if (name := f"part-{number}") not in used)
-        self._parts[self._parts.index(part)] = replace(part, groups=larger)
-        self._parts.append(Part(name, smaller))
+        if found := history.last_piece(part, self._steps):
+            name, *former = [old for old in history.names_of(found[1]) if old in part.former_names] or [name]
+            piece = replace(found[1], name=name, former_names=former)
+        else:
+            piece = Part(name, self._halves(part)[1])
+        groups = [group for group in part.groups if group not in piece.groups]
+        former = [old for old in part.former_names if old not in history.names_of(piece)]
+        self._parts[self._parts.index(part)] = replace(part, groups=groups, former_names=former)
+        self._parts.append(piece)
+
+    def _ease_of_merging(self, pair: tuple[Part, Part]) -> tuple[int, float]:
+        one, other = (part.groups for part in pair)
+        return history.last_whole(one + other, self._steps), self._linkage.appeal(one, other)
+
+    def _ease_of_splitting(self, part: Part) -> tuple[int, float]:
+        step, _ = history.last_piece(part, self._steps) or (-1, None)
+        return step, -self._linkage.appeal(*self._halves(part))
 
     def merge(self, names: Sequence[str]) -> None:
         """Make one part of several. It has the name of the one that is listed first in `parts`."""
@@ -146,7 +150,7 @@ class Review:
         self._save()
 
     def split(self, name: str) -> None:
-        """Make two parts of one. The larger keeps the name."""
+        """Make two parts of one: as it was merged, or else so that the larger keeps the name."""
         if len((part := self._named(name)).groups) < 2:
             raise InputError("part", f"{name!r} is as fine as this model can tell apart")
         if len(self._parts) >= self.most:
@@ -155,17 +159,18 @@ class Review:
         self._save()
 
     def resize(self, parts: int) -> None:
-        """Merge the most alike parts, or split the most mixed, until there are that many with the background."""
+        """Merge the most alike parts, or split the most mixed, until there are that many with the background.
+
+        Before any others, it merges the parts that were split, and splits those that were merged.
+        """
         if not self.fewest <= parts <= self.most:
             raise InputError("count", f"must be from {self.fewest} to {self.most}")
         if parts > 1 + (finest := sum(len(part.groups) for part in self._parts[1:])):
             raise InputError("count", f"this model tells at most {finest} parts of its subject apart")
-        appeal = self._linkage.appeal
         while len(self._parts) > parts:
-            self._merge(max(combinations(self._parts[1:], 2), key=lambda pair: appeal(pair[0].groups, pair[1].groups)))
+            self._merge(max(combinations(self._parts[1:], 2), key=self._ease_of_merging))
         while len(self._parts) < parts:
-            divisible = [part for part in self._parts[1:] if len(part.groups) > 1]
-            self._split(min(divisible, key=lambda part: appeal(*self._halves(part))))
+            self._split(max((part for part in self._parts[1:] if len(part.groups) > 1), key=self._ease_of_splitting))
         self._save()
 
     def rename(self, name: str, new: str) -> None:
