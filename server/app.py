@@ -99,7 +99,7 @@ def create_app(
     runner = Runner(data_dir, device)
     workshop = Workshop(catalogue, runner)
     access = access or Access()
-    read_only = access.read_only
+    read_only = catalogue.work.read_only = access.read_only
     page_policy = access.page_policy(CONTENT_POLICY)
 
     def warm_up() -> None:

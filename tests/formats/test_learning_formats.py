@@ -38,3 +38,11 @@ def test_an_exported_model_is_imported_and_draws(client):
     reply = client.post("/models/import", files={"file": ("model-1.slotpaint", file)})
     assert reply.json() == {"name": "mixture", "verdict": VERDICT, "can_review": False}
     assert client.post("/shuffle", json={"model": "mixture"}).json()["slots"]
+
+
+def test_a_model_has_its_stored_id_and_its_review_can_be_undone(client, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("pixel-models-1.zip"), tmp_path)
+    for name in ("identity", "review-history"):
+        shutil.copy(Path(__file__).with_name(f"{name}-1.json"), tmp_path / "models" / "snowmen" / f"{name}.json")
+    assert "5f0c1d2e3a4b6978" in [model["id"] for model in client.get("/models").json()["models"]]
+    assert client.post("/models/snowmen/parts/undo").json()["parts"][1]["name"] == "part-1"

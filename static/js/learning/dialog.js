@@ -1,7 +1,7 @@
 // The dialog for a user's own models. It shows one view at a time, and the address says which, so a reload returns to it.
 
 import { learningApi } from "../api/learning.js";
-import { attempt, capitalised, elsewhere, modelNamed, pictures, refreshModels, switchTo } from "../state/index.js";
+import { attempt, capitalised, elsewhere, modelNamed, refreshModels, switchTo } from "../state/index.js";
 import { byId, element, listItem, onClick, setShown, setText, setWarnings, span } from "../ui/elements.js";
 import { counted } from "./wording.js";
 
@@ -64,9 +64,6 @@ export function showAddressedView() {
   const [[name, subject] = []] = new URLSearchParams(location.hash.slice(1));
   if (Object.hasOwn(views, name)) show(name, subject);
 }
-
-/** Brings the user's pictures into line with a model that has changed. */
-export const modelChanged = (model, changes) => pictures.amend(model, changes);
 
 export function openInEditor(name) {
   byId("workshop").close();

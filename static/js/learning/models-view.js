@@ -2,10 +2,10 @@
 
 import { api } from "../api/client.js";
 import { learningApi } from "../api/learning.js";
-import { capitalised } from "../state/index.js";
+import { capitalised, refreshModels } from "../state/index.js";
 import { askName, confirmed } from "../ui/dialogs.js";
 import { button, byId, element, icon, iconButton, lazyThumbnail, listItem, onClick, refill, setShown, span } from "../ui/elements.js";
-import { busyWith, learningOptions, modelChanged, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
+import { busyWith, learningOptions, openInEditor, setTitle, show, shownSubject, trying, views } from "./dialog.js";
 import { jobs } from "./jobs.js";
 import { adviceOf, inUnits, joined, stageOf, timeOf } from "./wording.js";
 
@@ -15,7 +15,7 @@ async function rename(name) {
   const wanted = await askName("Rename this model", name, "Rename");
   if (!wanted || wanted === name) return;
   await learningApi.renameModel(name, wanted);
-  await modelChanged(name, { model: wanted });
+  await refreshModels();
   await refresh();
 }
 

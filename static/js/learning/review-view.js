@@ -1,8 +1,9 @@
 // The view that shows each part on a dozen pictures, and merges, splits, names and undoes. Its subject is the model.
 
 import { learningApi } from "../api/learning.js";
+import { refreshModels } from "../state/index.js";
 import { button, byId, element, fill, listItem, onClick, setText, setWarnings, span } from "../ui/elements.js";
-import { modelChanged, openInEditor, setTitle, shownSubject, trying, views } from "./dialog.js";
+import { openInEditor, setTitle, shownSubject, trying, views } from "./dialog.js";
 import { counted } from "./wording.js";
 
 const LOST_HEADS =
@@ -36,8 +37,7 @@ function change(ask, draw = showParts) {
     byId("review-parts").ariaBusy = draw === showParts;
     try {
       const reply = await ask(model);
-      // The saved steps name parts that may be gone. With no fingerprint, their pictures are read again.
-      await modelChanged(model, { fingerprint: null });
+      await refreshModels();
       if (shownSubject("review") === model) draw(reply);
     } finally {
       byId("review-parts").ariaBusy = null;

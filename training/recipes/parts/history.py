@@ -55,7 +55,7 @@ def as_before(parts: Parts, steps: Sequence[Parts]) -> Parts:
     """Give parts the order and the roles that the same parts first had, so that they draw as they did then."""
     by_groups = {frozenset(part.groups): part for part in parts}
     for step in steps:
-        if {frozenset(part.groups) for part in step} == by_groups.keys():
+        if {frozenset(part.groups) for part in step} == by_groups.keys() and step[0].groups == parts[0].groups:
             return [replace(by_groups[frozenset(part.groups)], role=part.role) for part in step]
     return parts
 
