@@ -147,7 +147,7 @@ def test_a_review_says_what_a_merge_costs_and_undoes_it_after_a_reload(snowmen, 
     for name in ("coat", "part-2"):
         page.get_by_label(f"Merge {name}").check()
     editor.button("Merge 2 parts").click()
-    expect(page.locator("#review-warning")).to_contain_text("no longer a head’s")
+    expect(page.locator("#review-warning")).to_contain_text("no longer a head")
     page.get_by_label("Name of part 2").fill("body")
     page.get_by_label("Name of part 2").press("Enter")
     expect(page.get_by_label("Merge body")).to_be_visible()
