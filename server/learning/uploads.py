@@ -130,7 +130,8 @@ def _check_declared(upload: Upload, candidates: Sequence[_Candidate], masks: set
     check_unpacking("files", len(candidates), sum(candidate.size for candidate in readable))
     known = {file.stat().st_size for file in folder.iterdir()}
     doubtful = masks | upload.skipped.keys()
-    sizes = [each.size for each in readable if each.size not in known and each.name not in doubtful]
+    distinct = {(PurePosixPath(each.name).name, each.size) for each in readable if each.name not in doubtful}
+    sizes = [size for _, size in distinct if size not in known]
     _check_limits(upload, sizes)
     check_room("files", folder, sum(sizes))
 

@@ -70,7 +70,7 @@ def test_copies_and_masks_do_not_count_towards_the_limit_and_pictures_named_as_m
     named = ["mustang.jpg", "mustang-gt.jpg", "mustang_label.jpg", "mustang-matte.jpg"]
     *pictures, fourth = [(name, content) for name, (_, content) in zip(named, sender.drawings, strict=False)]
     files = [*pictures, ("mustang-mask.png", kit.saved(Image.new("1", (8, 8))))]
-    upload = sender.upload(idle, [("a.zip", sender.zipped(files))])
+    upload = sender.upload(idle, [("a.zip", sender.zipped(files))] * 2)
     for again in (files, [(f"elsewhere/{name}", content) for name, content in files]):
         assert sender.add(idle, upload, [("a.zip", sender.zipped(again))]).json()["pictures"] == 3
     assert sender.add(idle, upload, [fourth]).status_code == 413
