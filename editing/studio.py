@@ -11,7 +11,7 @@ from PIL import Image
 
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.arrays import SlotArrays, slot_arrays
-from slotpaint.editing.brush import marks_of
+from slotpaint.editing.brush import brushed
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import check_index
@@ -26,7 +26,6 @@ from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.memory import strips
 from slotpaint.model.checkpoint import read_checkpoint
-from slotpaint.model.filters import floats, levels
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
@@ -231,7 +230,7 @@ class Studio(ABC):
             total = np.sum([mask[rows] for mask in masks], 0, np.float32)
             opacity[rows] = (255 * ((total / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)).round()
         if strokes := plain_selector(target).strokes:
-            opacity = levels(marks_of(strokes, opacity.shape).applied(floats(opacity)))
+            opacity = brushed(opacity, strokes)
         return replace(selected, image=only_where(selected.image, opacity))
 
     def _selected(self, image: Picture, target: Selector | str) -> tuple[Result, list[NDArray[np.uint8]]]:

@@ -23,6 +23,7 @@ from slotpaint.editing.references import (
     UploadId,
     innermost,
 )
+from slotpaint.editing.slot_files import SlotFile, kept_files
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.inputs import Picture
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, WHOLE_PICTURE, Entry
@@ -41,12 +42,14 @@ class CutoutResolver(UploadResolver[Item]):
         self._library = library
         self._reader = reader
         self._scenes: dict[str, Scene] = {}
+        self._files: dict[str, SlotFile] = {}
         self._copies: dict[str, str] = {}
         """From the digest in an id to that of the copy of its picture which came with this request."""
 
     def receive_all(self, references: Iterable[Reference | None], base: Picture | None = None) -> None:
         """Note which picture each upload's id came with. An id that has none of its own belongs to `base`."""
         for reference in map(innermost, references):
+            self._files |= kept_files([reference])
             if isinstance(reference, Slot | FromLibrary) and (named := UploadId.of(reference.id)):
                 image = getattr(reference, "image", None) if base is None else base
                 if image is not None:
@@ -126,7 +129,7 @@ class CutoutResolver(UploadResolver[Item]):
 
     def _by_id(self, id: str) -> Item:
         if (named := UploadId.of(id)) is None:
-            return self._library.item(id)
+            return self._library.item(id, self._files.get(id))
         return self._named(self._copies.get(named.digest, named.digest), named.concept)
 
     def draw(self, concept: str) -> Entry:
