@@ -4,10 +4,12 @@ It is in the model's folder, under the model's name. So a copy of that folder is
 """
 
 import hashlib
+import json
 import re
-import shutil
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from slotpaint.errors import InputError
@@ -35,20 +37,25 @@ def shipped_id(name: str) -> str:
     return f"shipped-{name}"
 
 
+def new_id() -> str:
+    return secrets.token_hex(ID_LENGTH // 2)
+
+
+def _derived_id(folder: Path) -> str:
+    """Return an id for a model that has none stored. It depends on nothing that moving the data folder changes."""
+    marks = [folder.name, *_ids(folder).values()]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        marks.append(json.loads((folder / "settings.json").read_bytes())["fingerprint"])
+    taken = {_ids(other).get(other.name) for other in folder.parent.glob("[!.]*/")}
+    ids = (hashlib.sha256(ascii([*marks, number]).encode()).hexdigest()[:ID_LENGTH] for number in count())
+    return next(id for id in ids if id not in taken)
+
+
 def model_id(folder: Path) -> str:
-    """Return the id of the model in a folder, and give it one if it has none."""
+    """Return the id of the model in a folder. Nothing is written."""
     if folder.parent == SHIPPED:
         return shipped_id(folder.name)
-    if folder.name not in (ids := _ids(folder)):
-        # It is not random, so that servers agree on it even if they ask at once or cannot write.
-        marks: list[object] = [folder.name]
-        with suppress(OSError):
-            status = min(folder.glob("*.safetensors"), default=folder).stat()
-            marks += [status.st_ino, status.st_ctime_ns]
-        ids[folder.name] = hashlib.sha256(ascii(marks).encode()).hexdigest()[:ID_LENGTH]
-        with suppress(OSError):
-            write_ids(folder, ids)
-    return ids[folder.name]
+    return _ids(folder).get(folder.name) or _derived_id(folder)
 
 
 def other_names(folder: Path) -> list[str]:
@@ -81,5 +88,4 @@ def whole_model(folder: Path) -> Iterator[Path]:
     """Do as `whole_folder` does, for a model. One that is trained further stays the same model."""
     with whole_folder(folder) as draft:
         yield draft
-        with suppress(FileNotFoundError):
-            shutil.copy(folder / FILE, draft)
+        write_ids(draft, {folder.name: model_id(folder) if folder.exists() else new_id()})

@@ -10,7 +10,7 @@ from pathlib import Path
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folder, model_folders, models_in
-from slotpaint.identity import keeping_id, other_names, settle_id, write_ids
+from slotpaint.identity import keeping_id, new_id, other_names, settle_id, write_ids
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.saving import finish_removals, move, moved_unless_failed, remove_drafts, remove_folder
 from slotpaint.server.learning.jobs import Job
@@ -175,7 +175,7 @@ class Workshop:
         """Move a model's folder into `models`, and return its name there. It keeps its `id` if that is free."""
         with self.jobs.locked():
             name = self.free_name(name, former_name)
-            write_ids(folder, {name: id} if id and id not in self.catalogue.ids().values() else {})
+            write_ids(folder, {name: id if id and id not in self.catalogue.ids().values() else new_id()})
             move(folder, self.data_dir / "models" / name)
         return name
 

@@ -43,9 +43,11 @@ def test_an_id_stays_with_its_model_and_no_other_has_it(idle, data, mine):
     assert ids(idle)["back"] == first
 
 
-def test_a_model_has_one_id_where_nothing_can_be_written(mine):
-    (mine / "identity.json").mkdir()
-    assert model_id(mine) == model_id(mine)
+def test_a_model_with_no_stored_id_keeps_one_in_another_data_folder_and_a_new_model_has_its_own(mine, tmp_path):
+    assert model_id(shutil.copytree(mine, tmp_path / "moved" / "mine")) == model_id(mine)
+    with whole_model(learned := tmp_path / "other" / "mine") as draft:
+        shutil.copytree(mine, draft, dirs_exist_ok=True)
+    assert model_id(learned) != model_id(mine)
 
 
 @pytest.mark.parametrize("has_id", [True, False])

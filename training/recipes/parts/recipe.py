@@ -15,6 +15,7 @@ from torch import Tensor
 from slotpaint.errors import InputError
 from slotpaint.events import Samples, Usable, emit, say, skip, track
 from slotpaint.folders import CARD, SAMPLES, data_folder
+from slotpaint.identity import whole_model
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.library.photo.build import copied, person_reader, reduced_copy, summary
@@ -25,7 +26,6 @@ from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
-from slotpaint.saving import whole_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
 from slotpaint.training.names import run_name
 from slotpaint.training.recipes.base import Recipe
@@ -127,7 +127,7 @@ class PartsRecipe(Recipe):
 
         linkage, kinship = learn(model, backbone, pictures, show)
         description = f"It knows the subjects of pictures like those in the folder {self.folder.name!r}."
-        with whole_folder(self.model_folder) as draft:
+        with whole_model(self.model_folder) as draft:
             checkpoint = save_checkpoint(draft, model, description, 0)
             write_review(draft, linkage, examples)
             # The library comes from the weights as they were stored.
