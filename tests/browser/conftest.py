@@ -31,12 +31,12 @@ SEEDED = "{ let state = 1; Math.random = () => (state = (state * 48271) % 214748
 
 
 @contextmanager
-def serving(folder, **settings):
-    """A client of a `slotpaint serve` that keeps its data in `folder`, with those environment variables."""
+def serving(folder, *flags, **settings):
+    """A client of a `slotpaint serve` that keeps its data in `folder`, with those flags and environment variables."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "slotpaint", "serve", "--no-browser", "--port", str(port)]
+    command = [sys.executable, "-m", "slotpaint", "serve", "--no-browser", "--port", str(port), *flags]
     log, env = folder / "log.txt", os.environ | settings
     with log.open("w") as output:
         server = subprocess.Popen([*command, "--data-dir", folder / "data"], stdout=output, stderr=output, env=env)
