@@ -29,7 +29,11 @@ CREATE TABLE IF NOT EXISTS kept (
 CREATE TABLE IF NOT EXISTS labels (model TEXT, concept TEXT, label TEXT, PRIMARY KEY (model, concept));
 CREATE TABLE IF NOT EXISTS prompts (id TEXT PRIMARY KEY, name TEXT, model TEXT, picture BLOB);
 """
-KEPT_STATE = "rowid, concept, colour, length(vector), length(picture)"
+# Whoever changes a kept slot changes the stamp, which tells a reader so at once however many slots there are.
+STAMPING = "CREATE TABLE IF NOT EXISTS stamp AS SELECT random() AS value;" + "".join(
+    f"CREATE TRIGGER IF NOT EXISTS stamp_{event} AFTER {event} ON kept BEGIN UPDATE stamp SET value = random(); END;"
+    for event in ("insert", "update", "delete")
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class Work:
     def _changing(self) -> Iterator[sqlite3.Connection]:
         """Open a transaction. What it deletes or replaces is overwritten, and the file gives the space back."""
         with database(self.path, VERSION, TABLES) as connection:
-            connection.execute("PRAGMA secure_delete = ON")
+            connection.executescript(f"PRAGMA secure_delete = ON; BEGIN IMMEDIATE; {STAMPING}")
             yield connection
             connection.commit()
             # A file is rewritten once to make it shrink. That needs room, so on a full disk it waits for the next time.
@@ -105,13 +109,15 @@ class Work:
 
     def kept_rows(self, model: str) -> list[KeptRow]:
         """List a model's kept slots, newest first, without reading their pictures."""
-        rows = self._run(f"SELECT CAST(id AS TEXT), {KEPT_STATE} FROM kept WHERE model = ? ORDER BY rowid DESC", model)
+        columns = "CAST(id AS TEXT), concept, colour, rowid, length(vector), length(picture)"
+        rows = self._run(f"SELECT {columns} FROM kept WHERE model = ? ORDER BY rowid DESC", model)
         return [KeptRow(id, tuple(state)) for id, *state in rows]
 
     def kept_state(self, model: str) -> object:
         """Return something that changes whenever `kept_rows` does, and is much quicker to get."""
-        row = f"printf('%s %d %s %s %d %d', id, {KEPT_STATE})"
-        return self._run(f"SELECT group_concat({row}) FROM kept WHERE model = ?", model)
+        if self._run("SELECT name FROM sqlite_master WHERE name = 'stamp'"):
+            return self._run("SELECT value FROM stamp")
+        return self.kept_rows(model)
 
     def kept(self, model: str, id: str) -> KeptSlot | None:
         """Return a kept slot, or None if there is none. A damaged one raises an `InputError`."""

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -50,10 +51,15 @@ class KeptSlots(Kept):
         """Return the tiles and their index. Both are refreshed if the database has changed."""
         with self._refreshing:
             if (stored := self._sound()) is not self._of:
-                self._slots = {slot.id: self._slots.get(slot.id) or self._load(slot) for slot in stored}
+                loaded = {}
+                for slot in stored:
+                    # It may have been deleted meanwhile.
+                    with suppress(NotFound):
+                        loaded[slot.id] = self._slots.get(slot.id) or self._load(slot)
+                self._slots = loaded
                 self._tiles = [tile for _, tile in self._slots.values()]
                 vectors = np.array([slot.vector for slot, _ in self._slots.values()], np.float32)
-                self._index = SlotIndex(torch.from_numpy(vectors), self._library.width) if stored else None
+                self._index = SlotIndex(torch.from_numpy(vectors), self._library.width) if loaded else None
                 self._of = stored
             return self._tiles, self._index
 
