@@ -13,6 +13,7 @@ from torch import Tensor
 from slotpaint.editing.adjustments import Adjustment, no_effect
 from slotpaint.editing.references import Adjusted, Placed, Reference, Slot
 from slotpaint.editing.results import Result
+from slotpaint.editing.slot_files import SlotFile
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_area
@@ -143,6 +144,14 @@ class UploadResolver(Resolver[Resolved]):
         # Digests by `id(image)`. The image is held too, so that no other object can take its id.
         self._given: dict[int, tuple[Picture, str]] = {}
         self._uploads: dict[str, Image.Image] = {}
+        self._files: dict[str, SlotFile] = {}
+        """The files that came with the ids of kept slots."""
+
+    def result(self, model: str, image: Image.Image, slots: list[Slot], source: Image.Image | None = None) -> Result:
+        """A slot that came with its file has it again, so that the result's slots can be sent as they are."""
+        files = self._files
+        slots = [replace(slot, image=files[slot.id].image) if slot.id in files else slot for slot in slots]
+        return super().result(model, image, slots, source)
 
     def receive(self, image: Picture) -> str:
         """Register a picture with this request, and return its digest."""
