@@ -22,6 +22,7 @@ SMALL_CACHES = 20 * MB
 DINOV2 = 100 * MB
 # It includes the activations of the readings that may run at once.
 SAM = 300 * MB
+DETR = 200 * MB
 BATCH_ROWS = 32
 
 
@@ -34,7 +35,7 @@ def footprint(checkpoint: Checkpoint, files: Iterable[Stamp]) -> int:
     if checkpoint.can(KeepsPixels):
         size += DINOV2 + photo_reading.REMEMBERED_BYTES
     if checkpoint.can(CutsOut):
-        size += DINOV2 + SAM + scene_reading.REMEMBERED_BYTES
+        size += DINOV2 + SAM + DETR + scene_reading.REMEMBERED_BYTES
     return size
 
 

@@ -17,7 +17,7 @@ from slotpaint.editing.slot_files import SlotFile
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_area
-from slotpaint.imaging.pictures import digest, inherit
+from slotpaint.imaging.pictures import digest, inherit, losses_of
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
@@ -77,8 +77,7 @@ class Resolver(ABC, Generic[Resolved]):
 
     def inner(self, outer: Placed | Adjusted) -> list[Resolved]:
         """Resolve what is placed or adjusted, which is the edit's target if nothing is named."""
-        placing = [name for name in ("place", "fit", "scale", "flip", "behind") if getattr(outer, name, None)]
-        asked = outer.given if isinstance(outer, Adjusted) else placing
+        asked = outer.given
         if outer.reference is None and self.targets is None:
             field = next(iter(asked), "place")
             raise InputError(field, "say which slot goes there or is changed, or give a target to apply this to")
@@ -97,6 +96,8 @@ class Resolver(ABC, Generic[Resolved]):
 
         The image's metadata gives way to the resolution and the colour space of the `source` that it is an edit of.
         """
+        for loss in losses_of(source):
+            self.warn(loss)
         inherit(image, source)
         fingerprint, id = self._checkpoint.fingerprint, self._checkpoint.model_id
         return Result(image, slots, model, fingerprint, self.seed, self.temperature, self.warnings, model_id=id)

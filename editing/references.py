@@ -13,6 +13,7 @@ from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture
 
 MOST_CLICKS = 10
+MOST_STEPS_DOWN = 3
 FILL_PREFIX = "fill-"
 
 
@@ -44,6 +45,10 @@ class Selector:
     """Points that are not on it."""
     strokes: Sequence[Stroke] = ()
     """Corrections to the mask of what is picked, in any model."""
+    piece: int = 0
+    """How many steps down from the whole object at `at`: to a jacket, say, and then to its pocket."""
+    alone: bool = False
+    """Leave behind what the object wears, holds or stands on."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strokes", checked_strokes(self.strokes))
@@ -54,6 +59,8 @@ class Selector:
             _check_point("at", self.at)
         if self.box is not None:
             _check_box("box", self.box)
+        if self.piece not in range(MOST_STEPS_DOWN + 1) or (self.piece and self.at is None):
+            raise InputError("piece", f"it is from 0 to {MOST_STEPS_DOWN} steps down from the object at `at`")
         for name, points in (("include", self.include), ("exclude", self.exclude)):
             if points and (pointed is None or len(self.include) + len(self.exclude) > MOST_CLICKS):
                 raise InputError(name, f"up to {MOST_CLICKS} clicks in all can correct an object chosen by at or box")
@@ -65,7 +72,7 @@ def plain_selector(selector: Selector | str) -> Selector:
     """Return a selector for a model that picks only among its own slots."""
     if isinstance(selector, str):
         return Selector(concept=selector)
-    for name in ("box", "include", "exclude"):
+    for name in ("box", "include", "exclude", "piece", "alone"):
         if getattr(selector, name):
             raise InputError(name, "only a model that outlines any object, such as photos, takes this")
     return selector
@@ -153,6 +160,14 @@ class Slot(Shown):
     strokes: Sequence[Stroke] = field(default=(), repr=False)
     in_place: bool = field(default=False, repr=False, compare=False)
     """Whether a slot that keeps its pixels lies just where its own picture has it, so that its strokes still fit."""
+    category: str | None = field(default=None, compare=False)
+    """What an object of a photograph is, in COCO's words, if that is sure."""
+    carries: Sequence[str] = field(default=(), repr=False, compare=False)
+    """The ids of the slots that it wears, holds or stands on, which a selector takes along."""
+    shadow: bool | None = field(default=None, repr=False)
+    """See `Placed`."""
+    seed: int = field(default=0, repr=False)
+    """Of a background that keeps its pixels: the seed that filled its holes. A request's own, unless 0, replaces it."""
 
     @property
     def adjustment(self) -> Adjustment:
@@ -164,14 +179,16 @@ class Slot(Shown):
     def _card(self) -> Card:
         library_id = "" if UploadId.of(self.id) else self.id or ""
         note = library_id if self.area is None else f"{self.area:.0%} of the picture"
-        return Card(self.concept or "slot", note, self._pictures() or ([self.mask] if self.mask else []))
+        return Card(
+            self.category or self.concept or "slot", note, self._pictures() or ([self.mask] if self.mask else [])
+        )
 
 
 @dataclass(frozen=True)
 class Placed:
     """An object, moved so that its centre is at `place`. Several move together, by their mean centre.
 
-    `fit` and `behind` are for a model that cuts objects out.
+    `fit`, `behind` and `shadow` are for a model that cuts objects out.
     """
 
     reference: "Reference | None"
@@ -186,6 +203,8 @@ class Placed:
     """A box to stand in, at about that size and on its bottom edge. It sets both the place and the scale."""
     behind: bool = False
     """As a replacement, it goes behind the picture's other objects, and not in front of them."""
+    shadow: bool | None = None
+    """Whether it casts one. By default it does, except on a fill. A background's holds for the objects on it."""
 
     def __post_init__(self) -> None:
         if self.place is not None:
@@ -194,10 +213,16 @@ class Placed:
             _check_box("fit", self.fit)
         check_scale(self.scale)
 
+    @property
+    def given(self) -> list[str]:
+        """The names of the fields that ask for a change."""
+        asked = [name for name in ("place", "fit", "scale", "flip", "behind") if getattr(self, name)]
+        return asked + ["shadow"] * (self.shadow is not None)
+
     def as_adjustment(self) -> Adjustment:
         """Return the size and the flip, for a model that does not cut objects out."""
-        for name in ("fit", "behind"):
-            if getattr(self, name):
+        for name in ("fit", "behind", "shadow"):
+            if name in self.given:
                 raise InputError(name, "only a model that cuts objects out, such as photos, takes this")
         if self.place is None and self.scale is None and not self.flip:
             raise InputError("place", "say where the object goes")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 from PIL import Image
 
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.arrays import SlotArrays, slot_arrays
-from slotpaint.editing.brush import brushed
+from slotpaint.editing.cutting import cut_out
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import check_index
@@ -22,14 +22,16 @@ from slotpaint.errors import InputError, within
 from slotpaint.identity import model_id
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
-from slotpaint.imaging.masks import only_where
+from slotpaint.imaging.masks import backdrop_of
 from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.memory import strips
+from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, SUBJECT
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.tasks import Setup
 
+MASK_ERROR = 1.5
+"""A drawn model's outline is right to within this many of the pixels that it reads."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")
 ALWAYS_PRESERVED = no_effect("preserve", "this model's slots keep their pixels, so it never redraws a whole picture")
@@ -219,40 +221,52 @@ class Studio(ABC):
 
     def select(self, image: Picture, target: Selector | str) -> Result:
         """Return the slots that the target picks, with their masks."""
-        return self._selected(image, target)[0]
+        return self._selected(image, target)
 
-    def cutout(self, image: Picture, target: Selector | str) -> Result:
-        """Return the picture with only the target opaque. The result's slots are those that the target picks."""
-        selected, masks = self._selected(image, target)
-        # A model's masks have soft edges and faint stains, which a cut-out should not.
-        opacity = np.empty_like(masks[0])
-        for rows in strips(opacity.shape):
-            total = np.sum([mask[rows] for mask in masks], 0, np.float32)
-            opacity[rows] = (255 * ((total / 255 - 0.5) * 1.6 + 0.5).clip(0, 1)).round()
-        if strokes := plain_selector(target).strokes:
-            opacity = brushed(opacity, strokes)
-        return replace(selected, image=only_where(selected.image, opacity))
+    def cutout(self, image: Picture, target: Selector | str = SUBJECT) -> Result:
+        """Return the picture with only the target opaque. The result's slots are those that the target picks.
 
-    def _selected(self, image: Picture, target: Selector | str) -> tuple[Result, list[NDArray[np.uint8]]]:
-        """Return the picture with the slots that the target picks, and their masks at its size."""
+        Where a model has no concept `subject`, that is all but the background.
+        """
+        selected = self._selected(image, target)
+        masks = [np.asarray(slot.mask) for slot in selected.slots if slot.mask]
+        mask = np.sum(masks, 0, np.uint16).clip(max=255).astype(np.uint8)
+        strokes = tuple(plain_selector(target).strokes)
+        return replace(selected, image=cut_out(selected.image, mask, self._mask_cell(selected), strokes))
+
+    def _mask_cell(self, opened: Result) -> float | None:
+        """Return how far a mask's outline may be from the true one, as a share of the picture's longer side."""
+        if opened.frame is None:
+            return None
+        side = (opened.frame[2] - opened.frame[0]) * opened.image.width
+        return MASK_ERROR * side / self.checkpoint.settings.image_size / max(opened.image.size)
+
+    def _selected(self, image: Picture, target: Selector | str) -> Result:
+        """Return the picture with the slots that the target picks."""
         with within("target"):
             selector = plain_selector(target)
         opened = self._open_at(image, selector.at)
-        size = opened.image.size
-        masks = [np.asarray(slot.mask.resize(size, Image.Resampling.BICUBIC)) for slot in opened.slots if slot.mask]
+        masks = np.stack([np.asarray(slot.mask) for slot in opened.slots if slot.mask])
         with within("target"):
             if selector.at is not None:
-                x, y = (min(int(fraction * side), side - 1) for fraction, side in zip(selector.at, size, strict=True))
-                chosen = [int(np.argmax([mask[y, x] for mask in masks]))]
+                x, y = (
+                    min(int(share * side), side - 1)
+                    for share, side in zip(selector.at, masks.shape[:0:-1], strict=True)
+                )
+                chosen = [int(masks[:, y, x].argmax())]
             elif selector.index is not None:
                 chosen = [check_index(selector.index, len(masks))]
+            elif selector.concept == SUBJECT and not self.library.built_in.has_concept(SUBJECT):
+                backgrounds = self.geometry().backgrounds or [BACKGROUND_CONCEPT]
+                chosen = [index for index, slot in enumerate(opened.slots) if slot.concept not in backgrounds]
+                if len(chosen) == len(masks):
+                    del chosen[backdrop_of(torch.from_numpy(masks))]
             else:
                 concepts = self.library.built_in.within(selector.concept or "")
                 chosen = [index for index, slot in enumerate(opened.slots) if slot.concept in concepts]
             if not chosen:
                 raise InputError("concept", NO_SUCH_SLOT)
-        slots = [replace(opened.slots[index], strokes=selector.strokes) for index in chosen]
-        return replace(opened, slots=slots), [masks[index] for index in chosen]
+        return replace(opened, slots=[replace(opened.slots[index], strokes=selector.strokes) for index in chosen])
 
     def _open_at(self, image: Picture, at: Point | None) -> Result:
         """Open a picture, and let a selector's point choose among its people if the model tells them apart."""

@@ -25,6 +25,8 @@ XMP_TEXT = "XML:com.adobe.xmp"
 EXIF_TEXT = "Raw profile type exif"
 OWN_TEXTS = ("slotpaint", "slotpaint-slot", "slotpaint-strokes")
 _TEXTS = (*OWN_TEXTS, XMP_TEXT, EXIF_TEXT)
+ANIMATED = "slotpaint-animated"
+"""The key that is set if frames were left out with the metadata."""
 TIFF_TAGS = "tiff_tags"
 """The key of a TIFF's own tags, which are what EXIF is to other files."""
 # The tags by which a TIFF's pixels are laid out, compressed and coloured.
@@ -50,7 +52,8 @@ def separated(data: bytes) -> tuple[bytes, Info]:
         return _webp(data)
     if data[:4] in BYTE_ORDERS:
         tags = Tags(data)
-        return tags.only(_LAYOUT_TAGS), {TIFF_TAGS: data, "icc_profile": tags.content(Base.InterColorProfile)}
+        info = {TIFF_TAGS: data, "icc_profile": tags.content(Base.InterColorProfile), ANIMATED: tags.has_next}
+        return tags.only(_LAYOUT_TAGS), info
     return data, {}
 
 
@@ -125,6 +128,8 @@ def _png(data: bytes) -> tuple[bytes, Info]:
                 info.setdefault("transparency", _transparency(data[16:29], content))
             elif kind == b"iCCP" and "icc_profile" not in info:
                 info["icc_profile"] = _inflated(rest[1:])
+            elif kind == b"acTL":
+                info[ANIMATED] = int.from_bytes(content[:4]) > 1
             elif kind == b"cICP":
                 primaries, transfer = content[:2]
                 info["nclx_profile"] = {"color_primaries": primaries, "transfer_characteristics": transfer}

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image, UnidentifiedImageError
+from PIL.ExifTags import Base
 from PIL.PngImagePlugin import PngInfo
 from pillow_heif import register_heif_opener
 from torch import Tensor
 
 from slotpaint.errors import InputError, TooLarge
-from slotpaint.imaging.containers import OWN_TEXTS, separated, without_exif_item
+from slotpaint.imaging.containers import ANIMATED, OWN_TEXTS, separated, without_exif_item
 from slotpaint.imaging.gamut import original_of, set_original, to_srgb
 from slotpaint.imaging.metadata import Metadata, upright
 from slotpaint.memory import DECODING_BYTES, need
@@ -36,6 +37,7 @@ MAX_SIDE = 32_000
 READABLE = "PNG, JPEG, HEIC, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
 """What Pillow's decoders raise for a damaged file."""
+LOSSES = "slotpaint-losses"
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")
 
 # Our own limit is lower, and refuses with a message.
@@ -105,6 +107,7 @@ def standardise(given: Image.Image) -> Image.Image:
     """
     check_size(*given.size)
     need(DECODING_BYTES * given.width * given.height)
+    losses = _losses(given)
     image = upright(given)
     metadata = Metadata(given)
     if isinstance(image.info.get("transparency"), str):
@@ -122,8 +125,28 @@ def standardise(given: Image.Image) -> Image.Image:
     result.info = {key: given.info[key] for key in OWN_TEXTS if key in given.info}
     if dpi := metadata.dpi:
         result.info["dpi"] = dpi
+    if losses:
+        result.info[LOSSES] = losses
     set_original(result, original_of(result) or original_of(given))
     return result
+
+
+def _losses(given: Image.Image) -> tuple[str, ...]:
+    """Say what a picture has that its standardised copy lacks. Only one that is not yet loaded tells all."""
+    losses = list(losses_of(given))
+    tiles = (str(tile.args) for tile in getattr(given, "tile", ()))
+    depth = max(getattr(given, "tag_v2", {}).get(Base.BitsPerSample) or [given.info.get("bit_depth", 8)])
+    if depth > 8 or given.mode.startswith(("I", "F")) or any(";16B" in tile for tile in tiles):
+        losses.append("The picture has more than 8 bits a colour, and the result has 8.")
+    # The further pictures in a phone's JPEG or HEIC are previews and depth maps.
+    if given.info.get(ANIMATED) or (getattr(given, "is_animated", False) and given.format not in ("MPO", "HEIF")):
+        losses.append("The file has several frames or pages, and the result has only one.")
+    return tuple(losses)
+
+
+def losses_of(picture: Image.Image | None) -> tuple[str, ...]:
+    """Return warnings of what was lost when a picture was standardised."""
+    return losses if picture and isinstance(losses := picture.info.get(LOSSES), tuple) else ()
 
 
 def inherit(image: Image.Image, source: Image.Image | None) -> None:

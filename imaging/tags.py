@@ -35,6 +35,9 @@ class Tags:
         first, step = self._start + count_bytes, 4 + 2 * word
         count = min(self._whole(data[self._start : first]), MOST_TAGS) if data[:4] in BYTE_ORDERS else 0
         entries = (data[at : at + step] for at in range(first, len(data) - step + 1, step)[:count])
+        after = first + step * count
+        self.has_next = bool(count and self._whole(data[after : after + word]))
+        """Whether another directory follows, such as a TIFF's second page."""
         self._entries = {self._whole(entry[:2]): entry for entry in entries}
 
     def _whole(self, field: bytes) -> int:

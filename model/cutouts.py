@@ -1,23 +1,31 @@
 """The protocol of a model that cuts objects out of any picture, and the immutable data that it works with."""
 
-from abc import abstractmethod
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from slotpaint.coordinates import Bounds as Bounds
 from slotpaint.coordinates import Point as Point
-from slotpaint.model.interface import Decoder, SlotModel
+from slotpaint.model.filters import Box, box_around
+from slotpaint.model.interface import SlotModel
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import Pretrained, backbone_folder
 from slotpaint.model.pretrained.sam2 import Sam
 
 CLICK_STEPS = 0xFFF
+SINGLE_ANSWER = 3
+"""The choice of the segmenter's mask for clicks that are not ambiguous."""
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 def on_grid(fraction: float) -> float:
@@ -27,13 +35,22 @@ def on_grid(fraction: float) -> float:
 
 @dataclass(frozen=True)
 class Clicks:
-    """How an object was pointed at. The same clicks on the same picture always give the same mask."""
+    """How an object was pointed at. The same clicks on the same picture always give the same mask.
+
+    With no point and no box, they mean the picture's subject.
+    """
 
     inside: tuple[Point, ...] = ()
     outside: tuple[Point, ...] = ()
     box: Bounds | None = None
     choice: int | None = None
-    """Which of the segmenter's three masks is meant. With None, the model chooses."""
+    """Which of the segmenter's four masks is meant. With None, the model chooses."""
+    coarse: bool = False
+    """Whether that choice was made at 512 px, as it was for the ids in versions 2 and 3 of a browser's history."""
+    piece: int = 0
+    """How many steps down from the whole object."""
+    carrying: bool = False
+    """Whether what the object wears, holds or contains comes with it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +65,16 @@ class Cutout:
     """The opacity within `rows` and `columns`, from 0 to 255. It is 0 everywhere else."""
 
     @staticmethod
-    def of(picture: Pixels, mask: Pixels) -> "Cutout":
-        """Make one from a mask (height, width) that is not empty."""
-        rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-        box = np.s_[int(rows[0]) : int(rows[-1]) + 1, int(columns[0]) : int(columns[-1]) + 1]
-        return Cutout(picture, *box, mask[box].copy())
+    def of(picture: Pixels, mask: Pixels, top: int = 0, left: int = 0) -> "Cutout":
+        """Make one from a mask that is not empty, and that starts at this row and column."""
+        box = box_around(np.ascontiguousarray(mask))
+        assert box is not None
+        rows, columns = (slice(each.start + at, each.stop + at) for each, at in zip(box, (top, left), strict=True))
+        return Cutout(picture, rows, columns, mask[box].copy())
 
     def whole_mask(self) -> Pixels:
         """Return the opacity over the whole picture, (height, width)."""
-        mask = np.zeros(self.picture.shape[:2], np.uint8)
-        mask[self.rows, self.columns] = self.mask
-        return mask
+        return union(self.picture, [self])
 
     def is_same(self, other: "Cutout") -> bool:
         return self is other or (self.bounds == other.bounds and np.array_equal(self.mask, other.mask))
@@ -66,6 +82,18 @@ class Cutout:
     def holds(self, other: "Cutout") -> float:
         """Return the share of another object of the same picture that lies within this one."""
         return float(np.minimum(self.whole_mask()[other.rows, other.columns], other.mask).sum() / other.mask.sum())
+
+    def surroundings(self, margin: float) -> Box:
+        """Return the rows and columns within `margin` pixels of its box, as far as its picture has them."""
+        height, width, _ = self.picture.shape
+        reach = math.ceil(margin)
+        rows = slice(max(self.rows.start - reach, 0), min(self.rows.stop + reach, height))
+        return rows, slice(max(self.columns.start - reach, 0), min(self.columns.stop + reach, width))
+
+    @property
+    def size(self) -> float:
+        """The side, in pixels, of a square with the area of its box."""
+        return math.sqrt(self.mask.size)
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -77,40 +105,45 @@ def union(picture: Pixels, cutouts: Iterable[Cutout]) -> Pixels:
     """Return the opacity (height, width) of several objects of one picture together."""
     opacity = np.zeros(picture.shape[:2], np.uint8)
     for cutout in cutouts:
-        opacity[cutout.rows, cutout.columns] = np.maximum(opacity[cutout.rows, cutout.columns], cutout.mask)
+        within = opacity[cutout.rows, cutout.columns]
+        # Objects that touch share their rim, so their opacities add up.
+        within += np.minimum(cutout.mask, 255 - within)
     return opacity
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
-    """An object in a prompt."""
+class Instance:
+    """An object that was found in a picture, or several that go together."""
 
+    clicks: Clicks
     cutout: Cutout
-    bounds: Bounds | None = None
-    """Where it goes. With None, it is an object of the prompt's picture that stays as it is."""
-    flip: bool = False
-    relit: bool = True
-    """Whether it takes on the light of the prompt's picture."""
+    category: str | None = None
+    """What it is, in COCO's words, if that is sure."""
+    members: Sequence["Instance"] = ()
+    """The objects that it is made of, if there are several."""
 
 
 @dataclass(frozen=True, eq=False)
-class ScenePrompt:
-    """A picture to build from a background and objects."""
+class Layer:
+    """An object to draw into a picture."""
 
-    picture: Pixels
-    """(height, width, 3): what lies behind the layers."""
-    objects: Sequence[Cutout]
-    """The objects that are cut out of `picture`. Each is removed, unless a layer keeps it where it is."""
-    layers: Sequence[Layer]
-    """From back to front."""
-    shadows: bool = True
+    cutout: Cutout
+    bounds: Bounds
+    """Where it goes."""
+    original: Image.Image | None = None
+    """Its own picture at full size, if that is at hand."""
+    flip: bool = False
+    light: Floats | None = None
+    """The colour of the light that it takes on, if it does."""
+    ground: Floats | None = None
+    """Where it may cast a shadow: a map of any size over the picture, from 0 to 1."""
 
 
-class Rendering(NamedTuple):
-    pixels: Pixels
-    """(height, width, 3). What the prompt did not change is exact."""
-    layers: list[Cutout | None]
-    """Each layer where it now is, whatever covers it. It is None for one that lies outside the picture."""
+class Sprite(NamedTuple):
+    """RGBA pixels that lie within a picture."""
+
+    image: Image.Image
+    corner: tuple[int, int]
 
 
 class Segmenters(NamedTuple):
@@ -118,8 +151,41 @@ class Segmenters(NamedTuple):
 
     sam: Sam
     backbone: Backbone
+    detector: Detector
     beside: Executor | None = None
-    """Runs the backbone while the caller's thread runs SAM. Without it, they take turns."""
+    """A second thread. Without it, the networks take turns."""
+
+    def both(self, first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+        """Do two things, side by side unless the second thread stays busy."""
+        later = self.beside.submit(second) if self.beside else None
+        return first(), second() if later is None or later.cancel() else later.result()
+
+
+class Reading(ABC):
+    """What a model has found in one picture. It is safe to use from several threads."""
+
+    objects: Sequence[Instance]
+    """The whole objects, which do not overlap, from back to front."""
+
+    @abstractmethod
+    def carried_by(self, carrier: Instance) -> list[Instance]:
+        """Return the `objects` that one of them wears, holds, stands on or contains."""
+
+    @abstractmethod
+    def select(self, clicks: Clicks) -> Instance | None:
+        """Return what `clicks` point at, or None where they point at the background."""
+
+    @abstractmethod
+    def refined(self, instance: Instance, close: bool) -> Cutout:
+        """Return an object with an edge that follows the picture's own, perhaps outlined again from `close` by."""
+
+    @abstractmethod
+    def describe(self, cutout: Cutout | None) -> Floats:
+        """Return a unit vector (slot_width,) to search by, for an object or, with None, for the background."""
+
+    @abstractmethod
+    def ground(self) -> Floats:
+        """Return a small map, from 0 to 1, of what is more like the picture's floor than its walls or its sky."""
 
 
 class CutsOut(SlotModel):
@@ -127,44 +193,21 @@ class CutsOut(SlotModel):
 
     @property
     @abstractmethod
-    def pretrained(self) -> tuple[Pretrained, Pretrained]:
+    def pretrained(self) -> tuple[Pretrained, Pretrained, Pretrained]:
         """The networks to download for `Segmenters`, in the order of its fields."""
 
     @abstractmethod
-    def embed(self, networks: Segmenters, picture: Pixels) -> Any:
-        """Return what `select` and `encode` need of a picture."""
+    def read(
+        self, networks: Segmenters, picture: Pixels, alpha: Pixels | None, report: Callable[[float], None]
+    ) -> Reading:
+        """Find a picture's objects. `alpha` is its file's, and `report` is told what share of the work is done."""
 
     @abstractmethod
-    def select(self, networks: Segmenters, embedded: Any, clicks: Clicks) -> Cutout | None:
-        """Return the object that `clicks` point at, or None where they point at the background."""
-
-    @abstractmethod
-    def encode(
-        self, networks: Segmenters, embedded: Any, report: Callable[[float], None]
-    ) -> list[tuple[Clicks, Cutout]]:
-        """Find every object, from back to front, with clicks that select it.
-
-        `report` is told what share of the work is done.
-        """
-
-    @abstractmethod
-    def describe(self, embedded: Any, cutout: Cutout | None) -> Floats:
-        """Return a unit vector (slot_width,) to search by, for an object or, with None, for the background."""
-
-    @abstractmethod
-    def generate(self, prompts: Sequence[ScenePrompt], decoder: Decoder) -> list[Any]:
-        """Return a code for each prompt, which only `render` needs to understand."""
-
-    @abstractmethod
-    def render(self, code: Any) -> Rendering:
-        """Draw a code's picture."""
-
-    @abstractmethod
-    def transparent(self, cutout: Cutout) -> Pixels:
-        """Return the object as RGBA within its rows and columns, with no trace of its background at the edge."""
+    def without(self, picture: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Pixels:
+        """Return a copy of an RGB or RGBA picture that lacks some objects. They may be cut from a reduced copy."""
 
 
 def load_segmenters(model: CutsOut) -> Segmenters:
     """Load a model's frozen networks onto its device, and wait for any that must be downloaded."""
-    sam, backbone = map(backbone_folder, model.pretrained)
-    return Segmenters(Sam(sam, model.device), Backbone(backbone, model.device))
+    sam, backbone, detector = map(backbone_folder, model.pretrained)
+    return Segmenters(Sam(sam, model.device), Backbone(backbone, model.device), Detector(detector, model.device))

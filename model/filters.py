@@ -1,5 +1,6 @@
 """Filters on masks and pictures. Maps are float32 arrays (height, width) or (height, width, bands)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from slotpaint.memory import strips
 from slotpaint.model.portraits import Floats, Pixels
 
+Mask = NDArray[np.bool_]
 Box = tuple[slice, slice]
 """Rows and columns."""
 
@@ -135,6 +137,29 @@ def touching(mask: NDArray[np.bool_], seed: NDArray[np.bool_]) -> NDArray[np.boo
     return np.asarray((np.bincount(labels[seed & mask], minlength=count) > 0)[labels])
 
 
+def despeckled(mask: Mask, kept: Iterable[tuple[int, int]] = (), speck: float = 0.03, pinhole: float = 0.005) -> Mask:
+    """Drop a mask's specks, unless they hold a row and column that is `kept`, and close its pinholes.
+
+    A `speck` is that share of the largest piece, and a `pinhole` of the whole.
+    """
+    if (box := box_around(mask, 1)) is None:
+        return mask
+    _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask[box].astype(np.uint8))
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    stays = areas >= speck * areas[1:].max()
+    for row, column in kept:
+        if mask[row, column]:
+            stays[pieces[row - box[0].start, column - box[1].start]] = True
+    stays[0] = False
+    gaps = np.pad(~stays.take(pieces), 1, constant_values=True)
+    _, holes, statistics, _ = cv2.connectedComponentsWithStats(gaps.view(np.uint8), connectivity=4)
+    closed = statistics[:, cv2.CC_STAT_AREA] < pinhole * areas[stays].sum()
+    closed[0], closed[holes[0, 0]] = True, False
+    result = np.zeros_like(mask)
+    result[box] = closed.take(holes[1:-1, 1:-1])
+    return result
+
+
 def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """Resize an image with any number of bands: by area when it shrinks, and bilinearly when it grows."""
     if image.shape[:2] == shape[:2]:
@@ -163,6 +188,15 @@ def box_around(mask: NDArray[Any], margin: int = 0) -> Box | None:
         return None
     rows = slice(max(top - margin, 0), min(top + height + margin, mask.shape[0]))
     return rows, slice(max(left // bands - margin, 0), min((left + width - 1) // bands + 1 + margin, mask.shape[1]))
+
+
+def enlarged_box(box: Box, small: tuple[int, ...], large: tuple[int, ...]) -> Box:
+    """Return the rows and columns of a picture of the `large` shape that a box of its `small` copy shows."""
+    rows, columns = (
+        slice(round(each.start * after / before), round(each.stop * after / before))
+        for each, before, after in zip(box, small, large, strict=False)
+    )
+    return rows, columns
 
 
 def with_enlarged_changes(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:

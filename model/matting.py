@@ -1,10 +1,23 @@
-"""Refine a coarse mask into an alpha matte that follows single locks of hair."""
+"""Refine a coarse mask into an alpha matte that follows the picture's own edges, down to single locks of hair."""
 
+import cv2
 import numpy as np
 
 from slotpaint.memory import strips
-from slotpaint.model.filters import band_sum, blur, distance_to, fill, mix, ramp, resize, scaled
-from slotpaint.model.portraits import Floats
+from slotpaint.model.filters import (
+    band_sum,
+    blur,
+    despeckled,
+    distance_to,
+    fill,
+    floats,
+    levels,
+    mix,
+    ramp,
+    resize,
+    scaled,
+)
+from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import resizing, scaled_shape, similarity, warp
 
 INWARDS = 0.07
@@ -15,6 +28,8 @@ COLOUR_SCALE = 40
 """Colours are estimated at this many pixels to a head unit."""
 CACHED_PIXELS = 2**15
 """The maps of this many pixels fit in a core's cache."""
+RIM_SHARE = 1 / 700
+"""A cut-out's rim is a pixel wide, and this share of its picture's longer side more."""
 
 
 def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]:
@@ -68,6 +83,30 @@ def _unmixed(
     # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
     own = mix(front, unmixed, ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
     return alpha, mix(scaled(hue, band_sum(own)), own, core).clip(0, 1)
+
+
+def clean_edge(picture: Pixels, mask: Pixels, cell: float) -> Pixels:
+    """Return the opacity of a solid object, given a `mask` whose outline is right to within `cell` pixels.
+
+    It has no specks and no pinholes, and is partly clear only along its outline.
+    """
+    alpha, _ = matte(floats(picture), blur(floats(mask), cell / 3), cell / (INWARDS + OUTWARDS) * 2)
+    solid = despeckled(alpha > 0.5)
+    outline = cv2.morphologyEx(solid.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    soft = ramp(alpha, 0.15, 0.85) * (solid == (alpha > 0.5)) + solid * (alpha <= 0.5)
+    return levels(np.where(distance_to(outline) < cell / 2, soft, solid).astype(np.float32))
+
+
+def own_colours(picture: Pixels, opacity: Pixels, side: int) -> Pixels:
+    """Return an object's box with its rim's colours taken from just inside. `side` is the picture's longer one."""
+    rim = min(1 + RIM_SHARE * side, 0.1 * opacity.size**0.5)
+    depth = distance_to(np.pad(opacity < 240, 1, constant_values=True))[1:-1, 1:-1]
+    # A thin part has no inside, so its middle stands for that.
+    deepest = cv2.dilate(depth, np.ones((2 * round(rim) + 3,) * 2))
+    known = ramp(depth - np.minimum(rim, deepest - 1), 0, 1) * (depth > 0)
+    if not known.any():
+        return picture
+    return np.where(((known < 1) & (opacity > 0))[..., None], levels(fill(floats(picture), known)), picture)
 
 
 def with_matte(masks: Floats, part: int, alpha: Floats) -> Floats:

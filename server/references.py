@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
 from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
+from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.editing.references import (
     MOST_CLICKS,
     Adjusted,
@@ -78,10 +79,12 @@ class SelectorBody(Brushed):
     box: Box | None = Field(default=None, description="Left, top, right and bottom, as fractions.")
     include: list[Point] = Field(default=[], max_length=MOST_CLICKS)
     exclude: list[Point] = Field(default=[], max_length=MOST_CLICKS)
+    piece: NonNegativeInt = Field(default=0, description="Steps down from the whole object at `at`, to a piece of it.")
+    alone: bool = Field(default=False, description="Leave behind what the object wears, holds or stands on.")
 
     def selector(self) -> Selector:
-        clicks = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
-        clicks["strokes"] = self.brush_strokes()
+        clicks: dict[str, Any] = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
+        clicks |= {"strokes": self.brush_strokes(), **self.model_dump(include={"piece", "alone"})}
         return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
 
 
@@ -95,6 +98,8 @@ class Described(Body):
     kept: bool | None = None
     score: float | None = None
     bounds: list[float] | None = None
+    category: str | None = None
+    carries: list[str] | None = None
 
 
 class ReferenceBody(Described, SelectorBody):
@@ -117,20 +122,24 @@ class ReferenceBody(Described, SelectorBody):
     colour: str | None = Field(default=None, description="Recolour it, by a name such as red or blond, or #b45f2b.")
     fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
     behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
+    shadow: bool | None = Field(default=None, description="Whether a placed object casts one. On a fill it does not.")
+    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fills a background's holes, if the request's is 0.")
     fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
     canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.fill is not None:
-            if self.model_fields_set != {"fill"}:
-                raise ValueError("a fill is a background of one colour, and takes nothing else")
+            if self.model_fields_set - {"fill", "shadow"}:
+                raise ValueError("a fill is a background of one colour, and takes nothing else but shadow")
         elif self.image is not None:
             has_pixels = UploadId.of(self.id) or (self.id or "").startswith(KEPT_PREFIX)
             if (self.vector is not None or self.id is not None) and not has_pixels:
                 raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
-        elif self.box or self.include or self.exclude:
-            raise ValueError("box, include and exclude outline an object of an image, so give the image too")
+        elif self.box or self.include or self.exclude or self.piece or self.alone:
+            raise ValueError(
+                "box, include, exclude, piece and alone outline an object of an image, so give the image too"
+            )
         elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
             raise ValueError("at and index pick a slot of an image, so give the image too")
         elif (
@@ -144,7 +153,7 @@ class ReferenceBody(Described, SelectorBody):
 
     @property
     def _is_placed(self) -> bool:
-        return bool(self.place or self.fit or self.flip or self.behind or self.scale is not None)
+        return bool(self.place or self.fit or self.flip or self.behind or {self.scale, self.shadow} != {None})
 
     @property
     def _is_adjusted(self) -> bool:
@@ -188,7 +197,7 @@ class ReferenceBody(Described, SelectorBody):
                 reference = Adjusted(reference, shift=_tuple(self.shift), colour=colour, strokes=strokes)
             if reference and not self._is_placed:
                 return reference
-            how = self.model_dump(include={"scale", "flip", "behind"})
+            how = self.model_dump(include={"scale", "flip", "behind", "shadow"})
             return Placed(reference, _tuple(self.place), fit=_tuple(self.fit), **how)
 
     def _unplaced(self, uploads: Uploads) -> Reference:
@@ -197,9 +206,10 @@ class ReferenceBody(Described, SelectorBody):
         if self.image is not None and self.id is None:
             selector = self.selector()
             return FromPicture(framed(uploads.picture(self.image), self.frame), selector)
-        if self.vector is not None or self.image is not None or (self.canvas and self.id is not None):
+        if self.vector is not None or self.image is not None or ((self.canvas or self.seed) and self.id is not None):
             image = None if self.image is None else uploads.picture(self.image)
-            return Slot(self.vector or [], id=self.id, fingerprint=self.fingerprint, image=image, canvas=self.canvas)
+            given = self.model_dump(include={"id", "fingerprint", "canvas", "seed"})
+            return Slot(self.vector or [], image=image, **given)
         return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
 
 

@@ -209,6 +209,13 @@ class SlotInfo(BaseModel):
     """With `scale`, `flip`, `colour` and `strokes`, how the slot has been adjusted."""
     colour: str | None = None
     strokes: list[Stroke] = []
+    category: str | None = None
+    """What an object of a photograph is, in COCO's words, if that is sure."""
+    carries: list[str] = []
+    """The ids of the slots that it wears, holds or stands on, which a selector takes along."""
+    shadow: bool | None = None
+    seed: int = 0
+    """Of a background that keeps its pixels: the seed that filled its holes."""
 
 
 def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
@@ -226,6 +233,10 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
             canvas=slot.canvas,
             place=slot.place,
             bounds=slot.bounds,
+            category=slot.category,
+            carries=list(slot.carries),
+            shadow=slot.shadow,
+            seed=slot.seed,
             **slot.adjustment.as_fields(),
         )
         for index, slot in enumerate(slots)

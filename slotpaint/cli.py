@@ -148,6 +148,12 @@ def _frame(text: str) -> Bounds:
         raise argparse.ArgumentTypeError(error.cause) from error
 
 
+def _size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"([1-9]\d*)(?:[xX\u00d7]([1-9]\d*))?", text.strip())):
+        raise argparse.ArgumentTypeError("give a width and a height in pixels, as in 1200x1600, or a square's side")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
 def _edit_files(args: argparse.Namespace) -> int:
     from slotpaint import commands
 
@@ -293,12 +299,19 @@ def build_parser() -> argparse.ArgumentParser:
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     decompose.add_argument("--at", metavar="X,Y", help="of a photograph's people, the one nearest to this point")
     cutout = command("cutout", "write pictures in which only one slot is opaque")
-    cutout.add_argument("--target", required=True, metavar="SELECTOR", help=SELECTOR_HELP)
+    cutout.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP} (default: the subject)")
+    cutout.add_argument("--size", type=_size, metavar="WxH", help="crop it, and centre it on a page of these pixels")
+    cutout.add_argument("--margin", type=float, default=0.05, help="of that page's shorter side (default: %(default)s)")
+    cutout.add_argument("--fill", metavar="COLOUR", help="the page's colour, such as white (default: transparent)")
+    for selecting in (replace, cutout):
+        selecting.add_argument("--alone", action="store_true", help="leave what the target wears, holds or stands on")
+        selecting.add_argument("--piece", type=int, default=0, metavar="N", help="go N steps down to a piece at X,Y")
     for reader in (replace, decompose, cutout):
         reader.add_argument("--frame", type=_frame, metavar="L,T,R,B", help=f"the pictures' {FRAME_HELP}")
         reader.add_argument("inputs", nargs="+", type=Path, metavar="PICTURE", help="files, or folders of them")
     for drawer in (replace, compose, complete):
         drawer.add_argument("--donor-frame", type=_frame, metavar="L,T,R,B", help=f"the donor pictures' {FRAME_HELP}")
+        drawer.add_argument("--shadow", action=argparse.BooleanOptionalAction, help="of what photos places")
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
     for writer in (replace, compose, complete, cutout):
@@ -306,7 +319,10 @@ def build_parser() -> argparse.ArgumentParser:
         writer.add_argument("--quality", type=int, default=95, help="a JPEG's or a WebP's, to 100 (default: 95)")
     for editor in (replace, compose, complete, decompose, cutout):
         editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png, .jpg or .webp")
-        editor.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
+        if editor in (replace, cutout):
+            editor.add_argument("--model", help=f"default: {DEFAULT_MODEL}, or photos for the subject or a category")
+        else:
+            editor.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
         editor.set_defaults(run=_edit_files)
     return parser
 

@@ -1,15 +1,20 @@
 """`slotpaint replace`, `compose`, `complete`, `decompose` and `cutout`: the routes' work, on files and folders."""
 
+import dataclasses
 import json
 import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from PIL import Image
 
 import slotpaint
 from slotpaint.batch import Job, output_suffix, picture_jobs, run_jobs
 from slotpaint.editing.adjustments import rgb_of
+from slotpaint.editing.cutting import on_page
 from slotpaint.editing.references import (
     Adjusted,
     Fill,
@@ -24,11 +29,14 @@ from slotpaint.editing.references import (
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
+from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.imaging.exporting import check_quality, format_of, losses
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import png_bytes
+from slotpaint.library.cutouts.file import SUBJECT
+from slotpaint.model.pretrained.detr import CATEGORIES
 from slotpaint.saving import write_whole
 
 NUMBER = r"\s*(-?\d*\.?\d+)\s*"
@@ -77,6 +85,12 @@ def _changed(reference: Reference | None, how: dict[str, Any]) -> Reference:
     shift = (how.get("right", 0), how.get("down", 0)) if how.keys() & {"right", "down"} else None
     adjusted = Adjusted(reference, shift=shift, colour=how.get("colour"))
     return Placed(adjusted, **placing) if placing else adjusted
+
+
+def _with_shadow(reference: Reference, shadow: bool | None) -> Reference:
+    if isinstance(reference, Placed):
+        return dataclasses.replace(reference, shadow=shadow)
+    return reference if shadow is None else Placed(reference, shadow=shadow)
 
 
 def _without_place(text: str) -> tuple[str, dict[str, Any]]:
@@ -128,7 +142,11 @@ def _unplaced_slot(studio: Studio, text: str, target: Selector | None, frame: Bo
 
 
 def _load(args: Namespace) -> Studio:
-    return slotpaint.load(args.model, data_dir=args.data_dir, device=args.device)
+    """With no model given, a target that only a photograph has means `photos`."""
+    target = getattr(args, "target", None)
+    of_photographs = target in (SUBJECT, *filter(None, CATEGORIES)) or (args.command == "cutout" and target is None)
+    name = args.model or ("photos" if of_photographs else DEFAULT_MODEL)
+    return slotpaint.load(name, data_dir=args.data_dir, device=args.device)
 
 
 def _donor_files(texts: Sequence[str], target: Selector | None = None) -> list[Path]:
@@ -153,6 +171,11 @@ def _target(studio: Studio, text: str) -> Selector:
     return target
 
 
+def _stepped(target: Selector, args: Namespace) -> Selector:
+    with within("--target"):
+        return dataclasses.replace(target, piece=args.piece, alone=args.alone)
+
+
 def replace(args: Namespace) -> int:
     is_given = any(flag is not None for flag in (args.replacement, args.move, args.fill))
     if args.colour is not None and (args.remove or not (is_given or args.target)):
@@ -160,7 +183,7 @@ def replace(args: Namespace) -> int:
     if args.colour is not None:
         rgb_of(args.colour)
     studio = _load(args)
-    target = None if args.target is None else _target(studio, args.target)
+    target = None if args.target is None else _stepped(_target(studio, args.target), args)
     replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target, args.donor_frame)
     if args.move is not None:
         if target is None or not (how := _placement(args.move)):
@@ -178,6 +201,8 @@ def replace(args: Namespace) -> int:
             new = _at(FromPicture(donor.image, studio.counterpart(picture, target)), args.replacement)
         if args.colour is not None:
             new = Adjusted(new, colour=args.colour)
+        if new is not None:
+            new = _with_shadow(new, args.shadow)
         return _saved(studio.replace(picture, target, new, **options), job, args)
 
     donors = _donor_files([args.replacement], target) if isinstance(innermost(replacement), FromPicture) else []
@@ -186,10 +211,15 @@ def replace(args: Namespace) -> int:
 
 def cutout(args: Namespace) -> int:
     studio = _load(args)
-    target = _target(studio, args.target)
+    target = Selector(concept=SUBJECT) if args.target in (None, SUBJECT) else _target(studio, args.target)
+    target = _stepped(target, args)
+    with_page = partial(on_page, size=args.size, margin=args.margin, colour=args.fill)
+    with_page(Image.new("RGBA", (1, 1), "white"))
 
     def work(job: Job) -> list[str]:
         result = studio.cutout(with_frame(read_file(job.source), args.frame), target)
+        if args.size or args.fill:
+            result = dataclasses.replace(result, image=with_page(result.image))
         return _saved(result, job, args, recipe=False)
 
     return run_jobs(_jobs(args.inputs, args), work)
@@ -220,6 +250,7 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
             or _at(FromPicture(with_frame(read_file(job.source), args.donor_frame), folders[text][1]), text)
             for text in args.slots
         ]
+        slots = [_with_shadow(slot, args.shadow) for slot in slots]
         result = draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature)
         return _saved(result, job, args)
 
@@ -239,7 +270,7 @@ def decompose(args: Namespace) -> int:
         for index, slot in enumerate(result.slots):
             if slot.mask is not None:
                 files[job.output / f"mask-{index}.png"] = png_bytes(slot.mask)
-            fields = ("concept", "area", "centre", "vector", "fingerprint")
+            fields = ("concept", "category", "area", "centre", "vector", "fingerprint")
             slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
         content = {
             "version": 1,

@@ -42,9 +42,11 @@ def _add_cutouts(model: CutsOut, folder: Path, files: Sequence[Path]) -> int:
     for key in sorted(given - {entry.key for entry in entries}):
         picture = cutout_files.ObjectLibraryFile.load(store / f"{key}.npz")
         for entry, vector in zip(picture.entries, picture.vectors, strict=True):
-            entries.append(replace(entry, concept=library.concept_of(vector, entry.bounds)) if entry.number else entry)
+            concept = library.concept_of(vector, entry.bounds, entry.category) if entry.number else entry.concept
+            entries.append(replace(entry, concept="kind-1" if concept == cutout_files.OBJECT_CONCEPT else concept))
             vectors.append(vector)
-    replace(stored, entries=entries, vectors=np.stack(vectors)).save(folder / cutout_files.FILE)
+    concepts = list(dict.fromkeys([*stored.concepts, *(entry.concept for entry in entries if entry.listed)]))
+    replace(stored, concepts=concepts, entries=entries, vectors=np.stack(vectors)).save(folder / cutout_files.FILE)
     return len(given - {entry.key for entry in library.entries})
 
 

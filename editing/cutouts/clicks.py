@@ -10,7 +10,10 @@ from slotpaint.model.cutouts import CLICK_STEPS, Clicks
 
 # A coordinate is a whole number of steps, in three hexadecimal digits.
 POINT = "[0-9a-f]{6}"
-PATTERN = re.compile(rf"at((?:{POINT})*)(?:not((?:{POINT})+))?(?:in({POINT}{POINT}))?(?:x([0-2]))?")
+PATTERN = re.compile(
+    rf"at(?P<inside>(?:{POINT})*)(?:not(?P<outside>(?:{POINT})+))?(?:in(?P<box>{POINT}{POINT}))?"
+    r"(?:(?P<reading>[xy])(?P<choice>[0-3]))?(?:p(?P<piece>[1-9]))?(?P<carrying>with)?"
+)
 
 
 def _text(points: Iterable[Sequence[float]]) -> str:
@@ -25,17 +28,27 @@ def _points(text: str | None) -> tuple[Point, ...]:
 def clicks_text(clicks: Clicks) -> str:
     outside = f"not{_text(clicks.outside)}" if clicks.outside else ""
     box = f"in{_text([clicks.box])}" if clicks.box else ""
-    return f"at{_text(clicks.inside)}{outside}{box}" + ("" if clicks.choice is None else f"x{clicks.choice}")
+    choice = "" if clicks.choice is None else f"{'x' if clicks.coarse else 'y'}{clicks.choice}"
+    piece = f"p{clicks.piece}" if clicks.piece else ""
+    return f"at{_text(clicks.inside)}{outside}{box}{choice}{piece}{'with' * clicks.carrying}"
 
 
 def parse_clicks(text: str) -> Clicks:
-    if not (match := PATTERN.fullmatch(text)) or not (match[1] or match[3]):
+    match = PATTERN.fullmatch(text)
+    if not match or ((match["choice"] or match["outside"]) and not (match["inside"] or match["box"])):
         raise NotFound("id", f"{text!r} names no object of a picture")
-    corners = _points(match[3])
-    box = (*corners[0], *corners[1]) if corners else None
-    return Clicks(_points(match[1]), _points(match[2]), box, None if match[4] is None else int(match[4]))
+    corners = _points(match["box"])
+    return Clicks(
+        _points(match["inside"]),
+        _points(match["outside"]),
+        (*corners[0], *corners[1]) if corners else None,
+        int(match["choice"]) if match["choice"] else None,
+        match["reading"] == "x",
+        int(match["piece"] or 0),
+        bool(match["carrying"]),
+    )
 
 
 def clicks_of(selector: Selector) -> Clicks:
     inside = (*([] if selector.at is None else [selector.at]), *selector.include)
-    return Clicks(inside, tuple(selector.exclude), selector.box)
+    return Clicks(inside, tuple(selector.exclude), selector.box, piece=selector.piece, carrying=not selector.alone)

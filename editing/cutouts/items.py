@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from PIL import Image
 
 from slotpaint.editing.adjustments import LEAST_SCALE, MOST_SCALE, Adjustment, Stroke
-from slotpaint.editing.brush import ERASED, marks_of
+from slotpaint.editing.brush import ERASED, brushed
+from slotpaint.editing.references import FILL_PREFIX
 from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Bounds, Point
-from slotpaint.model.cutouts import Cutout
-from slotpaint.model.filters import floats, levels
+from slotpaint.model.cutouts import Cutout, Layer
 from slotpaint.model.portraits import Floats, Pixels
 
 # A replacement takes the old object's height, unless it would then be more than this many times as wide.
@@ -44,6 +45,19 @@ class Item:
     strokes: Sequence[Stroke] = ()
     outlined: Cutout | None = None
     """The object as the model outlined it, if `strokes` have changed `cutout`."""
+    category: str | None = None
+    members: Sequence[Cutout] = ()
+    """The objects that it is made of, if there are several."""
+    carries: Sequence[str] = ()
+    """The ids of the picture's other slots that a click on it takes along."""
+    refined: Callable[[bool], Cutout] | None = None
+    """Gives the object a finer edge than `cutout` has. It is told whether there is time to look from close by."""
+    floor: Callable[[], Floats] | None = None
+    """Of a background: where a model sees its floor."""
+    seed: int = 0
+    """Of a background: the seed by which its holes are filled."""
+    shadow: bool | None = None
+    """Whether it casts one when it is placed. A background's holds for the objects that do not say."""
 
     @property
     def adjustment(self) -> Adjustment:
@@ -54,10 +68,40 @@ class Item:
         if not (adjustment.strokes and self.cutout):
             return item
         outlined = self.outlined or self.cutout
-        mask = levels(marks_of(item.strokes, self.picture.shape).applied(floats(outlined.whole_mask())))
+        mask = brushed(outlined.whole_mask(), item.strokes)
         if mask.max() < 128:
             raise InputError("strokes", ERASED)
         return replace(item, cutout=Cutout.of(self.picture, mask), outlined=outlined)
+
+    def finely(self, close: bool = True) -> Cutout:
+        """Return the object with its finest edge, and its strokes."""
+        assert self.cutout is not None
+        if self.refined is None:
+            return self.cutout
+        fine = self.refined(close)
+        mask = brushed(fine.whole_mask(), self.strokes) if self.strokes else None
+        return fine if mask is None else Cutout.of(self.picture, mask) if mask.any() else self.cutout
+
+    def layer(self, frame: Pixels, close: bool) -> Layer:
+        """Return the object for drawing in `frame`. Its finer edge may have another box, which moves with its own."""
+        assert self.cutout is not None
+        fine = self.finely(close)
+        old, new, own = (np.reshape(box, (2, 2)) for box in (self.cutout.bounds, self.bounds(frame), fine.bounds))
+        within = (own - old[0]) / (old[1] - old[0])
+        if self.flip:
+            within[:, 0] = 1 - within[::-1, 0]
+        left, top, right, bottom = (new[0] + within * (new[1] - new[0])).ravel().tolist()
+        return Layer(fine, (left, top, right, bottom), self.upload, self.flip)
+
+    @property
+    def foot(self) -> float:
+        """How far down its own picture the object reaches, as the model outlined it. Lower ones are in front."""
+        cutout = self.outlined or self.cutout
+        return cutout.bounds[3] if cutout else 0
+
+    @property
+    def is_fill(self) -> bool:
+        return self.id.startswith(FILL_PREFIX)
 
     @property
     def is_placed(self) -> bool:
@@ -95,14 +139,17 @@ def with_corrections(background: Item, items: Sequence[Item]) -> Item:
     """Return a background whose objects are taken out by the masks that `items` correct. One that stays has the say."""
     own = [item for item in items if item.picture is background.picture]
     own.sort(key=lambda item: item.is_placed)
-    corrections = [(item.outlined, item.cutout) for item in own if item.outlined and item.cutout]
+    corrections = [
+        (old, item.cutout) for item in own if item.outlined and item.cutout for old in (item.outlined, *item.members)
+    ]
     if not corrections:
         return background
 
     def objects() -> list[Cutout]:
-        return [
-            next((new for old, new in corrections if old.is_same(cutout)), cutout) for cutout in background.objects()
-        ]
+        corrected = (
+            next((new for old, new in corrections if old.is_same(each)), each) for each in background.objects()
+        )
+        return list(dict.fromkeys(corrected))
 
     return replace(background, objects=objects)
 

@@ -17,6 +17,7 @@ from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT
 from slotpaint.model.cutouts import Cutout, CutsOut
 from slotpaint.model.filters import levels, light_of
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.sprites import transparent
 
 KEPT_SIDE = 1024
 
@@ -28,7 +29,6 @@ class KeptCutouts(Kept):
 
     def __init__(self, work: Work, name: str, library: CutoutLibrary, model: CutsOut) -> None:
         super().__init__(work, name, library)
-        self._model = model
         self._width = model.settings.slot_width
         self._derived: tuple[object, list[Tile], Floats] = None, [], np.zeros(0, np.float32)
 
@@ -73,7 +73,7 @@ class KeptCutouts(Kept):
         picture = np.array(Image.alpha_composite(plain, slot).convert("RGB"))
         concept = file.header.concept
         cutout = None if concept == BACKGROUND_CONCEPT else Cutout.of(picture, np.asarray(slot.getchannel("A")))
-        return Item(id, concept, vector, picture, cutout)
+        return Item(id, concept, vector, picture, cutout, category=file.header.category)
 
     def _with_file(self, slot: KeptSlot, image: Image.Image, category: str | None = None) -> KeptSlot:
         """`image` is the slot's whole picture, with its mask as the alpha band."""
@@ -81,7 +81,7 @@ class KeptCutouts(Kept):
         numbers = {"vector": np.array(slot.vector), "light": light_of(picture)}
         if slot.concept != BACKGROUND_CONCEPT and mask.any():
             cutout = Cutout.of(picture, mask)
-            picture[cutout.rows, cutout.columns] = self._model.transparent(cutout)[..., :3]
+            picture[cutout.rows, cutout.columns] = transparent(cutout)[..., :3]
         file = SlotFile.of(picture, mask, numbers, {}, id=slot.id, concept=slot.concept, category=category)
         return replace(slot, picture=file.png())
 
@@ -96,5 +96,5 @@ class KeptCutouts(Kept):
         tile = Tile(KEPT_PREFIX + digest(image), item.concept, colour_of(picture, mask), kept=True)
         centre = centre_of(item.cutout.bounds if item.cutout else (0, 0, 1, 1))
         slot = KeptSlot(tile.id, fingerprint, tile.concept, tile.colour, *centre, item.vector.tolist(), b"")
-        self._work.keep(self._name, self._with_file(slot, image))
+        self._work.keep(self._name, self._with_file(slot, image, item.category))
         return tile

@@ -21,6 +21,7 @@ from slotpaint.library.objects import cell_named
 from slotpaint.model.cutouts import Cutout, CutsOut
 from slotpaint.model.filters import resize
 from slotpaint.model.portraits import Floats
+from slotpaint.model.sprites import transparent
 
 FILL_SIDE = 512
 
@@ -46,13 +47,12 @@ class CutoutLibraryView(LibraryView):
             return Item(id, BACKGROUND_CONCEPT, np.zeros(self._model.settings.slot_width, np.float32), picture)
         entry, vector = self.built_in.find(id)
         picture, cutouts = self.built_in.picture(entry)
-        return Item(
-            id, entry.concept, vector, picture, cutouts[entry.number - 1] if entry.number else None, lambda: cutouts
-        )
+        cutout = cutouts[entry.number - 1] if entry.number else None
+        return Item(id, entry.concept, vector, picture, cutout, lambda: cutouts, category=entry.category)
 
     def slot(self, id: str) -> Slot:
         item = self.item(id)
-        return Slot(item.vector.tolist(), item.concept, id, self._fingerprint)
+        return Slot(item.vector.tolist(), item.concept, id, self._fingerprint, category=item.category)
 
     def picture(self, id: str) -> Image.Image:
         return Image.fromarray(self.item(id).picture)
@@ -60,7 +60,7 @@ class CutoutLibraryView(LibraryView):
     def thumbnail(self, id: str) -> Image.Image:
         item = self.item(id)
         if item.cutout:
-            return ImageOps.pad(Image.fromarray(self._model.transparent(item.cutout)), (SIZE, SIZE), color=(0, 0, 0, 0))
+            return ImageOps.pad(Image.fromarray(transparent(item.cutout)), (SIZE, SIZE), color=(0, 0, 0, 0))
         small = np.array(shrink(Image.fromarray(item.picture), 2 * SIZE))
         masks = (resize(cutout.whole_mask(), small.shape) for cutout in item.objects())
         objects = [Cutout.of(small, mask) for mask in masks if mask.any()]

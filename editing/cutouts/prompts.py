@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from slotpaint.editing.references import (
 from slotpaint.editing.slot_files import SlotFile, kept_files
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.inputs import Picture
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, WHOLE_PICTURE, Entry
+from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE, Entry
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import Cutout
 
@@ -63,9 +64,20 @@ class CutoutResolver(UploadResolver[Item]):
         return self._scenes[key]
 
     def _object(self, key: str, found: Found) -> Item:
-        concept = self._library.built_in.concept_of(found.vector, found.cutout.bounds)
-        id = str(UploadId(key, 0, found.clicks))
-        return Item(id, concept, found.vector, found.cutout.picture, found.cutout, upload=self._uploads.get(key))
+        scene, instance = self.scene(key), found.instance
+        carried = scene.reading.carried_by(instance)
+        return Item(
+            str(UploadId(key, 0, found.clicks)),
+            self._library.built_in.concept_of(found.vector, instance.cutout.bounds, instance.category),
+            found.vector,
+            scene.picture,
+            instance.cutout,
+            upload=self._uploads.get(key),
+            category=instance.category,
+            members=[member.cutout for member in instance.members],
+            carries=[str(UploadId(key, 0, clicks_text(each.clicks))) for each in carried],
+            refined=partial(scene.refined, found),
+        )
 
     def background(self, key: str, name: str = BACKGROUND_CONCEPT) -> Item:
         """Return an upload's background. After its `name` may come the clicks of one more object to take out."""
@@ -73,31 +85,34 @@ class CutoutResolver(UploadResolver[Item]):
         kind, _, clicks = name.partition(".")
 
         def objects() -> list[Cutout]:
-            extra = scene.select(clicks) if clicks else None
-            return [found.cutout for found in [*self._others(scene, extra), *([extra] if extra else [])]]
+            extra = [found.instance.cutout] if clicks and (found := scene.select(clicks)) else []
+            return [found.instance.cutout for found in self._others(scene, extra)] + extra
 
-        taken_out = tuple if kind == WHOLE_PICTURE else objects
-        id = str(UploadId(key, 0, name))
         return Item(
-            id, BACKGROUND_CONCEPT, scene.background_vector, scene.picture, None, taken_out, self._uploads.get(key)
+            str(UploadId(key, 0, name)),
+            BACKGROUND_CONCEPT,
+            scene.reading.describe(None),
+            scene.picture,
+            objects=tuple if kind == WHOLE_PICTURE else objects,
+            upload=self._uploads.get(key),
+            floor=scene.reading.ground,
         )
 
     @staticmethod
-    def _others(scene: Scene, selected: Found | None) -> list[Found]:
-        return [found for found in scene.objects() if not selected or selected.cutout.holds(found.cutout) < SWALLOWED]
+    def _others(scene: Scene, selected: Sequence[Cutout]) -> list[Found]:
+        objects = scene.objects()
+        return [each for each in objects if all(cutout.holds(each.instance.cutout) < SWALLOWED for cutout in selected)]
 
-    def slots_of(self, key: str, selected: Item | None = None) -> list[Item]:
+    def slots_of(self, key: str, selected: Sequence[Item] = ()) -> list[Item]:
         """Return an upload's background and objects. A `selected` object takes the place of those that it covers."""
         scene = self.scene(key)
-        named = UploadId.of(selected.id) if selected and selected.cutout else None
-        if named is None or any(found.clicks == named.concept for found in scene.objects()):
-            return [self.background(key), *(self._object(key, found) for found in scene.objects())]
-        others = [self._object(key, found) for found in self._others(scene, scene.select(named.concept))]
-        return [
-            self.background(key, f"{BACKGROUND_CONCEPT}.{named.concept}"),
-            *others,
-            *([selected] if selected else []),
-        ]
+        listed = [found.instance.cutout for found in scene.objects()]
+        outlines = {item: outline for item in selected if (outline := item.outlined or item.cutout)}
+        unlisted = [item for item, outline in outlines.items() if not set(item.members or [outline]) <= set(listed)]
+        named = UploadId.of(unlisted[0].id) if unlisted else None
+        others = [self._object(key, found) for found in self._others(scene, list(outlines.values()))]
+        objects = sorted([*others, *outlines], key=lambda item: (item in unlisted, item.foot))
+        return [self.background(key, BACKGROUND_CONCEPT + (f".{named.concept}" if named else "")), *objects]
 
     def warn_if_crowded(self, key: str) -> None:
         """Warn if an upload may have more objects than it has slots for."""
@@ -119,13 +134,25 @@ class CutoutResolver(UploadResolver[Item]):
     def _picked(self, key: str, selector: Selector) -> list[Item]:
         if selector.concept in (BACKGROUND_CONCEPT, WHOLE_PICTURE):
             return [self.background(key, selector.concept)]
+        clicks = clicks_of(selector)
+        if selector.concept == SUBJECT:
+            return [item for item in [self._named(key, clicks_text(clicks))] if item.cutout]
+        if selector.concept is None and selector.index is None:
+            return [self._named(key, clicks_text(clicks))]
+        background, *objects = self.slots_of(key)
+        pairs = list(zip(objects, self.scene(key).objects(), strict=True))
         if selector.concept is not None:
             concepts = self._library.built_in.within(selector.concept)
-            return [item for item in self.slots_of(key) if item.concept in concepts]
-        if selector.index is not None:
-            slots = self.slots_of(key)
-            return [slots[check_index(selector.index, len(slots))]]
-        return [self._named(key, clicks_text(clicks_of(selector)))]
+            pairs = [(item, found) for item, found in pairs if concepts & {item.concept, item.category}]
+        elif index := check_index(selector.index or 0, 1 + len(objects)):
+            pairs = [pairs[index - 1]]
+        else:
+            return [background]
+        if selector.alone or selector.concept == OBJECT_CONCEPT:
+            return [item for item, _ in pairs]
+        carried = {id for item, _ in pairs for id in item.carries}
+        wholes = (replace(found.instance.clicks, carrying=True) for item, found in pairs if item.id not in carried)
+        return [self._named(key, clicks_text(whole)) for whole in wholes]
 
     def _by_id(self, id: str) -> Item:
         if (named := UploadId.of(id)) is None:
@@ -156,7 +183,10 @@ class CutoutResolver(UploadResolver[Item]):
 
     def placed(self, items: Sequence[Item], how: Placed) -> list[Item]:
         """Apply a placement. Several objects move together, and keep their layout."""
+        items = [item if how.shadow is None else replace(item, shadow=how.shadow) for item in items]
         if not all(item.cutout for item in items):
+            if how.given == ["shadow"]:
+                return items
             raise InputError("place", "only an object can be placed, and this slot is the background")
         items = [replace(item, scale=how.scale or item.scale, flip=item.flip != how.flip) for item in items]
         if how.fit and how.place and how.scale:
@@ -182,7 +212,8 @@ class CutoutResolver(UploadResolver[Item]):
             case FromPicture(image, selector):
                 return self.select(self.receive(image), selector)
             case Slot():
-                item = replace(self._by_id(reference.id or self._stand_in(reference)), canvas=reference.canvas)
+                item = self._by_id(reference.id or self._stand_in(reference))
+                item = replace(item, canvas=reference.canvas, shadow=reference.shadow, seed=reference.seed)
                 items = self.adjusted([item], reference.adjustment)
                 return self.placed(items, Placed(None, reference.place)) if item.cutout else items
         raise self.not_a_reference(reference)

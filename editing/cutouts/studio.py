@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -18,14 +17,13 @@ from slotpaint.editing.cutouts.items import Item, centre_of
 from slotpaint.editing.cutouts.library_view import CutoutLibraryView
 from slotpaint.editing.cutouts.prompts import CutoutResolver
 from slotpaint.editing.cutouts.reading import SceneReader
-from slotpaint.editing.cutouts.replacing import goes_behind, replacing
+from slotpaint.editing.cutouts.replacing import edited, goes_behind, replacing
 from slotpaint.editing.cutouts.restoring import as_stored
 from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import (
-    FILL_PREFIX,
     FromConcept,
     Reference,
     Selector,
@@ -50,15 +48,17 @@ from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.cutouts.concepts import load_cutout_library
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE, Entry
+from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE, Entry
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.memory import room_to_edit
 from slotpaint.model.checkpoint import load_as
 from slotpaint.model.cutouts import Cutout, CutsOut, union
-from slotpaint.model.filters import resize, with_enlarged_changes
+from slotpaint.model.filters import resize
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import Pixels
 from slotpaint.tasks import Setup
+
+NO_OBJECT = "No object stands out in this picture. Point at one, or draw a box around it, to select it."
 
 
 def _stacked(entries: Sequence[Entry]) -> bool:
@@ -71,7 +71,7 @@ def _stacked(entries: Sequence[Entry]) -> bool:
 
 def _frame_of(items: Sequence[Item]) -> Item:
     """Return the slot whose picture a prompt is drawn into when it has no base. A colour has no picture of its own."""
-    return min(items, key=lambda item: (not item.canvas, item.id.startswith(FILL_PREFIX), item.cutout is not None))
+    return min(items, key=lambda item: (not item.canvas, item.is_fill, item.cutout is not None))
 
 
 def _whole_mask(item: Item) -> Pixels:
@@ -116,21 +116,19 @@ class CutoutStudio(Studio):
             slot = Slot(item.vector.tolist(), item.concept, item.id, self.checkpoint.fingerprint, image=item.upload)
             in_place = item.picture is drawing.frame.picture and not item.is_placed
             placement: dict[str, Any] = {"place": item.place, "bounds": bounds, "in_place": in_place}
+            placement |= {"category": item.category, "carries": item.carries, "shadow": item.shadow, "seed": item.seed}
             slot = replace(slot, centre=bounds and centre_of(bounds), canvas=is_frame, **placement)
             slots.append(slot.with_adjustment(item.adjustment))
         return slots if layers is None else with_masks(slots, drawing.masks(layers))
 
     def _drawn(self, drawings: Sequence[Drawing], resolver: CutoutResolver, masks: bool) -> list[Result]:
-        frame = drawings[0].frame
         results = []
-        for background in filter(None, (drawing.background for drawing in drawings)):
-            # A slow reading must not take up the room that others' edits wait for.
-            background.objects()
-        with room_to_edit(math.prod(frame.upload.size if frame.upload else frame.picture.shape[:2])):
-            codes = self.model.generate([drawing.prompt(self.model) for drawing in drawings], self._decoder)
-            for drawing, rendering in zip(drawings, map(self.model.render, codes), strict=True):
-                slots = self._slots(drawing, rendering.layers if masks else None)
-                results.append(resolver.result(self.name, drawing.image(rendering), slots, frame.upload))
+        with room_to_edit(math.prod(drawings[0].size)):
+            for drawing in drawings:
+                drawing.reseed(resolver.seed)
+                image, layers = drawing.render(self.model)
+                slots = self._slots(drawing, layers if masks else None)
+                results.append(resolver.result(self.name, image, slots, drawing.frame.upload))
         return results
 
     def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
@@ -143,7 +141,7 @@ class CutoutStudio(Studio):
             resolver.warn(NO_PEOPLE)
         resolver.warn_if_crowded(key)
         if not objects:
-            resolver.warn("No object stands out in this picture. Point at one, or draw a box around it, to select it.")
+            resolver.warn(NO_OBJECT)
         assert background.upload is not None
         slots = self._slots(Drawing(items, background), [item.cutout for item in objects])
         return resolver.result(self.name, background.upload.copy(), slots, background.upload)
@@ -168,7 +166,8 @@ class CutoutStudio(Studio):
         key = resolver.receive(image)
         with within("target"):
             if not (items := resolver.select(key, target)):
-                raise InputError("concept", NO_SUCH_SLOT)
+                is_subject = getattr(target, "concept", target) == SUBJECT
+                raise InputError("concept", NO_OBJECT if is_subject else NO_SUCH_SLOT)
         if len(items) > 1 or not items[0].cutout:
             resolver.warn_if_crowded(key)
         return items
@@ -177,24 +176,14 @@ class CutoutStudio(Studio):
         resolver = self._resolver()
         return self._outlined(resolver, self._targeted(resolver, image, target))
 
-    def cutout(self, image: Picture, target: Selector | str) -> Result:
+    def cutout(self, image: Picture, target: Selector | str = SUBJECT) -> Result:
         resolver = self._resolver()
         items = self._targeted(resolver, image, target)
         first = items[0]
+        if first.cutout:
+            return self._drawn([Drawing(items, first)], resolver, masks=False)[0]
         assert first.upload is not None
-        cutouts = [item.cutout for item in items if item.cutout]
-        opacity = union(first.picture, cutouts) if cutouts else _whole_mask(first)
-        cleaned = first.picture.copy()
-        for cutout in cutouts:
-            np.copyto(
-                cleaned[cutout.rows, cutout.columns],
-                self.model.transparent(cutout)[..., :3],
-                where=cutout.mask[..., None] > 0,
-            )
-        picture = first.upload
-        if picture.mode == "RGB":
-            picture = Image.fromarray(with_enlarged_changes(np.asarray(picture), first.picture, cleaned))
-        picture = only_where(picture, resize(opacity, picture.size[::-1]))
+        picture = only_where(first.upload, resize(_whole_mask(first), first.upload.size[::-1]))
         return resolver.result(self.name, picture, self._slots(Drawing(items, first), None), first.upload)
 
     def _arranged(self, resolver: CutoutResolver, background: Item, count: int | None = None) -> list[Item]:
@@ -271,7 +260,7 @@ class CutoutStudio(Studio):
         if frame is None:
             frame = _frame_of(items)
         items = [
-            replace(frame, colour=item.colour) if item.id == frame.id and not item.cutout else item for item in items
+            replace(item, objects=frame.objects) if item.id == frame.id and not item.cutout else item for item in items
         ]
         return self._drawn([Drawing(items, frame, shown)], resolver, request.masks)[0]
 
@@ -284,37 +273,17 @@ class CutoutStudio(Studio):
         resolver.targets = None if edit.target is None else targets
         if not edit.preserve:
             resolver.warn(ALWAYS_PRESERVED)
-        own = resolver.slots_of(key, targets[0] if len(targets) == 1 else None)
-        frame = own[0]
-        targeted = {target.id if target.cutout else frame.id for target in targets}
+        own = resolver.slots_of(key, targets)
         drawings = []
         for field, reference in edit.replacements.items():
             with within(field):
                 new = replacing(resolver, targets, reference)
-            kept = [item for item in own if item.id not in targeted]
-            if any(item.cutout is None for item in new):
-                if any(target.cutout for target in targets):
-                    resolver.warn("The replacement is a background, so the target stays in front of it.")
-                items = [*new, *(item for item in own if item.cutout)]
-            elif new and frame.id in targeted:
-                resolver.warn("The replacement is an object, so it was added, and the background stays.")
-                items = own + new
-            elif (
-                new
-                and innermost(reference) is None
-                and not goes_behind(reference)
-                and not any(item.is_placed or item.fit for item in new)
-            ):
-                changed = {item.id: item for item in new}
-                items = [changed.get(item.id, item) for item in own]
-            else:
-                items = [*kept[:1], *new, *kept[1:]] if goes_behind(reference) else kept + new
-            if not items:
+            if not (items := edited(resolver, key, own, targets, reference, new)):
                 raise InputError("target", "it is the background, and the picture has no object that would be left")
             resolver.check_length(field, len(items))
-            drawings.append(Drawing(items, frame, targets))
-            if len(targets) > 1 or not drawings[-1].keeps_background:
-                resolver.warn_if_crowded(key)
+            drawings.append(Drawing(items, own[0], targets))
+        if len(targets) > 1:
+            resolver.warn_if_crowded(key)
         return self._drawn(drawings, resolver, masks=False)
 
     def _nearest(self, slot: Reference, k: int, only: TileFilter | None) -> list[Tile]:
@@ -336,4 +305,5 @@ class CutoutStudio(Studio):
                 raise InputError("concept", NO_SUCH_SLOT)
         item = max(items, key=lambda item: int(item.cutout.mask.sum()) if item.cutout else 0)
         picture = item.picture if item.cutout else emptied(self.model, item.picture, item.objects())
+        item = replace(item, cutout=item.cutout and item.finely())
         return self.library.kept.keep(item, picture, self.checkpoint.fingerprint)

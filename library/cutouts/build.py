@@ -21,6 +21,7 @@ from slotpaint.library.cutouts.file import (
     FILE,
     OBJECT_CONCEPT,
     PICTURES,
+    SUBJECT,
     WHOLE_PICTURE,
     Entry,
     ObjectLibraryFile,
@@ -30,7 +31,7 @@ from slotpaint.library.grouping import check_renames
 from slotpaint.library.index import cluster
 from slotpaint.library.objects import cell_at, cell_name
 from slotpaint.library.photo.file import KEY_LENGTH, checksum
-from slotpaint.model.cutouts import Cutout, CutsOut, Segmenters, union
+from slotpaint.model.cutouts import CutsOut, Instance, Segmenters, union
 from slotpaint.model.filters import floats
 from slotpaint.model.portraits import Floats, Pixels
 
@@ -49,21 +50,26 @@ def colour_of(picture: Pixels, mask: Pixels) -> str:
     return main_colour(pixels, torch.from_numpy(mask[::step, ::step] > 127))
 
 
-def _is_whole(cutout: Cutout) -> bool:
+def _is_whole(instance: Instance) -> bool:
+    """Return whether nothing seems to hide a part of an object. One with no name must be a simple shape."""
+    cutout = instance.cutout
     outline = cv2.findNonZero((cutout.mask > cutout.mask.max() // 2).astype(np.uint8))
     is_inside = min(cutout.bounds[:2]) > 0 and max(cutout.bounds[2:]) < 1
-    return is_inside and len(outline) > LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
+    is_solid = len(outline) > LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
+    return is_inside and (is_solid or instance.category is not None)
 
 
 def _read_picture(model: CutsOut, networks: Segmenters, data: bytes, key: str, folder: Path) -> None:
-    jpeg = jpeg_bytes(shrink(read_picture(data), COPY_SIDE), COPY_QUALITY)
-    picture = np.array(read_picture(jpeg))
-    embedded = model.embed(networks, picture)
-    cutouts = [cutout for _, cutout in model.encode(networks, embedded, lambda _: None)]
+    image = shrink(read_picture(data), COPY_SIDE)
+    picture = np.array(read_picture(jpeg := jpeg_bytes(image, COPY_QUALITY)))
+    alpha = np.array(image.getchannel("A")) if image.mode == "RGBA" else None
+    reading = model.read(networks, picture, alpha, lambda _: None)
+    cutouts = [reading.refined(each, close=False) for each in reading.objects]
     entries = [Entry(key, 0, colour_of(picture, 255 - union(picture, cutouts)))]
-    for number, cutout in enumerate(cutouts, 1):
-        entries.append(Entry(key, number, colour_of(picture, cutout.whole_mask()), cutout.bounds, _is_whole(cutout)))
-    vectors = np.stack([model.describe(embedded, cutout) for cutout in [None, *cutouts]])
+    for number, (cutout, found) in enumerate(zip(cutouts, reading.objects, strict=True), 1):
+        colour = colour_of(picture, cutout.whole_mask())
+        entries.append(Entry(key, number, colour, cutout.bounds, _is_whole(found), category=found.category))
+    vectors = np.stack([reading.describe(cutout) for cutout in [None, *cutouts]])
     save_picture(folder, jpeg, ObjectLibraryFile([], entries, vectors), cutouts)
 
 
@@ -124,14 +130,22 @@ def _concepts(objects: Sequence[Entry], vectors: Floats, grid: int, count: int |
     return list(named.values()), [named[number] for number in clusters]
 
 
+def _categories(objects: Sequence[Entry], vectors: Floats) -> tuple[list[str], list[str]]:
+    """Do as `_concepts` does, by category, the commonest first. Objects that have none are grouped by appearance."""
+    rows = [row for row, entry in enumerate(objects) if not entry.category]
+    kinds, unnamed = _concepts([objects[row] for row in rows], vectors[rows], 0, None)
+    named = [name for name, _ in Counter(entry.category for entry in objects if entry.category).most_common()]
+    left = iter(unnamed)
+    return named + (kinds if rows or not named else []), [entry.category or next(left) for entry in objects]
+
+
 def check_grouping(by: str | None, rename: Mapping[str, str]) -> None:
     """Refuse what `write_index` cannot do, before the slow work of `gather`."""
     if by == "region":
         raise InputError("by", "objects that keep their pixels are grouped by appearance or by grid")
-    if {BACKGROUND_CONCEPT, OBJECT_CONCEPT, WHOLE_PICTURE} & set(rename.values()):
-        raise InputError(
-            "rename", f"{BACKGROUND_CONCEPT}, {OBJECT_CONCEPT} and {WHOLE_PICTURE} have meanings of their own"
-        )
+    if {BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE} & set(rename.values()):
+        names = f"{BACKGROUND_CONCEPT}, {OBJECT_CONCEPT}, {SUBJECT} and {WHOLE_PICTURE}"
+        raise InputError("rename", f"{names} have meanings of their own")
 
 
 def write_index(
@@ -141,18 +155,25 @@ def write_index(
     count: int | None = None,
     rename: Mapping[str, str] | None = None,
 ) -> str:
-    """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay unlisted."""
+    """List the pictures that `gather` stored in a library's folder, and say what it has. Others stay unlisted.
+
+    With no `by` and no `count`, objects are grouped by category.
+    """
     others = sorted({path.stem for path in (folder / PICTURES).glob("*.npz")} - set(keys))
     pictures = [ObjectLibraryFile.load(folder / PICTURES / f"{key}.npz") for key in [*keys, *others]]
     entries = [replace(entry, listed=entry.key not in others) for picture in pictures for entry in picture.entries]
     vectors = np.concatenate([picture.vectors for picture in pictures])
     rows = [row for row, entry in enumerate(entries) if entry.number and entry.listed]
     grid = math.isqrt(count or GRID_SIDE**2) if by == "grid" else 0
-    names, concepts = _concepts([entries[row] for row in rows], vectors[rows], grid, count)
+    objects = [entries[row] for row in rows]
+    by_category = by is None and count is None
+    names, concepts = (
+        _categories(objects, vectors[rows]) if by_category else _concepts(objects, vectors[rows], grid, count)
+    )
     rename = check_renames(rename or {}, [] if grid else names)
     filed = {row: rename.get(concept, concept) for row, concept in zip(rows, concepts, strict=True)}
     entries = [replace(e, concept=filed.get(row, OBJECT_CONCEPT)) if e.number else e for row, e in enumerate(entries)]
     names = [*dict.fromkeys(rename.get(name, name) for name in names), BACKGROUND_CONCEPT]
-    ObjectLibraryFile(names, entries, vectors, grid).save(folder / FILE)
+    ObjectLibraryFile(names, entries, vectors, grid, by_category).save(folder / FILE)
     counts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((len(rows), "object"), (len(keys), "picture")))
     return f"The library lists {' of '.join(counts)}, as {', '.join(names)}."

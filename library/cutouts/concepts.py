@@ -18,6 +18,7 @@ from slotpaint.library.cutouts.file import (
     FILE,
     OBJECT_CONCEPT,
     PICTURES,
+    SUBJECT,
     Entry,
     ObjectLibraryFile,
     load_picture,
@@ -25,6 +26,7 @@ from slotpaint.library.cutouts.file import (
 from slotpaint.library.index import SlotIndex
 from slotpaint.model.cutouts import Cutout
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.detr import CATEGORIES
 from slotpaint.stored import optional_file, reporting_damage
 
 OPEN_PICTURES = 12
@@ -37,6 +39,7 @@ class CutoutLibrary(ConceptLibrary):
         files = [ObjectLibraryFile.load(folder / FILE) for folder in folders]
         self.concepts = files[0].concepts
         self.grid = files[0].grid
+        self._by_category = files[0].by_category
         self._found = {
             entry.id: (entry, vector, folder)
             for folder, stored in reversed(list(zip(folders, files, strict=True)))
@@ -52,14 +55,18 @@ class CutoutLibrary(ConceptLibrary):
         self._open = cached(LRUCache(OPEN_PICTURES), lock=threading.Lock())(load_picture)
 
     def _names(self) -> Collection[str]:
-        return [OBJECT_CONCEPT, *self.concepts]
+        return [OBJECT_CONCEPT, *self.concepts, SUBJECT, *filter(None, CATEGORIES)]
+
+    def describe_concepts(self) -> str:
+        own = sorted([OBJECT_CONCEPT, SUBJECT, *self.concepts], key=lambda name: name.startswith("row-"))
+        return f"{', '.join(own)}, and COCO's categories, such as person and dog"
 
     def within(self, concept: str) -> set[str]:
         return set(self._names()) - {BACKGROUND_CONCEPT} if concept == OBJECT_CONCEPT else super().within(concept)
 
     def entries_of(self, concept: str) -> list[Entry]:
         concepts = self.within(concept)
-        return [entry for entry in self.entries if entry.concept in concepts]
+        return [entry for entry in self.entries if concepts & {entry.concept, entry.category}]
 
     def tiles(self, concept: str) -> list[Tile]:
         """Whole objects come first."""
@@ -84,11 +91,16 @@ class CutoutLibrary(ConceptLibrary):
             replace(tile, score=score) for tile, score in nearest_tiles(index, tiles, torch.tensor(vector), count, only)
         ]
 
-    def concept_of(self, vector: Floats, bounds: Bounds) -> str:
-        """Return an object's concept: its cell if the library is a grid, and otherwise that of the most similar one."""
+    def concept_of(self, vector: Floats, bounds: Bounds, category: str | None = None) -> str:
+        """Return an object's concept: its cell or its category, or else that of the most similar object."""
         if self.grid:
             return cell_of(bounds, self.grid)
-        return next((tile.concept for tile in self.nearest(vector, True, 1)), self.concepts[0])
+        if not self._by_category:
+            return next((tile.concept for tile in self.nearest(vector, True, 1)), self.concepts[0])
+        if category:
+            return next((entry.concept for entry in self.entries if entry.category == category), category)
+        unnamed = self.nearest(vector, True, 1, lambda tile: self._found[tile.id][0].category is None)
+        return next((tile.concept for tile in unnamed), OBJECT_CONCEPT)
 
 
 def load_cutout_library(folder: Path, rebuilt: Path) -> CutoutLibrary:

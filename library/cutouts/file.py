@@ -14,7 +14,7 @@ from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.saving import whole_file
 from slotpaint.stored import reporting_damage
 
-VERSION = 1
+VERSION = 2
 FILE = "object-library.npz"
 PICTURES = "objects"
 BACKGROUND_CONCEPT = "background"
@@ -22,6 +22,8 @@ OBJECT_CONCEPT = "object"
 """It stands for all the concepts of objects."""
 WHOLE_PICTURE = "picture"
 """As a selector, the picture with its objects left in, to use as a background."""
+SUBJECT = "subject"
+"""As a selector, what the picture is of."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Entry:
     concept: str = BACKGROUND_CONCEPT
     listed: bool = True
     """False for a slot of an earlier library, which is kept so that its id still finds it."""
+    category: str | None = None
 
     @property
     def id(self) -> str:
@@ -53,9 +56,12 @@ class ObjectLibraryFile:
     """(entries, slot_width)"""
     grid: int = 0
     """The side of the grid whose cells are the objects' concepts, if they are."""
+    by_category: bool = False
+    """Whether objects that have a category are filed under it."""
 
     def save(self, path: Path, **masks: Pixels) -> None:
-        index = {"concepts": self.concepts, "grid": self.grid, "entries": [asdict(entry) for entry in self.entries]}
+        index = {"concepts": self.concepts, "grid": self.grid, "by_category": self.by_category}
+        index["entries"] = [asdict(entry) for entry in self.entries]
         write_arrays(path, VERSION, index, {"vectors": self.vectors.astype(np.float16), **masks})
 
     @staticmethod

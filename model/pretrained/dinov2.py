@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from einops import rearrange
-from safetensors.torch import load_file
 from torch import Tensor
 
 from slotpaint.model.pretrained.kernels import Linear, attend, fastest_dtype
+from slotpaint.model.pretrained.weights import Weights
 
 PATCH = 14
 WIDTH = 384
@@ -21,23 +21,8 @@ IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
-class _Weights:
-    """The tensors of the repository's file whose names have a prefix. It gives copies, so the file can leave memory."""
-
-    def __init__(self, tensors: dict[str, Tensor], prefix: str = "") -> None:
-        self._tensors = tensors
-        self._prefix = prefix
-
-    def __getitem__(self, name: str) -> Tensor:
-        return self._tensors[self._prefix + name].to(torch.float32, copy=True)
-
-    def layer(self, name: str, gain: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
-        """Return a layer's weight and bias, with each output multiplied by its `gain`."""
-        return (self[f"{name}.weight"].movedim(0, -1) * gain).movedim(-1, 0), self[f"{name}.bias"] * gain
-
-
 class _Block:
-    def __init__(self, weights: _Weights, heads: int, epsilon: float, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights, heads: int, epsilon: float, dtype: torch.dtype) -> None:
         self._heads = heads
         self._norms = [(*weights.layer(name), epsilon) for name in ("norm1", "norm2")]
         gains = {"query": (WIDTH / heads) ** -0.5, "key": 1.0, "value": 1.0}
@@ -47,12 +32,14 @@ class _Block:
         self._widen = Linear(*weights.layer("mlp.fc1"), dtype, gelu=True)
         self._narrow = Linear(*weights.layer("mlp.fc2", weights["layer_scale2.lambda1"]), dtype)
 
-    def update(self, tokens: Tensor) -> None:
-        """Add the block's result to float32 tokens (batch, tokens, WIDTH), in place."""
+    def update(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Add the block's result to float32 tokens (batch, tokens, WIDTH), in place. Return its queries and keys."""
         projected = self._project(F.layer_norm(tokens, (WIDTH,), *self._norms[0]))
-        attended = attend(*rearrange(projected, "b t (role head c) -> role b head t c", role=3, head=self._heads))
+        queries, keys, values = rearrange(projected, "b t (role head c) -> role b head t c", role=3, head=self._heads)
+        attended = attend(queries, keys, values)
         tokens += self._merge(rearrange(attended, "b head t c -> b t (head c)"))
         tokens += self._narrow(self._widen(F.layer_norm(tokens, (WIDTH,), *self._norms[1])))
+        return queries, keys
 
 
 class Backbone:
@@ -66,11 +53,10 @@ class Backbone:
         self.device = device
         dtype = dtype or fastest_dtype(device)
         config = json.loads((folder / "config.json").read_bytes())
-        tensors = load_file(folder / "model.safetensors", str(device))
-        weights = _Weights(tensors)
+        weights = Weights.load(folder, device)
         heads, epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self._blocks = [
-            _Block(_Weights(tensors, f"encoder.layer.{number}."), heads, epsilon, dtype)
+            _Block(weights.under(f"encoder.layer.{number}"), heads, epsilon, dtype)
             for number in range(config["num_hidden_layers"])
         ]
         self._norm = (*weights.layer("layernorm"), epsilon)
@@ -81,13 +67,19 @@ class Backbone:
         grid = rearrange(positions[:, 1:], "1 (y x) c -> 1 c y x", y=config["image_size"] // PATCH)
         self._positions = lru_cache(4)(lambda *shape: F.interpolate(grid, shape, mode="bicubic").flatten(2).mT)
 
-    @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Map images (batch, 3, height, width) in [0, 1] to features (batch, WIDTH, height / PATCH, width / PATCH)."""
+        return self.with_attention(images)[0]
+
+    @torch.no_grad()
+    def with_attention(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the features, and the class token's last attention (batch, heads, rows, columns) to each patch."""
         rows, columns = (side // PATCH for side in images.shape[2:])
         pixels = ((images[..., : rows * PATCH, : columns * PATCH] - IMAGENET_MEAN) / IMAGENET_STD).to(self.device)
         patches = self._embed(rearrange(pixels, "b c (y h) (x w) -> b (y x) (c h w)", h=PATCH, w=PATCH))
         tokens = torch.cat([self._class_token.expand(len(images), -1, -1), patches + self._positions(rows, columns)], 1)
         for block in self._blocks:
-            block.update(tokens)
-        return rearrange(F.layer_norm(tokens[:, 1:], (WIDTH,), *self._norm), "b (y x) c -> b c y x", y=rows)
+            queries, keys = block.update(tokens)
+        attention = (queries[:, :, :1].float() @ keys[:, :, 1:].float().mT).softmax(-1)
+        features = rearrange(F.layer_norm(tokens[:, 1:], (WIDTH,), *self._norm), "b (y x) c -> b c y x", y=rows)
+        return features, attention.view(len(images), -1, rows, columns)

@@ -24,6 +24,10 @@ CHECKSUMS = {
         CONFIG: "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
         WEIGHTS: "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
     },
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b": {
+        CONFIG: "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+        WEIGHTS: "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    },
 }
 
 
@@ -39,6 +43,7 @@ class Pretrained(NamedTuple):
 
 DINOV2 = Pretrained("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 SAM2 = Pretrained("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", "SAM 2.1", "SLOTPAINT_SAM2")
+DETR = Pretrained("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "DETR", "SLOTPAINT_DETR")
 
 
 @cache

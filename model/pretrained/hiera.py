@@ -1,18 +1,20 @@
-"""SAM 2.1's image encoder, from the layers that `transformers` loaded.
+"""SAM 2.1's image encoder.
 
-That library's own pass multiplies the padding of each window, computes attention weights that it drops, and widens the
-two finest maps only to narrow them again. This one gives the same maps without that work.
+The pass of `transformers` multiplies the padding of each window, computes attention weights that it drops, and widens
+the two finest maps only to narrow them again. This one gives the same maps without that work.
 """
 
-from copy import deepcopy
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange
-from torch import Tensor, nn
+from torch import Tensor
 
-from slotpaint.model.pretrained.kernels import Linear, attend
+from slotpaint.model.pretrained.kernels import Convolution, Linear, attend
+from slotpaint.model.pretrained.weights import Weights
+
+EPSILON = 1e-6
 
 
 def _halved(maps: Tensor) -> Tensor:
@@ -27,19 +29,20 @@ def _windows(maps: Tensor, side: int, heads: int) -> Tensor:
 class _Block:
     """Attention within windows, and an MLP. The first block of a stage also halves the maps, and widens them."""
 
-    def __init__(self, block: Any, dtype: torch.dtype) -> None:
-        attention = block.attn
-        self._heads: int = attention.num_attention_heads
-        self._window: int = block.window_size
-        self._norms: list[nn.Module] = deepcopy([block.layer_norm1, block.layer_norm2])
-        gains = torch.tensor([attention.scale, 1, 1]).repeat_interleave(block.dim_out).to(attention.qkv.bias)
-        self._padding = attention.qkv.bias * gains
+    def __init__(self, weights: Weights, heads: int, window: int, halves: bool, dtype: torch.dtype) -> None:
+        """A `window` of 0 is the whole picture."""
+        self._heads = heads
+        self._window = window
+        self._norms = [weights.layer(f"layer_norm{number}") for number in (1, 2)]
+        gains = torch.ones_like(weights["attn.qkv.bias"])
+        gains[: len(gains) // 3] = (len(gains) / 3 / heads) ** -0.5
+        matrix, self._padding = weights.layer("attn.qkv", gains)
         """What the zeros that pad a window are projected to."""
-        self._project = Linear(attention.qkv.weight * gains[:, None], self._padding, dtype)
-        self._merge = Linear(attention.proj.weight, attention.proj.bias, dtype)
-        self._widen = Linear(block.mlp.proj_in.weight, block.mlp.proj_in.bias, dtype, gelu=True)
-        self._narrow = Linear(block.mlp.proj_out.weight, block.mlp.proj_out.bias, dtype)
-        self._shortcut = Linear(block.proj.weight, block.proj.bias, dtype) if block.query_stride else None
+        self._project = Linear(matrix, self._padding, dtype)
+        self._merge = Linear(*weights.layer("attn.proj"), dtype)
+        self._widen = Linear(*weights.layer("mlp.proj_in"), dtype, gelu=True)
+        self._narrow = Linear(*weights.layer("mlp.proj_out"), dtype)
+        self._shortcut = Linear(*weights.layer("proj"), dtype) if halves else None
 
     def _attended(self, normalised: Tensor) -> Tensor:
         side = len(normalised)
@@ -59,45 +62,54 @@ class _Block:
 
     def __call__(self, maps: Tensor) -> Tensor:
         """Transform square float32 maps (rows, columns, width)."""
-        normalised = self._norms[0](maps)
+        normalised = F.layer_norm(maps, maps.shape[-1:], *self._norms[0], EPSILON)
         if self._shortcut:
             maps = _halved(self._shortcut(normalised)).float()
         maps = maps + self._merge(self._attended(normalised))
-        transformed: Tensor = maps.add_(self._narrow(self._widen(self._norms[1](maps))))
-        return transformed
+        normalised = F.layer_norm(maps, maps.shape[-1:], *self._norms[1], EPSILON)
+        return torch.add(maps, self._narrow(self._widen(normalised)), out=maps)
 
 
-def _pointwise(dtype: torch.dtype, *convolutions: Any) -> nn.Module:
+def _pointwise(weights: Weights, dtype: torch.dtype, *names: str) -> Linear:
     """Return the one linear layer that does what these 1 by 1 convolutions do in turn."""
-    first, *others = convolutions
-    weight, bias = first.weight.flatten(1), first.bias
-    for later in others:
-        weight, bias = later.weight.flatten(1) @ weight, later.weight.flatten(1) @ bias + later.bias
+    (weight, bias), *others = ((matrix.flatten(1), offset) for matrix, offset in map(weights.layer, names))
+    for matrix, offset in others:
+        weight, bias = matrix @ weight, matrix @ bias + offset
     return Linear(weight, bias, dtype)
 
 
 class Hiera:
-    def __init__(self, network: Any, side: int, dtype: torch.dtype) -> None:
-        """Copy the weights of `network`, a `transformers.Sam2Model`, to read squares of `side` pixels."""
-        trunk = network.vision_encoder.backbone
-        self._embed: nn.Module = deepcopy(trunk.patch_embed.projection).to(memory_format=torch.channels_last)
-        self._positions: Tensor = trunk._get_pos_embed((side // 4, side // 4))[0].contiguous()
-        self._blocks = [_Block(block, dtype) for block in trunk.blocks]
-        self._stage_ends: list[int] = trunk.stage_ends
-        coarsest, coarse, middle, fine = network.vision_encoder.neck.convs
-        decoder = network.mask_decoder
-        necks = [(fine, decoder.conv_s0), (middle, decoder.conv_s1), (coarse,), (coarsest,)]
-        self._necks = [_pointwise(dtype, *convolutions) for convolutions in necks]
-        self._no_memory: Tensor = network.no_memory_embedding.clone()
+    def __init__(self, weights: Weights, config: dict[str, Any], dtype: torch.dtype) -> None:
+        trunk = weights.under("vision_encoder.backbone")
+        self._embed = Convolution(*trunk.layer("patch_embed.projection"), torch.float32, config["patch_stride"][0])
+        self._positions, self._window_positions = trunk["pos_embed"], trunk["pos_embed_window"]
+        self._stages: list[list[_Block]] = []
+        for stage, count in enumerate(config["blocks_per_stage"]):
+            first = sum(map(len, self._stages))
+            self._stages.append([])
+            for number in range(first, first + count):
+                halves = stage > 0 and number == first
+                is_global = number in config["global_attention_blocks"]
+                window = 0 if is_global else config["window_size_per_stage"][stage - halves]
+                heads = config["num_attention_heads_per_stage"][stage]
+                self._stages[-1].append(_Block(trunk.under(f"blocks.{number}"), heads, window, halves, dtype))
+        narrowed = [["mask_decoder.conv_s0"], ["mask_decoder.conv_s1"], [], []]
+        self._necks = [
+            _pointwise(weights, dtype, f"vision_encoder.neck.convs.{3 - stage}", *after)
+            for stage, after in enumerate(narrowed)
+        ]
+        self._no_memory = weights["no_memory_embedding"]
 
-    def __call__(self, image: Tensor) -> list[Tensor]:
-        """Map a normalised image (3, side, side) to three maps (1, width, rows, columns), the finest first."""
-        maps = self._embed(image[None])[0].permute(1, 2, 0) + self._positions
-        stages = []
-        for number, block in enumerate(self._blocks):
-            maps = block(maps)
-            if number in self._stage_ends:
-                stages.append(maps)
-        fine, middle, coarse, coarsest = (neck(maps) for neck, maps in zip(self._necks, stages, strict=True))
-        coarse = coarse + self._no_memory + coarsest.repeat_interleave(2, 0).repeat_interleave(2, 1)
-        return [maps[None].permute(0, 3, 1, 2) for maps in (fine, middle, coarse)]
+    def __call__(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Map a normalised image (3, side, side) to three maps (rows, columns, width), the finest first."""
+        maps = self._embed(image[None])
+        maps += F.interpolate(self._positions, maps.shape[2:], mode="bicubic")
+        maps += self._window_positions.tile([maps.shape[-1] // self._window_positions.shape[-1]] * 2)
+        maps = maps[0].permute(1, 2, 0)
+        results = []
+        for blocks, neck in zip(self._stages, self._necks, strict=True):
+            for block in blocks:
+                maps = block(maps)
+            results.append(neck(maps))
+        fine, middle, coarse, coarsest = results
+        return fine, middle, coarse + self._no_memory + coarsest.repeat_interleave(2, 0).repeat_interleave(2, 1)

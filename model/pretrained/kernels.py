@@ -1,4 +1,4 @@
-"""The two operations in which a frozen transformer spends its time, each in the form that is fastest on the device."""
+"""The operations in which a frozen network spends its time, each in the form that is fastest on the device."""
 
 import torch
 import torch.nn.functional as F
@@ -38,6 +38,19 @@ class Linear(nn.Module):
             return outputs
         outputs = F.linear(inputs, self._weight, self._bias)
         return F.gelu(outputs) if self._gelu else outputs
+
+
+class Convolution:
+    """A frozen convolution, padded to keep its maps' size apart from the `stride`."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, stride: int = 1) -> None:
+        self._weight = weight.to(dtype, copy=True, memory_format=torch.channels_last)
+        self._bias = bias.to(dtype, copy=True)
+        self._stride = stride
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        maps = maps.to(self._bias.dtype, memory_format=torch.channels_last)
+        return F.conv2d(maps, self._weight, self._bias, self._stride, self._weight.shape[-1] // 2)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

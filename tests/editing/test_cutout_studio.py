@@ -198,7 +198,7 @@ def test_the_background_becomes_a_colour_a_picture_or_nothing(photos, kit, pictu
 
 
 def test_a_replacement_of_the_other_kind_is_explained(photos, picture):
-    assert "the target stays" in photos.replace(picture, BALL, Fill("white")).warnings[0]
+    assert "The target stays" in photos.replace(picture, BALL, Fill("white")).warnings[0]
     assert "the background stays" in photos.replace(picture, FLOOR, FromConcept("object")).warnings[0]
 
 
@@ -236,9 +236,20 @@ POINTS = st.lists(st.tuples(FRACTIONS, FRACTIONS), max_size=5).map(tuple)
 BOXES = st.tuples(*[FRACTIONS] * 4)
 
 
-@given(st.builds(Clicks, POINTS, POINTS, st.none() | BOXES, st.none() | st.integers(0, 2)))
+@given(
+    st.builds(
+        Clicks,
+        POINTS,
+        POINTS,
+        st.none() | BOXES,
+        st.none() | st.integers(0, 3),
+        st.just(False),
+        st.integers(0, 3),
+        st.booleans(),
+    )
+)
 def test_an_id_holds_its_clicks_exactly(clicks):
-    if clicks.inside or clicks.box:
+    if clicks.inside or clicks.box or (clicks.choice is None and not clicks.outside):
         assert parse_clicks(clicks_text(clicks)) == clicks
     else:
         with pytest.raises(NotFound):

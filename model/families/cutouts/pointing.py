@@ -1,61 +1,97 @@
-"""Work out which object some clicks mean. One click may mean a part, the whole, or the background."""
+"""Work out what a click or a box means, where that is not simply one of the picture's listed objects."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
-from slotpaint.model.cutouts import Clicks
-from slotpaint.model.families.cutouts.candidates import (
-    ALIKE,
-    CELLS,
-    SURE_SCORE,
-    Ask,
-    Candidate,
-    View,
-    boxed,
-    preference,
-)
-from slotpaint.model.filters import distance_to
+from slotpaint.model.cutouts import Bounds, Clicks, Point
+from slotpaint.model.families.cutouts.candidates import Candidate, cell_at
+from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.outliner import Outliner, completion
+from slotpaint.model.families.cutouts.proposals import THRESHOLDS, Detection, Proposal
+from slotpaint.model.filters import Mask
+
+HINTS = 2
+"""A click is also tried with this many of the detector's boxes around it."""
+POINTED_AT = 0.35
+"""Any mask that the user points at counts as this whole, times SAM's own opinion of it."""
+CLEAR_MASK = 0.8
+"""A click on the ground still means a smaller mask, if SAM's opinion of that is this high."""
+SMALLER = 0.8
+"""A piece has at most this share of the area of the next larger one."""
+IN_BOX = 0.7
+"""A box means only an object that lies this much within it."""
 
 
-def _wholeness(candidate: Candidate, first: Candidate, view: View) -> float:
-    """Score a mask as a whole object. `first` is the mask that SAM's own scores favour."""
-    likeness = view.likeness(candidate.mask)
-    distance = distance_to(candidate.mask)
-    around = (distance > 3) & (distance < 8)
-    # A part is like what lies around it, and a whole object is not.
-    leak = np.quantile(likeness[around], 0.75) if around.any() else 1
-    # Two objects that touch are alike too, but mostly differ in hue, and together are not convex.
-    added = candidate.mask & ~first.mask
-    gap = np.median(view.hue_gaps(view.hue(first.mask))[added]) if added.sum() > 0.3 * first.area else 0
-    sureness = 0.2 * candidate.quality + 0.6 * candidate.stability + 0.05 * math.log(candidate.area)
-    coherence = 0.5 * np.quantile(likeness[candidate.mask], 0.15) + 0.8 * candidate.solidity
-    return float(sureness + coherence - 1.5 * leak - 1.5 * max(gap - 0.1, 0))
+def _opinion(candidate: Candidate) -> float:
+    return candidate.quality * candidate.stability
 
 
-def meant(clicks: Clicks, view: View, ask: Ask) -> Candidate | None:
-    """Return the mask that the clicks most likely mean, or None where one click means the background."""
-    three = ask(clicks)
-    if clicks.choice is not None:
-        return three[clicks.choice]
-    if clicks.box or clicks.outside or len(clicks.inside) > 1:
-        return max(three, key=lambda candidate: candidate.quality + _obedience(candidate))
-    objects = [candidate for candidate in three if candidate.area and not candidate.is_background]
-    best = max(three, key=lambda candidate: candidate.score)
-    if not objects or (best.is_background and max(candidate.score for candidate in objects) < SURE_SCORE):
+def _holding(point: Point, candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if each.mask[cell_at(point, each.mask.shape)]]
+
+
+def _is_within(point: Point, box: Bounds) -> bool:
+    return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
+
+
+def at_point(outliner: Outliner, detections: Sequence[Detection], point: Point, taken: Mask) -> Candidate | None:
+    """Return the unlisted object at a point, or None where that is the ground. Listed objects have `taken` cells."""
+    offered = _holding(point, outliner.ask([Clicks((point,))]))
+    if not (things := [each for each in offered if not each.is_ground]):
         return None
-    first = max(objects, key=preference)
-    objects += [each for each in boxed(first, view.likeness(first.mask) > ALIKE, ask) if not each.is_background]
-    return max(objects, key=lambda candidate: _wholeness(candidate, first, view))
+    hints = [each for each in detections if each.objectness <= THRESHOLDS.detected and _is_within(point, each.box)]
+    objectness = {each.box: each.objectness for each in hints[:HINTS]}
+    prompts = [Clicks(box=box) for box in objectness] + [completion(outliner.cues, max(things, key=_opinion))]
+    things += [each for each in _holding(point, outliner.ask(prompts)) if not each.is_ground]
+
+    def value(each: Candidate) -> float:
+        hinted = objectness.get(each.clicks.box, 0) if each.clicks.box else 0
+        return (each.wholeness + (POINTED_AT + hinted) * _opinion(each)) * float(1 - taken[each.mask].mean())
+
+    best = max(things, key=value)
+    is_unclear = not best.is_whole and _opinion(best) < CLEAR_MASK
+    return None if is_unclear and max(offered, key=_opinion).is_ground else best
 
 
-def _obedience(candidate: Candidate) -> int:
-    """Count the clicks that a mask agrees with."""
+def pieces_at(outliner: Outliner, point: Point, whole: Mask, others: Sequence[Point] = ()) -> list[Candidate]:
+    """Return ever smaller pieces of an object, each of which holds the point and none of the `others`."""
+    pieces: list[Candidate] = []
+    area = int(whole.sum())
+    for each in sorted(_holding(point, outliner.ask([Clicks((point,), tuple(others))])), key=lambda each: -each.area):
+        if (
+            not any(_holding(other, [each]) for other in others)
+            and each.area < SMALLER * area
+            and whole[each.mask].mean() > THRESHOLDS.same
+        ):
+            pieces.append(each)
+            area = each.area
+    return pieces
 
-    def holds(points: Iterable[tuple[float, float]]) -> int:
-        return sum(
-            int(candidate.mask[min(int(y * CELLS), CELLS - 1), min(int(x * CELLS), CELLS - 1)]) for x, y in points
-        )
 
-    return holds(candidate.clicks.inside) - holds(candidate.clicks.outside)
+def _box_iou(a: Bounds, b: Bounds) -> float:
+    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
+    return float(shared / (sum((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)) - shared + 1e-9))
+
+
+def in_box(outliner: Outliner, listed: Sequence[Proposal], clicks: Clicks) -> Candidate | None:
+    """Return the object that best fits a box, which may be a little short or far too loose."""
+    box = clicks.box
+    assert box is not None
+    (top, left), (bottom, right) = (cell_at(corner, (CELLS, CELLS)) for corner in (box[:2], box[2:]))
+    offered = outliner.ask([Clicks(clicks.inside[:1], box=box)])
+
+    def value(each: Candidate, wholeness: float) -> float:
+        within = each.mask[top : bottom + 1, left : right + 1]
+        if not within.size or np.count_nonzero(within) < IN_BOX * each.area:
+            return 0
+        # The ground around an object fits a loose box too, but runs along all of its sides.
+        along = np.mean([side.mean() for side in (within[0], within[-1], within[:, 0], within[:, -1])])
+        fit = _box_iou(each.bounds, box)
+        return math.sqrt(fit) * wholeness + fit**2 * float(1 - along) * _opinion(each) * (not each.is_ground)
+
+    values = {each.candidate: value(each.candidate, 1) for each in listed}
+    values |= {each: value(each, each.wholeness) for each in offered}
+    meant = _holding(clicks.inside[0], list(values)) if clicks.inside else list(values)
+    return max(meant or offered, key=lambda each: (values[each], each in offered and each.quality), default=None)

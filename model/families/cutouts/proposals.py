@@ -1,203 +1,232 @@
-"""Find every object of a picture, by clicking where something stands out and keeping the masks that hold together."""
+"""Find a picture's whole objects: those that the detector knows, and then those that it has no name for."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from slotpaint.model.cutouts import Clicks, Point, on_grid
-from slotpaint.model.families.cutouts.candidates import (
-    ALIKE,
-    CELLS,
-    HUE_GAP,
-    SURE_SCORE,
-    Ask,
-    Candidate,
-    View,
-    box_around,
-    boxed,
-    preference,
-)
-from slotpaint.model.filters import blur, distance_to, touching
+from slotpaint.model.cutouts import SINGLE_ANSWER, Bounds, Clicks, on_grid
+from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of, cell_at
+from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.outliner import Outliner, completion
+from slotpaint.model.filters import Mask, blur, distance_to
 from slotpaint.model.portraits import Floats
-from slotpaint.model.pretrained.sam2 import Outlines
+from slotpaint.model.pretrained.detr import CATEGORIES, Detections
 
-MOST_CLICKS = 96
-MOST_BOXES = 6
-AT_ONCE = 4
-# In cells: the smallest object, and how far apart two clicks are at least.
-FEWEST_CELLS = 14
-CLICK_GAP = 4
-# In cells: the smallest object that lies wholly among others, and the smallest whose shape is evidence.
-LEAST_ENCLOSED = 35
-LEAST_SOLID = 100
-# No place that stands out less than this is clicked, and no mask that does on average is an object.
-LEAST_CLICKED = 0.25
-LEAST_SALIENCE = 0.3
-# Beside the clearest object, whose salience counts as 1, another needs this much evidence and this sharp an outline.
-LEAST_EVIDENCE = 0.7
-LEAST_EDGE = 0.17
-LEAST_SCORE = 0.55
-Y, X = np.indices((CELLS, CELLS))
+PERSON = "person"
+SCENERY = frozenset({"bed", "bench", "couch", "dining table", "oven", "refrigerator", "sink"})
+"""What other things lie on or in. The detector also says these of a floor, a cloth or a shelf."""
 
 
-def _point(row: int, column: int) -> Point:
-    return on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)
+@dataclass(frozen=True)
+class Thresholds:
+    """What counts as an object."""
+
+    detected: float = 0.7
+    """A query that is this sure of some object gets a slot."""
+    hinted: float = 0.2
+    """The box of one that is this sure is still worth asking SAM about."""
+    named: float = 0.9
+    named_large: float = 0.98
+    large: float = 0.1
+    """A category is shown if it is this sure. The detector is surer of a large object, unless it is guessing."""
+    same: float = 0.6
+    """Two masks with this IoU are one object, and a mask that lies this much within another is a piece of it."""
+    overlap: float = 0.3
+    """An object with no name may have this share of its mask in common with others."""
+    interest: float = 0.15
+    """A place is clicked if it stands out this share as much as the place that does most."""
+    rounds: int = 7
+    clicks: int = 4
+    """In each round."""
+    boxes: int = 4
+    """Of each kind: the detector's hints, and boxes around the masks that may be pieces."""
+    enclosed: float = 0.9
+    """A mask that lies this much within another, and is no more than half of it, is printed on it or inside it."""
+    sure_whole: float = 0.9
+    """What has no name, and is enclosed by a mask of this wholeness, is a piece of that."""
+    fewest_cells: int = 16
 
 
-def search(
-    outline: Callable[[Sequence[Point]], Outlines], view: View, report: Callable[[float], None]
-) -> list[Candidate]:
-    """Click the places that stand out most, skipping those that a sure mask of the same colour already covers."""
-    found: list[Candidate] = []
-    hues = view.hues
-    edges = blur(np.abs(hues - blur(hues, 1.5)).sum(-1), 1)
-    wanted = view.salience.copy()
-    for done in range(0, MOST_CLICKS, AT_ONCE):
-        report(done / MOST_CLICKS)
-        cells = []
-        # A click in the middle of what is left is the least ambiguous.
-        priority = blur(wanted, 1.5) * distance_to(wanted < LEAST_CLICKED).clip(max=3) / 3 - edges
-        for _ in range(AT_ONCE):
-            row, column = divmod(int(priority.argmax()), CELLS)
-            if priority[row, column] > 0.6 * LEAST_CLICKED:
-                cells.append((row, column))
-                priority[np.hypot(Y - row, X - column) < 3 * CLICK_GAP] = 0
-        if not cells:
-            break
-        points = [_point(*cell) for cell in cells]
-        for point, (row, column), logits, quality in zip(points, cells, *outline(points), strict=True):
-            three = [Candidate.of(Clicks((point,), choice=n), logits[n].numpy(), float(quality[n])) for n in range(3)]
-            found += three
-            distances = np.hypot(Y - row, X - column)
-            alike = np.linalg.norm(hues - hues[row, column], axis=-1) < HUE_GAP
-            wanted[(distances < CLICK_GAP) & alike] = 0
-            best = max(three, key=lambda candidate: candidate.score)
-            if best.score > SURE_SCORE:
-                # A background's mask can swallow a small object, so what stands out in it may still be clicked.
-                wanted[best.mask & alike] *= 0.6 if best.is_background else 0
-    return found
+THRESHOLDS = Thresholds()
+HUE_SPREAD = 0.08
+"""A click also covers the cells of its mask whose chroma is about this near to its own."""
+CLICK_SPREAD = 5
+"""And those about this many cells from it."""
+GROUND_DISCOUNT = 0.5
+"""The ground's mask can swallow a small object, so what stands out in it may still be clicked."""
+Y, X = np.indices((CELLS, CELLS), np.float32)
 
 
-def _is_group(whole: Candidate, others: Sequence[Candidate], hues: Floats) -> bool:
-    """Return whether a mask is several objects that touch: smaller masks of different hues fill it."""
-    parts: list[Candidate] = []
-    left = whole.mask.copy()
-    for other in others:
-        if 0.04 * whole.area < other.area < 0.9 * whole.area and (other.mask & left).sum() > 0.7 * other.area:
-            parts.append(other)
-            left &= ~other.mask
-    if len(parts) < 2 or left.sum() > 0.4 * whole.area:
-        return False
-    colours = np.stack([np.median(hues[part.mask], 0) for part in parts])
-    return bool(np.linalg.norm(colours[:, None] - colours, axis=-1).max() > HUE_GAP)
+class Detection(NamedTuple):
+    box: Bounds
+    objectness: float
+    category: str
+    sureness: float
+    """The probability of its category."""
 
 
-def _is_object(candidate: Candidate, chosen: Sequence[Candidate], view: View, clearest: Candidate) -> bool:
-    """Tell an object from a shadow, a patch of floor or a chip of its neighbour, which SAM outlines just as well."""
-    salience = view.salience[candidate.mask].mean() / view.salience[clearest.mask].mean()
-    hue = view.hue(candidate.mask)
-    distance = distance_to(candidate.mask)
-    others = np.zeros_like(candidate.mask)
-    for other in chosen:
-        if other is not candidate:
-            others |= other.mask
-            is_chip = candidate.area < 0.5 * other.area and candidate.score < 0.85 and distance[other.mask].min() < 2
-            if is_chip and np.linalg.norm(view.hue(other.mask) - hue) < HUE_GAP:
-                return False
-    clear = distance_to(others) > 2
-    around = (distance > 1.5) & (distance < 7) & clear
-    outline = (distance < 1.5) & (distance_to(~candidate.mask) < 1.5) & clear
-    if not (around.any() and outline.any()):
-        return bool(salience > LEAST_EVIDENCE and candidate.area > LEAST_ENCLOSED)
-    if salience > 0.95:
-        return True
-    contrast = min(np.quantile(np.linalg.norm(view.hues[around] - hue, axis=-1), 0.3), 0.25)
-    likeness = view.likeness(candidate.mask)
-    # A floor's tile is unlike the objects that stand on it.
-    kinship = 0.6 * max(likeness[clearest.mask].mean() - ALIKE, -0.3)
-    # A shadow is seldom both large and as compact as a solid.
-    is_solid = candidate.solidity > 0.97 and candidate.area > LEAST_SOLID and salience > 0.68
-    is_sharp = np.median(view.edges[outline]) > LEAST_EDGE
-    evidence = salience + contrast + kinship + 0.2 * is_solid + candidate.score - 0.9
-    return bool(evidence > LEAST_EVIDENCE and (is_solid or is_sharp))
+class Proposal(NamedTuple):
+    candidate: Candidate
+    detection: Detection | None = None
+    unshared: Candidate | None = None
+    """Its mask before smaller objects took their share of it."""
+
+    @property
+    def category(self) -> str | None:
+        is_large = self.candidate.area > THRESHOLDS.large * CELLS**2 and not self.is_scenery
+        least = THRESHOLDS.named_large if is_large else THRESHOLDS.named
+        return self.detection.category if self.detection and self.detection.sureness > least else None
+
+    @property
+    def is_scenery(self) -> bool:
+        return bool(self.detection and self.detection.category in SCENERY) and not self.candidate.is_whole
 
 
-def _completed(chosen: Sequence[Candidate], view: View, ask: Ask) -> list[Candidate]:
-    """Grow each mask that is only some faces of its object to the whole, which may take in other masks."""
-    done: list[Candidate] = []
-    for candidate in sorted(chosen, key=lambda candidate: -candidate.area):
-        if any((candidate.mask & other.mask).sum() > 0.7 * candidate.area for other in done):
-            continue
-        hue = view.hue(candidate.mask)
-        strangers = [other.mask for other in chosen if np.linalg.norm(view.hue(other.mask) - hue) > HUE_GAP]
-        taken = np.any([np.zeros_like(candidate.mask), *strangers, *(other.mask for other in done)], 0)
-        stands_out = view.salience > 0.8 * view.salience[candidate.mask].mean()
-        region = stands_out & (view.hue_gaps(hue) < 2 * HUE_GAP) & ~taken & (view.likeness(candidate.mask) > ALIKE)
-        wholes = [
-            whole
-            for whole in boxed(candidate, region, ask)
-            if whole.score > SURE_SCORE
-            and whole.solidity > max(candidate.solidity - 0.03, 0.9)
-            and (whole.mask & candidate.mask).sum() > 0.9 * candidate.area
-            and whole.area > 1.1 * candidate.area
-            and (whole.mask & taken).sum() < 0.05 * whole.area
-        ]
-        done.append(max(wholes, key=preference, default=candidate))
-    return done
-
-
-def _overlooked(chosen: Sequence[Candidate], view: View, ask: Ask, clearest: Candidate) -> list[Candidate]:
-    """Find objects that no click outlined, by a box around each patch of one hue that stands out and is uncovered."""
-    taken = np.any([candidate.mask for candidate in [clearest, *chosen]], 0)
-    left = (view.salience > 0.66 * view.salience[clearest.mask].mean()) & (distance_to(taken) > 1.5)
-    found = []
-    for _ in range(MOST_BOXES):
-        depth = distance_to(~left)
-        row, column = divmod(int(depth.argmax()), CELLS)
-        if depth[row, column] < 3:
-            break
-        middle = np.hypot(Y - row, X - column) < 3
-        patch = touching(left & (view.hue_gaps(view.hue(middle)) < 2 * HUE_GAP), middle) | middle
-        left &= distance_to(patch) > 1.5
-        fitting = [
-            candidate
-            for candidate in ask(Clicks((_point(row, column),), box=box_around(patch)))
-            if (candidate.mask & patch).sum() > 0.6 * max((candidate.mask | patch).sum(), LEAST_ENCLOSED)
-            and (candidate.mask & taken).sum() < 0.2 * candidate.area
-            and candidate.score > 0.75
-        ]
-        if fitting and _is_object(best := max(fitting, key=preference), chosen, view, clearest):
-            found.append(best)
-            taken |= best.mask
-            left &= ~best.mask
-    return found
-
-
-def choose(candidates: Sequence[Candidate], view: View, ask: Ask, most: int) -> list[Candidate]:
-    """Return up to `most` masks that do not overlap, from the back of the scene to its front."""
-    usable = [
-        candidate
-        for candidate in candidates
-        if candidate.area >= FEWEST_CELLS
-        and candidate.score > LEAST_SCORE
-        and not candidate.is_background
-        and view.salience[candidate.mask].mean() > LEAST_SALIENCE
+def detections_of(found: Detections) -> list[Detection]:
+    """Return the queries that are at least a hint, the surest first."""
+    sureness, labels = found.probabilities.max(1)
+    rows = zip(
+        found.boxes.tolist(), found.probabilities.sum(1).tolist(), labels.tolist(), sureness.tolist(), strict=True
+    )
+    detections = [
+        Detection((on_grid(left), on_grid(top), on_grid(right), on_grid(bottom)), objectness, category, sure)
+        for (left, top, right, bottom), objectness, label, sure in rows
+        if objectness > THRESHOLDS.hinted and (category := CATEGORIES[label])
     ]
-    distinct: list[Candidate] = []
-    for candidate in sorted(usable, key=lambda candidate: -candidate.score):
-        if all((candidate.mask & other.mask).sum() < 0.85 * (candidate.mask | other.mask).sum() for other in distinct):
-            distinct.append(candidate)
-    single = [candidate for candidate in distinct if not _is_group(candidate, distinct, view.hues)]
-    taken = np.zeros((CELLS, CELLS), bool)
+    return sorted(detections, key=lambda each: -each.sureness)
+
+
+def _covered(proposals: Sequence[Proposal]) -> Mask:
+    return np.asarray(np.any([np.zeros((CELLS, CELLS), bool), *(each.candidate.mask for each in proposals)], 0))
+
+
+def _is_twin(new: Proposal, old: Proposal) -> bool:
+    one, other = new.candidate, old.candidate
+    is_of_a_kind = bool(new.detection and old.detection and new.detection.category == old.detection.category)
+    return (one.shared(other) / min(one.area, other.area) if is_of_a_kind else one.iou(other)) > THRESHOLDS.same
+
+
+def _detected(outliner: Outliner, detections: Sequence[Detection], most: int) -> list[Proposal]:
+    sure = [each for each in detections if each.objectness > THRESHOLDS.detected][:most]
+    by_clicks = {Clicks(box=each.box, choice=SINGLE_ANSWER): each for each in reversed(sure)}
+    kept: list[Proposal] = []
+    for candidate in outliner.outline(list(by_clicks)[::-1]):
+        new = Proposal(candidate, by_clicks[candidate.clicks])
+        is_ground = candidate.is_ground and not candidate.is_whole and (new.is_scenery or not new.category)
+        if candidate.area >= THRESHOLDS.fewest_cells and not is_ground and not any(_is_twin(new, old) for old in kept):
+            kept.append(new)
+    return kept
+
+
+def _interest(outliner: Outliner) -> Floats:
+    cues = outliner.cues
+    maps = (cues.salience, blur(cues.attention, 2), cues.colour_novelty)
+    return np.asarray(sum(each / max(float(np.quantile(each, 0.995)), 0.2) for each in maps) / len(maps), np.float32)
+
+
+def _search(outliner: Outliner, covered: Mask, report: Callable[[float], None]) -> list[Candidate]:
+    """Click what stands out most and is not yet explained, a few places at a time."""
+    cues = outliner.cues
+    wanted = _interest(outliner)
+    least = THRESHOLDS.interest * wanted.max()
+    wanted *= distance_to(covered) > 2
+    found: list[Candidate] = []
+    for done in range(THRESHOLDS.rounds):
+        report(done / THRESHOLDS.rounds)
+        # A click in the middle of an even patch is the least ambiguous.
+        priority = np.minimum(wanted, blur(wanted, 1.5)) / (1 + blur(cues.edges, 1))
+        clicks: list[Clicks] = []
+        while len(clicks) < THRESHOLDS.clicks and priority.max() > least:
+            row, column = divmod(int(priority.argmax()), CELLS)
+            clicks.append(Clicks(((on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)),)))
+            priority *= np.hypot(Y - row, X - column) > 3 * CLICK_SPREAD
+        found += (new := outliner.ask(clicks))
+        for click in clicks:
+            row, column = cell_at(click.inside[0], wanted.shape)
+            reached = np.exp(-((np.hypot(Y - row, X - column) / CLICK_SPREAD) ** 4))
+            if own := [each for each in new if each.clicks.inside == click.inside]:
+                surest = max(own, key=lambda each: each.quality)
+                reached = np.maximum(reached, surest.mask)
+                wanted *= 1 - GROUND_DISCOUNT * surest.is_ground * surest.mask
+                if (best := max(own, key=lambda each: each.wholeness)).is_whole:
+                    wanted *= 1 - best.wholeness * best.mask
+            gaps = np.linalg.norm(cues.chroma - cues.chroma[row, column], axis=-1)
+            wanted *= 1 - reached * np.exp(-((gaps / HUE_SPREAD) ** 4))
+    return found
+
+
+def _boxed(
+    outliner: Outliner, found: Sequence[Candidate], hints: Sequence[Detection], covered: Mask
+) -> list[Candidate]:
+    """Ask by boxes for what no click gave whole: what stands out, what the detector hints at, and pieces' wholes."""
+    taken = covered | _covered([Proposal(each) for each in found if each.is_whole])
+    prompts = [Clicks(box=each.box) for each in hints if each.objectness <= THRESHOLDS.detected][: THRESHOLDS.boxes]
+    count, blobs, statistics, _ = cv2.connectedComponentsWithStats((outliner.cues.salient & ~covered).view(np.uint8))
+    if count > 1:
+        prompts.append(Clicks(box=bounds_of(blobs == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax())))
+    interest = _interest(outliner)
+    pieces = [each for each in found if not each.is_ground]
+    for _ in range(THRESHOLDS.boxes):
+        if pieces := [each for each in pieces if (each.mask & taken).sum() < THRESHOLDS.overlap * each.area]:
+            best = max(pieces, key=lambda each: interest[each.mask].mean() * each.quality)
+            prompts += [completion(outliner.cues, best)]
+            taken = taken | best.mask
+    return outliner.ask(list(dict.fromkeys(prompts)))
+
+
+def encloses(outer: Candidate, inner: Candidate) -> bool:
+    return 2 * inner.area < outer.area and outer.shared(inner) > THRESHOLDS.enclosed * inner.area
+
+
+def _apart(candidates: Sequence[Candidate], detected: Sequence[Proposal]) -> list[Candidate]:
+    """Return the masks that hardly overlap the earlier ones, or a detected object that they do not enclose."""
     chosen: list[Candidate] = []
-    for candidate in sorted(single, key=preference, reverse=True):
-        if (candidate.mask & taken).sum() < 0.3 * candidate.area and len(chosen) < most:
-            chosen.append(candidate)
-            taken |= candidate.mask
-    if not chosen:
-        return []
-    clearest = max(chosen, key=lambda candidate: view.salience[candidate.mask].mean())
-    chosen = [candidate for candidate in chosen if _is_object(candidate, chosen, view, clearest)]
-    chosen = _completed(chosen, view, ask)
-    chosen += _overlooked(chosen, view, ask, clearest)[: most - len(chosen)]
-    return sorted(chosen, key=lambda candidate: Y[candidate.mask].max())
+    for new in candidates:
+        rivals = [each.candidate for each in detected if each.category == PERSON or not encloses(new, each.candidate)]
+        if sum(map(new.shared, [*rivals, *chosen])) < THRESHOLDS.overlap * new.area:
+            chosen.append(new)
+    return chosen
+
+
+def _is_mistaken(detected: Proposal, wholes: Sequence[Candidate]) -> bool:
+    """Return whether a detection is rather a piece of a whole object, or a heap of them."""
+    own = detected.candidate
+    if detected.category == PERSON or own.is_whole:
+        return False
+    if not detected.category and any(each.shared(own) > THRESHOLDS.same * own.area for each in wholes):
+        return True
+    within = [each for each in wholes if each.shared(own) > THRESHOLDS.same * each.area]
+    return len(within) > 1 and sum(each.shared(own) for each in within) > THRESHOLDS.same * own.area
+
+
+def _shared_out(proposals: Sequence[Proposal]) -> list[Proposal]:
+    """Give what two masks both claim to the smaller."""
+    claimed = np.full((CELLS, CELLS), -np.inf, np.float32)
+    result = []
+    for candidate, detection, _ in sorted(proposals, key=lambda each: each.candidate.area):
+        left = replace(candidate, logits=np.minimum(candidate.logits, -claimed))
+        if left.area >= max(THRESHOLDS.fewest_cells, THRESHOLDS.overlap * candidate.area):
+            result.append(Proposal(left, detection, candidate))
+            claimed = np.maximum(claimed, candidate.logits)
+    return result
+
+
+def propose(
+    outliner: Outliner, detections: Sequence[Detection], most: int, report: Callable[[float], None]
+) -> list[Proposal]:
+    """Return up to `most` whole objects that do not overlap."""
+    detected = _detected(outliner, detections, most)
+    sure = [each for each in detected if each.category == PERSON or (each.category and each.candidate.is_whole)]
+    found = _search(outliner, _covered(sure), report)
+    found += _boxed(outliner, found, detections, _covered(sure))
+    wholes = [each for each in found if each.is_whole and each.area >= THRESHOLDS.fewest_cells]
+    wholes.sort(key=lambda each: -each.wholeness)
+    detected = [each for each in detected if not _is_mistaken(each, _apart(wholes, sure))]
+    wholes = [each for each in wholes if all(each.iou(other.candidate) < THRESHOLDS.same for other in detected)]
+    unnamed = _apart(wholes, [each for each in detected if not each.is_scenery])
+    containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
+    unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
+    return _shared_out([*detected, *map(Proposal, unnamed)][:most])

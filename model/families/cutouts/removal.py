@@ -1,30 +1,32 @@
-"""Take objects out of a picture, with their shadows."""
+"""Take objects out of a picture, with their shadows. Masks may be of a reduced copy of it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
+from slotpaint.memory import strips
 from slotpaint.model.cutouts import Cutout, union
-from slotpaint.model.families.cutouts.inpainting import inpaint
-from slotpaint.model.families.cutouts.inpainting_network import InpaintingNetwork
-from slotpaint.model.families.cutouts.matting import size_of, surroundings
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.shadows import find_shadow
-from slotpaint.model.filters import distance_to, floats, hull, levels, mix, ramp, scaled
+from slotpaint.model.filters import Mask, distance_to, enlarged_box, fill, floats, hull, levels, resize, scaled
+from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.portraits import Pixels
 
 # A shadow that blocks more of the light than this is filled like the object. A fainter one is only lightened.
 DEEP_SHADOW = 0.2
 # An object was hidden in part if this share of a hole lies within its convex hull.
 BITE = 0.04
-# If it is this many times as large as the hole, it is carried on like the ground. A smaller one is taken to be convex.
+# If it is this many times as large as the hole, it is carried on like the ground.
 SCENERY = 2.0
-# A hole is filled from what lies within this many times its size.
-CONTEXT = 0.7
+# A smaller one is carried on to its convex hull, if with the hole it fills this share of that.
+CONVEX = 0.95
+# A hole is filled from what lies within this many times its size, and this many pixels more.
+CONTEXT, LEAST_CONTEXT = 0.7, 24
+# A hole passes its object's mask by this share of the picture's longer side, and a pixel more.
+REACH = 0.0025
 
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
@@ -47,51 +49,67 @@ def _overlap(one: Cutout, other: Cutout) -> bool:
     return all(a.start < b.stop and b.start < a.stop for a, b in ((one.rows, other.rows), (one.columns, other.columns)))
 
 
-def _fill(network: InpaintingNetwork, picture: Pixels, hole: Cutout, avoided: NDArray[np.bool_]) -> None:
-    box = surroundings(hole, CONTEXT * size_of(hole) + 24)
-    opacity = hole.whole_mask()[box]
-    filled = inpaint(network, floats(picture[box]), opacity > 0, avoided[box])
-    picture[box] = mix(picture[box], levels(filled), floats(opacity))
+@dataclass(frozen=True)
+class Eraser:
+    """Changes `pixels`, an RGB or RGBA picture, in place."""
+
+    pixels: Pixels
+    inpainter: Inpainter
+    seed: int
+
+    def lighten(self, network: ShadowNetwork, piece: Cutout, spared: Mask) -> Pixels:
+        """Undo a faint shadow, but not on what is `spared`. Return the mask of a deep one."""
+        shadow = find_shadow(network, piece)
+        blocked = shadow.full_size() * ~spared[shadow.rows, shadow.columns]
+        deep = np.zeros(spared.shape, np.uint8)
+        if blocked.any():
+            deep[shadow.rows, shadow.columns] = (blocked > DEEP_SHADOW) * np.uint8(255)
+            area = self.pixels[enlarged_box((shadow.rows, shadow.columns), spared.shape, self.pixels.shape)][..., :3]
+            lost = resize(levels(blocked), area.shape)
+            for rows in strips(area.shape):
+                if lost[rows].any():
+                    area[rows] = levels(scaled(floats(area[rows]), 1 / (1 - floats(lost[rows]))))
+        return deep
+
+    def fill(self, hole: Cutout, avoided: Mask) -> None:
+        box = hole.surroundings(CONTEXT * hole.size + LEAST_CONTEXT)
+        area = self.pixels[enlarged_box(box, avoided.shape, self.pixels.shape)]
+        small = hole.whole_mask()[box]
+        inside, unusable = (resize(mask, area.shape) > 127 for mask in (small, avoided[box] * np.uint8(255)))
+        if area.shape[2] == 4:
+            alpha = resize(np.ascontiguousarray(area[..., 3]), small.shape)
+            behind = levels(fill(floats(alpha), (small == 0) & ~avoided[box]))
+            area[..., 3][inside] = resize(behind, area.shape)[inside]
+            # What is clear has no colours to copy, and must keep none of the object's.
+            area[inside & (area[..., 3] == 0)] = 0
+            unusable |= (area[..., 3] == 0) | inside
+            inside &= area[..., 3] > 0
+        area[..., :3] = self.inpainter(area[..., :3], inside, unusable, self.seed)
 
 
-def without(
-    shadows: ShadowNetwork,
-    inpainting: InpaintingNetwork,
-    picture: Pixels,
-    removed: Sequence[Cutout],
-    staying: Sequence[Cutout],
-) -> Pixels:
-    """Return a copy of `picture` that lacks the `removed` objects.
+def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], staying: Sequence[Cutout]) -> None:
+    """Take out the `removed` objects.
 
     One that is `staying` keeps its pixels. If it was partly hidden, it is carried on into the hole and the hole's rim.
     """
-    result = picture.copy()
-    if not removed:
-        return result
+    picture = removed[0].picture
     gone = union(picture, removed)
-    others = union(picture, staying) * (gone < 128)
-    # SAM's outline may be this far inside the true one.
-    reach = 1.1 + 0.0028 * max(picture.shape)
-    hole = gone.copy()
-    for piece in _pieces(picture, gone):
-        shadow = find_shadow(shadows, piece)
-        box = shadow.rows, shadow.columns
-        blocked = shadow.full_size() * (others[box] < 128)
-        result[box] = levels(scaled(floats(result[box]), 1 / (1 - blocked)))
-        hole[box] |= (blocked > DEEP_SHADOW) * np.uint8(255)
-    grown = levels(ramp(distance_to(hole > 30), 1.6 * reach, reach))
+    spared = (union(picture, staying) > 127) & (gone < 128)
+    hole = np.maximum.reduce([gone, *(eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone))])
+    reach = 1 + REACH * max(picture.shape)
+    grown = (distance_to(hole > 0) <= reach) * np.uint8(255)
     rim = np.ones((2 * round(reach) + 1,) * 2, np.uint8)
     for piece in _pieces(picture, grown):
         box = piece.rows, piece.columns
         covered = np.minimum(piece.mask, gone[box])
         hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
-        hidden = [each for each in hulls if np.minimum(hulls[each][box], covered).sum() > BITE * covered.sum()]
+        bites = {each: int(np.minimum(hulls[each][box], covered).sum()) for each in hulls}
+        hidden = [each for each in hulls if bites[each] > BITE * covered.sum()]
         scenery = [each for each in hidden if each.mask.sum() > SCENERY * covered.sum()]
         apart = union(picture, (each for each in staying if each not in scenery)) * (gone < 128)
-        ground = replace(piece, mask=levels(floats(piece.mask) * (1 - floats(apart[box]))))
-        _fill(inpainting, result, ground, (grown > 0) | (cv2.dilate(apart, rim) > 0))
+        eraser.fill(replace(piece, mask=piece.mask * (apart[box] < 128)), (grown > 0) | (cv2.dilate(apart, rim) > 0))
+        grown[box] &= ~piece.mask
         for each in hidden:
-            if each not in scenery:
+            if each not in scenery and each.mask.sum() + bites[each] > CONVEX * hulls[each].sum():
                 bite = Cutout.of(picture, np.minimum(hulls[each], piece.whole_mask()))
-                _fill(inpainting, result, bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)
-    return result
+                eraser.fill(bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)

@@ -15,9 +15,9 @@ class CutoutSettings(Settings):
 
     family: str = "photo-objects"
     image_size: Annotated[int, Field(ge=512, le=512)] = 512
-    """The side of the square that SAM reads."""
+    """The side of the square in which SAM reads an object from close by."""
     output_size: PositiveInt = 2048
-    """The longest side that is edited. A larger picture is edited at this size, and what changed is enlarged."""
+    """The longest side at which masks are made. Those of a larger picture are enlarged."""
     slots: Annotated[int, Field(ge=2)] = 41
     slot_width: Annotated[int, Field(ge=8, le=256)] = 64
     max_slots: Annotated[int, Field(ge=2, le=64)] = 64

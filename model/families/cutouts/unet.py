@@ -1,4 +1,4 @@
-"""The small U-Net on which the shadow network and the inpainting network are built."""
+"""The small U-Net on which the shadow network is built."""
 
 from itertools import pairwise
 

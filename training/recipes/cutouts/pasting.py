@@ -1,4 +1,4 @@
-"""Training views: shapes pasted onto pictures, so that their shadows and what lies beneath them are known."""
+"""Training views: shapes pasted onto pictures, so that their shadows are known."""
 
 import math
 from collections.abc import Sequence
@@ -164,27 +164,6 @@ class PastedScenes:
         # Another object is never part of the shadow.
         blocked = torch.from_numpy((shades[0] * bare).clip(0, 1).astype(np.float32))
         return shadow_inputs(picture, shown), blocked, torch.from_numpy(shown < 0.1)
-
-    def ground(self) -> Floats:
-        """Return what lies beneath a hole: mostly part of a picture, and otherwise a floor before a wall."""
-        ground = self._crop(0.3, 1) if self._rng.random() < 0.85 else self._background()
-        return np.ascontiguousarray(
-            np.rot90(ground, self._rng.choice([0, 0, 0, 1, 2, 3]))[:, :: self._rng.choice([1, -1])]
-        )
-
-    def hole(self) -> Floats:
-        """Return the mask of an object that is removed, and sometimes of its neighbours."""
-        rng = self._rng
-        lights = np.zeros((1, 2), np.float32)
-        centres = [SIDE / 2 + rng.normal(0, 9, 2), *rng.uniform(0, SIDE, (rng.choice([0, 0, 0, 0, 1, 3]), 2))]
-        masks = list[Floats]()
-        for centre in centres:
-            size = SIDE * (rng.uniform(0.3, 0.65) if masks or rng.random() < 0.92 else rng.uniform(0.65, 0.95))
-            shape = (
-                self._standing(centre, size, 0.4, lights) if rng.random() < 0.6 else self._lying(centre, size, lights)
-            )
-            masks.append(shape[0])
-        return np.asarray(np.maximum.reduce(masks))
 
     def batch(self, size: int) -> list[Tensor]:
         return [torch.stack(maps) for maps in zip(*(self.view() for _ in range(size)), strict=True)]

@@ -24,7 +24,6 @@ from slotpaint.model.cutouts import load_segmenters
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.training.recipes.base import Recipe
-from slotpaint.training.recipes.cutouts.inpainting import InpaintingTrainer
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
 from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
 from slotpaint.training.record import begin_or_resume, clocked
@@ -52,10 +51,10 @@ A cut-out model, whose slots are the objects of any picture and keep their pixel
 That ran on {hardware}. {library} It holds reduced copies of the pictures, which belong to whoever supplied them.
 {shadows} The library has not been scored.
 
-**Masks guided this model.** Its objects are outlined by the frozen `{sam.repository}`, which was trained with people's
-masks, and described by the frozen `{backbone.repository}`. Unlike SLATE, it does not discover objects by itself. It has
-no slot attention and no transformer: a picture is drawn by moving its slots' own pixels, and by copying patches into
-the holes that they leave.
+**Masks guided this model.** Its objects are found by the frozen `{detector.repository}` and outlined by the frozen
+`{sam.repository}`, which were trained with people's boxes and masks. They are described by the frozen
+`{backbone.repository}`. Unlike SLATE, it does not discover objects by itself. It has no slot attention and no
+transformer: a picture is drawn by moving its slots' own pixels, and by copying patches into the holes that they leave.
 """
 
 
@@ -72,7 +71,7 @@ class CutoutRecipe(Recipe):
         with_changes(CutoutSettings, {}, self.spec.changes)
         return self.folder.name
 
-    def _train_networks(self, model: CutoutModel, files: Sequence[Path]) -> str:
+    def _train_shadows(self, model: CutoutModel, files: Sequence[Path]) -> str:
         backdrops = []
         for file in track(files[:BACKDROPS], "Reading"):
             try:
@@ -81,19 +80,10 @@ class CutoutRecipe(Recipe):
                 skip(error.field, error.cause)
         if not backdrops:
             raise InputError("source", "it must be a folder with at least one readable picture")
-        scenes = PastedScenes(backdrops, time.time_ns())
-        trainers = {
-            "inpainting": InpaintingTrainer(model.inpainting, scenes),
-            "shadows": ShadowTrainer(model.shadows, scenes),
-        }
-        for name, trainer in trainers.items():
-            trainer.resume(state := self.run_folder / f"{name}.pt")
-            trainer.run(60 * self.spec.minutes * SHADOWS_SHARE / len(trainers), state, f"Training: {name}")
-        inpainting, shadows = (trainer.work_done() for trainer in trainers.values())
-        return (
-            f"Its shadow network took {shadows} and its inpainting network {inpainting}, "
-            "on shapes that were pasted onto those pictures."
-        )
+        trainer = ShadowTrainer(model.shadows, PastedScenes(backdrops, time.time_ns()))
+        trainer.resume(state := self.run_folder / "shadows.pt")
+        trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state, "Training: shadows")
+        return f"Its shadow network took {trainer.work_done()}, on shapes that were pasted onto those pictures."
 
     def _gather(self, model: CutoutModel, files: Sequence[Path], seconds: float) -> list[str]:
         """Read pictures until the run has spent `seconds` on that in all, or until it has the number asked for."""
@@ -126,13 +116,12 @@ class CutoutRecipe(Recipe):
         files = shuffled_pictures_in(self.folder)
         seconds = 60 * spec.minutes
         if spec.preset == SHADOWS_PRESET:
-            shadows = self._train_networks(model, files)
+            shadows = self._train_shadows(model, files)
             seconds *= 1 - SHADOWS_SHARE
         else:
             shipped = load_as(CutoutModel, SHIPPED_MODEL, read_checkpoint(SHIPPED_MODEL), self.device)
             model.shadows.load_state_dict(shipped.shadows.state_dict())
-            model.inpainting.load_state_dict(shipped.inpainting.state_dict())
-            shadows = "Nothing was trained: its shadow and inpainting networks are those of the shipped model `photos`."
+            shadows = "Nothing was trained: its shadow network is that of the shipped model `photos`."
         store = self.run_folder / PICTURES
         keys = self._gather(model, files, seconds)
         if len(keys) < len(files):
@@ -146,13 +135,14 @@ class CutoutRecipe(Recipe):
             (draft / SAMPLES).mkdir()
             for number, key in enumerate(keys[:SAMPLE_COUNT], 1):
                 Image.fromarray(load_picture(store, key)[0]).save(draft / SAMPLES / f"{number}.png")
-            sam, backbone = model.pretrained
+            sam, backbone, detector = model.pretrained
             facts = {
                 "description": description,
                 "library": library,
                 "shadows": shadows,
                 "sam": sam,
                 "backbone": backbone,
+                "detector": detector,
             }
             card = CARD_TEXT.format(command=spec.command(), hardware=self.hardware(), **facts)
             (draft / CARD).write_text(card, "utf-8", "backslashreplace")

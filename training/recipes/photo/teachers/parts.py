@@ -13,13 +13,13 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from slotpaint.events import track
 from slotpaint.imaging.files import read_file, training_pictures_in
 from slotpaint.model.filters import blur, dilate, erode, floats, hull, levels, ramp, resize, touching
 from slotpaint.model.matting import matte
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.sam2 import Embedding
 from slotpaint.model.transforms import apply, fit_similarity, inverse, pixel_places, resizing, scale_of
 from slotpaint.training.recipes.photo.labels import mean_shape, save_labels
 from slotpaint.training.recipes.photo.teachers.sam import SIDE, Sam
@@ -38,7 +38,7 @@ def _points(mask: NDArray[Any], count: int) -> Floats:
     return np.array(points, np.float32).reshape(-1, 2)
 
 
-def _outline(sam: Sam, embedding: list[Tensor], inside: NDArray[Any], outside: NDArray[Any], count: int) -> Floats:
+def _outline(sam: Sam, embedding: Embedding, inside: NDArray[Any], outside: NDArray[Any], count: int) -> Floats:
     """Return the guess of SAM's that best covers `inside` and avoids `outside`."""
     guesses = sam.masks(embedding, _points(inside, count), _points(outside, count))
     return max(guesses, key=lambda mask: float(mask[inside].sum() - mask[outside].sum()))
@@ -46,7 +46,7 @@ def _outline(sam: Sam, embedding: list[Tensor], inside: NDArray[Any], outside: N
 
 def whole_masks(
     sam: Sam,
-    embedding: list[Tensor],
+    embedding: Embedding,
     picture: Pixels,
     hair: Floats,
     person: Floats,

@@ -17,7 +17,7 @@ SIDE = 768
 
 class Sam:
     def __init__(self) -> None:
-        self._network = sam2.Sam(backbone_folder(SAM2), torch.device("cpu"), SIDE)
+        self._network = sam2.Sam(backbone_folder(SAM2), torch.device("cpu"))
 
     def embed(self, picture: Pixels) -> sam2.Embedding:
         return self._network.embed(torch.from_numpy(floats(picture)).permute(2, 0, 1))
@@ -28,4 +28,4 @@ class Sam:
         labels = torch.tensor([1] * len(inside) + [0] * len(outside))
         [logits] = self._network.outline(embedding, points[None], labels[None]).logits
         # Where it is unsure, its logits have a checked pattern.
-        return [ramp(resize(blur(mask.numpy(), 0.7), (SIDE, SIDE)), -0.7, 0.7) for mask in logits]
+        return [ramp(resize(blur(mask.numpy(), 0.7), (SIDE, SIDE)), -0.7, 0.7) for mask in logits[:3]]

@@ -1,0 +1,71 @@
+"""From SAM's coarse logits to an object's opacity in the picture's own pixels."""
+
+import math
+
+import cv2
+import numpy as np
+
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout
+from slotpaint.model.families.cutouts.candidates import INSIDE, ask, bounds_of
+from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.embedding import embed
+from slotpaint.model.filters import blur, box_around, distance_to, floats, levels, resize
+from slotpaint.model.matting import clean_edge
+from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.sam2 import Sam
+
+SUREST = 8.0
+"""Logits are clipped to this before they are enlarged."""
+CLOSE_SIDE = 512
+CLOSE_MARGIN = 0.15
+LEAST_GAIN = 1.4
+"""An object is read again from close by if that makes SAM's cells this many times smaller."""
+FINEST_CELL = 2.0
+"""In pixels. Smaller cells add nothing that matting does not."""
+LEEWAY = 1.5
+"""The close outline may stray this many of the first reading's cells from that one."""
+AGREEMENT = 0.8
+"""And it must have this IoU with it."""
+
+
+def cutout_of(picture: Pixels, logits: Floats) -> Cutout | None:
+    """Enlarge logits (cells, cells) into a crisp mask. Return None if no pixel of the picture is inside it."""
+    if (cells := box_around(logits > 0, 2)) is None:
+        return None
+    down, across = np.divide(picture.shape[:2], logits.shape)
+    top, left = int(cells[0].start * down), int(cells[1].start * across)
+    bottom = min(math.ceil(cells[0].stop * down), len(picture))
+    right = min(math.ceil(cells[1].stop * across), picture.shape[1])
+    to_cells = np.array([[1 / across, 0, (left + 0.5) / across - 0.5], [0, 1 / down, (top + 0.5) / down - 0.5]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    smooth = blur(logits.clip(-SUREST, SUREST), 0.5)
+    enlarged = cv2.warpAffine(
+        smooth, to_cells, (right - left, bottom - top), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    inside = (enlarged > 0) * np.uint8(255)
+    return Cutout.of(picture, inside, top, left) if inside.any() else None
+
+
+def _close_up(sam: Sam, picture: Pixels, rough: Floats, cell: float) -> Floats | None:
+    """Outline the `rough` mask of a crop again, in a reading of that crop alone."""
+    earlier = resize(2 * SUREST * (rough - 0.5), (CLOSE_SIDE // 4,) * 2)
+    clicks = Clicks(box=bounds_of(rough > 0.5))
+    found = ask(sam, embed(sam, picture, CLOSE_SIDE), [clicks], earlier)[SINGLE_ANSWER]
+    close = resize(blur((found.logits + INSIDE).clip(-SUREST, SUREST), 0.5), rough.shape) > 0
+    inside = rough > 0.5
+    if (close & inside).sum() < AGREEMENT * (close | inside).sum():
+        return None
+    is_near = np.maximum(distance_to(inside), distance_to(~inside)) < LEEWAY * cell
+    return np.where(is_near, close, inside).astype(np.float32)
+
+
+def refined(sam: Sam | None, cutout: Cutout) -> Cutout:
+    """Return an object with an edge that follows the picture's own. With `sam`, a small one is first outlined again."""
+    cell = math.sqrt(cutout.picture.size / 3) / CELLS
+    box = cutout.surroundings(CLOSE_MARGIN * cutout.size + 4 * cell)
+    picture, rough = cutout.picture[box], floats(cutout.whole_mask()[box])
+    close_cell = max(math.sqrt(rough.size) / (CLOSE_SIDE // 4), FINEST_CELL)
+    if sam and cell > LEAST_GAIN * close_cell and (close := _close_up(sam, picture, rough, cell)) is not None:
+        rough, cell = close, close_cell
+    opacity = clean_edge(picture, levels(rough), max(cell, FINEST_CELL))
+    return Cutout.of(cutout.picture, opacity, box[0].start, box[1].start) if opacity.max() > 127 else cutout

@@ -1,0 +1,216 @@
+"""One picture's objects, and what clicks on it mean."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Segmenters, union
+from slotpaint.model.families.cutouts import edges, pointing, relations
+from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, cell_at
+from slotpaint.model.families.cutouts.cues import CELLS, SIDE
+from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
+from slotpaint.model.families.cutouts.outliner import Outliner
+from slotpaint.model.families.cutouts.own_alpha import is_outline, outlined_by_alpha
+from slotpaint.model.families.cutouts.proposals import detections_of, propose
+from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
+from slotpaint.model.filters import Mask, despeckled, dilate, floats, ramp, resize
+from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.sam2 import Embedding
+
+COARSE_SIDE = 512
+SAME_OUTLINE = 0.85
+"""A mask that has this IoU with a listed object is that object."""
+COLOUR_WEIGHT, USUAL_COLOUR = 0.8, 0.4
+GROUND_BAND = 0.15
+"""The floor is sampled in this share of the picture at its bottom, and the walls or the sky at its top."""
+GROUND_MARGIN = 0.2
+"""A cell is no ground if its cosine with the top passes that with the bottom by this much."""
+NETWORKS_SHARE = 0.5
+"""Of a reading's time."""
+
+
+def _on_cells(cutout: Cutout) -> Mask:
+    return np.asarray(resize(cutout.whole_mask(), (CELLS, CELLS)) > 127)
+
+
+def _holds(instance: Instance, point: Point) -> bool:
+    cutout = instance.cutout
+    row, column = np.subtract(cell_at(point, cutout.picture.shape), (cutout.rows.start, cutout.columns.start))
+    return bool(0 <= row < len(cutout.mask) and 0 <= column < cutout.mask.shape[1] and cutout.mask[row, column] > 127)
+
+
+class PictureReading(Reading):
+    def __init__(
+        self,
+        networks: Segmenters,
+        judge: WholenessNetwork,
+        projection: Tensor,
+        picture: Pixels,
+        alpha: Pixels | None,
+        most: int,
+        report: Callable[[float], None],
+    ) -> None:
+        self._picture = picture
+        self._projection = projection
+        seen, detections = networks.both(
+            lambda: (embed(networks.sam, picture, SIDE), read_cues(networks.backbone, picture)),
+            lambda: detect(networks.detector, picture),
+        )
+        self._outliner = Outliner(networks, *seen, judge)
+        self._detections = detections_of(detections)
+        proposals = propose(
+            self._outliner, self._detections, most, lambda share: report(NETWORKS_SHARE + share * (1 - NETWORKS_SHARE))
+        )
+        self._alpha = alpha if alpha is not None and is_outline(alpha) else None
+        if self._alpha is None:
+            outlined = [(each, edges.cutout_of(picture, each.candidate.logits)) for each in proposals]
+        else:
+            outlined = [*outlined_by_alpha(picture, self._alpha, proposals, most)]
+        self._listed = {Instance(each.candidate.clicks, cut, each.category): each for each, cut in outlined if cut}
+        self.objects = sorted(self._listed, key=lambda each: each.cutout.bounds[3])
+        self._listed = {each: self._listed[each] for each in self.objects}
+
+    @cached_property
+    def _carriers(self) -> dict[Instance, Instance]:
+        pairs = zip(self.objects, relations.carriers(list(self._listed.values())), strict=True)
+        return {each: self.objects[index] for each, index in pairs if index is not None}
+
+    def carried_by(self, carrier: Instance) -> list[Instance]:
+        direct = [each for each in self.objects if self._carriers.get(each) is carrier]
+        return direct + [each for each in self.objects if self._carriers.get(each) in direct and each is not carrier]
+
+    def _together(self, clicks: Clicks, instances: Sequence[Instance]) -> Instance:
+        members = list(dict.fromkeys(member for each in instances for member in each.members or [each]))
+        if len(members) == 1:
+            return members[0]
+        cutout = Cutout.of(self._picture, union(self._picture, (each.cutout for each in members)))
+        return Instance(clicks, cutout, members[0].category, members)
+
+    def _with_carried(self, instance: Instance, carrying: bool) -> Instance:
+        carried = self.carried_by(instance) if carrying else []
+        return self._together(replace(instance.clicks, carrying=True), [instance, *carried])
+
+    def _instance(self, clicks: Clicks, candidate: Candidate | None) -> Instance | None:
+        """Return the listed object that a mask outlines, or else a new one."""
+        if candidate is None:
+            return None
+        for instance, listed in self._listed.items():
+            if listed.candidate.mask.shape == candidate.mask.shape and listed.candidate.iou(candidate) > SAME_OUTLINE:
+                return instance
+        cutout = edges.cutout_of(self._picture, candidate.logits)
+        return Instance(clicks, cutout) if cutout else None
+
+    @cached_property
+    def _coarse_embedding(self) -> Embedding:
+        return embed(self._outliner.networks.sam, self._picture, COARSE_SIDE)
+
+    def _chosen(self, clicks: Clicks) -> Instance | None:
+        """Return the very mask that an id names."""
+        assert clicks.choice is not None
+        if listed := next((each for each in self.objects if each.clicks == clicks), None):
+            return listed
+        if not clicks.coarse:
+            return self._instance(clicks, next(iter(self._outliner.outline([clicks])), None))
+        coarse = ask(self._outliner.networks.sam, self._coarse_embedding, [clicks])[clicks.choice]
+        cutout = edges.cutout_of(self._picture, coarse.logits + INSIDE)
+        return Instance(clicks, cutout) if cutout else None
+
+    def _subject(self, clicks: Clicks) -> Instance | None:
+        if self._alpha is not None:
+            whole = Instance(clicks, Cutout.of(self._picture, self._alpha))
+            return next((each for each in self.objects if each.cutout.is_same(whole.cutout)), whole)
+        indices = relations.subjects(list(self._listed.values()), self._outliner.cues)
+        chosen = [self._with_carried(self.objects[index], clicks.carrying) for index in indices]
+        return self._together(clicks, chosen) if chosen else None
+
+    def _at(self, point: Point, clicks: Clicks) -> Instance | None:
+        if listed := next((each for each in self.objects if _holds(each, point)), None):
+            return listed
+        if self._alpha is not None:
+            return None
+        taken = np.any([np.zeros((CELLS, CELLS), bool), *(each.candidate.mask for each in self._listed.values())], 0)
+        return self._instance(clicks, pointing.at_point(self._outliner, self._detections, point, taken))
+
+    def _piece(self, whole: Instance, point: Point, clicks: Clicks) -> Instance:
+        """Step down from an object, as far as it has pieces at the point."""
+        pieces = pointing.pieces_at(self._outliner, point, _on_cells(whole.cutout))[: clicks.piece]
+        cutout = edges.cutout_of(self._picture, pieces[-1].logits) if pieces else None
+        return Instance(replace(clicks, piece=len(pieces)), cutout) if cutout else whole
+
+    def _less(self, selected: Instance, point: Point, clicks: Clicks) -> Instance:
+        """Leave out the member at a point, or else the largest piece there that holds no other click."""
+        first, *others = selected.members or [selected]
+        if not _holds(first, point):
+            return self._together(clicks, [first, *(each for each in others if not _holds(each, point))])
+        whole = _on_cells(first.cutout)
+        for piece in pointing.pieces_at(self._outliner, point, whole, clicks.inside):
+            gone = resize(dilate(piece.mask, 1), self._picture.shape) > 0.5
+            if (left := despeckled((first.cutout.whole_mask() > 127) & ~gone)).any():
+                cut = Instance(clicks, Cutout.of(self._picture, left * np.uint8(255)), first.category)
+                return self._together(clicks, [cut, *others])
+        return selected
+
+    def select(self, clicks: Clicks) -> Instance | None:
+        if clicks.choice is not None:
+            chosen = self._chosen(replace(clicks, carrying=False))
+            return chosen and self._with_carried(chosen, clicks.carrying)
+        if not (clicks.inside or clicks.box):
+            return self._subject(clicks)
+        if clicks.box:
+            first = self._instance(clicks, pointing.in_box(self._outliner, list(self._listed.values()), clicks))
+        else:
+            first = self._at(clicks.inside[0], clicks)
+        if first and clicks.piece and clicks.inside:
+            first = self._piece(first, clicks.inside[0], clicks)
+        chosen_ones = [first] if first else []
+        for point in clicks.inside if clicks.box or len(clicks.inside) > 1 else ():
+            if not any(_holds(each, point) for each in chosen_ones):
+                anything = pointing.pieces_at(self._outliner, point, np.ones((CELLS, CELLS), bool))[-1:]
+                chosen_ones += filter(
+                    None, [self._at(point, clicks) or self._instance(clicks, next(iter(anything), None))]
+                )
+        if not chosen_ones:
+            return None
+        groups = [self._with_carried(each, clicks.carrying and not clicks.piece) for each in chosen_ones]
+        selected = groups[0] if len(groups) == 1 else self._together(clicks, groups)
+        for point in clicks.outside:
+            selected = self._less(selected, point, clicks) if _holds(selected, point) else selected
+        return selected
+
+    def refined(self, instance: Instance, close: bool) -> Cutout:
+        if self._alpha is not None:
+            return instance.cutout
+        sam = self._outliner.networks.sam if close else None
+        members = [edges.refined(sam, each.cutout) for each in instance.members or [instance]]
+        if len(members) == 1:
+            return members[0]
+        opacity = union(self._picture, members)
+        # Matting leaves a faint seam where two members meet.
+        seams = cv2.erode(instance.cutout.whole_mask(), np.ones((5, 5)))
+        return Cutout.of(self._picture, np.maximum(opacity, seams * (dilate(opacity > 127, 1) > 0)))
+
+    def describe(self, cutout: Cutout | None) -> Floats:
+        # The picture's rim stands for its background.
+        rim = np.pad(np.zeros((6, 6), np.uint8), 1, constant_values=255)
+        small = resize(self._picture, (CELLS, CELLS)) if cutout is None else self._picture[cutout.rows, cutout.columns]
+        mask = resize(rim, small.shape) if cutout is None else cutout.mask
+        features = self._outliner.cues.features
+        weights = floats(resize(mask if cutout is None else cutout.whole_mask(), features.shape[1:])) ** 2 + 1e-6
+        look = F.normalize((features * torch.from_numpy(weights)).sum((1, 2)) @ self._projection, dim=0)
+        colour = torch.tensor(cv2.mean(small, (mask > 127).view(np.uint8))[:3]) / 255
+        return F.normalize(torch.cat([look, COLOUR_WEIGHT * (colour - USUAL_COLOUR)]), dim=0).numpy()
+
+    def ground(self) -> Floats:
+        directions = F.normalize(self._outliner.cues.features, dim=0)
+        band = max(round(GROUND_BAND * directions.shape[1]), 1)
+        top, bottom = (
+            torch.einsum("cyx,cn->yxn", directions, rows.flatten(1)).amax(-1)
+            for rows in (directions[:, :band], directions[:, -band:])
+        )
+        return ramp((top - bottom).numpy(), GROUND_MARGIN, GROUND_MARGIN / 2)

@@ -1,0 +1,82 @@
+"""How a picture's objects stand to each other: which go with which, and which the picture is of."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import scipy
+
+from slotpaint.model.families.cutouts.candidates import Candidate
+from slotpaint.model.families.cutouts.cues import CELLS, Cues
+from slotpaint.model.families.cutouts.proposals import PERSON, Proposal, encloses
+from slotpaint.model.filters import dilate, hull
+
+WORN_OR_RIDDEN = frozenset(
+    {"backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite"}
+    | {"baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket"}
+)
+"""COCO's accessories and sports gear, which go with a person whom they touch."""
+REACH = 2
+"""Masks that are no more than this many cells apart touch."""
+LARGEST_GEAR = 3.0
+LARGEST_HELD = 0.2
+"""Gear, and any other thing that goes with an object, is at most this many times that object's area."""
+ENCLOSED = 0.8
+"""Such another thing lies this much within a person's convex hull, or within another object's outer outline."""
+CENTRE_SPREAD = 0.35
+SCENERY_WEIGHT = 0.3
+FELLOW = 0.5
+"""An object that is this share as prominent as the most prominent one is part of the subject too."""
+PEER = 0.35
+"""So is one of the same category that stands out this share as much, wherever it is."""
+
+
+def _grip(carrier: Proposal, thing: Proposal) -> int:
+    """Return how many cells of contact tie a thing to its carrier. It is 0 if that does not carry it."""
+    own, other = carrier.candidate, thing.candidate
+    is_person = carrier.detection is not None and carrier.detection.category == PERSON
+    category = thing.detection and thing.detection.category
+    is_gear = is_person and category in WORN_OR_RIDDEN
+    if carrier.category is None and not carrier.is_scenery and encloses(carrier.unshared or own, other):
+        return other.area
+    if other.area > (LARGEST_GEAR if is_gear else LARGEST_HELD) * own.area or (is_person and category == PERSON):
+        return 0
+    if carrier.is_scenery:
+        return 0
+    if not (contact := np.count_nonzero((dilate(other.mask, REACH) > 0) & own.mask)) or is_gear:
+        return int(contact)
+    if is_person:
+        outer = hull(cv2.findNonZero(own.mask.view(np.uint8)).astype(np.float32), own.mask.shape) > 0
+    else:
+        outer = scipy.ndimage.binary_fill_holes(own.mask)
+    return int(contact) if outer[other.mask].mean() > ENCLOSED else 0
+
+
+def carriers(proposals: Sequence[Proposal]) -> list[int | None]:
+    """Return the index of the object that wears, holds, stands on or contains each one, if any does."""
+    grips = [[0 if carrier is thing else _grip(carrier, thing) for carrier in proposals] for thing in proposals]
+    return [int(np.argmax(row)) if any(row) else None for row in grips]
+
+
+def _centrality(candidate: Candidate) -> float:
+    y, x = np.nonzero(candidate.mask)
+    return float(np.exp(-((np.hypot(y.mean() / CELLS - 0.5, x.mean() / CELLS - 0.5) / CENTRE_SPREAD) ** 2)))
+
+
+def subjects(proposals: Sequence[Proposal], cues: Cues) -> list[int]:
+    """Return the indices of the objects that the picture is of: the most prominent one, and then its fellows."""
+    if not proposals:
+        return []
+    standing_out = cues.attention * cues.salience
+    weights = [
+        standing_out[each.candidate.mask].sum() * (SCENERY_WEIGHT if each.is_scenery else 1) for each in proposals
+    ]
+    prominence = np.multiply(weights, [_centrality(each.candidate) for each in proposals])
+    main, *others = np.argsort(-prominence, stable=True).tolist()
+    # The people at the ends of a row are as much its subject as the one in the middle.
+    peers = [index for index in others if proposals[index].category == proposals[main].category]
+    return [main] + [
+        index
+        for index in others
+        if prominence[index] > FELLOW * prominence[main] or (index in peers and weights[index] > PEER * weights[main])
+    ]

@@ -1,0 +1,1 @@
+"""Fill a hole in a picture from what lies around it."""

@@ -1,0 +1,88 @@
+"""Fill a large hole in a reduced copy, and then give it the lines and the grain of the picture's own size."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from slotpaint.memory import strips
+from slotpaint.model.filters import Mask, blur, box_around, levels, resize
+from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.transforms import pixel_places, scaled_shape
+
+BLOCK = 4
+"""Detail is copied in squares of this many of the copy's pixels. Each is matched with a PATCH around it."""
+PATCH = 10
+MOST_SOURCES = 12_000
+SMOOTHING = 0.7
+"""What a blur of this many of the copy's pixels removes is detail."""
+NEARNESS = 1e-5
+"""The cost of each pixel between a patch and its source, beside the mean squared difference of their colours."""
+WANDER = 2.0
+"""The blocks' edges stray by about this many pixels of the copy, as straight seams would catch the eye."""
+
+
+def _reduced(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    return np.asarray(resize(mask * np.uint8(255), shape) > 0)
+
+
+def _offsets(guide: Floats, hole: Mask, unknown: Mask, rng: np.random.Generator) -> NDArray[np.intp] | None:
+    """Return the way (rows, columns, 2), as x and y, from each block of the hole to the known patch most like it."""
+    if min(hole.shape) < PATCH:
+        return None
+    is_blocked = sliding_window_view(sliding_window_view(unknown, PATCH, 0).any(-1), PATCH, 1).any(-1)
+    if not len(sources := rng.permutation(np.argwhere(~is_blocked))[:MOST_SOURCES]):
+        return None
+    blocks = cv2.dilate(hole.view(np.uint8), np.ones((3 * BLOCK,) * 2))[::BLOCK, ::BLOCK] > 0
+    targets = (BLOCK * np.argwhere(blocks) - (PATCH - BLOCK) // 2).clip(0, np.subtract(hole.shape, PATCH))
+    patches = sliding_window_view(guide, (PATCH, PATCH), (0, 1))[..., ::2, ::2]
+    keys, queries = (torch.from_numpy(patches[*corners.T]).flatten(1) for corners in (sources, targets))
+    places, starts = (torch.from_numpy(corners).float() for corners in (sources, targets))
+    best = [
+        (torch.cdist(query, keys) ** 2 / keys.shape[1] + NEARNESS * torch.cdist(start, places)).argmin(1)
+        for query, start in zip(queries.split(256), starts.split(256), strict=True)  # type: ignore[no-untyped-call]
+    ]
+    offsets = np.zeros((*blocks.shape, 2), np.intp)
+    offsets[blocks] = (sources[torch.cat(best).numpy()] - targets)[:, ::-1]
+    return offsets
+
+
+def at_full_size(
+    fill: Callable[[Pixels, Mask, Mask], Pixels], picture: Pixels, hole: Mask, avoided: Mask, zoom: float, seed: int
+) -> Pixels:
+    """Run `fill` on a copy that is `zoom` times as large, and return `picture` with the hole filled."""
+    if zoom >= 1:
+        return fill(np.ascontiguousarray(picture), hole, avoided & ~hole)
+    shape = scaled_shape(hole.shape, zoom)
+    small_hole = _reduced(hole, shape)
+    small_avoided = _reduced(avoided, shape) & ~small_hole
+    guide = blur(fill(resize(picture, shape), small_hole, small_avoided), SMOOTHING) / np.float32(255)
+    coarse = resize(levels(guide), hole.shape)
+    result = picture.copy()
+    rng = np.random.default_rng(seed)
+    if (offsets := _offsets(guide, small_hole, small_hole | small_avoided, rng)) is None:
+        np.copyto(result, coarse, where=hole[..., None])
+        return result
+    stretch = np.divide(hole.shape, shape)[::-1]
+    ways = (offsets * stretch).round().astype(np.float32)
+    strays = blur(rng.standard_normal((*shape, 2)), 1)
+    blocks = (pixel_places(shape) + 0.5 + 2 * WANDER * strays) / BLOCK - 0.5
+    rows, columns = box_around(hole) or (slice(0), slice(0))
+    sources = np.ascontiguousarray(picture), coarse, np.ascontiguousarray(hole).view(np.uint8)
+    for strip in strips(hole[rows, columns].shape):
+        down = np.arange(rows.start, rows.stop, dtype=np.float32)[strip]
+        places = cv2.merge(np.meshgrid(np.arange(columns.start, columns.stop, dtype=np.float32), down))
+        in_copy = (places + 0.5) / stretch.astype(np.float32) - 0.5
+        block = cv2.remap(blocks, in_copy, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        places = cv2.add(places, cv2.remap(ways, block, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE))
+        sharp, smooth, is_old = (
+            cv2.remap(each, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT) for each in sources
+        )
+        # A wandering edge may reach back into the hole, where the old object's detail must not be taken.
+        cv2.copyTo(smooth, is_old, sharp)
+        filled = cv2.add(coarse[rows, columns][strip], cv2.subtract(sharp, smooth, dtype=cv2.CV_16S), dtype=cv2.CV_8U)
+        cv2.copyTo(filled, sources[2][rows, columns][strip], result[rows, columns][strip])
+    return result
