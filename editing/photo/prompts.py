@@ -26,7 +26,7 @@ from slotpaint.editing.references import (
     innermost,
     plain_selector,
 )
-from slotpaint.editing.slot_files import SlotFile, kept_files
+from slotpaint.editing.slot_files import kept_files
 from slotpaint.errors import InputError, NotFound, within
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
@@ -82,7 +82,6 @@ class PhotoResolver(UploadResolver[Part]):
         self.concepts = library.built_in.concepts
         self.numbers = library.built_in.numbers
         self._shown: dict[str, Part] = {}
-        self._files: dict[str, SlotFile] = {}
         self._strokes: dict[tuple[str, int], dict[int, Sequence[Stroke]]] = {}
         """The corrections of the picture that is edited, by its person and their part."""
         self.suiting: PersonReading | None = None

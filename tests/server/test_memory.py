@@ -2,16 +2,18 @@
 
 import gc
 import time
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
 
+from slotpaint import Selector, Stroke
 from slotpaint.editing import catalogue, frozen, loaded
 from slotpaint.errors import NotReady, TooLarge
 from slotpaint.imaging import pictures
-from slotpaint.server import room
+from slotpaint.server import costs, room
 from slotpaint.server.room import MB, Claim, Room, Share
 
 HAIR = {"concept": "hair"}
@@ -67,9 +69,29 @@ def test_too_many_pixels_are_refused_before_any_is_decoded(client, kit, monkeypa
     for body in [
         {"model": "portraits", "slots": [HAIR | {"image": image} for image in large]},
         {"slots": [HAIR | {"shift": [0, 0.1]}], "base": {"image": large[0]}},
+        {"slots": [HAIR | {"thumbnail": "", "strokes": [{"points": [[0, 0]]}]}], "base": {"image": large[0]}},
     ]:
         reply = client.post("/compose", json=body)
         assert reply.status_code == 413 and "a request may take" in reply.json()["detail"]
+
+
+def test_the_strokes_of_a_kept_slot_need_room_too(client, post, kit, monkeypatch):
+    image, donor = kit.base64(kit.avatar(600)), kit.base64(kit.avatar(topVariant="bob"))
+    stroke = {"points": [[0.5, 0.1]], "erase": True}
+    ids = [post("/models/avatars/slots", image=donor, selector=HAIR | {"strokes": s})["id"] for s in ([], [stroke])]
+    monkeypatch.setattr(room, "LARGEST", 40 * 600**2)
+    edits = ({"image": image, "target": HAIR, "replacement": {"id": id}} for id in ids)
+    assert [client.post("/replace_slot", json=edit).status_code for edit in edits] == [200, 413]
+
+
+def test_strokes_on_a_large_cut_out_stay_within_its_estimate(studio, kit):
+    picture, strokes = kit.avatar().resize((3000, 3000)), [Stroke([(0.1, 0.2), (0.9, 0.2)], 0.1)]
+    tracemalloc.start()
+    studio.cutout(picture, Selector(concept="hair", strokes=strokes))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # Pillow's three copies of the picture are not traced.
+    assert peak < (costs.EDITED - 12) * 3000**2
 
 
 def test_a_stored_picture_needs_room_too(client, post, monkeypatch):
