@@ -81,12 +81,16 @@ class LibraryView(ABC):
         """Return a concept's row and column, if the library is a grid."""
         return None
 
+    def _listed(self, kept: Iterable[Tile]) -> list[str]:
+        """Return the library's concepts, and any other that a kept slot has."""
+        return list(dict.fromkeys([*self.built_in.concepts, *(tile.concept for tile in kept)]))
+
     def concepts(self, partial: bool = False) -> list[Concept]:
         self.wait(partial)
         labels = self._work.labels(self._name)
         concepts = Gallery[Concept]()
         kept = self.kept.tiles()
-        for name in self.built_in.concepts:
+        for name in self._listed(kept):
             counts = Counter(tile.colour for tile in self._tiles(name, kept))
             colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
             concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, self._cell(name)))
@@ -96,11 +100,11 @@ class LibraryView(ABC):
     def rename(self, concept: str, label: str | None) -> Concept:
         """Change a concept's label, or with None reset it. Its name, which requests use, stays."""
         self.built_in.check_concept(concept)
-        if concept not in self.built_in.concepts:
+        if concept not in (listed := self._listed(self.kept.tiles())):
             raise InputError("concept", f"{concept!r} stands for several concepts, and has no label of its own")
         if label is not None and not label.strip():
             raise InputError("label", "must not be blank")
-        self._work.set_label(self._name, concept, label or concept, self.built_in.concepts)
+        self._work.set_label(self._name, concept, label or concept, listed)
         return next(renamed for renamed in self.concepts(partial=True) if renamed.name == concept)
 
     def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:

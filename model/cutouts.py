@@ -63,6 +63,10 @@ class Cutout:
     columns: slice
     mask: Pixels
     """The opacity within `rows` and `columns`, from 0 to 255. It is 0 everywhere else."""
+    is_scenery: bool = False
+    """Whether other things lie on it or in it, as they do on furniture."""
+    halo: "Cutout | None" = None
+    """The object with all that may be more of it. A removal takes that too."""
 
     @staticmethod
     def of(picture: Pixels, mask: Pixels, top: int = 0, left: int = 0) -> "Cutout":

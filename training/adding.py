@@ -43,7 +43,7 @@ def _add_cutouts(model: CutsOut, folder: Path, files: Sequence[Path]) -> int:
         picture = cutout_files.ObjectLibraryFile.load(store / f"{key}.npz")
         for entry, vector in zip(picture.entries, picture.vectors, strict=True):
             concept = library.concept_of(vector, entry.bounds, entry.category) if entry.number else entry.concept
-            entries.append(replace(entry, concept="kind-1" if concept == cutout_files.OBJECT_CONCEPT else concept))
+            entries.append(replace(entry, concept=concept))
             vectors.append(vector)
     concepts = list(dict.fromkeys([*stored.concepts, *(entry.concept for entry in entries if entry.listed)]))
     replace(stored, concepts=concepts, entries=entries, vectors=np.stack(vectors)).save(folder / cutout_files.FILE)

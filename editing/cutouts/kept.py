@@ -36,11 +36,16 @@ class KeptCutouts(Kept):
         return len(slot.vector) == self._width
 
     def _searchable(self) -> tuple[list[Tile], Floats]:
-        """Return the tiles and their vectors. One that was kept under a concept of an earlier library has the first."""
+        """Return the tiles and their vectors. A concept that only an earlier library had becomes the first."""
         if (slots := self._sound()) is not (derived := self._derived)[0]:
-            concepts = self._library.concepts
+            library = self._library
             tiles = [
-                Tile(slot.id, slot.concept if slot.concept in concepts else concepts[0], slot.colour, kept=True)
+                Tile(
+                    slot.id,
+                    slot.concept if library.has_concept(slot.concept) else library.concepts[0],
+                    slot.colour,
+                    True,
+                )
                 for slot in slots
             ]
             vectors = np.array([slot.vector for slot in slots], np.float32).reshape(-1, self._width)

@@ -24,7 +24,7 @@ from slotpaint.editing.references import (
     UploadId,
     innermost,
 )
-from slotpaint.editing.slot_files import SlotFile, kept_files
+from slotpaint.editing.slot_files import kept_files
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.inputs import Picture
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE, Entry
@@ -43,7 +43,6 @@ class CutoutResolver(UploadResolver[Item]):
         self._library = library
         self._reader = reader
         self._scenes: dict[str, Scene] = {}
-        self._files: dict[str, SlotFile] = {}
         self._copies: dict[str, str] = {}
         """From the digest in an id to that of the copy of its picture which came with this request."""
 

@@ -39,6 +39,7 @@ COPY_SIDE = 1024
 COPY_QUALITY = 92
 GRID_SIDE = 3
 MOST_KINDS = 8
+FIRST_KIND = "kind-1"
 # An object that fills less of its convex hull than this has a bite out of it, or is not a simple shape.
 LEAST_SOLIDITY = 0.93
 
@@ -122,7 +123,7 @@ def _concepts(objects: Sequence[Entry], vectors: Floats, grid: int, count: int |
         names = [cell_name(row, column) for row in range(grid) for column in range(grid)]
         return names, [cell_of(entry.bounds, grid) for entry in objects]
     if not objects:
-        return ["kind-1"], []
+        return [FIRST_KIND], []
     clusters = cluster(
         torch.from_numpy(vectors), count or min(round(math.sqrt(len(objects) / 4)) or 1, MOST_KINDS)
     ).tolist()

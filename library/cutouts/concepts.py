@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 from slotpaint.errors import NotFound
 from slotpaint.imaging.framing import Bounds
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter, nearest_tiles
-from slotpaint.library.cutouts.build import cell_of
+from slotpaint.library.cutouts.build import FIRST_KIND, cell_of
 from slotpaint.library.cutouts.file import (
     BACKGROUND_CONCEPT,
     FILE,
@@ -55,7 +55,7 @@ class CutoutLibrary(ConceptLibrary):
         self._open = cached(LRUCache(OPEN_PICTURES), lock=threading.Lock())(load_picture)
 
     def _names(self) -> Collection[str]:
-        return [OBJECT_CONCEPT, *self.concepts, SUBJECT, *filter(None, CATEGORIES)]
+        return [OBJECT_CONCEPT, *self.concepts, SUBJECT, *[FIRST_KIND] * self._by_category, *filter(None, CATEGORIES)]
 
     def describe_concepts(self) -> str:
         own = sorted([OBJECT_CONCEPT, SUBJECT, *self.concepts], key=lambda name: name.startswith("row-"))
@@ -100,7 +100,7 @@ class CutoutLibrary(ConceptLibrary):
         if category:
             return next((entry.concept for entry in self.entries if entry.category == category), category)
         unnamed = self.nearest(vector, True, 1, lambda tile: self._found[tile.id][0].category is None)
-        return next((tile.concept for tile in unnamed), OBJECT_CONCEPT)
+        return next((tile.concept for tile in unnamed), FIRST_KIND)
 
 
 def load_cutout_library(folder: Path, rebuilt: Path) -> CutoutLibrary:

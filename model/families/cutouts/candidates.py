@@ -62,6 +62,11 @@ class Candidate:
         return float(np.mean([self.mask[1], self.mask[-2], self.mask[:, 1], self.mask[:, -2]]))
 
     @property
+    def solidity(self) -> float:
+        """The share of its convex hull that the mask fills."""
+        return self.area / (1 + cv2.contourArea(cv2.convexHull(np.argwhere(self.mask))))
+
+    @property
     def is_ground(self) -> bool:
         return self.border > MOST_BORDER
 

@@ -1,6 +1,7 @@
 """From SAM's coarse logits to an object's opacity in the picture's own pixels."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,13 +10,16 @@ from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout
 from slotpaint.model.families.cutouts.candidates import INSIDE, ask, bounds_of
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.embedding import embed
-from slotpaint.model.filters import blur, box_around, distance_to, floats, levels, resize
+from slotpaint.model.filters import blur, box_around, distance_to, floats, levels, resize, touching
 from slotpaint.model.matting import clean_edge
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.sam2 import Sam
 
 SUREST = 8.0
 """Logits are clipped to this before they are enlarged."""
+DOUBT = 2.5
+HALO_CELLS = 8
+"""A cell may be more of an object if its logit is no lower than -DOUBT, and it is this near."""
 CLOSE_SIDE = 512
 CLOSE_MARGIN = 0.15
 LEAST_GAIN = 1.4
@@ -29,7 +33,14 @@ AGREEMENT = 0.8
 
 
 def cutout_of(picture: Pixels, logits: Floats) -> Cutout | None:
-    """Enlarge logits (cells, cells) into a crisp mask. Return None if no pixel of the picture is inside it."""
+    """Return the object of logits (cells, cells), with its halo. It is None if no pixel of the picture is inside it."""
+    if (cutout := _enlarged(picture, logits)) is None:
+        return None
+    is_near = touching(logits > -DOUBT, logits > 0) & (distance_to(logits > 0) < HALO_CELLS)
+    return replace(cutout, halo=_enlarged(picture, np.where(is_near, logits + DOUBT, np.minimum(logits + DOUBT, -1))))
+
+
+def _enlarged(picture: Pixels, logits: Floats) -> Cutout | None:
     if (cells := box_around(logits > 0, 2)) is None:
         return None
     down, across = np.divide(picture.shape[:2], logits.shape)

@@ -47,6 +47,8 @@ class Thresholds:
     """A mask that lies this much within another, and is no more than half of it, is printed on it or inside it."""
     sure_whole: float = 0.9
     """What has no name, and is enclosed by a mask of this wholeness, is a piece of that."""
+    solid: float = 0.9
+    """A simple solid fills this share of its convex hull."""
     fewest_cells: int = 16
 
 
@@ -79,6 +81,11 @@ class Proposal(NamedTuple):
         is_large = self.candidate.area > THRESHOLDS.large * CELLS**2 and not self.is_scenery
         least = THRESHOLDS.named_large if is_large else THRESHOLDS.named
         return self.detection.category if self.detection and self.detection.sureness > least else None
+
+    @property
+    def is_backdrop(self) -> bool:
+        """Whether a hole in it is best filled with more of it. That would deform a creature or a simple solid."""
+        return self.is_scenery or (self.detection is None and self.candidate.solidity < THRESHOLDS.solid)
 
     @property
     def is_scenery(self) -> bool:

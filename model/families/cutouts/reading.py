@@ -69,12 +69,14 @@ class PictureReading(Reading):
         )
         self._alpha = alpha if alpha is not None and is_outline(alpha) else None
         if self._alpha is None:
-            outlined = [(each, edges.cutout_of(picture, each.candidate.logits)) for each in proposals]
+            outlined = [(each, cut) for each in proposals if (cut := edges.cutout_of(picture, each.candidate.logits))]
         else:
-            outlined = [*outlined_by_alpha(picture, self._alpha, proposals, most)]
-        self._listed = {Instance(each.candidate.clicks, cut, each.category): each for each, cut in outlined if cut}
-        self.objects = sorted(self._listed, key=lambda each: each.cutout.bounds[3])
-        self._listed = {each: self._listed[each] for each in self.objects}
+            outlined = outlined_by_alpha(picture, self._alpha, proposals, most)
+        self._listed = {
+            Instance(each.candidate.clicks, replace(cutout, is_scenery=each.is_backdrop), each.category): each
+            for each, cutout in sorted(outlined, key=lambda pair: pair[1].bounds[3])
+        }
+        self.objects = list(self._listed)
 
     @cached_property
     def _carriers(self) -> dict[Instance, Instance]:
@@ -90,7 +92,8 @@ class PictureReading(Reading):
         if len(members) == 1:
             return members[0]
         cutout = Cutout.of(self._picture, union(self._picture, (each.cutout for each in members)))
-        return Instance(clicks, cutout, members[0].category, members)
+        halo = Cutout.of(self._picture, union(self._picture, (each.cutout.halo or each.cutout for each in members)))
+        return Instance(clicks, replace(cutout, halo=halo), members[0].category, members)
 
     def _with_carried(self, instance: Instance, carrying: bool) -> Instance:
         carried = self.carried_by(instance) if carrying else []

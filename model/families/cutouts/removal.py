@@ -19,14 +19,14 @@ from slotpaint.model.portraits import Pixels
 DEEP_SHADOW = 0.2
 # An object was hidden in part if this share of a hole lies within its convex hull.
 BITE = 0.04
-# If it is this many times as large as the hole, it is carried on like the ground.
+# It is carried on like the ground if it is furniture, or is this many times as large as a hole that is mostly within it.
 SCENERY = 2.0
 # A smaller one is carried on to its convex hull, if with the hole it fills this share of that.
 CONVEX = 0.95
-# A hole is filled from what lies within this many times its size, and this many pixels more.
+# A hole is filled from within this many times its size, and this many pixels more, unless too little does.
 CONTEXT, LEAST_CONTEXT = 0.7, 24
 # A hole passes its object's mask by this share of the picture's longer side, and a pixel more.
-REACH = 0.0025
+REACH = 0.001
 
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
@@ -73,6 +73,8 @@ class Eraser:
 
     def fill(self, hole: Cutout, avoided: Mask) -> None:
         box = hole.surroundings(CONTEXT * hole.size + LEAST_CONTEXT)
+        if np.count_nonzero(~avoided[box]) < np.count_nonzero(hole.mask):
+            box = hole.surroundings(max(avoided.shape))
         area = self.pixels[enlarged_box(box, avoided.shape, self.pixels.shape)]
         small = hole.whole_mask()[box]
         inside, unusable = (resize(mask, area.shape) > 127 for mask in (small, avoided[box] * np.uint8(255)))
@@ -95,7 +97,10 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
     picture = removed[0].picture
     gone = union(picture, removed)
     spared = (union(picture, staying) > 127) & (gone < 128)
-    hole = np.maximum.reduce([gone, *(eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone))])
+    halo = union(picture, (each.halo for each in removed if each.halo)) * ~spared
+    hole = np.maximum.reduce(
+        [gone, halo, *(eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone))]
+    )
     reach = 1 + REACH * max(picture.shape)
     grown = (distance_to(hole > 0) <= reach) * np.uint8(255)
     rim = np.ones((2 * round(reach) + 1,) * 2, np.uint8)
@@ -105,7 +110,11 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
         hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
         bites = {each: int(np.minimum(hulls[each][box], covered).sum()) for each in hulls}
         hidden = [each for each in hulls if bites[each] > BITE * covered.sum()]
-        scenery = [each for each in hidden if each.mask.sum() > SCENERY * covered.sum()]
+        scenery = [
+            each
+            for each in hidden
+            if each.is_scenery or (each.mask.sum() > SCENERY * covered.sum() and 2 * bites[each] > covered.sum())
+        ]
         apart = union(picture, (each for each in staying if each not in scenery)) * (gone < 128)
         eraser.fill(replace(piece, mask=piece.mask * (apart[box] < 128)), (grown > 0) | (cv2.dilate(apart, rim) > 0))
         grown[box] &= ~piece.mask
