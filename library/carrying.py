@@ -4,7 +4,7 @@ A model that is trained further gets a new library, of as many pictures as time 
 """
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from slotpaint.library.rebuilt import with_unlisted
 from slotpaint.model.checkpoint import load_model, read_checkpoint
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import DrawingModel, Prompt
+from slotpaint.stored import optional_file
 
 
 def with_pictures(
@@ -43,32 +44,38 @@ def drawn_again(stored: drawn.LibraryFile, picture: int, model: DrawingModel, si
     return (255 * model.paint(code.to(model.device), side)[0].clamp(0, 1)).round().byte().permute(1, 2, 0).cpu()
 
 
-def carry_drawings(draft: Path, folder: Path, model: DrawingModel, image_of: Callable[[str], Tensor | None]) -> None:
+def carry_drawings(draft: Path, folder: Path, model: DrawingModel, keys: Sequence[str], images: Tensor) -> None:
     """Give the library in `draft` whichever pictures it lacks of the model in `folder`, which it is about to replace.
 
-    `image_of` returns a training picture by its key. One that a user added is drawn by the earlier weights.
+    `keys` name the training `images`. A picture that a user added is drawn by the earlier weights.
     """
     if not (folder / drawn.FILE).exists():
         return
-    new, old = drawn.LibraryFile.load(draft), drawn.LibraryFile.load(folder)
-    known = set(new.keys)
-    if not (lacking := {key: picture for picture, key in enumerate(old.keys) if key not in known}):
-        return
-    earlier = load_model(folder, read_checkpoint(folder), model.device)
-    images = [
-        drawn_again(old, picture, earlier, model.settings.image_size) if (image := image_of(key)) is None else image
-        for key, picture in lacking.items()
-    ]
-    with_pictures(new, list(lacking), torch.stack(images), model).save(draft)
+    lacking = {}
+    # Damage to the earlier model must not cost the new one.
+    with optional_file(folder / drawn.FILE, []):
+        new, old = drawn.LibraryFile.load(draft), drawn.LibraryFile.load(folder)
+        known = set(new.keys)
+        earlier = load_model(folder, read_checkpoint(folder), model.device)
+        rows = {key: row for row, key in enumerate(keys)}
+        lacking = {
+            key: images[rows[key]] if key in rows else drawn_again(old, picture, earlier, model.settings.image_size)
+            for picture, key in enumerate(old.keys)
+            if key not in known
+        }
+    if lacking:
+        with_pictures(new, list(lacking), torch.stack(list(lacking.values())), model).save(draft)
 
 
 def carry_photographs(draft: Path, folder: Path, read_person: ReadPerson) -> None:
     """Do as `carry_drawings` does, for a model whose library keeps its photographs."""
     new = photos.PhotoLibraryFile.load(draft / photos.FILE)
-    records = earlier_records(folder, new.fingerprint, read_person, {record.key for record in new.records})
-    if records and new.address is None:
+    if new.address is not None:
+        return
+    records = []
+    with optional_file(folder / photos.FILE, []):
+        records = earlier_records(folder, new.fingerprint, read_person, {record.key for record in new.records})
+    for record in records:
         (draft / photos.PICTURES).mkdir(exist_ok=True)
-        for record in records:
-            shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)
-        listed = [replace(record, listed=True) for record in records]
-        replace(new, records=new.records + listed).save(draft / photos.FILE)
+        shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)
+    replace(new, records=new.records + [replace(record, listed=True) for record in records]).save(draft / photos.FILE)

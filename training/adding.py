@@ -13,13 +13,13 @@ from slotpaint.events import skip, track
 from slotpaint.folders import model_folder, stored_name
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.carrying import with_pictures
 from slotpaint.library.cutouts import file as cutout_files
 from slotpaint.library.cutouts.build import gather
 from slotpaint.library.cutouts.concepts import CutoutLibrary
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.photo import file as photo_files
-from slotpaint.library.rebuilt import load_rebuilt, rebuilt_folder, with_unlisted
+from slotpaint.library.rebuilt import load_rebuilt, rebuilt_folder
 from slotpaint.model.checkpoint import load_as, load_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut, load_segmenters
 from slotpaint.model.devices import pick_device
@@ -67,12 +67,7 @@ def _add_drawn(model: DrawingModel, stored: LibraryFile, folder: Path, files: Se
             images[example.key] = np.asarray(example.picture.resize((settings.image_size,) * 2, Image.Resampling.BOX))
     if not images:
         return 0
-    encoded = encode_pictures(model, torch.from_numpy(np.stack(list(images.values()))))
-    added, _ = build_library(encoded, list(images), settings.slot_width, stored.fingerprint, LibraryPlan(model=model))
-    joined = with_unlisted(stored, replace(added, images=encoded.images), model)
-    sources = [*stored.entries, *added.entries]
-    entries = [replace(entry, listed=source.listed) for entry, source in zip(joined.entries, sources, strict=True)]
-    replace(joined, entries=entries).save(folder)
+    with_pictures(stored, list(images), torch.from_numpy(np.stack(list(images.values()))), model).save(folder)
     return len(images)
 
 

@@ -17,7 +17,7 @@ from slotpaint.training.data.sources import Source
 from slotpaint.training.report import held_out_scores, misfit_limit
 from slotpaint.training.verdicts import announce, of_drawings
 
-# The library draws on the first pictures of the data set. Ids outlive retraining only while this never shrinks.
+# The library draws on the first pictures of the data set.
 LIBRARY_PICTURES = 1300
 SAMPLE_COUNT = 8
 SAMPLE_SIZE = 576
@@ -25,11 +25,12 @@ JUDGED_PICTURES = 30
 
 
 def _write_library(
-    folder: Path, model: DrawingModel, fingerprint: str, data: Dataset, design: Design, seconds: float
+    folder: Path, earlier: Path, model: DrawingModel, fingerprint: str, data: Dataset, design: Design, seconds: float
 ) -> str:
-    """Save the library, and a completer if the model can have one. Return a summary for the card."""
+    """Save the library with every picture of the `earlier` model's, and any completer. Return a line for the card."""
     # Imported here, so that training itself runs where FAISS is not installed.
     from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+    from slotpaint.library.carrying import carry_drawings
     from slotpaint.library.objects import GRID_SIDE
 
     rows = data.unrelated_rows(LIBRARY_PICTURES)
@@ -43,6 +44,7 @@ def _write_library(
     )
     library, summary = build_library(encoded, keys, model.settings.slot_width, fingerprint, plan)
     library.save(folder)
+    carry_drawings(folder, earlier, model, data.keys, data.small)
     if isinstance(model, Completable):
         summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"
     say(summary)
@@ -79,7 +81,7 @@ def publish(
         checkpoint = save_checkpoint(partial, trained, source.description, limit)
         # The library and the figures come from the weights as they were stored.
         model = load_model(partial, checkpoint, trained.device)
-        library = _write_library(partial, model, checkpoint.fingerprint, data, design, 0.7 * seconds)
+        library = _write_library(partial, folder, model, checkpoint.fingerprint, data, design, 0.7 * seconds)
         _write_samples(partial, model, source, data)
         scores = held_out_scores(model, data, 0.2 * seconds)
         if isinstance(origin, Training):

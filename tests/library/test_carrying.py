@@ -27,11 +27,18 @@ def test_a_smaller_library_gains_the_earlier_pictures(tmp_path, kit, model):
         about = shipped.model.settings.slot_width, shipped.checkpoint.fingerprint, LibraryPlan(model=shipped.model)
         build_library(encode_pictures(shipped.model, images[:count]), keys, *about)[0].save(home)
 
-    carry_drawings(draft, folder, shipped.model, {"a6": images[6]}.get)
+    carry_drawings(draft, folder, shipped.model, keys[:7], images)
     old, new = (slotpaint.load(name, data_dir=tmp_path) for name in ("earlier", "draft"))
     for key in ("a6", "a7"):
         prompt = [FromLibrary(entry.id) for entry in old.library.built_in.stored.entries if entry.id.startswith(key)]
         assert kit.psnr(new.compose(prompt).image, old.compose(prompt).image) > 30
+
+
+def test_a_damaged_earlier_library_does_not_cost_the_new_one(tmp_path, studio):
+    draft = shutil.copytree(SHIPPED / "avatars", tmp_path / "draft")
+    (tmp_path / "library.npz").write_bytes(b"half")
+    carry_drawings(draft, tmp_path, studio.model, [], torch.empty(0))
+    assert (draft / "library.npz").read_bytes() == (SHIPPED / "avatars" / "library.npz").read_bytes()
 
 
 @pytest.fixture

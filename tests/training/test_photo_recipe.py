@@ -9,6 +9,7 @@ from PIL import Image
 import slotpaint
 from slotpaint import FromPicture, InputError
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
+from slotpaint.training.adding import add_pictures
 from slotpaint.training.recipes.photo import clusters, fitting, reader, run
 from slotpaint.training.recipes.photo.labels import load_labels, save_labels
 
@@ -64,6 +65,19 @@ def test_the_new_model_swaps_hair_and_its_card_says_how_it_was_made(trained, por
     card = (folder / "README.md").read_text()
     assert "No labels guided this model" in card and f"--preset {PRESET}" in card and str(data_dir) not in card
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 8_000_000
+
+
+def test_a_librarys_ids_outlive_further_training(trained, portraits, monkeypatch):
+    def ids():
+        return {tile.id for tile in slotpaint.load("mine", data_dir=data_dir, device="cpu").library.tiles("face")}
+
+    source, data_dir, _ = trained
+    monkeypatch.setattr(run, "FEWEST_PICTURES", 25)
+    monkeypatch.setattr(clusters, "PROJECTED_PICTURES", 4)
+    assert "gained 1 picture" in add_pictures("mine", [portraits / "male-95.jpg"], data_dir, "cpu")
+    earlier = ids()
+    slotpaint.train(source, minutes=0.001, data_dir=data_dir, **OPTIONS)
+    assert ids() >= earlier
 
 
 @pytest.mark.slow

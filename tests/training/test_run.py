@@ -10,8 +10,11 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import slotpaint
+from slotpaint.cli import main
+from slotpaint.library.file import LibraryFile
 from slotpaint.model.families.compact.network import CompactSlate
 from slotpaint.model.families.compact.settings import CompactSettings
+from slotpaint.training.adding import add_pictures
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.compact.guide import load_guide
 from slotpaint.training.recipes.compact.trainer import CompactTrainer
@@ -118,6 +121,24 @@ def test_masks_name_the_concepts_and_a_resumed_run_spares_another_model(figures,
     (folder / "held_out.json").write_text("another model's")
     with pytest.raises(slotpaint.InputError, match="already a model"):
         slotpaint.train(figures, **options)
+
+
+def test_a_librarys_ids_outlive_further_training(figures, figure, tmp_path, monkeypatch):
+    """The second library has time for fewer pictures, and the first has one that was added to it."""
+
+    def train(minutes, pictures):
+        monkeypatch.setattr("slotpaint.training.publish.LIBRARY_PICTURES", pictures)
+        assert main(["train", str(figures), "--slots", "3", "--minutes", minutes, "--data-dir", str(tmp_path)]) == 0
+
+    train("0.02", 8)
+    figure(99)[0].save(tmp_path / "added.png")
+    assert "gained 1 picture" in add_pictures("figures", [tmp_path / "added.png"], tmp_path, "cpu")
+    earlier = LibraryFile.load(tmp_path / "models" / "figures")
+    train("0.03", 3)
+    studio = slotpaint.load("figures", data_dir=tmp_path)
+    assert studio.checkpoint.fingerprint != earlier.fingerprint
+    for id in {entry.picture: entry.id for entry in earlier.entries}.values():
+        assert studio.compose([slotpaint.FromLibrary(id)]).image
 
 
 def test_the_trainer_needs_neither_fastapi_nor_faiss():

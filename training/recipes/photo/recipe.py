@@ -7,7 +7,7 @@ from pathlib import Path
 from slotpaint.events import say
 from slotpaint.folders import CARD
 from slotpaint.identity import whole_model
-from slotpaint.library.photo.build import write_library
+from slotpaint.library.photo.build import person_reader, write_library
 from slotpaint.model.checkpoint import load_photo_model, save_checkpoint
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.settings import PhotoSettings
@@ -33,11 +33,15 @@ def publish_photo_model(
     root: Path | None = None,
 ) -> None:
     """Write a model's folder, whole or not at all. `card` makes the card from a line about the library."""
+    # Imported here, so that training itself runs where FAISS is not installed.
+    from slotpaint.library.carrying import carry_photographs
+
     with whole_model(folder) as draft:
         checkpoint = save_checkpoint(draft, trained, description, 0)
         # The library comes from the weights as they were stored.
         model = load_photo_model(draft, checkpoint, trained.device)
         library = write_library(draft, model, backbone, checkpoint.fingerprint, files, address=address, root=root)
+        carry_photographs(draft, folder, person_reader(model, backbone))
         say(library)
         (draft / CARD).write_text(card(library), "utf-8", "backslashreplace")
 
