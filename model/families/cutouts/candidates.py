@@ -15,6 +15,8 @@ from slotpaint.model.pretrained.sam2 import Embedding, Sam
 
 INSIDE = -1.0
 """A logit above this is inside a mask. At 0, a large object is speckled wherever SAM hesitates."""
+TRUE_HOLE = 3.0
+"""A hole in a mask is closed, unless a logit in it is this far below INSIDE."""
 AT_ONCE = 4
 MOST_BORDER = 0.33
 """A mask that holds more of the picture's border than this is a floor, a wall or a sky."""
@@ -62,6 +64,11 @@ class Candidate:
         return float(np.mean([self.mask[1], self.mask[-2], self.mask[:, 1], self.mask[:, -2]]))
 
     @property
+    def opinion(self) -> float:
+        """How good SAM takes it to be."""
+        return self.quality * self.stability
+
+    @property
     def solidity(self) -> float:
         """The share of its convex hull that the mask fills."""
         return self.area / (1 + cv2.contourArea(cv2.convexHull(np.argwhere(self.mask))))
@@ -83,6 +90,11 @@ class Candidate:
 
 def _tidied(logits: Floats, clicks: Clicks) -> Floats:
     mask = despeckled(logits > 0, [cell_at(point, logits.shape) for point in clicks.inside])
+    count, gaps = cv2.connectedComponents(np.pad(~mask, 1, constant_values=True).view(np.uint8), connectivity=4)
+    if count > 2:
+        is_true = np.zeros(count, bool)
+        is_true[gaps[0, 0]] = is_true[gaps[1:-1, 1:-1][logits < -TRUE_HOLE]] = True
+        mask = mask | ~is_true[gaps[1:-1, 1:-1]]
     return np.where(mask == (logits > 0), logits, np.where(mask, np.float32(2), np.float32(-2)))
 
 

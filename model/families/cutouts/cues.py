@@ -3,13 +3,16 @@
 Maps are (CELLS, CELLS), stretched over the picture as SAM's masks are.
 """
 
+import math
+from functools import cached_property
+
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.filters import Mask, floats, resize
+from slotpaint.model.filters import Mask, blur, floats, resize
 from slotpaint.model.portraits import Floats, Pixels
 
 SIDE = 672
@@ -17,6 +20,9 @@ SIDE = 672
 CELLS = SIDE // 4
 BLACK = 0.04
 """It is added to a colour before its logarithm is taken."""
+CENTRE_SPREAD = 0.35
+FAINT = 0.2
+"""A cue that is nowhere stronger than this is not magnified further."""
 PASSED_OVER = 0.1
 """The share of the border that is most like a cell is ignored, so that an object which touches it still stands out."""
 
@@ -47,10 +53,26 @@ class Cues:
         self.attention = _on_cells(torch.log1p(attention.mean(0) * attention[0].numel()))
         """It is log 2 where DINOv2 pays an average attention."""
 
+    @cached_property
+    def interest(self) -> Floats:
+        """How much each cell stands out by all the cues together. It is 1 where most."""
+        maps = (self.salience, blur(self.attention, 2), self.colour_novelty)
+        total = sum(each / max(float(np.quantile(each, 0.995)), FAINT) for each in maps)
+        return np.asarray(total / max(np.max(total), FAINT), np.float32)
+
     @property
     def salient(self) -> Mask:
         """Where the salience is above Otsu's threshold."""
         return np.asarray(cv2.threshold((200 * self.salience).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[1] > 0)
+
+    def weight(self, mask: Mask) -> float:
+        """Return how much a mask stands out, summed over its cells."""
+        return float(self.attention[mask] @ self.salience[mask])
+
+    def prominence(self, mask: Mask) -> float:
+        """Return a mask's weight, lessened by its distance from the picture's centre."""
+        off_centre = np.linalg.norm(np.argwhere(mask).mean(0) / CELLS - 0.5) if mask.any() else 0
+        return self.weight(mask) * math.exp(-((off_centre / CENTRE_SPREAD) ** 2))
 
     def likeness(self, masks: Tensor) -> Tensor:
         """Return the cosine (masks, rows, columns) of each patch with the mean of each mask (masks, CELLS, CELLS)."""

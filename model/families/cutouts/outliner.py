@@ -11,7 +11,8 @@ from slotpaint.model.cutouts import Clicks, Segmenters
 from slotpaint.model.families.cutouts.candidates import Candidate, ask, bounds_of, outline
 from slotpaint.model.families.cutouts.cues import CELLS, Cues
 from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
-from slotpaint.model.filters import resize, touching
+from slotpaint.model.filters import Mask, resize, touching
+from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.sam2 import Embedding
 
 Prompt = TypeVar("Prompt")
@@ -46,8 +47,13 @@ class Outliner:
         )
 
 
+def likeness_to(cues: Cues, mask: Mask) -> Floats:
+    """Return the cosine of each cell's features with their mean within a mask."""
+    [likeness] = cues.likeness(torch.from_numpy(mask[None].astype(np.float32)))
+    return resize(likeness.numpy(), (CELLS, CELLS))
+
+
 def completion(cues: Cues, part: Candidate) -> Clicks:
     """Return a box around a mask and all that is like it and touches it, which may be the whole object."""
-    [likeness] = cues.likeness(torch.from_numpy(part.mask[None].astype(np.float32)))
-    alike = resize(likeness.numpy(), (CELLS, CELLS)) > ALIKE
+    alike = likeness_to(cues, part.mask) > ALIKE
     return Clicks(box=bounds_of(touching(alike | part.mask, part.mask)))

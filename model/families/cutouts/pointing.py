@@ -24,10 +24,6 @@ IN_BOX = 0.7
 """A box means only an object that lies this much within it."""
 
 
-def _opinion(candidate: Candidate) -> float:
-    return candidate.quality * candidate.stability
-
-
 def _holding(point: Point, candidates: Sequence[Candidate]) -> list[Candidate]:
     return [each for each in candidates if each.mask[cell_at(point, each.mask.shape)]]
 
@@ -43,16 +39,18 @@ def at_point(outliner: Outliner, detections: Sequence[Detection], point: Point, 
         return None
     hints = [each for each in detections if each.objectness <= THRESHOLDS.detected and _is_within(point, each.box)]
     objectness = {each.box: each.objectness for each in hints[:HINTS]}
-    prompts = [Clicks(box=box) for box in objectness] + [completion(outliner.cues, max(things, key=_opinion))]
+    prompts = [Clicks(box=box) for box in objectness] + [
+        completion(outliner.cues, max(things, key=lambda each: each.opinion))
+    ]
     things += [each for each in _holding(point, outliner.ask(prompts)) if not each.is_ground]
 
     def value(each: Candidate) -> float:
         hinted = objectness.get(each.clicks.box, 0) if each.clicks.box else 0
-        return (each.wholeness + (POINTED_AT + hinted) * _opinion(each)) * float(1 - taken[each.mask].mean())
+        return (each.wholeness + (POINTED_AT + hinted) * each.opinion) * float(1 - taken[each.mask].mean())
 
     best = max(things, key=value)
-    is_unclear = not best.is_whole and _opinion(best) < CLEAR_MASK
-    return None if is_unclear and max(offered, key=_opinion).is_ground else best
+    is_unclear = not best.is_whole and best.opinion < CLEAR_MASK
+    return None if is_unclear and max(offered, key=lambda each: each.opinion).is_ground else best
 
 
 def pieces_at(outliner: Outliner, point: Point, whole: Mask, others: Sequence[Point] = ()) -> list[Candidate]:
@@ -89,7 +87,7 @@ def in_box(outliner: Outliner, listed: Sequence[Proposal], clicks: Clicks) -> Ca
         # The ground around an object fits a loose box too, but runs along all of its sides.
         along = np.mean([side.mean() for side in (within[0], within[-1], within[:, 0], within[:, -1])])
         fit = _box_iou(each.bounds, box)
-        return math.sqrt(fit) * wholeness + fit**2 * float(1 - along) * _opinion(each) * (not each.is_ground)
+        return math.sqrt(fit) * wholeness + fit**2 * float(1 - along) * each.opinion * (not each.is_ground)
 
     values = {each.candidate: value(each.candidate, 1) for each in listed}
     values |= {each: value(each, each.wholeness) for each in offered}

@@ -9,10 +9,9 @@ import numpy as np
 
 from slotpaint.model.cutouts import SINGLE_ANSWER, Bounds, Clicks, on_grid
 from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of, cell_at
-from slotpaint.model.families.cutouts.cues import CELLS
-from slotpaint.model.families.cutouts.outliner import Outliner, completion
+from slotpaint.model.families.cutouts.cues import CELLS, Cues
+from slotpaint.model.families.cutouts.outliner import ALIKE, Outliner, completion, likeness_to
 from slotpaint.model.filters import Mask, blur, distance_to
-from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.detr import CATEGORIES, Detections
 
 PERSON = "person"
@@ -38,6 +37,8 @@ class Thresholds:
     """An object with no name may have this share of its mask in common with others."""
     interest: float = 0.15
     """A place is clicked if it stands out this share as much as the place that does most."""
+    standing_out: float = 0.5
+    """A mask that stands out less must be surely whole."""
     rounds: int = 7
     clicks: int = 4
     """In each round."""
@@ -47,12 +48,22 @@ class Thresholds:
     """A mask that lies this much within another, and is no more than half of it, is printed on it or inside it."""
     sure_whole: float = 0.9
     """What has no name, and is enclosed by a mask of this wholeness, is a piece of that."""
+    clear: float = 0.6
+    """SAM's opinion of a mask that is listed though it does not seem whole."""
+    fellow: float = 0.7
+    """Such a mask stands out this share as much as the whole ones."""
+    outshines: float = 2.0
+    hardly_whole: float = 0.05
+    """Or it is this many times as prominent as any other, and has this wholeness."""
+    surrounding: float = 0.45
+    """Scenery that holds this share of the picture's border is its background."""
     solid: float = 0.9
     """A simple solid fills this share of its convex hull."""
     fewest_cells: int = 16
 
 
 THRESHOLDS = Thresholds()
+NAME_WEIGHT = 3.0
 HUE_SPREAD = 0.08
 """A click also covers the cells of its mask whose chroma is about this near to its own."""
 CLICK_SPREAD = 5
@@ -81,6 +92,13 @@ class Proposal(NamedTuple):
         is_large = self.candidate.area > THRESHOLDS.large * CELLS**2 and not self.is_scenery
         least = THRESHOLDS.named_large if is_large else THRESHOLDS.named
         return self.detection.category if self.detection and self.detection.sureness > least else None
+
+    @property
+    def emphasis(self) -> float:
+        """How much more it counts as a subject. A person before a mountain is one, and a hand or a table is not."""
+        if self.is_scenery:
+            return 1 / NAME_WEIGHT
+        return NAME_WEIGHT if self.category and self.candidate.bounds[0] > 0 and self.candidate.bounds[2] < 1 else 1
 
     @property
     def is_backdrop(self) -> bool:
@@ -122,31 +140,34 @@ def _detected(outliner: Outliner, detections: Sequence[Detection], most: int) ->
     kept: list[Proposal] = []
     for candidate in outliner.outline(list(by_clicks)[::-1]):
         new = Proposal(candidate, by_clicks[candidate.clicks])
-        is_ground = candidate.is_ground and not candidate.is_whole and (new.is_scenery or not new.category)
-        if candidate.area >= THRESHOLDS.fewest_cells and not is_ground and not any(_is_twin(new, old) for old in kept):
+        is_ground = candidate.is_ground and not candidate.is_whole and not new.category
+        is_ground |= new.is_scenery and candidate.border > THRESHOLDS.surrounding
+        is_guess = by_clicks[candidate.clicks].sureness < THRESHOLDS.detected and not candidate.is_whole
+        is_guess &= not _stands_out(outliner.cues, candidate)
+        if (
+            candidate.area >= THRESHOLDS.fewest_cells
+            and not (is_ground or is_guess)
+            and not any(_is_twin(new, old) for old in kept)
+        ):
             kept.append(new)
     return kept
 
 
-def _interest(outliner: Outliner) -> Floats:
-    cues = outliner.cues
-    maps = (cues.salience, blur(cues.attention, 2), cues.colour_novelty)
-    return np.asarray(sum(each / max(float(np.quantile(each, 0.995)), 0.2) for each in maps) / len(maps), np.float32)
+def _stands_out(cues: Cues, candidate: Candidate) -> bool:
+    return bool(cues.interest[candidate.mask].mean() > THRESHOLDS.standing_out)
 
 
 def _search(outliner: Outliner, covered: Mask, report: Callable[[float], None]) -> list[Candidate]:
     """Click what stands out most and is not yet explained, a few places at a time."""
     cues = outliner.cues
-    wanted = _interest(outliner)
-    least = THRESHOLDS.interest * wanted.max()
-    wanted *= distance_to(covered) > 2
+    wanted = cues.interest * (distance_to(covered) > 2)
     found: list[Candidate] = []
     for done in range(THRESHOLDS.rounds):
         report(done / THRESHOLDS.rounds)
         # A click in the middle of an even patch is the least ambiguous.
         priority = np.minimum(wanted, blur(wanted, 1.5)) / (1 + blur(cues.edges, 1))
         clicks: list[Clicks] = []
-        while len(clicks) < THRESHOLDS.clicks and priority.max() > least:
+        while len(clicks) < THRESHOLDS.clicks and priority.max() > THRESHOLDS.interest:
             row, column = divmod(int(priority.argmax()), CELLS)
             clicks.append(Clicks(((on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)),)))
             priority *= np.hypot(Y - row, X - column) > 3 * CLICK_SPREAD
@@ -174,7 +195,7 @@ def _boxed(
     count, blobs, statistics, _ = cv2.connectedComponentsWithStats((outliner.cues.salient & ~covered).view(np.uint8))
     if count > 1:
         prompts.append(Clicks(box=bounds_of(blobs == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax())))
-    interest = _interest(outliner)
+    interest = outliner.cues.interest
     pieces = [each for each in found if not each.is_ground]
     for _ in range(THRESHOLDS.boxes):
         if pieces := [each for each in pieces if (each.mask & taken).sum() < THRESHOLDS.overlap * each.area]:
@@ -198,12 +219,53 @@ def _apart(candidates: Sequence[Candidate], detected: Sequence[Proposal]) -> lis
     return chosen
 
 
+def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Candidate]) -> list[Candidate]:
+    """Return the clear masks that stand out as some whole objects do, and are like them, the wholest first.
+
+    A block that its neighbours hide in part looks like a piece, but no whole object has claimed it.
+    """
+    if not wholes:
+        return []
+    known = _covered(list(map(Proposal, wholes)))
+    interest, likeness = outliner.cues.interest, likeness_to(outliner.cues, known)
+    fellows = [
+        each
+        for each in found
+        if each.opinion > THRESHOLDS.clear
+        and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
+        and likeness[each.mask].mean() > ALIKE
+    ]
+    return sorted(fellows, key=lambda each: -each.wholeness - each.opinion)
+
+
+def _overlooked_subject(outliner: Outliner, found: Sequence[Candidate], listed: Sequence[Proposal]) -> list[Candidate]:
+    """Return a clear mask that is far more prominent than any listed object, and is not a group of them."""
+    cues = outliner.cues
+    least = THRESHOLDS.outshines * max(
+        (each.emphasis * cues.prominence(each.candidate.mask) for each in listed), default=0
+    )
+    taken = _covered([each for each in listed if each.detection is None])
+    clear = [
+        each
+        for each in found
+        if each.opinion > THRESHOLDS.clear
+        and each.wholeness > THRESHOLDS.hardly_whole
+        and taken[each.mask].mean() < THRESHOLDS.overlap
+        and _stands_out(cues, each)
+    ]
+    prominent = {each: prominence for each in clear if (prominence := cues.prominence(each.mask)) > least}
+    return sorted(prominent, key=lambda each: -prominent[each] * each.opinion)[:1]
+
+
 def _is_mistaken(detected: Proposal, wholes: Sequence[Candidate]) -> bool:
     """Return whether a detection is rather a piece of a whole object, or a heap of them."""
     own = detected.candidate
-    if detected.category == PERSON or own.is_whole:
+    if detected.category == PERSON or (detected.category and own.is_whole):
         return False
-    if not detected.category and any(each.shared(own) > THRESHOLDS.same * own.area for each in wholes):
+    wholes = [each for each in wholes if each.wholeness > own.wholeness]
+    if not (detected.category or own.is_whole) and any(
+        each.shared(own) > THRESHOLDS.same * own.area for each in wholes
+    ):
         return True
     within = [each for each in wholes if each.shared(own) > THRESHOLDS.same * each.area]
     return len(within) > 1 and sum(each.shared(own) for each in within) > THRESHOLDS.same * own.area
@@ -229,11 +291,15 @@ def propose(
     sure = [each for each in detected if each.category == PERSON or (each.category and each.candidate.is_whole)]
     found = _search(outliner, _covered(sure), report)
     found += _boxed(outliner, found, detections, _covered(sure))
-    wholes = [each for each in found if each.is_whole and each.area >= THRESHOLDS.fewest_cells]
-    wholes.sort(key=lambda each: -each.wholeness)
+    found = [each for each in found if each.area >= THRESHOLDS.fewest_cells and (each.is_whole or not each.is_ground)]
+    wholes = sorted((each for each in found if each.is_whole), key=lambda each: -each.wholeness)
+    wholes = [each for each in wholes if each.wholeness > THRESHOLDS.sure_whole or _stands_out(outliner.cues, each)]
     detected = [each for each in detected if not _is_mistaken(each, _apart(wholes, sure))]
     wholes = [each for each in wholes if all(each.iou(other.candidate) < THRESHOLDS.same for other in detected)]
-    unnamed = _apart(wholes, [each for each in detected if not each.is_scenery])
+    things = [each for each in detected if not each.is_scenery]
+    unnamed = _apart(wholes, things)
+    unnamed = _apart([*_overlooked_subject(outliner, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
     containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
+    unnamed = _apart([*unnamed, *_fellows(outliner, found, containers)], things)
     unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
     return _shared_out([*detected, *map(Proposal, unnamed)][:most])

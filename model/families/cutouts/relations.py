@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 import scipy
 
-from slotpaint.model.families.cutouts.candidates import Candidate
-from slotpaint.model.families.cutouts.cues import CELLS, Cues
+from slotpaint.model.families.cutouts.cues import Cues
 from slotpaint.model.families.cutouts.proposals import PERSON, Proposal, encloses
 from slotpaint.model.filters import dilate, hull
 
@@ -23,8 +22,6 @@ LARGEST_HELD = 0.2
 """Gear, and any other thing that goes with an object, is at most this many times that object's area."""
 ENCLOSED = 0.8
 """Such another thing lies this much within a person's convex hull, or within another object's outer outline."""
-CENTRE_SPREAD = 0.35
-SCENERY_WEIGHT = 0.3
 FELLOW = 0.5
 """An object that is this share as prominent as the most prominent one is part of the subject too."""
 PEER = 0.35
@@ -58,20 +55,14 @@ def carriers(proposals: Sequence[Proposal]) -> list[int | None]:
     return [int(np.argmax(row)) if any(row) else None for row in grips]
 
 
-def _centrality(candidate: Candidate) -> float:
-    y, x = np.nonzero(candidate.mask)
-    return float(np.exp(-((np.hypot(y.mean() / CELLS - 0.5, x.mean() / CELLS - 0.5) / CENTRE_SPREAD) ** 2)))
-
-
 def subjects(proposals: Sequence[Proposal], cues: Cues) -> list[int]:
     """Return the indices of the objects that the picture is of: the most prominent one, and then its fellows."""
     if not proposals:
         return []
-    standing_out = cues.attention * cues.salience
-    weights = [
-        standing_out[each.candidate.mask].sum() * (SCENERY_WEIGHT if each.is_scenery else 1) for each in proposals
-    ]
-    prominence = np.multiply(weights, [_centrality(each.candidate) for each in proposals])
+    weights, prominence = (
+        np.array([each.emphasis * measure(each.candidate.mask) for each in proposals])
+        for measure in (cues.weight, cues.prominence)
+    )
     main, *others = np.argsort(-prominence, stable=True).tolist()
     # The people at the ends of a row are as much its subject as the one in the middle.
     peers = [index for index in others if proposals[index].category == proposals[main].category]

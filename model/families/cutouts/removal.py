@@ -19,7 +19,7 @@ from slotpaint.model.portraits import Pixels
 DEEP_SHADOW = 0.2
 # An object was hidden in part if this share of a hole lies within its convex hull.
 BITE = 0.04
-# It is carried on like the ground if it is furniture, or is this many times as large as a hole that is mostly within it.
+# It is carried on like the ground if it is scenery, or is this many times as large as a hole that is mostly within it.
 SCENERY = 2.0
 # A smaller one is carried on to its convex hull, if with the hole it fills this share of that.
 CONVEX = 0.95

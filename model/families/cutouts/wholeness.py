@@ -87,5 +87,6 @@ class WholenessNetwork(nn.Module):
         """Return the candidates that are not empty, with their wholeness."""
         if not (candidates := [each for each in candidates if each.area]):
             return []
-        chances = self(*(inputs.to(self.know.weight.device) for inputs in wholeness_inputs(candidates, cues))).sigmoid()
+        views, facts = (inputs.to(self.know.weight.device) for inputs in wholeness_inputs(candidates, cues))
+        chances = self(torch.cat([views, views.flip(-1)]), facts.repeat(2, 1)).view(2, -1).mean(0).sigmoid()
         return [replace(each, wholeness=chance) for each, chance in zip(candidates, chances.tolist(), strict=True)]
