@@ -26,7 +26,7 @@ def trained(kit, tmp_path_factory):
 
 @pytest.fixture
 def no_reading(monkeypatch):
-    monkeypatch.setattr(CutoutModel, "embed", lambda *_: pytest.fail("a picture was read"))
+    monkeypatch.setattr(CutoutModel, "read", lambda *_: pytest.fail("a picture was read"))
 
 
 def test_a_scene_is_built_from_the_objects_of_several_pictures(trained, kit):

@@ -1,16 +1,17 @@
 """From SAM's coarse logits to an object's opacity in the picture's own pixels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout, union
 from slotpaint.model.families.cutouts.candidates import INSIDE, ask, bounds_of
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.embedding import embed
-from slotpaint.model.filters import blur, box_around, distance_to, floats, levels, resize, touching
+from slotpaint.model.filters import blur, box_around, despeckled, distance_to, floats, levels, resize, touching
 from slotpaint.model.matting import clean_edge
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.sam2 import Sam
@@ -30,6 +31,8 @@ LEEWAY = 1.5
 """The close outline may stray this many of the first reading's cells from that one."""
 AGREEMENT = 0.8
 """And it must have this IoU with it."""
+SEAM = 1.0
+"""A gap between two objects is closed if it is no wider than twice this many cells."""
 
 
 def cutout_of(picture: Pixels, logits: Floats) -> Cutout | None:
@@ -80,3 +83,17 @@ def refined(sam: Sam | None, cutout: Cutout) -> Cutout:
         rough, cell = close, close_cell
     opacity = clean_edge(picture, levels(rough), max(cell, FINEST_CELL))
     return Cutout.of(cutout.picture, opacity, box[0].start, box[1].start) if opacity.max() > 127 else cutout
+
+
+def joined(members: Sequence[Cutout]) -> Cutout:
+    """Return several objects as one, with no seam where two of them meet."""
+    picture = members[0].picture
+    reach = SEAM * math.sqrt(picture.size / 3) / CELLS
+    opacity = union(picture, members)
+    beside = np.zeros_like(opacity)
+    for member in members:
+        box = member.surroundings(2 * reach)
+        beside[box] += distance_to(member.whole_mask()[box] > 127) <= 2 * reach
+    closed = distance_to(distance_to(opacity > 127) > reach) > reach
+    solid = despeckled((opacity > 127) | (closed & (beside > 1)), speck=0)
+    return Cutout.of(picture, np.where(distance_to(~solid) > 1, np.uint8(255), opacity))

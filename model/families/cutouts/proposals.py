@@ -38,7 +38,8 @@ class Thresholds:
     interest: float = 0.15
     """A place is clicked if it stands out this share as much as the place that does most."""
     standing_out: float = 0.5
-    """A mask that stands out less must be surely whole."""
+    small: int = 140
+    """A mask that stands out less must be surely whole, and have more cells than this."""
     rounds: int = 7
     clicks: int = 4
     """In each round."""
@@ -220,7 +221,7 @@ def _apart(candidates: Sequence[Candidate], detected: Sequence[Proposal]) -> lis
 
 
 def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Candidate]) -> list[Candidate]:
-    """Return the clear masks that stand out as some whole objects do, and are like them, the wholest first.
+    """Return the clear masks that touch some whole objects, stand out as they do and are like them, the wholest first.
 
     A block that its neighbours hide in part looks like a piece, but no whole object has claimed it.
     """
@@ -228,10 +229,12 @@ def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Ca
         return []
     known = _covered(list(map(Proposal, wholes)))
     interest, likeness = outliner.cues.interest, likeness_to(outliner.cues, known)
+    beside = distance_to(known) <= 2
     fellows = [
         each
         for each in found
         if each.opinion > THRESHOLDS.clear
+        and beside[each.mask].any()
         and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
         and likeness[each.mask].mean() > ALIKE
     ]
@@ -268,7 +271,8 @@ def _is_mistaken(detected: Proposal, wholes: Sequence[Candidate]) -> bool:
     ):
         return True
     within = [each for each in wholes if each.shared(own) > THRESHOLDS.same * each.area]
-    return len(within) > 1 and sum(each.shared(own) for each in within) > THRESHOLDS.same * own.area
+    least = THRESHOLDS.enclosed if detected.category else THRESHOLDS.same
+    return len(within) > 1 and sum(each.shared(own) for each in within) > least * own.area
 
 
 def _shared_out(proposals: Sequence[Proposal]) -> list[Proposal]:
@@ -293,7 +297,11 @@ def propose(
     found += _boxed(outliner, found, detections, _covered(sure))
     found = [each for each in found if each.area >= THRESHOLDS.fewest_cells and (each.is_whole or not each.is_ground)]
     wholes = sorted((each for each in found if each.is_whole), key=lambda each: -each.wholeness)
-    wholes = [each for each in wholes if each.wholeness > THRESHOLDS.sure_whole or _stands_out(outliner.cues, each)]
+    wholes = [
+        each
+        for each in wholes
+        if _stands_out(outliner.cues, each) or (each.wholeness > THRESHOLDS.sure_whole and each.area > THRESHOLDS.small)
+    ]
     detected = [each for each in detected if not _is_mistaken(each, _apart(wholes, sure))]
     wholes = [each for each in wholes if all(each.iou(other.candidate) < THRESHOLDS.same for other in detected)]
     things = [each for each in detected if not each.is_scenery]

@@ -191,12 +191,7 @@ class PictureReading(Reading):
             return instance.cutout
         sam = self._outliner.networks.sam if close else None
         members = [edges.refined(sam, each.cutout) for each in instance.members or [instance]]
-        if len(members) == 1:
-            return members[0]
-        opacity = union(self._picture, members)
-        # Matting leaves a faint seam where two members meet.
-        seams = cv2.erode(instance.cutout.whole_mask(), np.ones((5, 5)))
-        return Cutout.of(self._picture, np.maximum(opacity, seams * (dilate(opacity > 127, 1) > 0)))
+        return members[0] if len(members) == 1 else edges.joined(members)
 
     def describe(self, cutout: Cutout | None) -> Floats:
         # The picture's rim stands for its background.

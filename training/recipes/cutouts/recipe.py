@@ -130,7 +130,9 @@ class CutoutRecipe(Recipe):
         description = f"It finds the objects of any picture, and its library has those of {self.folder.name!r}."
         with whole_model(self.model_folder) as draft:
             save_checkpoint(draft, model, description, 0)
-            shutil.copytree(store, draft / PICTURES)
+            # Pictures that were added to the model stay, unlisted, so that their ids still work.
+            for pictures in filter(Path.is_dir, (self.model_folder / PICTURES, store)):
+                shutil.copytree(pictures, draft / PICTURES, dirs_exist_ok=True)
             say(library := write_index(draft, keys))
             (draft / SAMPLES).mkdir()
             for number, key in enumerate(keys[:SAMPLE_COUNT], 1):
