@@ -17,6 +17,7 @@ import "./canvas/toolbar.js";
 import "./canvas/tray.js";
 import { mountLearning } from "./learning/index.js";
 import { openDonor } from "./library/donor.js";
+import "./library/donor-pointing.js";
 import "./library/filters.js";
 import "./library/tiles.js";
 import { addToLibrary } from "./library/upload.js";

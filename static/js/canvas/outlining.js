@@ -1,4 +1,4 @@
-// Has the server outline what was pointed at, in the source picture, and makes that the selected object.
+// Has the server outline what was pointed at, in the source picture, which makes it an object of the prompt.
 
 import { api } from "../api/client.js";
 import {
@@ -24,7 +24,6 @@ async function outline(step, { selector, key, old }, signal) {
   const slot = { ...cutSlot(reply.slots[0], key, selector), origin: source.id, colour: old?.colour };
   const brushed = step.brushed?.map((stroke) => (stroke.owner === old?.cut ? { ...stroke, owner: slot.cut } : stroke));
   const recipe = withOutlined({ ...step, brushed }, slot, mask, replaced, modelOf(step).max_slots);
-  selection.setOnArrival(slot.key);
   return { recipe };
 }
 
@@ -39,8 +38,15 @@ const selecting = defineEdit("select", async (step, { selector, key }, signal) =
   return selector.at && !outlined.recipe ? null : orRefuse(outlined);
 });
 
-/** Selects what a selector picks. Resolves to whether that is only the background. */
-export const select = (selector) => session.edit(selecting("Selected an object", { selector, key: newId() }));
+/** The edit that outlines what a selector picks. */
+export const outlining = (selector) => selecting("Selected an object", { selector, key: newId() });
+
+/** Selects that. Resolves to whether it is only the background. */
+export function select(selector) {
+  const edit = outlining(selector);
+  selection.setOnArrival(edit.args.key);
+  return session.edit(edit);
+}
 
 const correcting = defineEdit("correct", async (step, { key, kind, point }, signal) => {
   const old = objectWithKey(step, key);
@@ -51,9 +57,12 @@ const correcting = defineEdit("correct", async (step, { key, kind, point }, sign
   return orRefuse(await outline(step, { selector: withClick(old.selector, kind, point, anchor), key, old }, signal));
 });
 
-/** Corrects the selected object by a click of the `kind` "include" or "exclude". */
+/** The edit that corrects an object by a click of the `kind` "include" or "exclude". */
+export const correction = (key, kind, point) =>
+  correcting(kind === "include" ? "Added to the selection" : "Took away from the selection", { key, kind, point });
+
+/** Corrects the selected object. The click before this one may have yet to select it. */
 export function correct(kind, point) {
-  // The click before this one may have yet to select its object.
   const key = session.picture.edits.findLast((edit) => edit.kind === "select")?.args.key ?? selection.key;
-  session.edit(correcting(kind === "include" ? "Added to the selection" : "Took away from the selection", { key, kind, point }));
+  session.edit(correction(key, kind, point));
 }

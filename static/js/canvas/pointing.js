@@ -1,34 +1,25 @@
 // Clicks and boxes on the picture, for a model that outlines whatever is pointed at.
 
-import { can, clamp, inPicture, selection, session, showsOwnBackground } from "../state/index.js";
+import { can, selection, session, showsOwnBackground } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
-import { byId, pointIn, setBox, setShown } from "../ui/elements.js";
+import { byId } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
+import { boxItem, pointOn } from "./boxing.js";
 import { correct, select } from "./outlining.js";
 import { aim, picture, slotUnder, toolOf } from "./stage.js";
 
-const SMALLEST_BOX = 0.01;
-
-const pointOf = (event) => pointIn(picture, event).map((fraction) => clamp(fraction, 0, 1));
-
-function boxBetween(press, event) {
-  const [x, y] = pointOf(press);
-  const [u, v] = pointOf(event);
-  return [Math.min(x, u), Math.min(y, v), Math.max(x, u), Math.max(y, v)];
-}
-
 picture.addEventListener("click", async (event) => {
   if (!can(session.model, "outline")) return;
-  const tool = toolOf(event);
+  const tool = toolOf(event, selection.tool);
   // The object to correct may be one that is still being outlined.
-  if (["include", "exclude"].includes(tool) && (selection.key || session.picture.edits.length > 0)) return correct(tool, pointOf(event));
+  if (["include", "exclude"].includes(tool) && (selection.key || session.picture.edits.length > 0)) return correct(tool, pointOn(picture, event));
   const slot = await slotUnder(event);
   if (!slot) return;
   if (slot.centre) return panel.browse(slot);
   // A click on the background first clears the selection.
   const hadSelection = selection.key !== null;
   selection.set(null);
-  const isBare = !showsOwnBackground(session.step) || (await select({ at: pointOf(event) }));
+  const isBare = !showsOwnBackground(session.step) || (await select({ at: pointOn(picture, event) }));
   if (isBare && !hadSelection) panel.browse(slot);
 });
 
@@ -36,21 +27,10 @@ draggable(picture, (press) => {
   if (!can(session.model, "outline")) return null;
   // A finger on the background scrolls the page, unless Box is pressed.
   if (selection.tool !== "box" && (press.pointerType === "touch" || aim(press).slot?.centre)) return null;
-  return {
-    kind: "box",
-    blocksScroll: true,
-    start() {
-      setShown("box", true);
-      return () => setShown("box", false);
-    },
-    over: (_, event) => setBox("box", boxBetween(press, event)),
-    drop(_, event) {
-      const box = boxBetween(press, event);
-      if (Math.min(box[2] - box[0], box[3] - box[1]) < SMALLEST_BOX) return;
-      selection.use(null);
-      select({ box: inPicture(box) });
-    },
-  };
+  return boxItem(picture, "box", press, (box) => {
+    selection.use(null);
+    select({ box });
+  });
 });
 
 selection.on("tool", () => (byId("frame").dataset.tool = selection.tool ?? ""));

@@ -31,8 +31,8 @@ export function aim(event) {
   return { point: point.map((fraction) => Math.round(fraction * PLACES) / PLACES), slot };
 }
 
-/** The selection's tool that a pointer event asks for: by its Shift or Alt key, or else the one that is pressed. */
-export const toolOf = ({ shiftKey, altKey }) => (altKey ? "exclude" : shiftKey ? "include" : selection.tool);
+/** The tool that a pointer event asks for: by its Shift or Alt key, or else the one that is pressed. */
+export const toolOf = ({ shiftKey, altKey }, pressed) => (altKey ? "exclude" : shiftKey ? "include" : pressed);
 
 export const hoveredSlot = () => pointer && aim(pointer).slot;
 

@@ -3,26 +3,22 @@
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  applyPlan, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, modelOf, notify, pictures, planPart,
-  readFile, saveDonor, session, strokesOf
+  Emitter, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, modelOf, notify, pictures, readFile, saveDonor,
+  session, strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
-import { draggable, isDragging } from "../ui/drag.js";
-import { button, byId, fill, listItem, listen, onClick, setShown, setText, span } from "../ui/elements.js";
+import { button, byId, fill, listItem, onClick, setShown, setText, span } from "../ui/elements.js";
 import { clearError } from "../ui/notices.js";
 import { panel } from "../ui/panel.js";
 import { showPeople } from "../ui/people.js";
 import { showReading } from "../ui/reading.js";
-import { dragItemOf, withPartActions } from "./parts.js";
+import { withPartActions } from "./parts.js";
 
 const picture = byId("donor-picture");
 /** Of the read that is under way, if any. */
 let controller = null;
 /** {name, image, at?}: all that is needed to read the donor again with another model. */
 let file = null;
-/** {step, regions, parts}, as the current model reads the file. */
-let donor = null;
-let highlighted = null;
 
 /** Each object is a part, as are the other slots of each concept together. */
 function partsOf(step) {
@@ -33,6 +29,31 @@ function partsOf(step) {
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];
   });
 }
+
+/** The file as the current model reads it. Emits "change" when it has another step, and "choice" when another object is chosen. */
+class Donor extends Emitter {
+  step = null;
+  regions = null;
+  parts = [];
+  /** The key of the object that was last taken or outlined, which the donor's tools correct. */
+  chosenKey = null;
+
+  get chosenPart() {
+    return this.parts.find(({ slots: [{ key, centre }] }) => centre && key === this.chosenKey);
+  }
+
+  show(step = null, regions = null, chosenKey = null) {
+    Object.assign(this, { step, regions, chosenKey, parts: step ? partsOf(step) : [] });
+    this.emit("change");
+  }
+
+  choose(key) {
+    this.chosenKey = key;
+    this.emit("choice");
+  }
+}
+
+export const donor = new Donor();
 
 /** `read` gives the file as a Blob. */
 export function openDonor(name, read) {
@@ -59,7 +80,7 @@ const load = (name, getImage, at) =>
       clearError();
       donorPictures.set(step.source.id, { picture: step.picture, frame: step.source.frame });
       const newFile = can(model, "keep_pixels") ? { name, image: step.source.original, at } : { name, image: step.picture };
-      set(newFile, { step, regions, parts: partsOf(step) });
+      set(newFile, step, regions);
     } finally {
       if (controller?.signal === signal) {
         controller = null;
@@ -72,32 +93,28 @@ const load = (name, getImage, at) =>
 /** Reads the file again, once it is in view, after a reload or a change of model or of its weights. */
 function rereadIfStale() {
   const { model } = session;
-  if (!file || !model || (donor && modelOf(donor.step).id === model.id && !isStale(donor.step))) return;
-  donor = null;
-  render();
+  if (!file || !model || (donor.step && modelOf(donor.step).id === model.id && !isStale(donor.step))) return;
+  donor.show();
   const { name, image, at } = file;
   if (panel.view === "donor" && !controller) load(name, () => image, at);
 }
 
-function set(newFile, newDonor) {
+function set(newFile, step, regions) {
   file = newFile;
-  donor = newDonor;
   saveDonor(file).catch(() => pictures.problem || notify("The donor could not be stored, so a reload will put it away."));
-  render();
+  donor.show(step, regions);
 }
 
-function highlight(part) {
-  if (part === highlighted) return;
-  highlighted = part;
-  setShown("donor-highlight", part);
-  if (part) donor.regions.highlight(part.indices, byId("donor-highlight"));
+function outlineChosen() {
+  const part = donor.step?.source.outlines && donor.chosenPart;
+  setShown("donor-outline", part);
+  if (part) donor.regions.highlight(part.indices, byId("donor-outline"), 0);
 }
 
 function render() {
-  highlight(null);
-  setShown("donor", donor);
-  setShown("donor-help", !donor);
-  if (!donor) return;
+  setShown("donor", donor.step);
+  setShown("donor-help", !donor.step);
+  if (!donor.step) return;
   const { step, regions, parts } = donor;
   const { source } = step;
   picture.src = pngUrl(step.picture);
@@ -108,28 +125,15 @@ function render() {
     const label = library.nameIn(step.prompt, part.indices[0]);
     const attributes = { "data-part": part.concept, "aria-label": `Take ${label} from the donor` };
     const control = button(attributes, span("cut-out", regions.cutOut(part.indices)), span("card-name", label));
+    control.addEventListener("pointerdown", () => donor.choose(part.slots[0].key));
     return listItem(withPartActions(control, part));
   });
   fill("donor-parts", items);
 }
 
-function partUnder(event) {
-  const index = donor.regions.under(event, picture);
-  return donor.parts.find(({ indices }) => indices.includes(index));
-}
-
-listen(picture, {
-  pointermove: (event) => isDragging() || highlight(partUnder(event)),
-  pointerleave: () => highlight(null),
-  click: (event) => applyPlan(planPart(partUnder(event))),
-});
-draggable(picture, (event) => {
-  const part = partUnder(event);
-  return dragItemOf(part, donor.regions.cutOut(part.indices));
-});
 onClick("remove-donor", () => {
   controller?.abort();
-  set(null, null);
+  set(null);
   byId("open-donor").focus();
 });
 
@@ -140,3 +144,5 @@ loadDonor().then((saved) => {
 panel.on("change", rereadIfStale);
 session.on("step", rereadIfStale);
 library.on("concepts", render);
+donor.on("change", render);
+donor.on("change choice", outlineChosen);

@@ -1,7 +1,7 @@
 // The edits that are pure changes to a recipe, which can therefore be previewed too.
 
 import { mirrored, recoloured, rescaled, shifted, unadjusted, withStroke, withoutStrokes } from "./adjustments.js";
-import { behind, copied, flipped, inFront, resized } from "./cutouts.js";
+import { behind, copied, flipped, inFront, recut, resized } from "./cutouts.js";
 import { defineEdit } from "./edits.js";
 import { library } from "./library.js";
 import { can, modelOf } from "./models.js";
@@ -57,6 +57,7 @@ const CHANGES = {
   behind: ofSlot(behind),
   copy: ofSlot((recipe, slot, { key }) => copied(recipe, slot, key, modelOf(recipe).max_slots)),
   remove: ofSlot((recipe, slot) => (slot.centre ? rulesOf(recipe).remove(recipe, slot) : withoutSlot(recipe, slot.key))),
+  recut: (recipe, { old, slot }) => recut(recipe, old, slot),
   stroke: (recipe, { mask, stroke }) => withStroke(recipe, mask, stroke),
   unbrush: (recipe, { mask }) => withoutStrokes(recipe, mask),
   setting: (recipe, { name, value }) => withSetting(recipe, name, value),

@@ -72,6 +72,21 @@ export function copied(recipe, slot, key, maxSlots) {
   return withinLimit(inFront(recipe, moved({ ...slot, key }, beside(slot.centre))), maxSlots);
 }
 
+/**
+ * Gives every object that was taken as `old`, {cut, bounds}, another outline in the same donor, which is that of `slot`.
+ * What the two outlines share stays where it is.
+ */
+export function recut(recipe, old, { cut, selector, bounds }) {
+  const middle = (box, axis) => (box[axis] + box[axis + 2]) / 2;
+  const length = (box, axis) => box[axis + 2] - box[axis];
+  const again = (slot) => {
+    const way = (axis) => ((middle(bounds, axis) - middle(old.bounds, axis)) * length(slot.bounds, axis)) / length(old.bounds, axis);
+    const place = [0, 1].map((axis) => clamp(middle(slot.bounds, axis) + way(axis) * (slot.flip && axis === 0 ? -1 : 1), 0, 1));
+    return { ...slot, cut, selector, place: (slot.place || slot.fit || slot.flip || slot.scale) && place, fit: undefined };
+  };
+  return withSlots(recipe, objectsOf(recipe).filter((slot) => slot.donor && slot.cut === old.cut).map(again));
+}
+
 const isSame = (a, b) => (a.id ? a.id === b.id : a.cut === b.cut);
 
 export class Layered extends Scattered {

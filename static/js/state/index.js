@@ -8,7 +8,7 @@ export * from "./changes.js";
 export * from "./cutouts.js";
 export { useDatabase } from "./database.js";
 export * from "./drawing.js";
-export { defineEdit } from "./edits.js";
+export { defineEdit, stepAfter } from "./edits.js";
 export * from "./elsewhere.js";
 export * from "./emitter.js";
 export * from "./library.js";

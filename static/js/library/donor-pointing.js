@@ -1,0 +1,120 @@
+// Clicks, drags and boxes on the donor's picture. Where a model outlines objects, it has the stage's tools.
+
+import { boxItem, pointOn } from "../canvas/boxing.js";
+import { correction, outlining } from "../canvas/outlining.js";
+import { regionsOf } from "../canvas/regions.js";
+import { toolOf } from "../canvas/stage.js";
+import {
+  applyPlan, attempt, changes, isBackground, lockedSlots, notify, objectWithKey, planPart, session, stepAfter
+} from "../state/index.js";
+import { draggable, isDragging } from "../ui/drag.js";
+import { byId, listen, setShown } from "../ui/elements.js";
+import { donor } from "./donor.js";
+import { dragItemOf } from "./parts.js";
+
+const LOCKED = "Your background is locked. To take the donor’s, press its Background card.";
+
+const picture = byId("donor-picture");
+const toolButtons = [...byId("donor-tools").querySelectorAll("[data-tool]")];
+/** As the selection's: see state/selection.js. */
+let tool = null;
+let highlighted = null;
+/** The donor's outlines change one after another. */
+let queue = Promise.resolve();
+
+function use(wanted) {
+  tool = wanted;
+  for (const control of toolButtons) control.ariaPressed = control.dataset.tool === tool;
+  picture.parentElement.dataset.tool = tool ?? "";
+}
+
+function highlight(part) {
+  if (part === highlighted) return;
+  highlighted = part;
+  setShown("donor-highlight", part);
+  if (part) donor.regions.highlight(part.indices, byId("donor-highlight"));
+}
+
+function partUnder(event) {
+  const index = donor.regions.under(event, picture);
+  return donor.parts.find(({ indices }) => indices.includes(index));
+}
+
+const isGround = (part) => donor.step.source.outlines && !part.slots[0].centre;
+
+/** The ground is most of a picture, so a press on it is easily a miss. Only its card overrides a lock. */
+const isLockedOut = (part) => isBackground(part) && lockedSlots(session.step).some(isBackground);
+
+function take(part) {
+  if (isLockedOut(part)) return notify(LOCKED);
+  donor.choose(part.slots[0].key);
+  applyPlan(planPart(part));
+}
+
+/**
+ * Makes an edit of the donor, as `editOf()` gives it when its turn comes, and chooses its object. What the picture has
+ * taken of that object follows. `then` is given the object's part, or nothing if there is none.
+ */
+function outline(editOf, then) {
+  const { source } = donor.step;
+  const run = async () => {
+    if (donor.step?.source !== source) return;
+    const edit = editOf();
+    const old = objectWithKey(donor.step, edit.args.key);
+    const step = await stepAfter(donor, edit, new AbortController().signal);
+    const regions = step && (await regionsOf(step));
+    if (donor.step?.source !== source) return;
+    if (step) donor.show(step, regions, edit.args.key);
+    const part = step && donor.chosenPart;
+    if (part && old) session.edit(changes.recut(edit.label, { old: { cut: old.cut, bounds: old.bounds }, slot: part.slots[0] }));
+    then?.(part);
+  };
+  queue = queue.then(async () => {
+    picture.parentElement.ariaBusy = true;
+    await attempt("Could not outline that in the donor", run);
+    picture.parentElement.ariaBusy = false;
+  });
+}
+
+function click(event) {
+  const part = partUnder(event);
+  const kind = donor.step.source.outlines && toolOf(event, tool);
+  const at = pointOn(picture, event);
+  if (["include", "exclude"].includes(kind)) {
+    // With no object chosen, the click is for the one that it is on.
+    if (!donor.chosenPart && !isGround(part)) donor.choose(part.slots[0].key);
+    outline(() => (donor.chosenPart ? correction(donor.chosenKey, kind, at) : outlining({ at })));
+  } else if (isGround(part)) {
+    outline(() => outlining({ at }), (found) => take(found ?? part));
+  } else {
+    take(part);
+  }
+}
+
+function selectInBox(box) {
+  use(null);
+  outline(() => outlining({ box }));
+}
+
+listen(picture, {
+  click,
+  pointermove: (event) => {
+    if (isDragging()) return;
+    const part = partUnder(event);
+    highlight(isGround(part) ? null : part);
+  },
+  pointerleave: () => highlight(null),
+});
+draggable(picture, (press) => {
+  const part = partUnder(press);
+  if (tool === "box" || isGround(part)) return boxItem(picture, "donor-box", press, selectInBox);
+  if (isLockedOut(part)) return null;
+  if (!toolOf(press, tool)) donor.choose(part.slots[0].key);
+  return dragItemOf(part, donor.regions.cutOut(part.indices));
+});
+for (const control of toolButtons) control.onclick = () => use(control.dataset.tool === tool ? null : control.dataset.tool);
+addEventListener("keydown", ({ key }) => key === "Escape" && use(null));
+donor.on("change", () => {
+  highlight(null);
+  if (!donor.step) use(null);
+});
