@@ -67,9 +67,9 @@ class Editor:
         """From the front of a scene, or the bottom of a tower."""
         return sorted((slot for slot in self.prompt() if slot["centre"]), key=lambda slot: -slot["centre"][1])
 
-    def at(self, x, y):
+    def at(self, x, y, selector="#picture"):
         """The page coordinates of a point given as fractions of the picture."""
-        box = self.picture.bounding_box()
+        box = self.page.locator(selector).bounding_box()
         return box["x"] + x * box["width"], box["y"] + y * box["height"]
 
     def start_drag(self, start, end):

@@ -1,78 +1,25 @@
 """Editing the objects of any picture. Nothing here depends on how well the model outlines or fills."""
 
-import base64
-import io
-
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from scipy.ndimage import distance_transform_edt
 
 from slotpaint.editing.photo.reading import NO_SUBJECT
-
-STEP = """async () => {
-    const { prompt, masks, lifted } = (await import("/static/js/state/index.js")).session.step;
-    return { masks, lifted, prompt: prompt.map((slot) => ({ ...slot, donor: slot.donor?.name })) };
-}"""
-FIRST_USE_MS = 120_000
-
-
-def picture_of(content):
-    return Image.open(io.BytesIO(content))
-
-
-def png_of(image):
-    file = io.BytesIO()
-    image.save(file, "PNG")
-    return file.getvalue()
-
-
-def prompt(editor):
-    return editor.page.evaluate(STEP)["prompt"]
-
-
-def slot_of(editor, key):
-    [slot] = [slot for slot in prompt(editor) if slot["key"] == key]
-    return slot
-
-
-def inside(editor, key):
-    """The point that is deepest inside what shows of a slot, as fractions."""
-    step = editor.page.evaluate(STEP)
-    mask = step["masks"][[slot["key"] for slot in step["prompt"]].index(key)]
-    depth = distance_transform_edt(np.pad(np.asarray(picture_of(base64.b64decode(mask))) > 127, 1))[1:-1, 1:-1]
-    y, x = np.unravel_index(depth.argmax(), depth.shape)
-    return (x + 0.5) / depth.shape[1], (y + 0.5) / depth.shape[0]
-
-
-def height(slot):
-    return slot["bounds"][3] - slot["bounds"][1]
-
-
-def open_sample(editor):
-    editor.page.goto("/?model=photos")
-    expect(editor.page.locator("#prompt .card").first).to_be_visible(timeout=FIRST_USE_MS)
-    expect(editor.tiles(None).first).to_be_visible()
-    return editor
-
-
-def expect_selected(editor, selected=True):
-    expect(editor.page.locator("#outline")).to_be_visible(visible=selected)
-
-
-def drag(editor, start, end):
-    with editor.new_step():
-        editor.start_drag(start, end)
-        editor.page.mouse.up()
-
-
-def click(editor, point, key=None):
-    if key:
-        editor.page.keyboard.down(key)
-    editor.page.mouse.click(*editor.at(*point))
-    if key:
-        editor.page.keyboard.up(key)
+from tests.browser.outlines import (
+    FIRST_USE_MS,
+    STEP,
+    click,
+    drag,
+    expect_selected,
+    height,
+    inside,
+    open_sample,
+    picture_of,
+    png_of,
+    prompt,
+    slot_of,
+)
 
 
 @pytest.mark.slow
@@ -147,7 +94,7 @@ def test_an_object_is_transformed_replaced_and_exported_and_the_work_is_restored
     # The background was locked from the start, and its swaps have left it so.
     editor.page.locator("#prompt [aria-label^=Lock][aria-pressed=true]").click()
     editor.edit("Shuffle")
-    assert all(slot["id"] for slot in prompt(editor))
+    assert prompt(editor)[0]["id"] and not prompt(editor)[0]["donor"]
 
 
 def test_what_is_not_listed_is_selected_by_a_click_or_a_box_and_corrected(new_editor):

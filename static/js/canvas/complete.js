@@ -17,7 +17,7 @@ const menu = byId("complete-menu");
 /** The locked slots, with a `slot` of the prompt or with what an `edit` adds to them. */
 async function startingSlots(step, { slot, edit }) {
   const locked = lockedSlots(step);
-  let prompt = edit ? (await changed({ ...step, prompt: locked }, edit)).prompt : locked;
+  let prompt = edit ? (await changed({ ...step, prompt: locked }, edit)).recipe.prompt : locked;
   if (slot) prompt = [{ ...slot, imagined: false }, ...prompt.filter(({ key }) => key !== slot.key)];
   const names = prompt.filter((each) => locked.includes(each)).map((each) => library.nameIn(step.prompt, step.prompt.indexOf(each)));
   if (names.length > 0) notify(`Locked, and so kept as well: ${names.join(", ")}. Unlock a card to have it imagined.`);

@@ -1,6 +1,6 @@
 // The line above the picture that says what to try.
 
-import { can, library, selection, session } from "../state/index.js";
+import { can, carriedBy, hasCompany, isUntouched, library, selection, session } from "../state/index.js";
 import { byId, setText } from "../ui/elements.js";
 
 const DEFAULT = byId("hint").textContent;
@@ -19,12 +19,18 @@ const BY_TOOL = {
   box: "Drag a box around an object.",
 };
 const OUTLINED = hasMouse
-  ? "Drag it, or click a tile to replace it. Shift-click adds to it; Alt-click takes away."
+  ? "Drag it, or click a tile to replace it. Shift-click adds; Alt-click takes away."
   : "Drag it or its corner, or tap a tile to replace it.";
 const UNOUTLINED = `${CLICK} anything to select it, or drop a tile on the picture.`;
 
+function ofSelected(slot) {
+  const { step } = session;
+  if (!isUntouched(step, slot) || !hasCompany(step, slot)) return OUTLINED;
+  return `${library.nameOf(slot)}, with ${library.listOf(carriedBy(step, slot)) || "what it carries"}. Press Alone to leave that behind.`;
+}
+
 function hint() {
-  if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.key ? OUTLINED : UNOUTLINED);
+  if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.slot ? ofSelected(selection.slot) : UNOUTLINED);
   if (selection.key) return SELECTED;
   // A photograph's tile shows a whole person, so it needs saying which part will be taken.
   if (can(session.model, "keep_pixels") && library.concept) {
@@ -36,3 +42,4 @@ function hint() {
 const render = () => setText("hint", hint());
 library.on("concepts change", render);
 selection.on("change tool", render);
+session.on("step", render);

@@ -78,8 +78,8 @@ function regions(prompt, [picture, ...maskImages]) {
     },
 
     /** The square of the window, {left, top, side}, that an object's cut-out shows of the element `shown`. */
-    boxOf(index, shown) {
-      const { x, y, side } = squareAround(coverageOf([index]), smallestCrop(index));
+    boxOf(indices, shown) {
+      const { x, y, side } = squareAround(coverageOf(indices), smallestCrop(indices[0]));
       const box = shown.getBoundingClientRect();
       const scale = box.width / width;
       return { left: box.left + x * scale, top: box.top + y * scale, side: side * scale };

@@ -1,6 +1,6 @@
 // The box around the selected object, and the handle at its corner that resizes it.
 
-import { can, grown, planResize, selection, session } from "../state/index.js";
+import { boundsOf, can, groupOf, grown, planResize, selection, session } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
 import { byId, pointIn, setBox, setShown } from "../ui/elements.js";
 import { dragHandlers } from "./dragging.js";
@@ -9,15 +9,18 @@ import { picture } from "./stage.js";
 // Sizes go in steps, so that a trembling hand does not ask for one drawing after another.
 const STEPS = 50;
 
+const selectedBounds = () => boundsOf(groupOf(session.step, selection.slot));
+
 function render() {
-  const bounds = can(session.model, "transform") && !selection.tool && selection.slot?.bounds;
+  const bounds = can(session.model, "transform") && !selection.tool && selection.slot?.bounds && selectedBounds();
   setShown("bounds", bounds);
   if (bounds) setBox("bounds", bounds);
 }
 
 draggable(byId("resize-handle"), (press) => {
   const { slot } = selection;
-  const [left, , right, bottom] = slot.bounds;
+  const bounds = selectedBounds();
+  const [left, , right, bottom] = bounds;
   const fromFoot = (event) => {
     const [x, y] = pointIn(picture, event);
     return [(x - (left + right) / 2) * picture.width, (y - bottom) * picture.height];
@@ -41,7 +44,7 @@ draggable(byId("resize-handle"), (press) => {
     },
     over(zone, event) {
       handlers.over(zone, event);
-      setBox("bounds", grown(slot.bounds, factorAt(event)));
+      setBox("bounds", grown(bounds, factorAt(event)));
       return `${Math.round(100 * factorAt(event))}%`;
     },
   };

@@ -36,7 +36,7 @@ export function masksOf(step) {
   });
   for (const slot of ownSlots(step)) {
     const owner = ownerName(slot);
-    add({ id: ownId(owner), label: `${library.label(slot.concept)}, as your picture had it`, owner });
+    add({ id: ownId(owner), label: `${library.nameOf(slot)}, as your picture had it`, owner });
   }
   return [...masks.values()];
 }

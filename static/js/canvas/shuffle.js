@@ -1,7 +1,10 @@
 // Shuffle, and its menu of prompts that no training picture has.
 
 import { api } from "../api/client.js";
-import { PromptError, can, defineEdit, footingOf, lockedSlots, modelOf, newSeed, promptSlot, session, shuffled } from "../state/index.js";
+import {
+  PromptError, boundsOf, can, carriedBy, defineEdit, footingOf, groupOf, lockedSlots, modelOf, newSeed, objectsOf, promptSlot, session,
+  shuffled
+} from "../state/index.js";
 import { button, byId, fill, onClick, setShown } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
 
@@ -15,16 +18,45 @@ const MENUS = {
   tower: { "Empty scene": [{ objects: 0 }], "One block": [{ objects: 1 }], "Two towers": [{ towers: 2 }] },
 };
 
+const NO_LIKES = "Nothing can be shuffled: the library has no object of the same kind as these. Unlock the background to shuffle that.";
+const UNNAMED = /^(kind|row)-\d/;
+
+/** Resolves to a function from an outlined object to the concept that can replace it, if the library has its like. */
+async function likesIn(step) {
+  const { name, backgrounds, object_concept } = modelOf(step);
+  const { concepts } = await api.concepts(name);
+  // A library that knows no names was learned from things like those that have none.
+  const isNameless = concepts.every((concept) => backgrounds.includes(concept.name) || UNNAMED.test(concept.name));
+  const categories = [...new Set(objectsOf(step).flatMap(({ category }) => category ?? []))];
+  const listings = await Promise.all(categories.map((category) => api.slots(name, category, { limit: 1 })));
+  return ({ category }) => (category ? listings[categories.indexOf(category)].total > 0 && category : isNameless && object_concept);
+}
+
+/** Each object is replaced by one of its own category, and what it carries goes with it. */
+async function shuffledByCategory(step, seed) {
+  const likeOf = await likesIn(step);
+  const objects = objectsOf(step);
+  const carrierOf = (slot) => objects.find((other) => carriedBy(step, other).includes(slot));
+  const isReplaced = (slot) => likeOf(slot) && !step.locks.includes(slot.key);
+  const recipe = shuffled(step, seed, (slot) => {
+    if (carrierOf(slot)) return isReplaced(carrierOf(slot)) ? [] : [slot];
+    const fit = footingOf({ ...slot, bounds: boundsOf(groupOf(step, slot)) });
+    return [isReplaced(slot) ? { key: slot.key, concept: likeOf(slot), place: slot.centre, fit } : slot];
+  });
+  if (recipe.prompt.some((slot) => !step.prompt.includes(slot))) return recipe;
+  throw new PromptError(NO_LIKES);
+}
+
 const shuffling = defineEdit("shuffle", async (step, { seed, options }, signal) => {
+  if (step.source.outlines) return { recipe: await shuffledByCategory(step, seed) };
   const { name, object_concept } = modelOf(step);
   const locked = lockedSlots(step);
   const hasLockedObject = locked.some(({ centre }) => centre);
   if (hasLockedObject && options) throw new PromptError("Unlock the objects first: this draws new ones in new places.");
-  // The places of a library picture would make no sense on the background of any other.
-  const keepsPlaces = hasLockedObject || !object_concept || (step.source.outlines && locked.length > 0);
-  if (keepsPlaces) return { recipe: shuffled(step, seed, object_concept, footingOf) };
+  const another = ({ key, centre }) => [{ key, concept: object_concept, place: centre }];
+  if (hasLockedObject || !object_concept) return { recipe: shuffled(step, seed, another) };
   const { slots } = await api.shuffle({ model: name, seed, ...options?.[seed % options.length] }, signal);
-  const fresh = (slot, index) => ({ ...promptSlot(slot, `${seed}/${index}`), fit: footingOf(slot) ?? undefined });
+  const fresh = (slot, index) => promptSlot(slot, `${seed}/${index}`);
   const isFree = (slot) => !locked.some(({ concept }) => concept === slot.concept);
   const prompt = [...locked, ...slots.map(fresh).filter(isFree)];
   return { recipe: { ...step, prompt, seed } };

@@ -3,8 +3,8 @@
 import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
 import {
-  attempt, currentSlot, indicesOf, isMoved, isStale, isUntouched, library, modelOf, notify, ownerOf, refreshModels, session,
-  stemOf, strokesOf
+  attempt, currentSlot, gathered, indicesOf, isGathered, isMoved, isStale, isUntouched, library, modelOf, notify, ownerOf,
+  refreshModels, session, stemOf, strokesOf
 } from "../state/index.js";
 import { byId, onClick, setShown, setText } from "../ui/elements.js";
 import { download, exported } from "../ui/export.js";
@@ -21,14 +21,23 @@ async function selectorIn(step, index) {
   return alone && !(step.source.people?.length > 1) ? { concept } : { at: (await regionsOf(step)).inside(index) };
 }
 
+/** Resolves to [step, slot], in which the slot with that key has all that it carries. */
+async function asWhole(step, key) {
+  const whole = await gathered(step, key);
+  return [whole, whole.prompt.find((slot) => slot.key === key)];
+}
+
+/** A selector that picks no more than the slot shows. */
+const exactly = (slot) => ({ ...slot.selector, alone: (slot.centre && !isGathered(slot)) || undefined });
+
 /** The request that keeps a slot: a picture that shows it, the selector that picks it there, and which person has it. */
-async function keepRequest(step, index) {
-  const slot = step.prompt[index];
+async function keepRequest(step, slot) {
+  const index = step.prompt.indexOf(slot);
   const { concept, donor, selector } = slot;
   const strokes = strokesOf(step, slot);
   const { ids, original, at, frame } = donor ?? step.source;
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
-  if (selector) return { image: original, selector: { ...selector, strokes } };
+  if (selector) return { image: original, selector: { ...exactly(slot), strokes } };
   if (ids) return { image: original, selector: { concept, strokes }, at };
   if (!strokes && !isMoved(slot)) return { image: step.picture, frame, selector: await selectorIn(step, index) };
   // The model would misread a part that has been moved or trimmed.
@@ -41,7 +50,7 @@ export async function keepSlot(step, index) {
   attempt("Could not keep the slot", async () => {
     await refreshModels();
     if (isStale(step)) throw new Error("The model has changed. Choose the slot again.");
-    const { concept } = await api.keep(modelOf(step).name, await keepRequest(step, index));
+    const { concept } = await api.keep(modelOf(step).name, await keepRequest(...(await asWhole(step, step.prompt[index].key))));
     await library.reload();
     panel.browsedKey = null;
     library.open(concept);
@@ -58,7 +67,7 @@ async function slotPng(step, slot) {
   if (!outlines) {
     return cutOut(await exported(step, { recipe: false }), { ...(await selectorIn(step, step.prompt.indexOf(slot))), strokes });
   }
-  if (isUntouched(step, slot) && !slot.colour) return cutOut(original, { ...slot.selector, strokes });
+  if (isUntouched(step, slot) && !slot.colour) return cutOut(original, { ...exactly(slot), strokes });
   // With no background, the picture is transparent.
   return exported({ ...step, prompt: [slot] }, { recipe: false });
 }
@@ -69,7 +78,7 @@ export const exportSlot = (key, control) =>
     const slot = step.prompt.find((each) => each.key === key);
     if (!slot) throw new Error("That part is no longer in the picture.");
     const part = library.nameIn(step.prompt, step.prompt.indexOf(slot)).toLowerCase().replaceAll(" ", "-");
-    return { name: `${stemOf(step)}-${part}.png`, file: toBlob(await slotPng(step, slot)) };
+    return { name: `${stemOf(step)}-${part}.png`, file: toBlob(await slotPng(...(await asWhole(step, key)))) };
   });
 
 byId("more").addEventListener("beforetoggle", () => {

@@ -1,7 +1,7 @@
 // The picture itself: showing it, and finding, highlighting and picking its slots.
 
 import { pngUrl } from "../api/base64.js";
-import { can, library, selection, session } from "../state/index.js";
+import { can, indicesOfGroup, library, selection, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId, listen, pointIn, setShown, setText, setWarnings } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
@@ -38,8 +38,8 @@ export const hoveredSlot = () => pointer && aim(pointer).slot;
 
 /** An object that `aim` found, cut out where it stands: the `image` and `box` of a dragged item (see ui/drag.js). */
 export function cutOutInPlace(slot) {
-  const index = session.step.prompt.indexOf(slot);
-  return { image: regions.cutOut([index]), box: regions.boxOf(index, picture) };
+  const indices = indicesOfGroup(session.step, slot);
+  return { image: regions.cutOut(indices), box: regions.boxOf(indices, picture) };
 }
 
 /** Highlights those slots of the prompt, and no others. */
@@ -63,7 +63,7 @@ export const clearHighlight = () => highlight();
 function outlineSelection() {
   const { slot } = selection;
   setShown("outline", slot && regions);
-  if (slot) regions?.highlight([session.step.prompt.indexOf(slot)], byId("outline"), 0);
+  if (slot) regions?.highlight(indicesOfGroup(session.step, slot), byId("outline"), 0);
 }
 
 /** Waits for a step's regions. Resolves to false if another step is shown by then. */
@@ -87,7 +87,7 @@ listen(picture, {
     if (!slot || !pointer) return;
     picture.classList.toggle("movable", isMovable(slot));
     // A scene's background is nearly all of it, and would be highlighted nearly all the time.
-    highlight(slot.centre || !session.model.object_concept ? [session.step.prompt.indexOf(slot)] : []);
+    highlight(slot.centre || !session.model.object_concept ? indicesOfGroup(session.step, slot) : []);
   },
   pointerleave: () => {
     pointer = null;

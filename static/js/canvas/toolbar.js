@@ -1,12 +1,14 @@
 // The toolbar, which acts on the current slot, and its keys. Each button names its own in `aria-keyshortcuts`.
 
 import {
-  applyPlan, can, currentSlot, isBackground, isMoved, library, newId, planBehind, planCopy, planFlip, planInFront, planNudge,
-  planRemove, planReset, planResize, selection, session
+  applyPlan, can, castsShadow, changes, currentSlot, hasCompany, hasHoles, isBackground, isMoved, isPlaced, isUntouched, library, newId,
+  newSeed, planBehind, planCopy, planFlip, planInFront, planNudge, planRemove, planReset, planResize, planShadow, selection, session,
+  stepUp
 } from "../state/index.js";
 import { isDragging } from "../ui/drag.js";
 import { byId, hasModifier, isCovered, isTyping, onClick, setShown, setText } from "../ui/elements.js";
 import { openBrush } from "./brush.js";
+import { selectLess } from "./pointing.js";
 import { exportSlot, keepSlot } from "./slot-files.js";
 
 // A part has to go on fitting its neighbours, so it takes smaller steps than an object.
@@ -22,6 +24,10 @@ function copy(slot) {
 
 /** By a button's `data-action`. Each is given the current slot. */
 const ACTIONS = {
+  less: (slot) => selectLess(slot.key),
+  more: (slot) => session.edit(stepUp(slot.key)),
+  refill: () => session.edit(changes.setting("Tried another fill", { name: "seed", value: 1 + newSeed() })),
+  shadow: (slot) => applyPlan(planShadow(slot, !castsShadow(session.step, slot))),
   brush: openBrush,
   recolour: () => byId("recolour-menu").showPopover(),
   left: (slot) => applyPlan(planNudge(slot, [-1, 0])),
@@ -45,7 +51,13 @@ const controls = [...byId("toolbar").querySelectorAll("[data-action], [data-tool
 function isAvailable({ dataset: { action, tool } }) {
   const slot = currentSlot();
   if (tool === "box" || action === "brush") return Boolean(session.step);
+  const { step } = session;
+  if (action === "refill") return Boolean(step?.source.outlines) && hasHoles(step);
   if (!slot) return false;
+  if (["less", "more", "shadow"].includes(action)) {
+    if (!slot.centre || !step.source.outlines) return false;
+    return action === "shadow" ? isPlaced(step, slot) : isUntouched(step, slot) && (action === "less" || Boolean(slot.wider));
+  }
   if (action === "recolour") return !slot.fill;
   if (action === "reset") return isMoved(slot) || Boolean(slot.colour);
   // A library's object is in the library already.
@@ -71,6 +83,9 @@ function render() {
     control.ariaDisabled = !isAvailable(control);
     if (control.dataset.tool) control.ariaPressed = control.dataset.tool === selection.tool;
   }
+  const shadow = byId("toolbar").querySelector("[data-action=shadow]");
+  shadow.ariaPressed = isAvailable(shadow) && castsShadow(step, slot);
+  byId("toolbar").querySelector("[data-action=less]").lastChild.textContent = slot && hasCompany(step, slot) ? "Alone" : "Piece";
 }
 
 // A button that opens a menu does so by itself.

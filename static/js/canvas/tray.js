@@ -1,6 +1,6 @@
 // The prompt tray: one card for each slot, to select, lock, keep or remove.
 
-import { applyPlan, hasManyObjects, isImagined, library, planRemove, selection, session } from "../state/index.js";
+import { applyPlan, can, hasManyObjects, indicesOfGroup, isImagined, library, planRemove, selection, session } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
 import { button, byId, element, icon, iconButton, isHover, isReadOnly, refill, reveal, span } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
@@ -33,9 +33,9 @@ function card(step, slot, index) {
       "data-control": `face/${key}`,
       onclick: () => (key === selection.key ? selection.set(null) : panel.browse(slot)),
       onkeydown: (event) => handleSlotKey(slot, event),
-      onpointermove: (event) => isHover(event) && highlight([index]),
+      onpointermove: (event) => isHover(event) && highlight(indicesOfGroup(step, slot)),
       onpointerleave: clearHighlight,
-      onfocus: () => face.matches(":focus-visible") && highlight([index]),
+      onfocus: () => face.matches(":focus-visible") && highlight(indicesOfGroup(step, slot)),
       onblur: clearHighlight,
     },
     span("cut-out", image),
@@ -84,6 +84,7 @@ async function render() {
     cutOuts = { id: step.id, canvases: step.prompt.map((_, index) => regions.cutOut([index])) };
   }
   list.classList.toggle("dense", step.prompt.length > MOST_LARGE_CARDS || hasManyObjects(model));
+  list.classList.toggle("named", can(model, "outline"));
   refill("prompt", step.prompt.map((slot, index) => card(step, slot, index)));
   mark();
 }

@@ -1,17 +1,18 @@
 // Clicks, drags and boxes on the donor's picture. Where a model outlines objects, it has the stage's tools.
 
 import { boxItem, pointOn } from "../canvas/boxing.js";
-import { correction, outlining } from "../canvas/outlining.js";
 import { regionsOf } from "../canvas/regions.js";
 import { toolOf } from "../canvas/stage.js";
 import {
-  applyPlan, attempt, changes, isBackground, lockedSlots, notify, objectWithKey, planPart, session, stepAfter
+  applyPlan, attempt, changes, correction, hasCompany, isBackground, lockedSlots, notify, objectWithKey, outlining, planPart, session,
+  stepAfter, stepDown, stepUp
 } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
-import { byId, listen, setShown } from "../ui/elements.js";
+import { byId, listen, onClick, setShown } from "../ui/elements.js";
 import { donor } from "./donor.js";
 import { dragItemOf } from "./parts.js";
 
+const FOUND = "Outlined in the donor. Click it or drag it to take it.";
 const LOCKED = "Your background is locked. To take the donor’s, press its Background card.";
 
 const picture = byId("donor-picture");
@@ -19,6 +20,8 @@ const toolButtons = [...byId("donor-tools").querySelectorAll("[data-tool]")];
 /** As the selection's: see state/selection.js. */
 let tool = null;
 let highlighted = null;
+/** The last press on the chosen object, which says which piece of it is meant. */
+let pressed;
 /** The donor's outlines change one after another. */
 let queue = Promise.resolve();
 
@@ -37,7 +40,7 @@ function highlight(part) {
 
 function partUnder(event) {
   const index = donor.regions.under(event, picture);
-  return donor.parts.find(({ indices }) => indices.includes(index));
+  return donor.parts.find(({ indices }) => indices[0] === index) ?? donor.parts.find(({ indices }) => indices.includes(index));
 }
 
 const isGround = (part) => donor.step.source.outlines && !part.slots[0].centre;
@@ -60,13 +63,13 @@ function outline(editOf, then) {
   const run = async () => {
     if (donor.step?.source !== source) return;
     const edit = editOf();
-    const old = objectWithKey(donor.step, edit.args.key);
+    const old = edit.args.key === donor.chosenKey && donor.chosenPart.slots[0].bounds;
     const step = await stepAfter(donor, edit, new AbortController().signal);
     const regions = step && (await regionsOf(step));
     if (donor.step?.source !== source) return;
     if (step) donor.show(step, regions, edit.args.key);
     const part = step && donor.chosenPart;
-    if (part && old) session.edit(changes.recut(edit.label, { old: { cut: old.cut, bounds: old.bounds }, slot: part.slots[0] }));
+    if (part && old) session.edit(changes.recut(edit.label, { old, slot: part.slots[0] }));
     then?.(part);
   };
   queue = queue.then(async () => {
@@ -85,7 +88,8 @@ function click(event) {
     if (!donor.chosenPart && !isGround(part)) donor.choose(part.slots[0].key);
     outline(() => (donor.chosenPart ? correction(donor.chosenKey, kind, at) : outlining({ at })));
   } else if (isGround(part)) {
-    outline(() => outlining({ at }), (found) => take(found ?? part));
+    // The press may be a miss, so what it finds is only outlined.
+    outline(() => outlining({ at }), (found) => (found ? notify(FOUND) : take(part)));
   } else {
     take(part);
   }
@@ -93,7 +97,7 @@ function click(event) {
 
 function selectInBox(box) {
   use(null);
-  outline(() => outlining({ box }));
+  outline(() => outlining({ box }), () => notify(FOUND));
 }
 
 listen(picture, {
@@ -109,10 +113,25 @@ draggable(picture, (press) => {
   const part = partUnder(press);
   if (tool === "box" || isGround(part)) return boxItem(picture, "donor-box", press, selectInBox);
   if (isLockedOut(part)) return null;
-  if (!toolOf(press, tool)) donor.choose(part.slots[0].key);
+  if (!toolOf(press, tool)) {
+    donor.choose(part.slots[0].key);
+    pressed = { key: donor.chosenKey, point: pointOn(picture, press) };
+  }
   return dragItemOf(part, donor.regions.cutOut(part.indices));
 });
 for (const control of toolButtons) control.onclick = () => use(control.dataset.tool === tool ? null : control.dataset.tool);
+onClick("donor-less", () => {
+  const key = donor.chosenKey;
+  if (donor.chosenPart) outline(() => stepDown(key, pressed?.key === key ? pressed.point : undefined));
+});
+onClick("donor-more", () => donor.chosenPart && outline(() => stepUp(donor.chosenKey)));
+donor.on("change choice", () => {
+  const slot = donor.step && objectWithKey(donor.step, donor.chosenKey);
+  const less = slot && hasCompany(donor.step, slot) ? "Alone" : "Piece";
+  byId("donor-less").lastChild.textContent = less;
+  Object.assign(byId("donor-less"), { ariaDisabled: !slot, ariaLabel: `${less}, in the donor` });
+  byId("donor-more").ariaDisabled = !slot?.wider;
+});
 addEventListener("keydown", ({ key }) => key === "Escape" && use(null));
 donor.on("change", () => {
   highlight(null);

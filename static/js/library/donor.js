@@ -3,8 +3,8 @@
 import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
-  Emitter, can, hasPixelSlots, indicesOf, isStale, keepTrying, library, loadDonor, modelOf, notify, pictures, readFile, saveDonor,
-  session, strokesOf
+  Emitter, boundsOf, can, groupOf, hasPixelSlots, indicesOf, indicesOfGroup, isStale, keepTrying, library, loadDonor, modelOf, notify,
+  pictures, readFile, saveDonor, session, strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { button, byId, fill, listItem, onClick, setShown, setText, span } from "../ui/elements.js";
@@ -20,12 +20,26 @@ let controller = null;
 /** {name, image, at?}: all that is needed to read the donor again with another model. */
 let file = null;
 
-/** Each object is a part, as are the other slots of each concept together. */
+/** An outlined object as it is taken. The server outlines it anew if anything goes along with it. */
+function taken(step, slot) {
+  const group = groupOf(step, slot);
+  const whole = group.length > 1 && { cut: undefined, selector: { box: slot.bounds }, bounds: boundsOf(group) };
+  return { takenAs: slot.key, carries: undefined, wider: undefined, ...whole };
+}
+
+/** Each object is a part, as are the other slots of each concept together. The first of a part's `indices` is its own. */
 function partsOf(step) {
   const { source } = step;
-  const prompt = step.prompt.map((slot) => ({ ...slot, strokes: strokesOf(step, slot), ...(hasPixelSlots(source) && { donor: source }) }));
-  return prompt.flatMap(({ concept, centre }, index) => {
-    const indices = centre ? [index] : indicesOf(prompt, concept);
+  const prompt = step.prompt.map((slot) => ({
+    ...slot,
+    strokes: strokesOf(step, slot),
+    ...(hasPixelSlots(source) && { donor: source }),
+    ...(source.outlines && slot.centre && taken(step, slot)),
+  }));
+  return prompt.flatMap((slot, index) => {
+    const { concept, centre } = slot;
+    if (centre) return [{ concept, indices: indicesOfGroup(step, step.prompt[index]), slots: [slot] }];
+    const indices = indicesOf(prompt, concept);
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];
   });
 }

@@ -10,7 +10,7 @@ import { panel } from "../ui/panel.js";
 
 /** The slot of the open concept that "Similar" starts from. */
 function referenceSlot() {
-  const slots = session.step.prompt.filter((slot) => library.tabOf(slot.concept) === library.concept);
+  const slots = session.step.prompt.filter((slot) => library.lists(slot));
   return slots.find((slot) => slot.key === (selection.key ?? panel.browsedKey)) ?? slots[0];
 }
 
@@ -55,8 +55,7 @@ library.on("concepts change", () => {
   refill("colours", colours.map(swatch));
   refill("cells", cells.map(cellButton));
   byId("rename").disabled = !concept;
-  // A concept that stands for all the cells has no label of its own.
-  setShown("rename", !isReadOnly && (cells.length === 0 || !objectsAreOpen));
+  setShown("rename", !isReadOnly && !library.isAllObjects);
   setShown("map", cells.length > 0 && (objectsAreOpen || !model.object_concept));
   byId("map").style.setProperty("--grid", info.grid);
   const open = byId("concepts").querySelector("[aria-pressed=true]");

@@ -4,7 +4,7 @@
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
 import {
-  PromptError, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, keepTrying, library, lookOf, modelOf, objectsOf, partOfTile,
+  PromptError, changed, composeRequest, footingOf, hasPixelSlots, idsOf, inCrop, keepTrying, library, lookOf, modelOf, objectsOf, partOfTile,
   planPart, selection, session, workingCopy
 } from "../state/index.js";
 import { button, byId, element, listItem, onClick, setText, thumbnail } from "../ui/elements.js";
@@ -41,9 +41,11 @@ function currentKey() {
       const isPlain = !slot.id || source.outlines || JSON.stringify(look) === "[{},null]";
       return [place, isPlain ? undefined : look].filter(Boolean);
     }
-    return [[slot.key, slot.id, slot.origin, slot.centre, slot.cut, slot.fill, look]];
+    return [[slot.key, slot.id, slot.origin, slot.centre, slot.cut, slot.fill, slot.shadow, look]];
   });
-  return JSON.stringify([source.id, object?.key, slots, brushed, temperature, temperature && seed, preserve, start]);
+  // Where objects are outlined, the seed chooses the fill, and a new background keeps the selection.
+  const choices = source.outlines ? [seed, selection.key] : [temperature, temperature && seed, preserve];
+  return JSON.stringify([source.id, object?.key, slots, brushed, choices, start]);
 }
 
 function itemOf(tile, image, index, replaces) {
@@ -100,13 +102,13 @@ async function draw(signal) {
   const tiles = await listing.slice(start, start + DOZEN);
   signal.throwIfAborted();
   showCount(tiles, listing);
-  const recipes = tiles.map((tile) => planPart({ ...partOfTile(tile), replaces }).change(step));
+  const edits = tiles.map((tile) => planPart({ ...partOfTile(tile), replaces }).edit);
   const waiting = showPlaceholders(tiles.length).entries();
   const drawInTurn = async () => {
     for (const [index, placeholder] of waiting) {
       while (panel.view !== "variations") await panel.next("change");
       await session.settled();
-      const image = await drawOne(recipes[index], signal);
+      const image = await drawOne((await changed(step, edits[index], signal)).recipe, signal);
       placeholder.replaceWith(itemOf(tiles[index], image, index, replaces));
     }
   };

@@ -1,15 +1,20 @@
 // The edits that are pure changes to a recipe, which can therefore be previewed too.
 
 import { mirrored, recoloured, rescaled, shifted, unadjusted, withStroke, withoutStrokes } from "./adjustments.js";
-import { behind, copied, flipped, inFront, recut, resized } from "./cutouts.js";
+import { withoutBystanders } from "./backgrounds.js";
+import { behind, copied, flipped, inFront, recut, resized, withShadow } from "./cutouts.js";
 import { defineEdit } from "./edits.js";
 import { library } from "./library.js";
 import { can, modelOf } from "./models.js";
 import { objectWithKey } from "./objects.js";
+import { carriedBy, showsOwnBackground } from "./outlines.js";
+import { gathered } from "./outlining.js";
 import { PromptError, withPart, withSetting, withoutSlot } from "./prompt.js";
 
 // The server may hold an object back at the edge of where it can stand.
 const MUST_SHOW = ["move", "nudge"];
+// These act on an object and what it carries as one slot.
+const GATHERING = ["move", "nudge", "resize", "flip", "copy", "front", "behind"];
 
 const rulesOf = (recipe) => library.arrangementOf(recipe);
 
@@ -57,21 +62,44 @@ const CHANGES = {
   behind: ofSlot(behind),
   copy: ofSlot((recipe, slot, { key }) => copied(recipe, slot, key, modelOf(recipe).max_slots)),
   remove: ofSlot((recipe, slot) => (slot.centre ? rulesOf(recipe).remove(recipe, slot) : withoutSlot(recipe, slot.key))),
+  shadow: ofSlot((recipe, slot, { shadow }) => withShadow(recipe, slot, shadow)),
   recut: (recipe, { old, slot }) => recut(recipe, old, slot),
   stroke: (recipe, { mask, stroke }) => withStroke(recipe, mask, stroke),
   unbrush: (recipe, { mask }) => withoutStrokes(recipe, mask),
   setting: (recipe, { name, value }) => withSetting(recipe, name, value),
 };
 
-/** Resolves to the recipe that one of these edits makes of a step. */
-export async function changed(step, { kind, args }) {
-  await library.loadRules(modelOf(step));
-  return CHANGES[kind](step, args);
+function endsBackground(recipe, { kind, args }) {
+  const isOfBackground = kind === "part" || (kind === "remove" && !args.slot.centre);
+  return isOfBackground && recipe.source.outlines && showsOwnBackground(recipe);
 }
 
-const proposerOf = (kind) => async (step, args) => {
-  const recipe = await changed(step, { kind, args });
-  return recipe === step ? null : { recipe, mustShow: MUST_SHOW.includes(kind) };
+function mustGather(recipe, { kind, args }) {
+  const slot = GATHERING.includes(kind) && objectWithKey(recipe, args.slot.key);
+  return slot && carriedBy(recipe, slot).length > 0;
+}
+
+/** Whether `changeOf` is all that an edit does to a recipe. Otherwise the server has to outline something first. */
+export const isPure = (recipe, edit) => !endsBackground(recipe, edit) && !mustGather(recipe, edit);
+
+/** Resolves to {recipe, news}: what one of these edits makes of a step, and anything to say of it. */
+export async function changed(step, edit, signal) {
+  const { kind, args } = edit;
+  await library.loadRules(modelOf(step));
+  if (endsBackground(step, edit)) {
+    const { recipe, news } = await withoutBystanders(step, args.selected, signal);
+    return { recipe: CHANGES[kind](recipe, args), news };
+  }
+  if (!mustGather(step, edit)) return { recipe: CHANGES[kind](step, args) };
+  const recipe = await gathered(step, args.slot.key, signal);
+  // The point is for the middle of the object alone.
+  const [own, whole] = [step, recipe].map((each) => objectWithKey(each, args.slot.key).centre);
+  return { recipe: CHANGES[kind](recipe, { ...args, point: args.point?.map((at, axis) => at + whole[axis] - own[axis]) }) };
+}
+
+const proposerOf = (kind) => async (step, args, signal) => {
+  const proposal = await changed(step, { kind, args }, signal);
+  return proposal.recipe === step ? null : { ...proposal, mustShow: MUST_SHOW.includes(kind) };
 };
 
 /** By kind, the function that makes such an edit: see edits.js. */

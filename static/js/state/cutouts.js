@@ -2,10 +2,11 @@
 //
 // Besides a prompt slot's fields (see prompt.js), such an object has `bounds`, [left, top, right, bottom] as fractions,
 // and keeps its `place`, `scale` and `flip` from step to step. A replacement has the box that it stands in as `fit`,
-// and no `scale` until the server has fitted it.
+// and no `scale` until the server has fitted it. One from a donor was `takenAs` the key that it has there.
 
 import { LEAST_SCALE, MOST_SCALE } from "./adjustments.js";
 import { Scattered, clamp, objectsOf, placed, withSlots } from "./objects.js";
+import { boundsOf, groupOf, withoutCarried } from "./outlines.js";
 import { PromptError, withinLimit } from "./prompt.js";
 
 const COPY_SHIFT = 0.06;
@@ -53,6 +54,8 @@ export function behind(recipe, slot) {
   return recipe.prompt[first] === slot ? recipe : { ...recipe, prompt: without(recipe, slot).toSpliced(first, 0, slot) };
 }
 
+export const withShadow = (recipe, slot, shadow) => withSlots(recipe, [{ ...slot, shadow }]);
+
 export const flipped = (recipe, slot) => withSlots(recipe, [{ ...slot, flip: !slot.flip, imagined: false }]);
 
 /** The object's foot stays where it is. */
@@ -73,21 +76,21 @@ export function copied(recipe, slot, key, maxSlots) {
 }
 
 /**
- * Gives every object that was taken as `old`, {cut, bounds}, another outline in the same donor, which is that of `slot`.
+ * Gives every object that was taken from a donor as `slot` was that slot's outline. `old` is the box of the last one.
  * What the two outlines share stays where it is.
  */
-export function recut(recipe, old, { cut, selector, bounds }) {
+export function recut(recipe, old, { cut, selector, bounds, takenAs }) {
   const middle = (box, axis) => (box[axis] + box[axis + 2]) / 2;
   const length = (box, axis) => box[axis + 2] - box[axis];
   const again = (slot) => {
-    const way = (axis) => ((middle(bounds, axis) - middle(old.bounds, axis)) * length(slot.bounds, axis)) / length(old.bounds, axis);
+    const way = (axis) => ((middle(bounds, axis) - middle(old, axis)) * length(slot.bounds, axis)) / length(old, axis);
     const place = [0, 1].map((axis) => clamp(middle(slot.bounds, axis) + way(axis) * (slot.flip && axis === 0 ? -1 : 1), 0, 1));
     return { ...slot, cut, selector, place: (slot.place || slot.fit || slot.flip || slot.scale) && place, fit: undefined };
   };
-  return withSlots(recipe, objectsOf(recipe).filter((slot) => slot.donor && slot.cut === old.cut).map(again));
+  return withSlots(recipe, objectsOf(recipe).filter((slot) => slot.takenAs === takenAs).map(again));
 }
 
-const isSame = (a, b) => (a.id ? a.id === b.id : a.cut === b.cut);
+const isSame = (a, b) => (a.id ? a.id === b.id : b.cut ? a.cut === b.cut : Boolean(b.takenAs) && a.takenAs === b.takenAs);
 
 export class Layered extends Scattered {
   nudgeBy = 0.02;
@@ -101,9 +104,13 @@ export class Layered extends Scattered {
 
   replace(recipe, old, slot) {
     if (isSame(old, slot)) return recipe;
-    const fit = footingOf(old);
+    const fit = footingOf(old.bounds ? { ...old, bounds: boundsOf(groupOf(recipe, old)) } : old);
     const place = fit ? undefined : old.place;
-    return withSlots(recipe, [{ ...slot, key: old.key, centre: old.centre, bounds: fit, fit, place }]);
+    return withSlots(withoutCarried(recipe, old), [{ ...slot, key: old.key, centre: old.centre, bounds: fit, fit, place }]);
+  }
+
+  remove(recipe, slot) {
+    return super.remove(withoutCarried(recipe, slot), slot);
   }
 
   move(recipe, slot, point) {

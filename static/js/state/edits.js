@@ -3,6 +3,7 @@
 
 import { draw } from "./drawing.js";
 import { withKeptFiles } from "./kept.js";
+import { notify } from "./notices.js";
 import { newId } from "./prompt.js";
 import { composedStep } from "./steps.js";
 
@@ -12,6 +13,7 @@ const proposers = new Map();
  * Adds a kind of edit, and returns a function that makes one from a label and `args`. `propose(step, args, signal)`
  * resolves to null if there is nothing to change, to {step} for a picture that was read anew, or else to {recipe}.
  * That comes with a `reply` if it is drawn already. If it `mustShow`, it is no step unless the picture looks different.
+ * Its `news` is told once it is drawn.
  */
 export function defineEdit(kind, propose) {
   proposers.set(kind, propose);
@@ -25,6 +27,7 @@ export async function stepAfter(picture, { kind, label, args }, signal) {
   if (proposal.step) return { ...proposal.step, label };
   const [reply, recipe] = await Promise.all([proposal.reply ?? draw(proposal.recipe, signal), withKeptFiles(proposal.recipe)]);
   if (proposal.mustShow && reply.image === picture.step.picture) return null;
+  if (proposal.news) notify(proposal.news);
   // The picture's step is asked for afresh, as a lock may have been set while the request was under way.
   return composedStep(newId(), label, recipe, reply, picture.step);
 }

@@ -16,6 +16,7 @@ export * from "./models.js";
 export * from "./notices.js";
 export * from "./objects.js";
 export * from "./outlines.js";
+export * from "./outlining.js";
 export * from "./pictures.js";
 export * from "./plans.js";
 export * from "./prompt.js";

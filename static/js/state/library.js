@@ -1,7 +1,8 @@
 // The library's state: the current model's concepts, the open one, its filters, and the tiles that they list.
 // Emits "concepts" when the concepts' labels or sizes change, and "change" when there is a new listing.
 //
-// Concepts that are cells of a grid are kept apart, for the map. A model's `object_concept` stands for them all.
+// Concepts that are cells of a grid are kept apart, for the map. A model's `object_concept` stands for them all, and
+// for the categories of a model that outlines objects.
 
 import { api } from "../api/client.js";
 import { Layered } from "./cutouts.js";
@@ -29,7 +30,7 @@ function merged(name, concepts) {
   for (const colour of concepts.flatMap((concept) => concept.colours)) {
     colours.set(colour.name, { ...colour, size: colour.size + (colours.get(colour.name)?.size ?? 0) });
   }
-  return { name, label: name, size: concepts.reduce((sum, { size }) => sum + size, 0), colours: [...colours.values()] };
+  return { name, label: name, isMerged: true, size: concepts.reduce((sum, { size }) => sum + size, 0), colours: [...colours.values()] };
 }
 
 class Library extends Emitter {
@@ -87,11 +88,36 @@ class Library extends Emitter {
     return label === name ? capitalised(label) : label;
   }
 
-  /** A slot's label, with a number where the prompt has several objects that share it. */
+  /** Whether the open concept lists slots like this one. */
+  lists({ concept }) {
+    return this.tabOf(concept) === this.concept || (this.isAllObjects && this.isObject(concept));
+  }
+
+  /** Whether the open concept stands for several, and so has no label of its own. */
+  get isAllObjects() {
+    return Boolean(this.#find(this.concept)?.isMerged);
+  }
+
+  /** What a slot is called. An outlined object goes by its category, unless the user has named its concept. */
+  nameOf({ concept, category, centre, selector }) {
+    const { name, label } = this.#find(concept) ?? {};
+    if (selector?.piece) return "Piece";
+    const isPlain = centre && can(this.model, "outline") && label === name;
+    return isPlain ? capitalised(category ?? this.model.object_concept) : this.label(concept);
+  }
+
+  /** That name, with a number where the prompt has several objects that share it. */
   nameIn(prompt, index) {
-    const label = this.label(prompt[index].concept);
-    const alike = prompt.filter((slot) => slot.centre && this.label(slot.concept) === label);
-    return alike.length > 1 ? `${label} ${alike.indexOf(prompt[index]) + 1}` : label;
+    const name = this.nameOf(prompt[index]);
+    const alike = prompt.filter((slot) => slot.centre && this.nameOf(slot) === name);
+    return alike.length > 1 ? `${name} ${alike.indexOf(prompt[index]) + 1}` : name;
+  }
+
+  /** The names of some slots, as in "Person (2), Dog". */
+  listOf(slots) {
+    const names = slots.map((slot) => this.nameOf(slot));
+    const counted = (name, { length }) => (length > 1 ? `${name} (${length})` : name);
+    return [...new Set(names)].map((name) => counted(name, names.filter((other) => other === name))).join(", ");
   }
 
   /** The middle of a concept that is a cell, as fractions of the picture. */
@@ -127,7 +153,7 @@ class Library extends Emitter {
   /** The slot to list the neighbours of in a new step. Trying one of the list's own does not move the list under the pointer. */
   #similarIn({ prompt }, isAnotherPicture) {
     const old = this.similarTo;
-    const slots = prompt.filter(({ concept }) => this.tabOf(concept) === this.concept);
+    const slots = prompt.filter((slot) => this.lists(slot));
     const slot = slots.find(({ key }) => key === old.key) ?? slots[0];
     if (!slot || isAnotherPicture) return slot ?? null;
     const isSame = slot.key === old.key && slot.id === old.id && slot.cut === old.cut;
@@ -172,9 +198,12 @@ class Library extends Emitter {
     this.info = info;
     this.cells = concepts.filter(({ cell }) => cell);
     this.concepts = concepts.filter(({ cell }) => !cell);
-    if (model.object_concept && this.cells.length > 0) this.concepts.unshift(merged(model.object_concept, this.cells));
+    const kinds = can(model, "outline") ? concepts.filter(({ name }) => this.isObject(name)) : this.cells;
+    const isMerged = model.object_concept && (this.cells.length > 0 || kinds.length > 1);
+    const others = this.concepts.filter(({ name }) => name !== model.object_concept);
+    if (isMerged) this.concepts = [merged(model.object_concept, kinds), ...others];
     this.emit("concepts");
-    const first = this.#find(model.featured_concept) ?? minBy(concepts, ({ size }) => -size);
+    const first = this.#find(model.featured_concept) ?? (isMerged ? this.concepts[0] : minBy(concepts, ({ size }) => -size));
     if (!this.#find(this.concept)) this.open(first.name);
   }
 

@@ -2,10 +2,11 @@
 //
 // A plan is {edit, change, caption, targets}: one of the edits of changes.js, the same as a function from recipe to
 // recipe, a caption for the drag, and the indices of the slots that it would replace. A plan that is not such an edit is
-// {caption, run}.
+// {caption, run}. Where the server has to outline something first, `change` does nothing, so there is no preview.
 
-import { changeOf, changes, replacedIn } from "./changes.js";
+import { changeOf, changes, isPure, replacedIn } from "./changes.js";
 import { library } from "./library.js";
+import { indicesOfGroup } from "./outlines.js";
 import { indicesOf, newId } from "./prompt.js";
 import { selection } from "./selection.js";
 import { session } from "./session.js";
@@ -20,14 +21,17 @@ export const isBackground = ({ concept }) => concept === "background" || library
 
 export const applyPlan = ({ edit, run }) => (run ? run() : session.edit(edit));
 
-const planOf = (edit, caption, targets) => ({ edit, change: changeOf(edit), caption, targets });
+function planOf(edit, caption, targets) {
+  const change = isPure(session.step, edit) ? changeOf(edit) : (recipe) => recipe;
+  return { edit, change, caption, targets };
+}
 
 /** Puts a part into the prompt. `aim` is where in the picture it is held: {point, slot}. A click has none. */
 export function planPart(part, aim) {
-  const name = library.label(part.concept);
+  const name = library.nameOf(part.slots[0]);
   if (library.isObject(part.concept)) return planObject(part, name, aim);
   const targets = indicesOf(session.step.prompt, part.concept);
-  const edit = changes.part(`Changed ${name}`, { part, revision: session.model.revision });
+  const edit = changes.part(`Changed ${name}`, { part, selected: selection.key, revision: session.model.revision });
   return planOf(edit, `${targets.length > 0 ? "Replace" : "Add"} ${name}`, targets);
 }
 
@@ -41,13 +45,14 @@ function planObject({ concept, slots: [slot], replaces }, name, aim) {
     revision: model.revision,
   };
   const old = replacedIn(step, args.replaces);
-  if (old) return planOf(changes.object(`Replaced ${name}`, args), `Replace ${name}`, [step.prompt.indexOf(old)]);
+  if (old) return planOf(changes.object(`Replaced ${name}`, args), `Replace ${name}`, indicesOfGroup(step, old));
   return planOf(changes.object(`Added ${name}`, args), `Add ${aim?.point ? library.arrangementOf(step).describe(step, aim.point) : name}`);
 }
 
 /** Gives the function that plans a kind of change to a slot. `argsOf` is given whatever follows the slot. */
-const planner = (kind, verb, done, argsOf) => ({ key, concept, centre }, ...more) => {
-  const name = library.label(concept);
+const planner = (kind, verb, done, argsOf) => (slot, ...more) => {
+  const { key, concept, centre } = slot;
+  const name = library.nameOf(slot);
   const edit = changes[kind](`${done} ${name}`, { slot: { key, concept, centre }, ...argsOf?.(...more) });
   return planOf(edit, `${verb} ${name}`, [session.step.prompt.findIndex((slot) => slot.key === key)]);
 };
@@ -77,4 +82,6 @@ export const planBehind = planner("behind", "Send back", "Sent back");
 /** `key` is the copy's. */
 export const planCopy = planner("copy", "Copy", "Copied", (key) => ({ key }));
 
-export const planRemove = planner("remove", "Remove", "Removed");
+export const planRemove = planner("remove", "Remove", "Removed", () => ({ selected: selection.key }));
+
+export const planShadow = planner("shadow", "Switch the shadow of", "Switched the shadow of", (shadow) => ({ shadow }));

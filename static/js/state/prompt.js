@@ -73,15 +73,15 @@ export function carriedLocks(before, prompt) {
 }
 
 /**
- * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced,
- * where it stands, by any slot of `objectConcept`. `footingOf(slot)` gives the box that the new one stands in, if any.
+ * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced by
+ * `another(slot)`, a list of slots.
  */
-export function shuffled(recipe, seed, objectConcept, footingOf) {
+export function shuffled(recipe, seed, another) {
   const free = recipe.prompt.filter((slot) => slot.concept && !recipe.locks.includes(slot.key));
   if (free.length === 0) throw new PromptError("Every slot is locked. Unlock one to shuffle it.");
   const prompt = recipe.prompt.flatMap((slot) => {
     if (!free.includes(slot)) return [slot];
-    if (slot.centre) return [{ key: slot.key, concept: objectConcept, place: slot.centre, fit: footingOf(slot) }];
+    if (slot.centre) return another(slot);
     const first = free.find((other) => other.concept === slot.concept) === slot;
     return first ? [{ key: `${seed}/${slot.concept}`, concept: slot.concept }] : [];
   });

@@ -23,12 +23,13 @@ export function promptSlot(slot, key) {
 
 /** A slot of a model that outlines objects, with how it is placed. */
 function placedSlot(slot, key) {
-  const { bounds, place, scale, flip } = slot;
-  return { ...promptSlot(slot, key), bounds, place: place ?? undefined, scale: scale ?? undefined, flip };
+  const { bounds, place, scale, flip, category, shadow } = slot;
+  const placement = { place: place ?? undefined, scale: scale ?? undefined, flip, shadow: shadow ?? undefined };
+  return { ...promptSlot(slot, key), bounds, category, ...placement };
 }
 
 /** Such a slot, as `selector` picked it in an uploaded picture. */
-export const cutSlot = (slot, key, selector) => ({ ...placedSlot(slot, key), cut: slot.id, selector });
+export const cutSlot = (slot, key, selector) => ({ ...placedSlot(slot, key), cut: slot.id, selector, carries: slot.carries });
 
 /** Whether a source's slots keep their pixels. Each copy of such a picture is slow to read. */
 export const hasPixelSlots = ({ ids, outlines }) => Boolean(ids || outlines);
@@ -88,9 +89,14 @@ export const isOutdatedBy = ({ prompt }, error) =>
 /** The step that a /compose reply makes of the recipe that was sent. It has the locks of the step `before` it. */
 export function composedStep(id, label, recipe, reply, before) {
   if (reply.slots.length < recipe.prompt.length) throw new OtherSlots("The model’s parts have changed.");
-  const prompt = recipe.prompt.map(({ key, concept, origin, donor, imagined, cut, selector, fit, fill, strokes }, index) => {
+  const prompt = recipe.prompt.map((sent, index) => {
+    const { key, concept, origin, donor, imagined, selector, carries, wider, takenAs, fit, fill, strokes } = sent;
     const replied = reply.slots[index];
-    if (recipe.source.outlines) return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, fit, fill, strokes };
+    if (recipe.source.outlines) {
+      // An object that was asked for by a selector must be the same one in every copy of its picture.
+      const cut = sent.cut ?? (selector && replied.centre ? replied.id : undefined);
+      return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, carries, wider, takenAs, fit, fill, strokes };
+    }
     const slot = { ...promptSlot(replied, key), origin, strokes };
     // A drawn slot's strokes come with it from the library, and move when it does.
     if (!recipe.source.ids && ownerOf(recipe, slot) === undefined && replied.strokes?.length > 0) slot.strokes = replied.strokes;
@@ -114,10 +120,12 @@ export const workingCopy = ({ picture, ids }) => ({ image: picture, ids: ids?.pi
 export const fullSize = ({ original, picture, ids }) => ({ image: original ?? picture, ids: ids?.original });
 
 /** How a cut-out is placed. One that has yet to be fitted has only its box. */
-const placementOf = ({ fit, place, scale, flip }) => ({ ...(fit && !scale ? { fit } : { place, scale }), flip: flip || undefined });
+const placementOf = ({ fit, place, scale, flip, shadow }) =>
+  ({ ...(fit && !scale ? { fit } : { place, scale }), flip: flip || undefined, shadow });
 
 /** All that decides how a slot is drawn. */
-export const signatureOf = (slot) => [reference(slot), placementOf(slot), lookOf(slot), slot.strokes, slot.cut, slot.fill, slot.donor?.id];
+export const signatureOf = (slot) =>
+  [reference(slot), placementOf(slot), lookOf(slot), slot.strokes, slot.cut ?? slot.selector, slot.fill, slot.donor?.id];
 
 /** How a request names a slot that keeps its pixels. One of the source's own comes without its picture. */
 export function pixelReference({ source }, { id, cut, concept, selector, origin, donor }, copyOf) {

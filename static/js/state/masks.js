@@ -1,19 +1,15 @@
 // Measures masks as they lie in a source picture, whatever has been drawn over them since.
 
-import { asPng, decode, drawn, fitted } from "../ui/images.js";
+import { toBlob } from "../api/base64.js";
 
 const SIDE = 256;
 const HALF = 128;
 
-/** A mask at a size that is cheap to keep in the history. */
-export async function smallMask(base64) {
-  const image = await decode(base64);
-  return asPng(drawn(image, fitted(image, SIDE)).canvas);
-}
-
 /** A mask as 0 or 1 for each pixel of a square, so that masks of any size can be compared. */
 export async function shapeOf(mask) {
-  const { data } = drawn(await decode(mask), { width: SIDE, height: SIDE }).getImageData(0, 0, SIDE, SIDE);
+  const context = new OffscreenCanvas(SIDE, SIDE).getContext("2d", { willReadFrequently: true });
+  context.drawImage(await createImageBitmap(toBlob(mask)), 0, 0, SIDE, SIDE);
+  const { data } = context.getImageData(0, 0, SIDE, SIDE);
   const shape = new Uint8Array(SIDE * SIDE);
   for (let p = 0; p < shape.length; p++) shape[p] = data[4 * p] >= HALF;
   return shape;
