@@ -3,8 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from slotpaint.editing.adjustments import Stroke, rgb_of
+from slotpaint.editing.adjustments import Stroke
 from slotpaint.editing.brush import brushed
+from slotpaint.editing.references import Fill
 from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import check_size, inherit, on_white
 from slotpaint.model.cutouts import Cutout
@@ -64,7 +65,7 @@ def on_page(cutout: Image.Image, size: tuple[int, int] | None, margin: float, co
         raise InputError("margin", "it is a share of the page's shorter side, from 0 up to 0.5")
     size_of_page = size or cutout.size
     check_size(*size_of_page)
-    page = Image.new("RGBA", size_of_page, (*rgb_of(colour), 255) if colour else (0, 0, 0, 0))
+    page = Image.new("RGBA", size_of_page, f"#{Fill(colour).id[-6:]}" if colour else (0, 0, 0, 0))
     if size:
         room = np.maximum(np.subtract(size, round(2 * margin * min(size))), 1)
         cropped = cutout.crop(cutout.getbbox())

@@ -14,6 +14,8 @@ PATCH_RADIUS = 3
 HOLE_PIXELS = 14_000
 """A larger hole is filled in a reduced copy, and so is one in a picture of more than PICTURE_PIXELS."""
 PICTURE_PIXELS = 200_000
+NEARLY = 0.8
+"""A copy that would be nearly as large as the picture is not worth its loss of detail."""
 # The library keeps one seed for the whole process.
 _seeded = threading.Lock()
 
@@ -31,4 +33,4 @@ def _matched(seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
 
 def patch_match(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
     zoom = math.sqrt(min(HOLE_PIXELS / np.count_nonzero(hole), PICTURE_PIXELS / hole.size))
-    return at_full_size(partial(_matched, seed), picture, hole, avoided, zoom, seed)
+    return at_full_size(partial(_matched, seed), picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)

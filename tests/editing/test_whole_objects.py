@@ -100,6 +100,14 @@ def test_what_a_person_holds_goes_with_her_unless_it_is_left(photos, kit, with_c
     assert photos.compose(removed.slots).image == removed.image
 
 
+def test_a_pole_in_a_persons_hand_goes_with_them(photos, astronaut):
+    person = photos.cutout(astronaut).image.resize((256, 256))
+    picture = Image.new("RGB", (512, 384), (225, 228, 235))
+    ImageDraw.Draw(picture).line((235, 230, 330, 330), (40, 40, 40), 2)
+    picture.paste(person, (110, 60), person)
+    assert np.asarray(photos.replace(picture, "person", None).image)[240:335, 245:335].min() > 180
+
+
 def test_a_category_that_a_picture_lacks_leaves_it_as_it_is(photos, astronaut):
     assert photos.replace(astronaut, "dog", None).image == astronaut
 
@@ -168,8 +176,8 @@ def test_a_drawn_models_cutout_follows_the_true_edge(studio, kit):
 
 def shaded(photos, background, reference):
     """The share of its brightness that a background loses below a placed ball."""
-    bare, drawn = (np.asarray(photos.compose(slots).image, float) for slots in ([background], [background, reference]))
-    return 1 - (drawn / bare)[round(0.755 * len(bare)) :].min()
+    bare = np.asarray(photos.compose([background]).image.resize(SIZE), float)
+    return 1 - (np.asarray(photos.compose([background, reference]).image) / bare)[230:].min()
 
 
 def test_a_shadow_is_soft_falls_only_on_ground_and_can_be_switched(photos):

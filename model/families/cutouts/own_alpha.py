@@ -8,8 +8,8 @@ import numpy as np
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout, on_grid
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.detections import THRESHOLDS, Proposal
 from slotpaint.model.families.cutouts.edges import SUREST, cutout_of
-from slotpaint.model.families.cutouts.proposals import THRESHOLDS, Proposal
 from slotpaint.model.filters import distance_to, floats, resize
 from slotpaint.model.portraits import Pixels
 

@@ -8,8 +8,8 @@ import numpy as np
 from slotpaint.model.cutouts import Bounds, Clicks, Point
 from slotpaint.model.families.cutouts.candidates import Candidate, cell_at
 from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.detections import THRESHOLDS, Detection, Proposal
 from slotpaint.model.families.cutouts.outliner import Outliner, completion
-from slotpaint.model.families.cutouts.proposals import THRESHOLDS, Detection, Proposal
 from slotpaint.model.filters import Mask
 
 HINTS = 2

@@ -14,10 +14,12 @@ from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Se
 from slotpaint.model.families.cutouts import edges, pointing, relations
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, cell_at
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE
+from slotpaint.model.families.cutouts.detections import PERSON, detections_of
 from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
 from slotpaint.model.families.cutouts.outliner import Outliner
 from slotpaint.model.families.cutouts.own_alpha import is_outline, outlined_by_alpha
-from slotpaint.model.families.cutouts.proposals import detections_of, propose
+from slotpaint.model.families.cutouts.proposals import propose
+from slotpaint.model.families.cutouts.sticks import with_sticks
 from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
 from slotpaint.model.filters import Mask, despeckled, dilate, floats, ramp, resize
 from slotpaint.model.portraits import Floats, Pixels
@@ -72,6 +74,7 @@ class PictureReading(Reading):
             outlined = [(each, cut) for each in proposals if (cut := edges.cutout_of(picture, each.candidate.logits))]
         else:
             outlined = outlined_by_alpha(picture, self._alpha, proposals, most)
+        outlined = [(each, with_sticks(cut) if each.category == PERSON else cut) for each, cut in outlined]
         self._listed = {
             Instance(each.candidate.clicks, replace(cutout, is_scenery=each.is_backdrop), each.category): each
             for each, cutout in sorted(outlined, key=lambda pair: pair[1].bounds[3])

@@ -7,13 +7,12 @@ import numpy as np
 import scipy
 
 from slotpaint.model.families.cutouts.cues import Cues
-from slotpaint.model.families.cutouts.proposals import PERSON, Proposal, encloses
+from slotpaint.model.families.cutouts.detections import PERSON, WORN, Proposal
+from slotpaint.model.families.cutouts.proposals import encloses
 from slotpaint.model.filters import dilate, hull
 
-WORN_OR_RIDDEN = frozenset(
-    {"backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite"}
-    | {"baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket"}
-)
+WORN_OR_RIDDEN = WORN | {"frisbee", "skis", "snowboard", "sports ball", "kite", "baseball bat", "baseball glove"}
+WORN_OR_RIDDEN |= {"skateboard", "surfboard", "tennis racket"}
 """COCO's accessories and sports gear, which go with a person whom they touch."""
 REACH = 2
 """Masks that are no more than this many cells apart touch."""
@@ -34,7 +33,7 @@ def _grip(carrier: Proposal, thing: Proposal) -> int:
     is_person = carrier.detection is not None and carrier.detection.category == PERSON
     category = thing.detection and thing.detection.category
     is_gear = is_person and category in WORN_OR_RIDDEN
-    if carrier.category is None and not carrier.is_scenery and encloses(carrier.unshared or own, other):
+    if not (carrier.is_sure or carrier.is_scenery) and encloses(carrier.unshared or own, other):
         return other.area
     if other.area > (LARGEST_GEAR if is_gear else LARGEST_HELD) * own.area or (is_person and category == PERSON):
         return 0

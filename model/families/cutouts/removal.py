@@ -110,15 +110,16 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
         hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
         bites = {each: int(np.minimum(hulls[each][box], covered).sum()) for each in hulls}
         hidden = [each for each in hulls if bites[each] > BITE * covered.sum()]
-        scenery = [
-            each
-            for each in hidden
-            if each.is_scenery or (each.mask.sum() > SCENERY * covered.sum() and 2 * bites[each] > covered.sum())
+        around = [
+            each for each in hidden if each.mask.sum() > SCENERY * covered.sum() and 2 * bites[each] > covered.sum()
         ]
+        convex = [
+            each for each in hidden if each not in around and each.mask.sum() + bites[each] > CONVEX * hulls[each].sum()
+        ]
+        scenery = around + [each for each in hidden if each.is_scenery and each not in convex]
         apart = union(picture, (each for each in staying if each not in scenery)) * (gone < 128)
         eraser.fill(replace(piece, mask=piece.mask * (apart[box] < 128)), (grown > 0) | (cv2.dilate(apart, rim) > 0))
         grown[box] &= ~piece.mask
-        for each in hidden:
-            if each not in scenery and each.mask.sum() + bites[each] > CONVEX * hulls[each].sum():
-                bite = Cutout.of(picture, np.minimum(hulls[each], piece.whole_mask()))
-                eraser.fill(bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)
+        for each in convex:
+            bite = Cutout.of(picture, np.minimum(hulls[each], piece.whole_mask()))
+            eraser.fill(bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)
