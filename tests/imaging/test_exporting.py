@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import scipy
 from PIL import Image, ImageCms
 
 from slotpaint import FromConcept, InputError
@@ -104,9 +105,11 @@ def test_the_same_pixels_from_another_file_get_that_files_metadata(studio, swapp
 
 
 def test_a_cut_out_keeps_its_own_pixels_and_no_others(studio, kit, camera_file):
+    """Its rim takes its colours from just inside."""
     written = opened(studio.cutout(camera_file(kit.avatar()), "face").png())
-    pixels, shows = np.asarray(written)[..., :3], np.asarray(written)[..., 3] > 0
-    assert shows.any() and (pixels[shows] == np.asarray(kit.avatar())[shows]).all() and not pixels[~shows].any()
+    pixels, alpha = np.asarray(written)[..., :3], np.asarray(written)[..., 3]
+    solid = scipy.ndimage.binary_erosion(alpha == 255, iterations=4)
+    assert solid.any() and (pixels[solid] == np.asarray(kit.avatar())[solid]).all() and not pixels[alpha == 0].any()
 
 
 def test_transparency_and_quality(studio, kit):

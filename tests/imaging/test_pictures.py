@@ -72,7 +72,8 @@ def clean_edit(swap, kit):
 def test_a_saved_file_edits_like_the_clean_picture(kit, swap, clean_edit, way):
     data = SAVED[way](kit, kit.avatar(384))
     result = swap(read_picture(data))
-    assert (result.image.size, result.image.mode, result.warnings) == ((384, 384), "RGB", [])
+    assert (result.image.size, result.image.mode) == ((384, 384), "RGB")
+    assert len(result.warnings) == (way in ("16-bit png", "animated gif"))
     assert kit.psnr(result.image, clean_edit) > 34
     assert not kit.changed(swap(Image.open(io.BytesIO(data))).image, result.image).any()
 
