@@ -8,6 +8,7 @@ import slotpaint
 from slotpaint import FromConcept, FromLibrary, FromPicture, InputError, NotFound
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.folders import SHIPPED
+from slotpaint.identity import new_id, write_ids
 from slotpaint.imaging.colours import SWATCHES, colour_name
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.library.build import DUPLICATE_COSINE
@@ -101,6 +102,7 @@ def give_other_weights(folder, studio):
 
 def test_users_work_survives_a_change_of_weights(kit, tmp_path):
     folder = shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / "mine")
+    write_ids(folder, {"mine": new_id()})
     catalogue = Catalogue(tmp_path, "cpu")
     old = catalogue.studio("mine")
     tile = old.keep(kit.avatar(**RED_AFRO), "hair")
