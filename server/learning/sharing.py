@@ -26,7 +26,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, read_checkpoint
 from slotpaint.model.completion import completer
-from slotpaint.model.pretrained.downloads import DINOV2, SAM2, Pretrained
+from slotpaint.model.pretrained.downloads import DETR, DINOV2, SAM2, Pretrained
 from slotpaint.server.learning import archives
 from slotpaint.server.learning.limits import check_room, check_unpacking
 from slotpaint.server.learning.receiving import Received
@@ -87,11 +87,11 @@ def _check_network(folder: Path) -> None:
         with torch.device("meta"):
             model = checkpoint.family.model(checkpoint.settings)
         stored = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
-        if stored != {name: list(tensor.shape) for name, tensor in model.state_dict().items()}:
+        if any(stored.get(name) != list(tensor.shape) for name, tensor in model.state_dict().items()):
             raise ValueError(f"it does not have the sizes in {SETTINGS}")
     needed = getattr(model, "pretrained", ())
     for network in [needed] if isinstance(needed, Pretrained) else needed:
-        if network not in (DINOV2, SAM2):
+        if network not in (DETR, DINOV2, SAM2):
             raise InputError("file", f"it asks for the network {network.repository!r}, which Slotpaint does not pin")
 
 

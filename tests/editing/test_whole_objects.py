@@ -106,6 +106,7 @@ def test_a_pole_in_a_persons_hand_goes_with_them(photos, astronaut):
     ImageDraw.Draw(picture).line((235, 230, 330, 330), (40, 40, 40), 2)
     picture.paste(person, (110, 60), person)
     assert np.asarray(photos.replace(picture, "person", None).image)[240:335, 245:335].min() > 180
+    assert opaque(photos.cutout(picture, "person"))[295:305, 295:310].any()
 
 
 def test_a_category_that_a_picture_lacks_leaves_it_as_it_is(photos, astronaut):

@@ -8,6 +8,7 @@ import pytest
 
 import slotpaint
 from slotpaint import FromLibrary, InputError
+from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import read_file
 from slotpaint.training.recipes.parts.review import Review
 from slotpaint.training.record import begin_or_resume
@@ -42,3 +43,10 @@ def test_its_run_resumes_under_its_own_plan_only(stored, name, record):
     assert json.loads((run / record).read_text())["seconds"] > 0
     with pytest.raises(InputError, match="different source"):
         begin_or_resume(run, model, record, plan | {"source": "elsewhere"})
+
+
+def test_its_objects_have_no_category_and_a_rebuild_keeps_their_ids(stored):
+    before = slotpaint.load("toys", data_dir=stored, device="cpu").library.tiles("object")
+    slotpaint.rebuild_library("toys", SHIPPED / "photos" / "samples", pictures=1, data_dir=stored)
+    library = slotpaint.load("toys", data_dir=stored, device="cpu").library
+    assert before and [library.slot(tile.id).category for tile in before] == [None] * len(before)

@@ -14,7 +14,7 @@ from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Se
 from slotpaint.model.families.cutouts import edges, pointing, relations
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, cell_at
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE
-from slotpaint.model.families.cutouts.detections import PERSON, detections_of
+from slotpaint.model.families.cutouts.detections import PERSON, Proposal, detections_of
 from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
 from slotpaint.model.families.cutouts.outliner import Outliner
 from slotpaint.model.families.cutouts.own_alpha import is_outline, outlined_by_alpha
@@ -74,11 +74,14 @@ class PictureReading(Reading):
             outlined = [(each, cut) for each in proposals if (cut := edges.cutout_of(picture, each.candidate.logits))]
         else:
             outlined = outlined_by_alpha(picture, self._alpha, proposals, most)
-        outlined = [(each, with_sticks(cut) if each.category == PERSON else cut) for each, cut in outlined]
-        self._listed = {
-            Instance(each.candidate.clicks, replace(cutout, is_scenery=each.is_backdrop), each.category): each
-            for each, cutout in sorted(outlined, key=lambda pair: pair[1].bounds[3])
-        }
+        self._listed: dict[Instance, Proposal] = {}
+        self._sticks: dict[Instance, Cutout | None] = {}
+        for proposal, plain in sorted(outlined, key=lambda pair: pair[1].bounds[3]):
+            cutout, sticks = with_sticks(plain) if proposal.category == PERSON else (plain, None)
+            found = Instance(
+                proposal.candidate.clicks, replace(cutout, is_scenery=proposal.is_backdrop), proposal.category
+            )
+            self._listed[found], self._sticks[found] = proposal, sticks
         self.objects = list(self._listed)
 
     @cached_property
@@ -194,6 +197,7 @@ class PictureReading(Reading):
             return instance.cutout
         sam = self._outliner.networks.sam if close else None
         members = [edges.refined(sam, each.cutout) for each in instance.members or [instance]]
+        members += filter(None, map(self._sticks.get, instance.members or [instance]))
         return members[0] if len(members) == 1 else edges.joined(members)
 
     def describe(self, cutout: Cutout | None) -> Floats:
