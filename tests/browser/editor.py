@@ -170,10 +170,16 @@ class Editor:
         expect(self.page.locator(f"#pictures [aria-current=true]{others}")).to_be_attached()
         self.expect_steps(1)
 
+    def reveal_model(self, name):
+        """Open whichever menu has a model's button."""
+        menu = self.page.locator(".model-menu", has=self.page.locator(f"[data-model='{name}']"))
+        for opener in (self.page.locator("#model"), menu.locator("> button")):
+            if opener.is_visible():
+                opener.click()
+
     def choose_model(self, name):
         """Pick a model, whether the picker is a row or a menu, and wait for its picture and library."""
-        if self.page.locator("#model").is_visible():
-            self.page.locator("#model").click()
+        self.reveal_model(name)
         self.model_option(name).click()
         expect(self.model_option(name)).to_have_attribute("aria-pressed", "true")
         expect(self.tiles(None).first).to_be_visible()

@@ -74,3 +74,12 @@ def test_a_placed_part_is_moved_by_buttons_keys_and_a_drag_and_then_reset(editor
     assert editor.shown() == placed
     editor.browse("background")
     expect(editor.button("Flip")).to_be_disabled()
+
+
+def test_a_phone_has_the_whole_menu_of_colours_and_can_open_a_picture_from_its_first_screen(phone):
+    expect(phone.button("Open a picture")).to_be_in_viewport(ratio=1)
+    phone.button("Adjust the part").tap()
+    phone.button("Recolour").tap()
+    for name in ("Black", "Pink"):
+        expect(phone.button(name)).to_be_in_viewport(ratio=1)
+    assert phone.page.locator("#recolour-menu").evaluate("(menu) => menu.scrollWidth <= menu.clientWidth")

@@ -39,7 +39,7 @@ def test_an_object_is_transformed_replaced_and_exported_and_the_work_is_restored
     editor.edit("Behind")
     assert prompt(editor)[1]["key"] == key
     editor.press("ArrowLeft")
-    assert prompt(editor)[-1]["key"] == key
+    assert prompt(editor)[1]["key"] == key
     x, y = inside(editor, key)
     expect_selected(editor)
     drag(editor, editor.at(x, y), editor.at(x + 0.1, y))
@@ -206,7 +206,7 @@ def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines
         lambda route: route.fulfill(status=422, json={"detail": f"image: {NO_SUBJECT.format('face')}"}),
         times=1,
     )
-    editor.button("Model: photos").click()
+    editor.reveal_model("portraits")
     editor.button("portraits").click()
     editor.choose_file("no one.png", editor.sample(0, "photos"), "#welcome-open")
     with editor.new_picture():

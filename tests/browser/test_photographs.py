@@ -169,6 +169,8 @@ def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last
 def test_borrowed_hair_is_recoloured_and_corrected_in_its_own_picture(opened, photo):
     editor = opened(photo(ME))
     editor.apply_tile(0)
+    editor.edit("Nudge left")
+    editor.edit("Reset")
     editor.edit("Recolour", "Blue")
     before = editor.shown()
     editor.open_brush()

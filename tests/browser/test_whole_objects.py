@@ -85,6 +85,34 @@ def test_what_a_person_carries_goes_with_them_or_is_left_behind(skier):
     expect(names(editor)).to_have_text(["Background", "Skis", "Dog"])
 
 
+def test_the_browser_places_an_object_itself_until_the_server_has_drawn_it(skier):
+    editor, *_, dog = skier
+    page, layer = editor.page, editor.page.locator("#lifted-object")
+    own = slot_of(editor, dog)
+    click(editor, inside(editor, dog))
+    expect_selected(editor)
+    held = []
+    page.route("**/compose", lambda route: held.append(route))
+    # The corner of its box is not on the object.
+    x, y = own["bounds"][0] + 0.011, own["bounds"][1] + 0.011
+    editor.start_drag(editor.at(x, y), editor.at(x, y + 0.1))
+    expect(layer).to_be_visible()
+    page.mouse.up()
+    page.keyboard.press("f")
+    expect(layer).to_have_css("scale", "-1 1")
+    assert layer.bounding_box()["y"] == pytest.approx(editor.at(0, 0.1)[1], abs=2)
+
+    editor.until(lambda: len(held) == 2)
+    for route in held:
+        route.continue_()
+    page.unroute("**/compose")
+    editor.expect_steps(3)
+    expect(layer).to_be_hidden()
+    assert slot_of(editor, dog)["centre"] == pytest.approx([own["centre"][0], own["centre"][1] + 0.1], abs=0.01)
+    editor.edit("Reset")
+    assert slot_of(editor, dog)["bounds"] == own["bounds"]
+
+
 def test_a_new_background_keeps_the_selection_or_else_the_subject_and_says_what_it_dropped(skier):
     editor, person, *_ = skier
     colour, news = editor.page.get_by_label("Background colour"), editor.page.locator("#news")

@@ -1,10 +1,11 @@
 // The picture's objects and parts: dragging them about, and the keys that move and remove them.
 
-import { applyPlan, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
+import { applyPlan, can, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
-import { hasModifier, isCovered, isTyping, listen } from "../ui/elements.js";
+import { hasModifier, isCovered, isTyping, listen, pointIn } from "../ui/elements.js";
 import { planComplete } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
+import { foreseen, layerHandlers } from "./layer.js";
 import { aim, cutOutInPlace, hoveredSlot, isMovable, picture } from "./stage.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -21,21 +22,33 @@ export function handleSlotKey(slot, event) {
   applyPlan(direction ? planNudge(slot, direction) : planRemove(slot));
 }
 
+/** The object that a press would drag: the selected one anywhere in its box, or else the one under it. */
+export function objectAt(press) {
+  const { point: [x, y], slot } = aim(press);
+  const selected = !selection.tool && foreseen(selection.key);
+  const [left, top, right, bottom] = selected ? selected.bounds : [];
+  if (x >= left && x <= right && y >= top && y <= bottom) return selected;
+  return isMovable(slot) ? (foreseen(slot.key) ?? slot) : undefined;
+}
+
 draggable(picture, (press) => {
-  const { point: from, slot } = aim(press);
-  if (!isMovable(slot) || selection.tool === "box") return null;
-  const handlers = dragHandlers((zone, event) => {
+  const slot = selection.tool !== "box" && objectAt(press);
+  if (!slot) return null;
+  const isImmediate = can(session.model, "transform");
+  const pointOf = (event) => (isImmediate ? pointIn(picture, event) : aim(event).point);
+  const from = pointOf(press);
+  const moveTo = (event) => planMove(slot, slot.centre.map((fraction, axis) => fraction + pointOf(event)[axis] - from[axis]));
+  const planAt = (zone, event) => {
     if (zone === "complete") return planComplete({ slot });
     if (zone === "prompt") return null;
-    if (zone !== "picture") return planRemove(slot);
-    const { point } = aim(event);
-    return planMove(slot, slot.centre.map((fraction, axis) => fraction + point[axis] - from[axis]));
-  });
+    return zone === "picture" ? moveTo(event) : planRemove(slot);
+  };
+  const handlers = isImmediate ? layerHandlers(planAt, moveTo) : { ...cutOutInPlace(slot), ...dragHandlers(planAt) };
   const start = () => {
     selection.set(slot.key);
     return handlers.start();
   };
-  return { kind: "object", blocksScroll: true, ...cutOutInPlace(slot), ...handlers, start };
+  return { kind: "object", blocksScroll: true, ...handlers, start };
 });
 
 // Only the part that the tools act on is dragged, so a slip on any other changes nothing. A finger scrolls the page.

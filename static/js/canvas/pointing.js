@@ -5,7 +5,8 @@ import { draggable } from "../ui/drag.js";
 import { byId } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
 import { boxItem, pointOn } from "./boxing.js";
-import { aim, picture, slotUnder, toolOf } from "./stage.js";
+import { objectAt } from "./moving.js";
+import { picture, slotUnder, toolOf } from "./stage.js";
 
 /** {key, point}: the last click on an object, which says which piece of it is meant. */
 let clicked = {};
@@ -43,7 +44,7 @@ picture.addEventListener("click", async (event) => {
 draggable(picture, (press) => {
   if (!can(session.model, "outline")) return null;
   // A finger on the background scrolls the page, unless Box is pressed.
-  if (selection.tool !== "box" && (press.pointerType === "touch" || aim(press).slot?.centre)) return null;
+  if (selection.tool !== "box" && (press.pointerType === "touch" || objectAt(press))) return null;
   return boxItem(picture, "box", press, (box) => {
     selection.use(null);
     select({ box });

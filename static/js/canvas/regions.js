@@ -2,7 +2,7 @@
 
 import { clamp } from "../state/index.js";
 import { element, pointIn } from "../ui/elements.js";
-import { decode, drawn, fitted } from "../ui/images.js";
+import { decode, drawn, fitted, scaled } from "../ui/images.js";
 
 const SIDE = 384;
 const CUT_OUT = 192;
@@ -12,6 +12,8 @@ const OUTLINE = 2;
 // Masks are small and soft. Comparing each with the strongest other mask, over this many grey levels, gives a
 // smooth edge about one pixel wide.
 const SOFTNESS = 96;
+// A hole is filled from copies of these sides in turn, each of which reaches further in.
+const BLURS = [32, 16, 8, 4, 2, 2];
 const LINE = [108, 76, 245];
 
 /** The regions of a step's prompt, from its decoded picture and masks. Slots are given by their indices. */
@@ -97,6 +99,22 @@ function regions(prompt, [picture, ...maskImages]) {
       const canvas = element("canvas", { width: CUT_OUT, height: CUT_OUT });
       canvas.getContext("2d").drawImage(whole.canvas, x, y, side, side, 0, 0, CUT_OUT, CUT_OUT);
       return canvas;
+    },
+
+    /** Draws those slots alone on the canvas `own`, and on `rest` the picture with a blur of their surroundings in their place. */
+    separate(indices, own, rest) {
+      const pixels = new ImageData(width, height);
+      coverageOf(indices).forEach((opacity, p) => (pixels.data[4 * p + 3] = opacity));
+      const mask = element("canvas", size);
+      mask.getContext("2d").putImageData(pixels, 0, 0);
+      const paint = (canvas, image, operation) =>
+        Object.assign(canvas.getContext("2d"), { globalCompositeOperation: operation }).drawImage(image, 0, 0, canvas.width, canvas.height);
+      for (const [canvas, operation] of [[own, "destination-in"], [rest, "destination-out"]]) {
+        Object.assign(canvas, { width: picture.width, height: picture.height });
+        paint(canvas, picture, "copy");
+        paint(canvas, mask, operation);
+      }
+      for (const side of BLURS) paint(rest, scaled(rest, side), "destination-over");
     },
 
     /** Covers those slots with white of that opacity and outlines them, on a canvas that lies over the picture. */

@@ -1,54 +1,34 @@
 // The box around the selected object, and the handle at its corner that resizes it.
 
-import { boundsOf, can, groupOf, grown, planResize, selection, session } from "../state/index.js";
+import { planResize, selection } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
 import { byId, pointIn, setBox, setShown } from "../ui/elements.js";
-import { dragHandlers } from "./dragging.js";
+import { foreseen, layer, layerHandlers } from "./layer.js";
 import { picture } from "./stage.js";
 
-// Sizes go in steps, so that a trembling hand does not ask for one drawing after another.
-const STEPS = 50;
-
-const selectedBounds = () => boundsOf(groupOf(session.step, selection.slot));
+const LEAST_FACTOR = 0.02;
 
 function render() {
-  const bounds = can(session.model, "transform") && !selection.tool && selection.slot?.bounds && selectedBounds();
+  const bounds = !selection.tool && foreseen(selection.key)?.bounds;
   setShown("bounds", bounds);
   if (bounds) setBox("bounds", bounds);
 }
 
 draggable(byId("resize-handle"), (press) => {
   const { slot } = selection;
-  const bounds = selectedBounds();
-  const [left, , right, bottom] = bounds;
+  const [left, , right, bottom] = foreseen(slot.key).bounds;
   const fromFoot = (event) => {
     const [x, y] = pointIn(picture, event);
     return [(x - (left + right) / 2) * picture.width, (y - bottom) * picture.height];
   };
   const [u, v] = fromFoot(press);
-  const factorAt = (event) => {
+  const planAt = (event) => {
     const [x, y] = fromFoot(event);
-    return Math.max(1, Math.round((STEPS * (x * u + y * v)) / (u * u + v * v || 1))) / STEPS;
+    const factor = Math.max(LEAST_FACTOR, (x * u + y * v) / (u * u + v * v || 1));
+    return { ...planResize(slot, factor), caption: `${Math.round(100 * factor)}%` };
   };
-  const handlers = dragHandlers((_, event) => ({ ...planResize(slot, factorAt(event)), targets: [] }));
-  return {
-    ...handlers,
-    kind: "handle",
-    blocksScroll: true,
-    start() {
-      const reset = handlers.start();
-      return () => {
-        reset();
-        if (!session.busy) render();
-      };
-    },
-    over(zone, event) {
-      handlers.over(zone, event);
-      setBox("bounds", grown(bounds, factorAt(event)));
-      return `${Math.round(100 * factorAt(event))}%`;
-    },
-  };
+  return { kind: "handle", blocksScroll: true, ...layerHandlers((_, event) => planAt(event), planAt) };
 });
 
-session.on("change", () => session.busy || render());
+layer.on("change", render);
 selection.on("change tool", render);

@@ -59,7 +59,7 @@ function isAvailable({ dataset: { action, tool } }) {
     return action === "shadow" ? isPlaced(step, slot) : isUntouched(step, slot) && (action === "less" || Boolean(slot.wider));
   }
   if (action === "recolour") return !slot.fill;
-  if (action === "reset") return isMoved(slot) || Boolean(slot.colour);
+  if (action === "reset") return isMoved(slot) || Boolean(slot.colour || (slot.bounds && slot.place && slot.origin === step.source.id));
   // A library's object is in the library already.
   return !isBackground(slot) && !(action === "keep" && slot.id);
 }

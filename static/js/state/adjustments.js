@@ -8,8 +8,8 @@
 import { clamp, withSlots } from "./objects.js";
 import { PromptError } from "./prompt.js";
 
-export const LEAST_SCALE = 0.02;
-export const MOST_SCALE = 20;
+const LEAST_SCALE = 0.02;
+const MOST_SCALE = 20;
 const MOST_STROKES = 200;
 const MOST_POINTS = 5000;
 const MOST_RADIUS = 0.25;
@@ -49,6 +49,7 @@ export const shifted = (recipe, slot, way) =>
 export const rescaled = (recipe, slot, factor) =>
   withFields(recipe, slot, ({ scale = 1 }) => {
     const next = rounded(clamp(scale * factor, LEAST_SCALE, MOST_SCALE));
+    if (next === scale && factor !== 1) throw new PromptError(`It cannot be any ${factor > 1 ? "larger" : "smaller"}.`);
     return { scale: Math.abs(next - 1) < 0.001 ? undefined : next };
   });
 
@@ -57,7 +58,9 @@ export const mirrored = (recipe, slot) => withFields(recipe, slot, ({ flip }) =>
 /** With no colour, the part gets its own back. */
 export const recoloured = (recipe, slot, colour) => withFields(recipe, slot, () => ({ colour }));
 
-export const unadjusted = (recipe, slot) => withFields(recipe, slot, () => lookOf({}));
+/** An object that was cut out of the source also goes back to its place. */
+export const unadjusted = (recipe, slot) =>
+  withFields(recipe, slot, (old) => ({ ...lookOf({}), ...(old.bounds && old.origin === recipe.source.id && { place: undefined }) }));
 
 /** The name under which `brushed` files the strokes of one of a source's slots. */
 export const ownerName = ({ cut, centre, key, concept }) => cut ?? (centre ? key : concept);

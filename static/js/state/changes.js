@@ -1,11 +1,11 @@
 // The edits that are pure changes to a recipe, which can therefore be previewed too.
 
-import { mirrored, recoloured, rescaled, shifted, unadjusted, withStroke, withoutStrokes } from "./adjustments.js";
+import { mirrored, recoloured, shifted, unadjusted, withStroke, withoutStrokes } from "./adjustments.js";
 import { withoutBystanders } from "./backgrounds.js";
-import { behind, copied, flipped, inFront, recut, resized, withShadow } from "./cutouts.js";
+import { behind, copied, inFront, recut, resized, withShadow } from "./cutouts.js";
 import { defineEdit } from "./edits.js";
 import { library } from "./library.js";
-import { can, modelOf } from "./models.js";
+import { modelOf } from "./models.js";
 import { objectWithKey } from "./objects.js";
 import { carriedBy, showsOwnBackground } from "./outlines.js";
 import { gathered } from "./outlining.js";
@@ -17,8 +17,6 @@ const MUST_SHOW = ["move", "nudge"];
 const GATHERING = ["move", "nudge", "resize", "flip", "copy", "front", "behind"];
 
 const rulesOf = (recipe) => library.arrangementOf(recipe);
-
-const cutsOut = (recipe) => can(modelOf(recipe), "transform");
 
 /** `change` is given the slot as it is by then: an earlier edit may have moved, swapped or removed it. */
 const ofSlot = (change) => (recipe, args) => {
@@ -54,8 +52,8 @@ const CHANGES = {
   move: ofSlot((recipe, slot, { point }) => rulesOf(recipe).move(recipe, slot, point)),
   nudge: ofSlot((recipe, slot, { direction }) => rulesOf(recipe).nudge(recipe, slot, direction)),
   shift: ofSlot((recipe, slot, { way }) => shifted(recipe, slot, way)),
-  resize: ofSlot((recipe, slot, { factor }) => (cutsOut(recipe) ? resized : rescaled)(recipe, slot, factor)),
-  flip: ofSlot((recipe, slot) => (cutsOut(recipe) ? flipped : mirrored)(recipe, slot)),
+  resize: ofSlot((recipe, slot, { factor }) => resized(recipe, slot, factor)),
+  flip: ofSlot(mirrored),
   recolour: ofSlot((recipe, slot, { colour }) => recoloured(recipe, slot, colour)),
   reset: ofSlot(unadjusted),
   front: ofSlot(inFront),

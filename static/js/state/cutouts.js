@@ -4,10 +4,10 @@
 // and keeps its `place`, `scale` and `flip` from step to step. A replacement has the box that it stands in as `fit`,
 // and no `scale` until the server has fitted it. One from a donor was `takenAs` the key that it has there.
 
-import { LEAST_SCALE, MOST_SCALE } from "./adjustments.js";
-import { Scattered, clamp, objectsOf, placed, withSlots } from "./objects.js";
+import { rescaled } from "./adjustments.js";
+import { Scattered, clamp, objectWithKey, objectsOf, placed, withSlots } from "./objects.js";
 import { boundsOf, groupOf, withoutCarried } from "./outlines.js";
-import { PromptError, withinLimit } from "./prompt.js";
+import { withinLimit } from "./prompt.js";
 
 const COPY_SHIFT = 0.06;
 const MIDDLE = [0.5, 0.5];
@@ -24,7 +24,7 @@ export function inPicture([left, top, right, bottom]) {
 export const footingOf = ({ fit, bounds }) => fit ?? (bounds && inPicture(bounds));
 
 /** A box that is `factor` times as large, on the same foot. */
-export function grown([left, top, right, bottom], factor) {
+function grown([left, top, right, bottom], factor) {
   const middle = (left + right) / 2;
   const half = (factor * (right - left)) / 2;
   return [middle - half, bottom - factor * (bottom - top), middle + half, bottom];
@@ -56,19 +56,15 @@ export function behind(recipe, slot) {
 
 export const withShadow = (recipe, slot, shadow) => withSlots(recipe, [{ ...slot, shadow }]);
 
-export const flipped = (recipe, slot) => withSlots(recipe, [{ ...slot, flip: !slot.flip, imagined: false }]);
-
-/** The object's foot stays where it is. */
+/** Rescales any slot. One with `bounds` keeps its foot where it is. */
 export function resized(recipe, slot, factor) {
-  if (factor === 1 || !slot.bounds) return recipe;
-  const before = slot.scale ?? 1;
-  const scale = Number(clamp(before * factor, LEAST_SCALE, MOST_SCALE).toPrecision(6));
-  if (scale === before) throw new PromptError(`This object cannot be any ${factor > 1 ? "larger" : "smaller"}.`);
-  const bounds = grown(slot.bounds, scale / before);
+  const next = rescaled(recipe, slot, factor);
+  if (!slot.bounds || next === recipe) return next;
+  const { scale } = objectWithKey(next, slot.key);
+  const bounds = grown(slot.bounds, (scale ?? 1) / (slot.scale ?? 1));
   const centre = [slot.centre[0], clamp((bounds[1] + bounds[3]) / 2, 0, 1)];
-  const isNatural = scale === 1 && !slot.place;
-  const size = { scale: isUnfitted(slot) || isNatural ? undefined : scale, centre, place: slot.place && centre };
-  return withSlots(recipe, [{ ...withBounds(slot, bounds), ...size, imagined: false }]);
+  const size = { scale: isUnfitted(slot) ? undefined : scale, centre, place: slot.place && centre };
+  return withSlots(next, [{ ...withBounds(slot, bounds), ...size, imagined: false }]);
 }
 
 export function copied(recipe, slot, key, maxSlots) {
@@ -118,7 +114,8 @@ export class Layered extends Scattered {
     return next === slot ? recipe : inFront(recipe, next);
   }
 
+  /** It stays behind whatever it was behind. */
   nudge(recipe, slot, direction) {
-    return this.move(recipe, slot, this.stepped(slot, direction));
+    return withSlots(recipe, [moved(slot, this.stepped(slot, direction))]);
   }
 }

@@ -35,6 +35,8 @@ export async function refreshModels() {
   modelList.emit("change");
 }
 
+export const isShipped = ({ id }) => id.startsWith("shipped-");
+
 export const modelNamed = (name) => models.find((model) => model.name === name);
 
 /** A model whose id is gone may be back under its name with its weights. With no id, either will do. */

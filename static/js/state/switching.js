@@ -20,10 +20,12 @@ function openSample({ name, samples }) {
   return session.open("Sample 1", read, name);
 }
 
-/** Opens the current picture's file with another model. */
-export function reopenWith(model) {
-  const { name, original } = session.step.source;
-  return session.open(name, () => toBlob(original), model.name);
+/** Opens the current picture's file with another model. If it holds no work, the new picture takes its place. */
+export async function reopenWith(model) {
+  const { picture } = session;
+  const { name, original } = picture.step.source;
+  const opened = await session.open(name, () => toBlob(original), model.name);
+  if (opened && picture !== session.picture && !pictures.list.find(({ id }) => id === picture.id)?.isEdited) await pictures.close(picture.id);
 }
 
 /** A picture whose model is gone stays as it is, in case that comes back. What it shows is opened with another. */
