@@ -103,10 +103,10 @@ def test_what_a_person_holds_goes_with_her_unless_it_is_left(photos, kit, with_c
 def test_a_pole_in_a_persons_hand_goes_with_them(photos, astronaut):
     person = photos.cutout(astronaut).image.resize((256, 256))
     picture = Image.new("RGB", (512, 384), (225, 228, 235))
-    ImageDraw.Draw(picture).line((235, 230, 330, 330), (40, 40, 40), 2)
+    ImageDraw.Draw(picture).line((235, 185, 360, 300), (40, 40, 40), 2)
     picture.paste(person, (110, 60), person)
-    assert np.asarray(photos.replace(picture, "person", None).image)[240:335, 245:335].min() > 180
-    assert opaque(photos.cutout(picture, "person"))[295:305, 295:310].any()
+    assert np.asarray(photos.replace(picture, "person", None).image)[215:305, 270:365].min() > 180
+    assert opaque(photos.cutout(picture, "person"))[265:280, 322:338].any()
 
 
 def test_a_category_that_a_picture_lacks_leaves_it_as_it_is(photos, astronaut):

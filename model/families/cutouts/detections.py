@@ -51,7 +51,7 @@ class Thresholds:
     """What has no name, and is enclosed by a mask of this wholeness, is a piece of that."""
     clear: float = 0.6
     """SAM's opinion of a mask that is listed though it does not seem whole."""
-    fellow: float = 0.7
+    fellow: float = 0.8
     """Such a mask stands out this share as much as the whole ones."""
     outshines: float = 2.0
     hardly_whole: float = 0.05

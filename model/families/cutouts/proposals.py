@@ -11,7 +11,7 @@ from slotpaint.model.families.cutouts import search
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS, Cues
 from slotpaint.model.families.cutouts.detections import PERSON, THRESHOLDS, Detection, Proposal, covered_by
-from slotpaint.model.families.cutouts.outliner import ALIKE, Outliner, likeness_to
+from slotpaint.model.families.cutouts.outliner import Outliner
 from slotpaint.model.filters import distance_to
 
 
@@ -59,43 +59,41 @@ def _apart(candidates: Sequence[Candidate], detected: Sequence[Proposal]) -> lis
 
 
 def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Candidate]) -> list[Candidate]:
-    """Return the clear masks that touch some whole objects, stand out as they do and are like them, the wholest first.
+    """Return the clear masks that touch some whole objects and stand out as they do, the wholest first.
 
     A block that its neighbours hide in part looks like a piece, but no whole object has claimed it.
     """
     if not wholes:
         return []
     known = covered_by(list(map(Proposal, wholes)))
-    interest, likeness = outliner.cues.interest, likeness_to(outliner.cues, known)
+    interest = outliner.cues.interest
     beside = distance_to(known) <= 2
     fellows = [
         each
         for each in found
         if each.opinion > THRESHOLDS.clear
         and beside[each.mask].any()
+        and _stands_out(outliner.cues, each)
         and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
-        and likeness[each.mask].mean() > ALIKE
     ]
     return sorted(fellows, key=lambda each: -each.wholeness - each.opinion)
 
 
 def _overlooked_subject(outliner: Outliner, found: Sequence[Candidate], listed: Sequence[Proposal]) -> list[Candidate]:
-    """Return a clear mask that is far more prominent than any listed object, and is not a group of them."""
+    """Return a clear mask that is far more prominent than any listed object beside it, and is not a group of them."""
     cues = outliner.cues
-    least = THRESHOLDS.outshines * max(
-        (each.emphasis * cues.prominence(each.candidate.mask) for each in listed), default=0
-    )
+    rivals = [(each, each.emphasis * cues.prominence(each.candidate.mask)) for each in listed]
     taken = covered_by([each for each in listed if each.detection is None])
-    clear = [
-        each
-        for each in found
-        if each.opinion > THRESHOLDS.clear
-        and each.wholeness > THRESHOLDS.hardly_whole
-        and taken[each.mask].mean() < THRESHOLDS.overlap
-        and _stands_out(cues, each)
-    ]
-    prominent = {each: prominence for each in clear if (prominence := cues.prominence(each.mask)) > least}
-    return sorted(prominent, key=lambda each: -prominent[each] * each.opinion)[:1]
+
+    def is_subject(new: Candidate) -> bool:
+        if new.opinion < THRESHOLDS.clear or new.wholeness < THRESHOLDS.hardly_whole:
+            return False
+        if taken[new.mask].mean() > THRESHOLDS.overlap or not _stands_out(cues, new):
+            return False
+        beside = (weight for each, weight in rivals if not (each.detection and encloses(new, each.candidate)))
+        return cues.prominence(new.mask) > THRESHOLDS.outshines * max(beside, default=0)
+
+    return sorted(filter(is_subject, found), key=lambda each: -cues.prominence(each.mask) * each.opinion)[:1]
 
 
 def _is_ring(cues: Cues, candidate: Candidate) -> bool:
@@ -176,6 +174,6 @@ def propose(
     unnamed = _apart(wholes, things)
     unnamed = _apart([*_overlooked_subject(outliner, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
     containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
-    unnamed = _apart([*unnamed, *_fellows(outliner, found, containers)], things)
+    unnamed = _apart([*unnamed, *_fellows(outliner, found, unnamed)], things)
     unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
     return _shared_out([*detected, *map(Proposal, unnamed)][:most])

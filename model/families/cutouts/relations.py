@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import scipy
 
+from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import Cues
 from slotpaint.model.families.cutouts.detections import PERSON, WORN, Proposal
 from slotpaint.model.families.cutouts.proposals import encloses
@@ -27,13 +28,18 @@ PEER = 0.35
 """So is one of the same category that stands out this share as much, wherever it is."""
 
 
+def _is_shown_on(outer: Proposal, inner: Candidate) -> bool:
+    """Return whether a mask lies within that of an object with no sure name, as a print does."""
+    return not (outer.is_sure or outer.is_scenery) and encloses(outer.unshared or outer.candidate, inner)
+
+
 def _grip(carrier: Proposal, thing: Proposal) -> int:
     """Return how many cells of contact tie a thing to its carrier. It is 0 if that does not carry it."""
     own, other = carrier.candidate, thing.candidate
     is_person = carrier.detection is not None and carrier.detection.category == PERSON
     category = thing.detection and thing.detection.category
     is_gear = is_person and category in WORN_OR_RIDDEN
-    if not (carrier.is_sure or carrier.is_scenery) and encloses(carrier.unshared or own, other):
+    if _is_shown_on(carrier, other):
         return other.area
     if other.area > (LARGEST_GEAR if is_gear else LARGEST_HELD) * own.area or (is_person and category == PERSON):
         return 0
@@ -58,9 +64,15 @@ def subjects(proposals: Sequence[Proposal], cues: Cues) -> list[int]:
     """Return the indices of the objects that the picture is of: the most prominent one, and then its fellows."""
     if not proposals:
         return []
+    masks = [each.unshared or each.candidate for each in proposals]
+    # The orange on a carton is not the subject, but makes the carton more so.
+    shown = [
+        any(_is_shown_on(outer, each.candidate) for outer in proposals) and each.category != PERSON
+        for each in proposals
+    ]
+    emphases = np.where(shown, 0, [each.emphasis for each in proposals])
     weights, prominence = (
-        np.array([each.emphasis * measure(each.candidate.mask) for each in proposals])
-        for measure in (cues.weight, cues.prominence)
+        emphases * [measure(each.mask) for each in masks] for measure in (cues.weight, cues.prominence)
     )
     main, *others = np.argsort(-prominence, stable=True).tolist()
     # The people at the ends of a row are as much its subject as the one in the middle.
