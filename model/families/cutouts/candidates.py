@@ -93,8 +93,9 @@ def _tidied(logits: Floats, clicks: Clicks) -> Floats:
     count, gaps = cv2.connectedComponents(np.pad(~mask, 1, constant_values=True).view(np.uint8), connectivity=4)
     if count > 2:
         is_true = np.zeros(count, bool)
-        is_true[gaps[0, 0]] = is_true[gaps[1:-1, 1:-1][logits < -TRUE_HOLE]] = True
-        mask = mask | ~is_true[gaps[1:-1, 1:-1]]
+        labels = np.asarray(gaps[1:-1, 1:-1], np.intp)
+        is_true[int(gaps[0, 0])] = is_true[labels[logits < -TRUE_HOLE]] = True
+        mask = mask | ~is_true[labels]
     return np.where(mask == (logits > 0), logits, np.where(mask, np.float32(2), np.float32(-2)))
 
 
