@@ -59,8 +59,10 @@ class Task:
     def _report(self, meter: Meter, done: int, total: int) -> None:
         if not threading.main_thread().is_alive():
             raise SystemExit
-        self.step = replace(self.step, done=done, total=total)
-        meter.update(done=done, total=total)
+        # A download that starts a file again must not move its bar backwards.
+        if done * self.step.total >= self.step.done * total:
+            self.step = replace(self.step, done=done, total=total)
+        meter.update(done=self.step.done, total=self.step.total)
 
     def _run(self, quiet: bool = False) -> None:
         """Do the work and record its outcome. With `quiet`, an `InputError` is not logged, as the caller reports it."""
@@ -85,7 +87,7 @@ class Task:
         with self._changed:
             may_retry = self.step.state == "failed" and time.monotonic() - self._failed_at >= pause
             if due := self.step.state == "waiting" or may_retry:
-                self.step = replace(self.step, state="working")
+                self.step = replace(self.step, state="working", done=0, total=0)
             return due
 
     def start(self, pause: float = RETRY_SECONDS) -> None:

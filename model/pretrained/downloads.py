@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,6 +96,7 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
     if folder := local_backbone(network):
         return folder
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import HfHubHTTPError
 
     class Relay(tqdm):  # type: ignore[type-arg]
         """The hub's progress bar, which shows nothing itself."""
@@ -105,18 +107,20 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
 
         def update(self, n: float | None = 1) -> None:
             super().update(n or 0)
-            report(int(self.n), int(self.total or 0))
+            if name == WEIGHTS:
+                report(int(self.n), int(self.total or 0))
 
     cure = f"Check the connection and try again, or set {network.variable} to a folder with {_wanted(network)}"
-    repository = network.repository
-    revision = network.revision
+    repository, revision = network.repository, network.revision
+    # `snapshot_download` has threads that would keep an interrupted process alive until they had finished.
     for name in (CONFIG, WEIGHTS):
         try:
             cached = try_to_load_from_cache(repository, name, revision=revision)
             if isinstance(cached, str) and _is_altered(Path(cached), network):
                 _discard(Path(cached))
             # With no network this fails at once, where a download would go on trying for half a minute.
-            get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
+            with suppress(HfHubHTTPError):
+                get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
             file = Path(hf_hub_download(repository, name, revision=revision, tqdm_class=Relay))
         # The hub raises errors of its own, of its HTTP client and of the disk, with no base in common.
         except Exception as error:

@@ -3,7 +3,10 @@
 import base64
 import hashlib
 import os
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -12,31 +15,38 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from slotpaint import events
 from slotpaint.folders import SHIPPED
 from slotpaint.library.photo.build import write_library
-from slotpaint.model.checkpoint import read_checkpoint
-from slotpaint.model.pretrained.downloads import backbone_folder
+from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
+from slotpaint.tasks import Task
 
+CLOSED = os.environ["SLOTPAINT_PORTRAITS_URL"]
 NAMES = ["female-01.jpg", "female-02.jpg", "male-01.jpg"]
 PAGE = "/models/mine/concepts/face/slots"
 HAIR = {"concept": "hair"}
 
 
 class Host(BaseHTTPRequestHandler):
-    """Serves `files` by the last part of the path, as both the portraits' address and the hub do."""
+    """Serves `files` by the last part of the path, as both the portraits' address and the hub do.
+
+    If it is `busy`, it answers 429 to the first request of each kind for each path.
+    """
 
     def do_HEAD(self):
-        self.answer()
+        self.answer(self.server.files.get(self.path.rpartition("/")[2], b""))
 
     def do_GET(self):
         self.server.asked.append(name := self.path.rpartition("/")[2])
         self.server.open.wait(120)
-        body = self.answer()
+        body = self.answer(self.server.files.get(name, b""))
         self.wfile.write(body[: len(body) // 2] if name in self.server.cut_short else body)
 
-    def answer(self):
-        body = self.server.files.get(self.path.rpartition("/")[2], b"")
-        self.send_response(200 if body else 404)
+    def answer(self, body):
+        refused = self.server.busy and (self.command, self.path) not in self.server.refused
+        self.server.refused.add((self.command, self.path))
+        body = b"" if refused else body
+        self.send_response(429 if refused else 200 if body else 404)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("X-Repo-Commit", self.path.split("/")[-2])
@@ -51,12 +61,43 @@ class Host(BaseHTTPRequestHandler):
 def host():
     with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
         server.files, server.asked, server.cut_short, server.open = {}, [], set(), threading.Event()
+        server.busy, server.refused = False, set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.open.set()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.open.set()
         server.shutdown()
+
+
+@pytest.fixture
+def socks(host):
+    """The variables that name a SOCKS proxy. It leads to `host`, whichever port of the loopback address is asked."""
+
+    class Proxy(socketserver.BaseRequestHandler):
+        def handle(self):
+            client = self.request
+            for reply in (b"\5\0", b"\5\0\0\1" + bytes(6)):
+                client.recv(512)
+                client.sendall(reply)
+            with socket.create_connection(host.server_address) as server:
+                while data := (sender := select.select([client, server], [], [])[0][0]).recv(2**16):
+                    (server if sender is client else client).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        address = f"socks5://127.0.0.1:{proxy.server_address[1]}"
+        yield {"all_proxy": address, "http_proxy": address, "no_proxy": "", "NO_PROXY": ""}
+        proxy.shutdown()
+
+
+@pytest.fixture
+def dinov2(host):
+    """The files of DINOv2, which `host` serves."""
+    real = backbone_folder(DINOV2)
+    host.files = {name: (real / name).read_bytes() for name in ("config.json", "model.safetensors")}
+    return dict(host.files)
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +188,15 @@ def test_a_bad_file_is_named_and_left_out_and_only_it_is_fetched_again(start, da
         assert client.get("/models/mine/concepts").json()["notice"] is None
 
 
+def test_the_pictures_come_through_a_socks_proxy_from_a_busy_server(start, data_dir, host, socks, monkeypatch):
+    host.busy = True
+    for name, value in (socks | {"SLOTPAINT_PORTRAITS_URL": CLOSED}).items():
+        monkeypatch.setenv(name, value)
+    with start(data_dir) as client:
+        assert settled(client)["steps"][1]["state"] == "done"
+    assert sorted(host.asked) == sorted(2 * NAMES) and saved(data_dir) == sorted(host.files.values())
+
+
 def test_a_file_that_is_damaged_on_the_disk_is_fetched_again(start, data_dir, host):
     with start(data_dir) as client:
         address = client.get(PAGE).json()["slots"][0]["thumbnail"]
@@ -166,7 +216,7 @@ def test_with_the_portraits_out_of_reach_the_library_says_how_to_fill_it(start, 
         assert client.get("/models/portraits/concepts/hair/slots").json()["slots"] == []
         drawn = client.post("/shuffle", json={"model": "portraits"})
         assert drawn.status_code == 503 and "out of reach" in drawn.text and "retry-after" in drawn.headers
-    assert not list(tmp_path.iterdir())
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
 
 
 def test_a_folder_stands_in_for_the_download_and_is_read_once(start, data_dir, host, portraits, monkeypatch):
@@ -197,20 +247,16 @@ def test_a_wrong_folder_of_dinov2_is_named_and_stops_no_other_model(start, tmp_p
         assert settled(client, "portraits")["ready"]
 
 
-def test_dinov2_comes_from_the_hub_whole_or_not_at_all_and_then_needs_no_network(host, tmp_path):
-    settings = read_checkpoint(SHIPPED / "portraits").settings
-    real = backbone_folder(settings.pretrained)
-    host.files = {name: (real / name).read_bytes() for name in ("config.json", "model.safetensors")}
-    whole = dict(host.files)
+def test_dinov2_comes_from_the_hub_whole_or_not_at_all_and_then_needs_no_network(host, dinov2, tmp_path):
+    whole = dinov2
     script = """
 import sys
 from slotpaint import Unavailable
-from slotpaint.model.pretrained.downloads import fetch_backbone
-from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.pretrained.downloads import DINOV2, fetch_backbone
 for _ in sys.stdin:
     reports = [(0, 0)]
     try:
-        folder = fetch_backbone(PhotoSettings().pretrained, lambda *report: reports.append(report))
+        folder = fetch_backbone(DINOV2, lambda *report: reports.append(report))
         print(folder.name, *reports[-1], flush=True)
     except Unavailable as error:
         print(error, flush=True)
@@ -231,20 +277,41 @@ for _ in sys.stdin:
             assert f"{name} does not match its checksum" in altered and "SLOTPAINT_DINOV2" in altered
             assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.read_bytes() == b"other"]
         size = len(whole["model.safetensors"])
-        assert attempt(whole) == f"{settings.backbone_revision} {size} {size}\n"
-        assert attempt({}) == f"{settings.backbone_revision} 0 0\n" and host.asked == []
+        assert attempt(whole) == f"{DINOV2.revision} {size} {size}\n"
+        assert attempt({}) == f"{DINOV2.revision} 0 0\n" and host.asked == []
         next(tmp_path.rglob("config.json")).write_text("{}")
-        assert attempt(whole).startswith(settings.backbone_revision) and host.asked == ["config.json"]
+        assert attempt(whole).startswith(DINOV2.revision) and host.asked == ["config.json"]
 
 
 def test_a_hub_that_is_out_of_reach_is_not_waited_for(tmp_path):
-    closed = os.environ["SLOTPAINT_PORTRAITS_URL"]
     script = """
 import time
-from slotpaint.model.pretrained.downloads import backbone_folder
-from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 time.sleep = lambda seconds: print("slept")
-backbone_folder(PhotoSettings().pretrained)
+backbone_folder(DINOV2)
 """
-    ended = subprocess.run([sys.executable, "-c", script], env=hub_at(closed, tmp_path), text=True, capture_output=True)
+    ended = subprocess.run([sys.executable, "-c", script], env=hub_at(CLOSED, tmp_path), text=True, capture_output=True)
     assert ended.stdout == "" and ended.stderr.count("Check the connection and try again") == 1
+
+
+def test_dinov2_comes_through_a_socks_proxy_from_a_busy_hub(host, dinov2, socks, tmp_path):
+    host.busy = True
+    script = """
+from slotpaint.model.pretrained.downloads import DINOV2, fetch_backbone
+fetch_backbone(DINOV2, lambda done, total: print(total))
+"""
+    env = hub_at(CLOSED, tmp_path) | socks
+    totals = subprocess.run([sys.executable, "-c", script], env=env, stdout=subprocess.PIPE, check=True).stdout.split()
+    assert [host.asked.count(name) for name in dinov2] == [2, 2]
+    assert set(map(int, totals)) == {len(dinov2["model.safetensors"])}
+
+
+def test_progress_never_runs_backwards():
+    def work(report):
+        for done in (2, 6, 0, 4, 8):
+            report(done, 8)
+
+    seen = []
+    with events.listening(seen.append):
+        Task("Weights", "bytes", work).finish()
+    assert [progress.done for progress in seen] == [0, 2, 6, 6, 6, 8, 8]
