@@ -11,9 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from PIL.ExifTags import Base
-
-from slotpaint.imaging.tags import BYTE_ORDERS, EXIF_HEADER, Tags
+from slotpaint.imaging.tags import BYTE_ORDERS, EXIF_HEADER, with_only
 
 Info = dict[str, Any]
 
@@ -51,9 +49,8 @@ def separated(data: bytes) -> tuple[bytes, Info]:
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return _webp(data)
     if data[:4] in BYTE_ORDERS:
-        tags = Tags(data)
-        info = {TIFF_TAGS: data, "icc_profile": tags.content(Base.InterColorProfile), ANIMATED: tags.has_next}
-        return tags.only(_LAYOUT_TAGS), info
+        pixels, has_next = with_only(data, _LAYOUT_TAGS)
+        return pixels, {TIFF_TAGS: data, ANIMATED: has_next}
     return data, {}
 
 

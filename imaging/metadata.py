@@ -10,7 +10,7 @@ from PIL.ExifTags import IFD, Base, Interop
 
 from slotpaint.imaging.containers import EXIF_TEXT, MAX_METADATA_BYTES, TIFF_TAGS, XMP_TEXT
 from slotpaint.imaging.profiles import ADOBE_RGB, DISPLAY_P3
-from slotpaint.imaging.tags import Tags
+from slotpaint.imaging.tags import EXIF_HEADER, read_tags
 
 TURNS: Mapping[float | None, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -21,6 +21,8 @@ TURNS: Mapping[float | None, Image.Transpose] = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+TAGS = [Base.Orientation, Base.XResolution, Base.YResolution, Base.ResolutionUnit, Base.XMLPacket]
+TAGS += [Base.InterColorProfile, Base.ExifOffset]
 SIDEWAYS = (5, 6, 7, 8)
 # A JPEG can hold no finer resolution.
 MAX_DPI = 65_535
@@ -42,19 +44,26 @@ class Metadata:
         with suppress(ValueError):
             # ImageMagick writes it in hexadecimal, under three lines of heading.
             exif = exif or bytes.fromhex(self._bytes(EXIF_TEXT).decode().split("\n", 3)[-1])
-        self._tags = Tags(exif)
+        # Some programs write the header twice.
+        self._exif = exif.removeprefix(EXIF_HEADER).removeprefix(EXIF_HEADER)
+        self._tags: Mapping[Any, Any] = read_tags(self._exif, TAGS)
 
-    def _bytes(self, key: str) -> bytes:
-        value = self._info.get(key)
+    def _number(self, tag: int) -> float | None:
+        with suppress(KeyError, TypeError, ValueError):
+            return float(self._tags[tag])
+        return None
+
+    def _bytes(self, key: str | int) -> bytes:
+        value = (self._info if isinstance(key, str) else self._tags).get(key)
         return value.encode(errors="replace") if isinstance(value, str) else value if isinstance(value, bytes) else b""
 
     @property
     def orientation(self) -> float | None:
         if self._is_turned_by_decoder:
             return None
-        if (orientation := self._tags.number(Base.Orientation)) is not None:
+        if (orientation := self._number(Base.Orientation)) is not None:
             return orientation
-        xmp = self._bytes(XMP_TEXT) or self._bytes("xmp") or self._tags.content(Base.XMLPacket)
+        xmp = self._bytes(XMP_TEXT) or self._bytes("xmp") or self._bytes(Base.XMLPacket)
         found = re.search(rb"""tiff:Orientation(?:=["']|>)(\d)""", xmp)
         return int(found[1]) if found else None
 
@@ -62,8 +71,8 @@ class Metadata:
     def dpi(self) -> tuple[float, float] | None:
         """The upright picture's dots to an inch, across and down."""
         in_exif = None
-        if (unit := UNITS.get(self._tags.number(Base.ResolutionUnit))) is not None:
-            sides = self._tags.number(Base.XResolution), self._tags.number(Base.YResolution)
+        if (unit := UNITS.get(self._number(Base.ResolutionUnit))) is not None:
+            sides = self._number(Base.XResolution), self._number(Base.YResolution)
             in_exif = [unit * (dots or 0) for dots in (sides[0] or sides[1], sides[1] or sides[0])]
         # For a TIFF that states none, Pillow gives 1.
         for given in (self._info.get("dpi"), in_exif):
@@ -77,15 +86,15 @@ class Metadata:
     @property
     def profile(self) -> bytes:
         """The ICC profile that it embeds, or that of a colour space which it only names."""
-        if 0 < len(embedded := self._bytes("icc_profile")) <= MAX_METADATA_BYTES:
+        if 0 < len(embedded := self._bytes("icc_profile") or self._bytes(Base.InterColorProfile)) <= MAX_METADATA_BYTES:
             return embedded
         named = self._info.get("nclx_profile")
         if isinstance(named, dict) and named["color_primaries"] == P3_PRIMARIES:
             return DISPLAY_P3 if named["transfer_characteristics"] in PLAIN_CURVES else b""
         # This is how cameras mark Adobe RGB.
-        exif = self._tags.directory(IFD.Exif)
-        is_adobe = exif.directory(IFD.Interop).content(Interop.InteropIndex).startswith(b"R03")
-        return ADOBE_RGB if is_adobe and exif.number(Base.ColorSpace) == UNCALIBRATED else b""
+        camera = read_tags(self._exif, (Base.ColorSpace, IFD.Interop), self._tags.get(IFD.Exif))
+        index = read_tags(self._exif, [Interop.InteropIndex], camera.get(IFD.Interop)).get(Interop.InteropIndex)
+        return ADOBE_RGB if index == "R03" and camera.get(Base.ColorSpace) == UNCALIBRATED else b""
 
 
 def upright(image: Image.Image) -> Image.Image:
