@@ -16,9 +16,10 @@ from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.library.file import ID_GRID, Entry, LibraryFile
 from slotpaint.library.grouping import CELLS, Grouping, VisibleSlots, group
-from slotpaint.library.index import appearance, cluster
+from slotpaint.library.index import appearance
 from slotpaint.library.objects import GRID_SIDE, cell_at, cell_name
 from slotpaint.model.interface import DrawingModel, Movable, visible_slots
+from slotpaint.model.kmeans import cluster
 
 CLUSTERS_PER_PART = 100
 DUPLICATE_COSINE = 0.975

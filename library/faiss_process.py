@@ -1,4 +1,7 @@
-"""A child process that runs FAISS, so that no process ever holds both its OpenMP runtime and torch's."""
+"""A child process that runs FAISS, so that no process ever holds both its OpenMP runtime and torch's.
+
+It is no `ProcessPoolExecutor`, whose child would import the user's script again, and torch with it.
+"""
 
 import pickle
 import subprocess

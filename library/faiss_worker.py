@@ -58,15 +58,6 @@ class Worker:
         distances: Rows = np.sqrt(index.search(rows, 1)[0][:, 0].clip(0))
         return distances
 
-    def cluster(self, rows: Rows, count: int, centres: Rows | None) -> Numbers:
-        runs = 3 if centres is None else 1
-        kmeans = faiss.Kmeans(
-            rows.shape[1], count, niter=25, nredo=runs, seed=0, spherical=True, min_points_per_centroid=1
-        )
-        kmeans.train(rows, init_centroids=centres)
-        clusters: Numbers = kmeans.index.search(rows, 1)[1][:, 0]
-        return clusters
-
 
 def answer_requests() -> None:
     """Answer each request on the standard input with a result or an exception, until the parent has gone."""

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.errors import InputError, NotFound
-from slotpaint.library.index import cluster
+from slotpaint.model.kmeans import cosine, kmeans, means, spherical_kmeans
 
 KINDS = ("appearance", "region", "grid")
 CELLS = 24
@@ -60,20 +60,6 @@ def _overlaps(covers: Tensor, shapes: Tensor) -> Tensor:
     return shared / (covers.sum(1, keepdim=True) + shapes.sum(1) - shared + 1e-9)
 
 
-def _means(rows: Tensor, clusters: Tensor, where_empty: Tensor) -> Tensor:
-    """Return the mean of each cluster's rows. An empty cluster gets its row of `where_empty`."""
-    return where_empty.scatter_reduce(0, clusters[:, None].expand_as(rows), rows, "mean", include_self=False)
-
-
-def _by_region(covers: Tensor, start: Tensor) -> Tensor:
-    """Cluster masks by K-means on their overlap, from the rows `start`. Return each mask's cluster."""
-    shapes = covers[start]
-    for _ in range(20):
-        clusters = _overlaps(covers, shapes).argmax(1)
-        shapes = _means(covers, clusters, shapes)
-    return clusters
-
-
 def _by_grid(slots: VisibleSlots, side: int) -> Grouping:
     cells = F.interpolate(torch.eye(side**2).view(1, -1, side, side), CELLS, mode="nearest-exact")
     return Grouping("grid", side**2, _overlaps(slots.covers, cells[0].flatten(1)).argmax(1))
@@ -91,8 +77,8 @@ def _one_of_each(slots: VisibleSlots, grouping: Grouping) -> Grouping:
     # Imported here, as it would slow the server's start.
     from scipy.optimize import linear_sum_assignment
 
-    shapes = _means(slots.covers, grouping.clusters, torch.zeros(grouping.count, CELLS**2))
-    centres = _means(slots.directions, grouping.clusters, torch.zeros(grouping.count, slots.directions.shape[1]))
+    shapes = means(slots.covers, grouping.clusters, torch.zeros(grouping.count, CELLS**2))
+    centres = means(slots.directions, grouping.clusters, torch.zeros(grouping.count, slots.directions.shape[1]))
     scores = _overlaps(slots.covers, shapes) + slots.directions @ F.normalize(centres).T
     clusters = grouping.clusters.clone()
     for picture in set(slots.pictures.tolist()):
@@ -106,10 +92,14 @@ def _attempts(slots: VisibleSlots, kind: str, count: int) -> list[Grouping]:
     """Run K-means from a random start, and from the slots of single pictures, which are one of each concept."""
     whole = (slots.pictures.bincount() >= count).nonzero()[:STARTS, 0]
     starts = [(slots.pictures == picture).nonzero()[:count, 0] for picture in whole]
+    points, similarity = (slots.directions, cosine) if kind == "appearance" else (slots.covers, _overlaps)
+    found = [kmeans(points, points[start], similarity) for start in starts]
     if kind == "appearance":
-        return [Grouping(kind, count, cluster(slots.directions, count, start)) for start in (None, *starts)]
-    anywhere = torch.randperm(len(slots.pictures), generator=torch.Generator().manual_seed(0))[:count]
-    return [Grouping(kind, count, _by_region(slots.covers, start)) for start in (anywhere, *starts)]
+        anywhere = spherical_kmeans(points, count)
+    else:
+        rows = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:count]
+        anywhere = kmeans(points, points[rows], similarity)
+    return [Grouping(kind, count, similarity(points, centres).argmax(1)) for centres in (anywhere, *found)]
 
 
 def group(slots: VisibleSlots, kind: str | None = None, count: int | None = None) -> Grouping:

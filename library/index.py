@@ -1,4 +1,4 @@
-"""Nearest neighbours and K-means by the cosine of slots' appearance, and search by head pose, all done by FAISS."""
+"""Nearest neighbours by the cosine of slots' appearance, and search by head pose, both done by FAISS."""
 
 import itertools
 import weakref
@@ -64,13 +64,3 @@ def nearest_poses(poses: NDArray[np.float32], queries: NDArray[np.float32]) -> l
     """Return every row of `poses` and its Euclidean distance from the nearest of `queries`, nearest first."""
     distances = SHARED.call("distances", poses, queries)
     return [(int(row), float(distances[row])) for row in distances.argsort(stable=True)]
-
-
-def cluster(directions: Tensor, count: int, start: Tensor | None = None) -> Tensor:
-    """Cluster unit vectors (slots, width) into at most `count` clusters, and return each one's cluster, (slots,).
-
-    `start` gives the rows that are the first centres.
-    """
-    rows = _rows(directions, directions.shape[1])
-    centres = None if start is None else rows[start.numpy()]
-    return torch.tensor(SHARED.call("cluster", rows, min(count, len(rows)), centres, threads=torch.get_num_threads()))

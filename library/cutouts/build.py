@@ -28,11 +28,11 @@ from slotpaint.library.cutouts.file import (
     save_picture,
 )
 from slotpaint.library.grouping import check_renames
-from slotpaint.library.index import cluster
 from slotpaint.library.objects import cell_at, cell_name
 from slotpaint.library.photo.file import KEY_LENGTH, checksum
 from slotpaint.model.cutouts import CutsOut, Instance, Segmenters, union
 from slotpaint.model.filters import floats
+from slotpaint.model.kmeans import cluster
 from slotpaint.model.portraits import Floats, Pixels
 
 COPY_SIDE = 1024

@@ -15,7 +15,7 @@ from slotpaint import FromConcept
 from slotpaint.errors import Unavailable
 from slotpaint.library import faiss_process
 from slotpaint.library.faiss_process import SHARED, FaissProcess
-from slotpaint.library.index import SlotIndex, cluster, nearest_poses
+from slotpaint.library.index import SlotIndex, nearest_poses
 
 VECTORS = torch.randn(200, 8, generator=torch.Generator().manual_seed(0))
 POSES = np.array([[0, 3], [1, 0]], np.float32)
@@ -32,7 +32,6 @@ def test_no_process_loads_both_torch_and_faiss(studio):
         return {name for name in ("libtorch", "_swigfaiss") if any(file.startswith(name) for file in files)}
 
     assert len(studio.similar(FromConcept("hair"), 3)) == 3
-    assert len(cluster(VECTORS, 4).unique()) == 4
     assert nearest_poses(POSES, np.zeros((1, 2), np.float32)) == [(1, 1), (0, 3)]
     assert loaded(os.getpid()) == {"libtorch"}
     assert loaded(SHARED.start().pid) == {"_swigfaiss"}

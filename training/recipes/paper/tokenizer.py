@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
+from slotpaint.model.kmeans import kmeans
 from slotpaint.model.nn.dvae import DiscreteVae
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner
@@ -48,11 +49,8 @@ class TokenizerLearner(Learner):
         """Start each code's logit as the nearness to a k-means centre of the features, so that every code is used."""
         weight, bias = self.dvae.encoder[-1].parameters()
         features = self.dvae.encoder[:-1](self._images(CLUSTERED_PICTURES)).movedim(1, -1).flatten(0, 2)
-        centres = _far_apart(features, len(bias))
-        for _ in range(CLUSTERING_ROUNDS):
-            distances, nearest = torch.cdist(features, centres).min(1)
-            owners = nearest[:, None].expand_as(features)
-            centres = centres.scatter_reduce(0, owners, features, "mean", include_self=False)
+        centres = kmeans(features, _far_apart(features, len(bias)), lambda a, b: -torch.cdist(a, b), CLUSTERING_ROUNDS)
+        distances = torch.cdist(features, centres).amin(1)
         sharpness = SHARPNESS / distances.square().mean().clamp_min(0.01)
         weight[:, :, 0, 0] = 2 * sharpness * centres
         bias[:] = -sharpness * centres.square().sum(1)

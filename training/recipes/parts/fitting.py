@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.families.parts.grouping import Grouping, moments
+from slotpaint.model.kmeans import spherical_kmeans
 from slotpaint.model.portraits import Floats
 from slotpaint.model.transforms import Transform, apply, inverse, pixel_places, scale_of, similarity
-from slotpaint.training.kmeans import spherical_kmeans
 
 # The close-up takes in this share of a usual subject on each side, and then this margin.
 COVERED = 0.99

@@ -7,9 +7,9 @@ from slotpaint.model.families.photo.geometry import crop_of
 from slotpaint.model.families.photo.network import PhotoSlate
 from slotpaint.model.families.photo.reader import SlotAttention
 from slotpaint.model.families.photo.reading import look_closely
+from slotpaint.model.kmeans import spherical_kmeans
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.transforms import fit_similarity
-from slotpaint.training.kmeans import spherical_kmeans
 from slotpaint.training.recipes.photo.views import Collection
 
 PROJECTED_PICTURES = 32
