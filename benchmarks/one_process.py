@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 
 import slotpaint
-from slotpaint.model.decoding import Prompt, condition_on, decode
+from slotpaint.model.decoding.batch import condition_on, decode
+from slotpaint.model.interface import Prompt
 
 BATCH = 32
 SAMPLES = Path(__file__).parents[1] / "checkpoints/avatars/samples"

@@ -50,8 +50,6 @@ class ObjectLibrary(Library):
     def background_concepts(self) -> list[str]:
         return [self._kinds[name][0][0].concept for name in self.model.scene.backgrounds if name in self._kinds]
 
-    ground_concepts = background_concepts
-
     def within(self, concept: str) -> set[str]:
         return {tile.concept for tile in self.tiles(concept)}
 

@@ -126,10 +126,6 @@ class DrawingModel(SlotModel):
         """Return `encode`'s slots and masks. A model whose misfit is slow to measure leaves that work out."""
         return self.encode(images)[:2]
 
-    def decompose(self, images: Tensor) -> Decomposition:
-        """An older name for `encode`."""
-        return self.encode(images)
-
     def paint(self, codes: Tensor, size: int) -> Tensor:
         """Render whole pictures, (batch, 3, size, size)."""
         return torch.stack([canvas(size, WHOLE) for canvas in self.render(codes)])

@@ -66,10 +66,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         """List the concepts of a model's library, and where its objects can stand."""
         studio = catalogue.studio(model)
         infos = list(map(replies.ConceptInfo.of, studio.library.concepts(partial=True)))
-        geometry = vars(studio.geometry())
-        return replies.Concepts(
-            concepts=infos, grounds=geometry["backgrounds"], notice=studio.library.notice(), **geometry
-        )
+        return replies.Concepts(concepts=infos, notice=studio.library.notice(), **vars(studio.geometry()))
 
     @router.patch("/models/{model}/concepts/{name}")
     def rename_concept(model: str, name: str, body: requests.RenameBody) -> replies.ConceptInfo:

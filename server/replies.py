@@ -43,10 +43,7 @@ class Health(BaseModel):
 
 
 class ModelInfo(BaseModel):
-    """A model and its abilities.
-
-    `completes`, `keeps_pixels`, `thing` and `grounds` are older names for other fields.
-    """
+    """A model and its abilities."""
 
     name: str
     id: str
@@ -71,11 +68,6 @@ class ModelInfo(BaseModel):
     """The concept that has all its objects."""
     backgrounds: list[str]
     """The concepts of what lies behind its objects."""
-    # Older names for the facts above.
-    completes: bool
-    keeps_pixels: bool
-    thing: str | None
-    grounds: list[str]
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
@@ -99,10 +91,6 @@ class ModelInfo(BaseModel):
             arrangement=arrangement,
             object_concept=object_concept,
             backgrounds=backgrounds,
-            completes="complete" in listing.abilities,
-            keeps_pixels="keep_pixels" in listing.abilities,
-            thing=object_concept,
-            grounds=backgrounds,
         )
 
 
@@ -137,15 +125,13 @@ class ConceptInfo(BaseModel):
 
 
 class Concepts(BaseModel):
-    """A library's concepts, and the layout of its objects. `grounds` is an older name for `backgrounds`."""
+    """A library's concepts, and the layout of its objects."""
 
     concepts: list[ConceptInfo]
     grid: int
     """The side of the grid whose cells are concepts, or 0."""
     backgrounds: list[str]
     """The concepts of the backgrounds in a model of objects, by their current names in the library."""
-    grounds: list[str]
-    """An older name for `backgrounds`."""
     layouts: list[list[tuple[float, float]]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
     placement: Placement | None

@@ -145,7 +145,9 @@ def saved(data_dir):
 
 def test_the_pictures_are_fetched_once_and_only_when_the_library_is_used(start, data_dir, host, swap):
     with start(data_dir) as client:
-        listed = {model["name"]: model["keeps_pixels"] for model in client.get("/models").json()["models"]}
+        listed = {
+            model["name"]: "keep_pixels" in model["abilities"] for model in client.get("/models").json()["models"]
+        }
         assert listed["portraits"] and listed["mine"] and not listed["avatars"]
         assert swap(client).status_code == 200 and host.asked == []
         setup = settled(client)

@@ -53,7 +53,7 @@ def test_concepts_are_the_grounds_and_the_cells(client, model, grounds, grid):
 
 def test_a_ground_that_a_rebuild_renames_is_still_a_ground(start, tmp_path):
     slotpaint.rebuild_library("shapes", SHIPPED / "shapes" / "samples", rename={"wall": "back"}, data_dir=tmp_path)
-    assert start(tmp_path).get("/models/shapes/concepts").json()["grounds"] == ["back", "floor"]
+    assert start(tmp_path).get("/models/shapes/concepts").json()["backgrounds"] == ["back", "floor"]
 
 
 @pytest.mark.parametrize(("model", "preserve"), [("scenes", True), ("stacks", False), ("shapes", False)])

@@ -187,3 +187,16 @@ def test_any_number_of_parts_shares_out_the_whole_picture(trained, tmp_path_fact
     assert len(set(names(folder))) == counts[-1] and names(folder)[0] == "background"
     assert sorted(itertools.chain(*(part.groups for part in parts))) == list(range(40))
     assert sum(part.area for part in Review(folder).parts) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"settings": {"gruops": 30}}, "has no 'gruops'; it has groups"),
+        ({"settings": {"parts": "hat"}}, "cannot be set"),
+        ({"masks": "labels"}, "takes no masks, but photo-heads does"),
+    ],
+)
+def test_what_the_preset_does_not_take_is_refused(tmp_path, options, cause):
+    with pytest.raises(slotpaint.InputError, match=cause):
+        slotpaint.train(tmp_path, preset="photo-parts", data_dir=tmp_path / ".data", **options)

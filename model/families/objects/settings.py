@@ -45,9 +45,6 @@ class ObjectSettings(TokenSettings):
     def background_names(self) -> list[str]:
         return self.grounds.split()
 
-    ground_names = background_names
-    """An older name for `background_names`."""
-
     @property
     def scene(self) -> SceneLayout:
         return SceneLayout(self.arrangement, self.background_names, self.thing)

@@ -10,6 +10,6 @@ register(
         PhotoSettings,
         PhotoSlate,
         "slotpaint.training.recipes.photo.recipe:PhotoRecipe",
-        ("photo-heads", "photo-parts"),
+        ("photo-heads",),
     )
 )

@@ -4,7 +4,6 @@ import hashlib
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from slotpaint.errors import InputError
 from slotpaint.events import Samples, Usable, emit, say, skip, track
-from slotpaint.folders import CARD, SAMPLES, data_folder
+from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.pictures import read_picture
@@ -27,7 +26,6 @@ from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
-from slotpaint.training.names import run_name
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.parts.examples import SHOWN, Example, sheet_of_all, write_review
 from slotpaint.training.recipes.parts.filling import fill
@@ -37,7 +35,6 @@ from slotpaint.training.spec import with_changes
 from slotpaint.training.verdicts import announce, of_parts
 
 RECORD = "parts-run.json"
-TRAINED_RECORD = "photo-run.json"
 # The parts are learned from this many pictures, or from fewer if the run has under a minute.
 SAMPLE = 128
 SAMPLE_COUNT = 6
@@ -82,14 +79,11 @@ class PartsRecipe(Recipe):
     def folder(self) -> Path:
         return Path(self.spec.source).expanduser().resolve()
 
-    def suits_source(self) -> bool:
-        """Leave to the trained photo model whatever asks for it: masks, its settings, or a run that it began."""
-        home = data_folder(self.spec.data_dir)
-        is_begun = (home / "runs" / run_name(self.spec.name, self.folder.name, home) / TRAINED_RECORD).exists()
-        own = {field.name for field in fields(PartsSettings)} - {"parts"}
-        return not (self.spec.mask_folder or is_begun or set(self.spec.changes) - own)
-
     def check(self) -> str:
+        if self.spec.mask_folder:
+            raise InputError("masks", f"the {self.spec.preset} preset takes no masks, but photo-heads does")
+        if "parts" in self.spec.changes:
+            raise InputError("settings", "the parts are learned, and cannot be set")
         if not self.folder.is_dir():
             raise InputError("source", f"{self.folder} is not a folder, and the {self.spec.preset} preset needs one")
         with_changes(PartsSettings, {}, self.spec.changes)
