@@ -10,15 +10,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image, ImageDraw
 
 import slotpaint
 from slotpaint.folders import SHIPPED
+from slotpaint.library.photo.downloads import downloaded, fetch_pictures
+from slotpaint.library.photo.file import FILE, PhotoLibraryFile
 from slotpaint.memory import keep_freed_memory
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
+from slotpaint.saving import whole_folder
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.job import recipe_for
 from slotpaint.training.record import read_record
@@ -29,12 +33,14 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 keep_freed_memory()
 
-# No test, nor any server that one starts, may reach the portraits' public address. This port is held and never opened.
+# Only the fixture `portraits` may reach the portraits' address. Tests get this port, which is never opened.
+MIRROR = os.environ.setdefault("SLOTPAINT_TESTS_MIRROR", os.environ.get("SLOTPAINT_PORTRAITS_URL", ""))
 CLOSED = socket.socket()
 CLOSED.bind(("127.0.0.1", 0))
 os.environ["SLOTPAINT_PORTRAITS_URL"] = f"http://127.0.0.1:{CLOSED.getsockname()[1]}"
 os.environ.pop("SLOTPAINT_PORTRAITS", None)
 
+SHARED = Path(__file__).parents[2] / "shared"
 LIBRARY_PORTRAITS = [f"{kind}-{number:02}.jpg" for kind in ("female", "male") for number in (1, 2, 3)]
 PLAIN = {
     "backgroundColor": "#b6e3f4",
@@ -172,17 +178,31 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared():
-    folder = Path(__file__).parents[2] / "shared"
-    if not folder.is_dir():
+    if not SHARED.is_dir():
         pytest.skip("../shared is absent")
-    return folder
+    return SHARED
 
 
 @pytest.fixture(scope="session")
-def portraits(shared):
-    if not (folder := shared / "data" / "portraits").is_dir():
-        pytest.skip("../shared/data/portraits is absent")
-    return folder
+def portraits(pytestconfig):
+    """A folder of the 200 CC0 portraits at 448 px, with names such as `female-07.jpg`."""
+    if (folder := SHARED / "data" / "portraits").is_dir():
+        return folder
+    cache = pytestconfig.cache.mkdir("portraits")
+    with FileLock(cache / "lock"), pytest.MonkeyPatch.context() as patch:
+        if not (cache / "reduced").is_dir():
+            patch.setenv("SLOTPAINT_PORTRAITS_URL", MIRROR)
+            library = PhotoLibraryFile.load(SHIPPED / "portraits" / FILE)
+            try:
+                fetch_pictures(library.address, library.records, cache, lambda record: None)
+            except slotpaint.Unavailable as error:
+                pytest.skip(error.cause)
+            with whole_folder(cache / "reduced") as folder:
+                for record in library.records:
+                    kind, _, number = record.name.removesuffix(".jpg").split("/")
+                    small = Image.open(downloaded(cache, record)).resize((448, 448), Image.Resampling.LANCZOS)
+                    small.save(folder / f"{kind}-{int(number):02}.jpg", quality=86)
+    return cache / "reduced"
 
 
 @pytest.fixture(scope="session")

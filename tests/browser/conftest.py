@@ -72,8 +72,6 @@ def serve():
 @pytest.fixture(scope="session")
 def photo(portraits):
     """Gives the file of a portrait, by its name."""
-    if not portraits.is_dir():
-        pytest.skip("../shared/data/portraits is absent")
     return lambda name: (portraits / name).read_bytes()
 
 

@@ -43,7 +43,6 @@ def test_a_model_that_can_suggest_has_its_tiles_ranked(new_editor):
     expect(editor.tiles().first).to_have_attribute("data-slot-id", tiles[0]["id"])
 
 
-@pytest.mark.slow
 def test_objects_stay_put_in_a_model_that_cannot_move_them(new_editor):
     editor = new_editor()
     alter_model(editor, "stacks", abilities=[])

@@ -4,7 +4,6 @@ import io
 import json
 
 import numpy as np
-import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -15,7 +14,6 @@ def red(editor):
     return np.abs(editor.pixels(editor.shown()) - RED).max(-1) < 20
 
 
-@pytest.mark.slow
 def test_a_correction_is_a_step_that_is_saved_exported_and_kept(editor):
     page = editor.page
     editor.edit("Recolour", "Red")

@@ -22,7 +22,6 @@ from tests.browser.outlines import (
 )
 
 
-@pytest.mark.slow
 def test_an_object_is_transformed_replaced_and_exported_and_the_work_is_restored(new_editor):
     editor = open_sample(new_editor())
     page = editor.page
@@ -148,7 +147,6 @@ def test_what_is_not_listed_is_selected_by_a_click_or_a_box_and_corrected(new_ed
     expect(page.locator("#news")).to_contain_text("moved, changed or removed")
 
 
-@pytest.mark.slow
 def test_a_phone_borrows_from_a_donor_and_lists_variations(new_editor):
     phone = open_sample(new_editor(phone=True, color_scheme="dark"))
     page = phone.page
@@ -181,7 +179,6 @@ def test_a_phone_borrows_from_a_donor_and_lists_variations(new_editor):
     assert slot_of(phone, old["key"])["id"] == variation.get_attribute("data-variation")
 
 
-@pytest.mark.slow
 def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines(new_editor):
     editor = new_editor()
     page = editor.page

@@ -108,7 +108,6 @@ def test_a_heic_opens_and_its_download_has_its_profile_and_resolution(editor):
     assert read_picture(png).info["dpi"] == pytest.approx((300, 300), abs=0.01)
 
 
-@pytest.mark.slow
 def test_prompts_are_saved_replaced_opened_and_deleted_by_name(editor):
     saved = editor.page.locator("#saved .saved")
     editor.apply_tile(0)

@@ -39,7 +39,6 @@ def test_a_photograph_waits_through_a_download_and_its_failure(new_editor, photo
     expect(page.locator("#file-name")).to_have_text("<i>me</i>.jpg")
 
 
-@pytest.mark.slow
 def test_with_no_library_a_second_photograph_is_a_donor_and_can_fill_it(new_editor, photo, kit):
     editor = new_editor().open_photograph("me.jpg", photo(ME))
     page, before = editor.page, editor.shown()

@@ -130,7 +130,6 @@ def test_the_pending_edits_of_version_4_are_drawn(new_editor):
     assert [step.get_attribute("title") for step in editor.steps.all()[1:]] == labels
 
 
-@pytest.mark.slow
 def test_after_a_change_of_weights_every_step_stays_and_is_read_again_when_it_is_shown(editor):
     pictures = [editor.shown()]
     editor.button("Lock Face").click()

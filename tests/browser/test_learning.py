@@ -98,7 +98,6 @@ def test_a_zip_with_too_few_pictures_is_refused_with_the_reasons(phone, kit, tmp
     expect(phone.button("Choose a folder")).to_be_in_viewport(ratio=1)
 
 
-@pytest.mark.slow
 def test_a_model_is_imported_renamed_exported_and_deleted(editor):
     page = editor.page
     drop(editor, EXPORTED)

@@ -4,7 +4,6 @@ import json
 import re
 from urllib.parse import parse_qs, urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
 HAIR = "/models/avatars/concepts/hair"
@@ -114,7 +113,6 @@ def test_thumbnails_leave_connections_free_for_an_edit(new_editor):
     assert 0 < len(held) <= 3
 
 
-@pytest.mark.slow
 def test_another_model_is_offered_with_its_own_concepts(new_editor):
     editor = new_editor()
     page = editor.page

@@ -1,6 +1,5 @@
 """Choosing a model, completing a prompt, and comparing two models."""
 
-import pytest
 from playwright.sync_api import expect
 
 PARTS = ["background", "clothes", "face", "hair"]
@@ -65,7 +64,6 @@ def test_a_scene_is_completed_around_one_object(new_editor):
     assert first != editor.prompt()
 
 
-@pytest.mark.slow
 def test_two_models_draw_the_prompt_side_by_side(new_editor):
     editor = new_editor().load("twin")
     page = editor.page

@@ -74,7 +74,6 @@ def test_the_mouse_adds_replaces_moves_and_removes_in_an_upload(new_editor):
     assert editor.shown() == moved
 
 
-@pytest.mark.slow
 def test_the_keyboard_adds_selects_moves_replaces_and_removes_up_to_a_full_prompt(new_editor):
     editor = new_editor().load("scenes")
     page, tiles, count = editor.page, editor.tiles(None), len(editor.objects())
@@ -157,7 +156,6 @@ def test_a_finger_adds_selects_moves_and_removes(new_editor):
     assert page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 390]
 
 
-@pytest.mark.slow
 def test_the_map_filters_by_position_and_shuffle_offers_unusual_scenes(new_editor):
     editor = new_editor().load("scenes")
     page = editor.page
@@ -191,7 +189,6 @@ def test_the_map_filters_by_position_and_shuffle_offers_unusual_scenes(new_edito
     assert 1 <= len({slot["id"] for slot in scene} & {slot["id"] for slot in editor.objects()}) < len(scene)
 
 
-@pytest.mark.slow
 def test_one_object_is_replaced_wherever_a_tile_a_variation_or_a_donors_lands(new_editor):
     editor = new_editor().load("shapes")
     page, [old] = editor.page, editor.objects()
@@ -209,7 +206,6 @@ def test_one_object_is_replaced_wherever_a_tile_a_variation_or_a_donors_lands(ne
     assert [(slot["id"], slot["centre"]) for slot in editor.objects()] == [(None, near(old["centre"], 0.001))]
 
 
-@pytest.mark.slow
 def test_blocks_land_on_the_tower_or_the_floor_and_never_float(new_editor):
     editor = new_editor().load("stacks")
     levels = editor.api.get("/models/stacks/concepts").json()["placement"]["levels"]

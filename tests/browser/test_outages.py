@@ -1,6 +1,5 @@
 """A server that is away, fails or hangs: the page says so, loses nothing, and recovers without a reload."""
 
-import pytest
 from playwright.sync_api import expect
 
 LOADED = "(images) => images.length > 0 && images.every((image) => image.naturalWidth > 0)"
@@ -81,7 +80,6 @@ def test_edits_that_failed_outlast_other_edits_a_failed_download_and_a_reload(ed
     editor.expect_steps(4)
 
 
-@pytest.mark.slow
 def test_a_server_that_hangs_gets_a_message_and_its_late_answer_is_taken(editor):
     page, message = editor.page, editor.page.locator("#outage")
     page.evaluate(f"() => {{ {HURRIED} }}")

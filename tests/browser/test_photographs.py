@@ -75,7 +75,6 @@ def test_a_selfie_on_avatars_is_offered_to_portraits_and_given_a_hairstyle(new_e
     assert editor.shown() == after
 
 
-@pytest.mark.slow
 def test_a_preview_becomes_the_edit_and_similar_and_variations_follow_it(opened, photo):
     editor = opened(photo(ME))
     page, drawings = editor.page, editor.requests_to("/compose")
@@ -99,7 +98,6 @@ def test_a_preview_becomes_the_edit_and_similar_and_variations_follow_it(opened,
     editor.expect_slot("hair", tiles[1])
 
 
-@pytest.mark.slow
 def test_a_large_turned_photograph_is_exported_whole_and_its_export_opens(opened, new_editor, photo, kit):
     upright = picture_of(photo(ME)).resize((1400, 1400)).crop((175, 0, 1225, 1400))
     exif = Image.Exif()
@@ -125,7 +123,6 @@ def test_a_large_turned_photograph_is_exported_whole_and_its_export_opens(opened
     expect(other.page.locator("#file-size")).to_have_text("1050 \N{MULTIPLICATION SIGN} 1400")
 
 
-@pytest.mark.slow
 def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library(opened, photo, kit):
     pair = Image.new("RGB", (896, 448), "grey")
     pair.paste(picture_of(photo(ME)))
@@ -152,7 +149,6 @@ def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library
     assert changed[:, 560:].any() and not changed[:, :336].any()
 
 
-@pytest.mark.slow
 def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last_one_again(opened, photo, kit):
     editor = opened(photo(ME))
     before = editor.shown()

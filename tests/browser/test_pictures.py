@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.editor import ASKS
@@ -66,7 +65,6 @@ def test_two_tabs_keep_both_their_edits_and_share_the_library(editor):
         expect(tab.pictures).to_have_count(2)
 
 
-@pytest.mark.slow
 def test_models_come_and_go_without_a_reload_and_the_work_stays(new_editor):
     editor = new_editor().load("twin")
     page = editor.page

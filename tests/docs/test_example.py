@@ -3,13 +3,11 @@
 from pathlib import Path
 
 import nbformat
-import pytest
 from nbclient import NotebookClient
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "slotpaint.ipynb"
 
 
-@pytest.mark.slow
 def test_the_example_runs_and_shows_its_results(kit, tmp_path, monkeypatch):
     for name in ("XDG_DATA_HOME", "IPYTHONDIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(name, str(tmp_path))

@@ -172,7 +172,6 @@ def test_own_photograph(portraits, reader):
     assert_only_the_hair_changed(before, after, (0.2, 0.0, 0.8, 0.25), (0.45, 0.5, 0.55, 0.6))
 
 
-@pytest.mark.slow
 def test_own_folder(reader, kit):
     printed = reader.follow(FOLDER)
     pictures = sorted((reader.folder / "cartoons").glob("*.png"))

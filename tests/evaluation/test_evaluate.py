@@ -71,7 +71,6 @@ def fields(value):
     return {(key, *rest) for key in value for rest in fields(value[key]) | {()}} if isinstance(value, dict) else set()
 
 
-@pytest.mark.slow
 def test_the_command_takes_every_measure_with_dinov2(home, tmp_path, capsys, monkeypatch):
     words = f"evaluate scenes --samples 4 --feature-size 56 --discriminator-steps 2 -o {tmp_path} --data-dir {home}"
     assert main(words.split()) == 0

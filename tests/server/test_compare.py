@@ -66,7 +66,6 @@ def test_a_model_of_other_pictures_says_so(post, hair_swap):
     assert any("scenes does not know pictures like these" in warning for warning in warnings)
 
 
-@pytest.mark.slow
 def test_a_moved_object_is_moved_by_a_model_that_can(client, post, kit):
     image = sample(client, "scenes")
     index, (x, y) = next(

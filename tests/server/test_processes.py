@@ -30,7 +30,6 @@ def serving(data_dir):
             process.kill()
 
 
-@pytest.mark.slow
 def test_two_writers_that_are_killed_lose_nothing_that_they_acknowledged(tmp_path, start):
     saved = [[], []]
 

@@ -71,7 +71,6 @@ def test_each_preset_takes_a_step(figure, tmp_path, preset):
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
 )
-@pytest.mark.slow
 def test_a_small_model_overfits_a_few_pictures(tmp_path, device):
     def flag(number):
         colours = ["red", "blue", "yellow", "black", "white", "green"]
@@ -112,7 +111,6 @@ def test_a_resumed_run_takes_the_steps_that_it_would_have(figure, tmp_path):
     assert [whole.step() for _ in range(3)] == [resumed.step() for _ in range(3)]
 
 
-@pytest.mark.slow
 def test_two_processes_that_accumulate_make_the_update_of_one_whole_batch(figure, tmp_path):
     trainer_for(figure, tmp_path, "celeba", SMALL)
     results = []
@@ -129,7 +127,6 @@ def test_two_processes_that_accumulate_make_the_update_of_one_whole_batch(figure
     assert their_validation == pytest.approx(validation, rel=1e-3)
 
 
-@pytest.mark.slow
 def test_torchrun_trains_a_model_that_edits(figures, tmp_path):
     flags = [f"--set={key}={value}" for key, value in SMALL.items()]
     words = ["train", figures, "--preset", "3dshapes", "--minutes", "0.05", "--threads", "1", "--data-dir", tmp_path]

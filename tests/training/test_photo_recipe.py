@@ -44,7 +44,6 @@ def trained(portraits, tmp_path_factory):
         return source, data_dir, slotpaint.train(source, minutes=0.01, data_dir=data_dir, **OPTIONS)
 
 
-@pytest.mark.slow
 def test_parts_found_with_no_labels_agree_with_the_shipped_models(trained, photo_model):
     (source, data_dir, _), (model, backbone, _), shared, either = trained, photo_model, 0, 0
     for file in sorted((data_dir / "runs/mine/labels").glob("*.npz"))[::5]:
@@ -55,7 +54,6 @@ def test_parts_found_with_no_labels_agree_with_the_shipped_models(trained, photo
     assert (shared / either)[[BACKGROUND, FACE, HAIR]].min() > 0.5
 
 
-@pytest.mark.slow
 def test_the_new_model_swaps_hair_and_its_card_says_how_it_was_made(trained, portraits, kit):
     _, data_dir, folder = trained
     studio = slotpaint.load("mine", data_dir=data_dir, device="cpu")
@@ -80,7 +78,6 @@ def test_a_librarys_ids_outlive_further_training(trained, portraits, monkeypatch
     assert ids() >= earlier
 
 
-@pytest.mark.slow
 def test_a_run_resumes_only_under_its_own_plan(trained):
     source, data_dir, _ = trained
     with pytest.raises(InputError, match="different settings"):

@@ -44,7 +44,6 @@ def test_photographs_of_people_are_suggested_as_parts(portraits):
     assert suggest_preset(sorted(portraits.glob("*.jpg"))[:12], "cpu").preset == "photo-parts"
 
 
-@pytest.mark.slow
 def test_a_compact_model_of_photographs_has_failed(portraits, tmp_path, capsys):
     folder = slotpaint.train(portraits, name="people", minutes=0.05, pictures=30, data_dir=tmp_path, threads=1)
     verdict = read_verdict(folder)

@@ -74,7 +74,6 @@ def test_a_digit_is_drawn_from_the_users_mnist(tmp_path, monkeypatch):
     ("options", "guidance"),
     [({"masks": False}, "**No masks guided"), ({}, "**Masks guided"), ({"preset": "mixture"}, "**Masks guided")],
 )
-@pytest.mark.slow
 def test_scenes_train_into_a_model_that_edits(tmp_path, options, guidance, kit):
     small = {"image_size": 48, "output_size": 96} | ({} if "preset" in options else {"span": 16, "sprite": 16})
     folder = slotpaint.train("scenes", pictures=60, minutes=0.03, settings=small, data_dir=tmp_path, **options)

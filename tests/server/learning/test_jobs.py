@@ -26,7 +26,6 @@ def run_here(client, data, job):
     return worker._work(data, job["id"], "cpu", []), client.get(f"/jobs/{job['id']}").json()
 
 
-@pytest.mark.slow
 def test_a_job_outlives_its_server_and_a_cancelled_one_resumes(start, idle, data, sender, monkeypatch):
     # The other tests would leave a job of the lowest priority no processor.
     monkeypatch.setenv(NICENESS_SETTING, "0")
