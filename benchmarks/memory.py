@@ -22,8 +22,8 @@ from slotpaint.folders import SHIPPED
 
 UNLIMITED = """
 from slotpaint.cli import main
-from slotpaint.server import room
-room.ROOM = room.LARGEST = 10**12
+from slotpaint.server import budget
+budget.BUDGET = budget.LARGEST = 10**12
 main()
 """
 LARGEST_SIDE = 7200

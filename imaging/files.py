@@ -10,7 +10,7 @@ from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.events import say, skip
-from slotpaint.imaging.leftovers import in_system_folder, is_hidden, leftovers
+from slotpaint.imaging.exclusions import excluded, in_system_folder, is_hidden
 from slotpaint.imaging.pictures import SUFFIXES, read_picture
 
 
@@ -52,7 +52,7 @@ def pictures_in(folder: Path) -> list[Path]:
 def training_pictures_in(folder: Path, is_known_mask: Callable[[Path], bool] | None = None) -> list[Path]:
     """List them without the masks and labels among them, and say how many files of each kind were left out."""
     found = [path for path in _walk(folder) if not (is_known_mask and is_known_mask(folder / path))]
-    left_out = leftovers(folder, found)
+    left_out = excluded(folder, found)
     for reason in sorted(set(left_out.values())):
         paths = [path for path, why in left_out.items() if why == reason]
         say(f"Left out {len(paths):,} file{'s' * (len(paths) > 1)}, such as {paths[0]}, which is {reason}.")

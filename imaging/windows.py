@@ -14,7 +14,7 @@ from slotpaint.imaging.framing import Bounds, Frame
 Colour = tuple[int, int, int, int]
 CLEAR: Colour = (255, 255, 255, 0)
 # Windows are looked for at the first size, and measured at up to the second.
-GLANCE_SIDE = 128
+THUMBNAIL_SIDE = 128
 MEASURED_SIDE = 2048
 # A pixel is of the matte if no band differs by more levels than this, which allows for JPEG's noise.
 TOLERANCE = 14
@@ -150,8 +150,8 @@ def _fitted(pixels: NDArray[np.uint8], matte: Colour) -> Window | None:
 
 def find_windows(picture: Image.Image) -> list[Window]:
     """Return the windows that a picture seems to have. A round subject on a plain background looks like one too."""
-    glance = _reduced(picture, GLANCE_SIDE, Image.Resampling.NEAREST)
-    if not (mattes := [matte for matte in _mattes(glance) if _fitted(glance, matte)]):
+    thumbnail = _reduced(picture, THUMBNAIL_SIDE, Image.Resampling.NEAREST)
+    if not (mattes := [matte for matte in _mattes(thumbnail) if _fitted(thumbnail, matte)]):
         return []
     pixels = _reduced(picture, MEASURED_SIDE, Image.Resampling.BOX)
     fitted = filter(None, (_fitted(pixels, matte) for matte in mattes))
@@ -160,10 +160,10 @@ def find_windows(picture: Image.Image) -> list[Window]:
 
 def inscribed_window(picture: Image.Image, frame: Frame) -> Window | None:
     """Return the circle inside a frame if the subject is cut off at it, though no background shows where it runs."""
-    pixels = np.asarray(frame.view(picture, GLANCE_SIDE, Image.Resampling.NEAREST).convert("RGBA"))
+    pixels = np.asarray(frame.view(picture, THUMBNAIL_SIDE, Image.Resampling.NEAREST).convert("RGBA"))
     red, green, blue, alpha = pixels[0, 0].tolist()
     box = frame.left, frame.top, frame.left + frame.side, frame.top + frame.side
     window = Window(box, frame.side / 2, CLEAR if alpha < 128 else (red, green, blue, alpha))
-    small, showing = window.in_view(frame, GLANCE_SIDE), _showing(pixels, window.matte)
-    is_clear = not showing[small.depth((GLANCE_SIDE, GLANCE_SIDE)) < -2].any()
+    small, showing = window.in_view(frame, THUMBNAIL_SIDE), _showing(pixels, window.matte)
+    is_clear = not showing[small.depth((THUMBNAIL_SIDE, THUMBNAIL_SIDE)) < -2].any()
     return window if is_clear and _outlined_share(small, showing, 2) > TOUCHED else None

@@ -12,10 +12,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slotpaint.errors import NotReady, TooLarge
+from slotpaint.server.budget import current_claim
 from slotpaint.server.learning.limits import check_room
 from slotpaint.server.learning.receiving import is_streamed
 from slotpaint.server.problems import disk_problem, problem
-from slotpaint.server.room import current_claim
 
 MAX_BODY_BYTES = 96 * 2**20
 TOO_LARGE = f"it is larger than {MAX_BODY_BYTES // 2**20} MiB"

@@ -27,13 +27,14 @@ from slotpaint.memory import give_back_freed_memory
 from slotpaint.model.interface import Autoregressive, Prompt
 from slotpaint.server.access import Access, Gate
 from slotpaint.server.admission import Admission
+from slotpaint.server.budget import Claims, MemoryBudget, current_claim
 from slotpaint.server.compare_routes import compare_routes
 from slotpaint.server.costs import claim_for_pictures
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
+from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.routes import learning_routes
 from slotpaint.server.learning.runner import Runner
-from slotpaint.server.learning.workshop import Workshop
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
 from slotpaint.server.paths import Rooted, public
@@ -41,7 +42,6 @@ from slotpaint.server.picture_replies import WARNINGS_HEADER
 from slotpaint.server.problems import handle_problems
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
-from slotpaint.server.room import Claims, Room, current_claim
 from slotpaint.server.scheduler import Scheduler
 from slotpaint.server.stalls import Deadlines, Stalls
 from slotpaint.server.uploads import forget_uploads
@@ -91,13 +91,13 @@ def create_app(
     async def unload_idle_models() -> None:
         while True:
             await asyncio.sleep(TIDY_SECONDS)
-            if await run_in_threadpool(room.tidy):
+            if await run_in_threadpool(budget.unload_idle):
                 await run_in_threadpool(give_back_freed_memory, collect=True)
 
     catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
-    room = Room(unload)
+    budget = MemoryBudget(unload)
     runner = Runner(data_dir, device)
-    workshop = Workshop(catalogue, runner)
+    manager = ModelManager(catalogue, runner)
     access = access or Access()
     read_only = catalogue.work.read_only = access.read_only
     page_policy = access.page_policy(CONTENT_POLICY)
@@ -115,7 +115,7 @@ def create_app(
         tidying = asyncio.create_task(unload_idle_models())
         if not read_only:
             try:
-                await run_in_threadpool(workshop.recover)
+                await run_in_threadpool(manager.recover)
             except (InputError, OSError) as error:
                 logger.warning("What an earlier server left could not be tidied: %s", error)
             runner.start()
@@ -154,7 +154,7 @@ def create_app(
 
     app.include_router(edit_routes(catalogue))
     app.include_router(library_routes(catalogue))
-    app.include_router(learning_routes(workshop, read_only))
+    app.include_router(learning_routes(manager, read_only))
     app.include_router(prompt_routes(catalogue))
     app.include_router(compare_routes(catalogue))
     app.include_router(vote_routes(data_dir, pages, page_policy, access))
@@ -162,7 +162,7 @@ def create_app(
     handle_problems(app)
     # A request passes through these from the last to the first.
     app.add_middleware(Admission)
-    app.add_middleware(Claims, room=room)
+    app.add_middleware(Claims, budget=budget)
     app.add_middleware(Stalls, deadlines=app.state.deadlines)
     app.add_middleware(Gate, access=access, pages=pages)
     origins = [origin.rstrip("/") for origin in allow_origins]

@@ -16,7 +16,7 @@ from slotpaint.errors import InputError
 from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.imaging.pictures import opened
 from slotpaint.model.portraits import KeepsPixels
-from slotpaint.server.room import current_claim
+from slotpaint.server.budget import current_claim
 from slotpaint.server.uploads import file_bytes
 
 # Bytes for a pixel of the largest picture, and of each other. A photo model also keeps a mask of each part.

@@ -14,7 +14,7 @@ from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.model.devices import pick_device
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
-from slotpaint.training.recipes.parts.glance import glance
+from slotpaint.training.recipes.parts.subject_statistics import measure_subjects
 from slotpaint.training.spec import DEFAULT_PRESET
 from slotpaint.training.verdicts import UNRELATED
 
@@ -42,7 +42,7 @@ def suggest_preset(files: Sequence[Path], device: str = "auto") -> Suggestion:
         raise InputError("source", "none of the pictures that were tried can be read")
     if are_flat(pictures):
         return Suggestion(DEFAULT_PRESET, "The pictures are drawn in flat colours.")
-    seen = glance(Backbone(backbone_folder(DINOV2), pick_device(device)), pictures)
+    seen = measure_subjects(Backbone(backbone_folder(DINOV2), pick_device(device)), pictures)
     if seen.kinship < UNRELATED:
         return Suggestion("photo-objects", "The pictures show many different things.")
     if seen.wholeness < ONE_PIECE or seen.area < LEAST_AREA or seen.spill > MOST_SPILL:

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from slotpaint.editing.drawn.fitting import Fitter
 from slotpaint.editing.drawn.greys import is_grey, tinted
+from slotpaint.editing.drawn.memo import Memo
 from slotpaint.editing.drawn.reading import Reading, read_all, read_in
-from slotpaint.editing.drawn.remembering import Remembered
 from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
 from slotpaint.imaging.framing import Bounds, Frame
 from slotpaint.imaging.pictures import digest, on_white, shrink
@@ -59,7 +59,7 @@ class Finder:
         self._model = model
         self._stored = library.stored
         self._limit = limit
-        self._readings = Remembered[Reading](REMEMBERED)
+        self._readings = Memo[Reading](REMEMBERED)
 
     @cached_property
     def _examples(self) -> Tensor:

@@ -14,17 +14,17 @@ from slotpaint.server.learning import bodies
 from slotpaint.server.learning.jobs import SHEET, Job
 from slotpaint.server.learning.kinds import KINDS
 from slotpaint.server.learning.limits import LIMITS
+from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.receiving import Receiver, multipart_schema
-from slotpaint.server.learning.workshop import Workshop
 from slotpaint.training.kinds import suggest_preset
 
 # DINOv2, and its work on a few small pictures.
 GLANCING_BYTES = 300 * 10**6
 
 
-def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
+def upload_routes(manager: ModelManager, receiver: Receiver) -> APIRouter:
     router = APIRouter(tags=["Uploads"])
-    uploads = workshop.uploads
+    uploads = manager.uploads
     suggesting = threading.Lock()
 
     @router.get("/learning")
@@ -35,15 +35,15 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.post("/uploads", status_code=201)
     def create_upload(body: bodies.UploadBody | None = None) -> bodies.UploadInfo:
         """Begin an upload. One that no job uses is deleted after a day."""
-        with workshop.jobs.locked():
-            uploads.sweep(workshop.used_uploads())
+        with manager.jobs.locked():
+            uploads.sweep(manager.used_uploads())
             return bodies.UploadInfo.of(uploads.create((body or bodies.UploadBody()).name))
 
     @router.post("/uploads/{id}/files", openapi_extra=multipart_schema("files", many=True))
     async def add_files(id: str, request: Request) -> bodies.UploadInfo:
         """Add pictures, or zips of pictures. Send a large folder in several requests."""
-        await run_in_threadpool(workshop.check_unused, id)
-        add = partial(uploads.add, id, check=workshop.check_unused)
+        await run_in_threadpool(manager.check_unused, id)
+        add = partial(uploads.add, id, check=manager.check_unused)
         return bodies.UploadInfo.of(await receiver.take(request, "files", LIMITS.request_files, add))
 
     @router.get("/uploads/{id}")
@@ -68,33 +68,33 @@ def upload_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
             raise InputError("upload", "it has no pictures")
         need(GLANCING_BYTES + DECODING_BYTES * MAX_PIXELS)
         with suggesting:
-            preset, why = suggest_preset(files, workshop.catalogue.device.type)
+            preset, why = suggest_preset(files, manager.catalogue.device.type)
         return bodies.SuggestedKind(preset=preset, why=why)
 
     @router.delete("/uploads/{id}", status_code=204)
     def delete_upload(id: str) -> None:
         """Delete an upload that no job uses."""
-        workshop.delete_upload(id)
+        manager.delete_upload(id)
 
     return router
 
 
-def job_routes(workshop: Workshop) -> APIRouter:
+def job_routes(manager: ModelManager) -> APIRouter:
     router = APIRouter(tags=["Jobs"])
-    jobs = workshop.jobs
+    jobs = manager.jobs
 
     def info(job: Job) -> bodies.JobInfo:
-        return bodies.JobInfo.of(job, jobs.progress(job.id), job.model in model_folders(workshop.data_dir))
+        return bodies.JobInfo.of(job, jobs.progress(job.id), job.model in model_folders(manager.data_dir))
 
     @router.post("/jobs", status_code=202)
     def learn(body: bodies.LearnBody) -> bodies.JobInfo:
         """Queue a job that learns a new model from an upload."""
-        return info(workshop.learn(body.upload, body.preset, body.name, body.minutes))
+        return info(manager.learn(body.upload, body.preset, body.name, body.minutes))
 
     @router.post("/models/{model}/pictures", status_code=202)
     def add_pictures(model: str, body: bodies.AddPicturesBody) -> bodies.JobInfo:
         """Queue a job that adds an upload's pictures to the library of a model of yours."""
-        return info(workshop.add_pictures(model, body.upload))
+        return info(manager.add_pictures(model, body.upload))
 
     @router.get("/jobs")
     def list_jobs() -> bodies.JobList:
@@ -116,22 +116,22 @@ def job_routes(workshop: Workshop) -> APIRouter:
     @router.get("/jobs/{id}/skipped")
     def skipped_in_job(id: str) -> bodies.SkippedFiles:
         """List the files that the job or its upload skipped, with the reasons."""
-        upload = workshop.uploads.find(jobs.find(id).upload)
+        upload = manager.uploads.find(jobs.find(id).upload)
         return bodies.SkippedFiles.of(upload.skipped | jobs.progress(id).skipped)
 
     @router.post("/jobs/{id}/cancel")
     def cancel(id: str) -> bodies.JobInfo:
         """Stop a job. It keeps what it has learned, and can be resumed."""
-        return info(workshop.cancel(id))
+        return info(manager.cancel(id))
 
     @router.post("/jobs/{id}/resume", status_code=202)
     def resume(id: str, body: bodies.ResumeBody | None = None) -> bodies.JobInfo:
         """Queue a job that has stopped. With more `minutes`, one that is done goes further."""
-        return info(workshop.resume(id, body.minutes if body else None))
+        return info(manager.resume(id, body.minutes if body else None))
 
     @router.delete("/jobs/{id}", status_code=204)
     def delete_job(id: str) -> None:
         """Delete a job that has stopped, with its run and its upload. Its model stays."""
-        workshop.delete_job(id)
+        manager.delete_job(id)
 
     return router

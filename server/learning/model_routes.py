@@ -16,21 +16,21 @@ from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folders
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.exporting import export_model
+from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.receiving import Received, Receiver, multipart_schema
 from slotpaint.server.learning.sharing import SUFFIX, unpacked_model
-from slotpaint.server.learning.workshop import Workshop
 from slotpaint.training.recipes.parts.review import can_review
 from slotpaint.verdict import read_verdict
 
 PIECE_BYTES = 2**20
 
 
-def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
+def model_routes(manager: ModelManager, receiver: Receiver) -> APIRouter:
     router = APIRouter(tags=["Your own models"])
 
     def info(name: str) -> bodies.OwnModel:
         """Describe a model even if it is damaged, so that it can be deleted."""
-        folder = workshop.own_folder(name)
+        folder = manager.own_folder(name)
         with suppress(InputError):
             return bodies.OwnModel(name=name, verdict=read_verdict(folder), can_review=can_review(folder))
         return bodies.OwnModel(name=name, verdict=None, can_review=False)
@@ -38,28 +38,28 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
     @router.get("/own-models")
     def own_models() -> bodies.OwnModels:
         """List your own models, each with its verdict, and whether its parts can be reviewed."""
-        folders = model_folders(workshop.data_dir)
+        folders = model_folders(manager.data_dir)
         names = [name for name, folder in folders.items() if folder.parent != SHIPPED and is_legible(name)]
         return bodies.OwnModels(models=list(map(info, names)))
 
     @router.patch("/models/{model}")
     def rename_model(model: str, body: bodies.NameBody) -> bodies.OwnModel:
         """Rename a model of yours. Its kept slots and saved prompts follow it."""
-        workshop.rename(model, body.name)
+        manager.rename(model, body.name)
         return info(body.name)
 
     @router.delete("/models/{model}", status_code=204)
     def delete_model(model: str) -> None:
         """Delete a model of yours, with its job, its run, its kept slots and its saved prompts."""
-        workshop.delete(model)
+        manager.delete(model)
 
     @router.get("/models/{model}/export", response_class=StreamingResponse)
     def export(model: str) -> StreamingResponse:
         """Get a model of yours as one file, for `/models/import`."""
-        folder = workshop.own_folder(model)
+        folder = manager.own_folder(model)
         # It has no name, so it is gone once the reply is, even if the client leaves early.
         with ExitStack() as failing:
-            export_model(workshop.catalogue, folder, file := failing.enter_context(tempfile.TemporaryFile()))
+            export_model(manager.catalogue, folder, file := failing.enter_context(tempfile.TemporaryFile()))
             failing.pop_all()
         attachment = f"attachment; filename*=UTF-8''{quote(model + SUFFIX, safe='')}"
         headers = {"Content-Length": str(file.tell()), "Content-Disposition": attachment}
@@ -72,10 +72,10 @@ def model_routes(workshop: Workshop, receiver: Receiver) -> APIRouter:
         """Import an exported model. With no `name` it keeps its own, and gets a number if that is taken."""
 
         def install(files: list[Received]) -> bodies.OwnModel:
-            with unpacked_model(files[0], workshop.catalogue) as (folder, former_name, id):
-                return info(workshop.install(folder, name, former_name, id))
+            with unpacked_model(files[0], manager.catalogue) as (folder, former_name, id):
+                return info(manager.install(folder, name, former_name, id))
 
-        await run_in_threadpool(workshop.free_name, name)
+        await run_in_threadpool(manager.free_name, name)
         return await receiver.take(request, "file", 1, install)
 
     return router

@@ -9,18 +9,18 @@ from slotpaint.imaging.pictures import jpeg_bytes
 from slotpaint.memory import need
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.job_routes import GLANCING_BYTES
+from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.pictures import ModelPictures
-from slotpaint.server.learning.workshop import Workshop
 from slotpaint.server.paths import public
 from slotpaint.training.recipes.parts.examples import restock
 from slotpaint.training.recipes.parts.review import Review
 
 
-def review_routes(workshop: Workshop) -> APIRouter:
+def review_routes(manager: ModelManager) -> APIRouter:
     router = APIRouter(prefix="/models/{model}/parts", tags=["Review"])
 
     def review_of(model: str) -> Review:
-        return Review(workshop.own_folder(model))
+        return Review(manager.own_folder(model))
 
     def parts_of(model: str) -> bodies.Parts:
         review = review_of(model)
@@ -35,7 +35,7 @@ def review_routes(workshop: Workshop) -> APIRouter:
 
     def carry_labels(model: str, renamed: Mapping[str, str]) -> None:
         """Give each renamed part its label, and leave none for a part that later takes its old name."""
-        work = workshop.catalogue.work
+        work = manager.catalogue.work
         labels = {name: label for name, label in work.labels(model).items() if label != name}
         wanted = {old: old for old in renamed} | {new: labels.get(old, new) for old, new in renamed.items()}
         for name, label in wanted.items():
@@ -46,14 +46,14 @@ def review_routes(workshop: Workshop) -> APIRouter:
         """An export, or the deletion of a picture, leaves a review no examples."""
         if not (review := review_of(model)).examples:
             need(GLANCING_BYTES)
-            with workshop.jobs.locked():
+            with manager.jobs.locked():
                 if not review_of(model).examples:
-                    restock(folder := workshop.own_folder(model), ModelPictures(workshop.catalogue, folder).library)
+                    restock(folder := manager.own_folder(model), ModelPictures(manager.catalogue, folder).library)
                 return review_of(model)
         return review
 
     def changed(model: str, change: Callable[[Review], object]) -> bodies.Parts:
-        with workshop.jobs.locked():
+        with manager.jobs.locked():
             change(review := review_of(model))
             carry_labels(model, review.renamed)
             return parts_of(model)

@@ -22,8 +22,7 @@ from PIL import Image, ImageOps
 from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound, TooLarge
-from slotpaint.imaging.files import read_file
-from slotpaint.imaging.leftovers import (
+from slotpaint.imaging.exclusions import (
     IN_SYSTEM_FOLDER,
     MASK,
     in_system_folder,
@@ -31,6 +30,7 @@ from slotpaint.imaging.leftovers import (
     looks_like_mask,
     named_as_masks,
 )
+from slotpaint.imaging.files import read_file
 from slotpaint.imaging.pictures import READABLE, SUFFIXES, on_white, opened
 from slotpaint.saving import finish_removals, remove_folder
 from slotpaint.server.learning import archives

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageFilter
 
 from slotpaint.folders import SHIPPED
+from slotpaint.imaging.exclusions import named_as_masks
 from slotpaint.imaging.files import pictures_in, training_pictures_in
-from slotpaint.imaging.leftovers import named_as_masks
 
 
 def touch(folder, *names):

@@ -4,14 +4,14 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import slotpaint
-from slotpaint.server import admission, room, stalls
+from slotpaint.server import admission, budget, stalls
 from slotpaint.server.access import Access
 
 HAIR = {"slots": [{"concept": "hair"}]}
 
 
 def admitting(route, deadlines=None):
-    claims = room.Claims(admission.Admission(route), room.Room(lambda *_: False))
+    claims = budget.Claims(admission.Admission(route), budget.MemoryBudget(lambda *_: False))
     return stalls.Stalls(claims, deadlines or stalls.Deadlines())
 
 

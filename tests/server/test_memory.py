@@ -13,8 +13,8 @@ from slotpaint import Selector, Stroke
 from slotpaint.editing import catalogue, frozen, loaded
 from slotpaint.errors import NotReady, TooLarge
 from slotpaint.imaging import pictures
-from slotpaint.server import costs, room
-from slotpaint.server.room import MB, Claim, Room, Share
+from slotpaint.server import budget, costs
+from slotpaint.server.budget import MB, Claim, MemoryBudget, Share
 
 HAIR = {"concept": "hair"}
 
@@ -27,7 +27,7 @@ def until(condition):
 
 
 def test_heavy_requests_take_turns_light_ones_pass_and_a_crowd_is_refused():
-    shared = Room(lambda *_: False)
+    shared = MemoryBudget(lambda *_: False)
     first, *waiting, late, light = (Claim(shared) for _ in range(5))
     first.need(1500 * MB)
     with ThreadPoolExecutor(2) as pool:
@@ -38,7 +38,7 @@ def test_heavy_requests_take_turns_light_ones_pass_and_a_crowd_is_refused():
         with pytest.raises(NotReady):
             late.need(1500 * MB)
         with pytest.raises(TooLarge):
-            late.need(room.LARGEST + 1)
+            late.need(budget.LARGEST + 1)
         light.need(10 * MB, {"avatars": 50 * MB})
         for number, holder in enumerate([first, waiting[0]]):
             assert not any(grant.done() for grant in grants[number:])
@@ -47,7 +47,7 @@ def test_heavy_requests_take_turns_light_ones_pass_and_a_crowd_is_refused():
 
 
 def test_of_two_that_wait_for_each_others_memory_one_gives_way():
-    shared = Room(lambda *_: False)
+    shared = MemoryBudget(lambda *_: False)
 
     def serve(claim):
         try:
@@ -79,7 +79,7 @@ def test_the_strokes_of_a_kept_slot_need_room_too(client, post, kit, monkeypatch
     image, donor = kit.base64(kit.avatar(600)), kit.base64(kit.avatar(topVariant="bob"))
     stroke = {"points": [[0.5, 0.1]], "erase": True}
     ids = [post("/models/avatars/slots", image=donor, selector=HAIR | {"strokes": s})["id"] for s in ([], [stroke])]
-    monkeypatch.setattr(room, "LARGEST", 40 * 600**2)
+    monkeypatch.setattr(budget, "LARGEST", 40 * 600**2)
     edits = ({"image": image, "target": HAIR, "replacement": {"id": id}} for id in ids)
     assert [client.post("/replace_slot", json=edit).status_code for edit in edits] == [200, 413]
 
@@ -96,7 +96,7 @@ def test_strokes_on_a_large_cut_out_stay_within_its_estimate(studio, kit):
 
 def test_a_stored_picture_needs_room_too(client, post, monkeypatch):
     saved = post("/prompts", name="a", image=post("/compose", slots=[HAIR], recipe=True)["image"])
-    monkeypatch.setattr(room, "LARGEST", 1000)
+    monkeypatch.setattr(budget, "LARGEST", 1000)
     assert client.get(saved["thumbnail"]).status_code == 413
 
 
@@ -113,7 +113,7 @@ def test_a_model_that_is_not_in_use_leaves_memory(start, tmp_path, monkeypatch, 
     client = start(tmp_path)
     drawn = client.post("/shuffle", json={"model": "shapes"}).json()
     with monkeypatch.context() as patch:
-        patch.setattr(*(loaded, "IDLE_SECONDS") if cause == "idle" else (room, "ROOM"), 0)
+        patch.setattr(*(loaded, "IDLE_SECONDS") if cause == "idle" else (budget, "BUDGET"), 0)
         assert client.get("/models/digits/concepts").is_success
     until(lambda: gc.collect() >= 0 and models["shapes"]() is None)
     assert client.post("/shuffle", json={"model": "shapes"}).json() == drawn

@@ -17,7 +17,7 @@ from slotpaint.model.families.parts.grouping import Grouping, moments, part_mask
 from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
-from slotpaint.model.families.parts.subjects import Anchors, Sighting, Subject
+from slotpaint.model.families.parts.subjects import Anchors, PartsDetection, Subject
 from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
@@ -103,14 +103,14 @@ class PartsModel(KeepsPixels):
         return (slice(top, bottom), slice(left, right)) if is_small else None
 
     @torch.inference_mode()
-    def find(self, backbone: Backbone, picture: Pixels, side: int | None = None) -> Sighting:
+    def find(self, backbone: Backbone, picture: Pixels, side: int | None = None) -> PartsDetection:
         """Read a picture at about the size of a square of `side`, and its subject again if that is small."""
         seen = look(backbone, picture, side or self.settings.image_size)
         if box := self.closer_box(seen):
             seen = look(backbone, picture, self.settings.image_size, box)
-        return self._sighting(seen, picture.shape)
+        return self._detection(seen, picture.shape)
 
-    def _sighting(self, seen: Look, shape: tuple[int, ...]) -> Sighting:
+    def _detection(self, seen: Look, shape: tuple[int, ...]) -> PartsDetection:
         """Find the subject and its groups in a look at a picture of `shape`."""
         attention = self.grouping(seen.features)
         foreground = self.grouping.foreground(attention)
@@ -132,7 +132,7 @@ class PartsModel(KeepsPixels):
             [step * outline.ravel(), np.sqrt(shares), 4 * (offsets * np.sqrt(shares)[:, None]).ravel()]
         )
         crops = [crop] if foreground.mean() > LEAST_SUBJECT else []
-        return Sighting(
+        return PartsDetection(
             crops,
             np.dstack(list(attention)),
             seen.box,
@@ -143,7 +143,7 @@ class PartsModel(KeepsPixels):
             pose.astype(np.float32),
         )
 
-    def detect(self, backbone: Backbone, picture: Pixels) -> Sighting:
+    def detect(self, backbone: Backbone, picture: Pixels) -> PartsDetection:
         return self.find(backbone, picture, round(FINER * self.settings.image_size))
 
     def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
@@ -171,7 +171,7 @@ class PartsModel(KeepsPixels):
 
     @torch.inference_mode()
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
-        found = cast(Sighting, detection)
+        found = cast(PartsDetection, detection)
         scale = min(self.settings.output_size / max(picture.shape[:2]), 1)
         pixels = resize(picture, scaled_shape(picture.shape, scale))
         to_pixels = resizing(picture.shape, pixels.shape)

@@ -36,7 +36,7 @@ class Anchors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting(Detection):
+class PartsDetection(Detection):
     """Its `masks` are those of the groups, in the cells of `box`."""
 
     box: Box

@@ -11,8 +11,8 @@ from PIL import Image
 
 from slotpaint.editing.work import Work
 from slotpaint.server.learning import archives, worker
+from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.runner import Runner
-from slotpaint.server.learning.workshop import Workshop
 
 
 def failing(error):
@@ -88,7 +88,7 @@ def test_a_job_reads_only_the_pictures_that_its_upload_lists(idle, data, sender,
 @pytest.mark.parametrize("then", ["restart", "delete"])
 def test_a_killed_import_and_a_killed_run_leave_no_hidden_pictures(idle, data, mine, killed, restart, then):
     exported = {"file": idle.get("/models/mine/export").content}
-    killed(Workshop, "install", lambda: idle.post("/models/import", files=exported))
+    killed(ModelManager, "install", lambda: idle.post("/models/import", files=exported))
     assert len(list((data / "models").iterdir())) == 2
     if then == "restart":
         restart()
@@ -99,8 +99,8 @@ def test_a_killed_import_and_a_killed_run_leave_no_hidden_pictures(idle, data, m
 
 
 def test_an_import_that_is_under_way_is_left_alone(idle, data, mine, monkeypatch):
-    exported, install = {"file": idle.get("/models/mine/export").content}, Workshop.install
-    monkeypatch.setattr(Workshop, "install", lambda shop, *rest: shop.recover() or install(shop, *rest))
+    exported, install = {"file": idle.get("/models/mine/export").content}, ModelManager.install
+    monkeypatch.setattr(ModelManager, "install", lambda manager, *rest: manager.recover() or install(manager, *rest))
     assert idle.post("/models/import", files=exported).is_success
 
 

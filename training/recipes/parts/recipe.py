@@ -60,7 +60,7 @@ DRAWN_AS_HEADS = """The shipped model
 this model's masks. Its own card says what guided it."""
 
 
-class _Remembering(Backbone):
+class _CachedBackbone(Backbone):
     """A backbone that reads no picture twice, as the sample is read for its parts and again for the library."""
 
     def __init__(self, backbone: Backbone) -> None:
@@ -155,7 +155,7 @@ class PartsRecipe(Recipe):
             until = math.inf if spec.pictures else time.monotonic() + left
             if not self.model_folder.exists():
                 sample, taken = self._sample(files)
-                self._publish(_Remembering(backbone), sample)
+                self._publish(_CachedBackbone(backbone), sample)
                 del sample
             emit(Usable("The model can be used now, while its library fills.", self.model_folder))
             model = load_as(PartsModel, self.model_folder, read_checkpoint(self.model_folder), self.device)

@@ -26,7 +26,7 @@ from slotpaint.training.names import checked_name, is_taken, run_name, sole_writ
 NAME_BYTES = 240
 
 
-class Workshop:
+class ModelManager:
     def __init__(self, catalogue: Catalogue, runner: Runner) -> None:
         self.catalogue = catalogue
         self.data_dir = catalogue.data_dir

@@ -23,7 +23,7 @@ MASK = "the mask or the labels of another picture"
 _KINDS = r"(?:mask_?label|condlabel|mask|label(?:_?id)?|seg(?:mentation|map)?|matte|trimap|alpha|depth|gt)s?"
 _MASK_NAMES = (re.compile(rf"(.+?)[-_. ]{_KINDS}(?:[-_ ]?\d+)?"), re.compile(rf"{_KINDS}[-_. ](.+)"))
 _MASK_FOLDER = re.compile(r"(?:mask|label|annotation|segmentation|trimap)s?")
-GLANCE_SIDE = 256
+THUMBNAIL_SIDE = 256
 # A map of labels has no more colours than this. A drawing's soft edges alone give it more.
 MOST_LABELS = 64
 # Compression leaves this much colour in grey, and rings this far from black and from white.
@@ -70,20 +70,20 @@ def looks_like_mask(name: str, read: Callable[[], bytes]) -> bool:
         picture = read_picture(read())
     except (InputError, OSError):
         return False
-    size = min(picture.width, GLANCE_SIDE), min(picture.height, GLANCE_SIDE)
-    glance = on_white(picture.resize(size, Image.Resampling.NEAREST))
-    if glance.getcolors(MOST_LABELS):
+    size = min(picture.width, THUMBNAIL_SIDE), min(picture.height, THUMBNAIL_SIDE)
+    thumbnail = on_white(picture.resize(size, Image.Resampling.NEAREST))
+    if thumbnail.getcolors(MOST_LABELS):
         return True
-    if np.ptp(np.asarray(glance), axis=2).max() > TINT:
+    if np.ptp(np.asarray(thumbnail), axis=2).max() > TINT:
         return False
-    grey = glance.convert("L").point(lambda level: min(max(level, RINGING), 255 - RINGING))
+    grey = thumbnail.convert("L").point(lambda level: min(max(level, RINGING), 255 - RINGING))
     if "depth" not in name.casefold() and np.isin(np.asarray(grey), (RINGING, 255 - RINGING)).mean() < LEAST_SURE:
         return False
     grain = np.abs(np.asarray(grey, int) - np.asarray(grey.filter(ImageFilter.MedianFilter()))) > GRAIN
     return bool(grain.mean() < MOST_GRAIN)
 
 
-def leftovers(folder: Path, pictures: Collection[Path]) -> dict[Path, str]:
+def excluded(folder: Path, pictures: Collection[Path]) -> dict[Path, str]:
     """Return which of a folder's pictures, by their relative paths, are nothing to learn from, and why."""
     masks = (
         path for path in sorted(named_as_masks(pictures)) if looks_like_mask(path.name, (folder / path).read_bytes)

@@ -18,7 +18,7 @@ SIDE = 196
 GROUPS = 16
 
 
-class Glance(NamedTuple):
+class SubjectStatistics(NamedTuple):
     kinship: float
     wholeness: float
     """The share of a usual picture's foreground that is in its largest piece."""
@@ -29,7 +29,7 @@ class Glance(NamedTuple):
 
 
 @torch.no_grad()
-def glance(backbone: Backbone, pictures: Sequence[Pixels]) -> Glance:
+def measure_subjects(backbone: Backbone, pictures: Sequence[Pixels]) -> SubjectStatistics:
     model = PartsModel(PartsSettings(groups=GROUPS))
     looks = [look(backbone, picture, SIDE) for picture in pictures]
     _, kinship = fit(model, [thinned(seen) for seen in looks])
@@ -38,4 +38,4 @@ def glance(backbone: Backbone, pictures: Sequence[Pixels]) -> Glance:
     wholeness = np.mean([sizes.max() / max(sizes.sum(), 1) for sizes in pieces])
     area = np.median([mask.mean() for mask in shown])
     spill = np.mean([mask[len(mask) // 2 : len(mask) * 4 // 5, [0, -1]].mean() for mask in shown])
-    return Glance(kinship, float(wholeness), float(area), float(spill))
+    return SubjectStatistics(kinship, float(wholeness), float(area), float(spill))

@@ -14,7 +14,7 @@ from slotpaint.memory import claiming, give_back_freed_memory
 
 MB = 10**6
 # The libraries take up to 700 MB, and the cache of uploads and small bodies 100 MB, which makes 2.5 GB in all.
-ROOM = 1700 * MB
+BUDGET = 1700 * MB
 # A request that is alone may take this much besides its model, which is then loaded afresh, with empty caches.
 LARGEST = 1650 * MB
 # A request for no more than this passes those that wait for more.
@@ -22,7 +22,7 @@ LIGHT = 100 * MB
 # Each request that waits takes a thread, and a heavy one must leave turns for the light.
 MOST_WAITING = 24
 MOST_HEAVY_WAITING = 8
-MOST_AWAITED = 2 * ROOM
+MOST_AWAITED = 2 * BUDGET
 WAIT_SECONDS = 60.0
 FULL = "its memory is taken by other requests; try again shortly"
 
@@ -43,10 +43,10 @@ def _total(shares: Collection[Share]) -> int:
 
 
 class Claim:
-    """One request's share of the room."""
+    """One request's share of the budget."""
 
-    def __init__(self, room: "Room") -> None:
-        self._room = room
+    def __init__(self, budget: "MemoryBudget") -> None:
+        self._budget = budget
         self.share = Share()
         self.gone = threading.Event()
         """It is set when the client disconnects."""
@@ -59,13 +59,13 @@ class Claim:
             cause = f"its pictures need about {(wanted.body + wanted.work) // MB:,} MB, and a request may take"
             raise TooLarge("body", f"{cause} {LARGEST // MB:,}; send fewer or smaller ones")
         if wanted != held:
-            self._room.grow(self, wanted)
+            self._budget.grow(self, wanted)
 
     def shrink_body(self, body: int) -> None:
-        self._room.shrink(self, replace(self.share, body=min(body, self.share.body)))
+        self._budget.shrink(self, replace(self.share, body=min(body, self.share.body)))
 
 
-class Room:
+class MemoryBudget:
     """Grants claims in order. Models that no request is using make way for them."""
 
     def __init__(self, unload: Callable[[Collection[str], int], bool]) -> None:
@@ -90,7 +90,7 @@ class Room:
             return False
         others = self._others(claim)
         is_alone = self._holders <= self._waiting.keys() and _total(others) <= LIGHT
-        return is_alone or not self._growth(claim) or _total([*others, self._waiting[claim]]) <= ROOM
+        return is_alone or not self._growth(claim) or _total([*others, self._waiting[claim]]) <= BUDGET
 
     def _is_stuck(self) -> bool:
         """Return whether all who hold memory wait for each other's."""
@@ -138,9 +138,9 @@ class Room:
         return {name for claim in self._holders for name in claim.share.models}
 
     def _spare(self) -> int:
-        return ROOM - _total([claim.share for claim in self._holders])
+        return BUDGET - _total([claim.share for claim in self._holders])
 
-    def tidy(self) -> bool:
+    def unload_idle(self) -> bool:
         """Unload the models that have been idle for long, and return whether there were any."""
         with self._changed:
             return self._unload(self._models_in_use(), self._spare())
@@ -152,20 +152,20 @@ current_claim: ContextVar[Claim] = ContextVar("current_claim")
 class Claims:
     """Middleware that gives each request its claim. While a reply is sent, only its own bytes are held."""
 
-    def __init__(self, app: ASGIApp, room: Room) -> None:
+    def __init__(self, app: ASGIApp, budget: MemoryBudget) -> None:
         self.app = app
-        self.room = room
+        self.budget = budget
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        claim = Claim(self.room)
+        claim = Claim(self.budget)
 
         async def send_reply(message: Message) -> None:
             if "body" in message:
                 if claim.share.body + claim.share.work > LIGHT:
                     await run_in_threadpool(give_back_freed_memory)
-                self.room.shrink(claim, Share(len(message["body"])))
+                self.budget.shrink(claim, Share(len(message["body"])))
             await send(message)
 
         before = current_claim.set(claim)
@@ -174,4 +174,4 @@ class Claims:
                 await self.app(scope, receive, send_reply)
         finally:
             current_claim.reset(before)
-            self.room.shrink(claim, Share())
+            self.budget.shrink(claim, Share())

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 Value = TypeVar("Value")
 
 
-class Remembered(Generic[Value]):
+class Memo(Generic[Value]):
     """The last `count` values, by their keys. Threads that want one that is being made wait for it."""
 
     def __init__(self, count: int) -> None:
