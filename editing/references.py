@@ -168,6 +168,10 @@ class Slot(Shown):
     """See `Placed`."""
     seed: int = field(default=0, repr=False)
     """Of a background that keeps its pixels: the seed that filled its holes. A request's own, unless 0, replaces it."""
+    parent: str | None = field(default=None, repr=False)
+    """Of a part of a person in a photograph: that person's id."""
+    parts: bool = field(default=False, repr=False)
+    """Of such a person: whether their parts are listed, so that one which is left out is removed."""
 
     @property
     def adjustment(self) -> Adjustment:

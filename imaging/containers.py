@@ -21,7 +21,7 @@ INCH_IN_METRES = 0.0254
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 XMP_TEXT = "XML:com.adobe.xmp"
 EXIF_TEXT = "Raw profile type exif"
-OWN_TEXTS = ("slotpaint", "slotpaint-slot", "slotpaint-strokes")
+OWN_TEXTS = ("slotpaint", "slotpaint-outlines", "slotpaint-slot", "slotpaint-strokes")
 _TEXTS = (*OWN_TEXTS, XMP_TEXT, EXIF_TEXT)
 ANIMATED = "slotpaint-animated"
 """The key that is set if frames were left out with the metadata."""

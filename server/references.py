@@ -126,6 +126,8 @@ class ReferenceBody(Described, SelectorBody):
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fills a background's holes, if the request's is 0.")
     fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
     canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
+    parent: Name | None = Field(default=None, description="The id of the person whom a part goes on.")
+    parts: bool = Field(default=False, description="With a person's id: remove the parts that the prompt leaves out.")
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

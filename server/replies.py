@@ -202,6 +202,10 @@ class SlotInfo(BaseModel):
     shadow: bool | None = None
     seed: int = 0
     """Of a background that keeps its pixels: the seed that filled its holes."""
+    parent: str | None = None
+    """Of a part of a person: that person's id."""
+    parts: bool = False
+    """Of a person: whether their parts are listed, so that one which is left out is removed."""
 
 
 def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
@@ -223,6 +227,8 @@ def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list
             carries=list(slot.carries),
             shadow=slot.shadow,
             seed=slot.seed,
+            parent=slot.parent,
+            parts=slot.parts,
             **slot.adjustment.as_fields(),
         )
         for index, slot in enumerate(slots)
