@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.references import Reference, Slot, innermost
 from slotpaint.errors import InputError, check_version
 from slotpaint.imaging.inputs import as_picture
@@ -46,6 +47,8 @@ class Header(BaseModel):
     maps: dict[str, str] = {}
     """PNGs in base64, each of which covers that picture."""
     parts: list[str] = []
+    colour: str | None = None
+    """Of a drawn slot: the colour that it is given whenever it is drawn."""
 
 
 def checking() -> AbstractContextManager[None]:
@@ -64,6 +67,11 @@ def header_of(image: Image.Image) -> Header:
         if np.prod(header.size) > MOST_PIXELS or (np.add(header.corner, image.size) > header.size).any():
             raise ValueError("its picture is too large, or does not hold the slot")
         return header
+
+
+def colour_suffix(colour: str | None) -> str:
+    """Return what tells a recoloured slot's id from that of the same slot in its own colour."""
+    return "" if colour is None else "c" + bytes(rgb_of(colour)).hex()
 
 
 def is_slot_file(png: bytes) -> bool:

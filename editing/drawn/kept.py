@@ -12,15 +12,16 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.editing.adjustments import Stroke
+from slotpaint.editing.adjustments import Stroke, rgb_of
 from slotpaint.editing.brush import ERASED, marks_of, strokes_in, strokes_suffix, strokes_text
 from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.reading import Reading, read
 from slotpaint.editing.kept import Kept
-from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking
+from slotpaint.editing.recolouring import recoloured
+from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking, colour_suffix
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.colours import main_colour
+from slotpaint.imaging.colours import colour_name, main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.imaging.pictures import read_picture, to_image
 from slotpaint.imaging.thumbnails import alpha_of, cropped
@@ -91,7 +92,10 @@ class KeptSlots(Kept):
         return nearest_tiles(index, tiles, vector, count, only) if index else []
 
     def thumbnail(self, id: str) -> Image.Image:
-        return cropped(self.file(id).in_place(), self._model.smallest_crop)
+        slot = (file := self.file(id)).in_place()
+        if colour := file.header.colour:
+            slot = recoloured(slot, np.asarray(slot.getchannel("A")), colour)
+        return cropped(slot, self._model.smallest_crop)
 
     def readable(self, id: str) -> Image.Image:
         """Return a picture from which another model can read a slot. All else in it is the library's."""
@@ -108,7 +112,9 @@ class KeptSlots(Kept):
         return paint(model, code)
 
     @torch.inference_mode()
-    def _with_file(self, slot: KeptSlot, reading: Reading, index: int, strokes: Sequence[Stroke]) -> KeptSlot:
+    def _with_file(
+        self, slot: KeptSlot, reading: Reading, index: int, strokes: Sequence[Stroke], colour: str | None = None
+    ) -> KeptSlot:
         vector = reading.vectors[index]
         view, shown, stand_in = reading.view, reading.masks.argmax(0) == index, self._stand_in(vector)
         # In the picture, a background has the shadows and the reflections of its objects.
@@ -116,7 +122,7 @@ class KeptSlots(Kept):
             view, shown = stand_in, self._model.draw_alone(vector)[1]
         mask = np.asarray(to_image(alpha_of(_corrected(shown, strokes), view.shape[-1])))
         maps = {"stand-in": np.asarray(to_image(stand_in))}
-        file = SlotFile.of(np.asarray(to_image(view)), mask, {}, maps, id=slot.id, concept=slot.concept)
+        file = SlotFile.of(np.asarray(to_image(view)), mask, {}, maps, id=slot.id, concept=slot.concept, colour=colour)
         return replace(slot, picture=file.png(strokes_text(strokes)))
 
     def _pare(self, slot: KeptSlot) -> KeptSlot:
@@ -126,7 +132,7 @@ class KeptSlots(Kept):
             slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
         return self._with_file(slot, reading, index, strokes_in(slot.picture))
 
-    def keep(self, reading: Reading, index: int, strokes: Sequence[Stroke] = ()) -> Tile:
+    def keep(self, reading: Reading, index: int, strokes: Sequence[Stroke] = (), colour: str | None = None) -> Tile:
         """Store one slot of a picture, with `strokes` in fractions of its square. The same slot is stored once."""
         shown = reading.masks.argmax(0) == index
         vector = reading.vectors[index]
@@ -136,7 +142,8 @@ class KeptSlots(Kept):
         slot = KeptSlot(
             id=KEPT_PREFIX
             + hashlib.sha256(to_image(reading.view).tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
-            + strokes_suffix(strokes),
+            + strokes_suffix(strokes)
+            + colour_suffix(colour),
             fingerprint=self._library.stored.fingerprint,
             concept=self._library.concept_of(vector),
             colour=main_colour(F.adaptive_avg_pool2d(reading.view, len(shown)), shown),
@@ -145,7 +152,9 @@ class KeptSlots(Kept):
             vector=vector.tolist(),
             picture=b"",
         )
-        self._work.keep(self._name, self._with_file(slot, reading, index, strokes))
+        if colour:
+            slot = replace(slot, colour=colour_name(*np.divide(rgb_of(colour), 255)))
+        self._work.keep(self._name, self._with_file(slot, reading, index, strokes, colour))
         return _tile(slot)
 
 

@@ -12,8 +12,10 @@ from slotpaint.editing.drawn.kept import KeptSlots
 from slotpaint.editing.library_view import NO_PICTURES, LibraryView
 from slotpaint.editing.references import Slot
 from slotpaint.editing.slot_files import KEPT_PREFIX
+from slotpaint.editing.slot_files import header_of
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
+from slotpaint.imaging.pictures import opened
 from slotpaint.imaging.thumbnails import cut_out
 from slotpaint.library.concepts import Library, Tile, TileFilter
 from slotpaint.library.objects import cell_named
@@ -38,7 +40,9 @@ class DrawnLibraryView(LibraryView):
         fingerprint = self.built_in.stored.fingerprint
         if id.startswith(KEPT_PREFIX):
             kept = self.kept.find(id)
-            return Slot(kept.vector, kept.concept, id, fingerprint, strokes=strokes_in(kept.picture))
+            with opened(kept.picture) as file:
+                colour = header_of(file).colour
+            return Slot(kept.vector, kept.concept, id, fingerprint, strokes=strokes_in(kept.picture), colour=colour)
         entry, vector = self.built_in.find(id)
         return Slot(vector.tolist(), entry.concept, id, fingerprint)
 

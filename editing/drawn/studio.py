@@ -241,7 +241,9 @@ class DrawnStudio(Studio):
         return self.library.nearest(stack(resolved).mean(0), k, only) if resolved else []
 
     @torch.inference_mode()
-    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(
+        self, image: Picture, selector: Selector | str, *, at: Point | None = None, colour: str | None = None
+    ) -> Tile:
         resolver = self._resolver()
         reading = resolver.read(image)
         with within("selector"):
@@ -250,4 +252,4 @@ class DrawnStudio(Studio):
                 raise InputError("concept", NO_SUCH_SLOT)
             correction = reframed(Adjustment(strokes=plain_selector(selector).strokes), reading.frame, SQUARE)
             largest = max(chosen, key=lambda index: float(reading.masks[index].sum()))
-            return self.library.kept.keep(reading, largest, correction.strokes)
+            return self.library.kept.keep(reading, largest, correction.strokes, colour)
