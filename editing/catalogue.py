@@ -11,20 +11,32 @@ from typing import Literal
 
 from PIL import Image
 
-from slotpaint.editing.cutouts.studio import CutoutStudio
 from slotpaint.editing.damage import LIBRARIES, Stamp, damage_of, stamp
 from slotpaint.editing.drawn.studio import DrawnStudio
+from slotpaint.editing.layers.objects.family import ObjectFamily
+from slotpaint.editing.layers.parts.family import PartFamily
+from slotpaint.editing.layers.studio import LayerStudio
 from slotpaint.editing.loaded import Loaded, footprint
-from slotpaint.editing.photo.studio import PhotoStudio
 from slotpaint.editing.recipes import Recipe, read_recipe
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, NotReady, Unavailable
-from slotpaint.folders import CARD, SAMPLES, SHIPPED, model_folder, model_folders, stored_name
+from slotpaint.folders import (
+    CARD,
+    PHOTOS,
+    PORTRAITS,
+    SAMPLES,
+    SHIPPED,
+    listed_name,
+    model_folder,
+    model_folders,
+    stored_name,
+)
 from slotpaint.identity import ID_LENGTH, model_id, shipped_id
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
+from slotpaint.imaging.pictures import digest
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.memory import need
 from slotpaint.model.checkpoint import SETTINGS, WEIGHTS, Checkpoint, read_checkpoint
@@ -41,7 +53,17 @@ OTHER_WEIGHTS = "The model has changed since this picture was saved, so its slot
 
 
 Ability = Literal[
-    "complete", "move", "compare", "keep_pixels", "heads", "suggest", "download", "outline", "transform", "frame"
+    "complete",
+    "move",
+    "compare",
+    "keep_pixels",
+    "heads",
+    "suggest",
+    "download",
+    "outline",
+    "transform",
+    "frame",
+    "parts",
 ]
 
 
@@ -50,7 +72,7 @@ def _abilities(checkpoint: Checkpoint, has_completer: bool) -> list[Ability]:
         of_parts: list[Ability] = ["complete", "keep_pixels", "suggest", "download"]
         return [*of_parts, "heads"] if checkpoint.settings.of_heads else of_parts
     if checkpoint.can(CutsOut):
-        return ["complete", "move", "keep_pixels", "download", "outline", "transform"]
+        return ["complete", "move", "keep_pixels", "download", "outline", "transform", "parts"]
     has: dict[Ability, bool] = {
         "complete": has_completer,
         "move": checkpoint.can(Movable),
@@ -201,10 +223,17 @@ class Catalogue:
 
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
         if checkpoint.can(KeepsPixels):
-            return PhotoStudio(name, folder, self.work, self.device, self._decoder, self._patience)
+            parts = PartFamily(folder, checkpoint, self.work, self.device, self._patience, self._decoder)
+            return LayerStudio(name, folder, self._decoder, parts)
         if checkpoint.can(CutsOut):
-            return CutoutStudio(name, folder, self.work, self.device, self._decoder, self._patience)
+            objects = ObjectFamily(folder, checkpoint, self.work, self.device, self._patience, self._portraits)
+            return LayerStudio(name, folder, self._decoder, objects)
         return DrawnStudio(name, folder, self.work, self.device, self._decoder, self._small_drawn_studios)
+
+    def _portraits(self) -> PartFamily:
+        studio = self.studio(listed_name(self.data_dir, PORTRAITS))
+        assert isinstance(studio, LayerStudio) and isinstance(studio.family, PartFamily)
+        return studio.family
 
     def _small_drawn_studios(self) -> Iterator[DrawnStudio]:
         """Yield the drawn models that are small enough to load merely to see whether they fit a picture."""
@@ -237,8 +266,39 @@ class Catalogue:
             return str(makers[0])
         raise InputError("image", f"it was made with a model that is not here, which was called {recipe.model!r}")
 
+    def _knows(self, name: str, picture: Image.Image) -> bool:
+        """Return whether a model that a user has in hand is for pictures like this one."""
+        studio = self.studio(name)
+        if isinstance(studio, DrawnStudio):
+            return studio.finder.read(picture).misfit <= studio.checkpoint.misfit_limit
+        if model_folder(self.data_dir, name).parent == SHIPPED:
+            return False
+        if isinstance(studio, LayerStudio) and isinstance(studio.family, PartFamily):
+            return bool(studio.family.segmenter.heads(digest(picture), lambda: picture))
+        return True
+
+    def suited_to(self, picture: Image.Image, preferred: str) -> str:
+        """Return the model to open a picture with.
+
+        That is its recipe's, or the preferred one if it knows such pictures, or the drawn model that explains it best.
+        The model of photographs takes anything else.
+        """
+        with suppress(InputError):
+            if recipe := read_recipe(picture):
+                return self.maker_of(recipe, preferred)
+        if self._knows(preferred, picture):
+            return preferred
+        others = (studio for studio in self._small_drawn_studios() if studio.model.quick_misfit)
+        fitting = {each.name: misfit for each in others if (misfit := each.finder.recognised(picture)) is not None}
+        return min(fitting, key=fitting.__getitem__) if fitting else listed_name(self.data_dir, PHOTOS)
+
     def open(
-        self, picture: Image.Image, model: str, at: Point | None = None, frame: Bounds | None = None
+        self,
+        picture: Image.Image,
+        model: str,
+        at: Point | None = None,
+        frame: Bounds | None = None,
+        parts: bool = False,
     ) -> tuple[Result, bool]:
         """Open a picture with its recipe's model, or else with `model`. Also return whether its slots were restored.
 
@@ -247,7 +307,7 @@ class Catalogue:
         framed = with_frame(picture, frame)
         try:
             if recipe := read_recipe(picture):
-                result = self.studio(self.maker_of(recipe, model)).open(framed, recipe, at=at)
+                result = self.studio(self.maker_of(recipe, model)).open(framed, recipe, at=at, parts=parts)
                 if not (restored := result.fingerprint == recipe.fingerprint):
                     result.warnings.append(OTHER_WEIGHTS)
                 return result, restored and (result.frame is None or recipe.fits(frame))
@@ -256,6 +316,6 @@ class Catalogue:
             raise
         except InputError as error:
             problems = [f"The picture's recipe could not be used ({error}), so its slots were read afresh."]
-        result = self.studio(model).open(framed, at=at)
+        result = self.studio(model).open(framed, at=at, parts=parts)
         result.warnings.extend(problems)
         return result, False

@@ -49,16 +49,21 @@ class LibraryView(ABC):
     def thumbnail(self, id: str) -> Image.Image:
         """Return a small picture of a slot."""
 
+    def holding(self, name: str) -> "LibraryView":
+        """Return the library that has an id or a concept: this one, unless it borrows that from another."""
+        return self
+
     def picture(self, id: str) -> Image.Image:
         """Return the picture that a slot is part of. Of a kept slot's, there is only the slot."""
         raise InputError("model", NO_PICTURES)
 
     def slot_png(self, id: str) -> bytes:
         """Return a kept slot as one file. With its id, that draws the slot even when it is no longer stored."""
+        view = self.holding(id)
         if not id.startswith(KEPT_PREFIX):
-            self.built_in.find(id)
+            view.built_in.find(id)
             raise InputError("id", f"{id!r} came with the model, so its id is enough; only a kept slot has a file")
-        return self.kept.find(id).picture
+        return view.kept.find(id).picture
 
     def wait(self, partial: bool = False) -> None:
         """Wait until the library is as full as it can be made."""
@@ -111,8 +116,9 @@ class LibraryView(ABC):
         """List a concept's slots, or only those of one colour. The user's kept slots come first."""
         check_colour(colour)
         self.built_in.check_concept(concept)
-        self.wait(partial)
-        return self.gallery(tile for tile in self._tiles(concept, self.kept.tiles()) if colour in (None, tile.colour))
+        view = self.holding(concept)
+        view.wait(partial)
+        return self.gallery(tile for tile in view._tiles(concept, view.kept.tiles()) if colour in (None, tile.colour))
 
     def _tiles(self, concept: str, kept: Iterable[Tile]) -> list[Tile]:
         within = self.built_in.within(concept)
@@ -130,7 +136,8 @@ class LibraryView(ABC):
         """Return whether the library lists a slot under this colour."""
         if colour not in SWATCHES:
             return False
-        lists = chain([self.kept.tiles()], map(self.built_in.tiles, self.built_in.concepts))
+        view = self.holding(id)
+        lists = chain([view.kept.tiles()], map(view.built_in.tiles, view.built_in.concepts))
         return any(tile.id == id and tile.colour == colour for tiles in lists for tile in tiles)
 
     def gallery(self, tiles: Iterable[Tile]) -> list[Tile]:

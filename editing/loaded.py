@@ -5,9 +5,8 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from slotpaint.editing.cutouts import reading as scene_reading
 from slotpaint.editing.damage import Stamp
-from slotpaint.editing.photo import reading as photo_reading
+from slotpaint.editing.layers.segmenter import CACHED_BYTES
 from slotpaint.editing.studio import Studio
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import CutsOut
@@ -33,9 +32,9 @@ def footprint(checkpoint: Checkpoint, files: Iterable[Stamp]) -> int:
         keys = sizes.tokens + (sizes.max_slots + sizes.slots) * sizes.heads
         size += BATCH_ROWS * 4 * 2 * sizes.depth * keys * sizes.width
     if checkpoint.can(KeepsPixels):
-        size += DINOV2 + photo_reading.REMEMBERED_BYTES
+        size += DINOV2 + CACHED_BYTES
     if checkpoint.can(CutsOut):
-        size += DINOV2 + SAM + DETR + scene_reading.REMEMBERED_BYTES
+        size += DINOV2 + SAM + DETR + CACHED_BYTES
     return size
 
 

@@ -13,20 +13,14 @@ from torch import Tensor
 from slotpaint.editing.adjustments import Adjustment, no_effect
 from slotpaint.editing.references import Adjusted, Placed, Reference, Slot
 from slotpaint.editing.results import Result
-from slotpaint.editing.slot_files import SlotFile
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_area
-from slotpaint.imaging.pictures import digest, inherit, losses_of
+from slotpaint.imaging.pictures import inherit, losses_of
 from slotpaint.model.checkpoint import Checkpoint
 
 MAX_SEED = 2**63 - 1
 MAX_TEMPERATURE = 10.0
 MAX_COMPONENT = 1000.0
-STAND_IN_WARNING = (
-    "A vector has no pixels, so the nearest library slot stands in for it. "
-    "To use the part itself, give its id, or a selector with its image."
-)
 
 Resolved = TypeVar("Resolved")
 
@@ -67,9 +61,8 @@ class Resolver(ABC, Generic[Resolved]):
     def resolve(self, reference: Reference) -> list[Resolved]:
         """Return the slots that a reference names, which may be none or several."""
 
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
+    def warn(self, *warnings: str) -> None:
+        self.warnings += [warning for warning in warnings if warning not in self.warnings]
 
     def ignored(self, fields: Sequence[str], reason: str) -> None:
         for field in fields:
@@ -135,32 +128,3 @@ class Resolver(ABC, Generic[Resolved]):
             raise InputError(field, "there would be no slots to draw; a prompt needs at least one")
         if length > most:
             raise InputError(field, f"a prompt has at most {most} slots, and this has {length}")
-
-
-class UploadResolver(Resolver[Resolved]):
-    """A resolver of slots that keep their pixels, and so must know the request's pictures by their digests."""
-
-    def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
-        super().__init__(checkpoint, seed, temperature)
-        # Digests by `id(image)`. The image is held too, so that no other object can take its id.
-        self._given: dict[int, tuple[Picture, str]] = {}
-        self._uploads: dict[str, Image.Image] = {}
-        self._files: dict[str, SlotFile] = {}
-        """The files that came with the ids of kept slots."""
-
-    def result(self, model: str, image: Image.Image, slots: list[Slot], source: Image.Image | None = None) -> Result:
-        """A slot that came with its file has it again, so that the result's slots can be sent as they are."""
-        files = self._files
-        slots = [replace(slot, image=files[slot.id].image) if slot.id in files else slot for slot in slots]
-        return super().result(model, image, slots, source)
-
-    def receive(self, image: Picture) -> str:
-        """Register a picture with this request, and return its digest."""
-        if id(image) not in self._given:
-            picture = as_picture(image)
-            if frame_of(image):
-                self.ignored(["frame"], "this model finds its subjects anywhere in a picture")
-            key = digest(picture)
-            self._given[id(image)] = image, key
-            self._uploads.setdefault(key, picture)
-        return self._given[id(image)][1]

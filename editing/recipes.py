@@ -28,7 +28,7 @@ class RecipeSlot(BaseModel):
     in_place: bool | None = None
     """True if the slot keeps its pixels, and its strokes fit the picture that carries the recipe."""
     bounds: tuple[float, float, float, float] | None = None
-    """The box of such a slot, if it is an object."""
+    """The box of such a slot, if it is an object of a picture that was exported without outlines."""
 
     @model_serializer(mode="wrap")
     def _only_if_adjusted(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -41,7 +41,7 @@ class RecipeSlot(BaseModel):
         if slot.adjustment.given:
             stored.adjustment = slot.adjustment
         if slot.strokes and slot.in_place:
-            stored.in_place, stored.bounds = True, slot.bounds
+            stored.in_place = True
         return stored
 
     @property

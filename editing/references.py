@@ -15,6 +15,7 @@ from slotpaint.imaging.inputs import Picture
 MOST_CLICKS = 10
 MOST_STEPS_DOWN = 3
 FILL_PREFIX = "fill-"
+ONE_WAY = "give exactly one of index, at and concept, or a box; only a part of a person takes both concept and at"
 
 
 def _check_point(name: str, point: Point) -> None:
@@ -31,6 +32,7 @@ def _check_box(name: str, box: Bounds) -> None:
 class Selector:
     """Picks slots of a picture, by exactly one of `index`, `at` and `concept`.
 
+    With the `concept` of a person's part, `at` chooses the nearest person.
     A model that outlines any object also takes a `box`, with or without `at`, and further clicks that correct either.
     """
 
@@ -52,14 +54,14 @@ class Selector:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strokes", checked_strokes(self.strokes))
-        pointed = self.box if self.at is None else self.at
+        pointed = self.box or (self.at if self.concept is None else None)
         if sum(way is not None for way in (self.index, pointed, self.concept)) != 1:
-            raise InputError("", "give exactly one of index, at and concept, or a box")
+            raise InputError("", ONE_WAY)
         if self.at is not None:
             _check_point("at", self.at)
         if self.box is not None:
             _check_box("box", self.box)
-        if self.piece not in range(MOST_STEPS_DOWN + 1) or (self.piece and self.at is None):
+        if self.piece not in range(MOST_STEPS_DOWN + 1) or (self.piece and (self.at is None or self.concept)):
             raise InputError("piece", f"it is from 0 to {MOST_STEPS_DOWN} steps down from the object at `at`")
         for name, points in (("include", self.include), ("exclude", self.exclude)):
             if points and (pointed is None or len(self.include) + len(self.exclude) > MOST_CLICKS):
@@ -68,10 +70,15 @@ class Selector:
                 _check_point(name, point)
 
 
-def plain_selector(selector: Selector | str) -> Selector:
+def as_selector(selector: Selector | str) -> Selector:
+    return Selector(concept=selector) if isinstance(selector, str) else selector
+
+
+def plain_selector(selector: Selector | str, of_people: bool = False) -> Selector:
     """Return a selector for a model that picks only among its own slots."""
-    if isinstance(selector, str):
-        return Selector(concept=selector)
+    selector = as_selector(selector)
+    if selector.concept and selector.at and not of_people:
+        raise InputError("", ONE_WAY)
     for name in ("box", "include", "exclude", "piece", "alone"):
         if getattr(selector, name):
             raise InputError(name, "only a model that outlines any object, such as photos, takes this")
@@ -112,14 +119,15 @@ class FromPicture:
 
 @dataclass(frozen=True)
 class UploadId:
-    """The id of one part of one person in an uploaded photograph."""
+    """The id of a layer of an uploaded photograph."""
 
     digest: str
     person: int
-    concept: str
+    locator: str
+    """What finds the layer again: a part's name, or an object's clicks."""
 
     def __str__(self) -> str:
-        return f"photo-{self.digest}-{self.person}-{self.concept}"
+        return f"photo-{self.digest}-{self.person}-{self.locator}"
 
     @staticmethod
     def of(id: str | None) -> "UploadId | None":
@@ -192,7 +200,7 @@ class Slot(Shown):
 class Placed:
     """An object, moved so that its centre is at `place`. Several move together, by their mean centre.
 
-    `fit`, `behind` and `shadow` are for a model that cuts objects out.
+    `fit`, `behind`, `shadow` and `parent` are for a model that cuts objects out.
     """
 
     reference: "Reference | None"
@@ -209,6 +217,8 @@ class Placed:
     """As a replacement, it goes behind the picture's other objects, and not in front of them."""
     shadow: bool | None = None
     """Whether it casts one. By default it does, except on a fill. A background's holds for the objects on it."""
+    parent: str | None = None
+    """The id of the person whom a face, hair or clothes go on. By default that is their own, or else the largest."""
 
     def __post_init__(self) -> None:
         if self.place is not None:
@@ -220,12 +230,12 @@ class Placed:
     @property
     def given(self) -> list[str]:
         """The names of the fields that ask for a change."""
-        asked = [name for name in ("place", "fit", "scale", "flip", "behind") if getattr(self, name)]
+        asked = [name for name in ("place", "fit", "scale", "flip", "behind", "parent") if getattr(self, name)]
         return asked + ["shadow"] * (self.shadow is not None)
 
     def as_adjustment(self) -> Adjustment:
         """Return the size and the flip, for a model that does not cut objects out."""
-        for name in ("fit", "behind", "shadow"):
+        for name in ("fit", "behind", "shadow", "parent"):
             if name in self.given:
                 raise InputError(name, "only a model that cuts objects out, such as photos, takes this")
         if self.place is None and self.scale is None and not self.flip:

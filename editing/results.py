@@ -11,12 +11,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
+from slotpaint.editing import outlines as stored_outlines
 from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_pictures, masked, own_card
+from slotpaint.editing.outlines import Outlines
+from slotpaint.editing.psd import PSD, NamedSprite, Stack, psd_bytes, split
 from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.exporting import QUALITY, exported, format_named, format_of
 from slotpaint.imaging.framing import WHOLE_PICTURE, Bounds, Point
+from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import shrink
 from slotpaint.imaging.sheets import mask_colour, overlay
 from slotpaint.saving import write_whole
@@ -56,6 +60,13 @@ class Result(Shown):
     """Whether that square is unlike the pictures that the model was trained on."""
     model_id: str | None = None
     """What identifies the model, whatever it comes to be called."""
+    outlines: Outlines | None = field(default=None, repr=False, compare=False)
+    """Where each object of a photograph shows, for the recipe to carry."""
+    stack: Stack | None = field(default=None, repr=False, compare=False)
+    """Draws the layers of a PSD. A pickle is without it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"stack": None}
 
     def __post_init__(self) -> None:
         # Those with masks are copied, as another result may have lent them its own picture.
@@ -89,6 +100,17 @@ class Result(Shown):
         ]
         return Card(self.model, note, pictures, warnings=self.warnings, parts=parts)
 
+    def _showing(self) -> list[Slot]:
+        """Return the slots without the objects that are wholly hidden, and their parts."""
+        if self.outlines is None:
+            return self.slots
+        hidden = [
+            slot for label, slot in enumerate(self.slots, 1) if slot.bounds and label not in self.outlines.objects
+        ]
+        gone = {slot.id for slot in hidden}
+        shown = [slot for slot in self.slots if not any(slot is each for each in hidden) and slot.parent not in gone]
+        return shown or self.slots[:1]
+
     def _recipe(self) -> str:
         stored = Recipe(
             model=self.model,
@@ -96,7 +118,7 @@ class Result(Shown):
             fingerprint=self.fingerprint,
             seed=self.seed,
             temperature=self.temperature,
-            slots=list(map(RecipeSlot.of, self.slots)),
+            slots=list(map(RecipeSlot.of, self._showing())),
             at=next((person.centre for person in self.people if person.chosen), None),
             frame=None if self.frame == WHOLE_PICTURE else self.frame,
         )
@@ -106,12 +128,19 @@ class Result(Shown):
     def file(self, format: str, *, quality: int = QUALITY, recipe: bool = True) -> bytes:
         """Encode the picture as "png", "jpeg" or "webp", with the colour profile and the resolution that it came with.
 
-        A JPEG is white where the picture is transparent. At a `quality` of 100, a WebP is lossless.
+        A JPEG is white where the picture is transparent. At a `quality` of 100, a WebP is lossless. A "psd" has
+        the filled background, and each slot and shadow as a named layer, in sRGB.
         """
-        return self._encoded(format_named(format), quality, recipe)
+        return self._psd() if str(format).lower() == PSD else self._encoded(format_named(format), quality, recipe)
+
+    def _psd(self) -> bytes:
+        stack = self.stack if self.stack and self.stack.image is self.image else None
+        return psd_bytes(self.image, stack.layers() if stack else split(self.image, self.slots))
 
     def _encoded(self, format: str, quality: int, recipe: bool, name: str = "") -> bytes:
         text = {CHUNK: self._recipe()} if recipe and format == "PNG" else None
+        if text and self.outlines:
+            text[stored_outlines.CHUNK] = self.outlines.text()
         return exported(self.image, format, quality, text, name)
 
     def png(self, recipe: bool = True) -> bytes:
@@ -121,11 +150,12 @@ class Result(Shown):
     def save(self, path: str | os.PathLike[str], *, quality: int = QUALITY, recipe: bool = True) -> None:
         """Write the picture, whole or not at all, in the format that its name ends in. Only a PNG has the recipe."""
         path = Path(path)
-        write_whole({path: self._encoded(format_of(path), quality, recipe, str(path))})
+        is_layered = path.suffix.lower() == f".{PSD}"
+        write_whole({path: self._psd() if is_layered else self._encoded(format_of(path), quality, recipe, str(path))})
 
 
 def with_shown_slots(result: Result, compose: Callable[..., Result]) -> Result:
-    """Let slots that have no masks show themselves. `compose` draws their masks, only if a notebook shows one."""
+    """Let slots that have no masks show themselves. `compose` draws their masks, only for a notebook or a PSD."""
     if result._masks():
         return result
     located = cache(partial(compose, list(result.slots), seed=result.seed, temperature=result.temperature, masks=True))
@@ -133,10 +163,16 @@ def with_shown_slots(result: Result, compose: Callable[..., Result]) -> Result:
     def pictures(index: int) -> Sequence[Image.Image]:
         return located().slots[index]._pictures()
 
+    def layers() -> Iterable[NamedSprite]:
+        if result.frame is None:
+            return split(result.image, located().slots)
+        base = with_frame(result.image, result.frame)
+        return split(result.image, compose(result.slots, base=base, base_slots=result.slots, masks=True).slots)
+
     slots = [replace(slot) for slot in result.slots]
     for index, slot in enumerate(slots):
         lend_pictures(slot, partial(pictures, index))
-    return replace(result, slots=slots)
+    return replace(result, slots=slots, stack=result.stack or Stack(result.image, layers))
 
 
 def results_gallery(results: Iterable[Result]) -> list[Result]:

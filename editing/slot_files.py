@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from slotpaint.editing.adjustments import rgb_of
+from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import Reference, Slot, innermost
 from slotpaint.errors import InputError, check_version
 from slotpaint.imaging.inputs import as_picture
@@ -117,6 +118,14 @@ class SlotFile:
 
     def png(self, text: Mapping[str, str] = {}) -> bytes:
         return png_bytes(self.image, {CHUNK: self.header.model_dump_json(), **text})
+
+    def recoloured(self, colour: str) -> Self:
+        """Return the file with the whole slot in another colour, to its faintest strand."""
+        *colours, mask = map(np.asarray, self.in_place().split())
+        whole = recoloured(Image.fromarray(own_colours(np.dstack(colours), mask)), (mask > 0) * np.uint8(255), colour)
+        left, top = self.header.corner
+        box = left, top, left + self.image.width, top + self.image.height
+        return replace(self, image=only_where(whole, mask).crop(box))
 
     @property
     def key(self) -> str:

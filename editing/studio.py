@@ -34,7 +34,7 @@ MASK_ERROR = 1.5
 """A drawn model's outline is right to within this many of the pixels that it reads."""
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")
-ALWAYS_PRESERVED = no_effect("preserve", "this model's slots keep their pixels, so it never redraws a whole picture")
+NO_PARTS = no_effect("parts", "only a model that cuts objects out, such as photos, has people to open")
 
 
 def check_count(k: int) -> None:
@@ -96,14 +96,17 @@ class Studio(ABC):
         return Geometry()
 
     @abstractmethod
-    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None, parts: bool = False) -> Result:
         """Split a picture into slots with masks. The result's image is drawn from those slots alone.
 
-        In a photograph of several people, `at` chooses the one whose head is nearest.
+        In a photograph of several people, `at` chooses the one whose head is nearest. With `parts`, a model of
+        objects also lists the face, the hair and the clothes of that person, or else of everyone.
         """
 
     @abstractmethod
-    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(
+        self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None, parts: bool = False
+    ) -> Result:
         """Return the upright picture and its slots: the recipe's if these weights can draw them, or else new ones."""
 
     def encode(self, images: Iterable[Picture], *, size: int | tuple[int, int] | None = None) -> SlotArrays:
@@ -245,7 +248,7 @@ class Studio(ABC):
         """Return the picture with the slots that the target picks."""
         with within("target"):
             selector = plain_selector(target)
-        opened = self._open_at(image, selector.at)
+        opened = self.open(image)
         masks = np.stack([np.asarray(slot.mask) for slot in opened.slots if slot.mask])
         with within("target"):
             if selector.at is not None:
@@ -267,10 +270,6 @@ class Studio(ABC):
             if not chosen:
                 raise InputError("concept", NO_SUCH_SLOT)
         return replace(opened, slots=[replace(opened.slots[index], strokes=selector.strokes) for index in chosen])
-
-    def _open_at(self, image: Picture, at: Point | None) -> Result:
-        """Open a picture, and let a selector's point choose among its people if the model tells them apart."""
-        return self.open(image)
 
     def counterpart(self, image: Picture, target: Selector) -> Selector:
         """Return a selector that picks in a donor picture what `target` picks in `image`.
@@ -309,10 +308,12 @@ class Studio(ABC):
         raise InputError("model", f"{self.name} knows no poses; only a model for photographs suggests slots")
 
     @abstractmethod
-    def keep(self, image: Picture, selector: Selector | str, *, at: Point | None = None) -> Tile:
+    def keep(
+        self, image: Picture, selector: Selector | str, *, at: Point | None = None, colour: str | None = None
+    ) -> Tile:
         """Add a slot of the user's picture to the library. If the selector picks several, the largest is kept.
 
-        `at` chooses among a photograph's people.
+        `at` chooses among a photograph's people. With a `colour`, the slot is kept recoloured.
         """
 
     @abstractmethod

@@ -4,10 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -24,6 +25,7 @@ from slotpaint.model.pretrained.sam2 import Sam
 CLICK_STEPS = 0xFFF
 SINGLE_ANSWER = 3
 """The choice of the segmenter's mask for clicks that are not ambiguous."""
+RIM = np.ones((5, 5), np.uint8)
 First = TypeVar("First")
 Second = TypeVar("Second")
 
@@ -87,6 +89,21 @@ class Cutout:
         """Return the share of another object of the same picture that lies within this one."""
         return float(np.minimum(self.whole_mask()[other.rows, other.columns], other.mask).sum() / other.mask.sum())
 
+    def with_rim(self) -> "Cutout":
+        """Return the object with a halo just past its mask, as that may run through the middle of a soft edge."""
+        return replace(self, halo=Cutout.of(self.picture, np.asarray(cv2.dilate(self.whole_mask(), RIM), np.uint8)))
+
+    def covers(self, point: Point) -> bool:
+        height, width, _ = self.picture.shape
+        row = min(int(point[1] * height), height - 1) - self.rows.start
+        column = min(int(point[0] * width), width - 1) - self.columns.start
+        return bool(0 <= row < len(self.mask) and 0 <= column < self.mask.shape[1] and self.mask[row, column] > 127)
+
+    def touches(self, other: "Cutout") -> bool:
+        """Return whether the boxes of two objects overlap or meet."""
+        spans = (self.rows, other.rows), (self.columns, other.columns)
+        return all(a.start <= b.stop and b.start <= a.stop for a, b in spans)
+
     def surroundings(self, margin: float) -> Box:
         """Return the rows and columns within `margin` pixels of its box, as far as its picture has them."""
         height, width, _ = self.picture.shape
@@ -127,8 +144,19 @@ class Instance:
     """The objects that it is made of, if there are several."""
 
 
+def together(clicks: Clicks, instances: Sequence[Instance]) -> Instance:
+    """Return objects of one picture as one, which has the first's category."""
+    members = list(dict.fromkeys(member for each in instances for member in each.members or [each]))
+    if len(members) == 1:
+        return members[0]
+    picture = members[0].cutout.picture
+    cutout = Cutout.of(picture, union(picture, (each.cutout for each in members)))
+    halo = Cutout.of(picture, union(picture, (each.cutout.halo or each.cutout for each in members)))
+    return Instance(clicks, replace(cutout, halo=halo), members[0].category, members)
+
+
 @dataclass(frozen=True, eq=False)
-class Layer:
+class PlacedCutout:
     """An object to draw into a picture."""
 
     cutout: Cutout

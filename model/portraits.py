@@ -137,6 +137,11 @@ class KeepsPixels(SlotModel):
         return {}
 
     @property
+    def part_numbers(self) -> dict[str, int]:
+        """Each part's index, by its name and by those that it had when ids were stored."""
+        return {**self.former_names, **{name: part for part, name in enumerate(self.part_names)}}
+
+    @property
     def groups(self) -> list[list[int]]:
         """For each part, the masks of a `sketch` that make it up."""
         return [[part] for part in range(len(self.part_names))]

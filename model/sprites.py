@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from slotpaint.model.cutouts import Cutout, Layer, Sprite
+from slotpaint.model.cutouts import Cutout, PlacedCutout, Sprite
 from slotpaint.model.filters import blur, enlarged_box, floats, levels, light_of, ramp, resize, with_enlarged_changes
 from slotpaint.model.matting import own_colours
 from slotpaint.model.portraits import Floats, Pixels
@@ -94,7 +94,7 @@ def _shadow(alpha: Image.Image, box: list[int], ground: Floats, size: tuple[int,
     return Sprite(black, sprite.corner)
 
 
-def placed(layer: Layer, size: tuple[int, int]) -> tuple[Sprite | None, Sprite | None]:
+def placed(layer: PlacedCutout, size: tuple[int, int]) -> tuple[Sprite | None, Sprite | None]:
     """Return a layer's shadow and the layer itself, as far as they show in a picture of this width and height."""
     image = Image.fromarray(transparent(layer.cutout, layer.original))
     if layer.light is not None:

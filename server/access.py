@@ -31,7 +31,7 @@ PAGES = ("/", "/vote", "/docs")
 SIGN_IN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 READ_ONLY = "server: it is read-only, so nothing can be kept, saved, renamed, deleted, learned or voted on"
 STORE_NOTHING = frozenset({
-    "/compare", "/complete", "/compose", "/cutout", "/decompose", "/locate",
+    "/choose_model", "/compare", "/complete", "/compose", "/cutout", "/decompose", "/locate",
     "/open", "/replace_slot", "/select", "/shuffle", "/similar", "/suggest", "/variations",
 })  # fmt: skip
 """A read-only server takes a POST to these. It refuses whatever else could write, so a new route starts closed."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from fastapi import APIRouter, Response
 
 from slotpaint.coordinates import checked_frame
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.catalogue import Catalogue, revision_of
+from slotpaint.editing.outlines import outlines_text
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import TooLarge, within
 from slotpaint.events import Event, Progress, listening
-from slotpaint.imaging.pictures import shrink
+from slotpaint.imaging.pictures import png_bytes, shrink
 from slotpaint.server import replies, requests
 from slotpaint.server.forms import FormRoute
 from slotpaint.server.picture_replies import OR_FILE, Wanted
@@ -85,7 +87,8 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
         """Split a picture into slots, and redraw it from them alone."""
         uploads = Uploads()
-        result = catalogue.studio(body.model).decompose(framed(uploads.picture(body.image), body.frame), at=body.point)
+        picture = framed(uploads.picture(body.image), body.frame)
+        result = catalogue.studio(body.model).decompose(picture, at=body.point, parts=body.parts)
         return replies.Decomposed(
             slots=_slots(result, uploads, body.echo_images),
             reconstruction=encoded(result.image),
@@ -96,6 +99,11 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             unfamiliar=result.unfamiliar,
         )
 
+    @router.post("/choose_model")
+    def choose_model(body: requests.ChooseBody) -> dict[Literal["model"], str]:
+        """Name the model that suits a picture: its recipe's, one that knows its kind, or else that of photographs."""
+        return {"model": catalogue.suited_to(uploaded(body.image), body.model)}
+
     @router.post("/open")
     def open_picture(body: requests.OpenBody) -> replies.Opened:
         """Get a small upright copy of a picture and its slots.
@@ -104,14 +112,16 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         """
         with reporting(body.ticket):
             frame = None if body.frame is None else checked_frame(body.frame)
-            result, restored = catalogue.open(uploaded(body.image), body.model, body.point, frame)
+            picture = uploaded(body.image)
+            model = catalogue.suited_to(picture, body.model) if body.choose else body.model
+            result, restored = catalogue.open(picture, model, body.point, frame, body.parts)
         listing = catalogue.listing(result.model)
         return replies.Opened(
             model=result.model,
             model_id=listing.id,
             revision=revision_of(listing.checkpoint),
             fingerprint=result.fingerprint,
-            picture=encoded(shrink(result.image, body.max_size)),
+            picture=encoded(png_bytes(shrink(result.image, body.max_size), outlines_text(picture))),
             width=result.image.width,
             height=result.image.height,
             slots=slot_infos(result.slots),

@@ -33,9 +33,9 @@ class PageQuery(Body, strict=False):
     partial: bool = False
 
 
-def _page(studio: Studio, tiles: Sequence[Tile], offset: int, limit: int) -> replies.Page:
+def _page(studio: Studio, concept: str, tiles: Sequence[Tile], offset: int, limit: int) -> replies.Page:
     shown = [replies.TileInfo.of(tile, studio) for tile in tiles[offset : offset + limit]]
-    return replies.Page(slots=shown, total=len(tiles), notice=studio.library.notice())
+    return replies.Page(slots=shown, total=len(tiles), notice=studio.library.holding(concept).notice())
 
 
 def library_routes(catalogue: Catalogue) -> APIRouter:
@@ -78,7 +78,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         """List one page of a concept's slots. Those that you kept come first."""
         studio = catalogue.studio(model)
         tiles = studio.library.tiles(name, page.colour, page.partial)
-        return _page(studio, tiles, page.offset, page.limit)
+        return _page(studio, name, tiles, page.offset, page.limit)
 
     @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
     def thumbnail(model: str, id: str) -> Response:
@@ -104,13 +104,14 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        tile = studio.keep(framed(uploaded(body.image), body.frame), selector("selector", body.selector), at=body.point)
+        picture = framed(uploaded(body.image), body.frame)
+        tile = studio.keep(picture, selector("selector", body.selector), at=body.point, colour=body.colour)
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)
     def delete_slot(model: str, id: str) -> None:
         """Delete a slot that you kept."""
-        catalogue.studio(model).library.kept.delete(id)
+        catalogue.studio(model).library.holding(id).kept.delete(id)
 
     @router.post("/similar")
     def similar(body: requests.SimilarBody) -> replies.Similar:
@@ -129,6 +130,6 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         studio = catalogue.studio(body.model)
         picture = uploaded(body.image)
         tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
-        return _page(studio, tiles, 0, body.k)
+        return _page(studio, body.concept, tiles, 0, body.k)
 
     return router

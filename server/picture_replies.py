@@ -10,7 +10,7 @@ from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.results import Result
 from slotpaint.imaging.exporting import LOSSLESS, QUALITY, losses
 
-FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
+FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP", "image/vnd.adobe.photoshop": "PSD"}
 WARNINGS_HEADER = "Slotpaint-Warnings"
 # Proxies refuse a reply whose headers pass 4 KiB.
 MAX_WARNINGS_BYTES = 3000
@@ -59,7 +59,7 @@ class WantedFile(NamedTuple):
 
 
 async def _wanted(
-    accept: Annotated[str, Header(description="`image/png`, `image/jpeg` or `image/webp` asks for the file.")] = "",
+    accept: Annotated[str, Header(description=f"Any of {', '.join(FORMATS)} asks for the file.")] = "",
     quality: Annotated[int, Query(ge=1, le=LOSSLESS, description="That of a JPEG or a WebP.")] = QUALITY,
 ) -> WantedFile | None:
     return WantedFile(media_type, quality) if (media_type := accepted_picture(accept)) else None

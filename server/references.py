@@ -70,6 +70,7 @@ class Brushed(Body):
 class SelectorBody(Brushed):
     """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
 
+    With the `concept` of a person's part, `at` chooses the nearest person.
     A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
     """
 
@@ -155,7 +156,9 @@ class ReferenceBody(Described, SelectorBody):
 
     @property
     def _is_placed(self) -> bool:
-        return bool(self.place or self.fit or self.flip or self.behind or {self.scale, self.shadow} != {None})
+        return bool(
+            self.place or self.fit or self.flip or self.behind or self.parent or {self.scale, self.shadow} != {None}
+        )
 
     @property
     def _is_adjusted(self) -> bool:
@@ -177,8 +180,8 @@ class ReferenceBody(Described, SelectorBody):
             if self.vector is None:
                 reasons["concept"] = "the id names the slot"
         ignored = [no_effect(name, reason) for name, reason in reasons.items() if getattr(self, name) not in (None, [])]
-        if self.canvas and self.id is None and self.vector is None:
-            ignored.append(no_effect("canvas", "it goes with an id"))
+        if self.id is None and self.vector is None:
+            ignored += [no_effect(name, "it goes with an id") for name in ("canvas", "parts") if getattr(self, name)]
         return ignored
 
     def reference(self, field: str, context: Context) -> Reference:
@@ -199,7 +202,7 @@ class ReferenceBody(Described, SelectorBody):
                 reference = Adjusted(reference, shift=_tuple(self.shift), colour=colour, strokes=strokes)
             if reference and not self._is_placed:
                 return reference
-            how = self.model_dump(include={"scale", "flip", "behind", "shadow"})
+            how = self.model_dump(include={"scale", "flip", "behind", "shadow", "parent"})
             return Placed(reference, _tuple(self.place), fit=_tuple(self.fit), **how)
 
     def _unplaced(self, uploads: Uploads) -> Reference:
@@ -208,9 +211,9 @@ class ReferenceBody(Described, SelectorBody):
         if self.image is not None and self.id is None:
             selector = self.selector()
             return FromPicture(framed(uploads.picture(self.image), self.frame), selector)
-        if self.vector is not None or self.image is not None or ((self.canvas or self.seed) and self.id is not None):
+        if self.vector is not None or self.image is not None or ((self.canvas or self.seed or self.parts) and self.id):
             image = None if self.image is None else uploads.picture(self.image)
-            given = self.model_dump(include={"id", "fingerprint", "canvas", "seed"})
+            given = self.model_dump(include={"id", "fingerprint", "canvas", "seed", "parts"})
             return Slot(self.vector or [], image=image, **given)
         return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
 

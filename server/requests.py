@@ -37,9 +37,13 @@ class FramedUpload(Upload):
     frame: Frame | None = None
 
 
+Parts = Annotated[bool, Field(description="In photos, also list the parts of everyone, or of the person nearest `at`.")]
+
+
 class DecomposeBody(FramedUpload, ModelBody):
     """A picture to split into slots."""
 
+    parts: Parts = False
     echo_images: Echo = True
 
 
@@ -60,9 +64,17 @@ class SuggestBody(Upload, ModelBody):
     partial: bool = Field(default=True, description="Do not wait for a library that is still being filled.")
 
 
+class ChooseBody(ModelBody):
+    """A picture, and the `model` that is preferred if it suits."""
+
+    image: Picture
+
+
 class OpenBody(FramedUpload, ModelBody):
     """A picture to open. `max_size` limits the longer side of the copy in the reply."""
 
+    choose: bool = Field(default=False, description="Use another model than `model` if that suits the picture better.")
+    parts: Parts = False
     max_size: int = Field(default=640, ge=16, le=4096)
     ticket: Name | None = Field(
         default=None, description="Any random name. `GET /progress` then tells of this request."
@@ -155,6 +167,7 @@ class KeepBody(FramedUpload):
 
     model: Name | None = Field(default=None, description="Must be the path's model, if it is given.")
     selector: SelectorBody
+    colour: Name | None = Field(default=None, description="Keep it in this colour, such as red, blond or #b45f2b.")
 
 
 class RenameBody(Body):

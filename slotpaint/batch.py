@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
 
+from slotpaint.editing.psd import PSD
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.events import say, track
 from slotpaint.imaging.exporting import USUAL_FORMATS
 from slotpaint.imaging.files import pictures_in
 from slotpaint.imaging.pictures import SUFFIXES
+
+FORMATS = USUAL_FORMATS | {PSD: "PSD"}
 
 
 @dataclass(frozen=True)
@@ -19,16 +22,16 @@ class Job:
 
 
 def _names_a_picture(out: Path) -> bool:
-    return out.suffix.lower() in SUFFIXES and not out.is_dir()
+    return out.suffix.lower() in {*SUFFIXES, f".{PSD}"} and not out.is_dir()
 
 
 def output_suffix(out: Path, format: str | None) -> str:
     """Return the suffix of a command's results: that of `out` if it names a file, or else that of `--format`."""
     if not _names_a_picture(out):
         return f".{format or 'png'}"
-    if (named := USUAL_FORMATS.get(out.suffix[1:].lower())) is None:
-        raise InputError("--out", "give a folder, or a name that ends in .png, .jpg or .webp")
-    if format and USUAL_FORMATS[format] != named:
+    if (named := FORMATS.get(out.suffix[1:].lower())) is None:
+        raise InputError("--out", "give a folder, or a name that ends in .png, .jpg, .webp or .psd")
+    if format and FORMATS[format] != named:
         raise InputError("--format", f"it is {format}, but --out ends in {out.suffix}; leave it out")
     return out.suffix
 

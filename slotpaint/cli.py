@@ -298,6 +298,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     decompose = command("decompose", "write pictures' slots, masks and reconstructions")
     decompose.add_argument("--at", metavar="X,Y", help="of a photograph's people, the one nearest to this point")
+    decompose.add_argument("--parts", action="store_true", help="in photos, also each person's face, hair and clothes")
     cutout = command("cutout", "write pictures in which only one slot is opaque")
     cutout.add_argument("--target", metavar="SELECTOR", help=f"{SELECTOR_HELP} (default: the subject)")
     cutout.add_argument("--size", type=_size, metavar="WxH", help="crop it, and centre it on a page of these pixels")
@@ -315,7 +316,9 @@ def build_parser() -> argparse.ArgumentParser:
         drawer.add_argument("--seed", type=int, default=0)
         drawer.add_argument("--temperature", type=float, default=0.0)
     for writer in (replace, compose, complete, cutout):
-        writer.add_argument("--format", choices=("png", "jpg", "jpeg", "webp"), help="in a folder (default: png)")
+        writer.add_argument(
+            "--format", choices=("png", "jpg", "jpeg", "webp", "psd"), help="in a folder (default: png)"
+        )
         writer.add_argument("--quality", type=int, default=95, help="a JPEG's or a WebP's, to 100 (default: 95)")
     for editor in (replace, compose, complete, decompose, cutout):
         editor.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, help="a folder, or a .png, .jpg or .webp")

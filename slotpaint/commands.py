@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 
 import slotpaint
-from slotpaint.batch import Job, output_suffix, picture_jobs, run_jobs
+from slotpaint.batch import FORMATS, Job, output_suffix, picture_jobs, run_jobs
 from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.cutting import on_page
 from slotpaint.editing.references import (
@@ -29,8 +29,8 @@ from slotpaint.editing.references import (
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound, within
-from slotpaint.folders import DEFAULT_MODEL
-from slotpaint.imaging.exporting import check_quality, format_of, losses
+from slotpaint.folders import DEFAULT_MODEL, PHOTOS
+from slotpaint.imaging.exporting import check_quality, losses
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
@@ -50,11 +50,14 @@ def _point(text: str) -> Point | None:
 
 
 def parse_selector(text: str) -> Selector:
-    """Parse a slot's index, a point as `X,Y`, a box as `LEFT,TOP,RIGHT,BOTTOM`, or a concept."""
+    """Parse a slot's index, a point as `X,Y`, a box as `LEFT,TOP,RIGHT,BOTTOM`, a concept, or `PART,X,Y`."""
     if text.isdecimal():
         return Selector(index=int(text))
     if box := re.fullmatch(",".join([NUMBER] * 4), text):
         return Selector(box=(float(box[1]), float(box[2]), float(box[3]), float(box[4])))
+    concept, _, rest = text.partition(",")
+    if point := _point(rest):
+        return Selector(concept=concept, at=point)
     return Selector(at=point) if (point := _point(text)) else Selector(concept=text)
 
 
@@ -145,7 +148,7 @@ def _load(args: Namespace) -> Studio:
     """With no model given, a target that only a photograph has means `photos`."""
     target = getattr(args, "target", None)
     of_photographs = target in (SUBJECT, *filter(None, CATEGORIES)) or (args.command == "cutout" and target is None)
-    name = args.model or ("photos" if of_photographs else DEFAULT_MODEL)
+    name = args.model or (PHOTOS if of_photographs else DEFAULT_MODEL)
     return slotpaint.load(name, data_dir=args.data_dir, device=args.device)
 
 
@@ -160,7 +163,7 @@ def _jobs(inputs: Sequence[Path], args: Namespace) -> list[Job]:
 
 def _saved(result: Result, job: Job, args: Namespace, recipe: bool = True) -> list[str]:
     result.save(job.output, quality=args.quality, recipe=recipe)
-    return result.warnings + losses(result.image, format_of(job.output))
+    return result.warnings + losses(result.image, FORMATS[job.output.suffix[1:].lower()])
 
 
 def _target(studio: Studio, text: str) -> Selector:
@@ -263,7 +266,9 @@ def decompose(args: Namespace) -> int:
     studio = _load(args)
 
     def work(job: Job) -> list[str]:
-        result = studio.decompose(with_frame(read_file(job.source), args.frame), at=_point(args.at or ""))
+        result = studio.decompose(
+            with_frame(read_file(job.source), args.frame), at=_point(args.at or ""), parts=args.parts
+        )
         job.output.mkdir(exist_ok=True)
         files = {job.output / "reconstruction.png": result.png()}
         slots = []
@@ -272,6 +277,8 @@ def decompose(args: Namespace) -> int:
                 files[job.output / f"mask-{index}.png"] = png_bytes(slot.mask)
             fields = ("concept", "category", "area", "centre", "vector", "fingerprint")
             slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
+            if slot.parent:
+                slots[-1]["parent"] = [each.id for each in result.slots].index(slot.parent)
         content = {
             "version": 1,
             "model": result.model,

@@ -11,7 +11,7 @@ from slotpaint.errors import NotFound
 from slotpaint.saving import recover_folders
 
 DEFAULT_MODEL = "avatars"
-PHOTO_MODEL = "portraits"
+PHOTOS, PORTRAITS = "photos", "portraits"
 # Users could give a model of theirs any other name, including those of models that were shipped later.
 FIRST_SHIPPED = frozenset({"avatars", "scenes", "shapes", "stacks", "digits"})
 SHIPPED = Path(checkpoints.__file__).parent
@@ -45,9 +45,9 @@ def model_folders(data_dir: Path) -> dict[str, Path]:
     return shipped | {name: path for name, path in user_models.items() if name not in shipped}
 
 
-def photo_model(data_dir: Path) -> str | None:
-    """Return the name that the shipped model for photographs is listed under."""
-    return next((name for name, path in model_folders(data_dir).items() if path == SHIPPED / PHOTO_MODEL), None)
+def listed_name(data_dir: Path, shipped: str) -> str:
+    """Return the name that a shipped model is listed under."""
+    return shipped_name(shipped, models_in(data_dir / "models"))
 
 
 def stored_name(folder: Path) -> str:

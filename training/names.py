@@ -8,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from slotpaint.errors import InputError
-from slotpaint.folders import FIRST_SHIPPED, PHOTO_MODEL, SHIPPED, models_in
+from slotpaint.folders import FIRST_SHIPPED, PORTRAITS, SHIPPED, models_in
 
 # The names of shipped models, present and planned, are reserved so that no release comes to shadow a user's model.
-RESERVED_NAMES = frozenset({*FIRST_SHIPPED, PHOTO_MODEL, *models_in(SHIPPED)})
+RESERVED_NAMES = frozenset({*FIRST_SHIPPED, PORTRAITS, *models_in(SHIPPED)})
 
 
 def checked_name(name: str) -> str:

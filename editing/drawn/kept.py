@@ -17,7 +17,6 @@ from slotpaint.editing.brush import ERASED, marks_of, strokes_in, strokes_suffix
 from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.reading import Reading, read
 from slotpaint.editing.kept import Kept
-from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking, colour_suffix
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, NotFound
@@ -92,10 +91,9 @@ class KeptSlots(Kept):
         return nearest_tiles(index, tiles, vector, count, only) if index else []
 
     def thumbnail(self, id: str) -> Image.Image:
-        slot = (file := self.file(id)).in_place()
-        if colour := file.header.colour:
-            slot = recoloured(slot, np.asarray(slot.getchannel("A")), colour)
-        return cropped(slot, self._model.smallest_crop)
+        file = self.file(id)
+        shown = file.recoloured(file.header.colour) if file.header.colour else file
+        return cropped(shown.in_place(), self._model.smallest_crop)
 
     def readable(self, id: str) -> Image.Image:
         """Return a picture from which another model can read a slot. All else in it is the library's."""

@@ -11,8 +11,7 @@ from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.kept import KeptSlots
 from slotpaint.editing.library_view import NO_PICTURES, LibraryView
 from slotpaint.editing.references import Slot
-from slotpaint.editing.slot_files import KEPT_PREFIX
-from slotpaint.editing.slot_files import header_of
+from slotpaint.editing.slot_files import KEPT_PREFIX, header_of
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import opened

@@ -24,10 +24,10 @@ from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Reference, Selector, Slot, has_place, innermost, plain_selector
 from slotpaint.editing.results import Result
-from slotpaint.editing.studio import NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio
+from slotpaint.editing.studio import NO_PARTS, NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
-from slotpaint.folders import photo_model, stored_name
+from slotpaint.folders import PORTRAITS, listed_name, stored_name
 from slotpaint.imaging.framing import SQUARE, Bounds, Frame, Point
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_images
@@ -82,7 +82,7 @@ class DrawnStudio(Studio):
                 fitting[other.name] = misfit
         if fitting:
             return min(fitting, key=fitting.__getitem__)
-        return photo_model(self._data_dir) if is_photograph(picture) else None
+        return listed_name(self._data_dir, PORTRAITS) if is_photograph(picture) else None
 
     def _result(
         self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, reading: Reading | None
@@ -105,10 +105,9 @@ class DrawnStudio(Studio):
         return Adjuster(self.model, self._decoder, self._redrawer, resolver, base)
 
     @torch.inference_mode()
-    def decompose(self, image: Picture, *, at: Point | None = None) -> Result:
+    def decompose(self, image: Picture, *, at: Point | None = None, parts: bool = False) -> Result:
         resolver = self._resolver()
-        if at is not None:
-            resolver.warn(NO_PEOPLE)
+        resolver.warn(*[NO_PEOPLE] * (at is not None), *[NO_PARTS] * parts)
         opened = self._opened(reading := resolver.read(image), resolver)
         # A subject that is not in a usual frame is drawn where it is, or the masks would not fit the drawing.
         into = None if reading.frame in Frame.candidates(*reading.picture.size) else reading
@@ -116,10 +115,11 @@ class DrawnStudio(Studio):
         return replace(opened, image=drawn)
 
     @torch.inference_mode()
-    def open(self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None) -> Result:
+    def open(
+        self, image: Picture, recipe: Recipe | None = None, *, at: Point | None = None, parts: bool = False
+    ) -> Result:
         resolver = self._resolver(recipe.seed, recipe.temperature) if recipe else self._resolver()
-        if at is not None:
-            resolver.warn(NO_PEOPLE)
+        resolver.warn(*[NO_PEOPLE] * (at is not None), *[NO_PARTS] * parts)
         if recipe is None or not recipe.fits(frame_of(image)):
             return self._opened(resolver.read(image), resolver)
         picture = as_picture(image)

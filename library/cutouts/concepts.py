@@ -17,6 +17,7 @@ from slotpaint.library.cutouts.file import (
     BACKGROUND_CONCEPT,
     FILE,
     OBJECT_CONCEPT,
+    PERSON_PARTS,
     PICTURES,
     SUBJECT,
     Entry,
@@ -55,10 +56,11 @@ class CutoutLibrary(ConceptLibrary):
         self._open = cached(LRUCache(OPEN_PICTURES), lock=threading.Lock())(load_picture)
 
     def _names(self) -> Collection[str]:
-        return [OBJECT_CONCEPT, *self.concepts, SUBJECT, *[FIRST_KIND] * self._by_category, *filter(None, CATEGORIES)]
+        unnamed = [FIRST_KIND] * self._by_category
+        return [OBJECT_CONCEPT, *self.concepts, SUBJECT, *PERSON_PARTS, *unnamed, *filter(None, CATEGORIES)]
 
     def describe_concepts(self) -> str:
-        own = sorted([OBJECT_CONCEPT, SUBJECT, *self.concepts], key=lambda name: name.startswith("row-"))
+        own = sorted([OBJECT_CONCEPT, SUBJECT, *PERSON_PARTS, *self.concepts], key=lambda name: name.startswith("row-"))
         return f"{', '.join(own)}, and COCO's categories, such as person and dog"
 
     def within(self, concept: str) -> set[str]:

@@ -24,6 +24,8 @@ WHOLE_PICTURE = "picture"
 """As a selector, the picture with its objects left in, to use as a background."""
 SUBJECT = "subject"
 """As a selector, what the picture is of."""
+PERSON_PARTS = ("face", "hair", "clothes")
+"""What a person opens into. Their slots are in the library of portraits."""
 
 
 @dataclass(frozen=True)

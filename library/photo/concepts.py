@@ -51,8 +51,7 @@ class PhotoLibrary(ConceptLibrary):
 
     def __init__(self, model: KeepsPixels, stores: list[PictureStore]) -> None:
         self.concepts = model.part_names
-        self.numbers = {**model.former_names, **{name: part for part, name in enumerate(self.concepts)}}
-        """Each part's number, by its name and by those that it had when ids were stored."""
+        self.numbers = model.part_numbers
         self.of_heads = model.settings.of_heads
         self._pooled = cache(partial(Record.pooled, groups=model.groups))
         self._stores = stores

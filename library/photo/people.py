@@ -26,6 +26,10 @@ class PersonReading:
     portrait: Portrait
 
     @property
+    def nbytes(self) -> int:
+        return self.portrait.nbytes
+
+    @property
     def _stride(self) -> int:
         return max(1, min(self.portrait.masks.shape[:2]) // SAMPLES)
 

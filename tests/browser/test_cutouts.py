@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from slotpaint.editing.photo.reading import NO_SUBJECT
+from slotpaint.editing.layers.parts.segmenter import NO_SUBJECT
 from tests.browser.outlines import (
     FIRST_USE_MS,
     STEP,

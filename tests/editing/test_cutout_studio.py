@@ -22,7 +22,7 @@ from slotpaint import (
     Selector,
     Stroke,
 )
-from slotpaint.editing.cutouts.clicks import clicks_text, parse_clicks
+from slotpaint.editing.layers.objects.clicks import clicks_text, parse_clicks
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.evaluation.cutouts.scores import iou
 from slotpaint.imaging.gamut import Original, set_original
@@ -284,7 +284,7 @@ def test_strokes_decide_what_is_removed_kept_and_exported(photos, kit, picture, 
     same = photos.replace(picture, UPPER_HALF, Adjusted(None))
     assert not kit.changed(same.image, picture).any()
     exported = read_picture(same.png())
-    [restored] = [slot for slot in photos.open(exported, read_recipe(exported)).slots if slot.strokes]
+    restored = photos.open(exported, read_recipe(exported)).slots[1]
     assert iou(np.asarray(restored.mask) > 127, upper) > 0.85
     with pytest.raises(InputError, match="strokes: they leave nothing"):
         photos.cutout(picture, Selector(at=BLOCK.at, strokes=[Stroke([BLOCK.at], 0.25, erase=True)]))

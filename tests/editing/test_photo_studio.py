@@ -15,7 +15,7 @@ from PIL import Image
 import slotpaint
 from slotpaint import Adjusted, FromLibrary, FromPicture, InputError, Selector, Stroke
 from slotpaint.cli import main
-from slotpaint.editing.photo import reading
+from slotpaint.editing.layers import segmenter
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.photographs import is_photograph
@@ -99,7 +99,7 @@ def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio
 
 def test_a_server_reads_a_picture_beside_its_donor_and_neither_again(studio, me, friend, reads, monkeypatch):
     detect, together = PhotoSlate.detect, threading.Barrier(2, timeout=60)
-    monkeypatch.setattr(studio._reader, "side_by_side", True)
+    monkeypatch.setattr(studio.family.segmenter, "side_by_side", True)
     monkeypatch.setattr(PhotoSlate, "detect", lambda *given: (together.wait(), detect(*given))[1])
     picture, donor = me.resize((300, 300)), FromPicture(friend.resize((310, 310)), "hair")
     first = studio.replace(picture, "hair", donor)
@@ -111,7 +111,7 @@ def test_a_server_reads_a_picture_beside_its_donor_and_neither_again(studio, me,
 
 
 def test_a_picture_is_read_once_until_memory_runs_short(me, friend, reads, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "REMEMBERED_BYTES", 3 * 2**20)
+    monkeypatch.setattr(segmenter, "CACHED_BYTES", 3 * 2**20)
     studio, together = slotpaint.load("portraits", data_dir=tmp_path, device="cpu"), threading.Barrier(3)
 
     def split(picture):

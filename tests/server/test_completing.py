@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import slotpaint
-from slotpaint.folders import PHOTO_MODEL, SHIPPED, models_in
+from slotpaint.folders import PORTRAITS, SHIPPED, models_in
 
 HAIR = {"concept": "hair"}
 AVATAR = ["background", "clothes", "face", "hair"]
@@ -21,7 +21,7 @@ def test_hair_becomes_a_whole_avatar_that_differs_by_seed(post):
     assert post("/complete", slots=[hair], seed=3) == replies[3]
 
 
-@pytest.mark.parametrize("model", sorted(set(models_in(SHIPPED)) - {PHOTO_MODEL, "photos"}))
+@pytest.mark.parametrize("model", sorted(set(models_in(SHIPPED)) - {PORTRAITS, "photos"}))
 def test_every_shipped_model_of_drawings_completes_an_empty_prompt(post, model):
     reply = post("/complete", model=model, slots=[], seed=1)
     assert len(reply["slots"]) >= 2

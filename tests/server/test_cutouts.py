@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from slotpaint.editing.cutouts import reading
+from slotpaint.editing.layers.objects.scenes import READING_OR_WAITING
 
 BALL = {"at": [0.19, 0.62]}
 PATIENCE = 120
@@ -81,7 +81,7 @@ def slow_readings(monkeypatch):
         return []
 
     monkeypatch.setattr("slotpaint.model.families.cutouts.reading.propose", propose)
-    with ThreadPoolExecutor(reading.READING_OR_WAITING + 1) as pool:
+    with ThreadPoolExecutor(READING_OR_WAITING + 1) as pool:
         try:
             yield pool, held
         finally:
@@ -99,12 +99,12 @@ def test_a_slow_reading_shows_progress_and_holds_up_no_edit(client, post, kit, b
         assert progress["stage"] == "Finding objects" and 0.5 <= progress["share"] < 1
 
         # Those who wait for the same picture are limited too, or they could take all of the server's turns.
-        opening += [pool.submit(client.post, "/open", json=new) for _ in range(reading.READING_OR_WAITING)]
+        opening += [pool.submit(client.post, "/open", json=new) for _ in range(READING_OR_WAITING)]
         refused = next(as_completed(opening, PATIENCE)).result()
         assert refused.status_code == 503 and "Retry-After" in refused.headers
         assert post("/replace_slot", **edit) == expected
         assert not opening[0].done()
-    assert sum(each.result().is_success for each in opening) == reading.READING_OR_WAITING
+    assert sum(each.result().is_success for each in opening) == READING_OR_WAITING
     assert client.get("/progress", params={"ticket": "mine"}).json() == {"stage": None, "share": None}
 
 

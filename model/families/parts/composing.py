@@ -72,7 +72,7 @@ def _moved(placed: Transform, donor: Subject, part: int, base: Subject, change: 
     return similarity(change.scale, 0, x + across, y + down) @ similarity(1, 0, -x, -y) @ placed
 
 
-class Layer(NamedTuple):
+class WarpedPart(NamedTuple):
     """A donor's part, in the base's pixels."""
 
     colours: Floats
@@ -81,12 +81,12 @@ class Layer(NamedTuple):
     """Where the donor has its other parts."""
 
 
-def _layer(donor: Subject, part: int, placed: Transform, shape: tuple[int, ...]) -> Layer:
+def _layer(donor: Subject, part: int, placed: Transform, shape: tuple[int, ...]) -> WarpedPart:
     to_donor = inverse(placed)
     opacity, background = (floats(donor.masks[..., each]) for each in (part, BACKGROUND))
     own = warp(opacity, to_donor, shape)
     beside = warp((1 - background - opacity).clip(0), to_donor, shape)
-    return Layer(floats(warp(donor.strands, to_donor, shape, None)), own, beside)
+    return WarpedPart(floats(warp(donor.strands, to_donor, shape, None)), own, beside)
 
 
 def _backdrop(base: Subject, donor: Subject | None) -> Floats:
@@ -102,7 +102,7 @@ def _backdrop(base: Subject, donor: Subject | None) -> Floats:
     return warp(plate, similarity(step, 0, (width - step * shape[1]) / 2, (height - step * shape[0]) / 2), shape, None)
 
 
-def _closed_over(kept: Floats, gone: Floats, layers: Sequence[Layer], size: float) -> Floats:
+def _closed_over(kept: Floats, gone: Floats, layers: Sequence[WarpedPart], size: float) -> Floats:
     """Return where the parts that stay must grow: into holes that they surround, and up to a new part's seam."""
     step = min(LAYOUT_SIDE / max(kept.shape), 1)
     shape = scaled_shape(kept.shape, step)
@@ -122,7 +122,7 @@ def _closed_over(kept: Floats, gone: Floats, layers: Sequence[Layer], size: floa
     )
 
 
-def _patched(layer: Layer, bare: Floats) -> Layer:
+def _patched(layer: WarpedPart, bare: Floats) -> WarpedPart:
     """Extend a part over the holes in it through which the `bare` background would show, as under a shirt's print."""
     shape = scaled_shape(bare.shape, min(LAYOUT_SIDE / max(bare.shape), 1))
     shown = resize(layer.opacity, shape) > 0.5
@@ -130,7 +130,7 @@ def _patched(layer: Layer, bare: Floats) -> Layer:
     holes = resize(enclosed, bare.shape) * layer.beside * ramp(bare, 0, 0.5)
     if holes.max() < 0.5:
         return layer
-    return Layer(completed(layer.colours, layer.opacity), layer.opacity + holes, layer.beside - holes)
+    return WarpedPart(completed(layer.colours, layer.opacity), layer.opacity + holes, layer.beside - holes)
 
 
 def compose(prompt: PortraitPrompt, groups: Sequence[Sequence[int]]) -> Composite:

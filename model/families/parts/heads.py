@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from slotpaint.folders import PHOTO_MODEL, SHIPPED
+from slotpaint.folders import PORTRAITS, SHIPPED
 from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
 from slotpaint.model.families.parts.subjects import Subject
 from slotpaint.model.filters import resize
@@ -18,7 +18,7 @@ from slotpaint.model.transforms import apply, resizing
 
 @cache
 def portrait_model(device: torch.device) -> KeepsPixels:
-    return load_photo_model(SHIPPED / PHOTO_MODEL, read_checkpoint(SHIPPED / PHOTO_MODEL), device)
+    return load_photo_model(SHIPPED / PORTRAITS, read_checkpoint(SHIPPED / PORTRAITS), device)
 
 
 def _nearest(masks: Pixels, shape: tuple[int, ...]) -> Pixels:

@@ -57,7 +57,7 @@ class Region:
         return warp(np.ascontiguousarray(maps, np.float32), self.to_canvas, self.shape, None)
 
 
-class Layer(NamedTuple):
+class Patch(NamedTuple):
     """Pixels of one of the donor's parts, with their opacity, at the size of their region."""
 
     region: Region
@@ -121,7 +121,7 @@ def _add_shadow(swap: Swap, pixels: Pixels) -> None:
         pixels[region.box] = cv2.multiply(pixels[region.box], cv2.merge([region(1 - shade)] * 3), dtype=cv2.CV_8U)
 
 
-def skin_layer(swap: Swap) -> Layer | None:
+def skin_layer(swap: Swap) -> Patch | None:
     """Return the donor's skin that the swap needs, if any. It can be computed before the layout is decoded."""
     donor = swap.donor
     alignment = swap.alignment
@@ -133,10 +133,10 @@ def skin_layer(swap: Swap) -> Layer | None:
     masks = alignment.sample(donor.masks, field, region.unit)
     skin = ramp(masks[..., FACE] / (1.01 - masks[..., HAIR]), 0.45, 0.9) * region(borrowed.wanted)
     tones = map(region, (borrowed.donor_tone, borrowed.base_tone, borrowed.strength))
-    return Layer(region, FACE, levels(shaded(alignment.sample(donor.pixels, field, region.unit), *tones)), skin)
+    return Patch(region, FACE, levels(shaded(alignment.sample(donor.pixels, field, region.unit), *tones)), skin)
 
 
-def hair_layer(swap: Swap) -> Layer | None:
+def hair_layer(swap: Swap) -> Patch | None:
     """Return the donor's hair, if there is any, extended over the gap that the layout fills with hair."""
     donor = swap.donor
     alignment = swap.alignment
@@ -145,7 +145,7 @@ def hair_layer(swap: Swap) -> Layer | None:
     alpha = alignment.sample(cv2.extractChannel(donor.masks, HAIR), region(alignment.field), region.unit)
     alpha = (alpha * region(dilate(swap.theirs.inside, 1)) + region(swap.gap)).clip(max=1)
     strands = alignment.sample(donor.strands, region(swap.strand_field(alignment.field)), region.unit)
-    return Layer(region, HAIR, levels(cv2.transform(strands, _grade(swap))), alpha * region(_clear_of_features(swap)))
+    return Patch(region, HAIR, levels(cv2.transform(strands, _grade(swap))), alpha * region(_clear_of_features(swap)))
 
 
 def _clear_of_features(swap: Swap) -> Floats:
@@ -153,7 +153,7 @@ def _clear_of_features(swap: Swap) -> Floats:
     return EDGE_FADE * (1 - blur(swap.features * ramp(Y, -0.15, -0.05), 1))
 
 
-def composite(swap: Swap, painted: Floats, layers: Iterable[Layer | None]) -> Portrait:
+def composite(swap: Swap, painted: Floats, layers: Iterable[Patch | None]) -> Portrait:
     """Return the edited portrait. `painted` is the canvas with its hole inpainted, and `layers` go over that."""
     pixels = swap.base.pixels.copy()
     masks = swap.base.masks.copy()

@@ -16,7 +16,7 @@ from torch import Tensor
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.photo import keeping, reading, suitability
 from slotpaint.model.families.photo.geometry import CLOSE_UP, crop_of, head_of
-from slotpaint.model.families.photo.layers import Layer, composite, hair_layer, skin_layer
+from slotpaint.model.families.photo.layers import Patch, composite, hair_layer, skin_layer
 from slotpaint.model.families.photo.layout import Sketcher, to_cells
 from slotpaint.model.families.photo.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.photo.plates import with_parts
@@ -59,7 +59,7 @@ class HairSwap(NamedTuple):
     """A swap of hair whose layout is decoded. The donor's skin may still be in preparation."""
 
     swap: Swap
-    skin: Future[Layer | None]
+    skin: Future[Patch | None]
     cells: NDArray[np.int64]
     """(CELLS, CELLS): the part that owns each cell of the decoded layout."""
 

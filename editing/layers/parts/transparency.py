@@ -1,6 +1,4 @@
-"""Turn a photo model's composite into pictures: a mask for each slot, and an image with the upload's transparency."""
-
-from collections.abc import Sequence
+"""Give a composite of parts the transparency of the picture that it was drawn into."""
 
 import numpy as np
 import scipy
@@ -14,20 +12,6 @@ SURELY = 0.95
 # Hidden transparency is estimated at this size, from background at least `MARGIN` pixels from the person's outline.
 GUESS_SIDE = 256
 MARGIN = 4
-
-
-def part_masks(masks: Pixels, parts: Sequence[int]) -> list[Image.Image]:
-    """Split masks (height, width, parts) into a greyscale image for each of `parts`.
-
-    The backmost also takes whatever shows of the unlisted parts, so the images still sum to 255.
-    """
-    backmost = min(parts)
-    bands = {part: np.ascontiguousarray(masks[..., part]) for part in parts}
-    bands[backmost] = np.full(masks.shape[:2], 255, np.uint8)
-    for part in parts:
-        if part != backmost:
-            bands[backmost] -= bands[part]
-    return [Image.fromarray(bands[part]) for part in parts]
 
 
 def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:

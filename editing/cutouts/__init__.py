@@ -1,1 +1,0 @@
-"""Editing with a model that cuts objects out of any picture."""

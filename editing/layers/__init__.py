@@ -1,0 +1,1 @@
+"""Editing with models whose slots are layers: they keep their pixels."""

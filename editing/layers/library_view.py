@@ -1,0 +1,118 @@
+"""A library of layers as a user browses and searches it. Each family supplies its built-in ones."""
+
+import random
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+from numpy.linalg import norm
+from PIL import Image, ImageOps
+
+from slotpaint.editing.layers.kept import KeptLayers, LayerFiles
+from slotpaint.editing.layers.layer import Layer
+from slotpaint.editing.library_view import LibraryView
+from slotpaint.editing.placement import Geometry
+from slotpaint.editing.references import Slot
+from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile
+from slotpaint.editing.work import Work
+from slotpaint.errors import InputError
+from slotpaint.imaging.pictures import on_white
+from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
+from slotpaint.model.checkpoint import Checkpoint
+from slotpaint.model.portraits import Floats, Portrait
+
+
+class LayerLibraryView(LibraryView):
+    kept: KeptLayers
+    thumbnail_side: int
+    kinds: list[str]
+    """A search stays within one of these concepts."""
+
+    def __init__(
+        self, name: str, library: ConceptLibrary, checkpoint: Checkpoint, files: LayerFiles, work: Work
+    ) -> None:
+        super().__init__(name, library, KeptLayers(work, name, library, checkpoint, files), work)
+        self._fingerprint = checkpoint.fingerprint
+
+    @abstractmethod
+    def _layer(self, id: str) -> Layer: ...
+
+    @abstractmethod
+    def _thumbnail(self, id: str) -> Image.Image: ...
+
+    @abstractmethod
+    def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]: ...
+
+    @abstractmethod
+    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Portrait | None]) -> str:
+        """Return the id of a random slot. Kept slots are never chosen, so they do not change what a seed gives."""
+
+    def _slot(self, id: str) -> Slot:
+        return self._layer(id).slot()
+
+    def _picture(self, id: str) -> Image.Image:
+        return self._layer(id).source()
+
+    def _kind(self, concept: str) -> str:
+        return concept
+
+    def _lack(self, field: str, wanted: str) -> InputError:
+        return InputError(field, f"the library has no slot {wanted}")
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether some of its pictures could not be had."""
+        return False
+
+    def geometry(self) -> Geometry:
+        return Geometry()
+
+    def borrows(self, concept: str) -> bool:
+        """Return whether a concept is a part of a person, whose slots are in another model's library."""
+        return False
+
+    def holding(self, name: str) -> "LayerLibraryView":
+        return self
+
+    def concept_in(self, id: str) -> str | None:
+        """Return the concept that an id names, if it does, whether or not there is such a slot."""
+        return None
+
+    def layer(self, id: str, file: SlotFile | None = None) -> Layer:
+        """Return a slot with its pixels. A kept one may come as a `file`."""
+        view = self.holding(id)
+        return view.kept.layer(id, file) if id.startswith(KEPT_PREFIX) else view._layer(id)
+
+    def slot(self, id: str, file: SlotFile | None = None) -> Slot:
+        slot = self.layer(id, file).slot() if id.startswith(KEPT_PREFIX) else self.holding(id)._slot(id)
+        return replace(slot, fingerprint=self._fingerprint)
+
+    def picture(self, id: str) -> Image.Image:
+        view = self.holding(id)
+        return on_white(view.kept.file(id).in_place()) if id.startswith(KEPT_PREFIX) else view._picture(id)
+
+    def thumbnail(self, id: str) -> Image.Image:
+        view = self.holding(id)
+        if not id.startswith(KEPT_PREFIX):
+            return view._thumbnail(id)
+        size = (view.thumbnail_side,) * 2
+        return ImageOps.pad(view.kept.file(id).image, size, Image.Resampling.HAMMING, (0, 0, 0, 0))
+
+    def nearest(self, vector: Floats, concept: str, count: int, only: TileFilter | None = None) -> list[Tile]:
+        """Return the slots of a concept's kind, kept or built in, that look most like a vector."""
+        view = self.holding(concept)
+        kind = view._kind(concept)
+        kept = view.kept.searchable(lambda tile: view._kind(tile.concept) == kind and (only is None or only(tile)))
+        tiles = [replace(tile, score=float(own @ vector / (norm(vector) or 1))) for tile, own in kept]
+        return sorted(tiles + view._nearest(vector, kind, count, only), key=lambda tile: -(tile.score or 0))[:count]
+
+    def stand_in(self, vector: Floats, concept: str | None) -> str:
+        """Return the id of the built-in slot that is nearest to a vector."""
+        kinds = [self._kind(concept)] if concept and self._kind(concept) in self.kinds else self.kinds
+        if not (tiles := [tile for kind in kinds for tile in self._nearest(vector, kind, 1, None)]):
+            raise self._lack("vector", "to stand in for it")
+        return max(tiles, key=lambda tile: tile.score or 0).id
+
+    def suiting(self, subject: Callable[[], Portrait], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+        """Rank a concept's slots by how well they suit a subject."""
+        raise InputError("concept", "an object has no pose; only the parts of a person are suggested")

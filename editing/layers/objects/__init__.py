@@ -1,0 +1,1 @@
+"""Layers that are the objects of any picture. They overlap, and have an order."""

@@ -1,0 +1,126 @@
+"""Open the people of a photograph into parts, and draw other parts on them, with the model of portraits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from slotpaint.editing.layers.layer import Layer, Prompt
+from slotpaint.editing.layers.objects.layer import ObjectLayer
+from slotpaint.editing.layers.parts.family import PartFamily
+from slotpaint.editing.layers.parts.layer import Crop, PartLayer
+from slotpaint.editing.layers.resolver import LayerResolver
+from slotpaint.errors import InputError
+from slotpaint.imaging.framing import Point
+from slotpaint.imaging.pictures import digest, on_white
+from slotpaint.model.cutouts import Cutout
+from slotpaint.model.filters import blur, dilate, enlarged_box, floats, levels, mix, resize
+from slotpaint.model.portraits import BACKGROUND, Pixels
+
+PERSON = "person"
+NO_HEAD = "no person's head was found in this picture, so it has no face, hair or clothes to change"
+
+
+@dataclass(frozen=True)
+class PeopleSettings:
+    margin: float = 0.5
+    """New hair has room up to this share of the shorter side of a person's box beyond it."""
+    own_head: float = 0.4
+    """A head is a person's if their mask has this share of its middle."""
+    least_change: int = 25
+    """A person's outline is taken from the new parts where their opacity changes by more levels than this."""
+    reach: float = 0.015
+    """And within this share of the crop's side from there, as the old hair's wisps end anywhere."""
+
+
+SETTINGS = PeopleSettings()
+
+
+class Retouched(NamedTuple):
+    """A person with other parts, and the masks of those in their own picture."""
+
+    cutout: Cutout
+    masks: dict[str, Pixels]
+
+
+def _distance(cutout: Cutout, point: Point) -> float:
+    """Return how many pixels an object is from a point."""
+    row, column = np.multiply(point[::-1], cutout.picture.shape[:2]) - (cutout.rows.start, cutout.columns.start)
+    rows, columns = np.nonzero(cutout.mask > cutout.mask.max() // 2)
+    return int(np.hypot(rows + 0.5 - row, columns + 0.5 - column).min())
+
+
+class People:
+    def __init__(self, portraits: Callable[[], PartFamily]) -> None:
+        self.portraits = portraits
+        """Loads that model, which is not done until a part is asked for."""
+
+    def parts(self, person: ObjectLayer) -> list[PartLayer]:
+        """Return what is around a person, and then their parts, present or not. With no head there are none."""
+        if person.is_background:
+            return []
+        picture, outline, family = person.full_picture(), person.outline, self.portraits()
+        around = outline.surroundings(SETTINGS.margin * min(outline.mask.shape))
+        rows, columns = enlarged_box(around, person.picture.shape, picture.size[::-1])
+        crop = Crop((columns.start, rows.start, columns.stop, rows.stop), picture.size, person.picture)
+        key = digest(image := picture.crop(crop.box))
+        mask = Image.fromarray(outline.whole_mask()[around])
+        for number, head in enumerate(family.segmenter.heads(key, lambda: image)):
+            reach = np.subtract(head.box[2:], head.box[:2]) / 8
+            middle = np.concatenate([head.centre - reach, head.centre + reach]) * (mask.size * 2)
+            held = floats(np.asarray(mask.transform((8, 8), Image.Transform.EXTENT, middle.tolist())))
+            if held.mean() > SETTINGS.own_head:
+                reading = family.segmenter.read(key, lambda: image, number)
+                names = enumerate(family.model.part_names)
+                parts = (
+                    PartLayer.of(reading, part, name, f"{person.id}.{name}", person.upload) for part, name in names
+                )
+                return [replace(part, parent=person.id, crop=crop) for part in parts]
+        return []
+
+    def among(self, layers: Sequence[ObjectLayer]) -> list[ObjectLayer]:
+        """Return the layers that are people, the largest first."""
+        people = (layer for layer in layers if layer.category == PERSON)
+        return sorted(people, key=lambda person: -int(person.outline.mask.sum()))
+
+    def nearest(self, layers: Sequence[ObjectLayer], at: Point | None) -> ObjectLayer:
+        """Return the nearest person to a point, or else the largest, whose head shows."""
+        people = self.among(layers)
+        distances = {person: _distance(person.outline, at) if at else 1 for person in people}
+        # A point on somebody whose head does not show never means their neighbour.
+        for person in [each for each in people if not distances[each]] or sorted(people, key=distances.__getitem__):
+            if self.parts(person):
+                return person
+        raise InputError("image", NO_HEAD.replace("in this picture", "at this point") if at else NO_HEAD)
+
+    def retouch(
+        self,
+        resolver: LayerResolver,
+        person: ObjectLayer,
+        cutout: Cutout,
+        picture: Image.Image,
+        parts: Sequence[PartLayer],
+        shown: Sequence[Layer],
+    ) -> Retouched:
+        """Draw parts on a person, in place. `picture` is theirs, and other things in it may have changed."""
+        around, *own = self.parts(person)
+        crop = around.crop
+        assert crop is not None
+        image, before = picture.crop(crop.box), around.reading.portrait
+        portrait = replace(before, pixels=resize(np.array(on_white(image)), before.pixels.shape))
+        canvas = replace(around, upload=image, reading=replace(around.reading, portrait=portrait))
+        staying = [] if person.is_open else [part for part in own if part.is_present]
+        layers = {part.number: part for part in (canvas, *staying, *parts)}
+        [drawn] = self.portraits().compositor.composites(resolver, [Prompt(canvas, list(layers.values()), shown)])
+        picture.paste(drawn.image, crop.box)
+
+        old, new = (255 - masks[..., BACKGROUND] for masks in (before.masks, drawn.masks))
+        reach = SETTINGS.reach * max(new.shape)
+        changed = levels(blur(dilate(cv2.absdiff(old, new) > SETTINGS.least_change, reach), reach / 4))
+        mask = mix(cutout.whole_mask(), crop.pasted(new), floats(crop.pasted(changed)))
+        reduced = crop.pasted(np.asarray(on_white(drawn.image)), person.picture)
+        masks = {part.concept: crop.pasted(drawn.masks[..., part.number]) for part in own}
+        return Retouched(Cutout.of(reduced, mask).with_rim() if mask.any() else cutout, masks)

@@ -1,0 +1,130 @@
+"""Read the objects of uploads."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from PIL import Image
+
+from slotpaint.editing.frozen import Frozen
+from slotpaint.editing.layers.layer import Upload
+from slotpaint.editing.layers.objects.clicks import clicks_text, parse_clicks
+from slotpaint.editing.layers.objects.restoring import RestoredReading
+from slotpaint.editing.layers.segmenter import ReadingCache, reading_turns
+from slotpaint.editing.outlines import outlines_key, read_outlines
+from slotpaint.errors import InputError, NotReady
+from slotpaint.events import Meter
+from slotpaint.imaging.pictures import on_white
+from slotpaint.model.cutouts import Cutout, CutsOut, Instance, Reading, Segmenters
+from slotpaint.model.filters import resize
+from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.detr import Detector
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.sam2 import Sam
+from slotpaint.model.transforms import scaled_shape
+
+# A scene keeps its objects' masks up to this many times the size of its picture.
+MASK_PICTURES = 2
+EMBEDDING_BYTES = 14 * 2**20
+# A server refuses more readings than this, as they would take up the turns of other users' edits while they wait.
+READING_OR_WAITING = 8
+_waits = threading.BoundedSemaphore(READING_OR_WAITING)
+
+
+class Found(NamedTuple):
+    """An object of a scene."""
+
+    clicks: str
+    instance: Instance
+    vector: Floats
+
+
+class Scene:
+    """One picture, and what has been found in it so far. It is safe to use from several threads."""
+
+    def __init__(self, picture: Pixels, reading: Reading) -> None:
+        self.picture = picture
+        self.reading = reading
+        self.objects = list(map(self._found, reading.objects))
+        """Every object that the model proposes, from back to front."""
+        self.nbytes = (2 + MASK_PICTURES) * picture.nbytes + EMBEDDING_BYTES
+        self._clicking = threading.Lock()
+        room = MASK_PICTURES * picture.nbytes // 2 + 2**16
+        self._clicked = LRUCache[str, Found](room, lambda found: found.instance.cutout.mask.size + 512)
+        self._refined = LRUCache[tuple[str, bool], Cutout](room, lambda cutout: cutout.mask.size + 512)
+
+    def _found(self, instance: Instance) -> Found:
+        return Found(clicks_text(instance.clicks), instance, self.reading.describe(instance.cutout))
+
+    def select(self, clicks: str) -> Found | None:
+        """Return the object that the text of some clicks points at, or None for the background."""
+        parsed = parse_clicks(clicks)
+        listed = {found.clicks: found for found in self.objects}
+        with self._clicking:
+            if found := listed.get(clicks) or self._clicked.get(clicks):
+                return found
+            if instance := self.reading.select(parsed):
+                # Other clicks may have led to the same object, and then it is the very same.
+                name = clicks_text(instance.clicks)
+                found = listed.get(name) or self._clicked.get(name) or self._found(instance)
+                self._clicked[name] = self._clicked[clicks] = found
+            return found
+
+    def refined(self, found: Found, close: bool) -> Cutout:
+        with self._clicking:
+            if (cutout := self._refined.get((found.clicks, close))) is None:
+                cutout = self._refined[found.clicks, close] = self.reading.refined(found.instance, close)
+            return cutout
+
+
+class Scenes:
+    def __init__(self, model: CutsOut, device: torch.device, timeout: float | None) -> None:
+        self._model = model
+        self._may_block = timeout is None
+        # A server gives each network one thread, so a lone reading would leave the other cores idle.
+        self._beside = None if timeout is None else ThreadPoolExecutor(1)
+        sam, backbone, detector = model.pretrained
+        self.networks = (
+            Frozen(sam, Sam, device, timeout),
+            Frozen(backbone, Backbone, device, timeout),
+            Frozen(detector, Detector, device, timeout),
+        )
+        self._cache = ReadingCache()
+
+    @contextmanager
+    def _in_queue(self) -> Iterator[None]:
+        """Count this thread among those that do a slow reading or wait for one, which may be of the same picture."""
+        if not _waits.acquire(blocking=self._may_block):
+            raise NotReady("server", "it is reading too many new pictures; try again shortly")
+        try:
+            yield
+        finally:
+            _waits.release()
+
+    def _read(self, image: Image.Image, networks: Segmenters, meter: Meter) -> Scene:
+        with reading_turns:
+            shape = scaled_shape(image.size[::-1], min(self._model.settings.output_size / max(image.size), 1))
+            picture = resize(np.array(on_white(image)), shape)
+            alpha = resize(np.array(image.getchannel("A")), shape) if image.mode == "RGBA" else None
+            reading = self._model.read(networks, picture, alpha, lambda share: meter.update(done=round(100 * share)))
+        with suppress(InputError):
+            if outlines := read_outlines(image):
+                reading = RestoredReading(reading, picture, outlines)
+        return Scene(picture, reading)
+
+    def of(self, upload: Upload) -> Scene:
+        key = upload.key, outlines_key(upload.image)
+        scene: Scene | None = upload.readings.get(Scene) or self._cache.peek(key)
+        if scene is None:
+            image = upload.load()
+            networks = Segmenters(self.networks[0].get(), self.networks[1].get(), self.networks[2].get(), self._beside)
+            with Meter("Finding objects", 100, "%") as meter, self._in_queue():
+                scene = self._cache.get(key, lambda: self._read(image, networks, meter))
+                meter.update(done=100)
+        upload.readings[Scene] = scene
+        return scene

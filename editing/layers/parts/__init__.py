@@ -1,0 +1,1 @@
+"""Layers that are the parts of one subject. They share out its pixels."""

@@ -1,0 +1,182 @@
+"""A library of parts, which can be browsed even while its pictures are being downloaded."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import torch
+from PIL import Image
+
+from slotpaint.editing.layers.kept import LayerFiles
+from slotpaint.editing.layers.library_view import LayerLibraryView
+from slotpaint.editing.layers.parts.layer import PartLayer
+from slotpaint.editing.layers.parts.segmenter import PartSegmenter
+from slotpaint.editing.library_view import check_colour
+from slotpaint.editing.references import Slot
+from slotpaint.editing.slot_files import KEPT_PREFIX
+from slotpaint.editing.work import Work
+from slotpaint.errors import InputError, Unavailable
+from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
+from slotpaint.library.concepts import Tile, TileFilter
+from slotpaint.library.index import SlotIndex, nearest_poses
+from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
+from slotpaint.model.checkpoint import Checkpoint
+from slotpaint.model.portraits import FACE, Floats, KeepsPixels, Portrait
+
+THUMBNAIL = 160
+# A partial listing waits this long, which is enough to list pictures that are already on the disk.
+LISTING_SECONDS = 1.0
+# A part that looks this much like the upload's own is taken to be from a copy of the same picture.
+SAME_PART = 0.98
+# A completed prompt draws on this share of a concept: the slots that suit the face best.
+SUITING_SHARE = 0.25
+FEWEST_SUITING = 4
+
+
+class PartLibraryView(LayerLibraryView):
+    built_in: PhotoLibrary
+    thumbnail_side = THUMBNAIL
+
+    def __init__(
+        self,
+        name: str,
+        library: PhotoLibrary,
+        checkpoint: Checkpoint,
+        files: LayerFiles,
+        work: Work,
+        model: KeepsPixels,
+        segmenter: PartSegmenter,
+    ) -> None:
+        super().__init__(name, library, checkpoint, files, work)
+        self.kinds = library.concepts
+        self._model = model
+        self._segmenter = segmenter
+        self._kept_poses: dict[str, Floats] = {}
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.built_in.task.step.problem is not None
+
+    def wait(self, partial: bool = False) -> None:
+        task = self.built_in.task
+        if not partial:
+            task.settle()
+        elif task.step.state == "waiting":
+            task.start()
+            task.linger(LISTING_SECONDS)
+
+    def _unfilled(self) -> str | None:
+        step = self.built_in.task.step
+        own = "You can also add your own pictures to it, or swap between two of them."
+        empty = not self.built_in.candidates(self.built_in.concepts[FACE])
+        if step.problem:
+            return f"The library is {'empty' if empty else 'incomplete'}: {step.problem}. {own}"
+        if step.state != "done":
+            return f"The library's pictures are on the way. {own}"
+        return f"The library is empty: fill it from a folder with `slotpaint library`. {own}" if empty else None
+
+    def _lack(self, field: str, wanted: str) -> InputError:
+        return Unavailable("library", self.notice() or "") if self.is_incomplete else super()._lack(field, wanted)
+
+    def concept_in(self, id: str) -> str | None:
+        part = self.built_in.part_named(id)
+        if id.startswith(KEPT_PREFIX) and (
+            names := [name for name in self.built_in.numbers if id.endswith(f"-{name}")]
+        ):
+            part = self.built_in.numbers[max(names, key=len)]
+        return None if part is None else self.kinds[part]
+
+    def _slot(self, id: str) -> Slot:
+        _, record, part = self.built_in.find(id)
+        return Slot(record.vectors[part].tolist(), self.kinds[part], id)
+
+    def _layer(self, id: str) -> PartLayer:
+        """A picture is encoded on first use."""
+        _, record, part = self.built_in.find(id)
+        return PartLayer.of(
+            self._segmenter.read(record.checksum, cache(lambda: self._picture(id))), part, self.kinds[part], id
+        )
+
+    def _picture(self, id: str) -> Image.Image:
+        store, record, _ = self.built_in.find(id)
+        return read_picture(store.file(record.key))
+
+    def _thumbnail(self, id: str) -> Image.Image:
+        """Return a plain crop around the part, so that a page needs no encoding."""
+        store, record, part = self.built_in.find(id)
+        data, head_crop = store.file(record.key), record.head_crop
+        with opened(data) as image:
+            # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
+            image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
+            picture = on_white(standardise(image))
+        width, height = picture.size
+        left, top, right, bottom = self._model.part_box(head_crop, part, width, height)
+        side = min(right - left, width, height)
+        x = float(np.clip((left + right - side) / 2, 0, width - side))
+        y = float(np.clip((top + bottom - side) / 2, 0, height - side))
+        box = (x, y, min(x + side, width), min(y + side, height))
+        return picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS, box)
+
+    def _candidates(self, *concepts: str) -> list[Candidate]:
+        """Return the built-in slots of these concepts, and raise an error if there are none."""
+        for concept in concepts:
+            self.built_in.check_concept(concept)
+        self.wait()
+        if candidates := [candidate for concept in concepts for candidate in self.built_in.candidates(concept)]:
+            return candidates
+        raise self._lack("concept", f"of {' or '.join(concepts)}; take one from a picture")
+
+    def has_any(self, concept: str) -> bool:
+        """Return whether any of the library's pictures shows a concept. An empty library raises an error."""
+        return any(candidate.tile.concept == concept for candidate in self._candidates(*self.kinds))
+
+    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Portrait | None]) -> str:
+        candidates = self._candidates(concept)
+        candidates = [candidate for candidate in candidates if not candidate.poor] or candidates
+        if subject := suiting():
+            count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
+            candidates = [candidate for candidate, _ in _by_pose(candidates, subject)[:count]]
+        return rng.choice(candidates).tile.id
+
+    def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]:
+        self.wait()
+        if not (candidates := [each for each in self.built_in.candidates(kind) if only is None or only(each.tile)]):
+            return []
+        index = SlotIndex(torch.from_numpy(np.stack([candidate.vector for candidate in candidates])), len(vector))
+        return [replace(candidates[row].tile, score=score) for row, score in index.search(torch.tensor(vector), count)]
+
+    def _kept_pose(self, id: str) -> Floats:
+        """A file that cannot be read has none."""
+        if id not in self._kept_poses:
+            with suppress(InputError, KeyError):
+                self._kept_poses[id] = np.array_split(self.kept.file(id).numbers["poses"], 2)[0]
+        return self._kept_poses.get(id, np.zeros(0, np.float32))
+
+    def suiting(self, subject: Callable[[], Portrait], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+        """Poor donors go last, followed by the subject's own part."""
+        check_colour(colour)
+        portrait = subject()
+        self.wait(partial)
+        kept = self.kept.searchable(lambda tile: tile.concept == concept)
+        candidates = [Candidate(tile, vector, self._kept_pose(tile.id)) for tile, vector in kept]
+        candidates += self.built_in.candidates(concept)
+        ranked = _by_pose([candidate for candidate in candidates if colour in (None, candidate.tile.colour)], portrait)
+        own = portrait.vectors[self.kinds.index(concept)]
+        ranked.sort(key=lambda hit: (float(hit[0].vector @ own) > SAME_PART, hit[0].poor))
+        return [replace(candidate.tile, score=1 / (1 + distance)) for candidate, distance in ranked]
+
+
+def _by_pose(candidates: Sequence[Candidate], head: Portrait) -> list[tuple[Candidate, float]]:
+    """Return the candidates and their distances from a head's pose or its mirror image, nearest first."""
+    if not candidates:
+        return []
+    # A part that other weights kept may have a pose of another length. It then counts as the mean pose.
+    length = len(head.pose if candidates[-1].tile.kept else candidates[-1].pose)
+    given = [head.pose, head.mirrored_pose, *(candidate.pose for candidate in candidates)]
+    poses = np.stack([pose if len(pose) == length else np.zeros(length, np.float32) for pose in given])
+    hits = nearest_poses(poses[2:], poses[:2])
+    return [(candidates[row], distance) for row, distance in hits]

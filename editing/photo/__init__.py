@@ -1,1 +1,0 @@
-"""Editing with models whose slots keep their pixels."""
