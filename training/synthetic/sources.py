@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -15,7 +16,7 @@ from slotpaint.errors import InputError
 from slotpaint.events import Meter
 from slotpaint.training.data.dataset import Dataset, Example
 from slotpaint.training.data.sources import Source, Wanted
-from slotpaint.training.synthetic.worlds import WORLDS
+from slotpaint.training.synthetic.worlds import WORLDS, Scene
 
 BUILT_IN = ("avatars", *WORLDS)
 MOST_PICTURES = 24_000
@@ -97,13 +98,19 @@ class Objects(Rendered):
     def examples(self, wanted: Wanted) -> Iterator[Example]:
         return super().examples(replace(wanted, count=min(wanted.count, self._world.most())))
 
-    def render_group(self, number: int, size: int) -> list[Example]:
+    def scenes(self, number: int) -> dict[str, Scene[Any]]:
+        """Return the scenes of one group, by their pictures' keys."""
         rng = random.Random(f"slotpaint {self.identity} {number}")
         first = self._world.scene(rng, number)
+        members = enumerate([first, self._world.rearranged(first, rng)][: self.group_size])
+        return {
+            hashlib.sha256(f"{self.identity} {number} {n}".encode()).hexdigest()[:10]: scene for n, scene in members
+        }
+
+    def render_group(self, number: int, size: int) -> list[Example]:
         examples = []
-        for member, scene in enumerate([first, self._world.rearranged(first, rng)][: self.group_size]):
+        for member, (key, scene) in enumerate(self.scenes(number).items()):
             picture, labels = self._world.render(scene, size)
-            key = hashlib.sha256(f"{self.identity} {number} {member}".encode()).hexdigest()[:10]
             example = Example(key, f"family {number}, member {member}", picture)
             examples.append(replace(example, labels=labels, relatives=[1 - 2 * member]) if self.parts else example)
         return examples

@@ -79,6 +79,10 @@ class PaperSlate(Slate, Completable):
         attended: tuple[Tensor, Tensor] = self.encoder(self.embed(tokens), start)
         return attended
 
+    def start_from(self, slots: Tensor) -> None:
+        """Make `slots` (slots, slot_width) the fixed start."""
+        self.noise[:] = (slots - self.encoder.mean[0]) / self.encoder.log_spread[0].exp()
+
     def segment(self, images: Tensor) -> tuple[Tensor, Tensor]:
         slots, attention = self.attend(self.tokenize(images))
         return slots, self._masks(attention)

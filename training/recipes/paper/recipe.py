@@ -22,7 +22,9 @@ The networks and the two losses are the paper's. These are the differences from 
 - The transformer has width {{settings.width}} and the slots {{settings.slot_width}}, not 192.
 {STAGED_DEPARTURES}
 - Slot attention and the embeddings are frozen after {ENCODER_STEPS:,} steps, and the transformer goes on alone.
-- The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training."""
+- The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training.
+- Outside training, every picture's slots start from the k-means centres of the training pictures' slots, and not from
+  a random draw. So they are repeatable, and seldom share a part."""
 AS_OFFICIAL = {
     "slot_output": "No matrix mixes the slot heads' updates",
     "normalised_residual": "The first block's residual is its normalised input",
@@ -59,4 +61,5 @@ class PaperRecipe(DrawingRecipe[PaperSettings]):
         design = paper_design(settings, UNGUIDED)
         if not self.small:
             return design
-        return replace(design, departures=f"{SMALL_DEPARTURES.format(settings=settings)}\n{design.departures}")
+        small = SMALL_DEPARTURES.format(settings=settings)
+        return replace(design, departures=design.departures.replace(PAPER_DEPARTURES, small))

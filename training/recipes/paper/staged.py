@@ -14,6 +14,7 @@ from slotpaint.model.interface import DrawingModel
 from slotpaint.model.nn.dvae import DiscreteVae
 from slotpaint.model.nn.slot_attention import TokenSlotEncoder
 from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.kmeans import spherical_kmeans
 from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.paper.tokenizer import TokenizerLearner
@@ -38,6 +39,8 @@ TRAINED_ITERATIONS = 3
 LONGEST_ROTATED = 400
 MOST_HIDDEN = 0.95
 TOKENIZED_AT_ONCE = 64
+SETTLED_ON = 256
+SETTLING_ROUNDS = 2
 STAGED_DEPARTURES = """\
 - The dVAE trains alone for the first 35% of the time, and is then frozen. The rest learns from its likeliest tokens,
   where the paper trains both at once on sampled ones.
@@ -125,6 +128,19 @@ class StagedTrainer(SoapTrainer):
         return f"{self.tokenizer.steps:,} steps of the dVAE, and then {self.learner.steps:,} of the slots and decoder"
 
 
+@torch.no_grad()
+def settle_start(model: PaperSlate, tokens: Tensor) -> None:
+    """Start the slots from the k-means centres of those that some pictures' `tokens` give.
+
+    From a random start, two slots sometimes share one part of a picture, and leave two parts to the third.
+    """
+    for _ in range(SETTLING_ROUNDS):
+        slots = torch.cat([model.attend(batch)[0] for batch in tokens.split(model.settings.chunk)]).flatten(0, 1)
+        directions = F.normalize(slots - slots.mean(0), dim=1)
+        members = F.one_hot((directions @ spherical_kmeans(directions, len(model.noise)).T).argmax(1), len(model.noise))
+        model.start_from(F.normalize(members.T + 1e-6, 1) @ slots)
+
+
 class StagedSlateTrainer(StagedTrainer):
     model: PaperSlate
     encoder_steps = ENCODER_STEPS
@@ -140,3 +156,6 @@ class StagedSlateTrainer(StagedTrainer):
         inputs = tokens.masked_fill(torch.rand(tokens.shape, device=model.device) < rates, model.settings.levels)
         logits = model.transformer(model.condition(slots, slots.new_ones(slots.shape[:2], dtype=torch.bool)), inputs)
         return {"tokens": F.cross_entropy(logits.flatten(0, 2), tokens.flatten(), reduction="sum") / len(rows)}
+
+    def finish(self) -> None:
+        settle_start(self.model, self._tokens[:SETTLED_ON])
