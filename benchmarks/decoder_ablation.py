@@ -6,6 +6,7 @@ and PSNR is at the size that the model reads.
 
 import argparse
 import random
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,8 +14,10 @@ from PIL import Image
 
 import slotpaint
 from slotpaint.evaluation.synthetic.fresh_avatars import draw_options
+from slotpaint.imaging.files import pictures_in, read_file
+from slotpaint.imaging.pictures import on_white
 from slotpaint.model.decoding.batch import condition_on, decode
-from slotpaint.model.interface import Movable, Prompt, visible_slots
+from slotpaint.model.interface import Prompt, visible_slots
 from slotpaint.model.nn.layers import from_patches
 from slotpaint.training.synthetic import avatars
 from slotpaint.training.synthetic.worlds import WORLDS
@@ -30,8 +33,8 @@ def fresh_picture(source, rng, number, size):
 
 def without_transformer(model, prompt):
     """The tokens of the sketch that the slots draw by themselves. The paper's architecture has no sketch."""
-    if isinstance(model, Movable):
-        return model.transformer.choose(condition_on(model, [prompt]).bias)
+    if (bias := condition_on(model, [prompt]).bias) is not None:
+        return model.transformer.choose(bias)
     if hasattr(model, "field"):
         return model.tokenize(from_patches(model.field(prompt.slots[None]).sketch, model.settings.patch) + 0.5)
     return None
@@ -52,13 +55,13 @@ WAYS = {
 
 
 @torch.inference_mode()
-def measure(name, cases):
-    model = slotpaint.load(name, device="cpu").model
+def measure(name, cases, folder, data_dir):
+    model = slotpaint.load(name, data_dir=data_dir, device="cpu").model
     side = model.settings.image_size
     rng = random.Random("scored ablations")
     scores = {way: [] for way in WAYS}
-    for number in range(cases):
-        picture = fresh_picture(SOURCES[name], rng, number, model.settings.output_size)
+    fresh = (fresh_picture(SOURCES[name], rng, number, model.settings.output_size) for number in range(cases))
+    for picture in (on_white(read_file(file)) for file in pictures_in(folder)[:cases]) if folder else fresh:
         image = torch.tensor(np.asarray(picture.resize((side, side), Image.Resampling.BOX))).permute(2, 0, 1) / 255
         [slots], [masks] = model.segment(image[None])
         prompt = Prompt(slots[visible_slots(masks.argmax(0), len(slots))])
@@ -66,13 +69,15 @@ def measure(name, cases):
             if (tokens := draw(model, prompt)) is not None:
                 drawn = torch.nn.functional.adaptive_avg_pool2d(model.paint(tokens, model.settings.output_size), side)
                 scores[way].append(-10 * float((drawn - image).square().mean().log10()))
-    print(name, *(f"{way}: {np.mean(psnrs):.1f} dB" for way, psnrs in scores.items() if psnrs), sep=", ")
+    print(name, *(f"{way}: {np.mean(psnrs):.2f} dB" for way, psnrs in scores.items() if psnrs), sep=", ")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", default=list(SOURCES))
     parser.add_argument("--cases", type=int, default=100)
+    parser.add_argument("--images", type=Path, help="square pictures that the model never saw, in place of renders")
+    parser.add_argument("--data-dir")
     args = parser.parse_args()
     for model_name in args.models:
-        measure(model_name, args.cases)
+        measure(model_name, args.cases, args.images, args.data_dir)

@@ -1,6 +1,6 @@
-"""Tell drawings in flat colours from photographs."""
+"""Tell drawings in flat colours from photographs, and those with outlines from those without."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -16,6 +16,11 @@ NEARBY = 20
 OUTNUMBERS = 2
 # A usual picture has under 0.1 for photographs and ray-traced scenes, 0.4 for Bitmoji and 0.9 for avatars.
 FLAT = 0.15
+LINE_SIDE = 256
+LINE_WIDTH = 5
+# A line is darker than both its sides by this many levels, and an edge has a step of as many.
+CONTRAST = 30
+LINED = 0.5
 
 
 def flatness(picture: NDArray[Any]) -> float:
@@ -39,3 +44,16 @@ def flatness(picture: NDArray[Any]) -> float:
 
 def are_flat(pictures: Iterable[NDArray[Any]]) -> bool:
     return bool(np.median([flatness(picture) for picture in pictures]) > FLAT)
+
+
+def lined(picture: NDArray[Any]) -> float:
+    """Return the share of a picture's edges that lie along a thin dark line."""
+    grey = cv2.cvtColor(cv2.resize(picture, (LINE_SIDE,) * 2, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+    around = np.ones((3, 3), np.uint8)
+    lines = cv2.dilate(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((LINE_WIDTH,) * 2, np.uint8)), around)
+    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, around) > CONTRAST
+    return float((lines[edges] > CONTRAST).sum() / max(edges.sum(), 1))
+
+
+def are_line_drawings(pictures: Sequence[NDArray[Any]]) -> bool:
+    return bool(pictures) and are_flat(pictures) and bool(np.median([lined(picture) for picture in pictures]) > LINED)

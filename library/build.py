@@ -64,7 +64,7 @@ def encode_pictures(model: DrawingModel, images: Tensor, seconds: float = math.i
     for chunk in track(torch.split(images, model.settings.chunk), "Encoding the library"):
         pixels = chunk.to(model.device).permute(0, 3, 1, 2) / 255
         slots, masks = model.segment(pixels)
-        tokens = model.tokenize(pixels)[:, : 0 if isinstance(model, Movable) else None]
+        tokens = model.tokenize(pixels)[:, : None if model.library_has_tokens else 0]
         batches.append((chunk, tokens.cpu(), slots.cpu(), masks.argmax(1).byte().cpu()))
         if time.monotonic() > until:
             break
@@ -168,6 +168,8 @@ def build_library(
     directions = appearance(vectors, width)
     if isinstance(plan.model, Movable):
         assignment = _of_objects(plan.model, pictures, vectors, masks, plan)
+    elif plan.model and not (plan.by or plan.concepts or plan.earlier) and (parts := plan.model.parts_of(vectors)):
+        assignment = _Assignment(parts, list(dict.fromkeys(parts)), "which are the model's own parts")
     elif plan.labels is None:
         assignment = _by_grouping(pictures, vectors, masks, width, plan)
     else:

@@ -109,6 +109,8 @@ class DrawingModel(SlotModel):
     """Whether a misfit costs little enough to be measured merely to see whether the model suits a picture."""
     smallest_crop = 0.6
     """A thumbnail enlarges a small part, but shows at least this share of its picture's side."""
+    library_has_tokens = True
+    """Whether a library stores its pictures' tokens. If they are too large, it draws the pictures from their slots."""
 
     @abstractmethod
     def encode(self, images: Tensor) -> Decomposition:
@@ -152,6 +154,10 @@ class DrawingModel(SlotModel):
         nearest = F.one_hot(torch.cdist(encoded.slots, slots).argmin(-1), slots.shape[1])
         return torch.einsum("bfs,bfyx->bsyx", nearest.float(), encoded.masks)
 
+    def parts_of(self, vectors: Tensor) -> list[str] | None:
+        """Return the name of each slot's part, if the model has a fixed set of parts. They are its concepts."""
+        return None
+
     def centres(self, vectors: Tensor) -> Tensor:
         """Return the slots' x and y as fractions of the picture, (slots, 2). They are NaN unless it can be moved."""
         return torch.full((len(vectors), 2), torch.nan)
@@ -180,6 +186,8 @@ class Completable(DrawingModel):
 class Movable(DrawingModel):
     """A model whose slots are backgrounds, and objects that can be placed anywhere. It overrides `centres` too."""
 
+    library_has_tokens = False
+
     @property
     def scene(self) -> SceneLayout:
         assert self.settings.scene is not None
@@ -196,6 +204,14 @@ class Movable(DrawingModel):
     @abstractmethod
     def draw_alone(self, vector: Tensor) -> tuple[Tensor, Tensor]:
         """Draw one slot with nothing before it. Return the image (3, side, side) and its boolean mask (side, side)."""
+
+    def reflections(self, slots: Tensor) -> Tensor | None:
+        """Return where the objects of prompts show in a mirror, (batch, slots, side, side), if the scene has one."""
+        return None
+
+    def mirrored(self, place: tuple[float, float]) -> tuple[float, float]:
+        """Return the centre of the reflection of an object at `place`."""
+        return place
 
 
 def raster_canvas(image: Tensor) -> Canvas:

@@ -8,6 +8,8 @@ from pydantic.dataclasses import dataclass
 from slotpaint.validation import STRICT
 
 Arrangement = Literal["scattered", "tower", "single"]
+LONGEST_VECTOR = 16_384
+"""The most numbers that a request may give for one slot."""
 FEATURED_CONCEPT = "hair"
 """What people most want to swap, in a model of parts that has it."""
 

@@ -10,6 +10,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.drawn.comparing import compare
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
+from slotpaint.model.settings import LONGEST_VECTOR
 from slotpaint.server import replies, requests
 from slotpaint.server.fields import Frame, Name, Pair, Picture, Point, Seed, Temperature
 from slotpaint.server.references import Brushed, Described, ReferenceBody, check_pixels
@@ -19,7 +20,7 @@ from slotpaint.server.uploads import framed, uploaded
 class SourcedSlot(Described, Brushed):
     """A slot of `model` and its source: a library `id`, or else `picture`, an index into `pictures`."""
 
-    vector: list[float] = Field(max_length=4096)
+    vector: list[float] = Field(max_length=LONGEST_VECTOR)
     fingerprint: Name | None = None
     id: Name | None = None
     picture: NonNegativeInt | None = None

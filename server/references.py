@@ -23,6 +23,7 @@ from slotpaint.editing.references import (
 )
 from slotpaint.errors import TooLarge, within
 from slotpaint.imaging.pictures import opened
+from slotpaint.model.settings import LONGEST_VECTOR
 from slotpaint.server.fields import Body, Box, Frame, Name, Pair, Picture, Point
 from slotpaint.server.uploads import Uploads, file_bytes, framed
 
@@ -109,7 +110,7 @@ class ReferenceBody(Described, SelectorBody):
     A slot from any reply can be sent as it is.
     """
 
-    vector: Annotated[list[float], Field(max_length=4096)] | None = None
+    vector: Annotated[list[float], Field(max_length=LONGEST_VECTOR)] | None = None
     id: Name | None = None
     image: Picture | None = None
     frame: Frame | None = None

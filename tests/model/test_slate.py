@@ -9,6 +9,7 @@ import torch
 
 import slotpaint
 from slotpaint.evaluation.segmentation import ari
+from slotpaint.evaluation.synthetic.library_prompts import score_library_prompts
 from slotpaint.evaluation.synthetic.object_edits import score_edits
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.pictures import to_tensor
@@ -61,3 +62,12 @@ def test_a_stored_model_keeps_the_misfit_that_its_limit_was_set_on(slate, kit, t
     assert (
         old.encode(image).misfit == (old.paint(forced, 96) - image).square().mean() != slate.model.encode(image).misfit
     )
+
+
+def test_prompts_from_its_library_are_whole(slate):
+    assert score_library_prompts(slate, "rooms", 10, 0).right >= 0.9
+
+
+def test_each_of_its_samples_has_a_wall_a_floor_and_an_object(slate):
+    for sample in (SHIPPED / "slate" / "samples").iterdir():
+        assert sorted(slot.concept for slot in slate.open(sample).slots) == ["floor", "object", "wall"]

@@ -158,7 +158,7 @@ def test_kept_slots_and_labels_outlive_the_server(start, tmp_path, kit):
 
 def test_a_new_model_needs_no_restart_and_a_damaged_one_spoils_nothing(start, tmp_path):
     with start(tmp_path) as client:
-        shipped = ["avatars", "digits", "photos", "portraits", "scenes", "shapes", "slate", "stacks"]
+        shipped = ["avatars", "cartoons", "digits", "photos", "portraits", "scenes", "shapes", "slate", "stacks"]
         for name in ("mine", "broken"):
             shutil.copytree(SHIPPED / "avatars", tmp_path / "models" / name)
         (tmp_path / "models" / "broken" / "settings.json").write_text("{")

@@ -11,23 +11,19 @@ from torch import Tensor
 from slotpaint.model.families.objects import sprites
 from slotpaint.model.families.objects.attention import Finder, Reader, with_novelty
 from slotpaint.model.families.objects.backgrounds import Backgrounds
-from slotpaint.model.families.objects.coefficients import STEP, Codec, ScalarTransformer
-from slotpaint.model.families.objects.enlarger import Enlarger, padded
 from slotpaint.model.families.objects.settings import ObjectSettings
 from slotpaint.model.families.objects.sprites import Sketch, Sprites
 from slotpaint.model.interface import Canvas, Completable, Decomposition, Movable, Slate
+from slotpaint.model.nn.coefficients import STEP, Codec, ScalarTransformer
+from slotpaint.model.nn.enlarger import Enlarger, padded, resized_box
 from slotpaint.model.nn.layers import mlp, to_patches
-from slotpaint.model.nn.resizing import Box, enlarged, shrunk
+from slotpaint.model.nn.resizing import enlarged
 from slotpaint.model.nn.transformer import Condition, Layout
 
 KIND = -3
 """Where a slot's vector has its kind: -1 for empty, 0 for an object, and n for the nth background."""
 CENTRE = slice(-2, None)
 """Where it has its centre, as (y, x) in [-1, 1]."""
-
-
-def _canvas(painting: Tensor, size: int, box: Box) -> Tensor:
-    return enlarged(painting, size, box) if size > painting.shape[-1] else shrunk(painting, size)[:, box[0], box[1]]
 
 
 class ObjectSlate(Slate, Movable, Completable):
@@ -44,7 +40,7 @@ class ObjectSlate(Slate, Movable, Completable):
     def __init__(self, settings: ObjectSettings) -> None:
         super().__init__(settings)
         self.codec = Codec(settings)
-        self.painter = Enlarger(settings)
+        self.painter = Enlarger(settings, settings.painter_width)
         # Stored weights have this name.
         self.grounds = Backgrounds(settings)
         self.finder = Finder(settings)
@@ -68,7 +64,7 @@ class ObjectSlate(Slate, Movable, Completable):
         return painted.clamp(0, 1)
 
     def render(self, tokens: Tensor) -> list[Canvas]:
-        return [partial(_canvas, painting) for painting in self.enlarge(self.codec.pictures(tokens))]
+        return [partial(resized_box, painting) for painting in self.enlarge(self.codec.pictures(tokens))]
 
     def find_slots(self, images: Tensor) -> Tensor:
         """Return slots (batch, slots, vector_size): backgrounds, then objects from left to right, then empty ones."""
@@ -118,6 +114,16 @@ class ObjectSlate(Slate, Movable, Completable):
     def masks(self, slots: Tensor, images: Tensor) -> Tensor:
         present = torch.ones_like(slots[..., 0], dtype=torch.bool)
         return self._masks(slots, present, self.sketch(slots, present).shares)
+
+    def reflections(self, slots: Tensor) -> Tensor | None:
+        if not self.settings.mirror:
+            return None
+        return self.sketch(slots, torch.ones_like(slots[..., 0], dtype=torch.bool)).reflections
+
+    def mirrored(self, place: tuple[float, float]) -> tuple[float, float]:
+        centre = 2 * torch.tensor(place[::-1]).float() - 1
+        y, x = ((sprites.mirror_terms(centre) @ self.sprites.mirror.cpu() + 1) / 2).tolist()
+        return x, y
 
     def condition_on(self, drawn: Sketch, present: Tensor) -> Condition:
         """Return the condition under which the transformer corrects the sketch's own tokens."""

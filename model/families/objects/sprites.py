@@ -33,6 +33,8 @@ class Sketch(NamedTuple):
     """(batch, 1, side, side): the objects' shadows, also where objects hide them."""
     code: Tensor
     """(batch, slots, WIDTH): each slot, prepared for decoding."""
+    reflections: Tensor | None = None
+    """The same as `shares` for the objects' reflections, if there is a mirror."""
 
 
 def mirror_terms(centres: Tensor) -> Tensor:
@@ -126,8 +128,10 @@ class Sprites(nn.Module):
         """Layer objects (batch, slots, ...) over `background` (batch, 3, side, side)."""
         code = self.mlp(self.look(appearances) + self.where(centres))
         darkness = 0.4 + 0.2 * enlarged(self.darkness, background.shape[-1])
+        reflections = None
         if self.reflected is not None:
-            image, clear, shadow, _ = self.reflected(code, mirror_terms(centres) @ self.mirror, present)
+            image, clear, shadow, reflections = self.reflected(code, mirror_terms(centres) @ self.mirror, present)
             background = torch.addcmul(image, background, clear * (1 - darkness * shadow))
         image, clear, shadow, shares = self.direct(code, centres, present)
-        return Sketch(torch.addcmul(image, background, clear * (1 - darkness * shadow)), shares, shadow, code)
+        image = torch.addcmul(image, background, clear * (1 - darkness * shadow))
+        return Sketch(image, shares, shadow, code, None if reflections is None else reflections * clear.detach())

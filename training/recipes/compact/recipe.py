@@ -12,6 +12,7 @@ from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.compact.guide import load_guide, write_found_parts
 from slotpaint.training.recipes.compact.trainer import CompactTrainer
 from slotpaint.training.recipes.drawing import DrawingRecipe
+from slotpaint.training.recipes.lines.choosing import wants_lines
 from slotpaint.training.spec import with_changes
 
 GUIDED = """\
@@ -53,7 +54,7 @@ def compact_settings(usual_side: int, changes: Mapping[str, Any]) -> CompactSett
 
 class CompactRecipe(DrawingRecipe[CompactSettings]):
     def suits_source(self) -> bool:
-        return self.source.object_settings is None
+        return self.source.object_settings is None and not wants_lines(self.spec, self.source)
 
     def settings(self) -> CompactSettings:
         self.check_slot_count(self.source.parts)

@@ -11,7 +11,7 @@ from slotpaint.events import say, track
 from slotpaint.model.families.objects.backgrounds import trust
 from slotpaint.model.families.objects.network import ObjectSlate
 from slotpaint.model.families.objects.settings import ObjectSettings
-from slotpaint.model.nn.layers import cell_centres, to_patches
+from slotpaint.model.nn.layers import cell_centres
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.objects import figures
 
@@ -112,8 +112,7 @@ def write_start(run: Path, data: Dataset, settings: ObjectSettings) -> None:
     if data.labels is None or settings.mirror:
         covered |= torch.stack([figures.unlike_border(image, settings.shadows) for image in images])
     _fit_backgrounds(model, images, covered)
-    patches = to_patches(images - 0.5, settings.patch).flatten(0, 1)
-    model.codec.basis[:] = torch.linalg.eigh(patches.T.double() @ patches.double())[1].flip(1)[:, : settings.digits]
+    model.codec.fit(images)
     # As they will be stored, so that training makes up for the rounding.
     model.half().float()
 

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.families.objects.attention import STRIDE, Votes, with_novelty
-from slotpaint.model.families.objects.enlarger import MARGIN, padded
 from slotpaint.model.families.objects.network import CENTRE, KIND, ObjectSlate
+from slotpaint.model.nn.enlarger import MARGIN, padded
 from slotpaint.model.nn.layers import cell_centres
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner, SoapTrainer
@@ -110,16 +110,10 @@ class ObjectTrainer(SoapTrainer):
             present = slots[..., KIND] >= 0
             digits = model.codec(images)
             sketch = model.sketch(slots, present)
-        condition = model.condition_on(sketch, present)
-        assert condition.bias is not None
-        # Decoding sees its own tokens, which are near the sketch's, and never the truth's.
-        earlier = condition.bias.where(torch.rand_like(digits[..., :1]) < 0.9, digits)
-        predicted = model.transformer(condition, model.transformer.choose(earlier))
-        errors: Tensor = (predicted - digits).square().mean((0, 1))
-        model.transformer.spread.lerp_(errors.detach().sqrt(), 0.05)
-        pictures = padded(model.codec.pictures(model.transformer.choose(predicted)))
+        loss, tokens = model.transformer.error(model.condition_on(sketch, present), digits)
+        pictures = padded(model.codec.pictures(tokens))
         self.drawn.extend(zip(rows.tolist(), pictures, (s[s[:, KIND] == 0, CENTRE].cpu() for s in slots), strict=True))
-        return errors.mean()
+        return loss
 
     def _paint_loss(self) -> Tensor:
         """Return the painter's loss on crops of the transformer's own pictures, most of them near an object."""

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.paper.network import PaperSlate
 from slotpaint.model.interface import DrawingModel
+from slotpaint.model.kmeans import spherical_kmeans
 from slotpaint.model.nn.dvae import DiscreteVae
 from slotpaint.model.nn.slot_attention import TokenSlotEncoder
 from slotpaint.training.data.dataset import Dataset
-from slotpaint.training.kmeans import spherical_kmeans
 from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.paper.tokenizer import TokenizerLearner

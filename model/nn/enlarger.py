@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from slotpaint.model.families.objects.settings import ObjectSettings
 from slotpaint.model.nn.layers import zeroed
-from slotpaint.model.nn.resizing import enlarged
+from slotpaint.model.nn.resizing import Box, enlarged, shrunk
+from slotpaint.model.settings import Settings
 
 MARGIN = 4
 
@@ -14,9 +14,8 @@ MARGIN = 4
 class Enlarger(nn.Module):
     """A small CNN that corrects a bilinear enlargement."""
 
-    def __init__(self, settings: ObjectSettings) -> None:
+    def __init__(self, settings: Settings, width: int) -> None:
         super().__init__()
-        width = settings.painter_width
         self.zoom = settings.output_size // settings.image_size
         self.stem = nn.Conv2d(3, width, 3)
         self.head = zeroed(nn.Conv2d(width, 3 * self.zoom**2, 3))
@@ -35,3 +34,8 @@ class Enlarger(nn.Module):
 def padded(images: Tensor) -> Tensor:
     """Add the margin that the enlarger takes off, by repeating the images' edges."""
     return F.pad(images, (MARGIN,) * 4, "replicate")
+
+
+def resized_box(painting: Tensor, size: int, box: Box) -> Tensor:
+    """Return a box of a painting (3, side, side) at `size`."""
+    return enlarged(painting, size, box) if size > painting.shape[-1] else shrunk(painting, size)[:, box[0], box[1]]

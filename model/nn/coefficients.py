@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from slotpaint.model.nn.layers import from_patches, to_patches, zeroed
-from slotpaint.model.nn.transformer import Transformer
+from slotpaint.model.nn.transformer import Condition, Transformer
 from slotpaint.model.settings import TokenSettings
 
 # The size of one level. A patch of white or black is then just inside 511 levels.
@@ -22,6 +22,11 @@ class Codec(nn.Module):
         self.patch = settings.patch
         self.middle = settings.levels // 2
         self.register_buffer("basis", torch.eye(3 * settings.patch**2, settings.digits))
+
+    def fit(self, images: Tensor) -> None:
+        """Set the basis to the principal components of these images' patches."""
+        patches = to_patches(images - 0.5, self.patch).flatten(0, 1).double()
+        self.basis[:] = torch.linalg.eigh(patches.T @ patches)[1].flip(1)[:, : self.basis.shape[1]]
 
     def forward(self, images: Tensor) -> Tensor:
         """Map images (batch, 3, side, side) to unrounded digits (batch, tokens, digits)."""
@@ -57,6 +62,16 @@ class ScalarTransformer(Transformer):
     def noise(self, positions: int, generator: torch.Generator) -> Tensor:
         """Draw (positions, digits) of Gaussian noise. Outputs plus this, rounded, are a sample."""
         return torch.randn(positions, self.settings.digits, generator=generator) * self.spread.cpu()
+
+    def error(self, condition: Condition, digits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the training loss against unrounded `digits`, and the likeliest tokens. It also updates `spread`."""
+        assert condition.bias is not None
+        # Decoding sees its own tokens, which are near the sketch's, and never the truth's.
+        earlier = condition.bias.where(torch.rand_like(digits[..., :1]) < 0.9, digits)
+        predicted = self(condition, self.choose(earlier))
+        errors = (predicted - digits).square().mean((0, 1))
+        self.spread.lerp_(errors.detach().sqrt(), 0.05)
+        return errors.mean(), self.choose(predicted)
 
     def choose(self, outputs: Tensor) -> Tensor:
         return outputs.round().clamp(0, self.settings.levels - 1).long()
