@@ -7,12 +7,14 @@ lies behind, and is then handled as a layer of pixels.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from PIL import Image
 
 from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.brush import Marks, marks_of, reassigned
+from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.drawing import Redrawer, draw_whole, prompt_masks
 from slotpaint.editing.drawn.layers import Move, enclosed, reshaped, with_object, with_part
 from slotpaint.editing.drawn.prompts import DrawnResolver
@@ -22,10 +24,10 @@ from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import Slot
 from slotpaint.imaging.framing import SQUARE, Frame
 from slotpaint.imaging.masks import mask_images
-from slotpaint.imaging.pictures import on_white, to_tensor
+from slotpaint.imaging.pictures import on_white, to_image, to_tensor
 from slotpaint.memory import need, room_to_edit
-from slotpaint.model.filters import dilate, floats, levels, ramp
-from slotpaint.model.interface import Decoder, DrawingModel
+from slotpaint.model.filters import dilate, floats, levels, ramp, resize
+from slotpaint.model.interface import Decoder, DrawingModel, Movable
 from slotpaint.model.portraits import Floats, Pixels
 
 # A slot that has more than this share of the picture's border is its background.
@@ -78,8 +80,15 @@ class Adjuster:
     """Draws one request's prompts, into `base` or else whole."""
 
     def __init__(
-        self, model: DrawingModel, decoder: Decoder, redrawer: Redrawer, resolver: DrawnResolver, base: Base | None
+        self,
+        model: DrawingModel,
+        decoder: Decoder,
+        redrawer: Redrawer,
+        arranger: Arranger,
+        resolver: DrawnResolver,
+        base: Base | None,
     ) -> None:
+        self._arranger = arranger
         self._model = model
         self._decoder = decoder
         self._redrawer = redrawer
@@ -88,33 +97,75 @@ class Adjuster:
         self._base = base if base and base.preserve else None
         self._frame = base.reading.frame if base else SQUARE
 
+    def _frame_of(self, picture: Image.Image) -> Frame:
+        return self._frame if self._into else Frame.candidates(*picture.size)[0]
+
     def _masks(self, slots: Sequence[Slot], picture: Image.Image) -> Pixels:
         """Return the model's own masks (height, width, slots) in a picture of these slots."""
         settings = self._model.settings
-        frame = self._frame if self._into else Frame.candidates(*picture.size)[0]
+        frame = self._frame_of(picture)
         window = self._into.window if self._into else None
         view = to_tensor(frame.view(on_white(picture), settings.image_size))
         masks = mask_images(prompt_masks(self._model, stack(slots), view), frame, settings.output_size, window)
         return np.dstack(list(map(np.asarray, masks)))
 
+    def _resting(self, slots: Sequence[Slot]) -> list[Slot]:
+        """Return the slots with the shifts that keep a tower's blocks on each other, once some are resized."""
+        resting = list(slots)
+        for index, drop in self._arranger.drops(slots).items():
+            how = slots[index].adjustment
+            x, y = how.shift or (0, 0)
+            y += drop * self._frame.side / self._frame.height
+            resting[index] = slots[index].with_adjustment(replace(how, shift=(x, min(max(y, -1), 1))))
+        return resting
+
+    def _shown(self, slots: Sequence[Slot]) -> set[tuple[float, ...]]:
+        """Return the vectors that the base shows as they are asked for. A changed block unsettles its whole tower."""
+        if (base := self._base) is None:
+            return set()
+        old, new = ({tuple(slot.vector): slot.adjustment.look for slot in each} for each in (base.slots, slots))
+        shown = {vector for vector in new if old.get(vector) == new[vector]}
+        for prompt in (base.slots, slots):
+            for tower in self._arranger.towers(prompt):
+                if not (blocks := {tuple(prompt[index].vector) for index in tower}) <= shown:
+                    shown -= blocks
+        return shown
+
     def _groups(self, slots: Sequence[Slot], pending: bool = False) -> list[_Group]:
         """Return the adjusted slots. With `pending`, what the base shows already is left out."""
         members = defaultdict[tuple[object, Adjustment, bool], list[int]](list)
+        done = self._shown(slots) if pending else set()
         for index, (slot, vector) in enumerate(zip(slots, stack(slots), strict=True)):
             shown = self._base.showing(slot) if self._base else None
             how = slot.adjustment
-            if how.given and not (pending and shown and shown.adjustment.look == how.look):
+            if how.given and tuple(slot.vector) not in done:
                 members[index if self._model.centre_of(vector) else slot.concept, how, bool(shown)].append(index)
         return [_Group(indices, how, isinstance(name, int), own) for (name, how, own), indices in members.items()]
 
     def _move(self, group: _Group, mask: Floats) -> Move:
         return Move(mask, group.how, None if group.is_object else self._frame.outside(0.5, 0.5)[0])
 
-    def _covered(self, group: _Group, masks: Pixels) -> Floats:
+    def _in_mirror(self, group: _Group, slots: Sequence[Slot], picture: Image.Image) -> list[Move]:
+        """Return the mask of an object's reflection and how that moves, if it has one."""
+        model, frame, [index, *_] = self._model, self._frame_of(picture), group.indices
+        vectors = stack(slots)
+        if not (isinstance(model, Movable) and (centre := model.centre_of(vectors[index]))):
+            return []
+        if (masks := model.reflections(vectors[None].to(model.device))) is None or masks[0, index].max() < 0.5:
+            return []
+        mask = frame.restore(to_image(masks[0, index, None].cpu()), model.settings.output_size)
+        goal = frame.inside(*np.add(frame.outside(*centre), group.how.shift or (0, 0)))
+        x, y = np.subtract(*(frame.outside(*model.mirrored(place)) for place in (goal, centre))).clip(-1, 1).tolist()
+        return [Move(ramp(floats(np.asarray(mask)), 0.2, 0.8), replace(group.how, shift=(x, y)), None)]
+
+    def _covered(self, group: _Group, slots: Sequence[Slot], picture: Image.Image) -> Floats:
         """Return all that an adjustment may have changed, with any gap that was filled behind the subject."""
+        masks = self._masks(slots, picture)
         mask = group.corrected(masks)
         moved = self._move(group, mask)(mask)
         gaps = enclosed(moved > 0.5) * dilate(1 - _subject(masks), 2) if group.how.movement else 0
+        for move in self._in_mirror(group, slots, picture):
+            mask = np.maximum(mask, resize(np.maximum(move.mask, move(move.mask)), mask.shape))
         return np.maximum(np.maximum(mask, moved), gaps)
 
     def _marks(self, slots: Sequence[Slot]) -> Marks | None:
@@ -122,16 +173,15 @@ class Adjuster:
         base = self._base
         if base is None or not (groups := self._groups(base.slots)):
             return None
-        looks = {tuple(slot.vector): slot.adjustment.look for slot in slots}
+        kept, shown = {tuple(slot.vector) for slot in slots}, self._shown(slots)
         shape = (self._model.settings.output_size,) * 2
         added, erased = np.zeros((2, *shape), np.float32)
         for group in groups:
-            look = looks.get(tuple(base.slots[group.indices[0]].vector))
-            if look is None:
+            if (vector := tuple(base.slots[group.indices[0]].vector)) not in kept:
                 marks = marks_of(reframed(group.how, self._frame, SQUARE).strokes, shape)
                 added, erased = np.maximum(added, marks.added), np.maximum(erased, marks.erased)
-            if group.how.look != UNADJUSTED and look != group.how.look:
-                stale = Image.fromarray(levels(self._covered(group, self._masks(base.slots, base.reading.picture))))
+            if group.how.look != UNADJUSTED and vector not in shown:
+                stale = Image.fromarray(levels(self._covered(group, base.slots, base.reading.picture)))
                 stale = stale.resize(base.reading.picture.size, Image.Resampling.BILINEAR)
                 added = np.maximum(added, dilate(np.asarray(self._frame.view(stale, shape[0])) > 50, 2))
         return Marks(added, erased * (1 - added))
@@ -157,10 +207,10 @@ class Adjuster:
             shown = [
                 replace(slot, strokes=slot.strokes or given.get(tuple(slot.vector), ())) for slot in self._base.slots
             ]
-            self._base = Base(self._base.reading, shown)
+            self._base = Base(self._base.reading, self._resting(shown))
         drawn = []
-        for slots, picture in zip(prompts, self._plain(prompts), strict=True):
-            slots = list(slots)
+        resting = list(map(self._resting, prompts))
+        for asked, slots, picture in zip(prompts, resting, self._plain(resting), strict=True):
             if masks or self._groups(slots, pending=True):
                 plain_masks = self._masks(slots, picture)
                 slots = self._with_backgrounds_unmoved(slots, plain_masks)
@@ -169,6 +219,8 @@ class Adjuster:
                 with room_to_edit(picture.width * picture.height):
                     picture = self._in_window(self._adjusted(slots, picture, plain_masks), picture)
                 slots = self.with_masks(slots, plain_masks) if masks else slots
+            for index in self._arranger.drops(asked):
+                slots[index] = slots[index].with_adjustment(asked[index].adjustment)
             drawn.append((picture, slots))
         return drawn
 
@@ -189,31 +241,42 @@ class Adjuster:
 
     def _adjusted(self, slots: Sequence[Slot], picture: Image.Image, masks: Pixels) -> Image.Image:
         groups = self._groups(slots, pending=True)
-        moved = [index for group in groups if group.how.movement for index in group.indices]
+        moved = frozenset(index for group in groups if group.how.movement for index in group.indices)
 
-        def drawn_without(indices: Sequence[int]) -> Image.Image:
+        towers = self._arranger.towers(slots)
+        above = {index: set(tower[level + 1 :]) for tower in towers for level, index in enumerate(tower)}
+
+        @cache
+        def without(indices: frozenset[int]) -> Image.Image:
             rest = [slot for index, slot in enumerate(slots) if index not in indices]
             return self._plain([rest])[0] if indices and rest else picture
 
-        def without(indices: Sequence[int]) -> Image.Image:
-            return bare if set(indices) == set(moved) else drawn_without(indices)
-
-        result = bare = drawn_without(moved)
-        for group in sorted(groups, key=lambda group: bool(group.how.movement)):
+        result = bare = without(moved)
+        for group in sorted(
+            groups, key=lambda group: (bool(group.how.movement), -len(above.get(group.indices[0], ())))
+        ):
             how = group.how
-            source = picture if how.movement else result
+            # A block is lifted from under those that will be put back on it, so that its top is whole.
+            lifted = moved & above.get(group.indices[0], set()) if how.movement else frozenset()
+            source = without(lifted) if how.movement else result
+            own_masks = masks
+            if lifted:
+                own_masks = np.zeros_like(masks)
+                left = [index for index in range(len(slots)) if index not in lifted]
+                own_masks[..., left] = self._masks([slots[index] for index in left], source)
             if how.strokes and not group.is_own:
                 marks = marks_of(how.strokes, masks.shape)
-                source = reshaped(source, without([*moved, *group.indices]), group.mask(masks), marks)
-            mask = group.corrected(masks)
+                source = reshaped(source, without(moved.union(group.indices)), group.mask(own_masks), marks)
+            mask = group.corrected(own_masks)
             if mask.max() < 0.5:
                 self._resolver.ignored(how.look.given, "nothing shows of this slot")
-            if how.colour:
-                source = recoloured(source, levels(mask), how.colour)
+            moves = [*self._in_mirror(group, slots, picture), self._move(group, mask)]
+            for move in moves:
+                source = recoloured(source, levels(move.mask), how.colour) if how.colour else source
             if not how.movement:
                 result = source
             elif group.is_object:
-                result = with_object(result, source, without(group.indices), self._move(group, mask))
+                result = with_object(result, source, without(lifted.union(group.indices)), moves, bool(towers))
             else:
                 rest = [slot for index, slot in enumerate(slots) if index not in moved] or slots
                 subjects = (_subject(masks) - group.mask(masks)).clip(0), _subject(self._masks(rest, bare))
@@ -241,4 +304,5 @@ class Adjuster:
 
     def located(self, slots: Sequence[Slot], picture: Image.Image) -> list[Slot]:
         """Return the slots with masks of where they show in `picture`."""
-        return self.with_masks(slots, self._masks(slots, picture))
+        located = self.with_masks(self._resting(slots), self._masks(slots, picture))
+        return [slot.with_adjustment(asked.adjustment) for slot, asked in zip(located, slots, strict=True)]

@@ -15,7 +15,7 @@ from statistics import median_high
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.editing.drawn.settling import any_on_one_spot, scattered, stacked, supports_needed
+from slotpaint.editing.drawn.settling import any_on_one_spot, scattered, stacked, supports_needed, towers_of
 from slotpaint.editing.placement import Geometry, Placement
 from slotpaint.editing.prompts import stack
 from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference, Slot
@@ -175,6 +175,23 @@ class Arranger:
     @property
     def _stacks(self) -> bool:
         return self.arrangement == "tower" and bool(self.placement.levels)
+
+    def towers(self, slots: Sequence[Slot]) -> list[list[int]]:
+        """Return the places in a prompt of each tower's blocks, from the bottom up."""
+        centres = self._centres_of(slots) if self._stacks else {}
+        places = list(centres)
+        return (
+            [[places[n] for n in tower] for tower in towers_of([*centres.values()], self.placement)] if places else []
+        )
+
+    def drops(self, slots: Sequence[Slot]) -> dict[int, float]:
+        """Return how far down each block must go to rest on what is below it, now that some are resized."""
+        drops = {}
+        for tower in self.towers(slots):
+            heights = -np.diff(self.placement.levels)
+            lost = np.array([1 - (slots[place].scale or 1) for place in tower]) * heights.sum() / max(len(heights), 1)
+            drops |= {place: float(drop) for place, drop in zip(tower, lost.cumsum() - lost / 2, strict=True) if drop}
+        return drops
 
     def settled(self, given: Sequence[Slot], added: Sequence[Slot], moved: Callable[[Slot, Point], Slot]) -> list[Slot]:
         """Return `added` with each object on a free spot, or on a tower. Any that has no room is left out."""

@@ -1,5 +1,6 @@
 """Complete a partial prompt: the completer predicts the missing slots, and the nearest library slots are used."""
 
+import random
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,6 +34,8 @@ class Completion:
         members = [(groups == group).nonzero()[:, 0] for group in range(len(self._completer.settings.groups))]
         self._ids = [[entries[row].id for row in rows.tolist()] for rows in members]
         self._indexes = [SlotIndex(self._completer.parts(elements[rows])[1], LOOK) for rows in members]
+        behind = model.scene.backgrounds if isinstance(model, Movable) else []
+        self._backgrounds = [group for group, name in enumerate(self._completer.settings.groups) if name in behind]
 
     def _elements(self, vectors: Tensor, concepts: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Return each slot's group, (slots,), and the slots as the completer's set elements, (slots, features)."""
@@ -48,8 +51,13 @@ class Completion:
         scores, looks, centres = self._completer.parts(self._completer.sample(elements, room, generator))
         used = Counter(groups.tolist())
         added = list[FromLibrary | Slot]()
+        # Every scene has its backgrounds, even one with more objects than the completer has seen.
+        wanted = {int(group) for group in scores.argmax(1)}
+        for group in [group for group in self._backgrounds if not used[group] and group not in wanted][:room]:
+            used[group] += 1
+            added.append(FromLibrary(random.Random(f"{seed} {group}").choice(self._ids[group])))
         # The most confident go first, and no group gets more slots than any training picture has of it.
-        for new in scores.amax(1).argsort(descending=True).tolist():
+        for new in scores.amax(1).argsort(descending=True).tolist()[: room - len(added)]:
             choices = scores[new].argsort(descending=True).tolist()
             group = next((choice for choice in choices if used[choice] < self._completer.settings.most[choice]), None)
             if group is not None:

@@ -1,6 +1,8 @@
 """Move and reshape a drawn part as a layer of pixels. Its vector says neither how large it is nor where it ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import cv2
@@ -104,24 +106,32 @@ def _grown(mask: Floats, share: float, shape: tuple[int, ...]) -> Floats:
     return resize(dilate(resize(mask, scaled_shape(shape, COARSE / max(shape))), share * COARSE), shape)
 
 
-def with_object(image: Image.Image, source: Image.Image, without: Image.Image, move: Move) -> Image.Image:
-    """Move an object of `source` onto `image`, which lacks it. A short shadow follows it, and a reflection stays.
+def with_object(
+    image: Image.Image, source: Image.Image, without: Image.Image, moves: Sequence[Move], in_tower: bool
+) -> Image.Image:
+    """Move an object of `source` onto `image`, which lacks it. A short shadow follows it.
 
-    `without` is `source` with that object alone left out.
+    `without` is `source` with that object alone left out. `moves` are those of its reflection, if any, and of itself.
     """
     before, whole = _premultiplied(image), _premultiplied(source)
-    effects = whole - _premultiplied(without)
-    layer = _lifted(whole, resize(move.mask, before.shape))
-    near = blur(_grown(move.mask, SHADOW_REACH, before.shape), 0.01 * max(before.shape))
+    layers = [_lifted(whole, resize(move.mask, before.shape)) for move in moves]
+    effects = scaled(whole - _premultiplied(without), (1 - sum(layer[..., 3] for layer in layers)).clip(0))
     # The median drops the hairline that the object's own rim leaves.
-    effects = np.asarray(cv2.medianBlur(scaled(effects, 1 - layer[..., 3]), 5))
-    darker = effects[..., :3].mean(-1) < -SHADOW
-    attached = touching(darker, _grown(move.mask, 0.02, before.shape) > 0.5)
-    # A long shadow is shared with other objects, or falls on a wall, and would be torn.
-    if (attached * (1 - near)).sum() > LONG_SHADOW * attached.sum():
-        near = _grown(move.mask, 0.01, before.shape)
-    shadow = scaled(effects.clip(max=0), near)
-    return _into(image, before, _over(before + scaled(effects, 1 - near) + move(shadow, flip=False), move(layer)))
+    effects = np.asarray(cv2.medianBlur(effects, 5))
+    after = before
+    for move in moves:
+        near = blur(_grown(move.mask, SHADOW_REACH, before.shape), 0.01 * max(before.shape))
+        attached = touching(effects[..., :3].mean(-1) < -SHADOW, _grown(move.mask, 0.02, before.shape) > 0.5)
+        # A long shadow is shared with other objects, or falls on a wall, and would be torn. It goes on behind.
+        if in_tower or (attached * (1 - near)).sum() > LONG_SHADOW * attached.sum():
+            hidden = _grown(move.mask, 0.01, before.shape)
+            effects = mix(effects, fill(effects, 1 - hidden.round()), hidden)
+        else:
+            after = after + move(scaled(effects.clip(max=0), near), flip=False)
+            effects = scaled(effects, 1 - near)
+    return _into(
+        image, before, reduce(_over, (move(layer) for move, layer in zip(moves, layers, strict=True)), after + effects)
+    )
 
 
 def enclosed(mask: NDArray[Any]) -> Floats:

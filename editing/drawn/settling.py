@@ -64,6 +64,11 @@ def _towers(blocks: Sequence[Point], placement: Placement) -> list[Tower]:
     return towers
 
 
+def towers_of(blocks: Sequence[Point], placement: Placement) -> list[list[int]]:
+    """Return the numbers of each tower's blocks, from the bottom up."""
+    return [[blocks.index(tower[level]) for level in sorted(tower)] for tower in _towers(blocks, placement)]
+
+
 def _gaps(towers: Sequence[Tower]) -> list[tuple[Tower, int]]:
     """Return the lowest empty level of each tower that has a block above it."""
     lowest = ((tower, min(set(range(len(tower) + 1)) - set(tower))) for tower in towers)

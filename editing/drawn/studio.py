@@ -102,7 +102,7 @@ class DrawnStudio(Studio):
         )
 
     def _adjuster(self, resolver: DrawnResolver, base: Base | None) -> Adjuster:
-        return Adjuster(self.model, self._decoder, self._redrawer, resolver, base)
+        return Adjuster(self.model, self._decoder, self._redrawer, self.arranger, resolver, base)
 
     @torch.inference_mode()
     def decompose(self, image: Picture, *, at: Point | None = None, parts: bool = False) -> Result:
