@@ -62,7 +62,9 @@ class EvaluatedModel:
     def __init__(self, catalogue: Catalogue, name: str) -> None:
         self.name = name
         self.folder = model_folder(catalogue.data_dir, name)
-        self.studio = catalogue.drawn_studio(name, "measured or voted on as a model that draws is")
+        self.studio = catalogue.drawn_studio(
+            name, "measured or voted on as a model that draws is, but only with --masks"
+        )
         self.model = self.studio.model
         self.fingerprint = self.studio.checkpoint.fingerprint
         self.image_size = self.model.settings.image_size

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment
+from jinja2 import Environment, FunctionLoader
 from PIL import Image
 
 from slotpaint.evaluation.evaluator import Figures, ModelReport
@@ -30,6 +30,10 @@ def _data_url(picture: Image.Image) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
+def _template(name: str) -> str:
+    return files("slotpaint.evaluation").joinpath(name).read_text("utf-8")
+
+
 def distance_name(report: Figures) -> str:
     return "FID" if report["features"]["name"] == "Inception" else "Fréchet distance (DINOv2)"
 
@@ -38,9 +42,9 @@ def write_pages(folder: Path, figures: Figures, template: str, **shown: object) 
     """Write both files, and return the JSON. The page's `template` gets that as `report`, and `shown` besides."""
     made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
     report = made | figures
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(loader=FunctionLoader(_template), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["data_url"] = _data_url
-    page = environment.from_string(files("slotpaint.evaluation").joinpath(template).read_text("utf-8"))
+    page = environment.get_template(template)
     texts = {
         JSON: json.dumps(report, indent=1) + "\n",
         HTML: page.render(report=report, models=report["models"], **shown),
@@ -60,11 +64,13 @@ def write_report(folder: Path, shared: Figures, results: Sequence[ModelReport]) 
 def summary(report: Figures) -> str:
     """Return the main figures as a few lines for a terminal."""
     if "features" not in report:
-        measures = {name: figures for name, figures in report["models"][0].items() if isinstance(figures, dict)}
-        return "\n".join(
-            f"{name}: " + ", ".join(f"{key} {value:.3g}" for key, value in figures.items())
-            for name, figures in measures.items()
-        )
+        measures = [
+            f"{model['name']}, {name}: " + ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
+            for model in report["models"]
+            for name, figures in model.items()
+            if isinstance(figures, dict)
+        ]
+        return "\n".join(measures + report["notes"])
     lines = [
         f"{distance_name(report)} of {report['samples']:,} compositions, where the floor is {report['floor']:.1f}:"
     ]

@@ -17,6 +17,8 @@ from slotpaint.evaluation.cache import Cache
 from slotpaint.evaluation.cutouts.run import evaluate_cutouts
 from slotpaint.evaluation.evaluator import Evaluator, Figures, ModelReport, Reference, Sample
 from slotpaint.evaluation.features import Dinov2, Inception, check_installed
+from slotpaint.evaluation.masks.run import evaluate_masks
+from slotpaint.evaluation.masks.truths import true_masks
 from slotpaint.evaluation.models import EvaluatedModel
 from slotpaint.evaluation.report import write_report
 from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
@@ -120,6 +122,7 @@ def evaluate(
     against: str | None = None,
     out: str | os.PathLike[str] = "slotpaint-out",
     images: str | os.PathLike[str] | None = None,
+    masks: str | os.PathLike[str] | None = None,
     samples: int | None = None,
     ood_samples: int | None = None,
     edit_cases: int | None = None,
@@ -140,6 +143,8 @@ def evaluate(
     Each Fréchet distance is between `samples` real pictures and as many drawn ones. `images` is a folder, an HDF5
     file or a built-in data set; by default it is the model's own. All pictures are compared at `size`, by default
     the least that a model reads. `skip` names any of `SKIPPABLE`.
+
+    With `masks`, a folder of label images or a COCO panoptic file, any model's masks of `images` are scored instead.
 
     A model that cuts objects out is measured otherwise, on the last `samples` pictures of each folder that is given:
     `clevr`, `shapestacks`, and the photographs of `images`, into which it pastes the RGBA files of `objects`.
@@ -164,6 +169,15 @@ def evaluate(
     folder = Path(out).expanduser()
     catalogue = Catalogue(home, device)
     datasets = {"clevr": clevr, "shapestacks": shapestacks, "objects": objects}
+    if masks is not None:
+        if given := [field for field, value in (datasets | {"inception": inception}).items() if value is not None]:
+            raise InputError(given[0], "this is for another measure than that of masks")
+        truths = true_masks(images, masks)[:samples]
+        _make_folder(folder)
+        studios = [catalogue.studio(name)]
+        with within("against"):
+            studios += [catalogue.studio(against)] if against is not None else []
+        return evaluate_masks(studios, truths, folder, size)
     if "outline" in catalogue.listing(name).abilities:
         if against is not None:
             raise InputError("against", "a model that cuts objects out is measured alone")

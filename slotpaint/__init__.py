@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     )
     from slotpaint.editing.results import Concept, Person, Result
     from slotpaint.editing.studio import Studio
+    from slotpaint.evaluation.figures import figure
     from slotpaint.evaluation.run import evaluate
     from slotpaint.imaging.inputs import Framed
     from slotpaint.imaging.sheets import grid
@@ -70,6 +71,7 @@ __all__ = [
     "edit",
     "evaluate",
     "events",
+    "figure",
     "fit_completer",
     "grid",
     "import_checkpoint",
@@ -98,6 +100,7 @@ _HOMES = {
     ),
     "editing.results": ("Concept", "Person", "Result"),
     "editing.studio": ("Studio",),
+    "evaluation.figures": ("figure",),
     "evaluation.run": ("evaluate",),
     "training.completer": ("fit_completer",),
     "training.recipes.paper.importing": ("import_checkpoint",),

@@ -97,6 +97,9 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--against", metavar="OTHER", help="measure this model beside it, and prepare a blind vote")
     parser.add_argument("-o", "--out", type=Path, default=DEFAULT_OUT, metavar="DIR", help="a folder")
     parser.add_argument("--images", metavar="SOURCE", help=f"if not the model's own: {SOURCE_HELP}")
+    parser.add_argument(
+        "--masks", metavar="PATH", help="score only its masks of --images, against label images or a COCO panoptic file"
+    )
     numbers = {
         "--samples": "on each side of a distance, up to the paper's 40000 (default: 500, or fewer if drawing is slow)",
         "--ood-samples": "the same for out-of-distribution prompts (default: half as many)",
@@ -122,6 +125,21 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     cutouts.add_argument("--shapestacks", metavar="DIR", help="a folder with ShapeStacks' train/ and train.csv")
     cutouts.add_argument("--objects", metavar="DIR", help="transparent PNGs to paste (default: rendered solids)")
     parser.set_defaults(run=_evaluate)
+
+
+def _figure(args: argparse.Namespace) -> None:
+    print(slotpaint.figure(**_options(args)))
+
+
+def _add_figure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=["attention", "library", "compositions"])
+    parser.add_argument("pictures", nargs="*", metavar="PICTURE", help="for attention (default: the model's samples)")
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="default: %(default)s")
+    parser.add_argument("-o", "--out", metavar="FILE", help="a .pdf, .svg or .png (default: KIND.pdf)")
+    parser.add_argument("--rows", type=int, help="default: every picture, 8 concepts, or else 4")
+    parser.add_argument("--columns", type=int, default=8, help="the most slots in a row (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(run=_figure)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -276,6 +294,7 @@ def build_parser() -> argparse.ArgumentParser:
     completer.set_defaults(run=_completer)
 
     _add_evaluation(command("evaluate", "measure a model as the SLATE paper does: report.json and report.html"))
+    _add_figure(command("figure", "draw one of the SLATE paper's kinds of figure, with labels"))
     _add_experiments(command("experiment", "compare TSPN with DSPN, as its paper does"))
 
     replace = command("replace", "replace, add, move, recolour or remove a slot in pictures")

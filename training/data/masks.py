@@ -17,7 +17,7 @@ from slotpaint.training.data.dataset import Example
 MOST_PARTS = 16
 
 
-def _values(mask: Image.Image) -> Image.Image:
+def label_values(mask: Image.Image) -> Image.Image:
     """Return a mask as one integer a pixel: a colour's hex code, or a grey's level, however it was saved."""
     if mask.mode.startswith("I") or mask.mode == "F":
         return Image.fromarray(np.asarray(mask).astype(np.int32))
@@ -51,16 +51,19 @@ class Masks:
         """Return whether a file among the pictures is really one of the masks."""
         return not self._pictures.is_relative_to(self._folder) and file.parent.resolve().is_relative_to(self._folder)
 
+    def file_of(self, picture: Path) -> Path | None:
+        return self._files.get(self._stem(picture, self._pictures))
+
     def read(self, picture: Path, shape: tuple[int, int], size: int) -> NDArray[np.int32]:
         """Return the values (size, size) of a picture's mask, framed as the picture is.
 
         `shape` is its width and height.
         """
-        if (file := self._files.get(self._stem(picture, self._pictures))) is None:
+        if (file := self.file_of(picture)) is None:
             raise InputError(str(picture), f"it has no mask in {self._folder}")
         try:
             with opened(file.read_bytes()) as mask:
-                values = _values(upright(mask))
+                values = label_values(upright(mask))
         except (InputError, OSError) as error:
             raise InputError(str(file), f"this mask cannot be read ({getattr(error, 'cause', error)})") from error
         if abs(values.width * shape[1] / values.height / shape[0] - 1) > 0.05:
