@@ -84,9 +84,10 @@ def _abilities(checkpoint: Checkpoint, has_completer: bool) -> list[Ability]:
 
 def revision_of(checkpoint: Checkpoint) -> str:
     """Return what changes whenever the meaning of a model's slots does: with its weights, or a review of its parts."""
-    if not (parts := getattr(checkpoint.settings, "parts", None)):
+    parts = [(part.name, part.groups) for part in getattr(checkpoint.settings, "parts", ())]
+    if not (parts or checkpoint.names):
         return checkpoint.fingerprint
-    meaning = [checkpoint.fingerprint, *((part.name, part.groups) for part in parts)]
+    meaning = [checkpoint.fingerprint, *parts, *sorted(checkpoint.names.items())]
     return hashlib.sha256(ascii(meaning).encode()).hexdigest()[:ID_LENGTH]
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,14 @@ class LibraryFile:
     """(pictures, side, side, 3) bytes. A rebuilt library keeps them, so that later weights can encode them again."""
     grid: int = 0
     """The side of the grid whose cells are the concepts, or 0. Version 1 does not record it."""
+
+    def renamed(self, names: Mapping[str, str]) -> "LibraryFile":
+        """Return it with concepts renamed, from old names to new. Those that get the same name merge."""
+        return replace(
+            self,
+            concepts=list(dict.fromkeys(names.get(name, name) for name in self.concepts)),
+            entries=[replace(entry, concept=names.get(entry.concept, entry.concept)) for entry in self.entries],
+        )
 
     def save(self, folder: Path) -> None:
         index = {

@@ -1,7 +1,7 @@
 """A model's weights and settings in its folder."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import TypeVar
@@ -35,11 +35,15 @@ class Checkpoint:
     """A picture whose `Decomposition.misfit` is above this is unlike the training data."""
     model_id: str | None = None
     """The id of the model, once a studio has loaded it. It is stored apart from the rest."""
+    names: dict[str, str] = field(default_factory=dict)
+    """What a review has called the concepts of a drawn model, by the names that training gave them."""
 
     def __post_init__(self) -> None:
         for name, kind in (("fingerprint", str), ("description", str), ("misfit_limit", Real)):
             if not isinstance(value := getattr(self, name), kind):
                 raise ValueError(f"{name} must be {'a text' if kind is str else 'a number'}, and is {value!r:.40}")
+        if not (isinstance(self.names, dict) and all(isinstance(name, str) for name in self.names.values())):
+            raise ValueError("names must map texts to texts")
 
     @property
     def is_drawn(self) -> bool:
@@ -61,6 +65,8 @@ def _fingerprint(weights: bytes) -> str:
 def write_settings(folder: Path, checkpoint: Checkpoint) -> None:
     stored = asdict(checkpoint)
     del stored["model_id"]
+    if not checkpoint.names:
+        del stored["names"]
     write_json(folder / SETTINGS, VERSION, stored)
 
 

@@ -16,7 +16,7 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 from slotpaint.training.recipes.parts.subject_statistics import measure_subjects
 from slotpaint.training.spec import DEFAULT_PRESET
-from slotpaint.training.verdicts import UNRELATED
+from slotpaint.training.verdicts import ENOUGH_TO_DRAW, UNRELATED
 
 ASKED = 20
 SIDE = 384
@@ -40,11 +40,14 @@ def suggest_preset(files: Sequence[Path], device: str = "auto") -> Suggestion:
             pictures.append(np.array(shrink(on_white(read_file(file)), SIDE)))
     if not pictures:
         raise InputError("source", "none of the pictures that were tried can be read")
-    if are_flat(pictures):
+    if (is_flat := are_flat(pictures)) and len(files) >= ENOUGH_TO_DRAW:
         return Suggestion(DEFAULT_PRESET, "The pictures are drawn in flat colours.")
     seen = measure_subjects(Backbone(backbone_folder(DINOV2), pick_device(device)), pictures)
     if seen.kinship < UNRELATED:
         return Suggestion("photo-objects", "The pictures show many different things.")
+    if is_flat and seen.wholeness >= ONE_PIECE:
+        why = f"They are flat drawings, but learning to draw takes {ENOUGH_TO_DRAW}. Parts can be learned from a few."
+        return Suggestion("photo-parts", why)
     if seen.wholeness < ONE_PIECE or seen.area < LEAST_AREA or seen.spill > MOST_SPILL:
         return Suggestion("photo-objects", "The pictures seem to be scenes with small or separate things in them.")
     return Suggestion("photo-parts", "Each picture seems to show one subject, and they are of one kind.")

@@ -1,14 +1,17 @@
 """Turn trained weights into a model folder: weights, settings, library, completer, samples and card."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
+from slotpaint.errors import InputError
 from slotpaint.events import say
 from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.flatness import are_flat
-from slotpaint.model.checkpoint import load_model, save_checkpoint
+from slotpaint.model.checkpoint import Checkpoint, load_model, read_checkpoint, save_checkpoint, write_settings
 from slotpaint.model.interface import Completable, DrawingModel
 from slotpaint.training.card import Design, Imported, Training, model_card
 from slotpaint.training.completer import write_completer
@@ -25,7 +28,13 @@ JUDGED_PICTURES = 30
 
 
 def _write_library(
-    folder: Path, earlier: Path, model: DrawingModel, fingerprint: str, data: Dataset, design: Design, seconds: float
+    folder: Path,
+    earlier: Path,
+    model: DrawingModel,
+    checkpoint: Checkpoint,
+    data: Dataset,
+    design: Design,
+    seconds: float,
 ) -> str:
     """Save the library with every picture of the `earlier` model's, and any completer. Return a line for the card."""
     # Imported here, so that training itself runs where FAISS is not installed.
@@ -42,8 +51,8 @@ def _write_library(
         if design.concepts_by_place
         else LibraryPlan(labels=labels, parts=data.parts, model=model)
     )
-    library, summary = build_library(encoded, keys, model.settings.slot_width, fingerprint, plan)
-    library.save(folder)
+    library, summary = build_library(encoded, keys, model.settings.slot_width, checkpoint.fingerprint, plan)
+    library.renamed(checkpoint.names).save(folder)
     carry_drawings(folder, earlier, model, data.keys, data.small)
     if isinstance(model, Completable):
         summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"
@@ -79,14 +88,17 @@ def publish(
     with whole_model(folder) as partial:
         limit = misfit_limit(trained, data, 0.1 * seconds)
         checkpoint = save_checkpoint(partial, trained, source.description, limit)
+        with suppress(InputError):
+            # A model that is trained further keeps the names that a review gave its parts.
+            write_settings(partial, checkpoint := replace(checkpoint, names=read_checkpoint(folder).names))
         # The library and the figures come from the weights as they were stored.
         model = load_model(partial, checkpoint, trained.device)
-        library = _write_library(partial, folder, model, checkpoint.fingerprint, data, design, 0.7 * seconds)
+        library = _write_library(partial, folder, model, checkpoint, data, design, 0.7 * seconds)
         _write_samples(partial, model, source, data)
         scores = held_out_scores(model, data, 0.2 * seconds)
         if isinstance(origin, Training):
             data.write_held_out(partial)
             flat = are_flat(data.large[row].numpy() for row in data.unrelated_rows(JUDGED_PICTURES))
-            announce(of_drawings(scores.explained, design.needs_flat_colours, flat), partial)
+            announce(of_drawings(scores.explained, design.needs_flat_colours, flat, len(data.keys)), partial)
         card = model_card(model.settings, source, data, design, origin, scores, library)
         (partial / CARD).write_text(card, "utf-8", "backslashreplace")

@@ -52,16 +52,6 @@ def _check_kinds(library: LibraryFile, model: Movable) -> None:
         raise InputError("rename", f"{object_concept!r} is this model's word for all its objects")
 
 
-def _renamed(library: LibraryFile, names: Mapping[str, str]) -> LibraryFile:
-    """Return the library with its concepts renamed. Concepts that get the same name merge."""
-    check_renames(names, library.concepts)
-    return replace(
-        library,
-        concepts=list(dict.fromkeys(names.get(name, name) for name in library.concepts)),
-        entries=[replace(entry, concept=names.get(entry.concept, entry.concept)) for entry in library.entries],
-    )
-
-
 def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: int, device: torch.device) -> str:
     if not (files := training_pictures_in(source)):
         raise InputError("source", "a model for photographs needs a folder with pictures in it")
@@ -126,7 +116,7 @@ def rebuild_library(
         earlier_concept = load_library(folder, home, model, checkpoint.fingerprint).concept_of
         plan = LibraryPlan(by, concepts, earlier=earlier_concept, model=model)
         library, description = build_library(encoded, keys, settings.slot_width, checkpoint.fingerprint, plan)
-        library = _renamed(replace(library, images=encoded.images), rename or {})
+        library = replace(library, images=encoded.images).renamed(check_renames(rename or {}, library.concepts))
         if rename and isinstance(model, Movable):
             _check_kinds(library, model)
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)

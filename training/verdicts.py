@@ -16,6 +16,8 @@ USUAL = 0.6
 # Shares of the pictures' variance that a drawing model must redraw from its slots.
 LEAST_EXPLAINED = 0.2
 WELL_EXPLAINED = 0.6
+# From fewer pictures than this, a model of flat drawings learns them by heart.
+ENOUGH_TO_DRAW = 300
 AS_PARTS = "as parts of one subject (--preset photo-parts)"
 AS_OBJECTS = "as separate objects (--preset photo-objects)"
 
@@ -54,13 +56,17 @@ def of_objects(counts: Sequence[int], most: int) -> Verdict:
     return Verdict("good", why, "Open a picture and drag objects in from the library.")
 
 
-def of_drawings(explained: float, needs_flat_colours: bool, are_flat: bool) -> Verdict:
+def of_drawings(explained: float, needs_flat_colours: bool, are_flat: bool, pictures: int) -> Verdict:
     """Judge a drawing model by the share of the held-out pictures' variance that it redraws from its slots."""
     if needs_flat_colours and not are_flat:
         why = "These are photographs, or shaded or grainy drawings. This model paints flat colours, so it blurs them."
         return Verdict("failed", why, f"Learn them {AS_PARTS} or {AS_OBJECTS}.")
     why = f"Its slots redraw {max(explained, 0):.0%} of what differs between pictures that it was not trained on."
+    is_few = needs_flat_colours and pictures < ENOUGH_TO_DRAW
+    more = f"Give it at least {ENOUGH_TO_DRAW} pictures, or learn these {AS_PARTS}, which needs few and takes a minute."
     if explained < WELL_EXPLAINED:
-        advice = f"Train it for more minutes. If the pictures are not framed alike, learn them {AS_PARTS}."
+        why += f" {pictures:,} pictures are too few to learn to draw from, however long it trains." * is_few
+        longer = f"Train it for more minutes. If the pictures are not framed alike, learn them {AS_PARTS}."
+        advice = more if is_few else longer
         return Verdict("failed" if explained < LEAST_EXPLAINED else "weak", why, advice)
-    return Verdict("good", why, "More minutes would make it sharper.")
+    return Verdict("good", why, more if is_few else "More minutes would make it sharper.")

@@ -19,6 +19,7 @@ from slotpaint.server.learning.exporting import export_model
 from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.receiving import Received, Receiver, multipart_schema
 from slotpaint.server.learning.sharing import SUFFIX, unpacked_model
+from slotpaint.training.naming import can_name
 from slotpaint.training.recipes.parts.review import can_review
 from slotpaint.verdict import read_verdict
 
@@ -32,7 +33,9 @@ def model_routes(manager: ModelManager, receiver: Receiver) -> APIRouter:
         """Describe a model even if it is damaged, so that it can be deleted."""
         folder = manager.own_folder(name)
         with suppress(InputError):
-            return bodies.OwnModel(name=name, verdict=read_verdict(folder), can_review=can_review(folder))
+            return bodies.OwnModel(
+                name=name, verdict=read_verdict(folder), can_review=can_review(folder) or can_name(folder)
+            )
         return bodies.OwnModel(name=name, verdict=None, can_review=False)
 
     @router.get("/own-models")

@@ -6,12 +6,14 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 
 from slotpaint.imaging.pictures import jpeg_bytes
+from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.memory import need
 from slotpaint.server.learning import bodies
 from slotpaint.server.learning.job_routes import GLANCING_BYTES
 from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.pictures import ModelPictures
 from slotpaint.server.paths import public
+from slotpaint.training.naming import Naming, can_name
 from slotpaint.training.recipes.parts.examples import restock
 from slotpaint.training.recipes.parts.review import Review
 
@@ -22,8 +24,12 @@ def review_routes(manager: ModelManager) -> APIRouter:
     def review_of(model: str) -> Review:
         return Review(manager.own_folder(model))
 
+    def any_review(model: str) -> Review | Naming:
+        folder = manager.own_folder(model)
+        return Naming(folder, rebuilt_folder(manager.data_dir, folder.name)) if can_name(folder) else Review(folder)
+
     def parts_of(model: str) -> bodies.Parts:
-        review = review_of(model)
+        review = any_review(model)
         sheet = public(f"/models/{quote(model, safe='')}/parts/{{}}/sheet.jpg").format
         parts = [
             bodies.PartInfo(name=name, area=area, can_split=can_split, sheet=sheet(quote(name, safe="")))
@@ -66,7 +72,11 @@ def review_routes(manager: ModelManager) -> APIRouter:
     @router.get("/{name}/sheet.jpg", response_class=Response)
     def part_sheet(model: str, name: str) -> Response:
         """See a part on a dozen pictures."""
-        jpeg = jpeg_bytes(with_examples(model).sheet(name), 90)
+        if isinstance(review := any_review(model), Naming):
+            sheet = review.sheet(name, manager.catalogue.drawn_studio(model, "drawn").model)
+        else:
+            sheet = with_examples(model).sheet(name)
+        jpeg = jpeg_bytes(sheet, 90)
         return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
     @router.post("/resize")
@@ -92,6 +102,9 @@ def review_routes(manager: ModelManager) -> APIRouter:
     @router.patch("/{name}")
     def rename_part(model: str, name: str, body: bodies.NameBody) -> bodies.Parts:
         """Name a part. From then on, that is its concept in every request."""
-        return changed(model, lambda review: review.rename(name, body.name))
+        with manager.jobs.locked():
+            (review := any_review(model)).rename(name, body.name)
+            carry_labels(model, review.renamed)
+            return parts_of(model)
 
     return router

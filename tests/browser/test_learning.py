@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from slotpaint.folders import SHIPPED
+
 EXPORTED = Path(__file__).parents[1] / "formats" / "model-1.slotpaint"
 # It may have to download DINOv2.
 JOB_MS = 300_000
@@ -42,8 +44,7 @@ def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(edi
     (folder / "cut.png").write_bytes(kit.saved(kit.snowman(30))[:-200])
     (folder / "notes.txt").write_text("Not a picture.")
     drop(editor, folder.parent)
-    expect(page.locator("#kinds label:has(.suggested:visible):has(:checked)")).to_contain_text("Flat drawings")
-    page.get_by_label("Parts of one subject").check()
+    expect(page.locator("#kinds label:has(.suggested:visible):has(:checked)")).to_contain_text("Parts of one subject")
     editor.button("Learn").click()
     expect(editor.button("Cancel the job")).to_be_visible()
 
@@ -184,3 +185,19 @@ def test_a_models_pictures_are_shown_and_deleted_for_good(snowmen, editor, api):
     expect(tiles).to_have_count(28)
     slots = api.get("/models/snowmen/concepts/background/slots").json()["slots"]
     assert len(slots) == 28 and not gone & {slot["id"].partition("-")[0] for slot in slots}
+
+
+def test_a_drawn_models_parts_are_named_and_the_editor_follows(editor, api, tmp_path):
+    folder = shutil.copytree(SHIPPED / "cartoons", tmp_path / "heads")
+    (folder / "slotpaint-model.json").write_text(json.dumps({"version": 1, "name": "heads"}))
+    api.post("/models/import", files={"file": Path(shutil.make_archive(folder, "zip", folder)).read_bytes()})
+    page = editor.load("heads").page
+    editor.button("Manage your models").click()
+    editor.button("Review “heads”").click()
+    page.get_by_label("Name of part 3").fill("wig")
+    page.get_by_label("Name of part 3").press("Enter")
+    expect(page.get_by_alt_text("wig, on a dozen pictures")).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("#review :is(button, [type=checkbox]):visible")).to_have_text(["Open in the editor"])
+    editor.button("Open in the editor").click()
+    editor.browse("wig")
+    editor.apply_tile(3, "wig")

@@ -36,7 +36,7 @@ def test_a_stored_job_is_listed_with_its_upload_and_can_be_queued_again(client, 
 def test_an_exported_model_is_imported_and_draws(client):
     file = Path(__file__).with_name("model-1.slotpaint").read_bytes()
     reply = client.post("/models/import", files={"file": ("model-1.slotpaint", file)})
-    assert reply.json() == {"name": "mixture", "verdict": VERDICT, "can_review": False}
+    assert reply.json() == {"name": "mixture", "verdict": VERDICT, "can_review": True}
     assert client.post("/shuffle", json={"model": "mixture"}).json()["slots"]
 
 

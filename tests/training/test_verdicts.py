@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import slotpaint
+from slotpaint.folders import SHIPPED
 from slotpaint.imaging.flatness import are_flat
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.training.kinds import suggest_preset
@@ -22,10 +23,11 @@ from slotpaint.verdict import read_verdict
         (of_objects([0, 0, 0, 1], 40), "failed", "75%"),
         (of_objects([40, 40, 3], 40), "weak", "--slots"),
         (of_objects([0, 3, 4, 5], 40), "good", "3.0 in each"),
-        (of_drawings(0.9, True, False), "failed", "photo-parts"),
-        (of_drawings(-0.5, True, True), "failed", " 0%"),
-        (of_drawings(0.4, False, False), "weak", "more minutes"),
-        (of_drawings(0.9, True, True), "good", "90%"),
+        (of_drawings(0.9, True, False, 1000), "failed", "photo-parts"),
+        (of_drawings(-0.5, True, True, 1000), "failed", " 0%"),
+        (of_drawings(0.4, False, False, 1000), "weak", "more minutes"),
+        (of_drawings(0.1, True, True, 50), "failed", "too few to learn to draw from, however long it trains"),
+        (of_drawings(0.9, True, True, 1000), "good", "90%"),
     ],
 )
 def test_a_verdict_says_why_and_what_to_try(verdict, grade, words):
@@ -42,6 +44,12 @@ def test_drawings_are_flat_even_as_jpegs_and_shaded_pictures_are_not(kit):
 
 def test_photographs_of_people_are_suggested_as_parts(portraits):
     assert suggest_preset(sorted(portraits.glob("*.jpg"))[:12], "cpu").preset == "photo-parts"
+
+
+def test_drawings_are_suggested_as_parts_unless_there_are_enough_to_learn_to_draw():
+    files = sorted((SHIPPED / "cartoons" / "samples").glob("*.png"))
+    assert suggest_preset(files, "cpu").preset == "photo-parts"
+    assert suggest_preset(40 * files, "cpu").preset == "compact"
 
 
 def test_a_compact_model_of_photographs_has_failed(portraits, tmp_path, capsys):

@@ -44,7 +44,7 @@ function actionsOf(job, reviewable) {
     isActive(job) && state !== "cancelling" && action("Cancel the job", thenRefresh(() => learningApi.cancel(id))),
     !isActive(job) && action("Discard the job", discard),
     preset && (state === "failed" || (learned && verdict?.grade !== "good")) && action("Try another kind", () => show("kind", job.upload), learned && failed),
-    learned && !reviewable && action(`Go on to ${counted(minutes, "minute")}`, thenRefresh(() => learningApi.resume(id, minutes))),
+    learned && preset !== "photo-parts" && action(`Go on to ${counted(minutes, "minute")}`, thenRefresh(() => learningApi.resume(id, minutes))),
     stopped && action("Resume", thenRefresh(() => learningApi.resume(id)), !usable),
     reviewable && action("Review the parts", () => show("review", model)),
     usable && action("Open in the editor", () => openInEditor(model), !(learned && failed)),

@@ -21,6 +21,8 @@ const nameOf = (card) => card.dataset.name;
 function showTools() {
   const count = review?.parts.length;
   const merging = ticked().length;
+  // A drawn model's parts were fixed in training, and can only be named.
+  byId("review").classList.toggle("fixed-parts", Boolean(review) && review.fewest === review.most);
   setText("part-count", review ? counted(count, "part") : "");
   byId("fewer-parts").ariaDisabled = !(count > review?.fewest);
   byId("more-parts").ariaDisabled = !(count < review?.most);

@@ -100,7 +100,7 @@ def test_an_imported_model_draws_the_same_and_has_its_verdict_and_rebuilt_librar
     assert exported.headers["content-disposition"].endswith("mine.slotpaint")
 
     verdict = {"grade": "weak", "why": "Why.", "advice": "Advice."}
-    assert imported(idle, exported.content).json() == {"name": "mine-2", "verdict": verdict, "can_review": False}
+    assert imported(idle, exported.content).json() == {"name": "mine-2", "verdict": verdict, "can_review": True}
     assert imported(idle, exported.content, name="third").json()["name"] == "third"
     assert folders(data) == ["mine", "mine-2", "third"]
     [concept, *_] = idle.get("/models/mine/concepts").json()["concepts"]

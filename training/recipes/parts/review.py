@@ -1,7 +1,7 @@
 """Show a parts model's parts, merge, split and name them, and undo that. No weights change, so it takes no time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, count, product
 from pathlib import Path
@@ -15,6 +15,7 @@ from slotpaint.model import checkpoint
 from slotpaint.model.families.parts.network import PartsModel
 from slotpaint.model.families.parts.settings import FEWEST_PARTS, MOST_PARTS, Part, PartsSettings
 from slotpaint.model.filters import floats, levels, ramp, scaled
+from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.training.recipes.parts import history
 from slotpaint.training.recipes.parts.examples import COLUMNS, FILE, SIDE, read_review
 from slotpaint.training.recipes.parts.merging import Groups
@@ -26,6 +27,12 @@ NAME = re.compile(r"\w([\w -]{0,38}\w)?")
 
 def can_review(folder: Path) -> bool:
     return (folder / FILE).exists() and checkpoint.read_checkpoint(folder).can(PartsModel)
+
+
+def dimmed_sheet(shown: Iterable[tuple[Pixels, Floats]]) -> Image.Image:
+    """Lay out pictures, each dimmed outside its mask."""
+    dimmed = (scaled(floats(picture), DIMMED + (1 - DIMMED) * ramp(mask, 0.4, 0.6)) for picture, mask in shown)
+    return grid(list(map(levels, dimmed)), COLUMNS, SIDE)
 
 
 class PartSummary(NamedTuple):
@@ -43,7 +50,9 @@ class Review:
 
     def __init__(self, folder: Path) -> None:
         if not can_review(folder):
-            raise InputError("model", f"the parts of {folder.name!r} cannot be changed; only those of photo-parts can")
+            raise InputError(
+                "model", f"the parts of {folder.name!r} cannot be merged or split; only those of photo-parts can"
+            )
         self._folder = folder
         self._checkpoint = checkpoint.read_checkpoint(folder)
         self._settings = cast(PartsSettings, self._checkpoint.settings)
@@ -102,11 +111,8 @@ class Review:
     def sheet(self, name: str) -> Image.Image:
         """Return a dozen pictures in which all but one part is dimmed."""
         number = self._parts.index(self._named(name))
-        shown = []
-        for each in self.examples:
-            mask = each.mask([part.groups for part in self._parts], number)
-            shown.append(levels(scaled(floats(each.picture), DIMMED + (1 - DIMMED) * ramp(mask, 0.4, 0.6))))
-        return grid(shown, COLUMNS, SIDE)
+        groups = [part.groups for part in self._parts]
+        return dimmed_sheet((each.picture, each.mask(groups, number)) for each in self.examples)
 
     def _merge(self, parts: Sequence[Part]) -> None:
         first, *others = sorted(parts, key=self._parts.index)
