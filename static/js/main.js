@@ -49,17 +49,20 @@ function linkedModel() {
   return modelNamed(name);
 }
 
-function openPicture(name, read, model = (session.chosen ?? defaultModel()).name) {
-  session.open(name, read, model);
+function openPicture(name, read, model = (session.chosen ?? defaultModel()).name, mayDiffer = false) {
+  session.open(name, read, model, mayDiffer);
   // On a narrow screen the samples are a long way below the picture.
   byId("frame").scrollIntoView({ block: "nearest" });
 }
+
+/** A user's file goes to the model that suits it, unless one has just been chosen and is asking for it. */
+const openFile = (name, read) => openPicture(name, read, undefined, !session.pendingModel);
 
 keepTrying("Could not start the editor", async () => {
   await refreshModels();
   if (models.length === 0) throw new Error("The server has no model. Make one with “slotpaint train”.");
   const receivers = { picture: openPicture, donor: openDonor, backdrop: openBackdrop, library: addToLibrary };
-  mountFileInput(receivers);
+  mountFileInput({ ...receivers, picture: openFile });
   mountSamples(receivers);
   mountSavedPrompts(openPicture);
   mountLearning();

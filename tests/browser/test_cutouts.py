@@ -179,23 +179,13 @@ def test_a_phone_borrows_from_a_donor_and_lists_variations(new_editor):
     assert slot_of(phone, old["key"])["id"] == variation.get_attribute("data-variation")
 
 
-def test_a_picture_that_another_model_cannot_use_is_offered_to_one_that_outlines(new_editor):
+def test_a_picture_that_a_chosen_model_cannot_use_is_offered_to_one_that_outlines(new_editor):
     editor = new_editor()
     page = editor.page
-
-    def as_a_photograph(route):
-        route.fulfill(json=route.fetch().json() | {"suggested_model": "portraits"})
 
     editor.load()
     editor.button("Settings and code").click()
     assert picture_of(editor.download("Export Hair as PNG")[1]).getchannel("A").getextrema() == (0, 255)
-    page.route("**/open", as_a_photograph, times=1)
-    with editor.new_picture():
-        editor.send_file("drop", "things.png", editor.sample(0, "photos"))
-    expect(editor.button("Edit it with portraits")).to_be_visible()
-    with editor.new_picture():
-        editor.button("Edit it with photos").click()
-    expect(page.locator("#toolbar")).to_be_visible()
 
     page.route("**/portraits/setup", lambda route: route.fulfill(json={"ready": True, "steps": []}))
     page.route(

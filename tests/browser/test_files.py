@@ -62,14 +62,6 @@ def test_an_unreadable_file_names_the_cause_and_a_foreign_picture_is_warned_of_w
     editor.expect_steps(2)
     assert editor.shown() == picture
 
-    warnings = editor.page.locator("#warnings")
-    expect(warnings).to_be_empty()
-    blotches = np.random.default_rng(0).integers(0, 256, (30, 40, 3), dtype=np.uint8)
-    editor.choose_file("photo.jpg", encoded(Image.fromarray(blotches).resize((400, 300)), "JPEG"))
-    expect(warnings).to_contain_text("unlike")
-    editor.button("Sample 1, in avatars, 2 steps").click()
-    expect(warnings).to_be_empty()
-
 
 def test_an_export_is_full_size_and_restores_its_prompt_when_dropped_back(editor):
     upright = Image.new("RGB", (1000, 800), "white")

@@ -45,11 +45,16 @@ def test_a_bad_frame_is_warned_of_and_adjusted_and_every_download_has_the_pictur
     assert editor.pixels(editor.download()[1]).shape == (480, 720, 3)
 
 
-def test_a_picture_of_another_models_kind_is_offered_to_that_model(editor):
+def test_a_picture_opens_in_the_model_that_suits_it_and_another_can_be_chosen(editor):
+    page = editor.page
     with editor.new_picture():
         editor.send_file("drop", "scene.png", editor.sample(1, "scenes"))
-    with editor.new_picture():
-        editor.button("Edit it with scenes").click()
     expect(editor.model_option("scenes")).to_have_attribute("aria-pressed", "true")
-    expect(editor.page.locator("#offer")).to_be_hidden()
-    expect(editor.page.locator("#warnings")).to_be_empty()
+    expect(page.locator("#warnings")).to_be_empty()
+    expect(editor.pictures).to_have_count(2)
+
+    editor.button("Settings and code").click()
+    with editor.new_picture():
+        page.get_by_label("Open this file with").select_option("avatars")
+    expect(page.locator("#warnings")).to_contain_text("unlike")
+    expect(editor.pictures).to_have_count(2)

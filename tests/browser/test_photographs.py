@@ -45,17 +45,16 @@ def listed(editor):
     return editor.tiles().evaluate_all("tiles => tiles.map((tile) => tile.dataset.slotId)")
 
 
-def test_a_selfie_on_avatars_is_offered_to_portraits_and_given_a_hairstyle(new_editor, photo):
+def test_a_selfie_is_opened_with_portraits_and_given_a_hairstyle(new_editor, photo):
     editor = new_editor()
     page, downloads = editor.page, editor.requests_to("/setup")
     editor.load()
-    with editor.new_picture():
-        editor.send_file("drop", "me.jpg", photo(ME))
     assert downloads == []
-    editor.button("Edit it with portraits").click()
+    editor.reveal_model("portraits")
+    editor.model_option("portraits").click()
+    editor.send_file("drop", "me.jpg", photo(ME), "#welcome")
     editor.wait_for_photograph()
     expect_library(editor)
-    expect(page.locator("#offer")).to_be_hidden()
     before = editor.shown()
     request = {"model": "portraits", "image": base64.b64encode(before).decode(), "concept": "hair"}
     assert listed(editor) == [tile["id"] for tile in editor.api.post("/suggest", json=request).json()["slots"]]
@@ -152,6 +151,7 @@ def test_each_of_two_people_is_edited_in_turn_and_can_give_a_part_to_the_library
 def test_a_picture_with_no_face_is_refused_plainly_and_new_weights_read_the_last_one_again(opened, photo, kit):
     editor = opened(photo(ME))
     before = editor.shown()
+    editor.page.route("**/choose_model", lambda route: route.fulfill(json={"model": "portraits"}))
     editor.send_file("drop", "<b>wall</b>.png", kit.saved(Image.new("RGB", (200, 200), "teal")))
     expect(editor.error).to_contain_text("Could not open “<b>wall</b>.png”. No face")
     editor.expect_steps(1)

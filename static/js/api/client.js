@@ -65,6 +65,7 @@ export const api = {
   discard: (model, id) => call("DELETE", modelPath(model, "slots", id)),
   similar: post("/similar"),
   suggest: post("/suggest"),
+  chooseModel: post("/choose_model"),
   open: post("/open"),
   progress: (ticket) => get("/progress", { ticket }),
   select: post("/select"),

@@ -73,9 +73,9 @@ function setErasing(erases) {
 }
 
 function edit(kind, label, stroke) {
-  const { key, concept, centre } = mask.slot ?? {};
+  const { key, concept, centre, person } = mask.slot ?? {};
   say();
-  session.edit(changes[kind](`${label} ${mask.label}`, { mask: { ...mask, slot: mask.slot && { key, concept, centre } }, stroke }));
+  session.edit(changes[kind](`${label} ${mask.label}`, { mask: { ...mask, slot: mask.slot && { key, concept, centre, person } }, stroke }));
 }
 
 /** Opens the dialog on the mask of a slot of the prompt, or with none on the first mask. */

@@ -3,7 +3,8 @@
 
 import { api } from "../api/client.js";
 import {
-  can, changed, defineEdit, drawRequest, hasManyObjects, isImagined, library, lockedSlots, modelOf, newSeed, notify, session
+  can, changed, defineEdit, drawRequest, hasManyObjects, isImagined, library, lockedSlots, modelOf, newSeed, notify, session,
+  withoutOrphans
 } from "../state/index.js";
 import { button, byId, fill, listItem, onClick, setShown, setText, span } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
@@ -25,7 +26,8 @@ async function startingSlots(step, { slot, edit }) {
 }
 
 const completion = defineEdit("complete", async (step, { start }, signal) => {
-  const given = start ? await startingSlots(step, start) : step.prompt.filter((slot) => !isImagined(step, slot));
+  const wanted = start ? await startingSlots(step, start) : step.prompt.filter((slot) => !isImagined(step, slot));
+  const given = withoutOrphans({ prompt: wanted }).prompt;
   const unchanged = given.length === step.prompt.length && given.every((slot) => step.prompt.includes(slot));
   for (let tries = hasManyObjects(modelOf(step)) ? SCENE_TRIES : 1; tries > 0; tries--) {
     const recipe = { ...step, prompt: given, seed: newSeed() };

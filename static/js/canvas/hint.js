@@ -1,6 +1,6 @@
 // The line above the picture that says what to try.
 
-import { can, carriedBy, hasCompany, isUntouched, library, selection, session } from "../state/index.js";
+import { can, carriedBy, hasCompany, isPerson, isUntouched, library, selection, session } from "../state/index.js";
 import { byId, setText } from "../ui/elements.js";
 
 const DEFAULT = byId("hint").textContent;
@@ -21,16 +21,21 @@ const BY_TOOL = {
 const OUTLINED = hasMouse
   ? "Drag it, or click a tile to replace it. Shift-click adds; Alt-click takes away."
   : "Drag it or its corner, or tap a tile to replace it.";
+const FOR_PEOPLE = `Drop a tile on a person, or ${CLICK.toLowerCase()} it for the largest.`;
 const UNOUTLINED = `${CLICK} anything to select it, or drop a tile on the picture.`;
 
 function ofSelected(slot) {
   const { step } = session;
+  const part = library.isOfPerson(library.concept) && library.label(library.concept).toLowerCase();
+  if (slot.person || (part && isPerson(slot))) return `${CLICK} a tile to change this person’s ${part || slot.concept}.`;
   if (!isUntouched(step, slot) || !hasCompany(step, slot)) return OUTLINED;
   return `${library.nameOf(slot)}, with ${library.listOf(carriedBy(step, slot)) || "what it carries"}. Press Alone to leave that behind.`;
 }
 
+const unselected = () => (library.isOfPerson(library.concept) ? FOR_PEOPLE : UNOUTLINED);
+
 function hint() {
-  if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.slot ? ofSelected(selection.slot) : UNOUTLINED);
+  if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.slot ? ofSelected(selection.slot) : unselected());
   if (selection.key) return SELECTED;
   // A photograph's tile shows a whole person, so it needs saying which part will be taken.
   if (can(session.model, "keep_pixels") && library.concept) {

@@ -1,6 +1,8 @@
 // The picture's objects and parts: dragging them about, and the keys that move and remove them.
 
-import { applyPlan, can, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session } from "../state/index.js";
+import {
+  applyPlan, can, currentSlot, isBackground, planMove, planNudge, planRemove, planShift, selection, session, wearerOf
+} from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
 import { hasModifier, isCovered, isTyping, listen, pointIn } from "../ui/elements.js";
 import { planComplete } from "./complete.js";
@@ -24,7 +26,10 @@ export function handleSlotKey(slot, event) {
 
 /** The object that a press would drag: the selected one anywhere in its box, or else the one under it. */
 export function objectAt(press) {
-  const { point: [x, y], slot } = aim(press);
+  const { point: [x, y], slot: under } = aim(press);
+  // A selected part is dragged by itself, and any other with its person.
+  if (under?.person && under === selection.slot) return undefined;
+  const slot = session.step && wearerOf(session.step, under);
   const selected = !selection.tool && foreseen(selection.key);
   const [left, top, right, bottom] = selected ? selected.bounds : [];
   if (x >= left && x <= right && y >= top && y <= bottom) return selected;
@@ -54,7 +59,8 @@ draggable(picture, (press) => {
 // Only the part that the tools act on is dragged, so a slip on any other changes nothing. A finger scrolls the page.
 draggable(picture, (press) => {
   const { point: from, slot } = aim(press);
-  if (!isPart(slot) || slot.concept !== currentSlot()?.concept || press.pointerType === "touch") return null;
+  const isCurrent = slot?.person ? slot === selection.slot : slot?.concept === currentSlot()?.concept;
+  if (!isPart(slot) || !isCurrent || press.pointerType === "touch") return null;
   const planAt = (zone, event) => zone === "picture" && planShift(slot, aim(event).point.map((to, axis) => to - from[axis]));
   return { kind: "object", ...cutOutInPlace(slot), ...dragHandlers(planAt) };
 });
@@ -79,5 +85,5 @@ addEventListener("keydown", (event) => {
   if (event.key === "Escape") return selection.tool ? selection.use(null) : selection.set(null);
   // With nothing selected, Delete takes the object under the pointer, and the arrows still scroll the page.
   const slot = selection.slot ?? (event.key in DIRECTIONS ? null : hoveredSlot());
-  if (slot?.centre) handleSlotKey(slot, event);
+  if (slot?.centre || (slot?.person && slot === selection.slot)) handleSlotKey(slot, event);
 });

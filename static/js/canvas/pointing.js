@@ -1,6 +1,6 @@
 // Clicks and boxes on the picture, for a model that outlines whatever is pointed at.
 
-import { can, correction, outlining, selection, session, showsOwnBackground, stepDown } from "../state/index.js";
+import { can, correction, isGround, outlining, selection, session, showsOwnBackground, stepDown } from "../state/index.js";
 import { draggable } from "../ui/drag.js";
 import { byId } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
@@ -29,11 +29,11 @@ picture.addEventListener("click", async (event) => {
   const point = pointOn(picture, event);
   if (["include", "exclude"].includes(tool) && meantKey()) return session.edit(correction(meantKey(), tool, point));
   // The first click of the two has selected the object.
-  if (event.detail === 2 && meantKey()) return session.edit(stepDown(meantKey(), point));
+  if (event.detail === 2 && meantKey() && !selection.slot?.person) return session.edit(stepDown(meantKey(), point));
   const slot = await slotUnder(event);
   if (!slot) return;
   clicked = { key: slot.key, point };
-  if (slot.centre) return panel.browse(slot);
+  if (!isGround(slot)) return panel.browse(slot);
   // A click on the background first clears the selection.
   const hadSelection = selection.key !== null;
   selection.set(null);
@@ -44,7 +44,7 @@ picture.addEventListener("click", async (event) => {
 draggable(picture, (press) => {
   if (!can(session.model, "outline")) return null;
   // A finger on the background scrolls the page, unless Box is pressed.
-  if (selection.tool !== "box" && (press.pointerType === "touch" || objectAt(press))) return null;
+  if (selection.tool !== "box" && (press.pointerType === "touch" || objectAt(press) || aim(press).slot?.person)) return null;
   return boxItem(picture, "box", press, (box) => {
     selection.use(null);
     select({ box });

@@ -22,12 +22,14 @@ function regions(prompt, [picture, ...maskImages]) {
   const { width, height } = size;
   const masks = maskImages.map((mask) => drawn(mask, size).getImageData(0, 0, width, height).data);
   const pixelAt = (x, y) => clamp(y, 0, height - 1) * width + clamp(x, 0, width - 1);
-  const smallestCrop = (index) => (prompt[index].centre ? SMALLEST_OBJECT_CROP : SMALLEST_CROP);
+  const smallestCrop = (index) => (prompt[index].centre || prompt[index].person ? SMALLEST_OBJECT_CROP : SMALLEST_CROP);
 
   /** For each pixel, from 0 to 255, how much of it those slots own. */
   function coverageOf(indices) {
     const own = masks.filter((_, i) => indices.includes(i));
-    const others = masks.filter((_, i) => !indices.includes(i));
+    // A person's parts share out that person's mask.
+    const isPart = Boolean(prompt[indices[0]].person);
+    const others = isPart ? [] : masks.filter((_, i) => !indices.includes(i) && !prompt[i].person);
     const coverage = new Uint8ClampedArray(width * height);
     for (let p = 0; p < coverage.length; p++) {
       let mine = 0;
@@ -35,6 +37,7 @@ function regions(prompt, [picture, ...maskImages]) {
       for (let i = 0; i < own.length; i++) mine += own[i][4 * p];
       if (!mine) continue;
       for (let i = 0; i < others.length; i++) theirs = Math.max(theirs, others[i][4 * p]);
+      if (isPart) theirs = 255 - mine;
       coverage[p] = 128 + ((mine - theirs) * 255) / SOFTNESS;
     }
     return coverage;
@@ -64,7 +67,8 @@ function regions(prompt, [picture, ...maskImages]) {
       const [x, y] = pointIn(shown, event);
       const p = pixelAt(Math.floor(x * width), Math.floor(y * height));
       const values = masks.map((mask) => mask[4 * p]);
-      return values.indexOf(Math.max(...values));
+      const part = values.findIndex((value, i) => prompt[i].person && value > 127);
+      return part < 0 ? values.indexOf(Math.max(...values)) : part;
     },
 
     /** A point well inside a slot, as fractions of the picture: the middle one of its strongest pixels. */

@@ -4,7 +4,8 @@
 
 import { api } from "../api/client.js";
 import {
-  drawRequest, hasPixelSlots, library, modelOf, ownerName, ownerOf, partWith, pixelReference, strokesOn, withSlots, workingCopy
+  drawRequest, hasPixelSlots, isGround, library, modelOf, ownerName, ownerOf, partWith, pixelReference, strokesOn,
+  wearerOf, withSlots, workingCopy
 } from "../state/index.js";
 
 const ownId = (owner) => `own/${owner}`;
@@ -29,7 +30,7 @@ export function masksOf(step) {
   const masks = new Map();
   const add = (mask) => masks.has(mask.id) || masks.set(mask.id, mask);
   prompt.forEach((slot, index) => {
-    if (source.outlines && !slot.centre) return;
+    if (source.outlines && isGround(slot)) return;
     const owner = ownerOf(step, slot);
     const name = library.nameIn(prompt, index);
     add(owner === undefined ? { id: placedId(step, slot), label: `${name}, as placed`, slot } : { id: ownId(owner), label: name, owner });
@@ -49,10 +50,12 @@ export async function sheetOf(step, { owner, slot }, signal) {
   if (hasPixelSlots(source)) {
     const named = slot ?? ownSlots(step).find((own) => ownerName(own) === owner);
     const reference = pixelReference(step, named, workingCopy);
-    const reply = await api.locate({ model: modelOf(step).name, slot: slot ? reference : { ...reference, image: source.picture } }, signal);
+    const isInSource = !slot || (slot.own && wearerOf(step, slot).origin === source.id);
+    const image = isInSource ? source.picture : reference.image;
+    const reply = await api.locate({ model: modelOf(step).name, slot: { ...reference, image } }, signal);
     return { picture: reply.image, masks: [reply.slot.mask], indices: [0], prompt: [named] };
   }
-  const plain = slot && partWith(step, slot).map(({ shift, scale, flip, strokes, ...rest }) => rest);
+  const plain = slot && partWith(step, slot).map(({ shift, scale, flip, colour, strokes, ...rest }) => rest);
   const recipe = slot ? withSlots(step, plain) : { ...step, prompt: source.slots, brushed: [], preserve: true };
   const { prompt } = recipe;
   const reply = await api.compose(drawRequest(recipe), signal);

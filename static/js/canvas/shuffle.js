@@ -2,8 +2,8 @@
 
 import { api } from "../api/client.js";
 import {
-  PromptError, boundsOf, can, carriedBy, defineEdit, footingOf, groupOf, lockedSlots, modelOf, newSeed, objectsOf, promptSlot, session,
-  shuffled
+  PromptError, boundsOf, can, carriedBy, defineEdit, footingOf, groupOf, lockedSlots, modelOf, newSeed, objectsOf, partsOfPerson,
+  promptSlot, session, shuffled
 } from "../state/index.js";
 import { button, byId, fill, onClick, setShown } from "../ui/elements.js";
 import { anchorMenu } from "../ui/menus.js";
@@ -32,13 +32,14 @@ async function likesIn(step) {
   return ({ category }) => (category ? listings[categories.indexOf(category)].total > 0 && category : isNameless && object_concept);
 }
 
-/** Each object is replaced by one of its own category, and what it carries goes with it. */
+/** Each object is replaced by one of its own category, and what it carries goes with it. A person with parts gets other hair. */
 async function shuffledByCategory(step, seed) {
   const likeOf = await likesIn(step);
   const objects = objectsOf(step);
   const carrierOf = (slot) => objects.find((other) => carriedBy(step, other).includes(slot));
-  const isReplaced = (slot) => likeOf(slot) && !step.locks.includes(slot.key);
+  const isReplaced = (slot) => likeOf(slot) && !step.locks.includes(slot.key) && partsOfPerson(step, slot).length === 0;
   const recipe = shuffled(step, seed, (slot) => {
+    if (slot.person) return [slot.concept === "hair" ? { key: slot.key, concept: slot.concept, person: slot.person } : slot];
     if (carrierOf(slot)) return isReplaced(carrierOf(slot)) ? [] : [slot];
     const fit = footingOf({ ...slot, bounds: boundsOf(groupOf(step, slot)) });
     return [isReplaced(slot) ? { key: slot.key, concept: likeOf(slot), place: slot.centre, fit } : slot];

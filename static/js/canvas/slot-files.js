@@ -4,7 +4,7 @@ import { toBlob } from "../api/base64.js";
 import { api } from "../api/client.js";
 import {
   attempt, currentSlot, gathered, indicesOf, isGathered, isMoved, isStale, isUntouched, library, modelOf, notify, ownerOf,
-  refreshModels, session, stemOf, strokesOf
+  partsOfPerson, refreshModels, session, stemOf, strokesOf
 } from "../state/index.js";
 import { byId, onClick, setShown, setText } from "../ui/elements.js";
 import { download, exported } from "../ui/export.js";
@@ -39,18 +39,22 @@ async function keepRequest(step, slot) {
   // A slot that keeps its pixels is best taken from its own file, where nothing covers it.
   if (selector) return { image: original, selector: { ...exactly(slot), strokes } };
   if (ids) return { image: original, selector: { concept, strokes }, at };
-  if (!strokes && !isMoved(slot)) return { image: step.picture, frame, selector: await selectorIn(step, index) };
-  // The model would misread a part that has been moved or trimmed.
+  if (!strokes && !isMoved(slot) && !slot.colour) return { image: step.picture, frame, selector: await selectorIn(step, index) };
+  // The model would misread a part that has been moved, trimmed or recoloured.
   const sheet = await sheetOf(step, masksOf(step).find(({ id }) => id === maskIdOf(step, slot)));
   return { image: sheet.picture, frame, selector: { ...(await selectorIn({ ...step, ...sheet }, sheet.indices[0])), strokes } };
 }
 
+/** What is the library's is in the library already. */
+export const isKeepable = ({ id, person, selector }) => !id && !(person && !selector);
+
 export async function keepSlot(step, index) {
   if (!(await agreesToShare("Keep this slot for everyone?", "see it", "Keep"))) return;
   attempt("Could not keep the slot", async () => {
+    const { key, colour } = step.prompt[index];
     await refreshModels();
     if (isStale(step)) throw new Error("The model has changed. Choose the slot again.");
-    const { concept } = await api.keep(modelOf(step).name, await keepRequest(...(await asWhole(step, step.prompt[index].key))));
+    const { concept } = await api.keep(modelOf(step).name, { ...(await keepRequest(...(await asWhole(step, key)))), colour });
     await library.reload();
     panel.browsedKey = null;
     library.open(concept);
@@ -64,12 +68,17 @@ async function slotPng(step, slot) {
   const cutOut = async (image, target) => (await api.cutout({ model: modelOf(step).name, image, frame, target })).image;
   // Strokes fit the result only where the slot is still in its own picture's place.
   const strokes = ownerOf(step, slot) !== undefined && !isMoved(slot) ? strokesOf(step, slot) : undefined;
+  if (slot.person) {
+    const at = (await regionsOf(step)).inside(step.prompt.indexOf(slot));
+    return cutOut(await exported(step, { recipe: false }), { concept: slot.concept, at });
+  }
   if (!outlines) {
     return cutOut(await exported(step, { recipe: false }), { ...(await selectorIn(step, step.prompt.indexOf(slot))), strokes });
   }
-  if (isUntouched(step, slot) && !slot.colour) return cutOut(original, { ...exactly(slot), strokes });
+  const parts = partsOfPerson(step, slot);
+  if (isUntouched(step, slot) && !slot.colour && parts.length === 0) return cutOut(original, { ...exactly(slot), strokes });
   // With no background, the picture is transparent.
-  return exported({ ...step, prompt: [slot] }, { recipe: false });
+  return exported({ ...step, prompt: [slot, ...parts] }, { recipe: false });
 }
 
 /** `control` is the button that asked for it. */

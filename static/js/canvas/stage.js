@@ -1,7 +1,7 @@
 // The picture itself: showing it, and finding, highlighting and picking its slots.
 
 import { pngUrl } from "../api/base64.js";
-import { can, indicesOfGroup, library, selection, session } from "../state/index.js";
+import { can, indicesOfGroup, isGround, library, selection, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId, listen, pointIn, setShown, setText, setWarnings } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
@@ -87,7 +87,7 @@ listen(picture, {
     if (!slot || !pointer) return;
     picture.classList.toggle("movable", isMovable(slot));
     // A scene's background is nearly all of it, and would be highlighted nearly all the time.
-    highlight(slot.centre || !session.model.object_concept ? indicesOfGroup(session.step, slot) : []);
+    highlight(!isGround(slot) || !session.model.object_concept ? indicesOfGroup(session.step, slot) : []);
   },
   pointerleave: () => {
     pointer = null;

@@ -1,15 +1,15 @@
 // The toolbar, which acts on the current slot, and its keys. Each button names its own in `aria-keyshortcuts`.
 
 import {
-  applyPlan, can, castsShadow, changes, currentSlot, hasCompany, hasHoles, isBackground, isMoved, isPlaced, isUntouched, library, newId,
-  newSeed, planBehind, planCopy, planFlip, planInFront, planNudge, planRemove, planReset, planResize, planShadow, selection, session,
-  stepUp
+  applyPlan, can, castsShadow, changes, currentSlot, hasCompany, hasHoles, isBackground, isMoved, isPerson, isPlaced, isUntouched,
+  library, newId, newSeed, planBehind, planCopy, planFlip, planInFront, planNudge, planRemove, planReset, planResize, planShadow,
+  selection, session, stepUp
 } from "../state/index.js";
 import { isDragging } from "../ui/drag.js";
 import { byId, hasModifier, isCovered, isTyping, onClick, setShown, setText } from "../ui/elements.js";
 import { openBrush } from "./brush.js";
 import { selectLess } from "./pointing.js";
-import { exportSlot, keepSlot } from "./slot-files.js";
+import { exportSlot, isKeepable, keepSlot } from "./slot-files.js";
 
 // A part has to go on fitting its neighbours, so it takes smaller steps than an object.
 const growthOf = ({ centre }) => (centre ? 1.15 : 1.04);
@@ -26,6 +26,7 @@ function copy(slot) {
 const ACTIONS = {
   less: (slot) => selectLess(slot.key),
   more: (slot) => session.edit(stepUp(slot.key)),
+  open: (slot) => session.edit(changes.open("Opened Person into parts", { on: slot.key })),
   refill: () => session.edit(changes.setting("Tried another fill", { name: "seed", value: 1 + newSeed() })),
   shadow: (slot) => applyPlan(planShadow(slot, !castsShadow(session.step, slot))),
   brush: openBrush,
@@ -60,8 +61,9 @@ function isAvailable({ dataset: { action, tool } }) {
   }
   if (action === "recolour") return !slot.fill;
   if (action === "reset") return isMoved(slot) || Boolean(slot.colour || (slot.bounds && slot.place && slot.origin === step.source.id));
-  // A library's object is in the library already.
-  return !isBackground(slot) && !(action === "keep" && slot.id);
+  if (action === "open") return isPerson(slot) && !slot.isOpen && can(session.model, "parts");
+  if (slot.person && (tool || ["copy", "front", "behind"].includes(action))) return false;
+  return !isBackground(slot) && (action !== "keep" || isKeepable(slot));
 }
 
 function press(control) {

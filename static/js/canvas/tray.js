@@ -8,7 +8,7 @@ import { planComplete } from "./complete.js";
 import { dragHandlers } from "./dragging.js";
 import { handleSlotKey } from "./moving.js";
 import { regionsOf } from "./regions.js";
-import { keepSlot } from "./slot-files.js";
+import { isKeepable, keepSlot } from "./slot-files.js";
 import { clearHighlight, highlight, pictureDecoded } from "./stage.js";
 
 // With more cards than this, or a model whose prompts vary in length, the cards are small.
@@ -20,7 +20,7 @@ let cutOuts = { id: null, canvases: [] };
 let shown = null;
 
 function card(step, slot, index) {
-  const { key, id, concept, centre } = slot;
+  const { key, id, concept, centre, person } = slot;
   const label = library.nameIn(step.prompt, index);
   const locked = step.locks.includes(key);
   const imagined = isImagined(step, slot);
@@ -29,7 +29,7 @@ function card(step, slot, index) {
   const face = button(
     {
       class: "card-face",
-      title: `${centre ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
+      title: `${centre || person ? "Select" : "Browse"} ${label}${imagined ? ", which Complete imagined" : ""}`,
       "data-control": `face/${key}`,
       onclick: () => (key === selection.key ? selection.set(null) : panel.browse(slot)),
       onkeydown: (event) => handleSlotKey(slot, event),
@@ -54,7 +54,7 @@ function card(step, slot, index) {
       "data-control": `lock/${key}`,
       onclick: () => session.toggleLock(key),
     }),
-    !id && !isReadOnly &&
+    isKeepable(slot) && !isReadOnly &&
       iconButton("keep", `Keep ${label} in the library`, { "data-control": `keep/${key}`, onclick: () => keepSlot(step, index) }),
     iconButton("close", `Remove ${label}`, { "data-control": `remove/${key}`, onclick: remove }),
   );
@@ -65,11 +65,11 @@ function card(step, slot, index) {
 /** Marks the selected object, and any other slot whose concept is open. */
 function mark() {
   if (shown?.id !== cutOuts.id) return;
-  shown.prompt.forEach(({ key, concept, centre }, index) => {
+  shown.prompt.forEach(({ key, concept, centre, person }, index) => {
     const item = list.children[index];
     const selected = key === selection.key;
-    item.classList.toggle("open", centre ? selected : concept === library.concept);
-    if (centre) item.firstChild.ariaPressed = selected;
+    item.classList.toggle("open", centre || person ? selected : concept === library.concept);
+    if (centre || person) item.firstChild.ariaPressed = selected;
     if (selected) reveal(item);
   });
 }

@@ -4,8 +4,8 @@ import { boxItem, pointOn } from "../canvas/boxing.js";
 import { regionsOf } from "../canvas/regions.js";
 import { toolOf } from "../canvas/stage.js";
 import {
-  applyPlan, attempt, changes, correction, hasCompany, isBackground, lockedSlots, notify, objectWithKey, outlining, planPart, session,
-  stepAfter, stepDown, stepUp
+  applyPlan, attempt, can, changes, correction, hasCompany, isBackground, isGround, library, lockedSlots, notify, objectWithKey,
+  outlining, personMeant, planPart, session, stepAfter, stepDown, stepUp
 } from "../state/index.js";
 import { draggable, isDragging } from "../ui/drag.js";
 import { byId, listen, onClick, setShown } from "../ui/elements.js";
@@ -43,7 +43,7 @@ function partUnder(event) {
   return donor.parts.find(({ indices }) => indices[0] === index) ?? donor.parts.find(({ indices }) => indices.includes(index));
 }
 
-const isGround = (part) => donor.step.source.outlines && !part.slots[0].centre;
+const isBare = (part) => donor.step.source.outlines && isGround(part.slots[0]);
 
 /** The ground is most of a picture, so a press on it is easily a miss. Only its card overrides a lock. */
 const isLockedOut = (part) => isBackground(part) && lockedSlots(session.step).some(isBackground);
@@ -85,9 +85,9 @@ function click(event) {
   const at = pointOn(picture, event);
   if (["include", "exclude"].includes(kind)) {
     // With no object chosen, the click is for the one that it is on.
-    if (!donor.chosenPart && !isGround(part)) donor.choose(part.slots[0].key);
+    if (!donor.chosenPart && !isBare(part)) donor.choose(part.slots[0].key);
     outline(() => (donor.chosenPart ? correction(donor.chosenKey, kind, at) : outlining({ at })));
-  } else if (isGround(part)) {
+  } else if (isBare(part)) {
     // The press may be a miss, so what it finds is only outlined.
     outline(() => outlining({ at }), (found) => (found ? notify(FOUND) : take(part)));
   } else {
@@ -100,18 +100,29 @@ function selectInBox(box) {
   outline(() => outlining({ box }), () => notify(FOUND));
 }
 
+/** The chosen person, or else the largest, if they can be opened into parts. */
+function closedPerson() {
+  const person = donor.step && can(session.model, "parts") && personMeant(donor.step, donor.chosenKey);
+  return person && !person.isOpen ? person : undefined;
+}
+
+function openPerson() {
+  const person = closedPerson();
+  if (person) outline(() => changes.open("Opened Person into parts", { on: person.key }));
+}
+
 listen(picture, {
   click,
   pointermove: (event) => {
     if (isDragging()) return;
     const part = partUnder(event);
-    highlight(isGround(part) ? null : part);
+    highlight(isBare(part) ? null : part);
   },
   pointerleave: () => highlight(null),
 });
 draggable(picture, (press) => {
   const part = partUnder(press);
-  if (tool === "box" || isGround(part)) return boxItem(picture, "donor-box", press, selectInBox);
+  if (tool === "box" || isBare(part)) return boxItem(picture, "donor-box", press, selectInBox);
   if (isLockedOut(part)) return null;
   if (!toolOf(press, tool)) {
     donor.choose(part.slots[0].key);
@@ -124,16 +135,20 @@ onClick("donor-less", () => {
   const key = donor.chosenKey;
   if (donor.chosenPart) outline(() => stepDown(key, pressed?.key === key ? pressed.point : undefined));
 });
+onClick("donor-open", openPerson);
 onClick("donor-more", () => donor.chosenPart && outline(() => stepUp(donor.chosenKey)));
 donor.on("change choice", () => {
   const slot = donor.step && objectWithKey(donor.step, donor.chosenKey);
   const less = slot && hasCompany(donor.step, slot) ? "Alone" : "Piece";
   byId("donor-less").lastChild.textContent = less;
   Object.assign(byId("donor-less"), { ariaDisabled: !slot, ariaLabel: `${less}, in the donor` });
+  byId("donor-open").ariaDisabled = !closedPerson();
   byId("donor-more").ariaDisabled = !slot?.wider;
 });
 addEventListener("keydown", ({ key }) => key === "Escape" && use(null));
 donor.on("change", () => {
   highlight(null);
   if (!donor.step) use(null);
+  // Whoever opens a donor from a part's tab has come for that part.
+  else if (donor.step.id === donor.step.source.id && library.isOfPerson(library.concept)) openPerson();
 });

@@ -4,7 +4,7 @@ import { pngUrl, toBase64 } from "../api/base64.js";
 import { regionsOf } from "../canvas/regions.js";
 import {
   Emitter, boundsOf, can, groupOf, hasPixelSlots, indicesOf, indicesOfGroup, isStale, keepTrying, library, loadDonor, modelOf, notify,
-  pictures, readFile, saveDonor, session, strokesOf
+  ownPartId, pictures, readFile, saveDonor, session, strokesOf
 } from "../state/index.js";
 import { donorPictures } from "../ui/comparison.js";
 import { button, byId, fill, listItem, onClick, setShown, setText, span } from "../ui/elements.js";
@@ -24,7 +24,7 @@ let file = null;
 function taken(step, slot) {
   const group = groupOf(step, slot);
   const whole = group.length > 1 && { cut: undefined, selector: { box: slot.bounds }, bounds: boundsOf(group) };
-  return { takenAs: slot.key, carries: undefined, wider: undefined, ...whole };
+  return { takenAs: slot.key, carries: undefined, wider: undefined, isOpen: undefined, ...whole };
 }
 
 /** Each object is a part, as are the other slots of each concept together. The first of a part's `indices` is its own. */
@@ -38,6 +38,7 @@ function partsOf(step) {
   }));
   return prompt.flatMap((slot, index) => {
     const { concept, centre } = slot;
+    if (slot.person) return [{ concept, indices: [index], slots: [{ ...slot, own: false, cut: ownPartId(step, slot), origin: source.id }] }];
     if (centre) return [{ concept, indices: indicesOfGroup(step, step.prompt[index]), slots: [slot] }];
     const indices = indicesOf(prompt, concept);
     return indices[0] === index ? [{ concept, indices, slots: indices.map((each) => prompt[each]) }] : [];

@@ -55,7 +55,7 @@ library.on("concepts change", () => {
   refill("colours", colours.map(swatch));
   refill("cells", cells.map(cellButton));
   byId("rename").disabled = !concept;
-  setShown("rename", !isReadOnly && !library.isAllObjects);
+  setShown("rename", !isReadOnly && !library.isAllObjects && !library.isOfPerson(concept));
   setShown("map", cells.length > 0 && (objectsAreOpen || !model.object_concept));
   byId("map").style.setProperty("--grid", info.grid);
   const open = byId("concepts").querySelector("[aria-pressed=true]");

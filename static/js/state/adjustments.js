@@ -26,9 +26,9 @@ export const lookOf = ({ shift, scale, flip, colour }) => ({
 
 export const isMoved = ({ shift, scale, flip }) => Boolean(shift || scale || flip);
 
-/** The slots that are adjusted together with this one: an object alone, or else all of its concept. */
-export const partWith = ({ prompt }, { key, concept, centre }) =>
-  prompt.filter((slot) => (centre ? slot.key === key : !slot.centre && slot.concept === concept));
+/** The slots that are adjusted together with this one: an object or a person's part alone, or else all of its concept. */
+export const partWith = ({ prompt }, { key, concept, centre, person }) =>
+  prompt.filter((slot) => (centre || person ? slot.key === key : !slot.centre && slot.concept === concept));
 
 /** `change(slot)` gives the fields to set on each slot of a part. */
 function withFields(recipe, slot, change) {

@@ -4,6 +4,7 @@ import { library } from "./library.js";
 import { objectWithKey, objectsOf } from "./objects.js";
 import { groupOf, isUntouched } from "./outlines.js";
 import { gathered, withSubject } from "./outlining.js";
+import { partsOfPerson } from "./people.js";
 
 /**
  * Resolves to {recipe, news}. The object that is `selected` stays, or else the subject, and so does whatever has been
@@ -17,7 +18,8 @@ export async function withoutBystanders(step, selected, signal) {
   const objects = objectsOf(recipe);
   // With no subject, there is no telling which of them the picture is of.
   if (keys.length === 0) return { recipe };
-  const isMeant = (slot) => keys.includes(slot.key) || recipe.locks.includes(slot.key) || slot.colour || !isUntouched(recipe, slot);
+  const isChanged = (slot) => slot.colour || !isUntouched(recipe, slot) || partsOfPerson(recipe, slot).length > 0;
+  const isMeant = (slot) => keys.includes(slot.key) || recipe.locks.includes(slot.key) || isChanged(slot);
   const kept = objects.filter(isMeant).flatMap((slot) => groupOf(recipe, slot));
   const dropped = objects.filter((slot) => !kept.includes(slot));
   if (dropped.length === 0) return { recipe };

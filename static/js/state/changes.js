@@ -9,6 +9,7 @@ import { modelOf } from "./models.js";
 import { objectWithKey } from "./objects.js";
 import { carriedBy, showsOwnBackground } from "./outlines.js";
 import { gathered } from "./outlining.js";
+import { opened, wearing, withoutOrphans } from "./people.js";
 import { PromptError, withPart, withSetting, withoutSlot } from "./prompt.js";
 
 // The server may hold an object back at the edge of where it can stand.
@@ -49,6 +50,11 @@ const CHANGES = {
     const old = replacedIn(recipe, replaces);
     return old ? rulesOf(recipe).replace(recipe, old, slot) : rulesOf(recipe).add(recipe, slot, point, home);
   },
+  wear(recipe, { slot, on, revision }) {
+    checkPicked(recipe, slot, revision);
+    return wearing(recipe, on, slot, modelOf(recipe).max_slots);
+  },
+  open: (recipe, { on }) => opened(recipe, on, modelOf(recipe).max_slots),
   move: ofSlot((recipe, slot, { point }) => rulesOf(recipe).move(recipe, slot, point)),
   nudge: ofSlot((recipe, slot, { direction }) => rulesOf(recipe).nudge(recipe, slot, direction)),
   shift: ofSlot((recipe, slot, { way }) => shifted(recipe, slot, way)),
@@ -68,7 +74,7 @@ const CHANGES = {
 };
 
 function endsBackground(recipe, { kind, args }) {
-  const isOfBackground = kind === "part" || (kind === "remove" && !args.slot.centre);
+  const isOfBackground = kind === "part" || (kind === "remove" && modelOf(recipe).backgrounds.includes(args.slot.concept));
   return isOfBackground && recipe.source.outlines && showsOwnBackground(recipe);
 }
 
@@ -104,4 +110,4 @@ const proposerOf = (kind) => async (step, args, signal) => {
 export const changes = Object.fromEntries(Object.keys(CHANGES).map((kind) => [kind, defineEdit(kind, proposerOf(kind))]));
 
 /** One of these edits, as a function from recipe to recipe. */
-export const changeOf = ({ kind, args }) => (recipe) => CHANGES[kind](recipe, args);
+export const changeOf = ({ kind, args }) => (recipe) => withoutOrphans(CHANGES[kind](recipe, args));

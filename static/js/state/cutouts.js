@@ -102,7 +102,8 @@ export class Layered extends Scattered {
     if (isSame(old, slot)) return recipe;
     const fit = footingOf(old.bounds ? { ...old, bounds: boundsOf(groupOf(recipe, old)) } : old);
     const place = fit ? undefined : old.place;
-    return withSlots(withoutCarried(recipe, old), [{ ...slot, key: old.key, centre: old.centre, bounds: fit, fit, place }]);
+    const bare = { ...recipe, prompt: recipe.prompt.filter(({ person }) => person !== old.key) };
+    return withSlots(withoutCarried(bare, old), [{ ...slot, key: old.key, centre: old.centre, bounds: fit, fit, place }]);
   }
 
   remove(recipe, slot) {

@@ -4,6 +4,7 @@
 import { draw } from "./drawing.js";
 import { withKeptFiles } from "./kept.js";
 import { notify } from "./notices.js";
+import { withoutOrphans } from "./people.js";
 import { newId } from "./prompt.js";
 import { composedStep } from "./steps.js";
 
@@ -25,7 +26,8 @@ export async function stepAfter(picture, { kind, label, args }, signal) {
   const proposal = await proposers.get(kind)(picture.step, args, signal);
   if (!proposal) return null;
   if (proposal.step) return { ...proposal.step, label };
-  const [reply, recipe] = await Promise.all([proposal.reply ?? draw(proposal.recipe, signal), withKeptFiles(proposal.recipe)]);
+  const proposed = withoutOrphans(proposal.recipe);
+  const [reply, recipe] = await Promise.all([proposal.reply ?? draw(proposed, signal), withKeptFiles(proposed)]);
   if (proposal.mustShow && reply.image === picture.step.picture) return null;
   if (proposal.news) notify(proposal.news);
   // The picture's step is asked for afresh, as a lock may have been set while the request was under way.

@@ -17,6 +17,7 @@ export * from "./notices.js";
 export * from "./objects.js";
 export * from "./outlines.js";
 export * from "./outlining.js";
+export * from "./people.js";
 export * from "./pictures.js";
 export * from "./plans.js";
 export * from "./prompt.js";

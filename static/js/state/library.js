@@ -9,9 +9,10 @@ import { Layered } from "./cutouts.js";
 import { elsewhere } from "./elsewhere.js";
 import { Emitter } from "./emitter.js";
 import { Listing } from "./listing.js";
-import { can, modelOf } from "./models.js";
+import { can, modelOf, modelOfPortraits } from "./models.js";
 import { keepTrying } from "./notices.js";
 import { Scattered, Single, minBy, placementIn } from "./objects.js";
+import { PERSON_PARTS, isPerson } from "./people.js";
 import { reference } from "./prompt.js";
 import { session } from "./session.js";
 import { setup } from "./setup.js";
@@ -72,8 +73,18 @@ class Library extends Emitter {
     if (model.arrangement && !this.#placements.has(model.id)) await this.reload(model);
   }
 
+  /** Whether a concept is a part that goes on a person, among a picture's objects. */
+  isOfPerson(concept) {
+    return can(this.model, "parts") && PERSON_PARTS.includes(concept);
+  }
+
+  /** The model whose downloads the open concept waits for. */
+  get provider() {
+    return (this.isOfPerson(this.concept) && modelOfPortraits()) || this.model;
+  }
+
   isObject(concept) {
-    return Boolean(this.model.object_concept) && !this.info.backgrounds.includes(concept);
+    return Boolean(this.model.object_concept) && !this.info.backgrounds.includes(concept) && !this.isOfPerson(concept);
   }
 
   /** The concept that a slot of this one is browsed under. */
@@ -109,7 +120,7 @@ class Library extends Emitter {
   /** That name, with a number where the prompt has several objects that share it. */
   nameIn(prompt, index) {
     const name = this.nameOf(prompt[index]);
-    const alike = prompt.filter((slot) => slot.centre && this.nameOf(slot) === name);
+    const alike = prompt.filter((slot) => (slot.centre || slot.person) && this.nameOf(slot) === name);
     return alike.length > 1 ? `${name} ${alike.indexOf(prompt[index]) + 1}` : name;
   }
 
@@ -202,6 +213,8 @@ class Library extends Emitter {
     const isMerged = model.object_concept && (this.cells.length > 0 || kinds.length > 1);
     const others = this.concepts.filter(({ name }) => name !== model.object_concept);
     if (isMerged) this.concepts = [merged(model.object_concept, kinds), ...others];
+    const parts = PERSON_PARTS.filter((name) => this.isOfPerson(name) && !this.#find(name));
+    this.concepts.splice(1, 0, ...parts.map((name) => ({ name, label: name, size: 0, colours: [] })));
     this.emit("concepts");
     const first = this.#find(model.featured_concept) ?? (isMerged ? this.concepts[0] : minBy(concepts, ({ size }) => -size));
     if (!this.#find(this.concept)) this.open(first.name);
@@ -222,10 +235,13 @@ class Library extends Emitter {
   /** Lists the slots again, with any of {concept, cell, colour, similarTo} changed. */
   filter(filters) {
     Object.assign(this, filters);
+    const isBorrowed = this.provider !== this.model;
+    if (can(this.model, "parts")) this.rankedFor = isBorrowed && session.step.prompt.some(isPerson) ? session.step.source : null;
     const { listed, colour, similarTo, rankedFor } = this;
     const model = this.model.name;
     const ofColour = colour && { colour };
-    const page = (offset, limit) => api.slots(model, listed, { offset, limit, ...ofColour });
+    if (isBorrowed && !setup.isFinished(this.provider.name)) setup.watch(this.provider.name);
+    const page = (offset, limit) => api.slots(model, listed, { offset, limit, ...ofColour, ...(isBorrowed && { partial: true }) });
     let ranking = null;
     const ranked = async (offset, limit) => {
       const { picture, at } = rankedFor;
@@ -240,18 +256,23 @@ class Library extends Emitter {
       const { slots } = await api.similar({ model, slot, concept: listed, k: NEIGHBOURS, ...ofColour });
       return { slots, total: slots.length };
     };
-    this.listing = new Listing(similarTo ? neighbours : rankedFor ? ranked : page);
+    // A person's head may not show, and then nothing can be ranked for it.
+    const rankedOrPage = (...range) => ranked(...range).catch((error) => (error.retryable ? Promise.reject(error) : page(...range)));
+    this.listing = new Listing(similarTo ? neighbours : rankedFor ? rankedOrPage : page);
     this.emit("change");
   }
 }
 
 export const library = new Library();
 
-const catchUp = (name) => name === library.model?.name && keepTrying(LOAD_FAILED, () => library.catchUp());
+function catchUp(name) {
+  if (name === library.model?.name) keepTrying(LOAD_FAILED, () => library.catchUp());
+  else if (library.model && name === library.provider.name) library.relist();
+}
 
 session.on("step", (step) => library.follow(step));
 // Whatever fails to arrive now is asked for at the next such event.
 elsewhere.on("server", () => library.model && library.catchUp().catch(() => {}));
 setup.on("finished", catchUp);
 // New tiles change the order under the pointer, which is worth it only while there are few.
-setup.on("pictures", (name) => library.listing && library.concepts.every(({ size }) => size < SCREENFUL) && catchUp(name));
+setup.on("pictures", (name) => library.listing?.total < SCREENFUL && catchUp(name));

@@ -65,5 +65,8 @@ export const can = (model, ability) => Boolean(model?.abilities.includes(ability
 /** Whether a model edits the parts of a subject, such as a head, with one slot for each concept. */
 export const editsParts = (model) => can(model, "keep_pixels") && !can(model, "outline");
 
+/** The model whose library has the parts of people, for one that outlines objects. */
+export const modelOfPortraits = () => models.find(({ id }) => id === "shipped-portraits");
+
 /** A model that welcomes any picture, if the server has one. */
 export const modelForAnyPicture = () => models.find((model) => can(model, "outline"));

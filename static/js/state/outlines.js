@@ -5,6 +5,7 @@
 // it wears, holds or stands on. They stay slots of their own until it is placed: see outlining.js.
 
 import { objectsOf } from "./objects.js";
+import { partsOfPerson } from "./people.js";
 import { PromptError, withinLimit } from "./prompt.js";
 
 const MOST_CLICKS = 10;
@@ -17,7 +18,9 @@ export function isUntouched(recipe, slot) {
   return isOwn(recipe, slot) && isLifted && !(slot.place || slot.scale || slot.flip || slot.fit);
 }
 
-export const showsOwnBackground = (recipe) => recipe.prompt.some((slot) => !slot.centre && isOwn(recipe, slot));
+export const isGround = ({ centre, person }) => !centre && !person;
+
+export const showsOwnBackground = (recipe) => recipe.prompt.some((slot) => isGround(slot) && isOwn(recipe, slot));
 
 /** Whether a lifted object has been moved, changed or removed. */
 export const hasLeft = (recipe, { cut }) => !objectsOf(recipe).some((slot) => slot.cut === cut && isUntouched(recipe, slot));
@@ -52,12 +55,12 @@ export function withoutCarried(recipe, slot) {
 export const isPlaced = (recipe, slot) => !isUntouched(recipe, slot) || !showsOwnBackground(recipe);
 
 /** Unless it says otherwise, a placed object casts a shadow on a picture, and none on a colour or on nothing. */
-export const castsShadow = ({ prompt }, slot) => slot.shadow ?? prompt.some(({ centre, fill }) => !centre && !fill);
+export const castsShadow = ({ prompt }, slot) => slot.shadow ?? prompt.some((each) => isGround(each) && !each.fill);
 
 /** Whether the background shows anything that was made up, where an object stood. */
 export function hasHoles(recipe) {
   if (showsOwnBackground(recipe)) return recipe.lifted.some((each) => hasLeft(recipe, each));
-  return recipe.prompt.some(({ centre, fill, selector }) => !centre && !fill && selector?.concept !== "picture");
+  return recipe.prompt.some((slot) => isGround(slot) && !slot.fill && slot.selector?.concept !== "picture");
 }
 
 const holds = ([left, top, right, bottom], [x, y]) => x >= left && x <= right && y >= top && y <= bottom;
@@ -80,11 +83,15 @@ export function withClick({ at, box, piece, alone, include = [], exclude = [] },
 export function withOutlined(recipe, slot, mask, replaced, maxSlots) {
   const cuts = [slot.cut, ...replaced.map(({ cut }) => cut)];
   const gives = (other) => other.centre && cuts.includes(other.cut) && isUntouched(recipe, other);
-  const prompt = recipe.prompt.filter((other) => other.key === slot.key || !gives(other));
+  // A person who is outlined anew keeps the parts that they were given.
+  const heir = recipe.prompt.find((other) => gives(other) && partsOfPerson(recipe, other).length > 0);
+  const inherited = (other) => (heir && other.person === heir.key ? { ...other, person: slot.key } : other);
+  const prompt = recipe.prompt.filter((other) => other.key === slot.key || !gives(other)).map(inherited);
   const own = prompt.findIndex(({ key }) => key === slot.key);
   const changed = prompt.findIndex((other) => other.centre && !isUntouched(recipe, other));
-  if (own >= 0) prompt[own] = slot;
-  else prompt.splice(changed < 0 ? prompt.length : changed, 0, slot);
+  const outlined = { ...slot, isOpen: heir?.isOpen };
+  if (own >= 0) prompt[own] = outlined;
+  else prompt.splice(changed < 0 ? prompt.length : changed, 0, outlined);
   const lifted = [...recipe.lifted.filter(({ cut }) => !cuts.includes(cut)), { cut: slot.cut, mask }];
   return withinLimit({ ...recipe, prompt, lifted }, maxSlots);
 }

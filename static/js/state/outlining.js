@@ -8,6 +8,7 @@ import { anchorIn, shapeOf, shareWithin } from "./masks.js";
 import { modelOf } from "./models.js";
 import { objectWithKey, objectsOf } from "./objects.js";
 import { carriedBy, hasCompany, hasLeft, isGathered, isUntouched, withClick, withOutlined } from "./outlines.js";
+import { partsOfPerson } from "./people.js";
 import { PromptError, newId } from "./prompt.js";
 import { cutSlot } from "./steps.js";
 
@@ -116,6 +117,7 @@ async function narrower(step, old, point, signal) {
   const alone = { ...old.selector, alone: true };
   if (carriedBy(step, old).length > 0) return { slot: { ...old, selector: alone, carries: undefined }, mask: maskOf(step, old) };
   if (hasCompany(step, old) && !old.selector.concept) return ask(step, alone, old.key, signal);
+  if (partsOfPerson(step, old).length > 0) throw new PromptError("This person is open. Click one of their parts, or its card.");
   const { at, piece = 0 } = old.selector;
   const selector = { at: point ?? at ?? (await anchorOf(step, old)), piece: hasCompany(step, old) ? 0 : piece + 1, alone: true };
   const found = await ask(step, selector, old.key, signal);

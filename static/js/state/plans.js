@@ -7,6 +7,7 @@
 import { changeOf, changes, isPure, replacedIn } from "./changes.js";
 import { library } from "./library.js";
 import { indicesOfGroup } from "./outlines.js";
+import { personMeant } from "./people.js";
 import { indicesOf, newId } from "./prompt.js";
 import { selection } from "./selection.js";
 import { session } from "./session.js";
@@ -30,9 +31,19 @@ function planOf(edit, caption, targets) {
 export function planPart(part, aim) {
   const name = library.nameOf(part.slots[0]);
   if (library.isObject(part.concept)) return planObject(part, name, aim);
+  if (library.isOfPerson(part.concept)) return planWear(part, name, aim);
   const targets = indicesOf(session.step.prompt, part.concept);
   const edit = changes.part(`Changed ${name}`, { part, selected: selection.key, revision: session.model.revision });
   return planOf(edit, `${targets.length > 0 ? "Replace" : "Add"} ${name}`, targets);
+}
+
+function planWear({ slots: [slot] }, name, aim) {
+  const { step, model } = session;
+  const person = personMeant(step, aim?.slot?.centre || aim?.slot?.person ? aim.slot.key : selection.key);
+  const edit = changes.wear(`Changed ${name}`, { slot, on: person?.key, revision: model.revision });
+  if (!person) return planOf(edit);
+  const index = step.prompt.indexOf(person);
+  return planOf(edit, `${name} for ${library.nameIn(step.prompt, index)}`, [index]);
 }
 
 function planObject({ concept, slots: [slot], replaces }, name, aim) {

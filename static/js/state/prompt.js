@@ -73,7 +73,7 @@ export function carriedLocks(before, prompt) {
 }
 
 /**
- * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object is replaced by
+ * Unlocked slots are drawn anew by the seed, one for each concept, as two would overlap. An object, or a person's part, is replaced by
  * `another(slot)`, a list of slots.
  */
 export function shuffled(recipe, seed, another) {
@@ -81,7 +81,7 @@ export function shuffled(recipe, seed, another) {
   if (free.length === 0) throw new PromptError("Every slot is locked. Unlock one to shuffle it.");
   const prompt = recipe.prompt.flatMap((slot) => {
     if (!free.includes(slot)) return [slot];
-    if (slot.centre) return another(slot);
+    if (slot.centre || slot.person) return another(slot);
     const first = free.find((other) => other.concept === slot.concept) === slot;
     return first ? [{ key: `${seed}/${slot.concept}`, concept: slot.concept }] : [];
   });

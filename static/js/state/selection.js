@@ -1,4 +1,4 @@
-// The object that the keys act on, and that a clicked tile replaces. Emits "change", and "tool" when that is another.
+// The object, or the person's part, that the keys act on, and that a clicked tile replaces. Emits "change", and "tool" when that is another.
 
 import { Emitter } from "./emitter.js";
 import { objectWithKey } from "./objects.js";
@@ -11,7 +11,7 @@ class Selection extends Emitter {
   #expected = null;
 
   get slot() {
-    return session.step ? objectWithKey(session.step, this.key) : undefined;
+    return session.step?.prompt.find(({ key, centre, person }) => key === this.key && (centre || person));
   }
 
   set(key) {

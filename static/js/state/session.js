@@ -3,6 +3,7 @@
 // known of the picture that is being opened, and "opened" with each new picture, whether or not it is shown.
 
 import { toBase64 } from "../api/base64.js";
+import { api } from "../api/client.js";
 import { drawAhead } from "./drawing.js";
 import { Emitter } from "./emitter.js";
 import { begunWith } from "./history.js";
@@ -14,6 +15,7 @@ import { readFile } from "./reading.js";
 import { signatureOf } from "./steps.js";
 
 const NO_SUBJECT = /no \w+ was found in this picture/;
+const ANOTHER_MODEL = "The sliders button can open it with another model.";
 const NO_HISTORY = { steps: [], index: -1 };
 
 class Session extends Emitter {
@@ -22,7 +24,7 @@ class Session extends Emitter {
   /** A model that has been chosen and is waiting for a photograph. The picture is hidden meanwhile. */
   pendingModel = null;
   /**
-   * The picture that will be shown once it is open, if any: {name, model, file, progress?, controller, done}, where
+   * The picture that will be shown once it is open, if any: {name, model, mayDiffer, file, progress?, controller, done}, where
    * `file` is the promise of a Blob, and `done` that of the picture.
    */
   opening = null;
@@ -89,36 +91,48 @@ class Session extends Emitter {
 
   /**
    * Opens a file as a new picture. `read` gives it as a Blob, and is called here so that a slow file cannot overtake
-   * a later one. Resolves to the picture, unless that fails.
+   * a later one. If the model `mayDiffer`, it is only a preference. Resolves to the picture, unless that fails.
    */
-  open(name, read, model) {
+  open(name, read, model, mayDiffer = false) {
     const wanted = modelNamed(model);
-    if (can(wanted, "download") && wanted !== this.chosen) this.pendingModel = wanted;
-    const opening = { name, model, file: Promise.resolve().then(read), controller: new AbortController() };
+    const opening = { name, model, mayDiffer, file: Promise.resolve().then(read), controller: new AbortController() };
     opening.done = this.#open(opening).catch((error) => {
       if (opening.controller.signal.aborted) return;
       if (this.opening === opening) this.show(this.picture, this.pendingModel);
       const other = editsParts(wanted) && NO_SUBJECT.test(error.message) && modelForAnyPicture();
       if (other) error.alternative = { label: `Edit it with ${other.name}`, run: () => this.open(name, () => opening.file, other.name) };
-      report(`Could not open “${name}”`, error, () => this.open(name, read, model));
+      report(`Could not open “${name}”`, error, () => this.open(name, read, model, mayDiffer));
     });
     this.opening = opening;
-    this.#announce();
+    this.#awaitDownloads(opening);
     return opening.done;
   }
 
+  /** The welcome screen shows the downloads of a picture's model. */
+  #awaitDownloads(opening) {
+    const model = modelNamed(opening.model);
+    if (this.opening === opening && can(model, "download") && model !== this.chosen) this.pendingModel = model;
+    this.#announce();
+  }
+
   async #open(opening) {
-    const { name, model, file, controller: { signal } } = opening;
+    const { name, model: preferred, file, controller: { signal } } = opening;
     const onProgress = (progress) => {
       opening.progress = progress;
       this.emit("progress");
     };
-    const step = await readFile(model, { name, original: await toBase64(await file) }, signal, onProgress);
+    const original = await toBase64(await file);
+    if (opening.mayDiffer) {
+      opening.model = (await api.chooseModel({ model: preferred, image: original }, signal)).model;
+      this.#awaitDownloads(opening);
+    }
+    const step = await readFile(opening.model, { name, original }, signal, onProgress);
     signal.throwIfAborted();
     const picture = new Picture(begunWith(step));
     this.emit("opened", picture);
     if (this.opening === opening) this.show(picture);
     if (step.source.restored) notify(`${step.label}.`);
+    else if (opening.model !== preferred) notify(`Opened with ${opening.model}, which suits it. ${ANOTHER_MODEL}`);
     return picture;
   }
 

@@ -21,6 +21,12 @@ class Setup extends Emitter {
     return this.#states.get(model) ?? UNKNOWN;
   }
 
+  /** Whether a model is ready, and nothing more of it will arrive. */
+  isFinished(model) {
+    const { ready, steps } = this.stateOf(model);
+    return ready && !steps.some(isUnderWay);
+  }
+
   /** Starts whatever is missing or has failed, and follows it to its end. */
   async watch(model) {
     if (this.#watched.has(model)) return;

@@ -1,7 +1,7 @@
 // Translation between the server's replies, the steps of a history, and /compose requests.
 //
 // A source is a picture as it was opened, and never changes:
-//   {id, name, model, modelId, fingerprint, revision, original, picture, width, height, slots, warnings, restored, suggestedModel}
+//   {id, name, model, modelId, fingerprint, revision, original, picture, width, height, slots, warnings, restored}
 // where `original` is the file's own bytes and `picture` an upright working copy. `model` is what the model was called
 // then, so a request takes its name from `modelOf`. The source of a kept slot (see kept.js) is only {id, picture}.
 // For a drawn model it has the `frame` that was read, as [left, top, right, bottom], and whether that is `unfamiliar`.
@@ -13,6 +13,7 @@
 
 import { lookOf, ownerOf, restoredStrokes, strokesOf } from "./adjustments.js";
 import { modelOf } from "./models.js";
+import { idOf, ownPartId, wearerOf } from "./people.js";
 import { carriedLocks, reference } from "./prompt.js";
 
 /** The id of a slot that was read from an uploaded photograph is not a library's, and is left out. */
@@ -43,7 +44,7 @@ export const idsOf = ({ slots }, otherwise) => ({
 /** The step that an /open reply begins. */
 export function openedStep(id, { name, original }, reply) {
   const { model, model_id: modelId, fingerprint, revision, picture, width, height, seed, temperature, warnings, restored } = reply;
-  const fit = { frame: reply.frame ?? undefined, unfamiliar: reply.unfamiliar, suggestedModel: reply.suggested_model };
+  const fit = { frame: reply.frame ?? undefined, unfamiliar: reply.unfamiliar };
   const slots = reply.slots.map((slot, index) => ({ ...promptSlot(slot, `${id}/${index}`), origin: id }));
   return {
     id,
@@ -90,12 +91,14 @@ export const isOutdatedBy = ({ prompt }, error) =>
 export function composedStep(id, label, recipe, reply, before) {
   if (reply.slots.length < recipe.prompt.length) throw new OtherSlots("The model’s parts have changed.");
   const prompt = recipe.prompt.map((sent, index) => {
-    const { key, concept, origin, donor, imagined, selector, carries, wider, takenAs, fit, fill, strokes } = sent;
+    const { key, concept, origin, donor, imagined, selector, fit, fill, strokes } = sent;
     const replied = reply.slots[index];
     if (recipe.source.outlines) {
       // An object that was asked for by a selector must be the same one in every copy of its picture.
       const cut = sent.cut ?? (selector && replied.centre ? replied.id : undefined);
-      return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, carries, wider, takenAs, fit, fill, strokes };
+      const { carries, wider, takenAs, person, own, isOpen } = sent;
+      const relations = { carries, wider, takenAs, person, own, isOpen, ...(own && { id: null }) };
+      return { ...placedSlot(replied, key), origin, donor, imagined, cut, selector, fit, fill, strokes, ...relations };
     }
     const slot = { ...promptSlot(replied, key), origin, strokes };
     // A drawn slot's strokes come with it from the library, and move when it does.
@@ -125,12 +128,15 @@ const placementOf = ({ fit, place, scale, flip, shadow }) =>
 
 /** All that decides how a slot is drawn. */
 export const signatureOf = (slot) =>
-  [reference(slot), placementOf(slot), lookOf(slot), slot.strokes, slot.cut ?? slot.selector, slot.fill, slot.donor?.id];
+  [reference(slot), placementOf(slot), lookOf(slot), slot.strokes, slot.cut ?? slot.selector, slot.fill, slot.donor?.id, slot.person];
 
 /** How a request names a slot that keeps its pixels. One of the source's own comes without its picture. */
-export function pixelReference({ source }, { id, cut, concept, selector, origin, donor }, copyOf) {
+export function pixelReference(recipe, slot, copyOf) {
+  const { source } = recipe;
+  const { id, cut, concept, selector, origin, donor } = slot;
   const image = donor && copyOf(donor).image;
   if (source.outlines) {
+    if (slot.own) return { id: ownPartId(recipe, slot), image };
     if (cut || id) return { id: cut ?? id, image };
     return donor ? { ...selector, image } : { concept };
   }
@@ -142,7 +148,8 @@ function cutoutRequest(recipe, copyOf) {
   const { source, prompt, lifted, seed } = recipe;
   const slots = prompt.map((slot) => {
     if (slot.fill) return { fill: slot.fill };
-    return { ...pixelReference(recipe, slot, copyOf), ...placementOf(slot), colour: slot.colour, strokes: strokesOf(recipe, slot) };
+    const how = slot.person ? { ...lookOf(slot), parent: idOf(wearerOf(recipe, slot)) } : { ...placementOf(slot), parts: slot.isOpen };
+    return { ...pixelReference(recipe, slot, copyOf), ...how, colour: slot.colour, strokes: strokesOf(recipe, slot) };
   });
   const shown = [source.slots[0], ...lifted].map(({ cut }) => ({ id: cut, strokes: strokesOf(recipe, { cut, origin: source.id }) }));
   return { model: modelOf(recipe).name, seed, slots, base: { slots: shown, image: copyOf(source).image }, echo_images: false };

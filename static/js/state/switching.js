@@ -42,19 +42,14 @@ export async function showPicture(id) {
   if (opened) notify(`The server no longer has the model “${source.model}”, so your picture was opened with “${name}”.`);
 }
 
-/**
- * Takes along a picture that the model was suggested for, unless it has that already. Otherwise goes back to the
- * model's last picture, or else opens its first sample or asks for a photograph.
- */
+/** Goes back to the model's last picture, or else opens its first sample or asks for a photograph. */
 export async function switchTo(model) {
   turns++;
   // A picture that is being opened, or is waiting for the downloads, goes on.
   if (model.name === session.opening?.model) return session.opening.done;
   // Choosing the current model cancels the change to another.
   if (model === session.model) return session.show(session.picture);
-  const source = session.step?.source;
   const own = pictures.list.filter((entry) => listedModel(entry)?.id === model.id);
-  if (model.name === source?.suggestedModel && !own.some(({ name }) => name === source.name)) return reopenWith(model);
   if (own.length > 0) return showPicture(own[0].id);
   return editsParts(model) ? session.waitForPhotograph(model) : openSample(model);
 }

@@ -62,5 +62,10 @@ function copy(language, write) {
 
 onClick("download", (event) => downloadResult(event.currentTarget, "png", "image/png"));
 onClick("download-jpeg", (event) => downloadResult(event.currentTarget, "jpg", "image/jpeg"));
+onClick("download-psd", ({ currentTarget }) => {
+  byId("more").hidePopover();
+  notify("Making the layers. That takes a few seconds.");
+  downloadResult(currentTarget, "psd", "image/vnd.adobe.photoshop");
+});
 onClick("copy-curl", () => copy("curl", asCurl));
 onClick("copy-python", () => copy("Python", asPython));

@@ -1,6 +1,6 @@
 // The side panel's tabs, which switch between the library, the variations and the donor.
 
-import { Emitter, library, selection } from "../state/index.js";
+import { Emitter, isPerson, library, selection } from "../state/index.js";
 import { listen, setShown } from "./elements.js";
 
 const tabs = [...document.querySelectorAll("#panel [role=tab]")];
@@ -24,13 +24,16 @@ class Panel extends Emitter {
   }
 
   /** Opens the concept of a prompt's slot, and selects the slot if it is an object. */
-  browse({ key, concept, centre }) {
-    selection.set(centre ? key : null);
+  browse(slot) {
+    const { key, concept, centre, person } = slot;
+    selection.set(centre || person ? key : null);
     this.browsedKey = key;
     // The same concept keeps its place in the list, unless that list is of another slot's neighbours.
-    if (library.tabOf(concept) !== library.concept || library.similarTo) library.open(concept);
+    // So does a part, when the person is picked who is to get it.
+    const staysOpen = library.tabOf(concept) === library.concept || (isPerson(slot) && library.isOfPerson(library.concept));
+    if (!staysOpen || library.similarTo) library.open(concept);
     // The donor stays in view for an object, which one of the donor's can replace.
-    if (this.view === "donor" && !centre) this.show("library");
+    if (this.view === "donor" && !centre && !person) this.show("library");
   }
 }
 

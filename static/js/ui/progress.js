@@ -1,6 +1,6 @@
 // Shows a model's downloads: on the welcome screen, and afterwards above the library.
 
-import { can, capitalised, session, setup } from "../state/index.js";
+import { can, capitalised, library, session, setup } from "../state/index.js";
 import { byId, element, fill, listItem, onClick, setShown, setWarnings } from "./elements.js";
 
 const MEGABYTE = 1e6;
@@ -21,8 +21,10 @@ function rowOf(step) {
   return listItem(element("strong", {}, name), element("span", {}, amount(step)), state !== "failed" && element("progress", bar));
 }
 
+const shownModel = () => session.pendingModel ?? (library.model && library.provider);
+
 function render() {
-  const { steps, problem } = setup.stateOf(session.chosen?.name);
+  const { steps, problem } = setup.stateOf(shownModel()?.name);
   const unfinished = steps.filter(({ state }) => state !== "done");
   const problems = [problem, ...unfinished.map((step) => step.state === "failed" && step.problem)].filter(Boolean);
   const parent = byId(session.pendingModel ? "welcome-setup" : "library-setup");
@@ -38,4 +40,5 @@ function render() {
 session.on("model", (model) => can(model, "download") && setup.watch(model.name));
 session.on("change", render);
 setup.on("change", render);
-onClick("setup-retry", () => setup.watch(session.chosen.name));
+library.on("change", render);
+onClick("setup-retry", () => setup.watch(shownModel().name));

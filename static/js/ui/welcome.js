@@ -1,8 +1,7 @@
-// The two ways into another model: the welcome screen, which asks for a photograph, and the offer to edit a picture
-// with the model that fits it.
+// The welcome screen, which asks for a photograph or shows the one that waits for its model.
 
-import { can, modelForAnyPicture, modelNamed, reopenWith, session } from "../state/index.js";
-import { fill, onClick, setShown, setText } from "./elements.js";
+import { can, session } from "../state/index.js";
+import { fill, setShown } from "./elements.js";
 import { scaled } from "./images.js";
 import { showReading } from "./reading.js";
 
@@ -10,8 +9,6 @@ const PREVIEW_SIDE = 400;
 
 /** The `opening` of the photograph that is waiting for the pending model. */
 let waiting;
-
-const suggested = () => modelNamed(session.step?.source.suggestedModel);
 
 async function showWaiting(opening) {
   if (opening === waiting) return;
@@ -31,15 +28,5 @@ session.on("change", () => {
   document.body.toggleAttribute("data-heads", can(chosen, "heads"));
   setShown("welcome", pendingModel);
   showWaiting(pendingModel ? opening : undefined);
-  setShown("offer", suggested());
-  const isPhotograph = can(suggested(), "keep_pixels");
-  setShown("offer-photograph", isPhotograph);
-  setShown("offer-drawing", !isPhotograph);
-  setText("offered-model", suggested()?.name);
-  setShown("accept-any-picture", isPhotograph && modelForAnyPicture());
-  setText("any-picture-model", modelForAnyPicture()?.name);
 });
 session.on("change progress", () => showReading("welcome-status", session.pendingModel && session.opening));
-
-onClick("accept-offer", () => reopenWith(suggested()));
-onClick("accept-any-picture", () => reopenWith(modelForAnyPicture()));
