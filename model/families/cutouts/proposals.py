@@ -73,6 +73,7 @@ def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Ca
         for each in found
         if each.opinion > THRESHOLDS.clear
         and beside[each.mask].any()
+        and each.solidity > THRESHOLDS.solid
         and _stands_out(outliner.cues, each)
         and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
     ]
@@ -174,6 +175,6 @@ def propose(
     unnamed = _apart(wholes, things)
     unnamed = _apart([*_overlooked_subject(outliner, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
     containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
-    unnamed = _apart([*unnamed, *_fellows(outliner, found, unnamed)], things)
+    unnamed = _apart([*unnamed, *_fellows(outliner, found, containers)], things)
     unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
     return _shared_out([*detected, *map(Proposal, unnamed)][:most])

@@ -11,13 +11,24 @@ from slotpaint.memory import strips
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.shadows import find_shadow
-from slotpaint.model.filters import Mask, distance_to, enlarged_box, fill, floats, hull, levels, resize, scaled
+from slotpaint.model.filters import (
+    Mask,
+    despeckled,
+    distance_to,
+    enlarged_box,
+    fill,
+    floats,
+    hull,
+    levels,
+    resize,
+    scaled,
+)
 from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.portraits import Pixels
 
 # A shadow that blocks more of the light than this is filled like the object. A fainter one is only lightened.
 DEEP_SHADOW = 0.2
-# An object was hidden in part if this share of a hole lies within its convex hull.
+# An object was hidden in part if its convex hull has this share of a hole, or this share of its own area in one.
 BITE = 0.04
 # It is carried on like the ground if it is scenery, or is this many times as large as a hole that is mostly within it.
 SCENERY = 2.0
@@ -25,8 +36,12 @@ SCENERY = 2.0
 CONVEX = 0.95
 # A hole is filled from within this many times its size, and this many pixels more, unless too little does.
 CONTEXT, LEAST_CONTEXT = 0.7, 24
-# A hole passes its object's mask by this share of the picture's longer side, and a pixel more.
-REACH = 0.001
+# A hole passes its object's mask by between these shares of the picture's longer side, and a pixel more.
+REACH = (0.001, 0.007)
+# It goes on while the mean brightness around it changes by this many levels in two pixels.
+RIM_CONTRAST = 2.0
+# It takes in any island that is smaller than this share of it.
+ISLAND = 0.02
 
 
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
@@ -71,6 +86,21 @@ class Eraser:
                     area[rows] = levels(scaled(floats(area[rows]), 1 / (1 - floats(lost[rows]))))
         return deep
 
+    def widened(self, piece: Cutout) -> Cutout:
+        """Return a hole with its rim, as far as blur or sharpening have made that unlike what is beyond."""
+        side = max(piece.picture.shape)
+        least, most = (1 + share * side for share in REACH)
+        box = piece.surroundings(2 * most)
+        distance = distance_to(piece.whole_mask()[box] > 0)
+        area = resize(self.pixels[enlarged_box(box, piece.picture.shape, self.pixels.shape)], distance.shape)
+        rings = np.ceil(distance.clip(max=2 * most)).astype(np.intp).ravel()
+        sums, counts = (np.bincount(rings, weights) for weights in (area[..., :3].mean(-1).ravel(), None))
+        profile = sums / counts.clip(1)
+        steps = np.abs(profile[:-2] - profile[2:]) * (counts[2:] > 0) > RIM_CONTRAST
+        reach = max(np.flatnonzero(steps[: int(most) + 1]).max(initial=0), least)
+        hole = despeckled(distance <= reach, speck=0, pinhole=ISLAND)
+        return Cutout.of(piece.picture, hole * np.uint8(255), box[0].start, box[1].start)
+
     def fill(self, hole: Cutout, avoided: Mask) -> None:
         box = hole.surroundings(CONTEXT * hole.size + LEAST_CONTEXT)
         if np.count_nonzero(~avoided[box]) < np.count_nonzero(hole.mask):
@@ -101,15 +131,14 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
     hole = np.maximum.reduce(
         [gone, halo, *(eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone))]
     )
-    reach = 1 + REACH * max(picture.shape)
-    grown = (distance_to(hole > 0) <= reach) * np.uint8(255)
-    rim = np.ones((2 * round(reach) + 1,) * 2, np.uint8)
+    grown = union(picture, map(eraser.widened, _pieces(picture, hole)))
+    rim = np.ones((2 * round(1 + REACH[0] * max(picture.shape)) + 1,) * 2, np.uint8)
     for piece in _pieces(picture, grown):
         box = piece.rows, piece.columns
         covered = np.minimum(piece.mask, gone[box])
         hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
         bites = {each: int(np.minimum(hulls[each][box], covered).sum()) for each in hulls}
-        hidden = [each for each in hulls if bites[each] > BITE * covered.sum()]
+        hidden = [each for each in hulls if bites[each] > BITE * min(covered.sum(), each.mask.sum())]
         around = [
             each for each in hidden if each.mask.sum() > SCENERY * covered.sum() and 2 * bites[each] > covered.sum()
         ]

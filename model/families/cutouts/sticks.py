@@ -65,7 +65,7 @@ def with_sticks(person: Cutout) -> tuple[Cutout, Cutout | None]:
                 held |= line & (line & at_hand).any()
     if not sticks.any():
         return person, None
-    halo[box] |= (resize(distance_to(sticks), halo[box].shape) < GRIP) * np.uint8(255)
+    halo[box] |= (resize(distance_to(sticks), halo[box].shape) < GRIP + 1) * np.uint8(255)
     opacity = resize(held * np.uint8(255), halo[box].shape)
     in_hand = Cutout.of(person.picture, opacity, box[0].start, box[1].start) if held.any() else None
     return replace(person, halo=Cutout.of(person.picture, halo)), in_hand
