@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import slotpaint
 from slotpaint import FromConcept, FromPicture, InputError
@@ -91,7 +92,9 @@ def test_an_overlay_tints_each_slot_in_its_own_colour(studio, opened):
 def test_an_overlay_of_one_slot_ignores_its_faint_stains(studio):
     hair = studio.cutout(ME, "hair")
     tinted = (np.asarray(hair.overlay(opacity=1)) == mask_colour(0)).all(-1)
-    assert np.mean(tinted != (np.asarray(hair)[..., 3] > 127)) < 0.001
+    solid = np.asarray(hair)[..., 3] > 127
+    assert tinted[ndimage.binary_erosion(solid, iterations=4)].all()
+    assert not tinted[~ndimage.binary_dilation(solid, iterations=4)].any()
 
 
 def test_the_slots_of_an_edit_show_their_own_parts(studio):

@@ -1,6 +1,6 @@
 """One picture's objects, and what clicks on it mean."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Segmenters, union
+from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Segmenters, together
 from slotpaint.model.families.cutouts import edges, pointing, relations
-from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, cell_at
+from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE
 from slotpaint.model.families.cutouts.detections import PERSON, Proposal, detections_of
 from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
@@ -39,12 +39,6 @@ NETWORKS_SHARE = 0.5
 
 def _on_cells(cutout: Cutout) -> Mask:
     return np.asarray(resize(cutout.whole_mask(), (CELLS, CELLS)) > 127)
-
-
-def _holds(instance: Instance, point: Point) -> bool:
-    cutout = instance.cutout
-    row, column = np.subtract(cell_at(point, cutout.picture.shape), (cutout.rows.start, cutout.columns.start))
-    return bool(0 <= row < len(cutout.mask) and 0 <= column < cutout.mask.shape[1] and cutout.mask[row, column] > 127)
 
 
 class PictureReading(Reading):
@@ -93,17 +87,9 @@ class PictureReading(Reading):
         direct = [each for each in self.objects if self._carriers.get(each) is carrier]
         return direct + [each for each in self.objects if self._carriers.get(each) in direct and each is not carrier]
 
-    def _together(self, clicks: Clicks, instances: Sequence[Instance]) -> Instance:
-        members = list(dict.fromkeys(member for each in instances for member in each.members or [each]))
-        if len(members) == 1:
-            return members[0]
-        cutout = Cutout.of(self._picture, union(self._picture, (each.cutout for each in members)))
-        halo = Cutout.of(self._picture, union(self._picture, (each.cutout.halo or each.cutout for each in members)))
-        return Instance(clicks, replace(cutout, halo=halo), members[0].category, members)
-
     def _with_carried(self, instance: Instance, carrying: bool) -> Instance:
         carried = self.carried_by(instance) if carrying else []
-        return self._together(replace(instance.clicks, carrying=True), [instance, *carried])
+        return together(replace(instance.clicks, carrying=True), [instance, *carried])
 
     def _instance(self, clicks: Clicks, candidate: Candidate | None) -> Instance | None:
         """Return the listed object that a mask outlines, or else a new one."""
@@ -136,10 +122,10 @@ class PictureReading(Reading):
             return next((each for each in self.objects if each.cutout.is_same(whole.cutout)), whole)
         indices = relations.subjects(list(self._listed.values()), self._outliner.cues)
         chosen = [self._with_carried(self.objects[index], clicks.carrying) for index in indices]
-        return self._together(clicks, chosen) if chosen else None
+        return together(clicks, chosen) if chosen else None
 
     def _at(self, point: Point, clicks: Clicks) -> Instance | None:
-        if listed := next((each for each in self.objects if _holds(each, point)), None):
+        if listed := next((each for each in self.objects if each.cutout.covers(point)), None):
             return listed
         if self._alpha is not None:
             return None
@@ -155,14 +141,14 @@ class PictureReading(Reading):
     def _less(self, selected: Instance, point: Point, clicks: Clicks) -> Instance:
         """Leave out the member at a point, or else the largest piece there that holds no other click."""
         first, *others = selected.members or [selected]
-        if not _holds(first, point):
-            return self._together(clicks, [first, *(each for each in others if not _holds(each, point))])
+        if not first.cutout.covers(point):
+            return together(clicks, [first, *(each for each in others if not each.cutout.covers(point))])
         whole = _on_cells(first.cutout)
         for piece in pointing.pieces_at(self._outliner, point, whole, clicks.inside):
             gone = resize(dilate(piece.mask, 1), self._picture.shape) > 0.5
             if (left := despeckled((first.cutout.whole_mask() > 127) & ~gone)).any():
                 cut = Instance(clicks, Cutout.of(self._picture, left * np.uint8(255)), first.category)
-                return self._together(clicks, [cut, *others])
+                return together(clicks, [cut, *others])
         return selected
 
     def select(self, clicks: Clicks) -> Instance | None:
@@ -179,7 +165,7 @@ class PictureReading(Reading):
             first = self._piece(first, clicks.inside[0], clicks)
         chosen_ones = [first] if first else []
         for point in clicks.inside if clicks.box or len(clicks.inside) > 1 else ():
-            if not any(_holds(each, point) for each in chosen_ones):
+            if not any(each.cutout.covers(point) for each in chosen_ones):
                 anything = pointing.pieces_at(self._outliner, point, np.ones((CELLS, CELLS), bool))[-1:]
                 chosen_ones += filter(
                     None, [self._at(point, clicks) or self._instance(clicks, next(iter(anything), None))]
@@ -187,9 +173,9 @@ class PictureReading(Reading):
         if not chosen_ones:
             return None
         groups = [self._with_carried(each, clicks.carrying and not clicks.piece) for each in chosen_ones]
-        selected = groups[0] if len(groups) == 1 else self._together(clicks, groups)
+        selected = groups[0] if len(groups) == 1 else together(clicks, groups)
         for point in clicks.outside:
-            selected = self._less(selected, point, clicks) if _holds(selected, point) else selected
+            selected = self._less(selected, point, clicks) if selected.cutout.covers(point) else selected
         return selected
 
     def refined(self, instance: Instance, close: bool) -> Cutout:

@@ -25,7 +25,7 @@ ENCLOSED = 0.8
 FELLOW = 0.5
 """An object that is this share as prominent as the most prominent one is part of the subject too."""
 PEER = 0.35
-"""So is one of the same category that stands out this share as much, wherever it is."""
+"""So is one of the same sure category that stands out this share as much, wherever it is."""
 
 
 def _is_shown_on(outer: Proposal, inner: Candidate) -> bool:
@@ -76,7 +76,8 @@ def subjects(proposals: Sequence[Proposal], cues: Cues) -> list[int]:
     )
     main, *others = np.argsort(-prominence, stable=True).tolist()
     # The people at the ends of a row are as much its subject as the one in the middle.
-    peers = [index for index in others if proposals[index].category == proposals[main].category]
+    kinds = [each.category if each.is_sure or each.category == PERSON else None for each in proposals]
+    peers = [index for index in others if kinds[index] == kinds[main]]
     return [main] + [
         index
         for index in others
