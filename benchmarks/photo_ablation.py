@@ -15,12 +15,12 @@ import torch
 from PIL import Image
 
 from slotpaint.folders import SHIPPED
-from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
+from slotpaint.model.checkpoint import load_parts_model, read_checkpoint
 from slotpaint.model.decoding.batch import condition_on, decode
-from slotpaint.model.families.photo.layout import to_tokens
-from slotpaint.model.families.photo.settings import CELLS
+from slotpaint.model.families.portraits.layout import to_tokens
+from slotpaint.model.families.portraits.settings import CELLS
 from slotpaint.model.filters import fill
-from slotpaint.model.portraits import HAIR, PortraitPrompt
+from slotpaint.model.portraits import HAIR, PartsPrompt
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 
@@ -49,7 +49,7 @@ def main(paths):
     folder = SHIPPED / "portraits"
     device = torch.device("cpu")
     rng = random.Random(0)
-    model = load_photo_model(folder, read_checkpoint(folder), device)
+    model = load_parts_model(folder, read_checkpoint(folder), device)
     backbone = Backbone(backbone_folder(model.pretrained), device)
     variants = {
         "All of it": (decode, model.paint),
@@ -64,11 +64,11 @@ def main(paths):
 
     def swap(base, donor, decoder=decode):
         prompt = [donor if part == HAIR else base for part in range(model.settings.slots)]
-        [code] = model.generate([PortraitPrompt(base, prompt)], decoder)
+        [code] = model.generate([PartsPrompt(base, prompt)], decoder)
         return model.render(code, base.pixels)
 
     people = [read(np.array(Image.open(path).convert("RGB").resize((SIDE, SIDE)))) for path in sorted(paths)]
-    people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.head_crop.size**2)
+    people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.subject_crop.size**2)
     third = len(people) // 3
     scores = []
     pairs = [(short, long) for short in people[: 2 * third] for long in people[-third:]]

@@ -11,7 +11,7 @@ from load import encoded, median
 from PIL import Image
 from serving import megabytes, server
 
-from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 
@@ -20,7 +20,7 @@ HAIR = {"concept": "hair"}
 
 
 def frozen_network_alone():
-    settings = PhotoSettings()
+    settings = PortraitSettings()
     times = []
     backbone = Backbone(backbone_folder(settings.pretrained), torch.device("cpu"))
     for _ in range(9):

@@ -79,7 +79,8 @@ class Result(Shown):
         return np.array(self.image, dtype)
 
     def _masks(self) -> list[Image.Image]:
-        return [slot.mask for slot in self.slots if slot.mask]
+        """An opened person's is blank, as their parts share it out."""
+        return [Image.new("L", slot.mask.size) if slot.parts else slot.mask for slot in self.slots if slot.mask]
 
     def overlay(self, opacity: float = OVERLAY_OPACITY) -> Image.Image:
         """Return the picture with each slot's mask tinted and outlined in a colour of its own."""

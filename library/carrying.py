@@ -13,9 +13,9 @@ from torch import Tensor
 
 from slotpaint.library import file as drawn
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.photo import file as photos
-from slotpaint.library.photo.build import ReadPerson
-from slotpaint.library.photo.rebuilt import earlier_records
+from slotpaint.library.parts import file as photos
+from slotpaint.library.parts.build import ReadSubject
+from slotpaint.library.parts.rebuilt import earlier_records
 from slotpaint.library.rebuilt import with_unlisted
 from slotpaint.model.checkpoint import load_model, read_checkpoint
 from slotpaint.model.decoding.batch import decode
@@ -67,14 +67,14 @@ def carry_drawings(draft: Path, folder: Path, model: DrawingModel, keys: Sequenc
         with_pictures(new, list(lacking), torch.stack(list(lacking.values())), model).save(draft)
 
 
-def carry_photographs(draft: Path, folder: Path, read_person: ReadPerson) -> None:
+def carry_photographs(draft: Path, folder: Path, read_subject: ReadSubject) -> None:
     """Do as `carry_drawings` does, for a model whose library keeps its photographs."""
-    new = photos.PhotoLibraryFile.load(draft / photos.FILE)
+    new = photos.PartLibraryFile.load(draft / photos.FILE)
     if new.address is not None:
         return
     records = []
     with optional_file(folder / photos.FILE, []):
-        records = earlier_records(folder, new.fingerprint, read_person, {record.key for record in new.records})
+        records = earlier_records(folder, new.fingerprint, read_subject, {record.key for record in new.records})
     for record in records:
         (draft / photos.PICTURES).mkdir(exist_ok=True)
         shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)

@@ -12,10 +12,10 @@ from slotpaint.imaging.files import read_file
 from slotpaint.library import file as drawn
 from slotpaint.library.carrying import drawn_again
 from slotpaint.library.cutouts import file as cutouts
-from slotpaint.library.photo import file as photos
-from slotpaint.library.photo.build import person_reader, record_of
+from slotpaint.library.parts import file as photos
+from slotpaint.library.parts.build import record_of, subject_reader
 from slotpaint.library.rebuilt import load_rebuilt
-from slotpaint.model.checkpoint import Checkpoint, load_photo_model, read_checkpoint
+from slotpaint.model.checkpoint import Checkpoint, load_parts_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.interface import DrawingModel
 from slotpaint.model.portraits import KeepsPixels
@@ -107,24 +107,24 @@ class DrawnHoldings(Holdings):
         return Image.fromarray(drawn_again(stored, picture, model, model.settings.output_size).numpy())
 
 
-class PhotoHoldings(Holdings):
+class PartHoldings(Holdings):
     INDEX = photos.FILE
     STORE = photos.PICTURES
 
     def _load(self) -> dict[str, bool]:
-        self._stored = photos.PhotoLibraryFile.load(self.folder / self.INDEX)
+        self._stored = photos.PartLibraryFile.load(self.folder / self.INDEX)
         self._records = {record.key: record for record in self._stored.records}
         return {key: record.listed for key, record in self._records.items()}
 
     def follow(self, model_folder: Path) -> None:
         if (checkpoint := read_checkpoint(model_folder)).fingerprint == self._stored.fingerprint:
             return
-        model = load_photo_model(model_folder, checkpoint, torch.device("cpu"))
-        read_person = person_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
+        model = load_parts_model(model_folder, checkpoint, torch.device("cpu"))
+        read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
         self._records = {
             key: replace(current, key=key)
             for key in self.listed
-            if (current := record_of(self._records[key].name, self.files(key)[0].read_bytes(), read_person))
+            if (current := record_of(self._records[key].name, self.files(key)[0].read_bytes(), read_subject))
         }
         self.pictures = dict.fromkeys(self._records, True)
         self._stored = replace(self._stored, fingerprint=checkpoint.fingerprint)
@@ -157,5 +157,5 @@ class CutoutHoldings(Holdings):
 
 def holdings_of(checkpoint: Checkpoint) -> type[Holdings]:
     if checkpoint.can(KeepsPixels):
-        return PhotoHoldings
+        return PartHoldings
     return CutoutHoldings if checkpoint.can(CutsOut) else DrawnHoldings

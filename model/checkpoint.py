@@ -19,6 +19,8 @@ from slotpaint.stored import reporting_damage, stored_json, write_json
 VERSION = 1
 WEIGHTS = "weights.safetensors"
 SETTINGS = "settings.json"
+FORMER_FAMILIES = {"photo-parts": "portraits", "photo-objects": "cutouts"}
+"""The present names of families, by those that earlier releases stored."""
 Model = TypeVar("Model", bound=SlotModel)
 
 
@@ -83,7 +85,9 @@ def save_checkpoint(folder: Path, model: SlotModel, description: str, misfit_lim
 def read_checkpoint(folder: Path) -> Checkpoint:
     """Read and check a folder's settings, without loading its weights."""
     with stored_json("model", folder / SETTINGS, VERSION) as stored:
-        if (family := stored["settings"]["family"]) not in families():
+        family = stored["settings"]["family"]
+        family = stored["settings"]["family"] = FORMER_FAMILIES.get(family, family)
+        if family not in families():
             raise InputError("model", f"{folder} is of the family {family!r}, which this Slotpaint does not know")
         return Checkpoint(settings_from(stored.pop("settings")), **stored)
 
@@ -115,6 +119,6 @@ def load_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> Dr
     return load_as(DrawingModel, folder, checkpoint, device)
 
 
-def load_photo_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> KeepsPixels:
+def load_parts_model(folder: Path, checkpoint: Checkpoint, device: torch.device) -> KeepsPixels:
     """Load a model whose slots keep their pixels."""
     return load_as(KeepsPixels, folder, checkpoint, device)

@@ -1,4 +1,4 @@
-"""The protocol of a model whose slots keep their pixels, and the immutable data that it reads from a picture."""
+"""The protocol of a model whose layers are the parts of a subject, and the immutable data that it reads."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -21,8 +21,8 @@ Notes = dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class HeadCrop:
-    """Where a head is: the square close-up around it, which also takes in long hair and the shoulders."""
+class SubjectCrop:
+    """Where a subject is: the square close-up around it. A head's also takes in long hair and the shoulders."""
 
     x: float
     """With `y`, the close-up's centre, as fractions of the picture's width and height."""
@@ -30,29 +30,29 @@ class HeadCrop:
     size: float
     """The close-up's side, as a fraction of the picture's longer side. It may be above 1."""
     angle: float
-    """The head's tilt, in radians clockwise."""
+    """The subject's tilt, in radians clockwise."""
 
     @staticmethod
-    def noted(numbers: Floats, largest: float = 6) -> "HeadCrop":
+    def noted(numbers: Floats, largest: float = 6) -> "SubjectCrop":
         """Make one from its four numbers in `Notes`, and hold it to what a picture can show."""
-        return HeadCrop(*numbers.clip([-1, -1, 0.002, -7], [2, 2, largest, 7]).tolist())
+        return SubjectCrop(*numbers.clip([-1, -1, 0.002, -7], [2, 2, largest, 7]).tolist())
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
     """What a coarse reading of the whole picture finds."""
 
-    head_crops: list[HeadCrop]
-    """The heads, largest first. The list is empty if the picture shows no face."""
+    subject_crops: list[SubjectCrop]
+    """The subjects, largest first. The list is empty if the picture shows none."""
     masks: Floats
     """(height, width, parts): coarse masks of everyone in the picture, at a small size."""
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
-    """One person in a picture, split into parts. Each part is a slot, which keeps its pixels here."""
+class Subject:
+    """One person or thing in a picture, split into parts. Each part is a slot, which keeps its pixels here."""
 
-    head_crop: HeadCrop
+    subject_crop: SubjectCrop
     pixels: Pixels
     """(height, width, 3): the whole picture, reduced if it is very large."""
     masks: Pixels
@@ -100,12 +100,12 @@ class PartTransform:
 
 
 @dataclass(frozen=True)
-class PortraitPrompt:
-    """An edit of one portrait."""
+class PartsPrompt:
+    """An edit of one subject."""
 
-    base: Portrait
-    donors: Sequence[Portrait | None]
-    """For each part, the portrait to take it from. Where that is `base` the part stays, and None removes it."""
+    base: Subject
+    donors: Sequence[Subject | None]
+    """For each part, the subject to take it from. Where that is `base` the part stays, and None removes it."""
     seed: int = 0
     temperature: float = 0.0
     transforms: Mapping[int, PartTransform] = field(default_factory=dict)
@@ -122,7 +122,7 @@ def pooled_vectors(vectors: Floats, areas: Floats, groups: Sequence[Sequence[int
 
 
 class KeepsPixels(SlotModel):
-    """A model whose slots are the parts of a portrait. Pictures are (height, width, 3) sRGB bytes."""
+    """A model whose slots are the parts of a subject. Pictures are (height, width, 3) sRGB bytes."""
 
     subject = "face"
     """What `detect` looks for, as messages name it."""
@@ -153,50 +153,52 @@ class KeepsPixels(SlotModel):
 
     @abstractmethod
     def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
-        """Find the heads in a picture."""
+        """Find the subjects in a picture."""
 
     @abstractmethod
-    def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
-        """Return the left, top, right and bottom, in pixels, of an upright square around a head and its hair."""
+    def subject_box(self, subject_crop: SubjectCrop, width: int, height: int) -> tuple[float, float, float, float]:
+        """Return the left, top, right and bottom, in pixels, of an upright square around a subject."""
 
     @abstractmethod
-    def part_box(self, head_crop: HeadCrop, part: int, width: int, height: int) -> tuple[float, float, float, float]:
+    def part_box(
+        self, subject_crop: SubjectCrop, part: int, width: int, height: int
+    ) -> tuple[float, float, float, float]:
         """Return such a square around the place where a part usually is. It may be larger than the picture."""
 
     @abstractmethod
-    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Portrait:
-        """Split one of the detected people into parts."""
+    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
+        """Split one of the detected subjects into parts."""
 
-    def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
+    def sketch(self, backbone: Backbone, picture: Pixels) -> Subject | None:
         """Read the largest person for a library, or return None if there is nobody.
 
         It may be coarse, and its masks and vectors are those of the `groups`, so that a library outlives a review.
         """
         detection = self.detect(backbone, picture)
-        return self.encode(backbone, picture, detection) if detection.head_crops else None
+        return self.encode(backbone, picture, detection) if detection.subject_crops else None
 
-    def notes(self, portrait: Portrait, part: int) -> Notes:
+    def notes(self, portrait: Subject, part: int) -> Notes:
         """Return the numbers that are stored with a kept part, which must serve without the rest of its picture."""
         return {
-            "head_crop": np.array(astuple(portrait.head_crop), np.float32),
+            "head_crop": np.array(astuple(portrait.subject_crop), np.float32),
             "landmarks": portrait.landmarks,
             "vector": portrait.vectors[part],
             "poses": np.stack([portrait.pose, portrait.mirrored_pose]),
         }
 
-    def shading_needed(self, portrait: Portrait, part: int) -> NDArray[np.bool_]:
+    def shading_needed(self, portrait: Subject, part: int) -> NDArray[np.bool_]:
         """Return the places (height, width) beside a part whose light and shade are drawn with it."""
         return np.zeros(portrait.masks.shape[:2], bool)
 
-    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Portrait:
+    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Subject:
         """Return a portrait of a kept part, whose `notes` other weights may have made. Every part has its vector."""
         vectors = np.tile(np.resize(notes["vector"], self.settings.slot_width), (masks.shape[2], 1))
         pose, mirrored = notes["poses"].reshape(2, -1)
-        crop = HeadCrop.noted(notes["head_crop"])
-        return Portrait(crop, pixels, masks, strands, notes["landmarks"].reshape(-1, 2), vectors, pose, mirrored, 0)
+        crop = SubjectCrop.noted(notes["head_crop"])
+        return Subject(crop, pixels, masks, strands, notes["landmarks"].reshape(-1, 2), vectors, pose, mirrored, 0)
 
     @abstractmethod
-    def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[Any]:
+    def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[Any]:
         """Return a code for each prompt, which only `render` needs to understand. They are decoded as one batch."""
 
     @abstractmethod

@@ -18,7 +18,7 @@ from slotpaint.library.cutouts import file as cutout_files
 from slotpaint.library.cutouts.build import gather
 from slotpaint.library.cutouts.concepts import CutoutLibrary
 from slotpaint.library.file import LibraryFile
-from slotpaint.library.photo import file as photo_files
+from slotpaint.library.parts import file as photo_files
 from slotpaint.library.rebuilt import load_rebuilt, rebuilt_folder
 from slotpaint.model.checkpoint import load_as, load_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut, load_segmenters
@@ -78,7 +78,7 @@ def add_pictures(name: str, files: Sequence[Path], data_dir: Path, device: str =
     rebuilt = rebuilt_folder(data_dir, stored_name(folder))
     if checkpoint.can(KeepsPixels):
         library = rebuilt if (rebuilt / photo_files.FILE).exists() else folder
-        if photo_files.PhotoLibraryFile.load(library / photo_files.FILE).address is not None:
+        if photo_files.PartLibraryFile.load(library / photo_files.FILE).address is not None:
             raise InputError("model", "its library is downloaded; build one of your own with `slotpaint library` first")
         return filling.add_pictures(folder, files, device, library)
     with sole_writer(rebuilt):

@@ -19,10 +19,10 @@ from slotpaint.library.cutouts.build import check_grouping, gather, write_index
 from slotpaint.library.cutouts.file import PICTURES
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.grouping import check_plan, check_renames
-from slotpaint.library.photo.build import person_reader, summary
-from slotpaint.library.photo.rebuilt import write_rebuilt
+from slotpaint.library.parts.build import subject_reader, summary
+from slotpaint.library.parts.rebuilt import write_rebuilt
 from slotpaint.library.rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
-from slotpaint.model.checkpoint import load_as, load_model, load_photo_model, read_checkpoint
+from slotpaint.model.checkpoint import load_as, load_model, load_parts_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut, load_segmenters
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import Movable
@@ -56,10 +56,10 @@ def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: 
     if not (files := training_pictures_in(source)):
         raise InputError("source", "a model for photographs needs a folder with pictures in it")
     checkpoint = read_checkpoint(folder)
-    model = load_photo_model(folder, checkpoint, device)
-    read_person = person_reader(model, Backbone(backbone_folder(model.pretrained), device))
+    model = load_parts_model(folder, checkpoint, device)
+    read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), device))
     with sole_writer(rebuilt):
-        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, read_person), model)
+        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, read_subject), model)
 
 
 def rebuild_library(

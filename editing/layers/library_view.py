@@ -19,7 +19,7 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import on_white
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.portraits import Floats, Portrait
+from slotpaint.model.portraits import Floats, Subject
 
 
 class LayerLibraryView(LibraryView):
@@ -44,7 +44,7 @@ class LayerLibraryView(LibraryView):
     def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]: ...
 
     @abstractmethod
-    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Portrait | None]) -> str:
+    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
         """Return the id of a random slot. Kept slots are never chosen, so they do not change what a seed gives."""
 
     def _slot(self, id: str) -> Slot:
@@ -113,6 +113,6 @@ class LayerLibraryView(LibraryView):
             raise self._lack("vector", "to stand in for it")
         return max(tiles, key=lambda tile: tile.score or 0).id
 
-    def suiting(self, subject: Callable[[], Portrait], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+    def suiting(self, subject: Callable[[], Subject], concept: str, colour: str | None, partial: bool) -> list[Tile]:
         """Rank a concept's slots by how well they suit a subject."""
         raise InputError("concept", "an object has no pose; only the parts of a person are suggested")

@@ -36,7 +36,7 @@ from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.pictures import digest
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import CutsOut
-from slotpaint.model.portraits import Floats, Portrait
+from slotpaint.model.portraits import Floats, Subject
 
 IMMOVABLE = "a part cannot be moved to a point, as it goes where it fits the picture; nudge it from there with shift"
 STAND_IN_WARNING = (
@@ -74,7 +74,7 @@ class LayerResolver(Resolver[Layer]):
         """By the digest in an id, the copy of its picture that came with it. Decoders and sizes differ."""
         self.shown: dict[str, Layer] = {}
         """Layers of the base, by ids that they had before they were drawn into it."""
-        self.suiting: Callable[[], Portrait | None] = lambda: None
+        self.suiting: Callable[[], Subject | None] = lambda: None
         """Gives the subject that a random part should suit."""
 
     def receive(self, image: Picture) -> Upload:
@@ -131,7 +131,7 @@ class LayerResolver(Resolver[Layer]):
         picked = (layer for layer in self._segmenter.select(upload, selector, at) if is_painted or layer.is_present)
         return self._adjusted([self.shown.get(each.id, each) for each in picked], Adjustment(strokes=selector.strokes))
 
-    def draw(self, concept: str, suiting: Callable[[], Portrait | None] | None = None) -> Layer:
+    def draw(self, concept: str, suiting: Callable[[], Subject | None] | None = None) -> Layer:
         """Return a random layer of the library."""
         library = self._library.holding(concept)
         layer = self.by_id(library.draw(concept, self.rng, suiting or self.suiting))

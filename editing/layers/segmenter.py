@@ -11,7 +11,7 @@ from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.layers.layer import Layer, Upload
 from slotpaint.editing.references import Selector, UploadId
 from slotpaint.imaging.framing import Point
-from slotpaint.model.portraits import Portrait
+from slotpaint.model.portraits import Subject
 
 CACHED_BYTES = 200 * 2**20
 # Each entry counts as this much besides its arrays, so that tiny pictures cannot pile up.
@@ -68,7 +68,7 @@ class Segmenter(ABC):
         """Return a concept to search for such a layer by, without reading its picture."""
 
     @abstractmethod
-    def subject(self, upload: Upload, at: Point | None) -> Portrait:
+    def subject(self, upload: Upload, at: Point | None) -> Subject:
         """Return the subject that a part is to suit."""
 
     def children(self, layer: Layer) -> Sequence[Layer]:

@@ -29,7 +29,7 @@ from slotpaint.library.cutouts.file import (
 )
 from slotpaint.library.grouping import check_renames
 from slotpaint.library.objects import cell_at, cell_name
-from slotpaint.library.photo.file import KEY_LENGTH, checksum
+from slotpaint.library.parts.file import KEY_LENGTH, checksum
 from slotpaint.model.cutouts import CutsOut, Instance, Segmenters, union
 from slotpaint.model.filters import floats
 from slotpaint.model.kmeans import cluster

@@ -21,10 +21,10 @@ from slotpaint.folders import SHIPPED
 from slotpaint.imaging.photographs import is_photograph
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.imaging.profiles import DISPLAY_P3
-from slotpaint.library.photo import build as library_build
-from slotpaint.library.photo.file import FILE, PhotoLibraryFile
+from slotpaint.library.parts import build as library_build
+from slotpaint.library.parts.file import FILE, PartLibraryFile
 from slotpaint.model.checkpoint import save_checkpoint
-from slotpaint.model.families.photo.network import PhotoSlate
+from slotpaint.model.families.portraits.network import PortraitModel
 from slotpaint.model.portraits import HAIR
 
 
@@ -46,13 +46,13 @@ def friend(portraits):
 @pytest.fixture
 def reads(monkeypatch):
     """The pictures' sizes, one for each time that the model reads a person."""
-    sizes, read = [], PhotoSlate.encode
+    sizes, read = [], PortraitModel.encode
 
     def counted(model, backbone, picture, *rest):
         sizes.append(picture.shape)
         return read(model, backbone, picture, *rest)
 
-    monkeypatch.setattr(PhotoSlate, "encode", counted)
+    monkeypatch.setattr(PortraitModel, "encode", counted)
     return sizes
 
 
@@ -98,14 +98,14 @@ def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio
 
 
 def test_a_server_reads_a_picture_beside_its_donor_and_neither_again(studio, me, friend, reads, monkeypatch):
-    detect, together = PhotoSlate.detect, threading.Barrier(2, timeout=60)
+    detect, together = PortraitModel.detect, threading.Barrier(2, timeout=60)
     monkeypatch.setattr(studio.family.segmenter, "side_by_side", True)
-    monkeypatch.setattr(PhotoSlate, "detect", lambda *given: (together.wait(), detect(*given))[1])
+    monkeypatch.setattr(PortraitModel, "detect", lambda *given: (together.wait(), detect(*given))[1])
     picture, donor = me.resize((300, 300)), FromPicture(friend.resize((310, 310)), "hair")
     first = studio.replace(picture, "hair", donor)
     assert studio.replace(picture.copy(), "hair", donor).image == first.image
     assert sorted(reads) == [(300, 300, 3), (310, 310, 3)]
-    monkeypatch.setattr(PhotoSlate, "detect", detect)
+    monkeypatch.setattr(PortraitModel, "detect", detect)
     with pytest.raises(InputError, match=r"replacement.*no face"):
         studio.replace(picture, "hair", FromPicture(Image.new("RGB", (64, 64), "grey"), "hair"))
 
@@ -160,7 +160,7 @@ def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weigh
 
 
 def test_the_shipped_library_names_its_pictures_and_holds_none():
-    stored = PhotoLibraryFile.load(SHIPPED / "portraits" / FILE)
+    stored = PartLibraryFile.load(SHIPPED / "portraits" / FILE)
     assert stored.address.startswith("https://") and len({record.key for record in stored.records}) > 190
     assert not [path for path in (SHIPPED / "portraits").rglob("*") if path.suffix in (".jpg", ".png")]
 
@@ -207,7 +207,7 @@ def test_a_command_stops_at_a_network_that_it_cannot_have(portrait_folder, tmp_p
 
 def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
     monkeypatch.setattr("slotpaint.memory.LARGE_PIXELS", me.width * me.height - 1)
-    inside, seen, compose = set(), [], PhotoSlate.generate
+    inside, seen, compose = set(), [], PortraitModel.generate
 
     def slow(*arguments):
         inside.add(threading.get_ident())
@@ -217,7 +217,7 @@ def test_only_two_large_pictures_are_composed_at_once(studio, me, monkeypatch):
         return compose(*arguments)
 
     slots = studio.decompose(me).slots
-    monkeypatch.setattr(PhotoSlate, "generate", slow)
+    monkeypatch.setattr(PortraitModel, "generate", slow)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(studio.compose, [slots] * 4))
     assert max(seen) <= 2

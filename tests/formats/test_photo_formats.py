@@ -12,33 +12,46 @@ import pytest
 import slotpaint
 from slotpaint import FromLibrary, InputError
 from slotpaint.editing.catalogue import Catalogue
+from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import read_file
-from slotpaint.library.photo import file as library_file
-from slotpaint.library.photo.file import PhotoLibraryFile
-from slotpaint.model.families.photo.settings import PhotoSettings
+from slotpaint.library.parts import file as library_file
+from slotpaint.library.parts.file import PartLibraryFile
+from slotpaint.model.checkpoint import read_checkpoint
+from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.training.data.folder import Folder
-from slotpaint.training.recipes.photo.plan import PhotoPlan, check_plan
+from slotpaint.training.recipes.portraits.plan import PortraitPlan, check_plan
 
 HERE = Path(__file__).parent
 
 
 def test_a_photo_library_of_version_1_opens():
-    stored = PhotoLibraryFile.load(HERE / "photo-library-1.npz")
+    stored = PartLibraryFile.load(HERE / "photo-library-1.npz")
     first, second = stored.records
     assert (stored.fingerprint, stored.address) == ("0123456789abcdef", "https://pictures.invalid/")
     assert (second.key, second.name, second.checksum, second.size) == ("b" * 12, "people/1.jpg", "b" * 64, 1001)
     assert (first.listed, second.listed, first.areas[2], second.colours[2]) == (True, False, 0, "brown")
-    assert (second.head_crop.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (0.1, 0.25, 1, -1)
+    assert (second.subject_crop.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (
+        0.1,
+        0.25,
+        1,
+        -1,
+    )
 
 
 def test_a_newer_or_a_truncated_photo_library_is_refused_by_name(tmp_path, monkeypatch):
     (tmp_path / "cut.npz").write_bytes((HERE / "photo-library-1.npz").read_bytes()[:400])
     with monkeypatch.context() as patch:
         patch.setattr(library_file, "VERSION", 99)
-        PhotoLibraryFile("", []).save(tmp_path / "newer.npz")
+        PartLibraryFile("", []).save(tmp_path / "newer.npz")
     for name, cause in (("cut.npz", "is damaged"), ("newer.npz", "has format version 99")):
         with pytest.raises(InputError, match=f"{name} {cause}"):
-            PhotoLibraryFile.load(tmp_path / name)
+            PartLibraryFile.load(tmp_path / name)
+
+
+def test_a_model_that_was_stored_under_its_familys_former_name_opens(tmp_path):
+    stored = (SHIPPED / "portraits" / "settings.json").read_text().replace('"portraits"', '"photo-parts"')
+    (tmp_path / "settings.json").write_text(stored)
+    assert '"photo-parts"' in stored and read_checkpoint(tmp_path) == read_checkpoint(SHIPPED / "portraits")
 
 
 @pytest.fixture
@@ -48,8 +61,8 @@ def begun(tmp_path, monkeypatch):
     for folder in ("people", "run"):
         Path(folder).mkdir()
     record = shutil.copyfile(HERE / "photo-run-1.json", Path("run/photo-run.json"))
-    settings = PhotoSettings(**json.loads(record.read_text())["plan"]["settings"])
-    return record, PhotoPlan(Path("people"), None, 60, settings)
+    settings = PortraitSettings(**json.loads(record.read_text())["plan"]["settings"] | {"family": "portraits"})
+    return record, PortraitPlan(Path("people"), None, 60, settings)
 
 
 def test_a_photo_run_of_version_1_resumes_under_its_own_plan_alone(begun):
@@ -85,7 +98,7 @@ def theirs(tmp_path):
 def test_a_users_own_portraits_keeps_its_name_and_its_work(theirs, kit):
     catalogue, then = Catalogue(theirs, "cpu"), json.loads((theirs / "expected.json").read_text())["compact"]
     families = {listing.name: listing.checkpoint.settings.family for listing in catalogue.listings()}
-    assert (families["portraits"], families["shipped-portraits"]) == ("compact", "photo-parts")
+    assert (families["portraits"], families["shipped-portraits"]) == ("compact", "portraits")
     drawn = catalogue.studio("portraits").compose([FromLibrary(then["kept"]), FromLibrary(then["listed"][-1])])
     assert kit.psnr(drawn.image, read_file(theirs / "compact.png")) > 45
     shipped = catalogue.studio("shipped-portraits")

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from slotpaint.model.decoding.batch import decode
-from slotpaint.model.families.photo import reading
-from slotpaint.model.families.photo.geometry import crop_of, head_of
-from slotpaint.model.families.photo.swapping import Swap
+from slotpaint.model.families.portraits import reading
+from slotpaint.model.families.portraits.geometry import crop_of, head_of
+from slotpaint.model.families.portraits.swapping import Swap
 from slotpaint.model.filters import erode, fill, whole_levels
 from slotpaint.model.interface import Prompt
 from slotpaint.model.matting import matte
-from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PortraitPrompt
+from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PartsPrompt
 from slotpaint.model.transforms import apply, fit_similarity, similarity
 
 LONG, FAIR, DARK = "female-91", "female-96", "male-98"
@@ -45,13 +45,13 @@ def person(read, picture):
 
 
 def swapped(model, base, donor):
-    [code] = model.generate([PortraitPrompt(base, [base, base, donor, base])], decode)
+    [code] = model.generate([PartsPrompt(base, [base, base, donor, base])], decode)
     return model.render(code, base.pixels)
 
 
 def at(portrait, maps, x, y):
     """The mean of a few pixels at a place in head coordinates."""
-    column, row = apply(head_of(portrait.head_crop, maps.shape), np.array([x, y])).round().astype(int)
+    column, row = apply(head_of(portrait.subject_crop, maps.shape), np.array([x, y])).round().astype(int)
     return maps[row - 2 : row + 3, column - 2 : column + 3].mean((0, 1))
 
 
@@ -69,7 +69,7 @@ def test_a_small_tilted_head_off_centre_gets_the_same_hair(person, picture, read
     wall = Image.new("RGB", (1300, 900), (90, 110, 100))
     wall.paste(picture(LONG), (700, 300))
     found = read(wall.rotate(20, Image.Resampling.BICUBIC, center=(924, 524), fillcolor=(90, 110, 100)))
-    assert math.degrees(found.head_crop.angle - person(LONG).head_crop.angle) == pytest.approx(-20, abs=4)
+    assert math.degrees(found.subject_crop.angle - person(LONG).subject_crop.angle) == pytest.approx(-20, abs=4)
     hair = np.asarray(Image.fromarray(found.masks[..., HAIR]).rotate(-20, center=(924, 524)))[300:748, 700:1148] > 127
     plain = person(LONG).masks[..., HAIR] > 127
     assert (hair & plain).sum() / (hair | plain).sum() > 0.85

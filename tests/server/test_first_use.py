@@ -17,7 +17,7 @@ import pytest
 
 from slotpaint import events
 from slotpaint.folders import SHIPPED
-from slotpaint.library.photo.build import write_library
+from slotpaint.library.parts.build import write_library
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 from slotpaint.tasks import Task
 
@@ -230,7 +230,7 @@ def test_a_folder_stands_in_for_the_download_and_is_read_once(start, data_dir, h
     with start(data_dir) as client:
         first = client.get(PAGE).json()
     assert first["total"] == 2 and len(list(data_dir.glob("cache/photos/*/*"))) == 1
-    monkeypatch.delattr("slotpaint.model.families.photo.network.PhotoSlate.detect")
+    monkeypatch.delattr("slotpaint.model.families.portraits.network.PortraitModel.detect")
     with start(data_dir) as client:
         assert client.get(PAGE).json() == first and host.asked == []
 

@@ -13,9 +13,9 @@ import slotpaint
 from slotpaint import FromLibrary, FromPicture, InputError, NotFound, Selector, TrainingJob, TrainingSpec, events
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.evaluation.cutouts.scores import iou
-from slotpaint.library.photo.build import person_reader, record_of
-from slotpaint.library.photo.file import ARRAYS
-from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
+from slotpaint.library.parts.build import record_of, subject_reader
+from slotpaint.library.parts.file import ARRAYS
+from slotpaint.model.checkpoint import load_parts_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 from slotpaint.training.recipes.parts import learning
@@ -101,9 +101,9 @@ def test_a_finished_run_learns_nothing_again_and_keeps_its_plan(trained, monkeyp
 def test_a_record_keeps_no_tensor_alive(trained):
     """Thousands of them would fragment the heap."""
     spec, folder, *_ = trained
-    model = load_photo_model(folder, read_checkpoint(folder), torch.device("cpu"))
-    read_person = person_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
-    record = record_of("0.png", (spec.source / "0.png").read_bytes(), read_person)
+    model = load_parts_model(folder, read_checkpoint(folder), torch.device("cpu"))
+    read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
+    record = record_of("0.png", (spec.source / "0.png").read_bytes(), read_subject)
     assert [name for name in ARRAYS if not getattr(record, name).flags.owndata] == []
 
 
@@ -116,7 +116,7 @@ def test_a_small_part_that_is_unlike_the_others_stays_apart():
 
 @pytest.mark.parametrize(("last", "name"), [([1, 0, 0, 2], "clothes"), ([0, 2, 0, 0], "part-3")])
 def test_the_last_part_of_a_head_is_called_clothes_only_if_it_is(trained, monkeypatch, last, name):
-    model = load_photo_model(trained[1], read_checkpoint(trained[1]), torch.device("cpu"))
+    model = load_parts_model(trained[1], read_checkpoint(trained[1]), torch.device("cpu"))
     monkeypatch.setattr(learning, "_overlaps", lambda *_: np.vstack([9 * np.eye(3, 4), last]))
     learning.name_heads(model, None, [])
     assert list(model.part_names) == ["background", "face", "hair", name] and model.settings.of_heads

@@ -1,4 +1,4 @@
-"""The recipe of `training/recipes/photo`, with the real DINOv2 and no teacher."""
+"""The recipe of `training/recipes/portraits`, with the real DINOv2 and no teacher."""
 
 import shutil
 
@@ -10,8 +10,8 @@ import slotpaint
 from slotpaint import FromPicture, InputError
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
 from slotpaint.training.adding import add_pictures
-from slotpaint.training.recipes.photo import clusters, fitting, reader, run
-from slotpaint.training.recipes.photo.labels import load_labels, save_labels
+from slotpaint.training.recipes.portraits import clusters, fitting, reader, run
+from slotpaint.training.recipes.portraits.labels import load_labels, save_labels
 
 PRESET = "photo-heads"
 OPTIONS = {"preset": PRESET, "name": "mine", "threads": 1, "device": "cpu"}
@@ -24,7 +24,7 @@ def trained(portraits, tmp_path_factory):
     for path in sorted(portraits.glob("*.jpg"))[::7]:
         shutil.copy(path, source)
     (source / "broken.jpg").write_bytes(b"not a picture")
-    fit = run.PhotoRun._fit
+    fit = run.PortraitRun._fit
 
     def fit_briefly(self, name, *arguments):
         """Only the reader has to learn, as it must find faces. The other two networks only have to train."""
@@ -40,7 +40,7 @@ def trained(portraits, tmp_path_factory):
         patch.setattr(run, "BATCH", 3)
         patch.setattr(reader, "FEWEST_VIEWS", 40)
         patch.setattr(clusters, "PROJECTED_PICTURES", 4)
-        patch.setattr(run.PhotoRun, "_fit", fit_briefly)
+        patch.setattr(run.PortraitRun, "_fit", fit_briefly)
         return source, data_dir, slotpaint.train(source, minutes=0.01, data_dir=data_dir, **OPTIONS)
 
 

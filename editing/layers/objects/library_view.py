@@ -23,7 +23,7 @@ from slotpaint.library.objects import cell_named
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import Cutout, CutsOut
 from slotpaint.model.filters import resize
-from slotpaint.model.portraits import Floats, Portrait
+from slotpaint.model.portraits import Floats, Subject
 from slotpaint.model.sprites import transparent
 
 FILL_SIDE = 512
@@ -90,7 +90,7 @@ class ObjectLibraryView(LayerLibraryView):
     def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]:
         return self.built_in.nearest(vector, kind == OBJECT_CONCEPT, count, only)
 
-    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Portrait | None]) -> str:
+    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
         """It is a whole one, if there is any."""
         if not (entries := self.built_in.entries_of(concept)):
             raise self._lack("concept", f"of {concept}; take one from a picture")

@@ -109,9 +109,9 @@ class People:
         around, *own = self.parts(person)
         crop = around.crop
         assert crop is not None
-        image, before = picture.crop(crop.box), around.reading.portrait
-        portrait = replace(before, pixels=resize(np.array(on_white(image)), before.pixels.shape))
-        canvas = replace(around, upload=image, reading=replace(around.reading, portrait=portrait))
+        image, before = picture.crop(crop.box), around.reading.subject
+        subject = replace(before, pixels=resize(np.array(on_white(image)), before.pixels.shape))
+        canvas = replace(around, upload=image, reading=replace(around.reading, subject=subject))
         staying = [] if person.is_open else [part for part in own if part.is_present]
         layers = {part.number: part for part in (canvas, *staying, *parts)}
         [drawn] = self.portraits().compositor.composites(resolver, [Prompt(canvas, list(layers.values()), shown)])

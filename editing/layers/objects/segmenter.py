@@ -18,7 +18,7 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Point
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE
 from slotpaint.model.cutouts import Cutout
-from slotpaint.model.portraits import Portrait
+from slotpaint.model.portraits import Subject
 
 # A proposed object that lies this much within a selected one is a part of it, or the same.
 SWALLOWED = 0.6
@@ -108,8 +108,8 @@ class ObjectSegmenter(Segmenter):
     def children(self, layer: Layer) -> list[PartLayer]:
         return self._people.parts(layer)[1:] if isinstance(layer, ObjectLayer) else []
 
-    def subject(self, upload: Upload, at: Point | None) -> Portrait:
-        return self.children(self._people.nearest(self.layers(upload), at))[0].reading.portrait
+    def subject(self, upload: Upload, at: Point | None) -> Subject:
+        return self.children(self._people.nearest(self.layers(upload), at))[0].reading.subject
 
     def select(self, upload: Upload, selector: Selector, at: Point | None = None) -> Sequence[Layer]:
         concept = selector.concept

@@ -106,7 +106,7 @@ class Partition(Arrangement):
         concepts, of_heads = self._library.built_in.concepts, self._library.built_in.of_heads
 
         def draw(number: int, suiting: PartLayer | None) -> PartLayer:
-            layer = resolver.draw(concepts[number], lambda: suiting.reading.portrait if suiting else None)
+            layer = resolver.draw(concepts[number], lambda: suiting.reading.subject if suiting else None)
             return of_kind(PartLayer, [layer])[0]
 
         added = {part.number: part for part in parts}

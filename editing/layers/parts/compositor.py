@@ -21,7 +21,7 @@ from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.results import Result
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.interface import Decoder
-from slotpaint.model.portraits import BACKGROUND, KeepsPixels, PartTransform, Pixels, PortraitPrompt
+from slotpaint.model.portraits import BACKGROUND, KeepsPixels, PartsPrompt, PartTransform, Pixels
 
 
 class Drawn(NamedTuple):
@@ -51,17 +51,17 @@ def _corrected(prompt: Prompt) -> tuple[PartLayer, list[PartLayer]]:
     return with_strokes(canvas), list(map(with_strokes, parts))
 
 
-def _portrait_prompt(resolver: LayerResolver, canvas: PartLayer, parts: Sequence[PartLayer]) -> PortraitPrompt:
+def _parts_prompt(resolver: LayerResolver, canvas: PartLayer, parts: Sequence[PartLayer]) -> PartsPrompt:
     base = canvas.reading
     # A part that the subject lacks is not listed, and leaving it out removes nothing.
-    donors = [None if area else base.portrait for area in base.areas]
+    donors = [None if area else base.subject for area in base.areas]
     transforms = {}
     for part in parts:
-        donors[part.number] = part.reading.portrait
+        donors[part.number] = part.reading.subject
         pending = canvas.crop.local(part.pending) if canvas.crop else part.pending
-        if pending.movement and part.reading.portrait.masks[..., part.number].any():
+        if pending.movement and part.reading.subject.masks[..., part.number].any():
             transforms[part.number] = PartTransform(pending.shift or (0, 0), pending.scale or 1, pending.flip)
-    return PortraitPrompt(base.portrait, donors, resolver.seed, resolver.temperature, transforms)
+    return PartsPrompt(base.subject, donors, resolver.seed, resolver.temperature, transforms)
 
 
 def _mask_images(masks: Pixels, numbers: Sequence[int]) -> list[Image.Image]:
@@ -82,13 +82,13 @@ class PartCompositor(Compositor):
         picture = prompts[0].canvas.full_picture()
         pixels = np.array(on_white(picture))
         subjects = list(map(_corrected, prompts))
-        edits = [_portrait_prompt(resolver, *subject) for subject in subjects]
+        edits = [_parts_prompt(resolver, *subject) for subject in subjects]
         codes = self._model.generate(edits, self._decoder)
         for (canvas, parts), edit in zip(subjects, edits, strict=True):
             # A code holds several maps of the picture's size, so each is freed once it is rendered.
             composite = self._model.render(codes.pop(0), pixels)
             background = edit.donors[BACKGROUND]
-            if background is not edit.base and len(canvas.reading.head_crops) > 1:
+            if background is not edit.base and len(canvas.reading.subject_crops) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
             image = finished(composite, picture, edit.base, background is None or background is edit.base)
             for part in parts:
@@ -110,12 +110,12 @@ class PartCompositor(Compositor):
         ]
         if masks:
             slots = with_masks(slots, _mask_images(drawn.masks, [part.number for part in drawn.parts]))
-        people = self._segmenter.people(base.head_crops, drawn.image.size, base.person)
+        people = self._segmenter.people(base.subject_crops, drawn.image.size, base.person)
         return resolver.reply(drawn.image, slots, drawn.canvas.upload, people=people)
 
     def outlined(self, resolver: LayerResolver, prompt: Prompt) -> Result:
         canvas, parts = _corrected(prompt)
-        drawn = Drawn(canvas, parts, canvas.full_picture().copy(), canvas.reading.portrait.masks)
+        drawn = Drawn(canvas, parts, canvas.full_picture().copy(), canvas.reading.subject.masks)
         return self._result(resolver, drawn, masks=True)
 
     def drawn(self, resolver: LayerResolver, prompts: Sequence[Prompt], masks: bool) -> list[Result]:

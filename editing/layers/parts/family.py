@@ -13,8 +13,8 @@ from slotpaint.editing.layers.parts.library_view import PartLibraryView
 from slotpaint.editing.layers.parts.segmenter import PartSegmenter
 from slotpaint.editing.work import Work
 from slotpaint.folders import stored_name
-from slotpaint.library.photo.concepts import load_photo_library
-from slotpaint.model.checkpoint import Checkpoint, load_photo_model
+from slotpaint.library.parts.concepts import load_part_library
+from slotpaint.model.checkpoint import Checkpoint, load_parts_model
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import KeepsPixels
 
@@ -34,9 +34,9 @@ class PartFamily(Family):
         timeout: float | None,
         decoder: Decoder,
     ) -> None:
-        self.model = model = load_photo_model(folder, checkpoint, device)
+        self.model = model = load_parts_model(folder, checkpoint, device)
         self.segmenter = segmenter = PartSegmenter(model, device, timeout)
-        library = load_photo_library(folder, work.data_dir, model, checkpoint.fingerprint, segmenter.sketch, timeout)
+        library = load_part_library(folder, work.data_dir, model, checkpoint.fingerprint, segmenter.sketch, timeout)
         files = PartFiles(model, segmenter)
         self.library = PartLibraryView(stored_name(folder), library, checkpoint, files, work, model, segmenter)
         self.arrangement = Partition(segmenter, self.library)

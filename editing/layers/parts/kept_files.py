@@ -18,7 +18,7 @@ from slotpaint.editing.work import KeptSlot
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import digest, read_picture
 from slotpaint.model.filters import band_sum, blur, box_around, fill, floats, levels, mix, resize, whole_levels
-from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, KeepsPixels, Pixels, Portrait
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, KeepsPixels, Pixels, Subject
 from slotpaint.model.transforms import scaled_shape
 
 LAYOUT_SIDE = 768
@@ -70,15 +70,15 @@ class PartFiles(LayerFiles):
             raise NotFound("id", f"this model has no part {concept!r}")
         return self._numbers[concept]
 
-    def _file(self, portrait: Portrait, part: int, id: str) -> SlotFile:
-        mask = portrait.masks[..., part]
-        maps = {"layout": _layout(portrait.masks, part)}
-        if (shaded := self._model.shading_needed(portrait, part)).any():
-            maps["shading"] = np.asarray(cv2.cvtColor(portrait.pixels, cv2.COLOR_RGB2GRAY)).clip(1) * shaded
+    def _file(self, subject: Subject, part: int, id: str) -> SlotFile:
+        mask = subject.masks[..., part]
+        maps = {"layout": _layout(subject.masks, part)}
+        if (shaded := self._model.shading_needed(subject, part)).any():
+            maps["shading"] = np.asarray(cv2.cvtColor(subject.pixels, cv2.COLOR_RGB2GRAY)).clip(1) * shaded
         # In a head, the strands of any other part than the hair have the hair's colour along it.
         is_under_hair = part == BACKGROUND or (self._model.settings.of_heads and part != HAIR)
-        colours = portrait.pixels if is_under_hair else portrait.strands
-        notes, names = self._model.notes(portrait, part), self._names
+        colours = subject.pixels if is_under_hair else subject.strands
+        notes, names = self._model.notes(subject, part), self._names
         return SlotFile.of(colours, mask * (mask >= FAINTEST), notes, maps, id=id, concept=names[part], parts=names)
 
     def write(self, layer: Layer, suffix: str) -> SlotFile:
@@ -87,18 +87,18 @@ class PartFiles(LayerFiles):
         if layer.number not in reading.parts:
             raise InputError("selector.strokes", ERASED)
         # While a server remembers an upload, its digest gives all of its pixels, so the id must not tell it.
-        key = hashlib.sha256(digest(Image.fromarray(reading.portrait.pixels)).encode()).hexdigest()[:24]
+        key = hashlib.sha256(digest(Image.fromarray(reading.subject.pixels)).encode()).hexdigest()[:24]
         id = f"{KEPT_PREFIX}{key}-{reading.person}{strokes_suffix(layer.adjustment.strokes)}{suffix}-{layer.concept}"
-        return self._file(reading.portrait, layer.number, id)
+        return self._file(reading.subject, layer.number, id)
 
     def pared(self, slot: KeptSlot) -> SlotFile:
         part, picture = self._number(slot.concept), read_picture(slot.picture)
         # Nothing of the whole picture may stay in the segmenter's own cache.
         reading = self._segmenter.read("", lambda: picture, (slot.x, slot.y), ReadingCache())
-        portrait = corrected(reading, {part: strokes_in(slot.picture)}).portrait
-        if not portrait.masks[..., part].any():
+        subject = corrected(reading, {part: strokes_in(slot.picture)}).subject
+        if not subject.masks[..., part].any():
             raise InputError("id", f"these weights find no {slot.concept} in the picture of the slot {slot.id!r}")
-        return self._file(portrait, part, slot.id)
+        return self._file(subject, part, slot.id)
 
     def _reading(self, file: SlotFile, part: int) -> KeptReading:
         *colours, mask = map(np.asarray, file.in_place().split())
@@ -109,8 +109,8 @@ class PartFiles(LayerFiles):
             masks = _masks(file, mask, part, self._numbers, len(self._names))
             if "shading" in file.header.maps and self._model.settings.of_heads:
                 pixels = _with_shading(strands, file.map("shading").reshape(mask.shape), masks)
-            portrait = self._model.from_notes(file.numbers, pixels, masks, strands)
-        return KeptReading(file.key, 0, [portrait.head_crop], portrait, part, file)
+            subject = self._model.from_notes(file.numbers, pixels, masks, strands)
+        return KeptReading(file.key, 0, [subject.subject_crop], subject, part, file)
 
     def read(self, file: SlotFile) -> PartLayer:
         part = self._number(file.header.concept)

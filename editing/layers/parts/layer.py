@@ -12,33 +12,33 @@ from slotpaint.editing.layers.layer import Layer
 from slotpaint.editing.references import Slot
 from slotpaint.editing.slot_files import SlotFile
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.photo.people import PersonReading
+from slotpaint.library.parts.people import SubjectReading
 from slotpaint.model.filters import enlarged_box, mix, resize
 from slotpaint.model.portraits import BACKGROUND, Pixels
 
 
 @dataclass(frozen=True, eq=False)
-class KeptReading(PersonReading):
+class KeptReading(SubjectReading):
     """The subject of a kept part. The other parts have outlines, and none of their own pixels."""
 
     part: int
     file: SlotFile
 
 
-def corrected(reading: PersonReading, strokes: Mapping[int, Sequence[Stroke]]) -> PersonReading:
+def corrected(reading: SubjectReading, strokes: Mapping[int, Sequence[Stroke]]) -> SubjectReading:
     """Return a reading with the strokes applied to the masks of the parts with these numbers."""
-    portrait = reading.portrait
-    marks = {part: marks_of(drawn, portrait.masks.shape) for part, drawn in strokes.items() if drawn}
+    subject = reading.subject
+    marks = {part: marks_of(drawn, subject.masks.shape) for part, drawn in strokes.items() if drawn}
     if not marks:
         return reading
     if isinstance(reading, KeptReading):
         # A kept part has no pixels beyond itself to add.
-        kept = portrait.masks[..., reading.part] > 127
+        kept = subject.masks[..., reading.part] > 127
         marks = {part: Marks(added * kept, erased) for part, (added, erased) in marks.items()}
-        return replace(reading, portrait=replace(portrait, masks=reassigned(portrait.masks, marks)))
+        return replace(reading, subject=replace(subject, masks=reassigned(subject.masks, marks)))
     # What the brush adds is opaque, so nothing of what lies behind is to be taken out of its colours.
-    strands = mix(portrait.strands, portrait.pixels, np.max([added for added, _ in marks.values()], 0))
-    return replace(reading, portrait=replace(portrait, masks=reassigned(portrait.masks, marks), strands=strands))
+    strands = mix(subject.strands, subject.pixels, np.max([added for added, _ in marks.values()], 0))
+    return replace(reading, subject=replace(subject, masks=reassigned(subject.masks, marks), strands=strands))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Crop:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PartLayer(Layer):
-    reading: PersonReading
+    reading: SubjectReading
     number: int
     shown: Adjustment = UNADJUSTED
     """How the picture that it is part of has been adjusted already."""
@@ -82,9 +82,9 @@ class PartLayer(Layer):
 
     @staticmethod
     def of(
-        reading: PersonReading, number: int, concept: str, id: str, upload: Image.Image | None = None
+        reading: SubjectReading, number: int, concept: str, id: str, upload: Image.Image | None = None
     ) -> "PartLayer":
-        vector = reading.portrait.vectors[number]
+        vector = reading.subject.vectors[number]
         return PartLayer(id=id, concept=concept, vector=vector, upload=upload, reading=reading, number=number)
 
     @property
@@ -111,13 +111,13 @@ class PartLayer(Layer):
     def source(self) -> Image.Image:
         if isinstance(self.reading, KeptReading):
             return on_white(self.reading.file.in_place())
-        return Image.fromarray(self.crop.picture if self.crop else self.reading.portrait.pixels)
+        return Image.fromarray(self.crop.picture if self.crop else self.reading.subject.pixels)
 
     def full_picture(self) -> Image.Image:
-        return self.upload or Image.fromarray(self.reading.portrait.pixels)
+        return self.upload or Image.fromarray(self.reading.subject.pixels)
 
     def mask(self) -> Pixels:
-        mask = corrected(self.reading, {self.number: self.local_strokes}).portrait.masks[..., self.number]
+        mask = corrected(self.reading, {self.number: self.local_strokes}).subject.masks[..., self.number]
         return self.crop.pasted(mask) if self.crop else np.ascontiguousarray(mask)
 
     def slot(self) -> Slot:

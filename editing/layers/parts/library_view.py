@@ -23,9 +23,9 @@ from slotpaint.errors import InputError, Unavailable
 from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.index import SlotIndex, nearest_poses
-from slotpaint.library.photo.concepts import Candidate, PhotoLibrary
+from slotpaint.library.parts.concepts import Candidate, PartLibrary
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.portraits import FACE, Floats, KeepsPixels, Portrait
+from slotpaint.model.portraits import FACE, Floats, KeepsPixels, Subject
 
 THUMBNAIL = 160
 # A partial listing waits this long, which is enough to list pictures that are already on the disk.
@@ -38,13 +38,13 @@ FEWEST_SUITING = 4
 
 
 class PartLibraryView(LayerLibraryView):
-    built_in: PhotoLibrary
+    built_in: PartLibrary
     thumbnail_side = THUMBNAIL
 
     def __init__(
         self,
         name: str,
-        library: PhotoLibrary,
+        library: PartLibrary,
         checkpoint: Checkpoint,
         files: LayerFiles,
         work: Work,
@@ -108,13 +108,13 @@ class PartLibraryView(LayerLibraryView):
     def _thumbnail(self, id: str) -> Image.Image:
         """Return a plain crop around the part, so that a page needs no encoding."""
         store, record, part = self.built_in.find(id)
-        data, head_crop = store.file(record.key), record.head_crop
+        data, subject_crop = store.file(record.key), record.subject_crop
         with opened(data) as image:
             # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
-            image.draft(None, (math.ceil(3 * THUMBNAIL / min(head_crop.size, 1)),) * 2)
+            image.draft(None, (math.ceil(3 * THUMBNAIL / min(subject_crop.size, 1)),) * 2)
             picture = on_white(standardise(image))
         width, height = picture.size
-        left, top, right, bottom = self._model.part_box(head_crop, part, width, height)
+        left, top, right, bottom = self._model.part_box(subject_crop, part, width, height)
         side = min(right - left, width, height)
         x = float(np.clip((left + right - side) / 2, 0, width - side))
         y = float(np.clip((top + bottom - side) / 2, 0, height - side))
@@ -134,7 +134,7 @@ class PartLibraryView(LayerLibraryView):
         """Return whether any of the library's pictures shows a concept. An empty library raises an error."""
         return any(candidate.tile.concept == concept for candidate in self._candidates(*self.kinds))
 
-    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Portrait | None]) -> str:
+    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
         candidates = self._candidates(concept)
         candidates = [candidate for candidate in candidates if not candidate.poor] or candidates
         if subject := suiting():
@@ -156,21 +156,21 @@ class PartLibraryView(LayerLibraryView):
                 self._kept_poses[id] = np.array_split(self.kept.file(id).numbers["poses"], 2)[0]
         return self._kept_poses.get(id, np.zeros(0, np.float32))
 
-    def suiting(self, subject: Callable[[], Portrait], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+    def suiting(self, subject: Callable[[], Subject], concept: str, colour: str | None, partial: bool) -> list[Tile]:
         """Poor donors go last, followed by the subject's own part."""
         check_colour(colour)
-        portrait = subject()
+        head = subject()
         self.wait(partial)
         kept = self.kept.searchable(lambda tile: tile.concept == concept)
         candidates = [Candidate(tile, vector, self._kept_pose(tile.id)) for tile, vector in kept]
         candidates += self.built_in.candidates(concept)
-        ranked = _by_pose([candidate for candidate in candidates if colour in (None, candidate.tile.colour)], portrait)
-        own = portrait.vectors[self.kinds.index(concept)]
+        ranked = _by_pose([candidate for candidate in candidates if colour in (None, candidate.tile.colour)], head)
+        own = head.vectors[self.kinds.index(concept)]
         ranked.sort(key=lambda hit: (float(hit[0].vector @ own) > SAME_PART, hit[0].poor))
         return [replace(candidate.tile, score=1 / (1 + distance)) for candidate, distance in ranked]
 
 
-def _by_pose(candidates: Sequence[Candidate], head: Portrait) -> list[tuple[Candidate, float]]:
+def _by_pose(candidates: Sequence[Candidate], head: Subject) -> list[tuple[Candidate, float]]:
     """Return the candidates and their distances from a head's pose or its mirror image, nearest first."""
     if not candidates:
         return []

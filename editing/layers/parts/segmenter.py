@@ -18,9 +18,9 @@ from slotpaint.editing.results import Person
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.photo.build import person_reader
-from slotpaint.library.photo.people import PersonReading
-from slotpaint.model.portraits import Detection, HeadCrop, KeepsPixels, Portrait
+from slotpaint.library.parts.build import subject_reader
+from slotpaint.library.parts.people import SubjectReading
+from slotpaint.model.portraits import Detection, KeepsPixels, Subject, SubjectCrop
 from slotpaint.model.pretrained.dinov2 import Backbone
 
 NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger, and turned to the camera"
@@ -46,15 +46,19 @@ class PartSegmenter(Segmenter):
         self.side_by_side = timeout is not None
         self.cache = ReadingCache()
 
-    def sketch(self, picture: Image.Image) -> PersonReading | None:
+    def sketch(self, picture: Image.Image) -> SubjectReading | None:
         """Encode the largest subject of a library picture. It is not cached, as few of those are ever used."""
         backbone = self._backbone.get(wait_for_download=True)
         with reading_turns:
-            return person_reader(self._model, backbone)(picture)
+            return subject_reader(self._model, backbone)(picture)
 
-    def people(self, head_crops: list[HeadCrop], size: tuple[int, int], chosen: int | None = None) -> list[Person]:
+    def people(
+        self, subject_crops: list[SubjectCrop], size: tuple[int, int], chosen: int | None = None
+    ) -> list[Person]:
         """Return where each head is in a picture of this width and height."""
-        boxes = np.reshape([self._model.head_box(head_crop, *size) for head_crop in head_crops], (-1, 4)) / (size * 2)
+        boxes = np.reshape(
+            [self._model.subject_box(subject_crop, *size) for subject_crop in subject_crops], (-1, 4)
+        ) / (size * 2)
         centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).clip(0, 1).tolist()
         return [
             Person(tuple(centres[number]), tuple(box), number == chosen)
@@ -71,34 +75,34 @@ class PartSegmenter(Segmenter):
 
     def heads(self, key: str, load: Load) -> list[Person]:
         detected = self._detected(key, load, self.cache)
-        return self.people(detected.detection.head_crops, detected.size)
+        return self.people(detected.detection.subject_crops, detected.size)
 
     def _chosen(self, detected: _Detected, who: int | Point) -> int:
-        head_crops = detected.detection.head_crops
+        subject_crops = detected.detection.subject_crops
         width, height = detected.size
-        if not head_crops:
+        if not subject_crops:
             raise InputError("image", NO_SUBJECT.format(self._model.subject))
         if isinstance(who, int):
-            if who >= len(head_crops):
-                raise InputError("id", f"it names person {who + 1}, and its picture shows {len(head_crops)}")
+            if who >= len(subject_crops):
+                raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subject_crops)}")
             return who
-        centres = [person.centre for person in self.people(head_crops, detected.size)]
+        centres = [person.centre for person in self.people(subject_crops, detected.size)]
         return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
 
-    def read(self, key: str, load: Load, who: int | Point = 0, cache: ReadingCache | None = None) -> PersonReading:
+    def read(self, key: str, load: Load, who: int | Point = 0, cache: ReadingCache | None = None) -> SubjectReading:
         """Encode a subject, chosen by number (the largest is 0) or as the one that is nearest to a point."""
         cache = cache or self.cache
-        known: PersonReading | None = cache.peek((key, who)) if isinstance(who, int) else None
+        known: SubjectReading | None = cache.peek((key, who)) if isinstance(who, int) else None
         if known:
             return known
         detected = self._detected(key, load, cache)
         detection, number = detected.detection, self._chosen(detected, who)
 
-        def encode() -> PersonReading:
+        def encode() -> SubjectReading:
             picture, backbone = load(), self._backbone.get()
             with reading_turns:
-                portrait = self._model.encode(backbone, np.array(on_white(picture)), detection, number)
-            return PersonReading(key, number, detection.head_crops, portrait)
+                subject = self._model.encode(backbone, np.array(on_white(picture)), detection, number)
+            return SubjectReading(key, number, detection.subject_crops, subject)
 
         return cache.get((key, number), encode)
 
@@ -137,5 +141,5 @@ class PartSegmenter(Segmenter):
             raise NotFound("id", f"this model has no part {id.locator!r}")
         return self.parts(upload, id.person)[number]
 
-    def subject(self, upload: Upload, at: Point | None) -> Portrait:
-        return self.parts(upload, at)[0].reading.portrait
+    def subject(self, upload: Upload, at: Point | None) -> Subject:
+        return self.parts(upload, at)[0].reading.subject

@@ -6,7 +6,7 @@ from PIL import Image
 
 from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.memory import strips
-from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Portrait
+from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Subject
 
 SURELY = 0.95
 # Hidden transparency is estimated at this size, from background at least `MARGIN` pixels from the person's outline.
@@ -37,7 +37,7 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
     return np.asarray(guess)
 
 
-def finished(composite: Composite, picture: Image.Image, base: Portrait, same_background: bool) -> Image.Image:
+def finished(composite: Composite, picture: Image.Image, base: Subject, same_background: bool) -> Image.Image:
     """Return the composite as an image.
 
     It was made on white, so restore any transparent background that still shows.

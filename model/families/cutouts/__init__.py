@@ -5,4 +5,4 @@ from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 
 RECIPE = "slotpaint.training.recipes.cutouts.recipe:CutoutRecipe"
-register(Family("photo-objects", CutoutSettings, CutoutModel, RECIPE, ("photo-objects", "photo-shadows")))
+register(Family("cutouts", CutoutSettings, CutoutModel, RECIPE, ("photo-objects", "photo-shadows")))

@@ -13,7 +13,7 @@ from slotpaint.validation import STRICT
 class CutoutSettings(Settings):
     """`slots` is the most that a picture is split into: its background, and the objects that are surest."""
 
-    family: str = "photo-objects"
+    family: str = "cutouts"
     image_size: Annotated[int, Field(ge=512, le=512)] = 512
     """The side of the square in which SAM reads an object from close by."""
     output_size: PositiveInt = 2048

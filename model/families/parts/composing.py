@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import scipy
 
-from slotpaint.model.families.parts.subjects import Anchors, Subject
+from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors
 from slotpaint.model.filters import (
     blur,
     dilate,
@@ -22,7 +22,7 @@ from slotpaint.model.filters import (
     whole_levels,
 )
 from slotpaint.model.matting import with_matte
-from slotpaint.model.portraits import BACKGROUND, Composite, Floats, PartTransform, PortraitPrompt
+from slotpaint.model.portraits import BACKGROUND, Composite, Floats, PartsPrompt, PartTransform
 from slotpaint.model.texture import PLAIN, completed
 from slotpaint.model.transforms import MIRROR, Transform, apply, inverse, scale_of, scaled_shape, similarity, warp
 
@@ -64,7 +64,9 @@ def alignment(donor: Anchors, base: Anchors, groups: Sequence[int]) -> Transform
     return mirrored[1] if mirrored[0] < MIRRORED * straight[0] else straight[1]
 
 
-def _moved(placed: Transform, donor: Subject, part: int, base: Subject, change: PartTransform) -> Transform:
+def _moved(
+    placed: Transform, donor: AnchoredSubject, part: int, base: AnchoredSubject, change: PartTransform
+) -> Transform:
     if change.flip:
         placed = base.anchors.frame @ MIRROR @ inverse(base.anchors.frame) @ placed
     x, y = apply(placed, np.array(scipy.ndimage.center_of_mass(donor.masks[..., part] + 1e-6)[::-1]))
@@ -81,7 +83,7 @@ class WarpedPart(NamedTuple):
     """Where the donor has its other parts."""
 
 
-def _layer(donor: Subject, part: int, placed: Transform, shape: tuple[int, ...]) -> WarpedPart:
+def _layer(donor: AnchoredSubject, part: int, placed: Transform, shape: tuple[int, ...]) -> WarpedPart:
     to_donor = inverse(placed)
     opacity, background = (floats(donor.masks[..., each]) for each in (part, BACKGROUND))
     own = warp(opacity, to_donor, shape)
@@ -89,7 +91,7 @@ def _layer(donor: Subject, part: int, placed: Transform, shape: tuple[int, ...])
     return WarpedPart(floats(warp(donor.strands, to_donor, shape, None)), own, beside)
 
 
-def _backdrop(base: Subject, donor: Subject | None) -> Floats:
+def _backdrop(base: AnchoredSubject, donor: AnchoredSubject | None) -> Floats:
     """Return a donor's background, carried on behind its subject and cropped to the base's picture."""
     shape = base.pixels.shape
     if donor is None:
@@ -133,10 +135,10 @@ def _patched(layer: WarpedPart, bare: Floats) -> WarpedPart:
     return WarpedPart(completed(layer.colours, layer.opacity), layer.opacity + holes, layer.beside - holes)
 
 
-def compose(prompt: PortraitPrompt, groups: Sequence[Sequence[int]]) -> Composite:
+def compose(prompt: PartsPrompt, groups: Sequence[Sequence[int]]) -> Composite:
     """Draw a prompt at the size of its base's pixels. `groups` lists each part's."""
-    base = cast(Subject, prompt.base)
-    donors = cast(Sequence[Subject | None], prompt.donors)
+    base = cast(AnchoredSubject, prompt.base)
+    donors = cast(Sequence[AnchoredSubject | None], prompt.donors)
     shape = base.pixels.shape[:2]
     size = scale_of(base.anchors.frame)
     changed = [part for part in range(1, len(donors)) if donors[part] is not base or part in prompt.transforms]

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 
 from slotpaint.folders import PORTRAITS, SHIPPED
-from slotpaint.model.checkpoint import load_photo_model, read_checkpoint
-from slotpaint.model.families.parts.subjects import Subject
+from slotpaint.model.checkpoint import load_parts_model, read_checkpoint
+from slotpaint.model.families.parts.subjects import AnchoredSubject
 from slotpaint.model.filters import resize
-from slotpaint.model.portraits import CLOTHES, Composite, KeepsPixels, Pixels, Portrait, PortraitPrompt
+from slotpaint.model.portraits import CLOTHES, Composite, KeepsPixels, PartsPrompt, Pixels, Subject
 from slotpaint.model.transforms import apply, resizing
 
 
 @cache
 def portrait_model(device: torch.device) -> KeepsPixels:
-    return load_photo_model(SHIPPED / PORTRAITS, read_checkpoint(SHIPPED / PORTRAITS), device)
+    return load_parts_model(SHIPPED / PORTRAITS, read_checkpoint(SHIPPED / PORTRAITS), device)
 
 
 def _nearest(masks: Pixels, shape: tuple[int, ...]) -> Pixels:
@@ -31,13 +31,13 @@ def with_every_part(masks: Pixels) -> Pixels:
     return np.pad(masks, ((0, 0), (0, 0), (0, CLOTHES + 1 - masks.shape[2])))
 
 
-def _as_head(subject: Subject, head: Portrait) -> Portrait:
+def _as_head(subject: AnchoredSubject, head: Subject) -> Subject:
     """Return the portrait model's landmarks with the subject's own masks, so that the slots are what is swapped."""
     masks = with_every_part(_nearest(subject.masks, head.pixels.shape))
     return replace(head, masks=masks, strands=resize(subject.strands, head.pixels.shape))
 
 
-def at_own_size(subject: Subject) -> Portrait | None:
+def at_own_size(subject: AnchoredSubject) -> Subject | None:
     """Return a subject's head, if it has one, at the size of the subject's pixels."""
     if (head := subject.head) is None:
         return None
@@ -45,10 +45,10 @@ def at_own_size(subject: Subject) -> Portrait | None:
     return _as_head(subject, replace(head, pixels=subject.pixels, landmarks=landmarks))
 
 
-def head_prompt(prompt: PortraitPrompt) -> PortraitPrompt | None:
+def head_prompt(prompt: PartsPrompt) -> PartsPrompt | None:
     """Return the prompt for the portrait model, or None if one of its subjects is no head."""
-    subjects = {cast(Subject, portrait) for portrait in (prompt.base, *prompt.donors) if portrait}
-    heads: dict[Portrait, Portrait] = {each: _as_head(each, each.head) for each in subjects if each.head}
+    subjects = {cast(AnchoredSubject, portrait) for portrait in (prompt.base, *prompt.donors) if portrait}
+    heads: dict[Subject, Subject] = {each: _as_head(each, each.head) for each in subjects if each.head}
     if len(heads) < len(subjects):
         return None
     base = heads[prompt.base]
@@ -56,7 +56,7 @@ def head_prompt(prompt: PortraitPrompt) -> PortraitPrompt | None:
     return replace(prompt, base=base, donors=donors + [base] * (base.masks.shape[2] - len(donors)))
 
 
-def as_subject(composite: Composite, base: Portrait) -> Composite:
+def as_subject(composite: Composite, base: Subject) -> Composite:
     """Return the portrait model's composite with the parts and the size of the subject's masks."""
     parts = base.masks.shape[2]
     masks = _nearest(composite.masks, base.masks.shape)

@@ -17,7 +17,7 @@ from slotpaint.model.families.parts.grouping import Grouping, moments, part_mask
 from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
-from slotpaint.model.families.parts.subjects import Anchors, PartsDetection, Subject
+from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection
 from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
@@ -25,12 +25,12 @@ from slotpaint.model.portraits import (
     HAIR,
     Composite,
     Detection,
-    HeadCrop,
     KeepsPixels,
     Notes,
+    PartsPrompt,
     Pixels,
-    Portrait,
-    PortraitPrompt,
+    Subject,
+    SubjectCrop,
     pooled_vectors,
 )
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
@@ -120,7 +120,7 @@ class PartsModel(KeepsPixels):
         shares = areas * self.grouping.of_subject / (foreground.sum() + 1)
         anchors = Anchors(frame, shares, apply(seen.to_picture, centres), variances * scale_of(seen.to_picture) ** 2)
         x, y = (frame[:2, 2] + 0.5) / shape[1::-1]
-        crop = HeadCrop(float(x), float(y), scale_of(frame) / max(shape[:2]), angle_of(frame))
+        crop = SubjectCrop(float(x), float(y), scale_of(frame) / max(shape[:2]), angle_of(frame))
 
         colours = np.tensordot(attention, floats(seen.cells)) / areas[:, None]
         traits = F.normalize(self.grouping.residuals(seen.features, attention) @ self.projection, dim=1).cpu()
@@ -146,31 +146,33 @@ class PartsModel(KeepsPixels):
     def detect(self, backbone: Backbone, picture: Pixels) -> PartsDetection:
         return self.find(backbone, picture, round(FINER * self.settings.image_size))
 
-    def sketch(self, backbone: Backbone, picture: Pixels) -> Portrait | None:
+    def sketch(self, backbone: Backbone, picture: Pixels) -> Subject | None:
         found = self.find(backbone, picture)
-        if not found.head_crops:
+        if not found.subject_crops:
             return None
         cells, pose = found.cells, found.pose
         masks = whole_levels(found.masks)
-        return Portrait(found.head_crops[0], cells, masks, cells, found.anchors.centres, found.vectors, pose, pose, 0)
+        return Subject(found.subject_crops[0], cells, masks, cells, found.anchors.centres, found.vectors, pose, pose, 0)
 
-    def head_box(self, head_crop: HeadCrop, width: int, height: int) -> tuple[float, float, float, float]:
-        x, y, half = head_crop.x * width, head_crop.y * height, head_crop.size * max(width, height) / 2
+    def subject_box(self, subject_crop: SubjectCrop, width: int, height: int) -> tuple[float, float, float, float]:
+        x, y, half = subject_crop.x * width, subject_crop.y * height, subject_crop.size * max(width, height) / 2
         return x - half, y - half, x + half, y + half
 
-    def part_box(self, head_crop: HeadCrop, part: int, width: int, height: int) -> tuple[float, float, float, float]:
-        left, top, right, bottom = self.head_box(head_crop, width, height)
+    def part_box(
+        self, subject_crop: SubjectCrop, part: int, width: int, height: int
+    ) -> tuple[float, float, float, float]:
+        left, top, right, bottom = self.subject_box(subject_crop, width, height)
         places = self.grouping.places.cpu().numpy()[self.groups[part]]
         reach = PART_SPREADS * np.sqrt(self.grouping.variances.cpu().numpy()[self.groups[part], None])
         start, end = (places - reach).min(0), (places + reach).max(0)
         x, y = apply(
-            similarity(right - left, head_crop.angle, (left + right) / 2, (top + bottom) / 2), (start + end) / 2
+            similarity(right - left, subject_crop.angle, (left + right) / 2, (top + bottom) / 2), (start + end) / 2
         )
         half = float((end - start).max()) * (right - left) / 2
         return float(x - half), float(y - half), float(x + half), float(y + half)
 
     @torch.inference_mode()
-    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
+    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> AnchoredSubject:
         found = cast(PartsDetection, detection)
         scale = min(self.settings.output_size / max(picture.shape[:2]), 1)
         pixels = resize(picture, scaled_shape(picture.shape, scale))
@@ -191,42 +193,44 @@ class PartsModel(KeepsPixels):
 
         head = heads.portrait_model(self.device).sketch(backbone, pixels) if self.settings.of_heads else None
         vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)
-        crop = found.head_crops[person]
-        return Subject(crop, pixels, masks, strands, anchors.centres, vectors, found.pose, found.pose, 0, anchors, head)
+        crop = found.subject_crops[person]
+        return AnchoredSubject(
+            crop, pixels, masks, strands, anchors.centres, vectors, found.pose, found.pose, 0, anchors, head
+        )
 
-    def notes(self, portrait: Portrait, part: int) -> Notes:
-        subject = cast(Subject, portrait)
+    def notes(self, portrait: Subject, part: int) -> Notes:
+        subject = cast(AnchoredSubject, portrait)
         notes = super().notes(subject, part) | subject.anchors.notes() | {"places": self.grouping.places.cpu().numpy()}
         if head := heads.at_own_size(subject):
             of_head = heads.portrait_model(self.device).notes(head, part)
             notes |= {OF_HEAD + name: each for name, each in of_head.items()}
         return notes
 
-    def shading_needed(self, portrait: Portrait, part: int) -> NDArray[np.bool_]:
-        if head := heads.at_own_size(cast(Subject, portrait)):
+    def shading_needed(self, portrait: Subject, part: int) -> NDArray[np.bool_]:
+        if head := heads.at_own_size(cast(AnchoredSubject, portrait)):
             return heads.portrait_model(self.device).shading_needed(head, part)
         return super().shading_needed(portrait, part)
 
-    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Subject:
+    def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> AnchoredSubject:
         places = self.grouping.places.cpu().numpy()
-        crop = HeadCrop.noted(notes["head_crop"], largest=2)
+        crop = SubjectCrop.noted(notes["head_crop"], largest=2)
         same_groups = np.array_equal(notes["places"], places.ravel())
         anchors = Anchors.noted(notes if same_groups else None, crop, pixels.shape, len(places))
         head = None
         of_head = {name.removeprefix(OF_HEAD): each for name, each in notes.items() if name.startswith(OF_HEAD)}
         if of_head and self.settings.of_heads:
             head = heads.portrait_model(self.device).from_notes(of_head, pixels, heads.with_every_part(masks), strands)
-        portrait = replace(super().from_notes(notes, pixels, masks, strands), head_crop=crop)
-        return Subject(**vars(portrait), anchors=anchors, head=head)
+        portrait = replace(super().from_notes(notes, pixels, masks, strands), subject_crop=crop)
+        return AnchoredSubject(**vars(portrait), anchors=anchors, head=head)
 
-    def generate(self, prompts: Sequence[PortraitPrompt], decoder: Decoder) -> list[tuple[PortraitPrompt, Any]]:
+    def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[tuple[PartsPrompt, Any]]:
         """A code is its prompt, with the portrait model's code if that model draws it."""
         of_heads = {row: head for row, prompt in enumerate(prompts) if (head := heads.head_prompt(prompt))}
         codes = heads.portrait_model(self.device).generate(list(of_heads.values()), decoder) if of_heads else []
         by_row = dict(zip(of_heads, codes, strict=True))
         return [(prompt, by_row.get(row)) for row, prompt in enumerate(prompts)]
 
-    def render(self, code: tuple[PortraitPrompt, Any], picture: Pixels) -> Composite:
+    def render(self, code: tuple[PartsPrompt, Any], picture: Pixels) -> Composite:
         prompt, of_head = code
         if of_head is not None:
             return heads.as_subject(heads.portrait_model(self.device).render(of_head, picture), prompt.base)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slotpaint.model.filters import Box
-from slotpaint.model.portraits import Detection, Floats, HeadCrop, Notes, Pixels, Portrait
+from slotpaint.model.portraits import Detection, Floats, Notes, Pixels, Subject, SubjectCrop
 from slotpaint.model.transforms import Transform, apply, inverse, scale_of, similarity
 
 
@@ -26,7 +26,7 @@ class Anchors(NamedTuple):
         return {"anchors": np.column_stack([self.areas, centres, self.variances / scale_of(self.frame) ** 2])}
 
     @staticmethod
-    def noted(notes: Notes | None, crop: HeadCrop, shape: tuple[int, ...], groups: int) -> "Anchors":
+    def noted(notes: Notes | None, crop: SubjectCrop, shape: tuple[int, ...], groups: int) -> "Anchors":
         """Undo `notes`. With none, no group has any area, so the subject is aligned by its frame alone."""
         side = crop.size * max(shape[:2])
         frame = similarity(side, crop.angle, crop.x * shape[1] - 0.5, crop.y * shape[0] - 0.5)
@@ -50,9 +50,9 @@ class PartsDetection(Detection):
 
 
 @dataclass(frozen=True, eq=False)
-class Subject(Portrait):
+class AnchoredSubject(Subject):
     anchors: Anchors
-    head: Portrait | None
+    head: Subject | None
     """The same picture as the portrait model reads it, if the parts are those of a head and that model finds one."""
 
     @property

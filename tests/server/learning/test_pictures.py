@@ -15,7 +15,7 @@ from slotpaint.folders import SHIPPED
 from slotpaint.library.cutouts import build as cutouts
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.holdings import holdings_of
-from slotpaint.library.photo.file import PhotoLibraryFile
+from slotpaint.library.parts.file import PartLibraryFile
 from slotpaint.model.checkpoint import read_checkpoint, write_settings
 
 STORED = Path(__file__).parents[2] / "formats" / "pixel-models-1.zip"
@@ -143,7 +143,7 @@ class TestEachFamily:
         for file in rebuilt.glob("library.npz"):
             replace(LibraryFile.load(rebuilt), fingerprint="earlier").save(file.parent)
         for file in rebuilt.glob("photo-library.npz"):
-            replace(PhotoLibraryFile.load(file), fingerprint="earlier").save(file)
+            replace(PartLibraryFile.load(file), fingerprint="earlier").save(file)
         idle.post("/models/import", files={"file": idle.get("/models/mine/export").content}).raise_for_status()
         assert held(idle, "mine-2") == [held(idle)[0], []]
 

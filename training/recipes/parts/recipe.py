@@ -17,8 +17,8 @@ from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.pictures import read_picture
-from slotpaint.library.photo.build import copied, person_reader, reduced_copy, summary
-from slotpaint.library.photo.file import FILE, PICTURES, PhotoLibraryFile
+from slotpaint.library.parts.build import copied, reduced_copy, subject_reader, summary
+from slotpaint.library.parts.file import FILE, PICTURES, PartLibraryFile
 from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
 from slotpaint.model.families.parts.network import PartsModel
 from slotpaint.model.families.parts.settings import PartsSettings
@@ -126,8 +126,8 @@ class PartsRecipe(Recipe):
             write_review(draft, linkage, examples)
             # The library comes from the weights as they were stored.
             model = load_as(PartsModel, draft, checkpoint, self.device)
-            records = list(copied(list(sample), draft / PICTURES, person_reader(model, backbone)))
-            PhotoLibraryFile(checkpoint.fingerprint, records).save(draft / FILE)
+            records = list(copied(list(sample), draft / PICTURES, subject_reader(model, backbone)))
+            PartLibraryFile(checkpoint.fingerprint, records).save(draft / FILE)
             (draft / SAMPLES).mkdir()
             for number, picture in enumerate(pictures[:SAMPLE_COUNT], 1):
                 Image.fromarray(picture).save(draft / SAMPLES / f"{number}.png", compress_level=1)
@@ -159,8 +159,8 @@ class PartsRecipe(Recipe):
                 del sample
             emit(Usable("The model can be used now, while its library fills.", self.model_folder))
             model = load_as(PartsModel, self.model_folder, read_checkpoint(self.model_folder), self.device)
-            fill(self.model_folder, files[taken:], person_reader(model, backbone), until - time.monotonic())
-        records = PhotoLibraryFile.load(self.model_folder / FILE).records
+            fill(self.model_folder, files[taken:], subject_reader(model, backbone), until - time.monotonic())
+        records = PartLibraryFile.load(self.model_folder / FILE).records
         say(summary(records, model))
         if len(records) < len(files) and time.monotonic() > until:
             say(f"There are {len(files):,} files. The same command with a larger --minutes goes on to the others.")
