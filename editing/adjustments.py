@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import ImageColor
 
+from slotpaint.coordinates import Point
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES
-from slotpaint.imaging.framing import Point
 
 LEAST_SCALE = 0.02
 MOST_SCALE = 20.0

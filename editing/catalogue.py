@@ -11,6 +11,7 @@ from typing import Literal
 
 from PIL import Image
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.damage import LIBRARIES, Stamp, damage_of, stamp
 from slotpaint.editing.drawn.studio import DrawnStudio
 from slotpaint.editing.layers.objects.family import ObjectFamily
@@ -34,7 +35,6 @@ from slotpaint.folders import (
     stored_name,
 )
 from slotpaint.identity import ID_LENGTH, model_id, shipped_id
-from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import digest
 from slotpaint.library.rebuilt import rebuilt_folder
@@ -123,14 +123,14 @@ class Catalogue:
     """Finds and loads models. It scans their folders on every call, so a newly trained model needs no restart."""
 
     def __init__(
-        self, data_dir: Path, device: str = "auto", decoder: Decoder = decode, patience: float | None = None
+        self, data_dir: Path, device: str = "auto", decoder: Decoder = decode, timeout: float | None = None
     ) -> None:
-        """`patience` is how many seconds a call waits for a download. With None, it waits until the download ends."""
+        """`timeout` is how many seconds a call waits for a download. With None, it waits until the download ends."""
         self.data_dir = data_dir
         self.device = shared_device(device)
         self.work = Work(data_dir)
         self._decoder = decoder
-        self._patience = patience
+        self._timeout = timeout
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self.loaded = Loaded()
         self._failures: dict[str, tuple[object, str]] = {}
@@ -224,10 +224,10 @@ class Catalogue:
 
     def _load(self, name: str, folder: Path, checkpoint: Checkpoint) -> Studio:
         if checkpoint.can(KeepsPixels):
-            parts = PartFamily(folder, checkpoint, self.work, self.device, self._patience, self._decoder)
+            parts = PartFamily(folder, checkpoint, self.work, self.device, self._timeout, self._decoder)
             return LayerStudio(name, folder, self._decoder, parts)
         if checkpoint.can(CutsOut):
-            objects = ObjectFamily(folder, checkpoint, self.work, self.device, self._patience, self._portraits)
+            objects = ObjectFamily(folder, checkpoint, self.work, self.device, self._timeout, self._portraits)
             return LayerStudio(name, folder, self._decoder, objects)
         return DrawnStudio(name, folder, self.work, self.device, self._decoder, self._small_drawn_studios)
 

@@ -11,7 +11,7 @@ from slotpaint.model.completion import completer
 from slotpaint.stored import reporting_damage
 
 LIBRARIES = "*library.npz"
-REMEMBERED = 1024
+CACHE_SIZE = 1024
 
 
 class FileState(NamedTuple):
@@ -37,7 +37,7 @@ def damage_of(file: Path, fingerprint: str) -> str | None:
     return _damage_of(file, fingerprint, stamp(file))
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHE_SIZE)
 def _damage_of(file: Path, fingerprint: str, _stamp: object) -> str | None:
     try:
         if file.name == WEIGHTS:

@@ -33,13 +33,13 @@ class Frozen(Generic[Network]):
         source: Pretrained,
         kind: Callable[[Path, torch.device], Network],
         device: torch.device,
-        patience: float | None,
+        timeout: float | None,
     ) -> None:
         self._source = source
         self._kind = kind
         self._device = device
         self._loaded: Network | None = None
-        self.task = Task(source.name, "bytes", lambda report: self._load(fetch_backbone(source, report)), patience)
+        self.task = Task(source.name, "bytes", lambda report: self._load(fetch_backbone(source, report)), timeout)
 
     def _load(self, folder: Path) -> None:
         try:
@@ -56,14 +56,14 @@ class Frozen(Generic[Network]):
         return self._loaded is not None
 
     def get(self, wait_for_download: bool = False) -> Network:
-        """Return the network. A slow download raises `NotReady` once the patience runs out, unless told to wait."""
+        """Return the network. A slow download raises `NotReady` once the timeout runs out, unless told to wait."""
         if self._loaded is None:
             if folder := local_backbone(self._source):
                 self._load(folder)
             else:
                 if wait_for_download:
                     self.task.start()
-                    self.task.linger(None)
+                    self.task.wait(None)
                 self.task.finish()
         assert self._loaded is not None
         return self._loaded

@@ -12,7 +12,7 @@ from slotpaint.editing.display import SMALL, Card, Gallery, lend_pictures
 from slotpaint.editing.kept import Kept
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Concept
-from slotpaint.editing.slot_files import KEPT_PREFIX as KEPT_PREFIX
+from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
 from slotpaint.imaging.colours import SWATCHES

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slotpaint.imaging.framing import Point
+from slotpaint.coordinates import Point
 
 
 @dataclass(frozen=True)

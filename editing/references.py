@@ -6,10 +6,10 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 
 from PIL import Image, ImageColor
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import Adjustment, Stroke, check_scale, checked_strokes
 from slotpaint.editing.display import Card, Shown
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture
 
 MOST_CLICKS = 10

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing import outlines as stored_outlines
 from slotpaint.editing.display import LARGE, SMALL, Card, Gallery, Shown, lend_pictures, masked, own_card
 from slotpaint.editing.outlines import Outlines
@@ -19,7 +20,7 @@ from slotpaint.editing.recipes import CHUNK, Recipe, RecipeSlot
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.exporting import QUALITY, exported, format_named, format_of
-from slotpaint.imaging.framing import WHOLE_PICTURE, Bounds, Point
+from slotpaint.imaging.framing import WHOLE_PICTURE
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import shrink
 from slotpaint.imaging.sheets import mask_colour, overlay

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.arrays import SlotArrays, slot_arrays
 from slotpaint.editing.cutting import cut_out
@@ -20,7 +21,6 @@ from slotpaint.editing.references import Adjusted, Placed, Reference, Selector, 
 from slotpaint.editing.results import Result, results_gallery, with_shown_slots
 from slotpaint.errors import InputError, within
 from slotpaint.identity import model_id
-from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
 from slotpaint.imaging.masks import backdrop_of
 from slotpaint.library.concepts import Tile, TileFilter

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from slotpaint.coordinates import Bounds as Bounds
-from slotpaint.coordinates import Point as Point
+from slotpaint.coordinates import Bounds
 from slotpaint.errors import InputError
 
 # Past this ratio of sides, the middle square is too little of the picture to stand for it.

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.coordinates import checked_frame
+from slotpaint.coordinates import Bounds, checked_frame
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.framing import Bounds
 from slotpaint.imaging.pictures import check_size, read_picture, standardise
 
 BAND_COUNTS = (1, 3, 4)

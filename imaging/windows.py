@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
 
-from slotpaint.imaging.framing import Bounds, Frame
+from slotpaint.coordinates import Bounds
+from slotpaint.imaging.framing import Frame
 
 Colour = tuple[int, int, int, int]
 CLEAR: Colour = (255, 255, 255, 0)

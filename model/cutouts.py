@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from slotpaint.coordinates import Bounds as Bounds
-from slotpaint.coordinates import Point as Point
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.model.filters import Box, box_around
 from slotpaint.model.interface import SlotModel
 from slotpaint.model.portraits import Floats, Pixels

@@ -50,7 +50,7 @@ from slotpaint.server.vote_routes import vote_routes
 logger = logging.getLogger(__name__)
 
 # A request waits this long for a download, and is then told to come back.
-PATIENCE_SECONDS = 5.0
+DOWNLOAD_WAIT_SECONDS = 5.0
 TIDY_SECONDS = 30.0
 CONTENT_POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'"
 
@@ -94,7 +94,7 @@ def create_app(
             if await run_in_threadpool(budget.unload_idle):
                 await run_in_threadpool(give_back_freed_memory, collect=True)
 
-    catalogue = Catalogue(data_dir, device, queued, PATIENCE_SECONDS)
+    catalogue = Catalogue(data_dir, device, queued, DOWNLOAD_WAIT_SECONDS)
     budget = MemoryBudget(unload)
     runner = Runner(data_dir, device)
     manager = ModelManager(catalogue, runner)

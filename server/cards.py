@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 
 LINKED = ("http://", "https://", "mailto:")
-REMEMBERED = 64
+CACHE_SIZE = 64
 
 
 def _tamed(state: StateCore) -> None:
@@ -22,7 +22,7 @@ def _tamed(state: StateCore) -> None:
                 token.type = "text"
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHE_SIZE)
 def card_html(card: str) -> str:
     """Render Markdown with its raw HTML escaped, so that a page can show the result as it is."""
     markdown = MarkdownIt("js-default", {"html": False})

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
-from slotpaint.editing.library_view import KEPT_PREFIX, LibraryView
+from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.editing.references import (
     MOST_CLICKS,
@@ -21,6 +21,7 @@ from slotpaint.editing.references import (
     Slot,
     UploadId,
 )
+from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.errors import TooLarge, within
 from slotpaint.imaging.pictures import opened
 from slotpaint.model.settings import LONGEST_VECTOR

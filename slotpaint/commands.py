@@ -13,6 +13,7 @@ from PIL import Image
 
 import slotpaint
 from slotpaint.batch import FORMATS, Job, output_suffix, picture_jobs, run_jobs
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.cutting import on_page
 from slotpaint.editing.references import (
@@ -32,7 +33,6 @@ from slotpaint.errors import InputError, NotFound, within
 from slotpaint.folders import DEFAULT_MODEL, PHOTOS
 from slotpaint.imaging.exporting import check_quality, losses
 from slotpaint.imaging.files import read_file
-from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.library.cutouts.file import SUBJECT

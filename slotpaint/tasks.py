@@ -45,14 +45,14 @@ Report = Callable[[int, int], None]
 class Task:
     """Work that is done once, on demand, and tried again after a failure.
 
-    With no `patience`, the first caller that needs the work does it. Otherwise a background thread does, and callers
+    With no `timeout`, the first caller that needs the work does it. Otherwise a background thread does, and callers
     wait up to that many seconds.
     """
 
-    def __init__(self, name: str, unit: str, work: Callable[[Report], object], patience: float | None = None) -> None:
+    def __init__(self, name: str, unit: str, work: Callable[[Report], object], timeout: float | None = None) -> None:
         self.step = Step(name, "waiting", 0, 0, unit)
         self._work = work
-        self._patience = patience
+        self._timeout = timeout
         self._changed = threading.Condition()
         self._failed_at = -math.inf
 
@@ -98,18 +98,18 @@ class Task:
             # A thread that is inside torch when Python exits aborts the process. This one stops at its next report.
             atexit.register(thread.join, 3)
 
-    def linger(self, seconds: float | None) -> bool:
+    def wait(self, seconds: float | None) -> bool:
         """Wait up to `seconds` for work that is under way, and return whether it is over."""
         with self._changed:
             return self._changed.wait_for(lambda: self.step.state != "working", seconds)
 
     def settle(self, pause: float = RETRY_SECONDS, quiet: bool = False) -> None:
-        """Start the work if it is due, and wait until it is done or has failed. Past the patience, raise `NotReady`."""
-        if self._patience is not None:
+        """Start the work if it is due, and wait until it is done or has failed. Past the timeout, raise `NotReady`."""
+        if self._timeout is not None:
             self.start(pause)
         elif self._claim(pause):
             self._run(quiet)
-        if not self.linger(self._patience):
+        if not self.wait(self._timeout):
             step = self.step
             share = f" ({step.done / step.total:.0%} done)" if step.total else ""
             earlier = f". The last attempt failed: {step.problem}" if step.problem else ""

@@ -15,12 +15,12 @@ from statistics import median_high
 import numpy as np
 from numpy.typing import NDArray
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.drawn.settling import any_on_one_spot, scattered, stacked, supports_needed, towers_of
 from slotpaint.editing.placement import Geometry, Placement
 from slotpaint.editing.prompts import stack
 from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference, Slot
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Point
 from slotpaint.library.concepts import Library
 from slotpaint.library.file import Entry
 from slotpaint.library.objects import ObjectLibrary

@@ -13,13 +13,13 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.drawn.studio import DrawnStudio
-from slotpaint.editing.library_view import KEPT_PREFIX
 from slotpaint.editing.prompts import stack
 from slotpaint.editing.references import Slot
 from slotpaint.editing.results import Result
+from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.errors import InputError, NotFound, within
-from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.imaging.pictures import to_image
 from slotpaint.model.interface import Movable

@@ -19,7 +19,7 @@ from slotpaint.model.nn.resizing import WHOLE, shrunk
 Slots = tuple[tuple[float, ...], ...]
 Painted = tuple[Tensor, Tensor]
 """An image at the output size, and its slots' masks."""
-REMEMBERED = 8
+CACHE_SIZE = 8
 
 
 def prompt_masks(model: DrawingModel, slots: Tensor, image: Tensor) -> Tensor:
@@ -101,7 +101,7 @@ class Redrawer:
             new = _sorted(prompt.slots)
             edited = self._with_masks(canvas(model.settings.output_size, WHOLE).cpu(), new)
             if unedited is None:
-                if len(self._unedited) >= REMEMBERED:
+                if len(self._unedited) >= CACHE_SIZE:
                     self._unedited.clear()
                 self._unedited[key] = unedited = finish_unedited()
             before = Drawing(*unedited, torch.tensor([slot not in new for slot in old]))

@@ -14,12 +14,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.coordinates import Bounds
 from slotpaint.editing.drawn.fitting import Fitter
 from slotpaint.editing.drawn.greys import is_grey, tinted
 from slotpaint.editing.drawn.memo import Memo
 from slotpaint.editing.drawn.reading import Reading, read_all, read_in
 from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
-from slotpaint.imaging.framing import Bounds, Frame
+from slotpaint.imaging.framing import Frame
 from slotpaint.imaging.pictures import digest, on_white, shrink
 from slotpaint.imaging.windows import Window, find_windows, inscribed_window
 from slotpaint.library.concepts import Library
@@ -44,7 +45,7 @@ STARTS = 3
 ALIGNED_STARTS = 2
 SNAP = 0.007
 # This many readings are kept, at about a megabyte each. They are kept without their pictures, which may be huge.
-REMEMBERED = 16
+CACHE_SIZE = 16
 NO_PICTURE = Image.new("RGB", (0, 0))
 
 
@@ -59,7 +60,7 @@ class Finder:
         self._model = model
         self._stored = library.stored
         self._limit = limit
-        self._readings = Memo[Reading](REMEMBERED)
+        self._readings = Memo[Reading](CACHE_SIZE)
 
     @cached_property
     def _examples(self) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.drawn.finding import Finder
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
@@ -26,7 +27,7 @@ from slotpaint.editing.references import (
     plain_selector,
 )
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import SQUARE, Point
+from slotpaint.imaging.framing import SQUARE
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.interface import DrawingModel, Movable, Prompt

@@ -19,7 +19,7 @@ from slotpaint.model.nn.resizing import enlarged, shrunk
 # Another framing must explain the picture this much better than even padding to be chosen.
 REFRAME_GAIN = 0.5
 # What a frame holds beyond the picture or its window is filled in from the slots, and read again, this many times.
-IMAGININGS = 2
+OUTPAINTING_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def read_in(model: DrawingModel, picture: Image.Image, frame: Frame, window: Win
     encoded = model.encode(shrunk(view, small)[None].to(model.device))
     # The usual frames are padded as the training pictures were.
     is_usual = window is None and frame in Frame.candidates(*picture.size)
-    for _ in range(0 if is_usual or isinstance(model, Movable) or known.mean() > 0.99 else IMAGININGS):
+    for _ in range(0 if is_usual or isinstance(model, Movable) or known.mean() > 0.99 else OUTPAINTING_ROUNDS):
         sketch = flat_sketch(shrunk(view, small), encoded.masks[0].cpu(), shrunk(known, small))
         view = torch.lerp(enlarged(sketch, size), view, known)
         encoded = model.encode(shrunk(view, small)[None].to(model.device))

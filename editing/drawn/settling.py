@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.placement import Placement
-from slotpaint.imaging.framing import Point
 
 # Two objects stand on one spot when they are nearer than this share of the usual clearance, or than the least gap.
 ONE_SPOT = 0.3

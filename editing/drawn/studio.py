@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from slotpaint.coordinates import checked_frame
+from slotpaint.coordinates import Bounds, Point, checked_frame
 from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.drawn.adjusting import Adjuster, Base
 from slotpaint.editing.drawn.arranging import Arranger
@@ -28,7 +28,7 @@ from slotpaint.editing.studio import NO_PARTS, NO_PEOPLE, NO_SUCH_SLOT, ComposeR
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
 from slotpaint.folders import PORTRAITS, listed_name, stored_name
-from slotpaint.imaging.framing import SQUARE, Bounds, Frame, Point
+from slotpaint.imaging.framing import SQUARE, Frame
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.photographs import is_photograph

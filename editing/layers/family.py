@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.frozen import Downloads
 from slotpaint.editing.layers.layer import Layer, Prompt, Upload
 from slotpaint.editing.layers.library_view import LayerLibraryView
@@ -13,7 +14,6 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Reference, Selector
 from slotpaint.editing.results import Result
 from slotpaint.editing.studio import ComposeRequest
-from slotpaint.imaging.framing import Point
 from slotpaint.model.interface import SlotModel
 
 

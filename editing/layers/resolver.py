@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.layer import Layer, Upload, of_kind
 from slotpaint.editing.layers.library_view import LayerLibraryView
@@ -31,7 +32,6 @@ from slotpaint.editing.references import (
 from slotpaint.editing.results import Result
 from slotpaint.editing.slot_files import SlotFile, kept_files
 from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.pictures import digest
 from slotpaint.model.checkpoint import Checkpoint

@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.layers.layer import Layer, Upload
 from slotpaint.editing.references import Selector, UploadId
-from slotpaint.imaging.framing import Point
 from slotpaint.model.portraits import Subject
 
 CACHED_BYTES = 200 * 2**20

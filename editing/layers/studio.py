@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.family import Edit, Family
 from slotpaint.editing.layers.layer import Layer, Prompt, Upload, of_kind
@@ -19,7 +20,6 @@ from slotpaint.editing.references import FromPicture, Placed, Reference, Selecto
 from slotpaint.editing.results import Result, with_shown_slots
 from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio, check_count
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.framing import Point
 from slotpaint.imaging.inputs import Picture
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.cutouts.file import SUBJECT

@@ -30,7 +30,7 @@ SOURCE = "nothing changed"
 DONOR = "the whole donor"
 # So many unrelated avatars supply the near miss "another shape".
 STRANGERS = 2
-REMEMBERED = 64
+CACHE_SIZE = 64
 
 
 def _taking(base: Options, other: Options, keys: Sequence[str]) -> Options:
@@ -52,7 +52,7 @@ def outcomes(part: str, source: Options, donor: Options, *strangers: Options) ->
     return results | {f"another part came along #{keys[0]}": _taking(truth, donor, keys) for keys in others}
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHE_SIZE)
 def _rendered(options: tuple[tuple[str, object], ...]) -> Labelled:
     """Render an avatar. It is cached, as many of a case's near misses are the same avatar."""
     return avatars.render(dict(options), SIDE), None

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 import torch
 
+from slotpaint.coordinates import Bounds
 from slotpaint.errors import InputError
 from slotpaint.events import skip, track
 from slotpaint.imaging.colours import main_colour
-from slotpaint.imaging.framing import Bounds
 from slotpaint.imaging.pictures import jpeg_bytes, read_picture, shrink
 from slotpaint.library.cutouts.file import (
     BACKGROUND_CONCEPT,

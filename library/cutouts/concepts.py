@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from cachetools import LRUCache, cached
 
+from slotpaint.coordinates import Bounds
 from slotpaint.errors import NotFound
-from slotpaint.imaging.framing import Bounds
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter, nearest_tiles
 from slotpaint.library.cutouts.build import FIRST_KIND, cell_of
 from slotpaint.library.cutouts.file import (

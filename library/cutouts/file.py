@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from slotpaint.imaging.framing import Bounds
+from slotpaint.coordinates import Bounds
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.library.file import stored_arrays, write_arrays
 from slotpaint.model.cutouts import Cutout

@@ -99,7 +99,7 @@ def load_part_library(
     model: KeepsPixels,
     fingerprint: str,
     read_subject: ReadSubject,
-    patience: float | None,
+    timeout: float | None,
 ) -> PartLibrary:
     """Open a photo model's library. No picture is downloaded or encoded until it is needed."""
     own = PartLibraryFile.load(folder / FILE)
@@ -113,13 +113,13 @@ def load_part_library(
             rebuilt = PartLibraryFile.load(path)
             known = rebuilt.records if rebuilt.fingerprint == fingerprint else []
             its_readings = Readings(data_dir, fingerprint, read_subject, known)
-            stores.append(StoredPictures(rebuilt, path.parent, its_readings, patience))
+            stores.append(StoredPictures(rebuilt, path.parent, its_readings, timeout))
     if own.address is None:
-        stores.append(StoredPictures(own, folder, readings, patience))
+        stores.append(StoredPictures(own, folder, readings, timeout))
     elif named := os.environ.get(FOLDER_SETTING):
-        stores.append(FolderPictures(Path(named).expanduser(), readings, patience))
+        stores.append(FolderPictures(Path(named).expanduser(), readings, timeout))
     else:
-        stores.append(DownloadedPictures(own, data_dir / "downloads", patience))
+        stores.append(DownloadedPictures(own, data_dir / "downloads", timeout))
     library = PartLibrary(model, stores)
     library.problems = problems
     return library

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from slotpaint.coordinates import Point
 from slotpaint.imaging.colours import main_colour
-from slotpaint.imaging.framing import Point
 from slotpaint.model.portraits import Subject, SubjectCrop
 
 # A part with less of the close-up than this is absent, such as the hair of a bald head.

@@ -51,8 +51,8 @@ class Readings:
 class PictureStore(ABC):
     """A set of pictures, which become ready one by one once its task has been started."""
 
-    def __init__(self, patience: float | None) -> None:
-        self.task = Task("Library", "pictures", self._fill, patience)
+    def __init__(self, timeout: float | None) -> None:
+        self.task = Task("Library", "pictures", self._fill, timeout)
         # Each picture's position, record and path, by key. It is replaced and never changed, so threads need no lock.
         self._ready: Mapping[str, tuple[int, Record, Path]] = {}
 
@@ -96,8 +96,8 @@ class PictureStore(ABC):
 class ListedPictures(PictureStore):
     """A store whose pictures are named in a library file."""
 
-    def __init__(self, stored: PartLibraryFile, folder: Path, patience: float | None) -> None:
-        super().__init__(patience)
+    def __init__(self, stored: PartLibraryFile, folder: Path, timeout: float | None) -> None:
+        super().__init__(timeout)
         self._stored = stored
         self._folder = folder
         self._places = {record.key: place for place, record in enumerate(stored.records)}
@@ -130,8 +130,8 @@ class DownloadedPictures(ListedPictures):
 class StoredPictures(ListedPictures):
     """A store whose pictures lie beside the library's file. They are encoded again if the weights have changed."""
 
-    def __init__(self, stored: PartLibraryFile, folder: Path, readings: Readings, patience: float | None) -> None:
-        super().__init__(stored, folder / PICTURES, patience)
+    def __init__(self, stored: PartLibraryFile, folder: Path, readings: Readings, timeout: float | None) -> None:
+        super().__init__(stored, folder / PICTURES, timeout)
         self._readings = readings
 
     def _fill(self, report: Report) -> None:
@@ -153,8 +153,8 @@ class StoredPictures(ListedPictures):
 class FolderPictures(PictureStore):
     """A store of every picture with a face in a folder of the user's."""
 
-    def __init__(self, folder: Path, readings: Readings, patience: float | None) -> None:
-        super().__init__(patience)
+    def __init__(self, folder: Path, readings: Readings, timeout: float | None) -> None:
+        super().__init__(timeout)
         self._folder = folder
         self._readings = readings
 

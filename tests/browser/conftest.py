@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from slotpaint.folders import SHIPPED
-from tests.browser.editor import PATIENCE_S, Editor
+from tests.browser.editor import TIMEOUT_S, Editor
 
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -41,8 +41,8 @@ def serving(folder, *flags, **settings):
     with log.open("w") as output:
         server = subprocess.Popen([*command, "--data-dir", folder / "data"], stdout=output, stderr=output, env=env)
     try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S, trust_env=False) as client:
-            deadline = time.monotonic() + 4 * PATIENCE_S
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=TIMEOUT_S, trust_env=False) as client:
+            deadline = time.monotonic() + 4 * TIMEOUT_S
             while not _is_ready(client):
                 assert server.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
@@ -85,7 +85,7 @@ def _is_ready(client):
 @pytest.fixture(scope="module")
 def driver():
     """Playwright holds the thread's event loop while it is open, so it must close before other tests run."""
-    expect.set_options(timeout=PATIENCE_S * 1000)
+    expect.set_options(timeout=TIMEOUT_S * 1000)
     with sync_playwright() as playwright:
         yield playwright
 

@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from scipy.ndimage import distance_transform_edt
 
-PATIENCE_S = 30
+TIMEOUT_S = 30
 
 # Whether the page would ask before it is left.
 ASKS = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))"
@@ -252,7 +252,7 @@ class Editor:
 
     def wait_for_photograph(self):
         """A server's first one waits for DINOv2 to be loaded, and perhaps downloaded."""
-        expect(self.button("JPEG")).to_be_visible(timeout=4000 * PATIENCE_S)
+        expect(self.button("JPEG")).to_be_visible(timeout=4000 * TIMEOUT_S)
         expect(self.card("hair")).to_be_visible()
 
     def requests_to(self, path):
@@ -285,7 +285,7 @@ class Editor:
         return file.name, content
 
     def answer(self, action, name=None):
-        dialog = self.page.locator("dialog[open]:not(#workshop)")
+        dialog = self.page.locator("dialog[open]:not(#model-dialog)")
         if name is not None:
             dialog.get_by_label("Name").fill(name)
         dialog.get_by_role("button", name=action).click()
@@ -323,7 +323,7 @@ class Editor:
         self.page.route(lambda url: not parts or any(part in url for part in parts), lambda route: route.abort())
 
     def until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while not condition():
             assert time.monotonic() < deadline, "the page never got there"
             self.page.wait_for_timeout(25)

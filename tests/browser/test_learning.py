@@ -69,7 +69,7 @@ def test_a_dropped_folder_becomes_a_model_whose_parts_are_reviewed_and_named(edi
     field = page.get_by_label("Name of part 2")
     field.fill("a/b")
     field.press("Enter")
-    expect(page.locator("#workshop-error")).to_contain_text("must be up to 40 letters")
+    expect(page.locator("#model-dialog-error")).to_contain_text("must be up to 40 letters")
     expect(field).to_have_value("part-1")
     field.fill("тёплая шуба")
     field.press("Enter")
@@ -93,7 +93,7 @@ def test_a_zip_with_too_few_pictures_is_refused_with_the_reasons(phone, kit, tmp
     phone.button("New model").tap()
     expect(phone.page.locator("#upload-limits")).to_contain_text("30 to 10,000 pictures")
     phone.choose_file("few.zip", Path(shutil.make_archive(folder, "zip", folder)).read_bytes(), "#choose-files")
-    expect(phone.page.locator("#workshop-error")).to_contain_text("1 different readable picture, and a model needs")
+    expect(phone.page.locator("#model-dialog-error")).to_contain_text("1 different readable picture, and a model needs")
     phone.page.get_by_text("1 file skipped").tap()
     expect(phone.page.locator("#refused-files li")).to_contain_text("<img src=x>.pngThis is not a PNG")
     expect(phone.button("Choose a folder")).to_be_in_viewport(ratio=1)
@@ -110,7 +110,7 @@ def test_a_model_is_imported_renamed_exported_and_deleted(editor):
 
     editor.button("Rename “mixture”").click()
     editor.answer("Rename", "twin")
-    expect(page.locator("#workshop-error")).to_contain_text("There is already a model")
+    expect(page.locator("#model-dialog-error")).to_contain_text("There is already a model")
     editor.button("Rename “mixture”").click()
     editor.answer("Rename", "Мои фигуры")
     with page.expect_download() as download:
@@ -172,7 +172,7 @@ def test_a_models_pictures_are_shown_and_deleted_for_good(snowmen, editor, api):
     editor.button("Tick all").click()
     editor.button("Delete 30 pictures").click()
     editor.answer("Delete")
-    expect(page.locator("#workshop-error")).to_contain_text("A library needs at least one picture")
+    expect(page.locator("#model-dialog-error")).to_contain_text("A library needs at least one picture")
 
     editor.button("Tick none").click()
     chosen = [tiles.nth(place).locator("input") for place in (0, 2)]

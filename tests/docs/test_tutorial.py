@@ -16,7 +16,7 @@ from PIL import Image
 ROOT = Path(__file__).parents[2]
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
 ADDRESS = "http://127.0.0.1:8000"
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 START = "Before you start"
 SWAP = "1. Make your first swap"
@@ -88,7 +88,7 @@ class Reader:
             code = "python swap.py\n"
         command = ["bash", "-e", "-o", "pipefail", "-c", f'{code}env -0 > "$0"', self._saved_environment]
         done = subprocess.run(
-            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=PATIENCE_S
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=TIMEOUT_S
         )
         assert done.returncode == 0, f"{code}{done.stdout}{done.stderr}"
         self.environment = dict(pair.split("=", 1) for pair in self._saved_environment.read_text().split("\0")[:-1])
@@ -102,7 +102,7 @@ class Reader:
         return np.asarray(Image.open(self.folder / name).convert("RGB")).astype(int)
 
     def ask(self, method, path, body=None):
-        reply = httpx.request(method, self.address + path, json=body, timeout=PATIENCE_S, trust_env=False)
+        reply = httpx.request(method, self.address + path, json=body, timeout=TIMEOUT_S, trust_env=False)
         return reply.raise_for_status().json()
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from slotpaint.editing.layers.objects.scenes import READING_OR_WAITING
 
 BALL = {"at": [0.19, 0.62]}
-PATIENCE = 120
+TIMEOUT = 120
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def slow_readings(monkeypatch):
     def propose(outliner, detections, most, report):
         report(0)
         held.release()
-        assert released.wait(PATIENCE)
+        assert released.wait(TIMEOUT)
         return []
 
     monkeypatch.setattr("slotpaint.model.families.cutouts.reading.propose", propose)
@@ -94,13 +94,13 @@ def test_a_slow_reading_shows_progress_and_holds_up_no_edit(client, post, kit, b
     new = {"model": "photos", "image": kit.base64(kit.toys("ball")[0])}
     with slow_readings(monkeypatch) as (pool, held):
         opening = [pool.submit(client.post, "/open", json=new | {"ticket": "mine"})]
-        assert held.acquire(timeout=PATIENCE)
+        assert held.acquire(timeout=TIMEOUT)
         progress = client.get("/progress", params={"ticket": "mine"}).json()
         assert progress["stage"] == "Finding objects" and 0.5 <= progress["share"] < 1
 
         # Those who wait for the same picture are limited too, or they could take all of the server's turns.
         opening += [pool.submit(client.post, "/open", json=new) for _ in range(READING_OR_WAITING)]
-        refused = next(as_completed(opening, PATIENCE)).result()
+        refused = next(as_completed(opening, TIMEOUT)).result()
         assert refused.status_code == 503 and "Retry-After" in refused.headers
         assert post("/replace_slot", **edit) == expected
         assert not opening[0].done()

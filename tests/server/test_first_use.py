@@ -112,7 +112,7 @@ def mine(portraits, photo_model, tmp_path_factory):
 def data_dir(mine, portraits, host, tmp_path, monkeypatch):
     host.files = {name: (portraits / name).read_bytes() for name in NAMES}
     monkeypatch.setenv("SLOTPAINT_PORTRAITS_URL", host.url)
-    monkeypatch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 120)
+    monkeypatch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 120)
     shutil.copytree(mine, tmp_path / "models" / "mine")
     return tmp_path
 
@@ -159,7 +159,7 @@ def test_the_pictures_are_fetched_once_and_only_when_the_library_is_used(start, 
 
 
 def test_a_slow_download_holds_up_only_what_needs_it(start, data_dir, host, swap, monkeypatch):
-    monkeypatch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 0.05)
     host.open.clear()
     with start(data_dir) as client:
         for reply in (client.get(PAGE), swap(client, HAIR)):

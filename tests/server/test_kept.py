@@ -58,7 +58,7 @@ def data_dir(tmp_path_factory):
 def client(start, data_dir, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLOTPAINT_PORTRAITS", str(tmp_path_factory.mktemp("none")))
-        patch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 600)
+        patch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 600)
         with start(data_dir) as client:
             yield client
 

@@ -12,7 +12,7 @@ LEFT, RIGHT = [0.25, 0.4], [0.8, 0.5]
 def client(start, tmp_path_factory, portrait_folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLOTPAINT_PORTRAITS", str(portrait_folder))
-        patch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 600)
+        patch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 600)
         with start(tmp_path_factory.mktemp("data")) as client:
             yield client
 

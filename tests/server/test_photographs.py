@@ -24,7 +24,7 @@ def data_dir(tmp_path_factory):
 def client(start, data_dir, portrait_folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLOTPAINT_PORTRAITS", str(portrait_folder))
-        patch.setattr("slotpaint.server.app.PATIENCE_SECONDS", 600)
+        patch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 600)
         with start(data_dir) as client:
             client.get("/models/portraits/concepts/hair/slots").raise_for_status()
             yield client

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.family import Arrangement, Edit
 from slotpaint.editing.layers.layer import Layer, Prompt, Upload, of_kind
@@ -21,7 +22,6 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Adjusted, FromPicture, Placed, Reference, UploadId, as_selector, innermost
 from slotpaint.editing.studio import NO_PEOPLE, ComposeRequest
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.framing import Point
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, Entry
 
 NO_OBJECT = "No object stands out in this picture. Point at one, or draw a box around it, to select it."

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.references import Selector
 from slotpaint.errors import NotFound
-from slotpaint.imaging.framing import Point
 from slotpaint.model.cutouts import CLICK_STEPS, Clicks
 
 # A coordinate is a whole number of steps, in three hexadecimal digits.

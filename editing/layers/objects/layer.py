@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import LEAST_SCALE, MOST_SCALE, Adjustment
 from slotpaint.editing.brush import ERASED, brushed
 from slotpaint.editing.layers.layer import Layer
 from slotpaint.editing.references import FILL_PREFIX, Placed, Slot
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Bounds, Point
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.portraits import Floats, Pixels
 

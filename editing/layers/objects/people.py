@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.layers.layer import Layer, Prompt
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.layers.parts.family import PartFamily
 from slotpaint.editing.layers.parts.layer import Crop, PartLayer
 from slotpaint.editing.layers.resolver import LayerResolver
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import digest, on_white
 from slotpaint.model.cutouts import Cutout
 from slotpaint.model.filters import blur, dilate, enlarged_box, floats, levels, mix, resize

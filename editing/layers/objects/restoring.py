@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from slotpaint.coordinates import Bounds
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.outlines import Outline, Outlines
 from slotpaint.editing.recipes import Recipe
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Bounds
 from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, on_grid, together
 from slotpaint.model.filters import distance_to, resize
 from slotpaint.model.portraits import Floats, Pixels

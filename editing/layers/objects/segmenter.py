@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.layers.layer import Layer, Upload
 from slotpaint.editing.layers.objects.clicks import clicks_of, clicks_text
 from slotpaint.editing.layers.objects.layer import ObjectLayer
@@ -15,7 +16,6 @@ from slotpaint.editing.layers.segmenter import Segmenter
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.references import ONE_WAY, Selector, UploadId
 from slotpaint.errors import InputError
-from slotpaint.imaging.framing import Point
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE
 from slotpaint.model.cutouts import Cutout
 from slotpaint.model.portraits import Subject

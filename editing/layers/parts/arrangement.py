@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.family import Arrangement, Edit
 from slotpaint.editing.layers.layer import Prompt, Upload, of_kind
@@ -14,7 +15,6 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import FromPicture, Reference, UploadId, adjustment_of, as_selector, innermost
 from slotpaint.editing.studio import NO_PARTS, ComposeRequest
 from slotpaint.errors import InputError, within
-from slotpaint.imaging.framing import Point
 from slotpaint.model.portraits import BACKGROUND, FACE
 
 

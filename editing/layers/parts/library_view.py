@@ -67,7 +67,7 @@ class PartLibraryView(LayerLibraryView):
             task.settle()
         elif task.step.state == "waiting":
             task.start()
-            task.linger(LISTING_SECONDS)
+            task.wait(LISTING_SECONDS)
 
     def _unfilled(self) -> str | None:
         step = self.built_in.task.step

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from slotpaint.coordinates import Point
 from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.layers.layer import Upload
 from slotpaint.editing.layers.parts.layer import PartLayer
@@ -16,7 +17,6 @@ from slotpaint.editing.prompts import check_index
 from slotpaint.editing.references import Selector, UploadId, plain_selector
 from slotpaint.editing.results import Person
 from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.framing import Point
 from slotpaint.imaging.pictures import on_white
 from slotpaint.library.parts.build import subject_reader
 from slotpaint.library.parts.people import SubjectReading

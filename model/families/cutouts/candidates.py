@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import torch
 
-from slotpaint.model.cutouts import SINGLE_ANSWER, Bounds, Clicks, Point, on_grid
+from slotpaint.coordinates import Bounds, Point
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
 from slotpaint.model.filters import Mask, despeckled
 from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.sam2 import Embedding, Sam

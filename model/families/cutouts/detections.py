@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slotpaint.model.cutouts import Bounds, on_grid
+from slotpaint.coordinates import Bounds
+from slotpaint.model.cutouts import on_grid
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.filters import Mask

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slotpaint.model.cutouts import Bounds, Clicks, Point
+from slotpaint.coordinates import Bounds, Point
+from slotpaint.model.cutouts import Clicks
 from slotpaint.model.families.cutouts.candidates import Candidate, cell_at
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.detections import THRESHOLDS, Detection, Proposal

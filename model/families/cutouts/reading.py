@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.cutouts import Clicks, Cutout, Instance, Point, Reading, Segmenters, together
+from slotpaint.coordinates import Point
+from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, Segmenters, together
 from slotpaint.model.families.cutouts import edges, pointing, relations
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE

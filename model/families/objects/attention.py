@@ -87,7 +87,7 @@ class Finder(nn.Module):
         return centres, present
 
 
-class Reader(nn.Module):
+class GlimpseEncoder(nn.Module):
     """Reads a slot's value from a glimpse around its centre, so that an object looks the same wherever it is."""
 
     steps: Tensor

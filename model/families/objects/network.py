@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.families.objects import sprites
-from slotpaint.model.families.objects.attention import Finder, Reader, with_novelty
+from slotpaint.model.families.objects.attention import Finder, GlimpseEncoder, with_novelty
 from slotpaint.model.families.objects.backgrounds import Backgrounds
 from slotpaint.model.families.objects.settings import ObjectSettings
 from slotpaint.model.families.objects.sprites import Sketch, Sprites
@@ -44,7 +44,7 @@ class ObjectSlate(Slate, Movable, Completable):
         # Stored weights have this name.
         self.grounds = Backgrounds(settings)
         self.finder = Finder(settings)
-        self.reader = Reader(settings)
+        self.reader = GlimpseEncoder(settings)
         self.smallest_crop = 0.7 * settings.span / settings.image_size
         self.sprites = Sprites(settings)
         self.summary = mlp(settings.digits + settings.patch**2 // 2, 2 * settings.width, settings.width)

@@ -43,7 +43,7 @@ def mirror_terms(centres: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(y), y, x, y * y, x * y], -1)
 
 
-class Layer(nn.Module):
+class SpriteRenderer(nn.Module):
     """Draws objects with their shadows, as they are seen either directly or in the mirror."""
 
     pixels: Tensor
@@ -119,8 +119,8 @@ class Sprites(nn.Module):
         self.look = nn.Linear(settings.slot_width, WIDTH)
         self.where = nn.Linear(2, WIDTH)
         self.mlp = nn.Sequential(FeedForward(WIDTH, 256), FeedForward(WIDTH, 256), nn.LayerNorm(WIDTH))
-        self.direct = Layer(settings, settings.span)
-        self.reflected = Layer(settings, REFLECTION_SPAN * settings.span) if settings.mirror else None
+        self.direct = SpriteRenderer(settings, settings.span)
+        self.reflected = SpriteRenderer(settings, REFLECTION_SPAN * settings.span) if settings.mirror else None
         self.darkness = nn.Parameter(torch.zeros(24, 24))
         self.register_buffer("mirror", torch.zeros(5, 2))
 

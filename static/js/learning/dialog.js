@@ -23,10 +23,10 @@ export async function learningOptions() {
 
 export const shownSubject = (name) => (current?.name === name ? current.subject : undefined);
 
-export const setTitle = (title) => setText("workshop-title", title);
+export const setTitle = (title) => setText("model-dialog-title", title);
 
 /** The server names the request's field first, which means nothing here. */
-export const showError = (text) => setWarnings("workshop-error", text ? [capitalised(text.replace(/^[a-z_]+: /, ""))] : []);
+export const showError = (text) => setWarnings("model-dialog-error", text ? [capitalised(text.replace(/^[a-z_]+: /, ""))] : []);
 
 /** Runs an action, and shows its failure in the dialog. */
 export async function trying(action) {
@@ -52,11 +52,11 @@ const setAddress = (hash) => history.replaceState(null, "", location.pathname + 
 export function show(name, subject = "", ...more) {
   current?.controller.abort();
   current = { name, subject, controller: new AbortController() };
-  for (const view of byId("workshop").querySelectorAll("[data-view]")) view.hidden = view.dataset.view !== name;
-  setShown("workshop-back", name !== "models");
+  for (const view of byId("model-dialog").querySelectorAll("[data-view]")) view.hidden = view.dataset.view !== name;
+  setShown("model-dialog-back", name !== "models");
   setAddress(`#${new URLSearchParams({ [name]: subject })}`);
-  if (!byId("workshop").open) byId("workshop").showModal();
-  byId("workshop-title").focus();
+  if (!byId("model-dialog").open) byId("model-dialog").showModal();
+  byId("model-dialog-title").focus();
   return trying(() => views[name](subject, current.controller.signal, ...more));
 }
 
@@ -66,7 +66,7 @@ export function showAddressedView() {
 }
 
 export function openInEditor(name) {
-  byId("workshop").close();
+  byId("model-dialog").close();
   attempt(`Could not open “${name}”`, async () => {
     await refreshModels();
     if (!modelNamed(name)) throw new Error("The server no longer has that model.");
@@ -84,10 +84,10 @@ export function showSkipped(id, files) {
 }
 
 export function mountDialog() {
-  onClick("workshop-back", () => show("models"));
-  onClick("workshop-close", () => byId("workshop").close());
-  byId("workshop").onclose = () => {
-    if (byId("workshop").open) return;
+  onClick("model-dialog-back", () => show("models"));
+  onClick("model-dialog-close", () => byId("model-dialog").close());
+  byId("model-dialog").onclose = () => {
+    if (byId("model-dialog").open) return;
     current?.controller.abort();
     current = null;
     setAddress("");

@@ -19,7 +19,7 @@ function takeDrop(event) {
   const dropped = items.map((item) => (item.webkitGetAsEntry()?.isDirectory ? item.webkitGetAsEntry() : item.getAsFile()));
   const model = dropped.find((file) => file instanceof File && file.name.endsWith(".slotpaint"));
   const isCollection = dropped.some(({ isDirectory, name }) => isDirectory || isZip(name));
-  if (dropped.length === 0 || !(byId("workshop").open || ((model || isCollection) && !isDialogOpen()))) return;
+  if (dropped.length === 0 || !(byId("model-dialog").open || ((model || isCollection) && !isDialogOpen()))) return;
   event.preventDefault();
   event.stopImmediatePropagation();
   delete document.body.dataset.fileOver;
@@ -29,7 +29,7 @@ function takeDrop(event) {
 
 /** A read-only server's page has no such dialog. */
 export function mountLearning() {
-  if (!byId("workshop")) return;
+  if (!byId("model-dialog")) return;
   for (const mount of [mountDialog, mountModelsView, mountPicturesView, mountKindView, mountJobView, mountHeldView, mountReviewView]) mount();
   onClick("new-model", () => show("pictures"));
   onClick("manage-models", () => show("models"));

@@ -82,7 +82,7 @@ function showParts(reply) {
   review = reply;
   fill("review-parts", reply?.parts.map(cardOf) ?? []);
   showTools();
-  if (hadFocus) byId("workshop-title").focus();
+  if (hadFocus) byId("model-dialog-title").focus();
 }
 
 views.review = async (model, signal) => {

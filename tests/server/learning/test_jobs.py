@@ -10,11 +10,11 @@ from slotpaint.server.learning.jobs import Job, Jobs
 from slotpaint.server.learning.reporting import Reporter
 from slotpaint.server.learning.runner import NICENESS_SETTING
 
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 
 def until(client, job, condition):
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition(info := client.get(f"/jobs/{job}").json()):
         assert info["state"] != "failed" and time.monotonic() < deadline, info
         time.sleep(0.1)
