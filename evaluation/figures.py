@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -99,7 +100,13 @@ def drawn_figure(rows: Sequence[Row], format: str) -> bytes:
     columns = max(len(row.cells) for row in rows)
     captions = [[cell.caption for cell in row.cells] for row in rows]
     differ = any(each != captions[0] for each in captions)
-    style = {"font.size": 8, "text.parse_math": False, "text.usetex": False, "svg.fonttype": "none", "pdf.fonttype": 42}
+    style: dict[Any, Any] = {
+        "font.size": 8,
+        "text.parse_math": False,
+        "text.usetex": False,
+        "svg.fonttype": "none",
+        "pdf.fonttype": 42,
+    }
     with rc_context(style):
         page = Figure((columns, len(rows) * (1.16 if differ else 1)))
         spacing = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.04, "hspace": 0.2 if differ else 0.04}

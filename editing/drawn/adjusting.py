@@ -155,7 +155,8 @@ class Adjuster:
             return []
         mask = frame.restore(to_image(masks[0, index, None].cpu()), model.settings.output_size)
         goal = frame.inside(*np.add(frame.outside(*centre), group.how.shift or (0, 0)))
-        x, y = np.subtract(*(frame.outside(*model.mirrored(place)) for place in (goal, centre))).clip(-1, 1).tolist()
+        new, old = (frame.outside(*model.mirrored(place)) for place in (goal, centre))
+        x, y = np.subtract(new, old).tolist()
         return [Move(ramp(floats(np.asarray(mask)), 0.2, 0.8), replace(group.how, shift=(x, y)), None)]
 
     def _covered(self, group: _Group, slots: Sequence[Slot], picture: Image.Image) -> Floats:

@@ -186,7 +186,7 @@ class Arranger:
 
     def drops(self, slots: Sequence[Slot]) -> dict[int, float]:
         """Return how far down each block must go to rest on what is below it, now that some are resized."""
-        drops = {}
+        drops: dict[int, float] = {}
         for tower in self.towers(slots):
             heights = -np.diff(self.placement.levels)
             lost = np.array([1 - (slots[place].scale or 1) for place in tower]) * heights.sum() / max(len(heights), 1)

@@ -53,9 +53,9 @@ class Completion:
         added = list[FromLibrary | Slot]()
         # Every scene has its backgrounds, even one with more objects than the completer has seen.
         wanted = {int(group) for group in scores.argmax(1)}
-        for group in [group for group in self._backgrounds if not used[group] and group not in wanted][:room]:
-            used[group] += 1
-            added.append(FromLibrary(random.Random(f"{seed} {group}").choice(self._ids[group])))
+        for lacking in [group for group in self._backgrounds if not used[group] and group not in wanted][:room]:
+            used[lacking] += 1
+            added.append(FromLibrary(random.Random(f"{seed} {lacking}").choice(self._ids[lacking])))
         # The most confident go first, and no group gets more slots than any training picture has of it.
         for new in scores.amax(1).argsort(descending=True).tolist()[: room - len(added)]:
             choices = scores[new].argsort(descending=True).tolist()

@@ -115,7 +115,7 @@ def with_object(
     """
     before, whole = _premultiplied(image), _premultiplied(source)
     layers = [_lifted(whole, resize(move.mask, before.shape)) for move in moves]
-    effects = scaled(whole - _premultiplied(without), (1 - sum(layer[..., 3] for layer in layers)).clip(0))
+    effects = scaled(whole - _premultiplied(without), (1 - np.sum([layer[..., 3] for layer in layers], 0)).clip(0))
     # The median drops the hairline that the object's own rim leaves.
     effects = np.asarray(cv2.medianBlur(effects, 5))
     after = before

@@ -52,10 +52,10 @@ class _Panoptic(BaseModel):
 def _numbered(mask: Image.Image) -> NDArray[np.int64]:
     """Number a label image's values from 1. Black and transparent pixels are the background."""
     values = np.asarray(label_values(mask)).clip(0)
-    found, labels = np.unique(values, return_inverse=True)
+    found, places = np.unique(values, return_inverse=True)
     if len(found) > MOST_LABELS:
         raise InputError("masks", f"it has over {MOST_LABELS:,} labels; masks must have no smoothed edges")
-    labels = labels.reshape(values.shape) + (found[0] > 0)
+    labels: NDArray[np.int64] = places.reshape(values.shape) + (found[0] > 0)
     if mask.mode == "P" and np.count_nonzero(found) > 1:
         labels[np.asarray(mask) == VOID] = IGNORED
     return labels

@@ -73,7 +73,7 @@ def _grown(mask: Tensor, reach: int) -> Tensor:
 
 def _at_pixels(colours: Tensor, labels: Tensor) -> Tensor:
     """Paint each pixel with its part's colour, (batch, 3, side, side)."""
-    return colours.mT.gather(2, labels.flatten(1)[:, None].expand(-1, 3, -1)).unflatten(2, labels.shape[1:])
+    return colours.mT.gather(2, labels.flatten(1)[:, None].expand(-1, 3, -1)).view(-1, 3, *labels.shape[1:])
 
 
 class Pictures:

@@ -99,7 +99,7 @@ def with_beard(labels: Tensor) -> Tensor:
     reach = BEARD_REACH * np.sqrt(face.sum())
     beside, low = hair & (np.arange(len(face)) > np.quantile(face.nonzero()[0], [[EARS], [JAW]]))[..., None]
     long = beside & (ndimage.distance_transform_edt(~face) > reach)
-    long = ndimage.binary_dilation(long, np.ones((3, 3)), round(2 * reach) + 1, beside)
+    long = ndimage.binary_dilation(long, np.ones((3, 3), bool), round(2 * reach) + 1, beside)
     return labels.masked_fill(torch.from_numpy(low & ~long), FACE)
 
 
@@ -113,7 +113,8 @@ def find_parts(backbone: Backbone, data: Dataset, count: int, seconds: float) ->
     model = PartsModel(PartsSettings(slots=count, image_size=SIDE))
 
     def close_up(row: int) -> Pixels:
-        return data.large[row, *(slice(zoom * span.start, zoom * span.stop) for span in box)].numpy().copy()
+        rows, columns = (slice(zoom * span.start, zoom * span.stop) for span in box)
+        return data.large[row, rows, columns].numpy().copy()
 
     looks = list[Look]()
     for row in track(range(min(FITTED_ON, data.trained_on)), "Finding parts"):

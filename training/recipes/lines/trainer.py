@@ -74,7 +74,9 @@ class LineTrainer(SoapTrainer):
         """The finder's labels for every training picture. The reader learns from these, as it will be given them."""
         device = self.model.device
         with torch.no_grad(), mixed_precision(device):
-            batches = (self.data.images(rows).to(device) for rows in torch.arange(self.data.trained_on).split(BATCH))
+            batches = (
+                self.data.images(rows).to(device) for rows in torch.split(torch.arange(self.data.trained_on), BATCH)
+            )
             return torch.cat([self.model.finder(images).max(1).indices.byte().cpu() for images in batches])
 
     @cached_property
@@ -155,7 +157,7 @@ class LineTrainer(SoapTrainer):
         """Find each part's usual shape, and its blank: nothing if it is often absent, else its most ordinary slot."""
         model = self.model
         width = model.settings.slot_width
-        batches = self.data.unrelated_rows(FITTED_ON).split(BATCH)
+        batches = torch.split(self.data.unrelated_rows(FITTED_ON), BATCH)
 
         def slots() -> Tensor:
             pairs = ((self.data.images(rows), self._labels[rows]) for rows in batches)

@@ -135,7 +135,7 @@ def settle_start(model: PaperSlate, tokens: Tensor) -> None:
     From a random start, two slots sometimes share one part of a picture, and leave two parts to the third.
     """
     for _ in range(SETTLING_ROUNDS):
-        slots = torch.cat([model.attend(batch)[0] for batch in tokens.split(model.settings.chunk)]).flatten(0, 1)
+        slots = torch.cat([model.attend(batch)[0] for batch in torch.split(tokens, model.settings.chunk)]).flatten(0, 1)
         directions = F.normalize(slots - slots.mean(0), dim=1)
         members = F.one_hot((directions @ spherical_kmeans(directions, len(model.noise)).T).argmax(1), len(model.noise))
         model.start_from(F.normalize(members.T + 1e-6, 1) @ slots)
