@@ -13,7 +13,7 @@ from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.masks import backdrop_of, only_where
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT
-from slotpaint.memory import room_to_edit
+from slotpaint.memory import need, room_to_edit
 from slotpaint.model.cutouts import Sprite
 from slotpaint.model.filters import box_around, floats, levels, ramp, resize
 from slotpaint.model.inpainting.inpainter import load_inpainter
@@ -22,6 +22,8 @@ from slotpaint.model.portraits import Pixels
 PSD = "psd"
 LONGEST_SIDE = 30_000
 LONGEST_NAME = 240
+# For each pixel: the picture, its background, its layers and the file.
+WRITING_BYTES = 48
 # A layer is clear where its mask is below the first, and opaque above the second, so that little of it stays behind.
 SOLID = (0.05, 0.25)
 # Masks that cover less of a picture than this are those of a selection.
@@ -86,6 +88,7 @@ def psd_bytes(image: Image.Image, layers: Iterable[NamedSprite]) -> bytes:
 
     if max(image.size) > LONGEST_SIDE:
         raise InputError("format", f"a PSD's sides are at most {LONGEST_SIDE:,} pixels; choose PNG")
+    need(WRITING_BYTES * image.width * image.height)
     with room_to_edit(image.width * image.height):
         document = PSDImage.frompil(image.convert("RGBA"))
         for name, sprite in layers:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 HAIR = {"concept": "hair"}
 LEFT, RIGHT = [0.25, 0.4], [0.8, 0.5]
@@ -140,3 +141,23 @@ def test_a_picture_opens_in_the_model_that_suits_it(post, picture, kit):
     assert post("/choose_model", model="portraits", image=avatar) == {"model": "avatars"}
     for preferred in ("avatars", "portraits"):
         assert post("/open", model=preferred, image=photograph, choose=True)["model"] == "photos"
+
+
+def test_new_hair_stays_behind_a_person_who_stands_in_front(post, portraits, kit):
+    near, far = (Image.open(portraits / name) for name in ("male-14.jpg", "female-12.jpg"))
+    picture = Image.new("RGB", (640, 560), "#9a9a9a")
+    picture.paste(far, (0, 0))
+    cut = kit.decoded(
+        post("/cutout", model="portraits", image=kit.base64(near), target={"concept": "subject"})["image"]
+    )
+    picture.paste(cut, (130, 112), cut)
+    in_front = Image.new("L", picture.size)
+    in_front.paste(cut.getchannel("A"), (130, 112))
+    edit = {"target": HAIR | {"at": [0.35, 0.15]}, "replacement": {"shift": [0.15, 0.2]}}
+    changed = kit.changed(
+        kit.decoded(post("/replace_slot", model="photos", image=kit.base64(picture), **edit)["image"]), picture
+    )
+    assert (
+        changed.mean() > 0.01
+        and changed[ndimage.binary_erosion(np.asarray(in_front) > 250, iterations=5)].mean() < 0.005
+    )

@@ -128,7 +128,7 @@ class Stacking(Arrangement):
             with within("slots"):
                 person = person or self._people.nearest(objects, None)
             if not self._people.parts(person):
-                raise InputError("parent", NO_HEAD.replace("this picture", "that slot"))
+                raise InputError("parent", NO_HEAD)
             given[part] = replace(part, parent=person.id)
         last = one_each(resolver, list(given.values()))
         placed = (given.get(layer) if isinstance(layer, PartLayer) else layer for layer in layers)

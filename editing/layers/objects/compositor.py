@@ -51,7 +51,7 @@ class ObjectCompositor(Compositor):
         drawing = self._drawing(resolver, prompt)
         for person in of_kind(ObjectLayer, drawing.layers):
             if parts := [part for part in of_kind(PartLayer, drawing.layers) if part.parent == person.id]:
-                drawing.visibility.part_masks[person] = {part.concept: part.mask() for part in parts}
+                drawing.visibility.set_parts(person, {part.concept: part.mask() for part in parts})
         return self._result(resolver, prompt, drawing, prompt.canvas.full_picture().copy(), masks=True)
 
     def drawn(self, resolver: LayerResolver, prompts: Sequence[Prompt], masks: bool) -> list[Result]:

@@ -34,6 +34,14 @@ def _in_place(image: Image.Image, cutout: Cutout) -> Sprite:
     return Sprite(Image.fromarray(pixels), (columns.start, rows.start))
 
 
+def _lay(image: Image.Image, sprites: Sequence[Sprite | None]) -> None:
+    for sprite, corner in filter(None, sprites):
+        if image.mode == "RGBA":
+            image.alpha_composite(sprite, corner)
+        else:
+            image.paste(sprite, corner, sprite)
+
+
 def _outline(sprite: Sprite, picture: Pixels, size: tuple[int, int]) -> Cutout | None:
     """Return where a sprite of a picture of `size` lies in that picture's reduced copy."""
     left, top = sprite.corner
@@ -82,7 +90,7 @@ class Drawing:
         """Draw the prompt's parts of a person into their `picture`, and return their new outline."""
         parts = self._parts(person)
         cutout, masks = self._people.retouch(self._resolver, person, cutout, picture, parts, self._shown)
-        self.visibility.part_masks[person] = masks
+        self.visibility.set_parts(person, masks)
         return cutout
 
     def _parts(self, person: ObjectLayer) -> list[PartLayer]:
@@ -104,7 +112,10 @@ class Drawing:
             return ImageOps.fit(on_white(plate), self.size)
         plate = plate if removed else plate.copy()
         for person in filter(self._parts, self._staying):
+            nearer = self._people.among(self._staying[self._staying.index(person) + 1 :])
+            in_front = [_in_place(plate, self._outlines[other]) for other in nearer]
             self._outlines[person] = self._retouched(person, self._outlines[person], plate)
+            _lay(plate, in_front)
         return plate
 
     def _ground(self, layer: ObjectLayer) -> Floats | None:
@@ -144,11 +155,7 @@ class Drawing:
         laid = [] if first is None else self._objects[first:]
         in_front = {layer: _in_place(image, self._outlines[layer]) for layer in laid if layer in self._staying}
         for layer in laid:
-            for sprite, corner in filter(None, [in_front[layer]] if layer in in_front else self._placed(layer)):
-                if image.mode == "RGBA":
-                    image.alpha_composite(sprite, corner)
-                else:
-                    image.paste(sprite, corner, sprite)
+            _lay(image, [in_front[layer]] if layer in in_front else self._placed(layer))
         if coloured := [layer for layer in of_kind(ObjectLayer, self.layers) if layer.adjustment.colour]:
             masks = self.visibility.visible(self.canvas.picture.shape)
             for layer in coloured:

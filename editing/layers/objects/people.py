@@ -21,7 +21,7 @@ from slotpaint.model.filters import blur, dilate, enlarged_box, floats, levels, 
 from slotpaint.model.portraits import BACKGROUND, Pixels
 
 PERSON = "person"
-NO_HEAD = "no person's head was found in this picture, so it has no face, hair or clothes to change"
+NO_HEAD = "no person's head was found there, so there is no face, hair or clothes to change"
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class People:
         for person in [each for each in people if not distances[each]] or sorted(people, key=distances.__getitem__):
             if self.parts(person):
                 return person
-        raise InputError("image", NO_HEAD.replace("in this picture", "at this point") if at else NO_HEAD)
+        raise InputError("at" if at else "concept", NO_HEAD)
 
     def retouch(
         self,

@@ -1,6 +1,6 @@
 """What shows of each layer in a picture of objects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import Image
@@ -29,8 +29,12 @@ class Visibility:
         self._canvas = canvas
         self.outlines: dict[ObjectLayer, Cutout] = {}
         """Each object that has been drawn within the canvas, whatever covers it."""
-        self.part_masks: dict[ObjectLayer, dict[str, Pixels]] = {}
-        """The masks of people's parts by concept, in those people's own pictures."""
+        self._part_masks: dict[ObjectLayer, dict[str, Pixels]] = {}
+
+    def set_parts(self, person: ObjectLayer, masks: Mapping[str, Pixels]) -> None:
+        """Note the masks of a person's parts by concept, in that person's own picture."""
+        shape = scaled_shape(person.picture.shape, min(2 * MASK_SIDE / max(person.picture.shape), 1))
+        self._part_masks[person] = {concept: resize(mask, shape) for concept, mask in masks.items()}
 
     def name_of(self, layer: ObjectLayer) -> str:
         return numbered([each.category or each.concept for each in self._wholes])[self._wholes.index(layer)]
@@ -48,7 +52,7 @@ class Visibility:
     def _moved(self, mask: Pixels, person: ObjectLayer, shape: tuple[int, ...]) -> Pixels:
         """Take a mask from a person's own picture to the canvas, at this shape."""
         left, top, right, bottom = person.carried_along(WHOLE_PICTURE, self._canvas)
-        small = Image.fromarray(resize(mask, scaled_shape(mask.shape, min(2 * MASK_SIDE / max(mask.shape), 1))))
+        small = Image.fromarray(mask)
         left, right = (right, left) if person.adjustment.flip else (left, right)
         extent = (np.reshape(WHOLE_PICTURE, (2, 2)) - (left, top)) / (right - left, bottom - top) * small.size
         size = shape[1], shape[0]
@@ -58,7 +62,7 @@ class Visibility:
 
     def _shared_out(self, person: ObjectLayer, whole: Pixels) -> dict[Layer, Pixels]:
         parts = {part.concept: part for part in of_kind(PartLayer, self._layers) if part.parent == person.id}
-        masks = {name: mask for name, mask in self.part_masks[person].items() if name in parts or not person.is_open}
+        masks = {name: mask for name, mask in self._part_masks[person].items() if name in parts or not person.is_open}
         moved = (floats(self._moved(mask, person, whole.shape)) for mask in masks.values())
         weights = np.stack([mask + NEARBY_WEIGHT * blur(mask, UNCLAIMED_REACH) for mask in moved])
         weights[-1] += LAST_WEIGHT
@@ -69,7 +73,7 @@ class Visibility:
         """Return each layer's mask. With no background, the first object takes what is left."""
         masks = self.visible(scaled_shape(self._canvas.shape, min(MASK_SIDE / max(self._canvas.shape), 1)))
         masks[self._wholes[0]] += 255 - np.sum(list(masks.values()), 0, np.uint8)
-        for person in self.part_masks:
+        for person in self._part_masks:
             masks |= self._shared_out(person, masks[person])
         return [Image.fromarray(masks[layer]) for layer in self._layers]
 
