@@ -31,6 +31,8 @@ KEPT_PREFIX = "kept-"
 # No model edits a larger picture than this.
 MOST_PIXELS = 6_100_000
 MOST_TEXT = 8 * 2**20
+# A pixel's colour is the slot's own from the second of these shares of its greatest opacity, and not below the first.
+FAINT, SOLID = 0.3, 0.6
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 Numbers = Annotated[list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(max_length=1024)]
 
@@ -82,7 +84,7 @@ def is_slot_file(png: bytes) -> bool:
 
 def own_colours(colours: Pixels, mask: Pixels) -> Pixels:
     """Return a slot's colours, spread over the whole picture. Where its mask is faint, the picture's are not used."""
-    trust = ramp(mask, 0.3 * mask.max(), 0.6 * max(mask.max(), 1))
+    trust = ramp(mask, FAINT * mask.max(), SOLID * max(mask.max(), 1))
     return levels(mix(fill(floats(colours), trust), floats(colours), trust))
 
 

@@ -27,7 +27,7 @@ from slotpaint.editing.results import Result
 from slotpaint.editing.studio import NO_PARTS, NO_PEOPLE, NO_SUCH_SLOT, ComposeRequest, EditRequest, Studio
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, within
-from slotpaint.folders import PORTRAITS, listed_name, stored_name
+from slotpaint.folders import PHOTOS, listed_name, stored_name
 from slotpaint.imaging.framing import SQUARE, Frame
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.imaging.masks import mask_images
@@ -82,7 +82,7 @@ class DrawnStudio(Studio):
                 fitting[other.name] = misfit
         if fitting:
             return min(fitting, key=fitting.__getitem__)
-        return listed_name(self._data_dir, PORTRAITS) if is_photograph(picture) else None
+        return listed_name(self._data_dir, PHOTOS) if is_photograph(picture) else None
 
     def _result(
         self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, reading: Reading | None

@@ -27,6 +27,7 @@ MOST_LIKE_CLOTHES = 0.5
 LEAST_HAIR = 0.018
 # Of other subjects, a part is not listed if it has less than this share of the area that it has where it is large.
 SLIVER = 0.12
+LARGE_QUANTILE = 0.9
 
 
 def _poor_hair(record: Record) -> bool:
@@ -63,7 +64,7 @@ class PartLibrary(ConceptLibrary):
         part = self.concepts.index(concept)
         records = [self._pooled(record) for record in self._stores[0].records() if record.listed]
         areas = [record.areas[part] for record in records]
-        least = SLIVER * float(np.quantile(areas, 0.9)) if areas and not self.of_heads else 0
+        least = SLIVER * float(np.quantile(areas, LARGE_QUANTILE)) if areas and not self.of_heads else 0
         candidates = []
         for record in records:
             if record.areas[part] > least:

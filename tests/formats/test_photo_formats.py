@@ -105,9 +105,9 @@ def test_a_users_own_portraits_keeps_its_name_and_its_work(theirs, kit):
     assert shipped.name == "shipped-portraits" and shipped.library.kept.tiles() == []
 
 
-def test_the_shipped_one_is_suggested_and_keeps_its_work_under_either_name(theirs, portraits):
+def test_the_shipped_one_lends_its_hair_and_keeps_its_work_under_either_name(theirs, portraits):
     catalogue, picture = Catalogue(theirs, "cpu"), read_file(portraits / "female-12.jpg")
-    assert catalogue.open(picture, "avatars")[0].suggested_model == "shipped-portraits"
+    assert catalogue.studio("photos").library.holding("hair") is catalogue.studio("shipped-portraits").library
     kept = catalogue.studio("shipped-portraits").keep(picture, "hair")
     assert kept not in catalogue.studio("portraits").library.kept.tiles()
     shutil.rmtree(theirs / "models" / "portraits")

@@ -283,9 +283,9 @@ def test_what_only_one_family_does_is_refused_plainly(client, sent):
     assert client.get("/models/avatars/setup").json() == {"ready": True, "steps": []}
 
 
-def test_a_model_of_drawings_points_a_photograph_to_portraits(post, sent, shared, kit):
+def test_a_model_of_drawings_points_a_photograph_to_photos(post, sent, shared, kit):
     for path in ("/open", "/decompose"):
         reply = post(path, image=sent(ME))
-        assert reply["suggested_model"] == "portraits" and "`portraits`" in reply["warnings"][0]
+        assert reply["suggested_model"] == "photos" and "`photos`" in reply["warnings"][0]
     cartoon = post("/open", image=kit.base64(Image.open(min((shared / "data/cartoon-set").glob("*.png")))))
-    assert cartoon["suggested_model"] is None and "portraits" not in cartoon["warnings"][0]
+    assert cartoon["suggested_model"] == "cartoons"

@@ -24,14 +24,18 @@ from slotpaint.model.transforms import scaled_shape
 LAYOUT_SIDE = 768
 # A mask's fainter stains are not kept, as they can trace what lies under them.
 FAINTEST = 6
+# Where the kept part hides all others, the layout has the one that shows within about this many pixels.
+NEARBY_BLUR, NEARBY_WEIGHT = 3, 0.05
+# The layout's outlines are softened by this many of its pixels.
+OUTLINE_BLUR = 0.7
 
 
 def _layout(masks: Pixels, part: int) -> Pixels:
     """Return the number of the other part that shows at each place, or lies nearest to it."""
     others = floats(resize(masks, scaled_shape(masks.shape, min(LAYOUT_SIDE / max(masks.shape[:2]), 1))))
     others[..., part] = 0
-    nearby = np.dstack([blur(band, 3) for band in cv2.split(others)])
-    return np.asarray((others + 0.05 * nearby).argmax(-1), np.uint8)
+    nearby = np.dstack([blur(band, NEARBY_BLUR) for band in cv2.split(others)])
+    return np.asarray((others + NEARBY_WEIGHT * nearby).argmax(-1), np.uint8)
 
 
 def _masks(file: SlotFile, mask: Pixels, part: int, numbers: Mapping[str, int], count: int) -> Pixels:
@@ -41,7 +45,7 @@ def _masks(file: SlotFile, mask: Pixels, part: int, numbers: Mapping[str, int], 
     left = 1 - floats(mask)
     masks = np.zeros((*mask.shape, count), np.float32)
     for other in np.unique(layout):
-        masks[..., other] = resize(blur(layout == other, 0.7), mask.shape) * left
+        masks[..., other] = resize(blur(layout == other, OUTLINE_BLUR), mask.shape) * left
     masks[..., part] = 1 - left
     masks[..., int(part == BACKGROUND)] += 1 - band_sum(masks)
     return whole_levels(masks)
