@@ -111,6 +111,7 @@ def main():
 
         film.settle(700)
         film.drag(tiles.nth(14), (0.5, 0.2), 1200)
+        film.click(button("Research"), 400)
         film.click(button("scenes"), 900)
         film.drag(tiles.nth(18), roomiest((0.22, 0.56), (0.57, 0.57), (0.8, 0.56)), 1600)
         front = max(page.evaluate(CENTRES), key=lambda centre: centre[1])

@@ -25,8 +25,6 @@ SIDE = 256
 GAP = 12
 CAPTION = 32
 HAIR_TILE = 7
-# The top bar's preview of `digits` is made from MNIST, and the pictures hold nothing from outside the project.
-HIDE_DIGITS = "() => document.querySelectorAll('img[src*=digits]').forEach((image) => image.remove())"
 
 
 def save(picture, name):
@@ -56,7 +54,6 @@ def screenshot(page):
     page.mouse.move(0, 0)
     page.wait_for_load_state("networkidle")
     page.wait_for_timeout(1000)
-    page.evaluate(HIDE_DIGITS)
     return Image.open(io.BytesIO(page.screenshot(animations="disabled")))
 
 
@@ -69,13 +66,6 @@ def shoot_editor(url):
         drag_onto_picture(page, HAIR_TILE)
         expect(page.locator("#history button")).to_have_count(2)
         save(screenshot(page), "swapped")
-
-        page.get_by_role("button", name="portraits", exact=True).click()
-        expect(page.locator("#welcome-open")).to_be_visible()
-        # Below the invitation the page offers the library's photographs, or here says that there are none.
-        whole = screenshot(page)
-        box = page.locator("#welcome-request").bounding_box()
-        save(whole.crop((0, 0, whole.width, box["y"] + box["height"] + GAP)), "photograph")
 
 
 def shoot_training(folder):

@@ -6,7 +6,7 @@ import { byId } from "../ui/elements.js";
 import { panel } from "../ui/panel.js";
 import { boxItem, pointOn } from "./boxing.js";
 import { objectAt } from "./moving.js";
-import { picture, slotUnder, toolOf } from "./stage.js";
+import { aim, picture, slotUnder, toolOf } from "./stage.js";
 
 /** {key, point}: the last click on an object, which says which piece of it is meant. */
 let clicked = {};
