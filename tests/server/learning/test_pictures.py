@@ -53,7 +53,7 @@ def prepared(tmp_path_factory, kit, request):
         rebuild(home / "data", home / "public", faces[2:])
     elif family == "photo-objects":
         shutil.copytree(home / "stored/models/toys/objects", rebuilt / "objects")
-        keys = sorted(path.stem for path in (mine / "objects").glob("*.npz"))[:2]
+        keys = sorted(holdings_of(read_checkpoint(mine))(mine, None).listed)[:2]
         for file in (file for key in keys for file in (mine / "objects").glob(f"{key}.*")):
             shutil.copy(file, rebuilt / "objects")
         cutouts.write_index(rebuilt, keys)
@@ -117,7 +117,8 @@ class TestEachFamily:
         theirs, ours = (idle.get(f"/models/{name}/concepts").json()["concepts"] for name in ("mine-2", "mine"))
         assert theirs == ours
         assert shuffled(idle, "mine-2") == shuffled(idle, "mine")
-        assert not copy["can_review"] or idle.get("/models/mine-2/parts/coat/sheet.jpg").is_success
+        parts = idle.get("/models/mine-2/parts").json()["parts"] if copy["can_review"] else []
+        assert all(idle.get(part["sheet"]).is_success for part in parts[1:2])
 
     def test_a_deleted_picture_is_in_no_file_and_the_model_goes_on(self, idle, data, private):
         (first, *rest), others = held(idle)
