@@ -52,11 +52,15 @@ class Thresholds:
     """What has no name, and is enclosed by a mask of this wholeness, is a piece of that."""
     clear: float = 0.6
     """SAM's opinion of a mask that is listed though it does not seem whole."""
+    very_clear: float = 0.8
+    convex: float = 0.95
     fellow: float = 0.8
-    """Such a mask stands out this share as much as the whole ones."""
+    """Beside a whole object, it has this opinion and this solidity, and stands out this share as much as that does."""
     outshines: float = 2.0
+    subject_stands_out: float = 0.4
     hardly_whole: float = 0.05
-    """Or it is this many times as prominent as any other, and has this wholeness."""
+    boxy: float = 0.85
+    """As the subject, it is this many times as prominent as any other, and has this wholeness or else this solidity."""
     surrounding: float = 0.45
     """Scenery that holds this share of the picture's border is its background."""
     detail: int = 200

@@ -71,9 +71,10 @@ def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Ca
     fellows = [
         each
         for each in found
-        if each.opinion > THRESHOLDS.clear
+        if each.opinion > THRESHOLDS.very_clear
         and beside[each.mask].any()
-        and each.solidity > THRESHOLDS.solid
+        and each.area > THRESHOLDS.small / 3
+        and each.solidity > THRESHOLDS.convex
         and _stands_out(outliner.cues, each)
         and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
     ]
@@ -87,9 +88,13 @@ def _overlooked_subject(outliner: Outliner, found: Sequence[Candidate], listed: 
     taken = covered_by([each for each in listed if each.detection is None])
 
     def is_subject(new: Candidate) -> bool:
-        if new.opinion < THRESHOLDS.clear or new.wholeness < THRESHOLDS.hardly_whole:
+        if new.opinion < THRESHOLDS.clear or cues.interest[new.mask].mean() < THRESHOLDS.subject_stands_out:
             return False
-        if taken[new.mask].mean() > THRESHOLDS.overlap or not _stands_out(cues, new):
+        is_like_a_product = not new.border and new.solidity > THRESHOLDS.boxy
+        if (
+            not (new.wholeness > THRESHOLDS.hardly_whole or is_like_a_product)
+            or taken[new.mask].mean() > THRESHOLDS.overlap
+        ):
             return False
         beside = (weight for each, weight in rivals if not (each.detection and encloses(new, each.candidate)))
         return cues.prominence(new.mask) > THRESHOLDS.outshines * max(beside, default=0)
@@ -175,6 +180,6 @@ def propose(
     unnamed = _apart(wholes, things)
     unnamed = _apart([*_overlooked_subject(outliner, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
     containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
-    unnamed = _apart([*unnamed, *_fellows(outliner, found, containers)], things)
+    unnamed = _apart([*unnamed, *_fellows(outliner, found, unnamed)], things)
     unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
     return _shared_out([*detected, *map(Proposal, unnamed)][:most])

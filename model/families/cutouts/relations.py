@@ -82,4 +82,5 @@ def subjects(proposals: Sequence[Proposal], cues: Cues) -> list[int]:
         index
         for index in others
         if prominence[index] > FELLOW * prominence[main] or (index in peers and weights[index] > PEER * weights[main])
+        if weights[index] / masks[index].area > FELLOW * weights[main] / masks[main].area
     ]
