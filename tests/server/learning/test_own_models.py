@@ -78,7 +78,7 @@ def test_shipped_and_busy_models_are_left_alone(idle, data, mine, sender):
     assert refusals("mine") == {"model: a job is working on 'mine'; wait for it, or cancel it"}
     idle.post(f"/jobs/{job}/cancel")
     assert "resume it, or discard it" in idle.post("/models/mine/pictures", json=body).json()["detail"]
-    assert "only those of photo-parts" in idle.get("/models/mine/parts").json()["detail"]
+    assert "only those of photo-parts" in idle.post("/models/mine/parts/hair/split").json()["detail"]
 
 
 def test_a_damaged_model_can_be_deleted_and_of_a_linked_one_only_the_link_goes(idle, data, mine):
