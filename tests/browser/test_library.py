@@ -118,6 +118,7 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
     page = editor.page
     names = {
         "avatars": "mine",
+        "shipped-avatars": "my-id",
         "hair": "part-1",
         "face": "part-2",
         "clothes": "part-3",
@@ -132,7 +133,8 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
         request, back = route.request, {new: old for old, new in names.items()}
         if request.url.endswith("/models"):
             [model] = [model for model in route.fetch().json()["models"] if model["name"] == "avatars"]
-            route.fulfill(json={"models": [model, model | {"name": "mine", "description": "My own."}]})
+            mine = model | {"name": "mine", "id": "my-id", "description": "My own."}
+            route.fulfill(json={"models": [model, mine]})
         elif "/mine/" in request.url or '"mine"' in (request.post_data or ""):
             body = request.post_data and translated(request.post_data, back)
             reply = route.fetch(url=translated(request.url, back), post_data=body)
@@ -145,6 +147,7 @@ def test_another_model_is_offered_with_its_own_concepts(new_editor):
 
     page.route(re.compile(r"/(models|models/mine/.*|open|compose)$"), as_another_model)
     editor.load()
+    editor.reveal_model("mine")
     editor.button("mine").click()
 
     expect(page.locator("#description")).to_have_text("My own.")

@@ -14,6 +14,8 @@ const PLACES = 100;
 export const picture = byId("picture");
 /** The current step's, once they are decoded. */
 let regions = null;
+/** The id of the step that they are of. The selection hears of a new step first. */
+let regionsId = null;
 /** The last event of a mouse that is over the picture. */
 let pointer = null;
 let highlighted = "";
@@ -61,9 +63,9 @@ export async function highlight(indices = []) {
 export const clearHighlight = () => highlight();
 
 function outlineSelection() {
-  const { slot } = selection;
-  setShown("outline", slot && regions);
-  if (slot) regions?.highlight(indicesOfGroup(session.step, slot), byId("outline"), 0);
+  const slot = regions && regionsId === session.step.id && selection.slot;
+  setShown("outline", slot);
+  if (slot) regions.highlight(indicesOfGroup(session.step, slot), byId("outline"), 0);
 }
 
 /** Waits for a step's regions. Resolves to false if another step is shown by then. */
@@ -71,6 +73,7 @@ async function loadRegions(step) {
   const found = await regionsOf(step);
   if (session.step.id !== step.id) return false;
   regions = found;
+  regionsId = step.id;
   return true;
 }
 
