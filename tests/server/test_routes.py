@@ -23,7 +23,10 @@ BOB = {"topVariant": "bob", "hairColor": "#d6b370"}
 def test_health_and_models(client):
     assert client.get("/health").json() == {"status": "ok", "device": "cpu"}
     model, *others = client.get("/models").json()["models"]
-    assert " ".join(sorted(other["name"] for other in others)) == "digits photos portraits scenes shapes slate stacks"
+    assert (
+        " ".join(sorted(other["name"] for other in others))
+        == "cartoons digits photos portraits scenes shapes slate stacks"
+    )
     assert (model["name"], model["image_size"], model["output_size"], model["max_slots"]) == ("avatars", 96, 288, 16)
     assert "Masks guided this model" in model["card"]
     assert "slotpaint train avatars" in model["card"]
