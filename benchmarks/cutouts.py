@@ -1,31 +1,19 @@
-"""Speed and memory of `photos` on a real server, beside baselines: python benchmarks/cutouts.py PICTURE...
+"""Speed and memory of `photos` on a real server, beside a baseline: python benchmarks/cutouts.py PICTURE...
 
 Each picture is resized to 1,024 px on its longer side. The first one only warms the server up.
 """
 
 import statistics
 import sys
-import time
 from itertools import cycle
 
-import cv2
 import httpx
-import numpy as np
 from load import encoded, timed
 from PIL import Image, ImageOps
 from serving import megabytes, server
 
 SIDE = 1024
 CLICKS = 6
-
-
-def telea(picture, bounds):
-    hole = np.zeros(picture.size[::-1], np.uint8)
-    left, top, right, bottom = (np.array(bounds) * (picture.size * 2)).astype(int)
-    hole[top:bottom, left:right] = 1
-    start = time.perf_counter()
-    cv2.inpaint(np.asarray(picture), hole, 3, cv2.INPAINT_TELEA)
-    return 1000 * (time.perf_counter() - start)
 
 
 def steps(client, picture):
@@ -39,10 +27,9 @@ def steps(client, picture):
     ms, reply = post("/decompose")
     yield "All the objects of a new picture", ms
     yield "Baseline, the same request once it is read", post("/decompose")[0]
-    for slot in reply["slots"][1:4]:
+    for slot in sorted(reply["slots"][1:], key=lambda slot: -slot["area"])[:3]:
         target = {"index": slot["index"]}
         yield "Removing an object", post("/replace_slot", target=target, replacement=None)[0]
-        yield "Baseline, Telea's fill of its box alone", telea(picture, slot["bounds"])
         yield "Moving it", post("/replace_slot", target=target, replacement={"place": [0.6, 0.6]})[0]
         yield "Replacing it", post("/replace_slot", target=target, replacement={"concept": "object"})[0]
     # The mirrored picture has not been read, and its objects are at known places.
@@ -51,6 +38,7 @@ def steps(client, picture):
     for number, (x, y) in zip(range(CLICKS), centres, strict=False):
         at = 1 - x + 0.002 * number, y
         yield "A later click" if number else "The first click", post("/select", target={"at": at})[0]
+    yield "A click anywhere", post("/select", target={"at": (0.1, 0.9)})[0]
 
 
 def main(paths):
