@@ -34,6 +34,10 @@ class SourcedSlot(Described, Brushed):
     flip: bool = False
     shift: Pair | None = None
     colour: str | None = None
+    shadow: bool | None = None
+    seed: int = 0
+    parent: Name | None = None
+    parts: bool = False
 
 
 class CompareBody(requests.ModelBody):
