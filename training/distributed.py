@@ -1,5 +1,6 @@
 """The processes that `torchrun` started to train one model."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,5 +60,8 @@ def process_group(device: torch.device) -> Iterator[ProcessGroup]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
     try:
         yield ProcessGroup(dist.get_rank(), dist.get_world_size())
+        # A DistributedDataParallel keeps the group's threads alive, and a thread that outlives Python aborts it.
+        gc.collect()
+        dist.barrier()
     finally:
         dist.destroy_process_group()
