@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import slotpaint
-from slotpaint.evaluation.synthetic.library_prompts import ROOMS, score_library_prompts
+from slotpaint.evaluation.synthetic.library_prompts import PARTS, ROOMS, score_library_prompts
 from slotpaint.evaluation.synthetic.object_edits import EDITS, score_edits
 from slotpaint.evaluation.synthetic.unusual_prompts import score_unusual
 
@@ -28,7 +28,8 @@ studio = slotpaint.load(name, data_dir=args.data_dir, device=args.device)
 scores = score_edits(studio, args.world, args.cases, args.seed, args.preserve, args.only)
 if not (args.only or args.preserve):
     scores |= score_unusual(studio, args.world, args.cases, args.seed)
-if args.world in ROOMS and not args.preserve and (not args.only or "library prompts" in args.only):
+has_room_concepts = args.world in ROOMS and set(PARTS) <= {concept.name for concept in studio.library.concepts()}
+if has_room_concepts and not args.preserve and (not args.only or "library prompts" in args.only):
     scores["library prompts"] = score_library_prompts(studio, args.world, args.cases, args.seed)
 for edit, score in scores.items():
     print(f"{edit}: {score.right:.1%} of {score.cases} right, at {score.psnr:.1f} dB. Wrong: {score.failures}")
