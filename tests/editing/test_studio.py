@@ -81,7 +81,7 @@ def test_foreign_cartoons_get_a_warning(studio, shared):
     files = sorted((shared / "data" / "cartoon-set").glob("*.png"))
     assert len(files) == 8
     for file in files:
-        assert "slotpaint train" in studio.decompose(Image.open(file)).warnings[0]
+        assert "`cartoons` suits this one better" in studio.decompose(Image.open(file)).warnings[0]
 
 
 def test_a_foreign_donor_gets_a_warning(studio, kit):

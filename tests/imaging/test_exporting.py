@@ -126,7 +126,7 @@ def test_what_cannot_be_written_is_named(swapped, tmp_path):
         (lambda: swapped.file("doc"), "format"),
         (lambda: swapped.file("jpg", quality=0), "quality"),
         (lambda: swapped.file("jpg", quality=0.9), "quality"),
-        (lambda: swapped.save(tmp_path / "out.psd"), "path"),
+        (lambda: swapped.save(tmp_path / "out.doc"), "path"),
         (lambda: exported(Image.new("RGB", (16_384, 1)), "WEBP"), "format"),
     ]:
         with pytest.raises(InputError) as raised:

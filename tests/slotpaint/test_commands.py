@@ -85,7 +85,7 @@ def test_decompose_writes_slots_that_draw_its_reconstruction(run, studio, tmp_pa
         (["replace", "gone.png", "--target", "hair", "--remove"], "gone.png: No such file"),
         (["replace", "me.png", "--target", "hare", "--remove"], "no concept 'hare'"),
         (["replace", "me.png", "--with", "gone.png"], "not a file, a library id or a concept"),
-        (["replace", "me.png", "--with", "hair", "-o", "new.gif"], "ends in .png, .jpg or .webp"),
+        (["replace", "me.png", "--with", "hair", "-o", "new.gif"], "ends in .png, .jpg, .webp or .psd"),
         (["compose", "hair", "-o", "new.jpg", "--format", "webp"], "--out ends in .jpg"),
         (["compose", "hair", "--quality", "0"], "quality: must be"),
         (["compose", "me.png"], "say which slot"),

@@ -134,7 +134,7 @@ def test_a_librarys_ids_outlive_further_training(figures, figure, tmp_path, monk
     figure(99)[0].save(tmp_path / "added.png")
     assert "gained 1 picture" in add_pictures("figures", [tmp_path / "added.png"], tmp_path, "cpu")
     earlier = LibraryFile.load(tmp_path / "models" / "figures")
-    train("0.03", 3)
+    train("0.15", 3)
     studio = slotpaint.load("figures", data_dir=tmp_path)
     assert studio.checkpoint.fingerprint != earlier.fingerprint
     for id in {entry.picture: entry.id for entry in earlier.entries}.values():
@@ -170,7 +170,7 @@ def test_an_untidy_folder_trains_without_masks(tmp_path, kit, capsys):
         ("avatars", {"slots": 7, "name": "seven"}, "one slot for each"),
         ("avatars", {"pictures": 100}, "begun with different pictures"),
         ("avatars", {"name": "taken"}, "already a model"),
-        ("avatars", {"preset": "big"}, "choose from compact, mixture, .* 3dshapes, .* photo-parts"),
+        ("avatars", {"preset": "big"}, "choose from compact, .* mixture, .* 3dshapes, .* photo-parts"),
         ("avatars", {"settings": {"rate": 1.0}}, "this preset has no 'rate'"),
         ("avatars", {"preset": "clevr", "settings": {"heads": 5}}, r"heads \(5\) must divide"),
         ("avatars", {"preset": "clevr", "settings": {"batch": 1.5}}, "batch: must be a valid integer"),
