@@ -11,13 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from slotpaint.coordinates import cell_at
 from slotpaint.events import track
 from slotpaint.imaging.colours import main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.library.file import ID_GRID, Entry, LibraryFile
 from slotpaint.library.grouping import CELLS, Grouping, VisibleSlots, group
 from slotpaint.library.index import appearance
-from slotpaint.library.objects import GRID_SIDE, cell_at, cell_name
+from slotpaint.library.objects import GRID_SIDE, cell_name
 from slotpaint.model.interface import DrawingModel, Movable, visible_slots
 from slotpaint.model.kmeans import cluster
 
@@ -138,7 +139,7 @@ def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor
         assignment = _Assignment([name] * len(rows), [name] * bool(rows), "by the kind of slot")
     elif plan.by == "grid" or not (plan.by or plan.concepts):
         side = math.isqrt(plan.concepts or GRID_SIDE**2)
-        cells = torch.tensor([cell_at(model.centre_of(vectors[row]) or (0, 0), side) for row in rows])
+        cells = torch.tensor([cell_at(model.centre_of(vectors[row]) or (0, 0), (side, side)) for row in rows])
         assignment = _assigned(Grouping("grid", side**2, cells[:, 0] * side + cells[:, 1]), torch.ones(len(rows)))
     else:
         assignment = _by_grouping(pictures[rows], vectors[rows], masks[rows], model.settings.slot_width, plan)

@@ -5,6 +5,7 @@ import re
 import torch
 from torch import Tensor
 
+from slotpaint.coordinates import cell_at
 from slotpaint.library.concepts import Library, Tile, TileFilter, nearest_tiles
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.index import SlotIndex
@@ -22,12 +23,6 @@ def cell_named(name: str) -> tuple[int, int] | None:
     """Return the row and column in a cell's name, from 0, or None for any other name."""
     match = re.fullmatch(r"row-([0-9]{1,2})-column-([0-9]{1,2})", name)
     return (int(match[1]) - 1, int(match[2]) - 1) if match else None
-
-
-def cell_at(centre: tuple[float, float], side: int) -> tuple[int, int]:
-    """Return the row and column of the cell that holds a point, given in fractions of the picture."""
-    x, y = centre
-    return min(int(y * side), side - 1), min(int(x * side), side - 1)
 
 
 class ObjectLibrary(Library):
@@ -62,7 +57,7 @@ class ObjectLibrary(Library):
     def concept_of(self, vector: Tensor) -> str:
         if not self.stored.grid or None not in self._kinds or (centre := self.model.centre_of(vector)) is None:
             return super().concept_of(vector)
-        if (name := cell_name(*cell_at(centre, self.stored.grid))) in self.concepts:
+        if (name := cell_name(*cell_at(centre, (self.stored.grid,) * 2))) in self.concepts:
             return name
         tiles, vectors, _ = self._kinds[None]
         return tiles[int(torch.cdist(self.model.centres(vectors), torch.tensor([centre])).argmin())].concept

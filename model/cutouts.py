@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from slotpaint.coordinates import Bounds, Point
+from slotpaint.coordinates import Bounds, Point, cell_at
 from slotpaint.model.filters import Box, box_around
 from slotpaint.model.interface import SlotModel
 from slotpaint.model.portraits import Floats, Pixels
@@ -93,9 +93,8 @@ class Cutout:
         return replace(self, halo=Cutout.of(self.picture, np.asarray(cv2.dilate(self.whole_mask(), RIM), np.uint8)))
 
     def covers(self, point: Point) -> bool:
-        height, width, _ = self.picture.shape
-        row = min(int(point[1] * height), height - 1) - self.rows.start
-        column = min(int(point[0] * width), width - 1) - self.columns.start
+        row, column = cell_at(point, self.picture.shape)
+        row, column = row - self.rows.start, column - self.columns.start
         return bool(0 <= row < len(self.mask) and 0 <= column < self.mask.shape[1] and self.mask[row, column] > 127)
 
     def touches(self, other: "Cutout") -> bool:

@@ -14,6 +14,11 @@ Bounds = tuple[float, float, float, float]
 FURTHEST = 1e8
 
 
+def cell_at(point: Point, shape: tuple[int, ...]) -> tuple[int, int]:
+    """Return the row and column that hold a point, in a grid or picture whose `shape` starts with rows and columns."""
+    return min(int(point[1] * shape[0]), shape[0] - 1), min(int(point[0] * shape[1]), shape[1] - 1)
+
+
 def checked_frame(box: Iterable[float | str]) -> Bounds:
     """Return a frame's left, top, right and bottom, or refuse them."""
     try:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import torch
 
-from slotpaint.coordinates import Bounds
+from slotpaint.coordinates import Bounds, cell_at
 from slotpaint.errors import InputError
 from slotpaint.events import skip, track
 from slotpaint.imaging.colours import main_colour
@@ -28,7 +28,7 @@ from slotpaint.library.cutouts.file import (
     save_picture,
 )
 from slotpaint.library.grouping import check_renames
-from slotpaint.library.objects import cell_at, cell_name
+from slotpaint.library.objects import cell_name
 from slotpaint.library.parts.file import KEY_LENGTH, checksum
 from slotpaint.model.cutouts import CutsOut, Instance, Segmenters, union
 from slotpaint.model.filters import floats
@@ -114,7 +114,7 @@ def gather(
 
 
 def cell_of(bounds: Bounds, side: int) -> str:
-    return cell_name(*cell_at(((bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2), side))
+    return cell_name(*cell_at(((bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2), (side, side)))
 
 
 def _concepts(objects: Sequence[Entry], vectors: Floats, grid: int, count: int | None) -> tuple[list[str], list[str]]:

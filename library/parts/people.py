@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from slotpaint.coordinates import Point
+from slotpaint.coordinates import Point, cell_at
 from slotpaint.imaging.colours import main_colour
 from slotpaint.model.portraits import Subject, SubjectCrop
 
@@ -47,8 +47,7 @@ class SubjectReading:
         return [part for part, area in enumerate(self.areas) if area]
 
     def part_at(self, point: Point) -> int:
-        height, width, _ = self.subject.masks.shape
-        shares = self.subject.masks[min(int(point[1] * height), height - 1), min(int(point[0] * width), width - 1)]
+        shares = self.subject.masks[cell_at(point, self.subject.masks.shape)]
         return self.parts[int(shares[self.parts].argmax())]
 
     def colour(self, part: int) -> str:

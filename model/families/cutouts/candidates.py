@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from slotpaint.coordinates import Bounds, Point
+from slotpaint.coordinates import Bounds, cell_at
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
 from slotpaint.model.filters import Mask, despeckled
 from slotpaint.model.portraits import Floats
@@ -27,10 +27,6 @@ def bounds_of(mask: Mask) -> Bounds:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     rows, columns = mask.shape
     return on_grid(x / columns), on_grid(y / rows), on_grid((x + width) / columns), on_grid((y + height) / rows)
-
-
-def cell_at(point: Point, shape: tuple[int, ...]) -> tuple[int, int]:
-    return min(int(point[1] * shape[0]), shape[0] - 1), min(int(point[0] * shape[1]), shape[1] - 1)
 
 
 @dataclass(frozen=True, eq=False)

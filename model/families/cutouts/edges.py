@@ -35,6 +35,11 @@ SEAM = 1.0
 """A gap between two objects is closed if it is no wider than twice this many cells."""
 
 
+def _cell_size(picture: Pixels) -> float:
+    """Return the mean side of SAM's cells, in the picture's pixels."""
+    return math.sqrt(picture.size / 3) / CELLS
+
+
 def cutout_of(picture: Pixels, logits: Floats) -> Cutout | None:
     """Return the object of logits (cells, cells), with its halo. It is None if no pixel of the picture is inside it."""
     if (cutout := _enlarged(picture, logits)) is None:
@@ -75,7 +80,7 @@ def _close_up(sam: Sam, picture: Pixels, rough: Floats, cell: float) -> Floats |
 
 def refined(sam: Sam | None, cutout: Cutout) -> Cutout:
     """Return an object with an edge that follows the picture's own. With `sam`, a small one is first outlined again."""
-    cell = math.sqrt(cutout.picture.size / 3) / CELLS
+    cell = _cell_size(cutout.picture)
     box = cutout.surroundings(CLOSE_MARGIN * cutout.size + 4 * cell)
     picture, rough = cutout.picture[box], floats(cutout.whole_mask()[box])
     close_cell = max(math.sqrt(rough.size) / (CLOSE_SIDE // 4), FINEST_CELL)
@@ -88,7 +93,7 @@ def refined(sam: Sam | None, cutout: Cutout) -> Cutout:
 def joined(members: Sequence[Cutout]) -> Cutout:
     """Return several objects as one, with no seam where two of them meet."""
     picture = members[0].picture
-    reach = SEAM * math.sqrt(picture.size / 3) / CELLS
+    reach = SEAM * _cell_size(picture)
     opacity = union(picture, members)
     beside = np.zeros_like(opacity)
     for member in members:

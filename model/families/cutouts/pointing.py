@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slotpaint.coordinates import Bounds, Point
+from slotpaint.coordinates import Bounds, Point, cell_at
 from slotpaint.model.cutouts import Clicks
-from slotpaint.model.families.cutouts.candidates import Candidate, cell_at
+from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.detections import THRESHOLDS, Detection, Proposal
 from slotpaint.model.families.cutouts.outliner import Outliner, completion

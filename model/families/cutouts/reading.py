@@ -15,7 +15,7 @@ from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, Segmenter
 from slotpaint.model.families.cutouts import edges, pointing, relations
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE
-from slotpaint.model.families.cutouts.detections import PERSON, Proposal, detections_of
+from slotpaint.model.families.cutouts.detections import PERSON, Proposal, covered_by, detections_of
 from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
 from slotpaint.model.families.cutouts.outliner import Outliner
 from slotpaint.model.families.cutouts.own_alpha import is_outline, outlined_by_alpha
@@ -130,8 +130,13 @@ class PictureReading(Reading):
             return listed
         if self._alpha is not None:
             return None
-        taken = np.any([np.zeros((CELLS, CELLS), bool), *(each.candidate.mask for each in self._listed.values())], 0)
+        taken = covered_by(list(self._listed.values()))
         return self._instance(clicks, pointing.at_point(self._outliner, self._detections, point, taken))
+
+    def _smallest_at(self, point: Point, clicks: Clicks) -> Instance | None:
+        """Return the smallest piece of anything at a point, even of the ground."""
+        pieces = pointing.pieces_at(self._outliner, point, np.ones((CELLS, CELLS), bool))
+        return self._instance(clicks, pieces[-1]) if pieces else None
 
     def _piece(self, whole: Instance, point: Point, clicks: Clicks) -> Instance:
         """Step down from an object, as far as it has pieces at the point."""
@@ -167,10 +172,7 @@ class PictureReading(Reading):
         chosen_ones = [first] if first else []
         for point in clicks.inside if clicks.box or len(clicks.inside) > 1 else ():
             if not any(each.cutout.covers(point) for each in chosen_ones):
-                anything = pointing.pieces_at(self._outliner, point, np.ones((CELLS, CELLS), bool))[-1:]
-                chosen_ones += filter(
-                    None, [self._at(point, clicks) or self._instance(clicks, next(iter(anything), None))]
-                )
+                chosen_ones += filter(None, [self._at(point, clicks) or self._smallest_at(point, clicks)])
         if not chosen_ones:
             return None
         groups = [self._with_carried(each, clicks.carrying and not clicks.piece) for each in chosen_ones]

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from slotpaint.coordinates import cell_at
 from slotpaint.model.cutouts import Clicks, on_grid
-from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of, cell_at
+from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.detections import THRESHOLDS, Detection, Proposal, covered_by
 from slotpaint.model.families.cutouts.outliner import Outliner, completion
