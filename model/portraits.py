@@ -71,10 +71,12 @@ class Subject:
     """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or clothes of its colour."""
     traits: Floats | None = field(default=None, kw_only=True)
     """(parts, numbers): what the `vectors` were projected from, if other weights could project it too."""
+    others: Pixels | None = field(default=None, kw_only=True)
+    """(height, width): how much of each pixel is another person, from 0 to 255. It is None if there is nobody else."""
 
     @property
     def nbytes(self) -> int:
-        return self.pixels.nbytes + self.masks.nbytes + self.strands.nbytes
+        return sum(each.nbytes for each in (self.pixels, self.masks, self.strands, self.others) if each is not None)
 
 
 @dataclass(frozen=True, eq=False)

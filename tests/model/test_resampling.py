@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slotpaint.model.families.portraits.reading import fine_masks
+from slotpaint.model.families.portraits.fine_masks import fine_masks
 from slotpaint.model.filters import blur, dilate, floats, levels, mix, resize, with_enlarged_changes
 from slotpaint.model.portraits import HAIR
 from slotpaint.model.transforms import apply, pixel_places, similarity, warp

@@ -1,6 +1,5 @@
 """The photo model: a reader splits a portrait, a transformer decodes a swap's layout, and a painter inpaints it."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,50 +8,31 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
-from slotpaint.model.families.portraits import keeping, reading, suitability
-from slotpaint.model.families.portraits.geometry import CLOSE_UP, crop_of, head_of
+from slotpaint.model.families.portraits import keeping
 from slotpaint.model.families.portraits.layers import Patch, composite, hair_layer, skin_layer
 from slotpaint.model.families.portraits.layout import Sketcher, to_cells
 from slotpaint.model.families.portraits.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.portraits.plates import with_parts
-from slotpaint.model.families.portraits.reader import Reader
 from slotpaint.model.families.portraits.settings import PortraitSettings
+from slotpaint.model.families.portraits.subjects import ReadsPortraits
 from slotpaint.model.families.portraits.swapping import Swap
-from slotpaint.model.filters import dilate, floats, levels, resize, with_enlarged_changes
+from slotpaint.model.filters import dilate, levels, resize, with_enlarged_changes
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 from slotpaint.model.portraits import (
-    BACKGROUND,
-    CLOTHES,
     FACE,
     HAIR,
     Composite,
-    Detection,
     Floats,
-    KeepsPixels,
     Notes,
     PartsPrompt,
     Pixels,
     Subject,
-    SubjectCrop,
 )
-from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
-from slotpaint.model.pretrained.downloads import Pretrained
-from slotpaint.model.transforms import apply, inverse, resizing, scale_of, scaled_shape, similarity, warp
-
-MOST_PIXELS = 6_000_000
-"""A picture with more pixels is edited at this size, and only what changed is enlarged."""
-COARSE_SCALE = 32
-"""The coarse masks have about this many pixels to a head unit."""
-SUMMARY_NUMBERS = 4
-"""A slot's vector ends with its mean colour and its size."""
-PART_BOXES = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
-"""The side of each part's box, and how far below the head's centre it lies, in sides of the head's box."""
 
 
 class HairSwap(NamedTuple):
@@ -75,113 +55,22 @@ class Draft:
     """It is None if the hair stays."""
 
 
-def _totals(pixels: Pixels) -> list[float]:
-    """Return the sums of red, green and blue, each in [0, 1], and the number of pixels."""
-    return [*(total / 255 for total in cv2.sumElems(pixels)[:3]), pixels.size / 3]
-
-
-class PortraitModel(Autoregressive, KeepsPixels):
+class PortraitModel(Autoregressive, ReadsPortraits):
     """The photo family's model. Its transformer decodes where each part lies, and the pixels come from photographs."""
 
     settings: PortraitSettings
-    template: Tensor
-    """(landmarks, 2): the mean shape of a face, in head coordinates."""
-    projection: Tensor
-    """The matrix that maps a part's mean feature to the start of its vector."""
     expected_reach = 12.0
     conditioned_at_once = 1
 
     def __init__(self, settings: PortraitSettings) -> None:
         super().__init__(settings)
-        self.reader = Reader(settings)
         self.painter = Painter(settings.slots)
         self.sketcher = Sketcher(settings)
         self.transformer = Transformer(settings, settings.width, Layout())
-        self.register_buffer("template", torch.zeros(settings.landmarks, 2))
-        self.register_buffer("projection", torch.eye(WIDTH, settings.slot_width - SUMMARY_NUMBERS))
-
-    @property
-    def part_names(self) -> list[str]:
-        return self.settings.part_names
-
-    @property
-    def pretrained(self) -> Pretrained:
-        return self.settings.pretrained
-
-    @property
-    def mean_shape(self) -> Floats:
-        return self.template.cpu().numpy()
 
     def condition(self, slots: Tensor, present: Tensor) -> Condition:
         condition: Condition = self.sketcher(self.transformer, slots, present)
         return condition
-
-    @torch.inference_mode()
-    def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
-        return reading.detect(self.reader, backbone, picture)
-
-    @torch.inference_mode()
-    def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
-        subject_crop = detection.subject_crops[person]
-        template = self.mean_shape
-        scale = min(
-            self.settings.output_size / (subject_crop.size * max(picture.shape[:2])),
-            math.sqrt(3 * MOST_PIXELS / picture.size),
-            1,
-        )
-        pixels = resize(picture, scaled_shape(picture.shape, scale))
-        close = reading.look_closely(self.reader, backbone, pixels, subject_crop, template, self.settings.image_size)
-        head = close.head
-
-        # All the rest of the work is within the person's box, however much wall there is around it.
-        box = reading.extent(pixels.shape, close, detection.masks)
-        near = pixels[box]
-        small = scaled_shape(near.shape, min(COARSE_SCALE / scale_of(head), 1))
-        to_small = resizing(near.shape, small) @ similarity(1, 0, -box[1].start, -box[0].start)
-        others = [
-            to_small @ head_of(other, pixels.shape) for other in detection.subject_crops if other is not subject_crop
-        ]
-        whole = warp(detection.masks, resizing(pixels.shape, detection.masks.shape) @ inverse(to_small), small, None)
-        coarse = reading.coarse_masks(close.moved(to_small), whole, others)
-        masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
-        masks[..., BACKGROUND] = 255
-        strands = pixels.copy()
-        masks[box], strands[box] = reading.fine_masks(near, coarse, scale_of(head))
-        shape = apply(inverse(head), close.landmarks)
-        upright = suitability.upright(coarse, to_small @ head)
-        colours = floats(resize(near, small))
-        beyond = np.subtract(_totals(pixels), _totals(near)) * scale_of(to_small) ** 2
-        traits = self._traits(close.features, colours, coarse, beyond)
-        vectors = self._vectors(traits)
-        return Subject(
-            crop_of(head, pixels.shape),
-            pixels,
-            masks,
-            strands,
-            close.landmarks,
-            vectors,
-            *suitability.poses(shape, template, upright, vectors[FACE]),
-            suitability.cut_off(coarse, colours, upright, shape),
-            traits=traits,
-        )
-
-    def _traits(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:
-        """Return the parts' mean features, mean colours and sizes, (parts, WIDTH + SUMMARY_NUMBERS).
-
-        `beyond` has the `_totals` of the background that lies outside `colours`, in pixels of that size.
-        """
-        totals = np.tensordot(masks, np.dstack([colours, np.ones(masks.shape[:2], np.float32)]), ((0, 1), (0, 1)))
-        totals[BACKGROUND] += beyond
-        areas = totals[:, 3]
-        means = totals[:, :3] / (areas[:, None] + 1e-3)
-        sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
-        summary = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
-        return torch.cat([features, summary], 1).numpy()
-
-    def _vectors(self, traits: Floats) -> Floats:
-        """Return the parts' unit vectors (parts, slot_width)."""
-        features, summary = map(torch.from_numpy, np.hsplit(traits.reshape(-1, WIDTH + SUMMARY_NUMBERS), [WIDTH]))
-        return F.normalize(torch.cat([features @ self.projection.cpu(), summary], 1), dim=1).numpy()
 
     def notes(self, portrait: Subject, part: int) -> Notes:
         assert portrait.traits is not None
@@ -198,20 +87,6 @@ class PortraitModel(Autoregressive, KeepsPixels):
         landmarks = keeping.landmarks_by(self.mean_shape, portrait, notes["template"].reshape(-1, 2))
         traits = np.tile(notes["traits"], (masks.shape[2], 1))
         return replace(portrait, landmarks=landmarks, vectors=self._vectors(traits))
-
-    def subject_box(self, subject_crop: SubjectCrop, width: int, height: int) -> tuple[float, float, float, float]:
-        head = head_of(subject_crop, (height, width))
-        x, y = apply(head, np.array([0, 0.4])).tolist()
-        half = 2.7 * scale_of(head)
-        return x - half, y - half, x + half, y + half
-
-    def part_box(
-        self, subject_crop: SubjectCrop, part: int, width: int, height: int
-    ) -> tuple[float, float, float, float]:
-        left, top, right, bottom = self.subject_box(subject_crop, width, height)
-        zoom, drop = PART_BOXES.get(part, (max(width, height) / (right - left), 0.0))
-        x, y, half = (left + right) / 2, (top + bottom) / 2 + drop * (bottom - top), zoom * (right - left) / 2
-        return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[Draft]:
