@@ -160,7 +160,8 @@ class Catalogue:
                 problems += studio.library.problems()
         else:
             problems += damage(self._rebuilt(folder))
-        samples = sorted(path for path in (folder / SAMPLES).glob("*.png") if is_legible(path.name) and path.is_file())
+        files = (path for kind in ("png", "webp") for path in (folder / SAMPLES).glob(f"*.{kind}"))
+        samples = sorted(path for path in files if is_legible(path.name) and path.is_file())
         abilities = _abilities(checkpoint, (folder / completer.FILE).exists() and not of_completer)
         return Listing(name, model_id(folder), checkpoint, card, samples, abilities, list(map(set_aside, problems)))
 
