@@ -12,6 +12,7 @@ from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.references import adjustment_of
 from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, NotFound
+from slotpaint.imaging.files import read_file
 from slotpaint.imaging.pictures import jpeg_bytes, png_bytes, shrink
 from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
@@ -49,11 +50,13 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         return replies.Models(models=infos, set_aside=set_aside, shared=request.app.state.shared)
 
     @router.get("/models/{model}/samples/{name}", response_class=FileResponse)
-    def sample(model: str, name: str) -> FileResponse:
+    def sample(model: str, name: str) -> Response:
         """Get a sample picture of the kind that the model edits. The model was not trained on it."""
         for path in catalogue.listing(model).samples:
             if path.name == name:
                 return FileResponse(path, media_type="image/png", headers={"Cache-Control": "no-cache"})
+            if f"{path.stem}.png" == name:
+                return Response(png_bytes(read_file(path)), media_type="image/png")
         raise NotFound("name", f"there is no sample {name!r}")
 
     @router.get("/models/{model}/setup")

@@ -85,7 +85,7 @@ class ModelInfo(BaseModel):
             description=checkpoint.description.encode(errors="replace").decode(),
             card=listing.card,
             card_html=card_html(listing.card),
-            samples=[f"{_model_url(listing.name)}/samples/{quote(path.name)}" for path in listing.samples],
+            samples=[f"{_model_url(listing.name)}/samples/{quote(path.stem)}.png" for path in listing.samples],
             abilities=listing.abilities,
             featured_concept=settings.featured_concept,
             arrangement=arrangement,
