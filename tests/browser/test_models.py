@@ -10,7 +10,7 @@ def test_the_picker_previews_every_model_and_loads_only_the_chosen_one(new_edito
     page, asked = editor.page, []
     page.on("request", lambda request: asked.append(request.url + (request.post_data or "")[:40]))
     avatar = editor.load().shown()
-    editor.button("Model: Cartoons").click()
+    editor.button("Model: Avatars").click()
     for model in editor.api.get("/models").json()["models"]:
         expect(editor.model_option(model["name"])).to_contain_text(model["description"])
         expect(editor.model_option(model["name"]).locator("img").first).not_to_have_js_property("naturalWidth", 0)

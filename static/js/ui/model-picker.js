@@ -1,4 +1,4 @@
-// The model picker: photographs, cartoons, and a menu each of the research models and of the user's own. It shows each
+// The model picker: photographs, cartoons, avatars, and a menu each of the research models and of the user's own. It shows each
 // model's samples, which the server sends without loading the model.
 
 import { address } from "../api/address.js";
@@ -9,7 +9,7 @@ import { button, byId, element, fill, lazyThumbnail, onClick, refill, setShown, 
 const PREVIEWS = 3;
 const NO_SAMPLE = address("/static/portrait.svg");
 /** By a shipped model's id, the title of its own entry. */
-const TITLES = { "shipped-photos": "Photographs", "shipped-avatars": "Cartoons" };
+const TITLES = { "shipped-photos": "Photographs", "shipped-cartoons": "Cartoons", "shipped-avatars": "Avatars" };
 /** By its element's id, whether a menu has a model. */
 const MENUS = { "research-models": (model) => isShipped(model) && !TITLES[model.id], "users-models": (model) => !isShipped(model) };
 
