@@ -19,7 +19,7 @@ SUIT, FACE, SHUTTLE = (0.25, 0.6), (0.43, 0.23), (0.82, 0.35)
 
 
 def sample(number):
-    return read_file(SHIPPED / "photos" / "samples" / f"{number}.png")
+    return read_file(SHIPPED / "photos" / "samples" / f"{number}.webp")
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,7 @@ def test_boxes_and_categories_equal_those_of_transformers():
     theirs = transformers.DetrForObjectDetection(config).eval()
     stored = load_file(folder / "model.safetensors")
     theirs.load_state_dict({renamed(name): tensor for name, tensor in stored.items() if "num_batches" not in name})
-    image = to_tensor(read_file(SHIPPED / "photos" / "samples" / "2.png").resize((288, 192)))
+    image = to_tensor(read_file(SHIPPED / "photos" / "samples" / "2.webp").resize((288, 192)))
     expected = theirs(((image - IMAGENET_MEAN) / IMAGENET_STD)[None])
     centres, sizes = expected.pred_boxes[0].chunk(2, -1)
 

@@ -33,6 +33,13 @@ def test_health_and_models(client):
     assert Image.open(io.BytesIO(client.get(model["samples"][0]).content)).size == (576, 576)
 
 
+def test_a_sample_is_served_as_a_png_however_it_is_stored(client):
+    [model] = [model for model in client.get("/models").json()["models"] if model["name"] == "photos"]
+    assert model["samples"] == [f"/models/photos/samples/{number}.png" for number in range(1, 7)]
+    sample = Image.open(io.BytesIO(client.get(model["samples"][1]).content))
+    assert (sample.format, sample.size) == ("PNG", (600, 400))
+
+
 @pytest.mark.parametrize("page", ["/", "/docs"])
 def test_pages_load_nothing_from_the_network(client, page):
     addresses = re.findall(r'<(?:script|link)[^>]* (?:src|href)="([^"]+)"', client.get(page).text)

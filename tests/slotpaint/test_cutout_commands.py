@@ -75,7 +75,7 @@ def test_a_folder_of_products_is_cropped_centred_and_padded(run, kit, tmp_path):
 
 
 def test_people_are_removed_by_name(run, kit):
-    sample = SHIPPED / "photos" / "samples" / "1.png"
+    sample = SHIPPED / "photos" / "samples" / "1.webp"
     assert main(["replace", str(sample), "--target", "person", "--remove", "-o", "new.png"]) == 0
     changed = kit.changed(Image.open("new.png"), Image.open(sample))
     assert changed[70:160, 190:250].mean() > 0.95 and not changed[100:250, 410:430].any()
