@@ -4,12 +4,15 @@ Pillow parses all metadata as it opens a file, and any fault in it fails the who
 matter are taken out one by one, under the keys that Pillow's `info` gives them.
 """
 
+import io
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
+
+from PIL import PngImagePlugin
 
 from slotpaint.imaging.tags import BYTE_ORDERS, EXIF_HEADER, with_only
 
@@ -17,12 +20,13 @@ Info = dict[str, Any]
 
 MAX_METADATA_BYTES = 16_000_000
 """A profile or a text that is longer is ignored. A JPEG can hold no larger profile."""
-INCH_IN_METRES = 0.0254
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 XMP_TEXT = "XML:com.adobe.xmp"
 EXIF_TEXT = "Raw profile type exif"
 OWN_TEXTS = ("slotpaint", "slotpaint-outlines", "slotpaint-slot", "slotpaint-strokes")
-_TEXTS = (*OWN_TEXTS, XMP_TEXT, EXIF_TEXT)
+_TEXTS = frozenset(key.encode() for key in (*OWN_TEXTS, XMP_TEXT, EXIF_TEXT, "exif"))
+_TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
+_PNG_CHUNKS = (b"tRNS", b"iCCP", b"acTL", b"cICP", b"pHYs", b"eXIf")
 ANIMATED = "slotpaint-animated"
 """The key that is set if frames were left out with the metadata."""
 TIFF_TAGS = "tiff_tags"
@@ -38,6 +42,8 @@ _JPEG_PROFILE = b"ICC_PROFILE\0"
 _JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
 # An item's entry in an AVIF or a HEIC: the box's name, its version and flags, the item's id and protection, its type.
 _EXIF_ITEM = re.compile(rb"(infe(?:\x02.{7}|\x03.{9}))Exif", re.DOTALL)
+
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, MAX_METADATA_BYTES)
 
 
 def separated(data: bytes) -> tuple[bytes, Info]:
@@ -59,15 +65,6 @@ def without_exif_item(data: bytes) -> bytes:
     return _EXIF_ITEM.sub(rb"\1free", data)
 
 
-def _inflated(data: bytes) -> bytes:
-    """Return what a chunk's compressed data holds, or nothing if it is damaged or past the limit."""
-    with suppress(zlib.error):
-        stream = zlib.decompressobj()
-        if len(content := stream.decompress(data, MAX_METADATA_BYTES + 1)) <= MAX_METADATA_BYTES and stream.eof:
-            return content
-    return b""
-
-
 def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     """Yield each chunk's kind, and the chunk with its length and checksum."""
     at = len(PNG_SIGNATURE)
@@ -83,19 +80,9 @@ def with_png_text(data: bytes, keyword: str, text: str) -> bytes:
     content = b"iTXt" + named + bytes(4) + text.encode()
     added = struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
     header, *rest = (
-        chunk
-        for kind, chunk in _png_chunks(data)
-        if not (kind in (b"tEXt", b"zTXt", b"iTXt") and chunk[8 : 8 + len(named)] == named)
+        chunk for kind, chunk in _png_chunks(data) if not (kind in _TEXT_CHUNKS and chunk[8 : 8 + len(named)] == named)
     )
     return b"".join([PNG_SIGNATURE, header, added, *rest])
-
-
-def _png_text(kind: bytes, content: bytes) -> str:
-    """Decode what follows a text chunk's keyword."""
-    if kind == b"iTXt":
-        text = content[2:].split(b"\0", 2)[-1]
-        return (_inflated(text) if content[:1] != b"\0" else text).decode(errors="replace")
-    return (_inflated(content[1:]) if kind == b"zTXt" else content).decode("latin-1")
 
 
 def _transparency(header: bytes, content: bytes) -> int | bytes | tuple[int, ...]:
@@ -111,31 +98,29 @@ def _transparency(header: bytes, content: bytes) -> int | bytes | tuple[int, ...
     raise ValueError("a picture with an alpha channel has no transparent colour")
 
 
+def _png_chunk_info(header: bytes, kind: bytes, content: bytes) -> Mapping[Any, Any]:
+    if kind == b"tRNS":
+        return {"transparency": _transparency(header, content)}
+    if kind == b"acTL":
+        return {ANIMATED: int.from_bytes(content[:4]) > 1}
+    if kind == b"cICP":
+        return {"nclx_profile": {"color_primaries": content[0], "transfer_characteristics": content[1]}}
+    (stream := PngImagePlugin.PngStream(io.BytesIO(content))).call(kind, 0, len(content))
+    return stream.im_info
+
+
 def _png(data: bytes) -> tuple[bytes, Info]:
-    pixels, info = bytearray(PNG_SIGNATURE), Info()
+    pixels, wanted, info = bytearray(PNG_SIGNATURE), dict[bytes, tuple[bytes, bytes]](), Info()
     for kind, chunk in _png_chunks(data):
+        name = bytes(chunk[8:88]).partition(b"\0")[0] if kind in _TEXT_CHUNKS else kind
         if kind in (b"IHDR", b"PLTE", b"IDAT", b"IEND"):
             pixels += chunk
-            continue
-        content = bytes(chunk[8:-4])
-        name, _, rest = content.partition(b"\0")
-        # Only the first of each is read, which bounds what a small file can unpack to.
-        with suppress(ValueError, ZeroDivisionError, struct.error):
-            if kind == b"tRNS":
-                info.setdefault("transparency", _transparency(data[16:29], content))
-            elif kind == b"iCCP" and "icc_profile" not in info:
-                info["icc_profile"] = _inflated(rest[1:])
-            elif kind == b"acTL":
-                info[ANIMATED] = int.from_bytes(content[:4]) > 1
-            elif kind == b"cICP":
-                primaries, transfer = content[:2]
-                info["nclx_profile"] = {"color_primaries": primaries, "transfer_characteristics": transfer}
-            elif kind == b"pHYs" and content[8:9] == b"\1":
-                info["dpi"] = tuple(dots * INCH_IN_METRES for dots in struct.unpack_from(">2I", content))
-            elif kind == b"eXIf" or (kind, name) == (b"tEXt", b"exif"):
-                info.setdefault("exif", content if kind == b"eXIf" else rest)
-            elif kind in (b"tEXt", b"zTXt", b"iTXt") and (key := name.decode()) in _TEXTS and key not in info:
-                info[key] = _png_text(kind, rest)
+        elif name in (_TEXTS if kind in _TEXT_CHUNKS else _PNG_CHUNKS):
+            # Only the first of each is read, which bounds what a small file can unpack to.
+            wanted.setdefault(name, (kind, bytes(chunk[8:-4])))
+    for kind, content in wanted.values():
+        with suppress(ValueError, SyntaxError, LookupError, ZeroDivisionError, struct.error):
+            info |= _png_chunk_info(data[16:29], kind, content)
     return bytes(pixels), info
 
 
