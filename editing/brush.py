@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from slotpaint.editing.adjustments import Stroke
-from slotpaint.errors import InputError, check_version
 from slotpaint.imaging.pictures import opened
 from slotpaint.memory import EDITING_BYTES, need, strips
 from slotpaint.model.filters import band_sum, blur, fill, floats, levels, resize, scaled, whole_levels
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import scaled_shape
+from slotpaint.stored import reporting_damage, versioned
 
 VERSION = 1
 CHUNK = "slotpaint-strokes"
@@ -25,6 +25,7 @@ SUBPIXEL_BITS = 4
 HEIR_SIDE = 192
 # Bytes for each pixel of each mask that `reassigned` works on.
 REASSIGNING_BYTES = 14
+CORRECTION = "the correction of this kept slot"
 ERASED = "they leave nothing of the slot"
 
 
@@ -112,11 +113,5 @@ def strokes_in(png: bytes) -> tuple[Stroke, ...]:
         text = image.info.get(CHUNK)
     if text is None:
         return ()
-    try:
-        stored = json.loads(text)
-        check_version("id", "the correction of this kept slot", stored["version"], VERSION)
-        return tuple(Stroke(**stroke) for stroke in stored["strokes"])
-    except InputError:
-        raise
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError("id", f"the correction of this kept slot is damaged ({error})") from error
+    with reporting_damage("id", CORRECTION):
+        return tuple(Stroke(**stroke) for stroke in versioned("id", CORRECTION, text, VERSION)["strokes"])

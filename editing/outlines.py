@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,10 +9,10 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from slotpaint.errors import InputError, check_version
+from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import opened, png_bytes
 from slotpaint.model.portraits import Pixels
-from slotpaint.stored import reporting_damage
+from slotpaint.stored import reporting_damage, versioned
 
 VERSION = 1
 CHUNK = "slotpaint-outlines"
@@ -64,9 +63,7 @@ def read_outlines(picture: Image.Image) -> Outlines | None:
     if (text := outlines_text(picture).get(CHUNK)) is None:
         return None
     with reporting_damage("image", "the record of its outlines"):
-        fields = json.loads(text)
-        check_version("image", "the record of its outlines", fields["version"], VERSION)
-        stored = _Stored.model_validate(fields)
+        stored = _Stored.model_validate(versioned("image", "the record of its outlines", text, VERSION))
         with opened(base64.b64decode(stored.labels)) as labels:
             if labels.mode != "L" or labels.width * labels.height > MOST_PIXELS:
                 raise ValueError("its map is too large, or is not grey")

@@ -275,8 +275,6 @@ def adjustment_of(reference: Reference | None) -> Adjustment:
 
 def has_place(reference: Reference | None) -> bool:
     """Return whether a reference says where its object goes."""
-    if isinstance(reference, Placed | Adjusted):
-        return bool(reference.place if isinstance(reference, Placed) else reference.shift) or has_place(
-            reference.reference
-        )
-    return False
+    if not isinstance(reference, Placed | Adjusted):
+        return False
+    return bool(reference.place if isinstance(reference, Placed) else reference.shift) or has_place(reference.reference)

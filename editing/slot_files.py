@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -16,14 +15,14 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import Reference, Slot, innermost
-from slotpaint.errors import InputError, check_version
+from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import as_picture
 from slotpaint.imaging.masks import only_where
 from slotpaint.imaging.pictures import MAX_SIDE, digest, opened, png_bytes, read_picture
 from slotpaint.memory import EDITING_BYTES, need
 from slotpaint.model.filters import box_around, fill, floats, levels, mix, ramp
 from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.stored import reporting_damage
+from slotpaint.stored import reporting_damage, versioned
 
 VERSION = 1
 CHUNK = "slotpaint-slot"
@@ -64,9 +63,7 @@ def header_of(image: Image.Image) -> Header:
     if (text := image.info.get(CHUNK)) is None or len(text) > MOST_TEXT:
         raise InputError("image", "the id of a kept slot goes with that slot's own slot.png, and this is not one")
     with checking():
-        stored = json.loads(text)
-        check_version("image", "the file of this kept slot", stored["version"], VERSION)
-        header = Header.model_validate(stored)
+        header = Header.model_validate(versioned("image", "the file of this kept slot", text, VERSION))
         if np.prod(header.size) > MOST_PIXELS or (np.add(header.corner, image.size) > header.size).any():
             raise ValueError("its picture is too large, or does not hold the slot")
         return header

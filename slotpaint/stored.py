@@ -60,7 +60,7 @@ def optional_file(path: Path, problems: list[str]) -> Iterator[None]:
         problems.append(set_aside(error.cause))
 
 
-def versioned(field: str, path: Path, text: str | bytes, version: int) -> dict[str, Any]:
+def versioned(field: str, path: Path | str, text: str | bytes, version: int) -> dict[str, Any]:
     """Parse a JSON object of `path`, refuse a version above `version`, and return the other keys."""
     stored: dict[str, Any] = json.loads(text)
     check_version(field, str(path), stored.pop("version"), version)
