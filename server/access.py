@@ -70,14 +70,10 @@ class Access:
         is_for_others = self.token or self.read_only or self.root_path or self.allow_frames
         return bool(is_for_others) or not all(map(is_loopback, [self.host, *allow_hosts]))
 
-    def page_policy(self, content_policy: str) -> str:
+    def page_headers(self, content_policy: str) -> dict[str, str]:
         """Return a page's Content-Security-Policy, with those who may frame it."""
         sources = ["'self'" if origin == "self" else origin.rstrip("/") for origin in self.allow_frames] or ["'none'"]
-        return f"{content_policy}; frame-ancestors {' '.join(sources)}"
-
-    def for_pages(self) -> dict[str, bool]:
-        """Return what a page's template is told. The token itself never reaches a script."""
-        return {"read_only": self.read_only, "needs_token": self.token is not None}
+        return {"Content-Security-Policy": f"{content_policy}; frame-ancestors {' '.join(sources)}"}
 
 
 def _cookie_name(name: str, scope: Scope) -> str:
@@ -139,8 +135,7 @@ class Gate:
                 return RedirectResponse(f"{page}?{urlencode(carried)}" if carried else page, 303, headers)
         if self._has_token(request, tokens) or "text/html" not in request.headers.get("accept", ""):
             return None
-        policy = self.access.page_policy(SIGN_IN_POLICY)
-        headers = {"WWW-Authenticate": "Bearer", "Content-Security-Policy": policy, "Cache-Control": "no-store"}
+        headers = {"WWW-Authenticate": "Bearer", "Cache-Control": "no-store"} | self.access.page_headers(SIGN_IN_POLICY)
         context = {"wrong": typed is not None, "carried": carried}
         return self.pages.TemplateResponse(request, "token.html", context, 401, headers)
 

@@ -2,20 +2,18 @@
 
 import asyncio
 import tempfile
-from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import IO
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slotpaint.errors import NotReady, TooLarge
 from slotpaint.server.budget import current_claim
 from slotpaint.server.learning.limits import check_room
-from slotpaint.server.learning.receiving import is_streamed
-from slotpaint.server.problems import disk_problem, problem
+from slotpaint.server.learning.receiving import is_streamed, limited
+from slotpaint.server.problems import CLIENT_LEFT, problem, reply_to
 
 MAX_BODY_BYTES = 96 * 2**20
 TOO_LARGE = f"it is larger than {MAX_BODY_BYTES // 2**20} MiB"
@@ -60,11 +58,8 @@ class Admission:
             raise NotReady("server", "its queue is full; try again shortly")
 
     async def _receive(self, request: Request, file: IO[bytes]) -> None:
-        length = request.headers.get("content-length", "")
-        self._check_queue(int(length) if length.isdecimal() else 0)
-        async for chunk in request.stream():
-            self._check_queue(size := file.tell() + len(chunk))
-            if size > SMALL_BYTES:
+        async for chunk in limited(request, self._check_queue).stream():
+            if (size := file.tell() + len(chunk)) > SMALL_BYTES:
                 # It is soon gone, so it need only leave as much room as it takes.
                 check_room("body", Path(tempfile.gettempdir()), len(chunk), spare=size)
             file.write(chunk)
@@ -120,13 +115,11 @@ class Admission:
             with tempfile.SpooledTemporaryFile(SMALL_BYTES) as file:
                 await self._receive(request, file)
                 reply = await self._serve(request, file)
-        except (ClientDisconnect, CancelledError):
+        except CLIENT_LEFT:
             return
-        except TooLarge as error:
-            return await problem(413, str(error))(scope, receive, send)
         except NotReady as error:
             return await problem(503, str(error), {"Retry-After": "1"})(scope, receive, send)
-        except OSError as error:
-            return await disk_problem(error)(scope, receive, send)
+        except (TooLarge, OSError) as error:
+            return await (await reply_to(request, error))(scope, receive, send)
         for message in reply:
             await send(message)

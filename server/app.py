@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
@@ -32,14 +32,17 @@ from slotpaint.server.compare_routes import compare_routes
 from slotpaint.server.costs import claim_for_pictures
 from slotpaint.server.edit_routes import edit_routes
 from slotpaint.server.guard import Guard
+from slotpaint.server.learning.job_routes import job_routes, upload_routes
 from slotpaint.server.learning.manager import ModelManager
-from slotpaint.server.learning.routes import learning_routes
+from slotpaint.server.learning.model_routes import model_routes
+from slotpaint.server.learning.receiving import UNPACKED_AT_ONCE
+from slotpaint.server.learning.review_routes import review_routes
 from slotpaint.server.learning.runner import Runner
 from slotpaint.server.library_routes import library_routes
 from slotpaint.server.metrics import Measured, Metrics
-from slotpaint.server.paths import Rooted, public
+from slotpaint.server.paths import Rooted, public, route_path
 from slotpaint.server.picture_replies import WARNINGS_HEADER
-from slotpaint.server.problems import handle_problems
+from slotpaint.server.problems import HANDLERS
 from slotpaint.server.prompt_routes import prompt_routes
 from slotpaint.server.replies import Health, Problem
 from slotpaint.server.scheduler import Scheduler
@@ -65,6 +68,11 @@ class RevalidatedFiles(StaticFiles):
         response = await super().get_response(path, scope)
         response.headers["Cache-Control"] = "no-cache"
         return response
+
+
+async def _closed() -> None:
+    """Even reading a user's own models gives their pictures away."""
+    raise HTTPException(403, "server: it is read-only, so no model can be learned, reviewed, managed or exported")
 
 
 def create_app(
@@ -100,7 +108,6 @@ def create_app(
     manager = ModelManager(catalogue, runner)
     access = access or Access()
     read_only = catalogue.work.read_only = access.read_only
-    page_policy = access.page_policy(CONTENT_POLICY)
 
     def warm_up() -> None:
         studio = catalogue.studio(DEFAULT_MODEL)
@@ -131,16 +138,22 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},
         responses={"4XX": {"model": Problem, "description": "`detail` names the field and the cause."}},
         lifespan=lifespan,
+        exception_handlers=HANDLERS,
         dependencies=[Depends(claim_for_pictures(catalogue))],
     )
     app.state.deadlines = Deadlines()
+    app.state.unpacking = asyncio.Semaphore(UNPACKED_AT_ONCE)
     app.state.shared = access.is_shared(allow_hosts)
     pages = Jinja2Templates(Path(templates.__file__).parent, context_processors=[lambda _: {"root": public("")}])
 
     @app.get("/", include_in_schema=False)
-    def editor(request: Request) -> Response:
-        context = {"default_model": DEFAULT_MODEL, "version": app.version, **access.for_pages()}
-        return pages.TemplateResponse(request, "editor.html", context, headers={"Content-Security-Policy": page_policy})
+    @app.get("/vote", include_in_schema=False)
+    def page(request: Request) -> Response:
+        template = "vote.html" if route_path(request.scope) == "/vote" else "editor.html"
+        # The token itself never reaches a script.
+        told = {"read_only": read_only, "needs_token": access.token is not None}
+        context = {"default_model": DEFAULT_MODEL, "version": app.version, **told}
+        return pages.TemplateResponse(request, template, context, headers=access.page_headers(CONTENT_POLICY))
 
     @app.get("/health", tags=["Service"])
     async def health() -> Health:
@@ -152,14 +165,12 @@ def create_app(
         """Get request times, open requests and batch sizes in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    app.include_router(edit_routes(catalogue))
-    app.include_router(library_routes(catalogue))
-    app.include_router(learning_routes(manager, read_only))
-    app.include_router(prompt_routes(catalogue))
-    app.include_router(compare_routes(catalogue))
-    app.include_router(vote_routes(data_dir, pages, page_policy, access))
+    for editing in (edit_routes, library_routes, prompt_routes, compare_routes):
+        app.include_router(editing(catalogue))
+    for learning in (upload_routes, job_routes, review_routes, model_routes):
+        app.include_router(learning(manager), dependencies=[Depends(_closed)] if read_only else [])
+    app.include_router(vote_routes(data_dir, access))
     app.mount("/static", RevalidatedFiles(directory=Path(static.__file__).parent))
-    handle_problems(app)
     # A request passes through these from the last to the first.
     app.add_middleware(Admission)
     app.add_middleware(Claims, budget=budget)

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slotpaint.errors import NotReady, TooLarge
+from slotpaint.events import setting
 from slotpaint.memory import claiming, give_back_freed_memory
 
 MB = 10**6
@@ -149,12 +150,12 @@ class MemoryBudget:
 current_claim: ContextVar[Claim] = ContextVar("current_claim")
 
 
+@dataclass
 class Claims:
     """Middleware that gives each request its claim. While a reply is sent, only its own bytes are held."""
 
-    def __init__(self, app: ASGIApp, budget: MemoryBudget) -> None:
-        self.app = app
-        self.budget = budget
+    app: ASGIApp
+    budget: MemoryBudget
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -168,10 +169,8 @@ class Claims:
                 self.budget.shrink(claim, Share(len(message["body"])))
             await send(message)
 
-        before = current_claim.set(claim)
         try:
-            with claiming(claim.need):
+            with setting(current_claim, claim), setting(claiming, claim.need):
                 await self.app(scope, receive, send_reply)
         finally:
-            current_claim.reset(before)
             self.budget.shrink(claim, Share())

@@ -1,6 +1,7 @@
 """The Prometheus metrics that `/metrics` reports."""
 
 import time
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -8,8 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 class Metrics:
     def __init__(self) -> None:
-        registry = CollectorRegistry()
-        self.registry = registry
+        self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.seconds = Histogram("slotpaint_request_seconds", "Time to answer", ["route", "status"], registry=registry)
         self.open = Gauge("slotpaint_open_requests", "Requests that are waiting or being served", registry=registry)
@@ -18,12 +18,12 @@ class Metrics:
         )
 
 
+@dataclass
 class Measured:
     """Middleware that times requests. Routes are labelled by their patterns, so users' names never become labels."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self.app = app
-        self.metrics = metrics
+    app: ASGIApp
+    metrics: Metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

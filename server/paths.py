@@ -2,13 +2,15 @@
 
 import re
 from contextvars import ContextVar
+from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlsplit
 
-from fastapi.responses import RedirectResponse
+from fastapi.responses import RedirectResponse, Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slotpaint.errors import InputError
+from slotpaint.events import setting
 from slotpaint.server.problems import refusal
 
 PREFIX_HEADER = "X-Forwarded-Prefix"
@@ -30,6 +32,11 @@ def public(path: str) -> str:
     return _root.get() + path
 
 
+def uncached(content: bytes, media_type: str) -> Response:
+    """Return a file whose address stays the same when it changes."""
+    return Response(content, media_type=media_type, headers={"Cache-Control": "no-store"})
+
+
 def route_path(scope: Scope) -> str:
     """Return the path that routes are matched against. Any check of a path must use it."""
     return without_root(scope["path"], scope.get("root_path", ""))
@@ -39,12 +46,12 @@ def without_root(path: str, root: str) -> str:
     return path.removeprefix(root) if f"{path}/".startswith(f"{root}/") else path
 
 
+@dataclass
 class Rooted:
     """Middleware that settles a request's root path: the one that was given, the ASGI server's, or the proxy's."""
 
-    def __init__(self, app: ASGIApp, root: str) -> None:
-        self.app = app
-        self.root = root
+    app: ASGIApp
+    root: str
 
     def _root_of(self, scope: Scope) -> str:
         known = self.root or quote(scope.get("root_path", "").rstrip("/"), safe="/@%:+=")
@@ -70,8 +77,5 @@ class Rooted:
                 headers["location"] = urlsplit(headers["location"])._replace(scheme="", netloc="").geturl()
             await send(message)
 
-        before = _root.set(root)
-        try:
+        with setting(_root, root):
             await self.app({**scope, "root_path": root, "path": root + path}, receive, send_without_host)
-        finally:
-            _root.reset(before)

@@ -6,8 +6,9 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 import torch
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocketClose
 
@@ -19,6 +20,9 @@ logger = logging.getLogger(__name__)
 MOST_REPORTED = 5
 POLICY_VIOLATION = 1008
 DISK_RETRY_SECONDS = 60
+RETRY = {"Retry-After": str(RETRY_SECONDS)}
+EXPECTED = (InputError, RequestValidationError, OSError, MemoryError, torch.OutOfMemoryError)
+CLIENT_LEFT = (CancelledError, ClientDisconnect)
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
@@ -31,7 +35,7 @@ def refusal(scope: Scope, status: int, detail: str, headers: dict[str, str] | No
     return WebSocketClose(POLICY_VIOLATION) if scope["type"] == "websocket" else problem(status, detail, headers)
 
 
-def disk_problem(error: OSError) -> Response:
+def _disk_problem(error: OSError) -> Response:
     """Log a failure of the file system, and say its cause without the server's paths."""
     # `tempfile` passes over a folder that it cannot write to, and then finds none.
     if error.errno in DISK_FULL or "No usable temporary directory" in str(error):
@@ -52,38 +56,26 @@ def _describe(error: dict[str, Any]) -> str:
     return f"{field or source}: {cause.removeprefix('Value error, ')}"
 
 
-def handle_problems(app: FastAPI) -> None:
-    @app.exception_handler(InputError)
-    async def refuse(_: Request, error: InputError) -> Response:
-        return problem({NotFound: 404, TooLarge: 413}.get(type(error), 422), str(error))
-
-    @app.exception_handler(Unavailable)
-    async def refuse_until_fetched(_: Request, error: Unavailable) -> Response:
-        return problem(503, str(error), {"Retry-After": str(RETRY_SECONDS)})
-
-    @app.exception_handler(InUse)
-    async def refuse_while_open(_: Request, error: InUse) -> Response:
-        return problem(409, f"server: a file could not be replaced or moved, as {error.strerror}")
-
-    @app.exception_handler(OSError)
-    async def refuse_for_the_disk(_: Request, error: OSError) -> Response:
-        return disk_problem(error)
-
-    @app.exception_handler(RequestValidationError)
-    async def refuse_shape(_: Request, error: RequestValidationError) -> Response:
-        if isinstance(error.body, bytes):
+async def reply_to(_: Request, error: Exception) -> Response:
+    match error:
+        case Unavailable():
+            return problem(503, str(error), RETRY)
+        case InputError():
+            return problem({NotFound: 404, TooLarge: 413}.get(type(error), 422), str(error))
+        case RequestValidationError(body=bytes()):
             return problem(415, "body: send JSON, with the header Content-Type: application/json")
-        return problem(422, "; ".join(map(_describe, error.errors()[:MOST_REPORTED])))
+        case RequestValidationError():
+            return problem(422, "; ".join(map(_describe, error.errors()[:MOST_REPORTED])))
+        case InUse():
+            return problem(409, f"server: a file could not be replaced or moved, as {error.strerror}")
+        case OSError():
+            return _disk_problem(error)
+        case MemoryError() | torch.OutOfMemoryError():
+            return problem(503, "server: it ran out of memory; try again, or ask for less", RETRY)
+        case CancelledError() | ClientDisconnect():
+            return problem(499, "client: it left before the reply")
+    return problem(400, "body: this is not JSON in UTF-8, or it is nested too deeply")
 
-    @app.exception_handler(MemoryError)
-    @app.exception_handler(torch.OutOfMemoryError)
-    async def refuse_for_now(*_: object) -> Response:
-        return problem(503, "server: it ran out of memory; try again, or ask for less", {"Retry-After": "5"})
 
-    @app.exception_handler(CancelledError)
-    async def give_up(*_: object) -> Response:
-        return problem(499, "client: it left before the reply")
-
-    @app.exception_handler(400)
-    async def refuse_unparsed(*_: object) -> Response:
-        return problem(400, "body: this is not JSON in UTF-8, or it is nested too deeply")
+# FastAPI raises a bare 400 for a body that it cannot parse.
+HANDLERS: dict[Any, Any] = dict.fromkeys([*EXPECTED, *CLIENT_LEFT, 400], reply_to)

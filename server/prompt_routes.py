@@ -8,13 +8,9 @@ from slotpaint.errors import InputError
 from slotpaint.imaging import thumbnails
 from slotpaint.imaging.pictures import png_bytes, read_picture, shrink
 from slotpaint.server import replies, requests
+from slotpaint.server.paths import uncached
 from slotpaint.server.uploads import file_bytes
 from slotpaint.stored import reporting_damage
-
-
-def _png(data: bytes) -> Response:
-    # Saving under the same name changes the picture and keeps its address.
-    return Response(data, media_type="image/png", headers={"Cache-Control": "no-store"})
 
 
 def prompt_routes(catalogue: Catalogue) -> APIRouter:
@@ -44,12 +40,12 @@ def prompt_routes(catalogue: Catalogue) -> APIRouter:
         if model_id := catalogue.ids().get(model):
             with reporting_damage("id", f"the saved prompt {id!r}"):
                 png = with_model_id(png, model_id)
-        return _png(png)
+        return uncached(png, "image/png")
 
     @router.get("/{id}/thumbnail.png", response_class=Response)
     def prompt_thumbnail(id: str) -> Response:
         """Get a small copy of a saved prompt's picture."""
-        return _png(png_bytes(shrink(read_picture(work.prompt_picture(id)), thumbnails.SIZE)))
+        return uncached(png_bytes(shrink(read_picture(work.prompt_picture(id)), thumbnails.SIZE)), "image/png")
 
     @router.delete("/{id}", status_code=204)
     def delete_prompt(id: str) -> None:

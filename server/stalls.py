@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -41,12 +42,12 @@ class Deadlines:
                 timeout.reschedule(self._last_upload)
 
 
+@dataclass
 class Stalls:
     """Middleware to which a client that has stalled has disconnected."""
 
-    def __init__(self, app: ASGIApp, deadlines: Deadlines) -> None:
-        self.app = app
-        self.deadlines = deadlines
+    app: ASGIApp
+    deadlines: Deadlines
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

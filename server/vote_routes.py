@@ -1,10 +1,9 @@
-"""The blind A/B page and its routes. Nothing that they send names a model."""
+"""The routes of the blind A/B page. Nothing that they send names a model."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.templating import Jinja2Templates
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, StringConstraints
 
 from slotpaint.evaluation.votes import Votes
@@ -39,14 +38,9 @@ class VoteBody(Body):
     voter: Id
 
 
-def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Access) -> APIRouter:
+def vote_routes(data_dir: Path, access: Access) -> APIRouter:
     router = APIRouter(tags=["Voting"])
     votes = Votes(data_dir)
-
-    @router.get("/vote", include_in_schema=False)
-    def page(request: Request) -> Response:
-        headers = {"Content-Security-Policy": policy}
-        return pages.TemplateResponse(request, "vote.html", access.for_pages(), headers=headers)
 
     @router.get("/votes/link")
     def link() -> VotersLink:
@@ -54,7 +48,7 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
         return VotersLink(link=public(access.voters_link))
 
     @router.get("/votes/pair")
-    def pair(response: Response, study: Annotated[Id | None, Query()] = None) -> Pair:
+    def pair(response: Response, study: Id | None = None) -> Pair:
         """Get a composition by each of a study's two models, on random sides, and some real pictures."""
         drawn = votes.pair(study)
         response.headers["Cache-Control"] = "no-store"
@@ -62,9 +56,8 @@ def vote_routes(data_dir: Path, pages: Jinja2Templates, policy: str, access: Acc
         return Pair(study=drawn.study, pair=drawn.id, left=left, right=right, real=real)
 
     @router.post("/votes", status_code=204)
-    def vote(body: VoteBody) -> Response:
+    def vote(body: VoteBody) -> None:
         """Say which side of a pair looks more real. `voter` is any random id that a browser keeps."""
         votes.cast(body.study, body.pair, body.side, body.voter)
-        return Response(status_code=204)
 
     return router

@@ -6,7 +6,7 @@ Work calls `emit`, `say` or `track`. Whoever started it chooses the listener wit
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from slotpaint.verdict import Verdict
 
 LOG_SECONDS = 30.0
-Counted = TypeVar("Counted")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -156,13 +156,18 @@ _listener = ContextVar[Listener]("listener", default=terminal)
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    """Send the events that this thread emits in the block to `listener`, and not to the terminal."""
-    before = _listener.set(listener)
+def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Give a context variable a value for the block."""
+    before = variable.set(value)
     try:
         yield
     finally:
-        _listener.reset(before)
+        variable.reset(before)
+
+
+def listening(listener: Listener) -> AbstractContextManager[None]:
+    """Send the events that this thread emits in the block to `listener`, and not to the terminal."""
+    return setting(_listener, listener)
 
 
 def emit(event: Event) -> None:
@@ -198,7 +203,7 @@ class Meter:
         self.update(done=self.progress.done + count)
 
 
-def track(items: Iterable[Counted], stage: str, total: int | None = None) -> Iterator[Counted]:
+def track(items: Iterable[Value], stage: str, total: int | None = None) -> Iterator[Value]:
     """Yield `items`, and emit progress after each."""
     with Meter(stage, len(items) if total is None and isinstance(items, Sized) else total) as meter:
         for item in items:

@@ -21,45 +21,36 @@ _large_edits = threading.BoundedSemaphore(2)
 DECODING_BYTES = 14
 EDITING_BYTES = 22
 
-Need = Callable[[int, Mapping[str, int]], None]
-_need: ContextVar[Need | None] = ContextVar("need", default=None)
-
-
-@contextmanager
-def claiming(claim: Need) -> Iterator[None]:
-    """Pass each `need` of the block to a server's request."""
-    before = _need.set(claim)
-    try:
-        yield
-    finally:
-        _need.reset(before)
+claiming = ContextVar[Callable[[int, Mapping[str, int]], None] | None]("claiming", default=None)
+"""What a server's request does with each `need`."""
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def need(work: int = 0, models: Mapping[str, int] | None = None) -> None:
     """In a server, wait until the request has at least these bytes for its work, and for models by their names."""
-    if claim := _need.get():
+    if claim := claiming.get():
         claim(work, models or {})
 
 
 def keep_freed_memory() -> None:
     """Make glibc keep large freed blocks, or every tensor of a picture's size would cost fresh page faults."""
-    if platform.libc_ver()[0] == "glibc":
+    if _glibc:
         for setting, megabytes in ((M_MMAP_THRESHOLD, 32), (M_TRIM_THRESHOLD, 256)):
-            ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
+            _glibc.mallopt(setting, megabytes * 2**20)
 
 
 def share_freed_memory() -> None:
     """Make glibc keep one heap. With one for each of a server's threads, what one frees is of no use to the others."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    if _glibc:
+        _glibc.mallopt(M_ARENA_MAX, 1)
 
 
 def give_back_freed_memory(collect: bool = False) -> None:
     """Return freed memory to the system. With `collect`, first free what only refers to itself, as a model does."""
     if collect:
         gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if _glibc:
+        _glibc.malloc_trim(0)
 
 
 @contextmanager

@@ -1,60 +1,140 @@
 """The routes that take pictures, and start and follow the jobs that learn from them."""
 
 import threading
+from collections.abc import Mapping
 from functools import partial
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+from pydantic.dataclasses import dataclass
 
 from slotpaint.errors import InputError, NotFound
 from slotpaint.folders import model_folders
 from slotpaint.imaging.pictures import MAX_PIXELS, SUFFIXES, jpeg_bytes
 from slotpaint.memory import DECODING_BYTES, need
-from slotpaint.server.learning import bodies
-from slotpaint.server.learning.jobs import SHEET, Job
-from slotpaint.server.learning.kinds import KINDS
-from slotpaint.server.learning.limits import LIMITS
+from slotpaint.server.fields import Body, Name
+from slotpaint.server.learning.jobs import SHEET, Job, Status
+from slotpaint.server.learning.kinds import KINDS, Kind
+from slotpaint.server.learning.limits import LIMITS, Limits
 from slotpaint.server.learning.manager import ModelManager
-from slotpaint.server.learning.receiving import Receiver, multipart_schema
+from slotpaint.server.learning.receiving import multipart_schema, receive_files
+from slotpaint.server.learning.uploads import Upload
+from slotpaint.server.paths import public, uncached
 from slotpaint.training.kinds import suggest_preset
 
 # DINOv2, and its work on a few small pictures.
-GLANCING_BYTES = 300 * 10**6
+SUGGESTING_BYTES = 300 * 10**6
+MOST_MINUTES = 24 * 60
+Minutes = Annotated[float, Field(gt=0, le=MOST_MINUTES, description="The job's total time, counting earlier runs.")]
 
 
-def upload_routes(manager: ModelManager, receiver: Receiver) -> APIRouter:
+class UploadBody(Body):
+    name: Name = "pictures"
+    """What the pictures are of. A model's name and description are made from it."""
+
+
+class ResumeBody(Body):
+    minutes: Minutes | None = None
+
+
+class AddPicturesBody(Body):
+    upload: Name
+
+
+class LearnBody(AddPicturesBody, ResumeBody):
+    preset: Name
+    name: Name | None = None
+
+
+class LearningOptions(BaseModel):
+    kinds: list[Kind]
+    limits: Limits
+    suffixes: list[str]
+    """A file with any other suffix, but for a zip, is skipped unread."""
+
+
+class SkippedFile(BaseModel):
+    file: str
+    reason: str
+
+
+class SkippedFiles(BaseModel):
+    files: list[SkippedFile]
+
+    @classmethod
+    def of(cls, reasons: Mapping[str, str]) -> Self:
+        return cls(files=[SkippedFile(file=file, reason=reason) for file, reason in sorted(reasons.items())])
+
+
+class UploadInfo(BaseModel):
+    id: str
+    name: str
+    pictures: int
+    bytes: int
+    skipped: int
+
+    @classmethod
+    def of(cls, upload: Upload) -> Self:
+        pictures = len(upload.pictures)
+        return cls(id=upload.id, name=upload.name, pictures=pictures, bytes=upload.size, skipped=len(upload.skipped))
+
+
+class SuggestedKind(BaseModel):
+    preset: str
+    why: str
+
+
+@dataclass(kw_only=True)
+class JobInfo(Status, Job):
+    """A job. With no `preset`, it adds pictures to its model."""
+
+    usable: bool
+    """Whether the model can be edited with, though the job may still be filling its library."""
+    sheet: str | None
+    """The URL of the latest sheet of parts. It changes with the sheet."""
+    skipped: int
+    """How many files the job could not use, besides those that the upload skipped."""
+
+
+class JobList(BaseModel):
+    jobs: list[JobInfo]
+
+
+def upload_routes(manager: ModelManager) -> APIRouter:
     router = APIRouter(tags=["Uploads"])
     uploads = manager.uploads
     suggesting = threading.Lock()
 
     @router.get("/learning")
-    def options() -> bodies.LearningOptions:
+    def options() -> LearningOptions:
         """List the kinds of model that can be learned, and the limits on uploads."""
-        return bodies.LearningOptions(kinds=KINDS, limits=LIMITS, suffixes=sorted(SUFFIXES))
+        return LearningOptions(kinds=KINDS, limits=LIMITS, suffixes=sorted(SUFFIXES))
 
     @router.post("/uploads", status_code=201)
-    def create_upload(body: bodies.UploadBody | None = None) -> bodies.UploadInfo:
+    def create_upload(body: UploadBody | None = None) -> UploadInfo:
         """Begin an upload. One that no job uses is deleted after a day."""
         with manager.jobs.locked():
             uploads.sweep(manager.used_uploads())
-            return bodies.UploadInfo.of(uploads.create((body or bodies.UploadBody()).name))
+            return UploadInfo.of(uploads.create((body or UploadBody()).name))
 
     @router.post("/uploads/{id}/files", openapi_extra=multipart_schema("files", many=True))
-    async def add_files(id: str, request: Request) -> bodies.UploadInfo:
+    async def add_files(id: str, request: Request) -> UploadInfo:
         """Add pictures, or zips of pictures. Send a large folder in several requests."""
         await run_in_threadpool(manager.check_unused, id)
         add = partial(uploads.add, id, check=manager.check_unused)
-        return bodies.UploadInfo.of(await receiver.take(request, "files", LIMITS.request_files, add))
+        return UploadInfo.of(await receive_files(request, "files", LIMITS.request_files, add))
 
     @router.get("/uploads/{id}")
-    def upload(id: str) -> bodies.UploadInfo:
+    def upload(id: str) -> UploadInfo:
         """Count an upload's pictures, their bytes, and the files that were skipped."""
-        return bodies.UploadInfo.of(uploads.find(id))
+        return UploadInfo.of(uploads.find(id))
 
     @router.get("/uploads/{id}/skipped")
-    def skipped_in_upload(id: str) -> bodies.SkippedFiles:
+    def skipped_in_upload(id: str) -> SkippedFiles:
         """List the files that were skipped, with the reasons."""
-        return bodies.SkippedFiles.of(uploads.find(id).skipped)
+        return SkippedFiles.of(uploads.find(id).skipped)
 
     @router.get("/uploads/{id}/preview.jpg", response_class=Response)
     def preview(id: str) -> Response:
@@ -62,14 +142,14 @@ def upload_routes(manager: ModelManager, receiver: Receiver) -> APIRouter:
         return Response(jpeg_bytes(uploads.preview(uploads.find(id)), 85), media_type="image/jpeg")
 
     @router.post("/uploads/{id}/suggestion")
-    def suggestion(id: str) -> bodies.SuggestedKind:
+    def suggestion(id: str) -> SuggestedKind:
         """Look at some of the pictures, and suggest a kind of model. It takes a few seconds."""
         if not (files := uploads.files(uploads.find(id))):
             raise InputError("upload", "it has no pictures")
-        need(GLANCING_BYTES + DECODING_BYTES * MAX_PIXELS)
+        need(SUGGESTING_BYTES + DECODING_BYTES * MAX_PIXELS)
         with suggesting:
             preset, why = suggest_preset(files, manager.catalogue.device.type)
-        return bodies.SuggestedKind(preset=preset, why=why)
+        return SuggestedKind(preset=preset, why=why)
 
     @router.delete("/uploads/{id}", status_code=204)
     def delete_upload(id: str) -> None:
@@ -83,26 +163,30 @@ def job_routes(manager: ModelManager) -> APIRouter:
     router = APIRouter(tags=["Jobs"])
     jobs = manager.jobs
 
-    def info(job: Job) -> bodies.JobInfo:
-        return bodies.JobInfo.of(job, jobs.progress(job.id), job.model in model_folders(manager.data_dir))
+    def info(job: Job) -> JobInfo:
+        progress = jobs.progress(job.id)
+        idle = {} if job.state == "running" else {"stage": None, "total": None, "seconds_left": None}
+        sheet = public(f"/jobs/{job.id}/sheet.jpg?number={progress.sheets}") if progress.sheets else None
+        fields: dict[str, Any] = vars(progress) | vars(job) | idle | {"skipped": len(progress.skipped)}
+        return JobInfo(**fields, sheet=sheet, usable=job.model in model_folders(manager.data_dir))
 
     @router.post("/jobs", status_code=202)
-    def learn(body: bodies.LearnBody) -> bodies.JobInfo:
+    def learn(body: LearnBody) -> JobInfo:
         """Queue a job that learns a new model from an upload."""
         return info(manager.learn(body.upload, body.preset, body.name, body.minutes))
 
     @router.post("/models/{model}/pictures", status_code=202)
-    def add_pictures(model: str, body: bodies.AddPicturesBody) -> bodies.JobInfo:
+    def add_pictures(model: str, body: AddPicturesBody) -> JobInfo:
         """Queue a job that adds an upload's pictures to the library of a model of yours."""
         return info(manager.add_pictures(model, body.upload))
 
     @router.get("/jobs")
-    def list_jobs() -> bodies.JobList:
+    def list_jobs() -> JobList:
         """List the jobs in the order that they were queued. They run one at a time."""
-        return bodies.JobList(jobs=list(map(info, jobs.all())))
+        return JobList(jobs=list(map(info, jobs.all())))
 
     @router.get("/jobs/{id}")
-    def job(id: str) -> bodies.JobInfo:
+    def job(id: str) -> JobInfo:
         """Get a job's progress. Poll this until its state is done, failed or cancelled."""
         return info(jobs.find(id))
 
@@ -111,21 +195,21 @@ def job_routes(manager: ModelManager) -> APIRouter:
         """Get the latest sheet of the parts that the job has found."""
         if not (path := jobs.folder / jobs.find(id).id / SHEET).exists():
             raise NotFound("id", "the job has drawn no sheet yet")
-        return Response(path.read_bytes(), media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+        return uncached(path.read_bytes(), "image/jpeg")
 
     @router.get("/jobs/{id}/skipped")
-    def skipped_in_job(id: str) -> bodies.SkippedFiles:
+    def skipped_in_job(id: str) -> SkippedFiles:
         """List the files that the job or its upload skipped, with the reasons."""
         upload = manager.uploads.find(jobs.find(id).upload)
-        return bodies.SkippedFiles.of(upload.skipped | jobs.progress(id).skipped)
+        return SkippedFiles.of(upload.skipped | jobs.progress(id).skipped)
 
     @router.post("/jobs/{id}/cancel")
-    def cancel(id: str) -> bodies.JobInfo:
+    def cancel(id: str) -> JobInfo:
         """Stop a job. It keeps what it has learned, and can be resumed."""
         return info(manager.cancel(id))
 
     @router.post("/jobs/{id}/resume", status_code=202)
-    def resume(id: str, body: bodies.ResumeBody | None = None) -> bodies.JobInfo:
+    def resume(id: str, body: ResumeBody | None = None) -> JobInfo:
         """Queue a job that has stopped. With more `minutes`, one that is done goes further."""
         return info(manager.resume(id, body.minutes if body else None))
 

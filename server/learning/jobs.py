@@ -5,11 +5,10 @@ that a request could wait for, as it may get no processor for a long time.
 """
 
 import json
-import logging
 import re
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, field
 from pathlib import Path
 from typing import Literal
@@ -22,8 +21,6 @@ from slotpaint.errors import InputError, NotFound
 from slotpaint.saving import DISK_FULL, remove_folder
 from slotpaint.stored import json_unless_failed, stored_json, write_json
 from slotpaint.verdict import Verdict
-
-logger = logging.getLogger(__name__)
 
 VERSION = 1
 FILE = "job.json"
@@ -50,21 +47,28 @@ class Job:
         return self.state in ("waiting", "running", "cancelling")
 
 
-@dataclass
-class JobProgress:
+@dataclass(kw_only=True)
+class Status:
+    """How far a job has come, and its outcome."""
+
     stage: str | None = None
     done: float = 0
     total: float | None = None
     unit: str = "it"
     seconds_left: float | None = None
+    """Of the whole job if its kind takes all its minutes, and otherwise of this stage."""
+    verdict: Verdict | None = None
+    summary: str | None = None
+    problem: str | None = None
+
+
+@dataclass(kw_only=True)
+class JobProgress(Status):
     seconds: float = 0
     """Spent so far, counting earlier runs."""
     sheets: int = 0
     """How many sheets have been drawn."""
     skipped: dict[str, str] = field(default_factory=dict)
-    verdict: Verdict | None = None
-    summary: str | None = None
-    problem: str | None = None
 
 
 class Jobs:
@@ -91,10 +95,8 @@ class Jobs:
         """List the jobs in the order that they were queued. A damaged one is left out."""
         jobs = []
         for file in self.folder.glob(f"*/{FILE}"):
-            try:
+            with suppress(InputError):
                 jobs.append(self.find(file.parent.name))
-            except InputError as error:
-                logger.info("%s", error)
         return sorted(jobs, key=lambda job: job.queued)
 
     def of_model(self, name: str) -> Job | None:
@@ -126,11 +128,9 @@ class Jobs:
 
     def progress(self, id: str) -> JobProgress:
         """Return what a job last reported. A damaged report counts as none, as the job writes it again."""
-        try:
-            with stored_json("id", self.folder / id / PROGRESS, VERSION) as stored:
-                return JobProgress(**stored)
-        except InputError:
-            return JobProgress()
+        with suppress(InputError), stored_json("id", self.folder / id / PROGRESS, VERSION) as stored:
+            return JobProgress(**stored)
+        return JobProgress()
 
     def report(self, id: str, progress: JobProgress) -> None:
         write_json(self.folder / id / PROGRESS, VERSION, asdict(progress))

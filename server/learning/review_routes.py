@@ -4,18 +4,47 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
 
 from slotpaint.imaging.pictures import jpeg_bytes
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.memory import need
-from slotpaint.server.learning import bodies
-from slotpaint.server.learning.job_routes import GLANCING_BYTES
+from slotpaint.server.fields import Body, Name
+from slotpaint.server.learning.job_routes import SUGGESTING_BYTES
 from slotpaint.server.learning.manager import ModelManager
+from slotpaint.server.learning.model_routes import NameBody
 from slotpaint.server.learning.pictures import ModelPictures
-from slotpaint.server.paths import public
+from slotpaint.server.paths import public, uncached
 from slotpaint.training.naming import Naming, can_name
 from slotpaint.training.recipes.parts.examples import restock
 from slotpaint.training.recipes.parts.review import Review
+
+
+class ResizeBody(Body):
+    count: int
+
+
+class MergeBody(Body):
+    names: list[Name] = Field(min_length=2, max_length=64)
+
+
+class PartInfo(BaseModel):
+    name: str
+    area: float
+    can_split: bool
+    sheet: str
+    """The URL of a sheet that shows the part on a dozen pictures."""
+
+
+class Parts(BaseModel):
+    """A model's parts, of which the first is the background, and the `fewest` and `most` that it can have."""
+
+    parts: list[PartInfo]
+    fewest: int
+    most: int
+    can_undo: bool
+    lost_heads: bool
+    """Whether a change has cost the model its `heads` ability, which undoing that change gives back."""
 
 
 def review_routes(manager: ModelManager) -> APIRouter:
@@ -28,14 +57,14 @@ def review_routes(manager: ModelManager) -> APIRouter:
         folder = manager.own_folder(model)
         return Naming(folder, rebuilt_folder(manager.data_dir, folder.name)) if can_name(folder) else Review(folder)
 
-    def parts_of(model: str) -> bodies.Parts:
+    def parts_of(model: str) -> Parts:
         review = any_review(model)
         sheet = public(f"/models/{quote(model, safe='')}/parts/{{}}/sheet.jpg").format
         parts = [
-            bodies.PartInfo(name=name, area=area, can_split=can_split, sheet=sheet(quote(name, safe="")))
+            PartInfo(name=name, area=area, can_split=can_split, sheet=sheet(quote(name, safe="")))
             for name, area, can_split in review.parts
         ]
-        return bodies.Parts(
+        return Parts(
             parts=parts, fewest=review.fewest, most=review.most, can_undo=review.can_undo, lost_heads=review.lost_heads
         )
 
@@ -51,21 +80,21 @@ def review_routes(manager: ModelManager) -> APIRouter:
     def with_examples(model: str) -> Review:
         """An export, or the deletion of a picture, leaves a review no examples."""
         if not (review := review_of(model)).examples:
-            need(GLANCING_BYTES)
+            need(SUGGESTING_BYTES)
             with manager.jobs.locked():
                 if not review_of(model).examples:
                     restock(folder := manager.own_folder(model), ModelPictures(manager.catalogue, folder).library)
                 return review_of(model)
         return review
 
-    def changed(model: str, change: Callable[[Review], object]) -> bodies.Parts:
+    def changed(model: str, change: Callable[[Review], object]) -> Parts:
         with manager.jobs.locked():
             change(review := review_of(model))
             carry_labels(model, review.renamed)
             return parts_of(model)
 
     @router.get("")
-    def parts(model: str) -> bodies.Parts:
+    def parts(model: str) -> Parts:
         """List a model's parts. Every route that changes them replies with this list too."""
         return parts_of(model)
 
@@ -76,31 +105,30 @@ def review_routes(manager: ModelManager) -> APIRouter:
             sheet = review.sheet(name, manager.catalogue.drawn_studio(model, "drawn").model)
         else:
             sheet = with_examples(model).sheet(name)
-        jpeg = jpeg_bytes(sheet, 90)
-        return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+        return uncached(jpeg_bytes(sheet, 90), "image/jpeg")
 
     @router.post("/resize")
-    def resize(model: str, body: bodies.ResizeBody) -> bodies.Parts:
+    def resize(model: str, body: ResizeBody) -> Parts:
         """Divide the pictures into `count` parts, counting the background."""
         return changed(model, lambda review: review.resize(body.count))
 
     @router.post("/merge")
-    def merge(model: str, body: bodies.MergeBody) -> bodies.Parts:
+    def merge(model: str, body: MergeBody) -> Parts:
         """Make one part of several."""
         return changed(model, lambda review: review.merge(body.names))
 
     @router.post("/undo")
-    def undo(model: str) -> bodies.Parts:
+    def undo(model: str) -> Parts:
         """Take back the last change to the parts. Repeat it to go back as far as the parts that were learned."""
         return changed(model, Review.undo)
 
     @router.post("/{name}/split")
-    def split(model: str, name: str) -> bodies.Parts:
+    def split(model: str, name: str) -> Parts:
         """Make two parts of one."""
         return changed(model, lambda review: review.split(name))
 
     @router.patch("/{name}")
-    def rename_part(model: str, name: str, body: bodies.NameBody) -> bodies.Parts:
+    def rename_part(model: str, name: str, body: NameBody) -> Parts:
         """Name a part. From then on, that is its concept in every request."""
         with manager.jobs.locked():
             (review := any_review(model)).rename(name, body.name)
