@@ -92,7 +92,7 @@ class Work:
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        """Open a transaction. What it deletes or replaces is overwritten, and the file gives the space back."""
+        """Take the write lock. What the block deletes or replaces is overwritten, and the file gives the space back."""
         with database(self.path, VERSION, TABLES) as connection:
             connection.executescript(f"PRAGMA secure_delete = ON; BEGIN IMMEDIATE; {STAMPING}")
             yield connection
@@ -153,9 +153,7 @@ class Work:
 
         A concept can always take its own name back. Another that was labelled so then gets its own name too.
         """
-        with database(self.path, VERSION, TABLES) as connection:
-            # The write lock comes first, so that two servers cannot both find one label free.
-            connection.execute("BEGIN IMMEDIATE")
+        with self._changing() as connection:
             labels = dict(connection.execute("SELECT concept, label FROM labels WHERE model = ?", (model,)))
             for other in concepts:
                 if other == concept or _plain(label) not in (_plain(other), _plain(labels.get(other, other))):

@@ -16,11 +16,10 @@ from slotpaint.errors import InputError
 from slotpaint.folders import SHIPPED, model_folders
 from slotpaint.imaging.pictures import jpeg_bytes, shrink
 from slotpaint.server.fields import Body, Name
-from slotpaint.server.learning.exporting import export_model
 from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.pictures import pictures_to_show
 from slotpaint.server.learning.receiving import Received, multipart_schema, receive_files
-from slotpaint.server.learning.sharing import SUFFIX, unpacked_model
+from slotpaint.server.learning.sharing import SUFFIX, export_model, unpacked_model
 from slotpaint.server.paths import public, uncached
 from slotpaint.training.naming import can_name
 from slotpaint.training.recipes.parts.review import can_review
