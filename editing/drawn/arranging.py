@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slotpaint.coordinates import Point
-from slotpaint.editing.drawn.settling import any_on_one_spot, scattered, stacked, supports_needed, towers_of
+from slotpaint.editing.drawn.settling import on_one_spot, scattered, stacked, towers_of
 from slotpaint.editing.placement import Geometry, Placement
 from slotpaint.editing.prompts import stack
 from slotpaint.editing.references import FromConcept, FromLibrary, Placed, Reference, Slot
@@ -37,6 +37,13 @@ DEPTH = 1.5
 SHOWN_LAYOUTS = 80
 # A slot that covers more of its picture than this is a background.
 LARGEST_OBJECT = 0.12
+# Objects are set as far apart as all but this share of the library's neighbours, or by the default where it has none.
+CLOSEST_SHARE = 0.05
+DEFAULT_GAP = 0.1
+# A crowded picture gives up this share of its clearance at a time.
+SQUEEZE = 0.03
+
+Mover = Callable[[Sequence[Slot], Point], list[Slot]]
 
 
 def _centre(mask: NDArray[np.bool_]) -> Point:
@@ -50,13 +57,9 @@ class Arranger:
     def __init__(self, library: Library, settings: Settings) -> None:
         self._library = library
         self._settings = settings
-
-    @property
-    def arrangement(self) -> Arrangement:
+        unknown: Arrangement = "scattered" if library.stored.grid else "single"
+        self.arrangement = settings.scene.arrangement if settings.scene else unknown
         """The rule that random prompts follow."""
-        if scene := self._settings.scene:
-            return scene.arrangement
-        return "scattered" if self._library.stored.grid else "single"
 
     def geometry(self) -> Geometry:
         if not isinstance(library := self._library, ObjectLibrary):
@@ -67,8 +70,8 @@ class Arranger:
     def _centres(self) -> list[tuple[Entry, Point | None]]:
         """Each entry of the library and its centre, which is None for a background."""
         stored = self._library.stored
-        if isinstance(self._library, ObjectLibrary):
-            return list(zip(stored.entries, map(self._library.model.centre_of, stored.vectors), strict=True))
+        if isinstance(library := self._library, ObjectLibrary):
+            return list(zip(stored.entries, map(library.model.centre_of, stored.vectors), strict=True))
         masks = ((entry, stored.owners[entry.picture].numpy() == entry.slot) for entry in stored.entries)
         return [(entry, None if mask.mean() > LARGEST_OBJECT else _centre(mask)) for entry, mask in masks]
 
@@ -97,8 +100,8 @@ class Arranger:
     def _clearance(self) -> list[float]:
         """The least usual gap between objects in x and in y. The two differ, as the floor is foreshortened."""
         pairs = [np.abs(np.subtract(a, b)) for layout in self.layouts for a, b in combinations(layout, 2)]
-        gaps = [[pair[axis] for pair in pairs if pair[1 - axis] < IN_LINE] or [0.1] for axis in (0, 1)]
-        return [max(float(np.quantile(axis_gaps, 0.05)), IN_LINE) for axis_gaps in gaps]
+        gaps = [[pair[axis] for pair in pairs if pair[1 - axis] < IN_LINE] or [DEFAULT_GAP] for axis in (0, 1)]
+        return [max(float(np.quantile(axis_gaps, CLOSEST_SHARE)), IN_LINE) for axis_gaps in gaps]
 
     @cached_property
     def placement(self) -> Placement:
@@ -132,7 +135,7 @@ class Arranger:
             else:
                 # There is no room for another, so start again with less clearance.
                 chosen = []
-                clearance = max(clearance - 0.03, 0)
+                clearance = max(clearance - SQUEEZE, 0)
         return [FromLibrary(id) for id, _ in chosen]
 
     def _towers(self, concept: str, heights: list[int | None], rng: random.Random) -> list[Reference]:
@@ -161,14 +164,14 @@ class Arranger:
 
     def is_crowded(self, slots: Sequence[Slot]) -> bool:
         """Return whether two objects of a prompt stand on one spot."""
-        centres = list(self._centres_of(slots).values())
-        return len(centres) > 1 and any_on_one_spot(centres, self.placement)
+        return any(on_one_spot(*pair, self.placement) for pair in combinations(self._centres_of(slots).values(), 2))
 
     def supports(self, given: Sequence[Slot], added: Sequence[Slot]) -> list[Reference]:
         """Return random blocks, as many as `added` has too few to fill the gaps under those of `given`."""
         if not (self._stacks and (scene := self._settings.scene)):
             return []
-        lacking = supports_needed([*self._centres_of(given).values()], self.placement) - len(self._centres_of(added))
+        towers = towers_of(self._centres_of(given).values(), self.placement)
+        lacking = sum(max(tower) + 1 - len(tower) for tower in towers) - len(self._centres_of(added))
         room = self._settings.max_slots - len(given) - len(added)
         return [FromConcept(scene.object_concept)] * min(lacking, room)
 
@@ -178,11 +181,11 @@ class Arranger:
 
     def towers(self, slots: Sequence[Slot]) -> list[list[int]]:
         """Return the places in a prompt of each tower's blocks, from the bottom up."""
-        centres = self._centres_of(slots) if self._stacks else {}
-        places = list(centres)
-        return (
-            [[places[n] for n in tower] for tower in towers_of([*centres.values()], self.placement)] if places else []
-        )
+        if not self._stacks:
+            return []
+        places = {centre: place for place, centre in reversed(self._centres_of(slots).items())}
+        towers = towers_of(reversed(places), self.placement)
+        return [[places[tower[level]] for level in sorted(tower)] for tower in towers]
 
     def drops(self, slots: Sequence[Slot]) -> dict[int, float]:
         """Return how far down each block must go to rest on what is below it, now that some are resized."""
@@ -193,7 +196,7 @@ class Arranger:
             drops |= {place: float(drop) for place, drop in zip(tower, lost.cumsum() - lost / 2, strict=True) if drop}
         return drops
 
-    def settled(self, given: Sequence[Slot], added: Sequence[Slot], moved: Callable[[Slot, Point], Slot]) -> list[Slot]:
+    def settled(self, given: Sequence[Slot], added: Sequence[Slot], moved: Mover) -> list[Slot]:
         """Return `added` with each object on a free spot, or on a tower. Any that has no room is left out."""
         if not (wanted := self._centres_of(added)):
             return list(added)
@@ -201,7 +204,7 @@ class Arranger:
         found = rule([*self._centres_of(given).values()], [*wanted.values()], self.placement)
         places = dict(zip(wanted, found, strict=True))
         return [
-            moved(slot, place) if (place := places.get(number)) and place != wanted[number] else slot
+            moved([slot], place)[0] if (place := places.get(number)) and place != wanted[number] else slot
             for number, slot in enumerate(added)
             if places.get(number, True)
         ]

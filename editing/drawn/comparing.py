@@ -6,7 +6,8 @@ whichever of its own slots cover the same pixels.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -29,12 +30,8 @@ MASK_SIDE = 48
 MOVED = 0.02
 
 
-@dataclass(frozen=True)
-class _Source:
-    """A source picture's slots, with masks, as the first model (`ours`) and the second (`theirs`) encode it."""
-
-    ours: list[Slot]
-    theirs: list[Slot]
+Source = tuple[list[Slot], list[Slot]]
+"""A source picture's slots, with masks, as the first model and the second encode it."""
 
 
 def _library_slots(studio: DrawnStudio, key: str) -> list[Slot]:
@@ -75,7 +72,8 @@ class _Translator:
         self._first = first
         self._second = second
         self._pictures = pictures
-        self._sources: dict[str | int, _Source] = {}
+        self._numbered = cache(lambda number: self._read(pictures[number]))
+        self._keyed = cache(self._from_library)
         self.warnings: list[str] = []
 
     def _theirs(self, picture: Picture) -> list[Slot]:
@@ -87,47 +85,42 @@ class _Translator:
             )
         return opened.slots
 
-    def _read(self, picture: Picture) -> _Source:
-        return _Source(self._first.open(picture).slots, self._theirs(picture))
+    def _read(self, picture: Picture) -> Source:
+        return self._first.open(picture).slots, self._theirs(picture)
 
-    def _from_library(self, key: str) -> _Source:
+    def _from_library(self, key: str) -> Source:
         ours = _library_slots(self._first, key)
         stored = self._first.library.built_in.stored
         if theirs := _library_slots(self._second, key):
-            return _Source(ours, theirs)
+            return ours, theirs
         if stored.images is not None:
-            return _Source(ours, self._theirs(Image.fromarray(stored.images[stored.keys.index(key)].numpy())))
+            return ours, self._theirs(Image.fromarray(stored.images[stored.keys.index(key)].numpy()))
         self.warnings.append(
             f"The library of {self._second.name} lacks some of the source pictures, "
             f"so it read them as {self._first.name} draws them."
         )
-        return _Source(ours, self._theirs(self._first.compose(ours[: self._first.checkpoint.settings.max_slots]).image))
+        return ours, self._theirs(self._first.compose(ours[: self._first.checkpoint.settings.max_slots]).image)
 
-    def _source(self, id: str | None, number: int | None) -> _Source:
+    def _source(self, id: str | None, number: int | None) -> Source:
         """Find a slot's source picture by its library id, or else by its number in the request's pictures."""
         library = self._first.library
         try:
             if id is not None and id.startswith(KEPT_PREFIX):
                 return self._read(library.kept.readable(id))
             if id is not None:
-                key = library.built_in.stored.keys[library.built_in.find(id)[0].picture]
-                if key not in self._sources:
-                    self._sources[key] = self._from_library(key)
-                return self._sources[key]
+                return self._keyed(library.built_in.stored.keys[library.built_in.find(id)[0].picture])
         except NotFound:
             if number is None:
                 raise
         if number is None or not 0 <= number < len(self._pictures):
             raise InputError("picture", "a slot that is not the library's needs the number of its source in pictures")
-        if number not in self._sources:
-            self._sources[number] = self._read(self._pictures[number])
-        return self._sources[number]
+        return self._numbered(number)
 
-    def _original(self, slot: Slot, source: _Source) -> Slot:
+    def _original(self, slot: Slot, source: Sequence[Slot]) -> Slot:
         """Return the slot of `source` that looks like `slot`, which may have been moved since."""
         width = self._first.checkpoint.settings.slot_width
         movable = _centre(self._first, slot) is not None
-        alike = [other for other in source.ours if (_centre(self._first, other) is not None) == movable] or source.ours
+        alike = [other for other in source if (_centre(self._first, other) is not None) == movable] or source
         return alike[int(torch.cdist(stack(alike)[:, :width], stack([slot])[:, :width]).argmin())]
 
     def _shifted(self, slot: Slot, across: float, down: float) -> Slot:
@@ -140,11 +133,10 @@ class _Translator:
 
     def translate(self, slot: Slot, picture: int | None) -> list[Slot]:
         """Return the second model's slots for one slot of the first."""
-        source = self._source(slot.id, picture)
-        original = self._original(slot, source)
-        covering = [Slot(other.vector) for other in _covering(original, source.theirs)]
-        now = _centre(self._first, slot)
-        then = _centre(self._first, original)
+        ours, theirs = self._source(slot.id, picture)
+        original = self._original(slot, ours)
+        covering = [Slot(other.vector) for other in _covering(original, theirs)]
+        now, then = _centre(self._first, slot), _centre(self._first, original)
         if now and then and math.dist(now, then) > MOVED:
             return [self._shifted(other, now[0] - then[0], now[1] - then[1]) for other in covering]
         return covering

@@ -5,27 +5,30 @@ have those pictures' edges are aligned, step by step, with what the model makes 
 """
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cachedmethod
 from PIL import Image
 from torch import Tensor
 
 from slotpaint.coordinates import Bounds
+from slotpaint.editing.drawn.drawing import paint_slots, paint_source
 from slotpaint.editing.drawn.fitting import Fitter
-from slotpaint.editing.drawn.greys import is_grey, tinted
-from slotpaint.editing.drawn.memo import Memo
-from slotpaint.editing.drawn.reading import Reading, read_all, read_in
+from slotpaint.editing.drawn.reading import Reading, bands_last, flat_sketch, greyed, read_all, read_in, reading_of
 from slotpaint.imaging.aligning import Template, edge_template, matches, snapped
 from slotpaint.imaging.framing import Frame
+from slotpaint.imaging.masks import backdrop_of
 from slotpaint.imaging.pictures import digest, on_white, shrink
 from slotpaint.imaging.windows import Window, find_windows, inscribed_window
 from slotpaint.library.concepts import Library
-from slotpaint.model.decoding.batch import decode
-from slotpaint.model.interface import DrawingModel, Movable, Prompt
+from slotpaint.model.interface import DrawingModel, Movable
+from slotpaint.model.nn.resizing import shrunk
 
 # Misfits are given as multiples of the model's limit. Up to the first, a picture is framed well as it is.
 WELL_FRAMED = 0.4
@@ -44,6 +47,9 @@ SEARCHED_SIDE = 768
 STARTS = 3
 ALIGNED_STARTS = 2
 SNAP = 0.007
+# No two bands of a grey pixel differ by more than this.
+GREY = 3 / 255
+TINTINGS = 3
 # This many readings are kept, at about a megabyte each. They are kept without their pictures, which may be huge.
 CACHE_SIZE = 16
 NO_PICTURE = Image.new("RGB", (0, 0))
@@ -53,6 +59,14 @@ def _unexplained(reading: Reading) -> float:
     return reading.misfit / (float(reading.view.var((1, 2)).mean()) + 1e-9)
 
 
+def _key(_: object, picture: Image.Image, box: Bounds | None) -> object:
+    return digest(picture), box and tuple(box)
+
+
+def _is_grey(images: Tensor) -> bool:
+    return bool((images.amax(-3) - images.amin(-3)).max() <= GREY)
+
+
 class Finder:
     """Reads pictures for one model, whose misfit passes `limit` on those that are unlike its training pictures."""
 
@@ -60,35 +74,33 @@ class Finder:
         self._model = model
         self._stored = library.stored
         self._limit = limit
-        self._readings = Memo[Reading](CACHE_SIZE)
+        self._readings = LRUCache[object, Reading](CACHE_SIZE)
+        self._changed = threading.Condition()
 
     @cached_property
     def _examples(self) -> Tensor:
         """Some of the library's pictures as the model draws them, (pictures, 3, image_size, image_size)."""
-        model, stored = self._model, self._stored
-        codes = stored.tokens[: 2 * model.settings.chunk]
-        if not codes.numel():
-            pictures = torch.tensor([entry.picture for entry in stored.entries])
-            codes = model.generate([Prompt(stored.vectors[pictures == row]) for row in range(len(codes))], decode)
-        return model.paint(codes.to(model.device), model.settings.image_size).cpu()
+        settings = self._model.settings
+        pictures = range(min(2 * settings.chunk, len(self._stored.tokens)))
+        return torch.stack([paint_source(self._model, self._stored, row, settings.image_size) for row in pictures])
 
     @cached_property
     def _template(self) -> Template:
-        return edge_template(list(self._examples.permute(0, 2, 3, 1).contiguous().numpy()))
+        return edge_template(list(map(bands_last, self._examples)))
 
     def read(self, picture: Image.Image, box: Bounds | None = None) -> Reading:
         """Encode a standardised picture in the frame around `box`, or else in the one that is found.
 
-        A picture that was read lately is not read again.
+        A picture that was read lately is not read again, and threads that want one that is being read wait for it.
         """
-        key = digest(picture), box and tuple(box)
-        kept = self._readings.get(key, lambda: replace(self._read(picture, box), picture=NO_PICTURE))
-        return replace(kept, picture=picture)
+        return replace(self._read(picture, box), picture=picture)
 
+    @cachedmethod(attrgetter("_readings"), _key, condition=attrgetter("_changed"))
     def _read(self, picture: Image.Image, box: Bounds | None) -> Reading:
         if box is None:
-            return self.improved(read_all(self._model, [picture])[0])
-        return self.finished(read_in(self._model, picture, Frame.around(box, *picture.size)))
+            return replace(self.improved(read_all(self._model, [picture])[0]), picture=NO_PICTURE)
+        framed = read_in(self._model, picture, Frame.around(box, *picture.size))
+        return replace(self.finished(framed), picture=NO_PICTURE)
 
     def finished(self, plain: Reading) -> Reading:
         """Return a better reading in the same frame, if the picture has a window or is grey."""
@@ -96,9 +108,24 @@ class Finder:
 
     @torch.inference_mode()
     def _in_colour(self, reading: Reading) -> Reading:
-        if isinstance(self._model, Movable) or not (is_grey(reading.view) and self._shows_subject(reading)):
+        """A model that has only seen colours draws grey parts with blotches.
+
+        So a grey picture is read again and again, each time with its parts in the hues that the model drew them in.
+        """
+        model, side = self._model, self._model.settings.image_size
+        is_grey_subject = not isinstance(model, Movable) and _is_grey(reading.view) and self._shows_subject(reading)
+        if not is_grey_subject or _is_grey(self._examples):
             return reading
-        return reading if is_grey(self._examples) else tinted(self._model, reading)
+        grey, latest = shrunk(reading.view, side), reading
+        for _ in range(TINTINGS):
+            drawn = paint_slots(model, latest.vectors, side)
+            hues = drawn - torch.from_numpy(greyed(bands_last(drawn))[..., 0])
+            # A backdrop may have any colour already.
+            parts = 1 - latest.masks[backdrop_of(latest.masks)]
+            hues = flat_sketch(hues, latest.masks, torch.ones(side, side)) * parts
+            encoded = model.encode((grey + hues).clamp(0, 1)[None].to(model.device))
+            latest = reading_of(reading.picture, reading.frame, reading.view, encoded, 0)
+        return replace(reading, vectors=latest.vectors, masks=latest.masks, is_tinted=True)
 
     def recognised(self, picture: Image.Image) -> float | None:
         """Return a picture's misfit if it is clearly of this model's kind, and otherwise None."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slotpaint.editing.drawn.reading import flat_sketch
+from slotpaint.editing.drawn.reading import ALL_KNOWN, bands_last, flat_sketch
 from slotpaint.imaging.aligning import Maps, Square, alignment
 from slotpaint.model.interface import Decomposition, DrawingModel
 
@@ -20,12 +20,9 @@ FIRST_ROUNDS = 2
 SETTLED = 0.0007
 POLISHED = 0.2
 POLISHING_ROUNDS = 6
+POLISHING_GAIN = 0.97
 FIRST_STEP = 0.005
 MOVES = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 2), (0, 0, -2))
-
-
-def _bands_last(image: Tensor) -> Maps:
-    return image.permute(1, 2, 0).contiguous().numpy()
 
 
 class Fitter:
@@ -33,25 +30,21 @@ class Fitter:
 
     def __init__(self, model: DrawingModel, limit: float, pixels: Maps, known: Maps) -> None:
         self._model = model
+        self._size = model.settings.image_size
         self._limit = limit
         self._pixels = pixels
         # Sampling repeats the edge, so all that lies beyond the picture is unknown too.
         self._known = np.pad(known, 1)
 
     def _weights(self, square: Square) -> Maps:
-        return Square(square.left + 1, square.top + 1, square.side).sampled(
-            self._known, self._model.settings.image_size
-        )
+        return Square(square.left + 1, square.top + 1, square.side).sampled(self._known, self._size)
 
     def _encoded(self, squares: Sequence[Square], sketch: Maps | None) -> tuple[Tensor, Decomposition]:
         """Return the squares' images and their slots. Where the picture is unknown, they show `sketch`."""
-        views = [square.sampled(self._pixels, self._model.settings.image_size) for square in squares]
+        views = np.stack([square.sampled(self._pixels, self._size) for square in squares])
         if sketch is not None:
-            views = [
-                np.where(self._weights(square)[..., None] > 0, view, sketch)
-                for square, view in zip(squares, views, strict=True)
-            ]
-        images = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
+            views = np.where(np.stack(list(map(self._weights, squares)))[..., None] > 0, views, sketch)
+        images = torch.from_numpy(views).permute(0, 3, 1, 2)
         return images, Decomposition(*(part.cpu() for part in self._model.encode(images.to(self._model.device))))
 
     def ranked(self, squares: Sequence[Square], most: float) -> list[Square]:
@@ -63,7 +56,7 @@ class Fitter:
     def fitted(self, square: Square) -> Square | None:
         """Lay a square on the model's own sketch of it, again and again. Give up on one that shows no subject."""
         # The first sketch only fills in what the picture does not show.
-        sketch = self._sketched(square, None)[1] if self._weights(square).mean() < 0.99 else None
+        sketch = self._sketched(square, None)[1] if self._weights(square).mean() < ALL_KNOWN else None
         least, best, its_sketch = math.inf, square, sketch
         for number, blur in enumerate(BLURS):
             image, sketch, misfit = self._sketched(square, sketch)
@@ -81,7 +74,7 @@ class Fitter:
         """Return a square's image, the flat sketch of its slots, and its misfit."""
         [image], encoded = self._encoded([square], earlier)
         sketch = flat_sketch(image, encoded.masks[0], torch.from_numpy(self._weights(square)))
-        return _bands_last(image), _bands_last(sketch), float(encoded.misfit)
+        return bands_last(image), bands_last(sketch), float(encoded.misfit)
 
     def _polished(self, square: Square, sketch: Maps | None, least: float) -> Square:
         """Step towards a lower misfit. A sketch follows its picture part of the way, so aligning can stop short."""
@@ -91,7 +84,7 @@ class Fitter:
                 break
             around = [square.moved(*(step * move for move in moves)) for moves in MOVES]
             misfits = self._encoded(around, sketch)[1].misfit
-            if misfits.min() < 0.97 * least:
+            if misfits.min() < POLISHING_GAIN * least:
                 square, least = around[int(misfits.argmin())], float(misfits.min())
             else:
                 step /= 2

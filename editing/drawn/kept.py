@@ -14,8 +14,8 @@ from torch import Tensor
 
 from slotpaint.editing.adjustments import Stroke, rgb_of
 from slotpaint.editing.brush import ERASED, marks_of, strokes_in, strokes_suffix, strokes_text
-from slotpaint.editing.drawn.drawing import paint
-from slotpaint.editing.drawn.reading import Reading, read
+from slotpaint.editing.drawn.drawing import paint_slots
+from slotpaint.editing.drawn.reading import Reading, read_all
 from slotpaint.editing.kept import Kept
 from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking, colour_suffix
 from slotpaint.editing.work import KeptSlot, Work
@@ -24,14 +24,13 @@ from slotpaint.imaging.colours import colour_name, main_colour
 from slotpaint.imaging.masks import innermost_point
 from slotpaint.imaging.pictures import read_picture, to_image
 from slotpaint.imaging.thumbnails import alpha_of, cropped
-from slotpaint.library.concepts import Library, Tile, TileFilter, nearest_tiles
-from slotpaint.library.index import SlotIndex
-from slotpaint.model.decoding.batch import decode
-from slotpaint.model.interface import DrawingModel, Movable, Prompt
+from slotpaint.library.concepts import Library, Tile
+from slotpaint.library.index import appearance
+from slotpaint.model.interface import DrawingModel, Movable
 
 
 class KeptSlots(Kept):
-    """The kept slots of a drawing model, cached in memory with an index for searching.
+    """The kept slots of a drawing model.
 
     Other weights must read a slot from a whole picture, so it is stored with a stand-in that the library supplies.
     """
@@ -42,53 +41,46 @@ class KeptSlots(Kept):
         super().__init__(work, name, library)
         self._model = model
         self._refreshing = threading.Lock()
-        self._of: object = None
-        self._slots: dict[str, tuple[KeptSlot, Tile]] = {}
-        self._tiles: list[Tile] = []
-        self._index: SlotIndex | None = None
+        self._slots: dict[str, KeptSlot] = {}
 
-    def _current(self) -> tuple[list[Tile], SlotIndex | None]:
-        """Return the tiles and their index. Both are refreshed if the database has changed."""
+    def _current(self) -> dict[str, KeptSlot]:
+        """Return the slots by their ids, for these weights and without their pictures."""
         with self._refreshing:
-            if (stored := self._sound()) is not self._of:
-                loaded = {}
-                for slot in stored:
-                    # It may have been deleted meanwhile.
-                    with suppress(NotFound):
-                        loaded[slot.id] = self._slots.get(slot.id) or self._load(slot)
-                self._slots = loaded
-                self._tiles = [tile for _, tile in self._slots.values()]
-                vectors = np.array([slot.vector for slot, _ in self._slots.values()], np.float32)
-                self._index = SlotIndex(torch.from_numpy(vectors), self._library.width) if loaded else None
-                self._of = stored
-            return self._tiles, self._index
+            known, slots = self._slots, {}
+            for slot in self._sound():
+                # It may have been deleted meanwhile.
+                with suppress(NotFound):
+                    slots[slot.id] = known.get(slot.id) or self._load(slot)
+            self._slots = slots
+            return slots
 
     def _fits(self, slot: KeptSlot) -> bool:
         stored = self._library.stored
         return slot.fingerprint != stored.fingerprint or len(slot.vector) == stored.vectors.shape[1]
 
-    def _load(self, slot: KeptSlot) -> tuple[KeptSlot, Tile]:
-        """Return a slot for these weights, without its picture. If other weights made it, it is encoded again."""
+    def _load(self, slot: KeptSlot) -> KeptSlot:
+        """If other weights made a slot, it is encoded again."""
         fingerprint = self._library.stored.fingerprint
         if slot.fingerprint != fingerprint and (slot := super().find(slot.id)).fingerprint != fingerprint:
-            reading = read(self._model, _in_stand_in(SlotFile.read(read_picture(slot.picture))))
+            [reading] = read_all(self._model, [_in_stand_in(SlotFile.read(read_picture(slot.picture)))])
             vector = reading.vectors[reading.index_at(slot.x, slot.y)]
             self._update(slot := replace(slot, fingerprint=fingerprint, vector=vector.tolist()))
-        slot = replace(slot, concept=self._library.concept_of(torch.tensor(slot.vector)), picture=b"")
-        return slot, _tile(slot)
+        return replace(slot, concept=self._library.concept_of(torch.tensor(slot.vector)), picture=b"")
 
     def tiles(self) -> list[Tile]:
-        return list(self._current()[0])
+        return list(map(_tile, self._current().values()))
 
     def find(self, id: str) -> KeptSlot:
-        self._current()
-        if (known := self._slots.get(id)) is None:
+        if (known := self._current().get(id)) is None:
             raise NotFound("id", f"the library has no slot {id!r}")
-        return replace(known[0], picture=super().find(id).picture)
+        return replace(known, picture=super().find(id).picture)
 
-    def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[tuple[Tile, float]]:
-        tiles, index = self._current()
-        return nearest_tiles(index, tiles, vector, count, only) if index else []
+    def cosines(self, vector: Tensor) -> list[tuple[Tile, float]]:
+        """Return each slot's tile, and how much it looks like `vector`."""
+        slots = self._current().values()
+        vectors = np.array([vector.tolist(), *(slot.vector for slot in slots)])
+        looks = appearance(torch.from_numpy(vectors), self._library.width)
+        return list(zip(map(_tile, slots), (looks[1:] @ looks[0]).tolist(), strict=True))
 
     def thumbnail(self, id: str) -> Image.Image:
         file = self.file(id)
@@ -106,8 +98,7 @@ class KeptSlots(Kept):
         others = stored.vectors[[entry.picture == like.picture and entry.slot != like.slot for entry in stored.entries]]
         if isinstance(model, Movable):
             others = others[[name is not None for name in model.backgrounds_of(others)]]
-        [code] = model.generate([Prompt(torch.cat([others, vector[None]]))], decode)
-        return paint(model, code)
+        return paint_slots(model, torch.cat([others, vector[None]]))
 
     @torch.inference_mode()
     def _with_file(
@@ -124,7 +115,7 @@ class KeptSlots(Kept):
         return replace(slot, picture=file.png(strokes_text(strokes)))
 
     def _pare(self, slot: KeptSlot) -> KeptSlot:
-        reading = read(self._model, read_picture(slot.picture))
+        [reading] = read_all(self._model, [read_picture(slot.picture)])
         index = reading.index_at(slot.x, slot.y)
         if slot.fingerprint != (fingerprint := self._library.stored.fingerprint):
             slot = replace(slot, fingerprint=fingerprint, vector=reading.vectors[index].tolist())
@@ -137,21 +128,12 @@ class KeptSlots(Kept):
         x, y = innermost_point(shown)
         if not (shown := _corrected(shown, strokes)).any():
             raise InputError("strokes", ERASED)
-        slot = KeptSlot(
-            id=KEPT_PREFIX
-            + hashlib.sha256(to_image(reading.view).tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
-            + strokes_suffix(strokes)
-            + colour_suffix(colour),
-            fingerprint=self._library.stored.fingerprint,
-            concept=self._library.concept_of(vector),
-            colour=main_colour(F.adaptive_avg_pool2d(reading.view, len(shown)), shown),
-            x=x,
-            y=y,
-            vector=vector.tolist(),
-            picture=b"",
-        )
-        if colour:
-            slot = replace(slot, colour=colour_name(*np.divide(rgb_of(colour), 255)))
+        name = hashlib.sha256(to_image(reading.view).tobytes() + f"{x},{y}".encode()).hexdigest()[:16]
+        id = KEPT_PREFIX + name + strokes_suffix(strokes) + colour_suffix(colour)
+        own_colour = main_colour(F.adaptive_avg_pool2d(reading.view, len(shown)), shown)
+        listed_colour = colour_name(*np.divide(rgb_of(colour), 255)) if colour else own_colour
+        concept, fingerprint = self._library.concept_of(vector), self._library.stored.fingerprint
+        slot = KeptSlot(id, fingerprint, concept, listed_colour, x, y, vector.tolist(), picture=b"")
         self._work.keep(self._name, self._with_file(slot, reading, index, strokes, colour))
         return _tile(slot)
 

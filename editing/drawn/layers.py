@@ -3,57 +3,47 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.brush import Marks
+from slotpaint.editing.drawn.reading import CERTAIN
+from slotpaint.editing.drawn.returning import LARGEST, from_premultiplied, premultiplied
 from slotpaint.editing.recolouring import separated
 from slotpaint.imaging.pictures import shrink
-from slotpaint.model.filters import (
-    blur,
-    dilate,
-    erode,
-    fill,
-    floats,
-    hull,
-    levels,
-    mix,
-    ramp,
-    resize,
-    scaled,
-    touching,
-    with_enlarged_changes,
-)
+from slotpaint.model import filters
+from slotpaint.model.filters import Mask, blur, dilate, erode, fill, hull, mix, ramp, resize, scaled, touching
 from slotpaint.model.portraits import Floats
 from slotpaint.model.transforms import MIRROR, apply, inverse, scaled_shape, similarity, warp
 
-LARGEST = 1536
-"""A larger picture is worked on at this size, and what changed is enlarged."""
+# Shares of the picture's side: how far a model's outline may be off, and how far a short shadow reaches.
+RIM = 0.01
 SHADOW_REACH = 0.1
+# A shadow darkens by this much, and is long if the second share of it is beyond that reach.
 SHADOW = 0.05
 LONG_SHADOW = 0.1
+# A pixel shows something of a part above this share, and nothing else above the second.
+FAINT = 0.2
+SOLID = 0.95
+# The part is taken to be hidden between these shares of the subject.
+HIDING = (0.3, 0.5)
 COARSE = 192
 
 
 def _premultiplied(image: Image.Image) -> Floats:
-    return floats(np.asarray(shrink(image, LARGEST).convert("RGBA").convert("RGBa")))
+    return premultiplied(shrink(image, LARGEST))
 
 
 def _into(image: Image.Image, before: Floats, after: Floats) -> Image.Image:
     """Return `image` with the changes from `before` to `after`, which are premultiplied. The rest is exact."""
-    old, new = (
-        np.array(Image.frombytes("RGBa", maps.shape[1::-1], levels(maps).tobytes()).convert("RGBA").convert(image.mode))
-        for maps in (before, after)
-    )
     pixels = np.asarray(image)
+    old, new = (np.array(from_premultiplied(maps, image.mode)) for maps in (before, after))
     if pixels.shape == old.shape:
         return Image.fromarray(np.where((old != new).any(-1, keepdims=True), new, pixels))
-    return Image.fromarray(with_enlarged_changes(pixels, old, new))
+    return Image.fromarray(filters.with_enlarged_changes(pixels, old, new))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +59,8 @@ class Move:
         """Move maps of any size that cover the picture."""
         size = np.array(maps.shape[1::-1])
         moments = cv2.moments(self.mask + 1e-9)
-        centre = (np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5) / self.mask.shape[
-            ::-1
-        ] * size - 0.5
+        middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+        centre = middle / self.mask.shape[::-1] * size - 0.5
         mirror = np.eye(3)
         if self.how.flip and flip:
             mirror = similarity(1, 0, 2 * (centre[0] if self.axis is None else self.axis * size[0] - 0.5)) @ MIRROR
@@ -84,8 +73,8 @@ def reshaped(image: Image.Image, without: Image.Image, mask: Floats, marks: Mark
     """Make a drawn part cover what `marks` add to it, in its nearest colours, and uncover what they erase."""
     before = _premultiplied(image)
     mask, added, erased = (resize(maps, before.shape) for maps in (mask, *marks))
-    after = mix(before, _premultiplied(without), erased * dilate(mask > 0.2, 0.015 * max(mask.shape)))
-    if (core := erode(mask > 0.9, 0.01 * max(mask.shape))).any():
+    after = mix(before, _premultiplied(without), erased * dilate(mask > FAINT, 1.5 * RIM * max(mask.shape)))
+    if (core := erode(mask > CERTAIN, RIM * max(mask.shape))).any():
         after = mix(after, fill(before, core), added)
     return _into(image, before, after)
 
@@ -120,21 +109,20 @@ def with_object(
     effects = np.asarray(cv2.medianBlur(effects, 5))
     after = before
     for move in moves:
-        near = blur(_grown(move.mask, SHADOW_REACH, before.shape), 0.01 * max(before.shape))
-        attached = touching(effects[..., :3].mean(-1) < -SHADOW, _grown(move.mask, 0.02, before.shape) > 0.5)
+        near = blur(_grown(move.mask, SHADOW_REACH, before.shape), RIM * max(before.shape))
+        attached = touching(effects[..., :3].mean(-1) < -SHADOW, _grown(move.mask, 2 * RIM, before.shape) > 0.5)
         # A long shadow is shared with other objects, or falls on a wall, and would be torn. It goes on behind.
         if in_tower or (attached * (1 - near)).sum() > LONG_SHADOW * attached.sum():
-            hidden = _grown(move.mask, 0.01, before.shape)
+            hidden = _grown(move.mask, RIM, before.shape)
             effects = mix(effects, fill(effects, 1 - hidden.round()), hidden)
         else:
             after = after + move(scaled(effects.clip(max=0), near), flip=False)
             effects = scaled(effects, 1 - near)
-    return _into(
-        image, before, reduce(_over, (move(layer) for move, layer in zip(moves, layers, strict=True)), after + effects)
-    )
+    moved = (move(layer) for move, layer in zip(moves, layers, strict=True))
+    return _into(image, before, reduce(_over, moved, after + effects))
 
 
-def enclosed(mask: NDArray[Any]) -> Floats:
+def enclosed(mask: Mask) -> Floats:
     """Return the convex hull of a mask."""
     points = np.argwhere(mask)[:, ::-1].astype(np.float32)
     return hull(points, mask.shape) if len(points) else np.zeros(mask.shape, np.float32)
@@ -147,9 +135,9 @@ def with_part(image: Image.Image, source: Image.Image, move: Move, subject: Floa
     """
     before = _premultiplied(image)
     layer = move(_lifted(_premultiplied(source), resize(move.mask, before.shape)))
-    solid = erode(layer[..., 3] > 0.95, 2)
+    solid = erode(layer[..., 3] > SOLID, 2)
     if not solid.any():
         return _into(image, before, _over(before, layer))
-    hidden = ramp(move(_grown(subject, 0.01, before.shape)), 0.3, 0.5) * enclosed(solid)
+    hidden = ramp(move(_grown(subject, RIM, before.shape)), *HIDING) * enclosed(solid > 0)
     in_front = _lifted(before, resize(subject_now, before.shape))[..., 3]
     return _into(image, before, _over(_over(before, scaled(fill(layer, solid), hidden * (1 - in_front))), layer))

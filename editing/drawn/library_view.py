@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from slotpaint.editing.brush import strokes_in
-from slotpaint.editing.drawn.drawing import paint
+from slotpaint.editing.drawn.drawing import paint_source
 from slotpaint.editing.drawn.kept import KeptSlots
 from slotpaint.editing.library_view import NO_PICTURES, LibraryView
 from slotpaint.editing.references import Slot
@@ -18,8 +18,7 @@ from slotpaint.imaging.pictures import opened
 from slotpaint.imaging.thumbnails import cut_out
 from slotpaint.library.concepts import Library, Tile, TileFilter
 from slotpaint.library.objects import cell_named
-from slotpaint.model.decoding.batch import decode
-from slotpaint.model.interface import DrawingModel, Movable, Prompt
+from slotpaint.model.interface import DrawingModel, Movable
 
 THUMBNAIL_PAINTING = 192
 
@@ -50,7 +49,8 @@ class DrawnLibraryView(LibraryView):
 
     def nearest(self, vector: Tensor, count: int, only: TileFilter | None = None) -> list[Tile]:
         """Return the `count` slots, kept or built in, that look most like `vector`, best first."""
-        hits = self.kept.nearest(vector, count, only) + self.built_in.nearest(vector, count, only)
+        hits = [(tile, score) for tile, score in self.kept.cosines(vector) if only is None or only(tile)]
+        hits += self.built_in.nearest(vector, count, only)
         return [replace(tile, score=score) for tile, score in sorted(hits, key=lambda hit: -hit[1])[:count]]
 
     @torch.inference_mode()
@@ -59,13 +59,8 @@ class DrawnLibraryView(LibraryView):
         if id.startswith(KEPT_PREFIX):
             return self.kept.thumbnail(id)
         entry, vector = self.built_in.find(id)
-        stored = self.built_in.stored
-        model = self._model
+        model, stored = self._model, self.built_in.stored
         if isinstance(model, Movable):
             return cut_out(*model.draw_alone(vector), model.smallest_crop)
-        code = stored.tokens[entry.picture]
-        if not code.numel():
-            slots = stored.vectors[[other.picture == entry.picture for other in stored.entries]]
-            [code] = model.generate([Prompt(slots)], decode)
-        mask = stored.owners[entry.picture] == entry.slot
-        return cut_out(paint(model, code, THUMBNAIL_PAINTING), mask, model.smallest_crop)
+        source = paint_source(model, stored, entry.picture, THUMBNAIL_PAINTING)
+        return cut_out(source, stored.owners[entry.picture] == entry.slot, model.smallest_crop)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import torch
 from PIL import Image
@@ -30,19 +31,13 @@ from slotpaint.errors import InputError
 from slotpaint.imaging.framing import SQUARE
 from slotpaint.imaging.inputs import Picture, as_picture, frame_of
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.interface import DrawingModel, Movable, Prompt
+from slotpaint.model.interface import DrawingModel, Movable
 
-
-def _unfamiliar(role: str, description: str, suggested: str | None) -> str:
-    """Return the warning on a picture that a model does not know, with the likeliest cure first."""
-    if suggested is None:
-        advice = (
-            "If it shows such a picture, set its frame around that. "
-            "For another kind of picture, train a model with `slotpaint train FOLDER`."
-        )
-    else:
-        advice = f"The model `{suggested}` suits this one better."
-    return f"This {role} is unlike those that the model was trained on, so edits may look wrong. {description} {advice}"
+UNFAMILIAR = "is unlike those that the model was trained on, so edits may look wrong."
+FRAME_OR_TRAIN = (
+    "If it shows such a picture, set its frame around that. "
+    "For another kind of picture, train a model with `slotpaint train FOLDER`."
+)
 
 
 class DrawnResolver(Resolver[Slot]):
@@ -63,7 +58,7 @@ class DrawnResolver(Resolver[Slot]):
         self._library = library
         self._finder = finder or Finder(model, library.built_in, checkpoint.misfit_limit)
         self._suggest = suggest
-        self._concepts: dict[tuple[float, ...], str] = {}
+        self._concept_of = cache(lambda numbers: library.built_in.concept_of(torch.tensor(numbers)))
         self.suggested_model: str | None = None
         self.tinted: set[tuple[float, ...]] = set()
         """The vectors that this request has read from grey pictures."""
@@ -85,17 +80,19 @@ class DrawnResolver(Resolver[Slot]):
         if reading.misfit > self._checkpoint.misfit_limit:
             name = self._suggest(reading.picture, try_others and role == "picture")
             self.suggested_model = self.suggested_model or name
-            self.warn(_unfamiliar(role, self._checkpoint.description, name))
+            advice = f"The model `{name}` suits this one better." if name else FRAME_OR_TRAIN
+            self.warn(f"This {role} {UNFAMILIAR} {self._checkpoint.description} {advice}")
         return reading
 
     def slots_of(self, reading: Reading) -> list[Slot]:
         return [self._slot(vector) for vector in reading.vectors]
 
+    def _centre(self, slot: Slot) -> Point | None:
+        return self._model.centre_of(stack([slot])[0])
+
     def _slot(self, vector: Tensor, id: str | None = None) -> Slot:
         numbers = vector.tolist()
-        if (key := tuple(numbers)) not in self._concepts:
-            self._concepts[key] = self._library.built_in.concept_of(vector)
-        return Slot(numbers, self._concepts[key], id, self._checkpoint.fingerprint)
+        return Slot(numbers, self._concept_of(tuple(numbers)), id, self._checkpoint.fingerprint)
 
     def select(self, reading: Reading, selector: Selector | str) -> list[int]:
         """Return the indices of the slots that a selector picks. A concept that the picture lacks gives none."""
@@ -107,7 +104,7 @@ class DrawnResolver(Resolver[Slot]):
         concepts = self._library.built_in.within(selector.concept or "")
         return [index for index, slot in enumerate(self.slots_of(reading)) if slot.concept in concepts]
 
-    def _moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
+    def moved(self, slots: Sequence[Slot], place: Point) -> list[Slot]:
         """Move objects so that their mean centre is at `place`.
 
         They keep their layout, so they all stop when one of them can go no further.
@@ -137,10 +134,6 @@ class DrawnResolver(Resolver[Slot]):
             for slot, vector, way in zip(slots, arrived, ways.tolist(), strict=True)
         ]
 
-    def moved_to(self, slot: Slot, place: Point) -> Slot:
-        """Move one object to a point of the model's square."""
-        return self._moved([slot], place)[0]
-
     def _adjusted(self, slots: Sequence[Slot], adjustment: Adjustment) -> list[Slot]:
         """Adjust slots. An object is shifted by its vector, so that the model draws it where it then stands."""
         if not adjustment.given:
@@ -148,11 +141,10 @@ class DrawnResolver(Resolver[Slot]):
         adjusted = []
         for slot in slots:
             slot = slot.with_adjustment(slot.adjustment.then(adjustment))
-            if slot.shift and (centre := self._model.centre_of(stack([slot])[0])):
+            if slot.shift and (centre := self._centre(slot)):
                 x, y = self.frame.outside(*centre)
-                [slot] = self._moved(
-                    [replace(slot, shift=None)], self.frame.inside(x + slot.shift[0], y + slot.shift[1])
-                )
+                place = self.frame.inside(x + slot.shift[0], y + slot.shift[1])
+                [slot] = self.moved([replace(slot, shift=None)], place)
             adjusted.append(slot)
         return adjusted
 
@@ -171,10 +163,9 @@ class DrawnResolver(Resolver[Slot]):
         slots = self.resolve(reference)
         scene = self._model.settings.scene
         if len(targets) == len(slots) == 1 and scene and scene.arrangement != "single":
-            old = self._model.centre_of(stack(targets)[0])
-            new = self._model.centre_of(stack(slots)[0])
+            old, new = self._centre(targets[0]), self._centre(slots[0])
             if old and new and old != new:
-                return self._moved(slots, old)
+                return self.moved(slots, old)
         return slots
 
     def resolve(self, reference: Reference) -> list[Slot]:
@@ -185,7 +176,7 @@ class DrawnResolver(Resolver[Slot]):
                 if reference.place is None:
                     return slots
                 right, down = adjustment_of(reference).shift or (0, 0)
-                return self._moved(slots, self.frame.inside(reference.place[0] + right, reference.place[1] + down))
+                return self.moved(slots, self.frame.inside(reference.place[0] + right, reference.place[1] + down))
             case Adjusted():
                 return self._adjusted(self.inner(reference), reference)
             case FromLibrary(id):
@@ -203,6 +194,3 @@ class DrawnResolver(Resolver[Slot]):
                     self.ignored(["canvas"], "this model's slots keep no picture to draw into")
                 return self._adjusted([self._slot(self.checked_vector(reference), reference.id)], reference.adjustment)
         raise self.not_a_reference(reference)
-
-    def prompt(self, slots: Sequence[Slot]) -> Prompt:
-        return Prompt(stack(slots), self.seed, self.temperature)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -15,11 +16,17 @@ from slotpaint.imaging.pictures import on_white, to_tensor
 from slotpaint.imaging.windows import CLEAR, Window
 from slotpaint.model.interface import Decomposition, DrawingModel, Movable, visible_slots
 from slotpaint.model.nn.resizing import enlarged, shrunk
+from slotpaint.model.portraits import Floats
 
 # Another framing must explain the picture this much better than even padding to be chosen.
 REFRAME_GAIN = 0.5
 # What a frame holds beyond the picture or its window is filled in from the slots, and read again, this many times.
 OUTPAINTING_ROUNDS = 2
+# A view is whole if this share of it shows the picture, and a pixel is wholly a mask's above the second share.
+ALL_KNOWN = 0.99
+CERTAIN = 0.9
+# A matte is mixed into this many pixels inside its window.
+MATTE_FRINGE = 1.5
 
 
 @dataclass(frozen=True)
@@ -61,14 +68,18 @@ def reframed(adjustment: Adjustment, old: Frame, new: Frame) -> Adjustment:
     return replace(moved, shift=moved.shift and tuple((zoom * moved.shift).clip(-1, 1).tolist()))
 
 
-def read(model: DrawingModel, picture: Image.Image) -> Reading:
-    """Encode a standardised picture, in the square framing that the model reconstructs best."""
-    return read_all(model, [picture])[0]
+def bands_last(image: Tensor) -> Floats:
+    """Convert an image (3, height, width) to an array (height, width, 3)."""
+    return np.asarray(cv2.merge(list(image.cpu().numpy())))
+
+
+def greyed(image: Floats) -> Floats:
+    return np.asarray(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
 
 
 @torch.inference_mode()
 def read_all(model: DrawingModel, pictures: Sequence[Image.Image]) -> list[Reading]:
-    """Do as `read` does, with every framing of every picture in one batch."""
+    """Encode standardised pictures in one batch, each in the square framing that the model reconstructs best."""
     settings = model.settings
     framings = [Frame.candidates(*picture.size) for picture in pictures]
     flats = zip(map(on_white, pictures), framings, strict=True)
@@ -94,12 +105,12 @@ def read_in(model: DrawingModel, picture: Image.Image, frame: Frame, window: Win
     framed = frame.view(on_white(picture), size)
     known = _known(frame, window, size)
     if window and not known.all():
-        framed = window.in_view(frame, size).unmatted(framed, 1.5 * max(size / frame.side, 1))
+        framed = window.in_view(frame, size).unmatted(framed, MATTE_FRINGE * max(size / frame.side, 1))
     view = to_tensor(framed)
     encoded = model.encode(shrunk(view, small)[None].to(model.device))
     # The usual frames are padded as the training pictures were.
     is_usual = window is None and frame in Frame.candidates(*picture.size)
-    for _ in range(0 if is_usual or isinstance(model, Movable) or known.mean() > 0.99 else OUTPAINTING_ROUNDS):
+    for _ in range(0 if is_usual or isinstance(model, Movable) or known.mean() > ALL_KNOWN else OUTPAINTING_ROUNDS):
         sketch = flat_sketch(shrunk(view, small), encoded.masks[0].cpu(), shrunk(known, small))
         view = torch.lerp(enlarged(sketch, size), view, known)
         encoded = model.encode(shrunk(view, small)[None].to(model.device))
@@ -123,7 +134,7 @@ def _known(frame: Frame, window: Window | None, size: int) -> Tensor:
 
 def flat_sketch(image: Tensor, masks: Tensor, weights: Tensor) -> Tensor:
     """Paint each mask in its usual colour in `image` (3, side, side), from the pixels that `weights` trust."""
-    inside = (masks > 0.5) & (weights > 0.9)
+    inside = (masks > 0.5) & (weights > CERTAIN)
     colours = [
         image[:, where if where.any() else mask >= mask.max()].median(1).values
         for where, mask in zip(inside, masks, strict=True)

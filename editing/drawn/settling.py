@@ -4,8 +4,7 @@ Points are objects' centres, in fractions of the square that the model draws.
 """
 
 import math
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 
 from slotpaint.coordinates import Point
 from slotpaint.editing.placement import Placement
@@ -29,10 +28,6 @@ def on_one_spot(a: Point, b: Point, placement: Placement) -> bool:
     return _distance(a, b, placement) < max(ONE_SPOT * placement.clearance, LEAST_GAP)
 
 
-def any_on_one_spot(centres: Sequence[Point], placement: Placement) -> bool:
-    return any(on_one_spot(a, b, placement) for a, b in combinations(centres, 2))
-
-
 def scattered(given: Sequence[Point], wanted: Sequence[Point], placement: Placement) -> list[Point | None]:
     """Return where each of `wanted` goes: there if that spot is free, and otherwise to the nearest one with room."""
     taken = list(given)
@@ -52,7 +47,7 @@ def _neighbour(tower: Tower, level: int) -> int:
     return min(tower, key=lambda other: (abs(other - level), other))
 
 
-def _towers(blocks: Sequence[Point], placement: Placement) -> list[Tower]:
+def towers_of(blocks: Iterable[Point], placement: Placement) -> list[Tower]:
     towers = list[Tower]()
     for x, y in sorted(blocks, key=lambda centre: -centre[1]):
         level = min(range(len(placement.levels)), key=lambda level: abs(placement.levels[level] - y))
@@ -64,20 +59,10 @@ def _towers(blocks: Sequence[Point], placement: Placement) -> list[Tower]:
     return towers
 
 
-def towers_of(blocks: Sequence[Point], placement: Placement) -> list[list[int]]:
-    """Return the numbers of each tower's blocks, from the bottom up."""
-    return [[blocks.index(tower[level]) for level in sorted(tower)] for tower in _towers(blocks, placement)]
-
-
 def _gaps(towers: Sequence[Tower]) -> list[tuple[Tower, int]]:
     """Return the lowest empty level of each tower that has a block above it."""
     lowest = ((tower, min(set(range(len(tower) + 1)) - set(tower))) for tower in towers)
     return [(tower, level) for tower, level in lowest if level < max(tower)]
-
-
-def supports_needed(blocks: Sequence[Point], placement: Placement) -> int:
-    """Return how many blocks must go under these before none floats."""
-    return sum(max(tower) + 1 - len(tower) for tower in _towers(blocks, placement))
 
 
 def stacked(given: Sequence[Point], wanted: Sequence[Point], placement: Placement) -> list[Point | None]:
@@ -86,7 +71,7 @@ def stacked(given: Sequence[Point], wanted: Sequence[Point], placement: Placemen
     A block that rests well already stays where it is. One for which no tower has room gets None.
     """
     levels = placement.levels
-    towers = _towers(given, placement)
+    towers = towers_of(given, placement)
     places: list[Point | None] = [None] * len(wanted)
     for number in sorted(range(len(wanted)), key=lambda number: -wanted[number][1]):
         x, y = wanted[number]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,11 +14,11 @@ from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.drawn.adjusting import Adjuster, Base
 from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.completing import Completion
-from slotpaint.editing.drawn.drawing import Redrawer, draw_whole
+from slotpaint.editing.drawn.drawing import Renderer
 from slotpaint.editing.drawn.finding import Finder
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
-from slotpaint.editing.drawn.reading import Reading, read, read_all, reframed
+from slotpaint.editing.drawn.reading import Reading, read_all, reframed
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.prompts import stack, with_masks
 from slotpaint.editing.recipes import Recipe
@@ -60,10 +60,11 @@ class DrawnStudio(Studio):
         self._folder = folder
         self._data_dir = work.data_dir
         self._others = others
-        self._redrawer = Redrawer(self.model, decoder)
+        self._renderer = Renderer(self.model, decoder)
         library = load_library(folder, work.data_dir, self.model, self.checkpoint.fingerprint)
         self.library = DrawnLibraryView(stored_name(folder), self.model, library, work)
         self.arranger = Arranger(library, self.checkpoint.settings)
+        self._adjuster = partial(Adjuster, self._renderer, self.arranger)
         self.finder = Finder(self.model, library, self.checkpoint.misfit_limit)
 
     def geometry(self) -> Geometry:
@@ -74,35 +75,22 @@ class DrawnStudio(Studio):
 
     def _suggested(self, picture: Image.Image, try_others: bool) -> str | None:
         """Return the drawn model that explains a picture best, or else for a photograph the model of those."""
-        fitting = {}
-        for other in self._others() if try_others else ():
-            if other.name == self.name or not other.model.quick_misfit:
-                continue
-            if (misfit := other.finder.recognised(picture)) is not None:
-                fitting[other.name] = misfit
-        if fitting:
+        others = [other for other in (self._others() if try_others else ()) if other.name != self.name]
+        misfits = {other.name: other.finder.recognised(picture) for other in others if other.model.quick_misfit}
+        if fitting := {name: misfit for name, misfit in misfits.items() if misfit is not None}:
             return min(fitting, key=fitting.__getitem__)
         return listed_name(self._data_dir, PHOTOS) if is_photograph(picture) else None
 
-    def _result(
-        self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, reading: Reading | None
-    ) -> Result:
+    def _result(self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, base: Reading | None) -> Result:
         """Make a result, with the slots' centres as fractions of the picture that was read, if one was."""
-        frame = reading.frame if reading else SQUARE
-        centres = map(self.model.centre_of, stack(slots))
-        slots = [
-            replace(slot, centre=frame.outside(*centre) if centre else None)
-            for slot, centre in zip(slots, centres, strict=True)
-        ]
+        frame, centres = base.frame if base else SQUARE, map(self.model.centre_of, stack(slots))
+        slots = [replace(slot, centre=at and frame.outside(*at)) for slot, at in zip(slots, centres, strict=True)]
         return replace(
-            resolver.result(self.name, image, slots, reading.picture if reading else None),
+            resolver.result(self.name, image, slots, base.picture if base else None),
             suggested_model=resolver.suggested_model,
-            frame=frame.box if reading else None,
-            unfamiliar=reading is not None and reading.misfit > self.checkpoint.misfit_limit,
+            frame=frame.box if base else None,
+            unfamiliar=base is not None and base.misfit > self.checkpoint.misfit_limit,
         )
-
-    def _adjuster(self, resolver: DrawnResolver, base: Base | None) -> Adjuster:
-        return Adjuster(self.model, self._decoder, self._redrawer, self.arranger, resolver, base)
 
     @torch.inference_mode()
     def decompose(self, image: Picture, *, at: Point | None = None, parts: bool = False) -> Result:
@@ -111,7 +99,7 @@ class DrawnStudio(Studio):
         opened = self._opened(reading := resolver.read(image), resolver)
         # A subject that is not in a usual frame is drawn where it is, or the masks would not fit the drawing.
         into = None if reading.frame in Frame.candidates(*reading.picture.size) else reading
-        [drawn] = draw_whole(self.model, self._decoder, [Prompt(stack(opened.slots))], into)
+        [drawn] = self._renderer.draw_whole([Prompt(stack(opened.slots))], into)
         return replace(opened, image=drawn)
 
     @torch.inference_mode()
@@ -127,7 +115,7 @@ class DrawnStudio(Studio):
             with within("recipe"):
                 reading = self.finder.read(picture, checked_frame(recipe.frame))
         else:
-            reading = self.finder.finished(read(self.model, picture))
+            reading = self.finder.finished(read_all(self.model, [picture])[0])
         return self._opened(resolver.checked(reading, try_others=False), resolver, recipe)
 
     @torch.inference_mode()
@@ -170,15 +158,13 @@ class DrawnStudio(Studio):
             given = stack(resolved).view(-1, self.checkpoint.settings.vector_size)
             added = resolver.resolve_all("slots", self._completion.missing(given, resolver.seed), may_be_empty=True)
             added += resolver.resolve_all("slots", self.arranger.supports(resolved, added), may_be_empty=True)
-            resolved += self.arranger.settled(resolved, added, resolver.moved_to)
+            resolved += self.arranger.settled(resolved, added, resolver.moved)
         if self.arranger.is_crowded(resolved):
             resolver.warn(ONE_SPOT)
         base = None
         if request.base is not None:
-            given_slots = request.base_slots
-            shown = (
-                resolver.slots_of(reading) if given_slots is None else resolver.resolve_all("base.slots", given_slots)
-            )
+            named = request.base_slots
+            shown = resolver.slots_of(reading) if named is None else resolver.resolve_all("base.slots", named)
             base = Base(reading, shown, request.preserve)
         [(image, slots)] = self._adjuster(resolver, base).draw([resolved], request.masks)
         return self._result(image, slots, resolver, base.reading if base else None)
@@ -200,7 +186,7 @@ class DrawnStudio(Studio):
         new = resolver.resolve(reference)
         if has_place(reference) or not any(self.arranger.is_crowded([old, *new]) for old in own):
             return new
-        settled = self.arranger.settled(own, new, resolver.moved_to)
+        settled = self.arranger.settled(own, new, resolver.moved)
         return settled if len(settled) == len(new) else new
 
     @torch.inference_mode()

@@ -1,26 +1,17 @@
 """The paper's model: a discrete VAE, slot attention over its tokens, and a transformer that predicts them."""
 
-from functools import partial
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.families.paper.settings import PaperSettings
-from slotpaint.model.interface import Canvas, Completable, Decomposition, Prompt, Slate
+from slotpaint.model.interface import Canvas, Completable, Decomposition, Prompt, Slate, raster_canvas
 from slotpaint.model.nn.dvae import DiscreteVae
-from slotpaint.model.nn.resizing import Box
 from slotpaint.model.nn.slot_attention import TokenSlotEncoder
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 
 CNN_LAYERS = 5
-
-
-def _resized(image: Tensor, size: int, box: Box) -> Tensor:
-    if size != image.shape[-1]:
-        image = F.interpolate(image[None], size, mode="bicubic", antialias=size < image.shape[-1])[0]
-    return image[:, box[0], box[1]].clamp(0, 1)
 
 
 class PaperSlate(Slate, Completable):
@@ -62,7 +53,7 @@ class PaperSlate(Slate, Completable):
         table = first.get_parameter("conv.weight").flatten(1).T
         hidden = F.embedding(tokens.view(-1, side, side), table).permute(0, 3, 1, 2)
         images: Tensor = nn.Sequential(*list(first.children())[1:], *rest)(hidden)
-        return [partial(_resized, image) for image in images]
+        return list(map(raster_canvas, images.clamp(0, 1)))
 
     def embed(self, tokens: Tensor) -> Tensor:
         """Embed tokens for the slot encoder, as (batch, tokens, width).
