@@ -19,6 +19,8 @@ SWATCHES = {
     "purple": "#a78bda",
     "pink": "#f79bb4",
 }
+COLOURS = SWATCHES | {"blond": "#ddb687", "ginger": "#b45f2b"}
+"""Every colour that a library lists slots under. Only the hair of photographs has the last two."""
 # The hue, in degrees, at which each of these colours gives way to the next.
 _HUE_ENDS = {"yellow": 70, "green": 170, "blue": 250, "purple": 295, "pink": 360}
 

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.portraits import keeping
+from slotpaint.model.families.portraits.hairstyles import JudgesHair
 from slotpaint.model.families.portraits.layers import Patch, composite, hair_layer, skin_layer
 from slotpaint.model.families.portraits.layout import Sketcher, to_cells
 from slotpaint.model.families.portraits.painter import STRIDE, Painter, painter_inputs
 from slotpaint.model.families.portraits.plates import with_parts
 from slotpaint.model.families.portraits.settings import PortraitSettings
-from slotpaint.model.families.portraits.subjects import ReadsPortraits
 from slotpaint.model.families.portraits.swapping import Swap
 from slotpaint.model.filters import dilate, levels, resize, with_enlarged_changes
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
@@ -55,7 +55,7 @@ class Draft:
     """It is None if the hair stays."""
 
 
-class PortraitModel(Autoregressive, ReadsPortraits):
+class PortraitModel(Autoregressive, JudgesHair):
     """The photo family's model. Its transformer decodes where each part lies, and the pixels come from photographs."""
 
     settings: PortraitSettings

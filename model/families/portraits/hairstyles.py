@@ -1,0 +1,112 @@
+"""Name hair by a linear head on its vector, and predict from two readings whether a swap can be good."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import safetensors.numpy
+
+from slotpaint.folders import PORTRAITS, SHIPPED
+from slotpaint.model.families.portraits.alignment import align
+from slotpaint.model.families.portraits.geometry import CLOSE_UP, head_of
+from slotpaint.model.families.portraits.subjects import SUMMARY_NUMBERS, ReadsPortraits
+from slotpaint.model.families.portraits.suitability import OUTLINE_SIDE
+from slotpaint.model.filters import fill, floats, levels, mix, ramp
+from slotpaint.model.hairstyles import FEATURES, HEADWEAR, LENGTHS, Hairstyle, KnowsHair
+from slotpaint.model.portraits import HAIR, Floats, Pixels, Subject, SubjectCrop
+from slotpaint.model.transforms import apply, inverse, scale_of
+
+HEAD = SHIPPED / PORTRAITS / "hairstyles.safetensors"
+COLOURS = ("black", "brown", "blond", "ginger", "grey", "white", "red", "green", "blue", "purple", "pink")
+CHOICES = {"length": LENGTHS, **{feature: ("", feature) for feature in FEATURES}, "colour": COLOURS}
+"""The head makes each of these choices with a matrix of that name."""
+# It turns a vector's mean colour and size into brightness, two differences of bands and size, of like spread.
+SUMMARY_SCALES = np.array([[1, -12, 0, 0], [1, 12, -12, 0], [1, 0, 12, 0], [0, 0, 0, 6]], np.float32)
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """Lengths are in head units."""
+
+    invented_weight: float = 1.5
+    """How much the old hair that the new leaves bare counts in a misfit, against the rest of a pose."""
+    most_turn: float = 0.25
+    """The most by which the middles of two faces may differ in how far they lie to one side of their outlines."""
+    longest_cut: float = 1.0
+    """The longest edge of a donor's frame that may run through its hair where the picture goes on."""
+    cut_margin: float = 0.4
+    """A cut this near to the picture's own edge does not show, as the layout extends the hair that far."""
+    least_detail: float = 0.35
+    """A donor needs this many pixels for each of the head's."""
+    finest_unit: float = 150
+    """A head with more pixels to a unit than this needs no sharper donor for that."""
+
+
+SETTINGS = FitSettings()
+
+
+@cache
+def _head() -> dict[str, Floats]:
+    return safetensors.numpy.load_file(HEAD)
+
+
+def _cut_length(head: Subject, donor: Subject, template: Floats) -> float:
+    """Return the length along which the donor's frame would cut the new hair, well inside the head's picture."""
+    at_edge = donor.masks[..., HAIR] > 127
+    at_edge[1:-1, 1:-1] = False
+    to_donor, to_picture = align(head, donor, template).rigid, head_of(head.subject_crop, head.pixels.shape)
+    places = apply(to_picture @ inverse(to_donor), np.argwhere(at_edge)[:, ::-1])
+    room = np.minimum(places, head.pixels.shape[1::-1] - places).min(1)
+    return int((room > SETTINGS.cut_margin * scale_of(to_picture)).sum()) / scale_of(to_donor)
+
+
+def _unit(subject: Subject) -> float:
+    return subject.subject_crop.size * max(subject.pixels.shape[:2]) / CLOSE_UP.span
+
+
+class JudgesHair(ReadsPortraits, KnowsHair):
+    def style_inputs(self, vectors: Floats) -> Floats:
+        """Return what the head sees. Features are taken back to the backbone's own space, so any weights can use it."""
+        features, summary = np.hsplit(vectors, [-SUMMARY_NUMBERS])
+        ones = np.ones((len(vectors), 1), np.float32)
+        return np.hstack([features @ self.projection.cpu().numpy().T, summary @ SUMMARY_SCALES, ones])
+
+    def hairstyles(self, vectors: Floats) -> list[Hairstyle]:
+        inputs = self.style_inputs(vectors)
+        chosen = [np.take(names, (inputs @ _head()[choice]).argmax(1)).tolist() for choice, names in CHOICES.items()]
+        return [
+            Hairstyle(tuple(filter(None, tags)), None if HEADWEAR in tags else colour)
+            for *tags, colour in zip(*chosen, strict=True)
+        ]
+
+    def misfits(self, head: Subject, poses: Floats) -> Floats:
+        outline = np.s_[..., self.template.numel() : self.template.numel() + OUTLINE_SIDE**2]
+        differences = np.stack([head.pose, head.mirrored_pose])[:, None] - poses
+        differences[outline] = SETTINGS.invented_weight * differences[outline].clip(0)
+        return np.asarray(np.linalg.norm(differences, axis=-1).min(0))
+
+    def _turn(self, pose: Floats) -> float:
+        """Return how far the middle of a face lies to either side of its outline."""
+        across, moved = abs(self.mean_shape[:, 0]), pose[: self.template.numel() : 2]
+        inner, outer = np.quantile(across, (1 / 4, 3 / 4))
+        return abs(float(moved[across <= inner].mean() - moved[across >= outer].mean()))
+
+    def faces_away(self, head: Subject, pose: Floats) -> bool:
+        return abs(self._turn(head.pose) - self._turn(pose)) > SETTINGS.most_turn
+
+    def flaws(self, head: Subject, donor: Subject) -> list[str]:
+        found = {
+            "the donor faces another way": len(donor.pose) == len(head.pose) and self.faces_away(head, donor.pose),
+            "the donor's frame cuts the hair off": _cut_length(head, donor, self.mean_shape) > SETTINGS.longest_cut,
+            "a hand is in the donor's hair": donor.cut_off == 1,
+            "the donor's head has too few pixels": (
+                _unit(donor) < SETTINGS.least_detail * min(_unit(head), SETTINGS.finest_unit)
+            ),
+        }
+        return [flaw for flaw in found if found[flaw]]
+
+    def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:
+        shape = self.mean_shape + pose[: self.template.numel()].reshape(-1, 2)
+        solid = ramp(floats(masks[..., HAIR]), 1 / 2, 1)
+        strands = levels(mix(fill(floats(pixels), solid**2), floats(pixels), solid))
+        return Subject(crop, pixels, masks, strands, apply(head_of(crop, pixels.shape), shape), vectors, pose, pose, 0)

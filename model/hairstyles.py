@@ -1,0 +1,46 @@
+"""The protocol of a model that can name hairstyles, and tell which of them will suit a head."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+from slotpaint.model.portraits import Floats, KeepsPixels, Pixels, Subject, SubjectCrop
+
+LENGTHS = ("short", "medium", "long")
+HEADWEAR = "headwear"
+BALD = "bald"
+FEATURES = ("curly", "fringe", "tied", BALD, HEADWEAR)
+TAGS = (*LENGTHS, *FEATURES)
+
+
+class Hairstyle(NamedTuple):
+    tags: tuple[str, ...]
+    """One of `LENGTHS`, and then any of `FEATURES`."""
+    colour: str | None
+    """It is None for headwear, whose colour is named as any cloth's is."""
+
+
+class KnowsHair(KeepsPixels):
+    """It judges by vectors and poses alone where it can, as every library and every kept slot has those."""
+
+    @abstractmethod
+    def hairstyles(self, vectors: Floats) -> list[Hairstyle]:
+        """Name the hair that each of `vectors` (slots, slot_width) describes."""
+
+    @abstractmethod
+    def misfits(self, head: Subject, poses: Floats) -> Floats:
+        """Return how badly the hair of each of `poses` (donors, numbers) would suit a head.
+
+        It grows with how far the donor must be bent, and with how much of the picture must be invented.
+        """
+
+    @abstractmethod
+    def faces_away(self, head: Subject, pose: Floats) -> bool:
+        """Return whether a donor of this pose is turned too much more or less than a head for its hair to fit."""
+
+    @abstractmethod
+    def flaws(self, head: Subject, donor: Subject) -> list[str]:
+        """Say why a donor's hair cannot look right on a head. The list is empty if it can."""
+
+    @abstractmethod
+    def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:
+        """Return a donor from what a library stores of it, with no pass of a network."""
