@@ -15,18 +15,31 @@ from slotpaint.editing.results import Concept
 from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError
-from slotpaint.imaging.colours import SWATCHES
+from slotpaint.imaging.colours import COLOURS
 from slotpaint.imaging.pictures import shrink
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
+from slotpaint.model.hairstyles import HEADWEAR, TAGS
 
 SHOWN_OF_CONCEPT = 4
 MOST_NAMED = 3
 NO_PICTURES = "its library keeps no pictures; only a model for photographs does"
 
 
-def check_colour(colour: str | None) -> None:
-    if colour is not None and colour not in SWATCHES:
-        raise InputError("colour", f"there is no colour {colour!r}; choose from {', '.join(SWATCHES)}")
+def tile_filter(colour: str | None, tag: str | None) -> TileFilter:
+    """Return a test for the slots of a colour that have a tag, or each of several with commas between them.
+
+    The library's headwear passes only if that is among the tags.
+    """
+    tags = set() if tag is None else set(tag.split(","))
+    for field, given, known in (("colour", {colour} - {None}, COLOURS), ("tag", tags, TAGS)):
+        for name in given.difference(known):
+            raise InputError(field, f"there is no {field} {name!r}; choose from {', '.join(known)}")
+
+    def passes(tile: Tile) -> bool:
+        is_wanted = tile.kept or HEADWEAR in tags or HEADWEAR not in tile.tags
+        return is_wanted and colour in (None, tile.colour) and tags.issubset(tile.tags)
+
+    return passes
 
 
 class LibraryView(ABC):
@@ -34,6 +47,9 @@ class LibraryView(ABC):
 
     With `partial`, a method does not wait for a library that is still being filled, and uses what is ready.
     """
+
+    has_poses = False
+    """Whether its slots can be ranked by how they suit a subject."""
 
     def __init__(self, name: str, library: ConceptLibrary, kept: Kept, work: Work) -> None:
         self._name = name
@@ -96,9 +112,12 @@ class LibraryView(ABC):
         concepts = Gallery[Concept]()
         kept = self.kept.tiles()
         for name in self._listed(kept):
-            counts = Counter(tile.colour for tile in self._tiles(name, kept))
-            colours = {colour: counts[colour] for colour in SWATCHES if counts[colour]}
-            concepts.append(Concept(name, labels.get(name, name), counts.total(), colours, self._cell(name)))
+            tiles = self._tiles(name, kept)
+            usual = list(filter(tile_filter(None, None), tiles))
+            counts = Counter(chain.from_iterable((tile.colour, *tile.tags) for tile in usual))
+            counts[HEADWEAR] += len(tiles) - len(usual)
+            colours, tags = ({each: counts[each] for each in known if counts[each]} for known in (COLOURS, TAGS))
+            concepts.append(Concept(name, labels.get(name, name), len(tiles), colours, self._cell(name), tags))
             lend_pictures(concepts[-1], functools.partial(self._examples, name))
         return concepts
 
@@ -112,29 +131,31 @@ class LibraryView(ABC):
         self._work.set_label(self._name, concept, label or concept, listed)
         return next(renamed for renamed in self.concepts(partial=True) if renamed.name == concept)
 
-    def tiles(self, concept: str, colour: str | None = None, partial: bool = False) -> list[Tile]:
-        """List a concept's slots, or only those of one colour. The user's kept slots come first."""
-        check_colour(colour)
+    def tiles(
+        self, concept: str, colour: str | None = None, partial: bool = False, *, tag: str | None = None
+    ) -> list[Tile]:
+        """List a concept's slots, or only those of a colour and a tag. The user's kept slots come first."""
+        only = self.matching(None, colour, tag)
         self.built_in.check_concept(concept)
         view = self.holding(concept)
         view.wait(partial)
-        return self.gallery(tile for tile in view._tiles(concept, view.kept.tiles()) if colour in (None, tile.colour))
+        return self.gallery(filter(only, view._tiles(concept, view.kept.tiles())))
 
     def _tiles(self, concept: str, kept: Iterable[Tile]) -> list[Tile]:
         within = self.built_in.within(concept)
         return [tile for tile in kept if tile.concept in within] + self.built_in.tiles(concept)
 
-    def matching(self, concept: str | None, colour: str | None) -> TileFilter | None:
-        """Return a test for the slots of a concept and a colour, or None if neither is given."""
-        check_colour(colour)
-        if concept is None and colour is None:
-            return None
-        concepts = None if concept is None else self.built_in.within(concept)
-        return lambda tile: colour in (None, tile.colour) and (concepts is None or tile.concept in concepts)
+    def matching(self, concept: str | None, colour: str | None, tag: str | None = None) -> TileFilter | None:
+        """Return a test for the slots of a concept, a colour and a tag, or None if none of those is given."""
+        looks = None if colour is None and tag is None else tile_filter(colour, tag)
+        if concept is None:
+            return looks
+        concepts = self.built_in.within(concept)
+        return lambda tile: tile.concept in concepts and (looks is None or looks(tile))
 
     def has_colour(self, id: str, colour: str) -> bool:
         """Return whether the library lists a slot under this colour."""
-        if colour not in SWATCHES:
+        if colour not in COLOURS:
             return False
         view = self.holding(id)
         lists = chain([view.kept.tiles()], map(view.built_in.tiles, view.built_in.concepts))

@@ -61,6 +61,8 @@ class Result(Shown):
     """Whether that square is unlike the pictures that the model was trained on."""
     model_id: str | None = None
     """What identifies the model, whatever it comes to be called."""
+    alternative: Slot | None = None
+    """If new hair cannot look right, the library's nearest style that fits, in its colour. It is a reference."""
     outlines: Outlines | None = field(default=None, repr=False, compare=False)
     """Where each object of a photograph shows, for the recipe to carry."""
     stack: Stack | None = field(default=None, repr=False, compare=False)
@@ -201,6 +203,8 @@ class Concept(Shown):
     """How many of its slots have each colour."""
     cell: tuple[int, int] | None = None
     """Its row and column, from 0, if the library is a grid."""
+    tags: dict[str, int] = field(default_factory=dict)
+    """How many of its slots have each tag."""
 
     def _card(self) -> Card:
         title = self.label if self.label == self.name else f"{self.label} ({self.name})"

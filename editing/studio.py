@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import no_effect
@@ -32,6 +32,7 @@ from slotpaint.tasks import Setup
 
 MASK_ERROR = 1.5
 """A drawn model's outline is right to within this many of the pixels that it reads."""
+PREVIEW_SIDES = range(32, 513)
 NO_SUCH_SLOT = "the picture has no slot of this concept"
 NO_PEOPLE = no_effect("at", "it chooses among people, and this model reads the whole picture")
 NO_PARTS = no_effect("parts", "only a model that cuts objects out, such as photos, has people to open")
@@ -66,8 +67,11 @@ class EditRequest:
     preserve: bool
     seed: int
     temperature: float
+    preview: int | None = None
 
     def __post_init__(self) -> None:
+        if self.preview not in (None, *PREVIEW_SIDES):
+            raise InputError("preview", f"must be from {PREVIEW_SIDES[0]} to {PREVIEW_SIDES[-1]} pixels")
         for field, reference in self.replacements.items():
             if self.target is None and reference is None:
                 raise InputError(field, "with no target there is nothing to remove; give a target or a slot")
@@ -214,12 +218,20 @@ class Studio(ABC):
         preserve: bool = True,
         seed: int = 0,
         temperature: float = 0.0,
+        preview: int | None = None,
     ) -> list[Result]:
-        """Run `replace` for each of `replacements`, decoded as one batch."""
+        """Run `replace` for each of `replacements`, decoded as one batch.
+
+        With `preview`, each picture is a square of that many pixels a side. For the parts of a person, it is a
+        close-up of the head, and is drawn much sooner.
+        """
         if not replacements:
             raise InputError("replacements", "give at least one")
         named = {f"replacements[{number}]": reference for number, reference in enumerate(replacements)}
-        results = self._edit(EditRequest(image, target, named, preserve, seed, temperature))
+        results = self._edit(EditRequest(image, target, named, preserve, seed, temperature, preview))
+        if preview:
+            squares = (ImageOps.pad(result.image, (preview, preview), color="white") for result in results)
+            return results_gallery(replace(r, image=s, outlines=None) for r, s in zip(results, squares, strict=True))
         return results_gallery(with_shown_slots(result, self.compose) for result in results)
 
     def select(self, image: Picture, target: Selector | str) -> Result:
@@ -279,11 +291,17 @@ class Studio(ABC):
         return replace(target, strokes=())
 
     def similar(
-        self, slot: Reference, k: int = 12, *, concept: str | None = None, colour: str | None = None
+        self,
+        slot: Reference,
+        k: int = 12,
+        *,
+        concept: str | None = None,
+        colour: str | None = None,
+        tag: str | None = None,
     ) -> list[Tile]:
-        """Return the `k` library slots that are most like `slot`, best first, of all with this concept and colour."""
+        """Return the `k` library slots that are most like `slot`, best first, of this concept, colour and tag."""
         check_count(k)
-        only = self.library.matching(concept, colour)
+        only = self.library.matching(concept, colour, tag)
         with within("slot"):
             return self.library.gallery(self._nearest(slot, k, only))
 
@@ -299,10 +317,12 @@ class Studio(ABC):
         *,
         at: Point | None = None,
         colour: str | None = None,
+        tag: str | None = None,
         partial: bool = False,
     ) -> list[Tile]:
         """Return the `k` slots of a concept that best suit the pose and shape of a head in a photograph.
 
+        Hairstyles are chosen to differ from each other, and headwear comes only with that `tag`.
         A `k` of None ranks them all. With `partial`, it does not wait for a library that is still being filled.
         """
         raise InputError("model", f"{self.name} knows no poses; only a model for photographs suggests slots")

@@ -1,6 +1,7 @@
 """Name the colour of a part, by which the library sorts its slots."""
 
 import colorsys
+import math
 
 import torch
 from torch import Tensor
@@ -30,6 +31,11 @@ def main_colour(image: Tensor, mask: Tensor) -> str:
     pixels = image[:, mask if mask.any() else ~mask]
     bins = ((pixels * 5).round() * torch.tensor([[36], [6], [1]])).sum(0)
     return colour_name(*pixels[:, bins == bins.mode().values].median(1).values.tolist())
+
+
+def nearest_colour(rgb: tuple[int, int, int]) -> str:
+    """Return the key of `COLOURS` whose swatch is nearest to a colour in bytes."""
+    return min(COLOURS, key=lambda name: math.dist(bytes.fromhex(COLOURS[name][1:]), rgb))
 
 
 def colour_name(red: float, green: float, blue: float) -> str:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Picture, as_pictures
 from slotpaint.imaging.pictures import check_size, on_white
 
 GAP = 4
+LABEL_HEIGHT = 22
 # Hues that step by the golden ratio stay far apart, however many there are.
 HUE_STEP = 0.618
 OUTLINE = 1 / 200
@@ -46,6 +47,13 @@ def overlay(picture: Image.Image, masks: Sequence[Image.Image], opacity: float) 
     tints = np.array([mask_colour(index) for index in range(len(masks) + 1)], np.uint8)[owners]
     alpha = np.where(edges, np.uint8(255), np.uint8(round(255 * opacity))) * tinted
     return Image.composite(Image.fromarray(tints), on_white(picture), Image.fromarray(alpha))
+
+
+def labelled(picture: Image.Image, label: str) -> Image.Image:
+    """Return a picture with a line of text under it."""
+    card = ImageOps.expand(on_white(picture), (0, 0, 0, LABEL_HEIGHT), "white")
+    ImageDraw.Draw(card).text((GAP, picture.height + GAP // 2), label, "black", font_size=LABEL_HEIGHT - 2 * GAP)
+    return card
 
 
 def grid(pictures: Iterable[Picture], columns: int | None = None, size: int = 256) -> Image.Image:

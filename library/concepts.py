@@ -22,6 +22,8 @@ class Tile:
     colour: str
     kept: bool = False
     score: float | None = None
+    tags: tuple[str, ...] = ()
+    """Of the hair of a photograph: its length, and any of curly, fringe, tied, bald and headwear. A model gave them."""
 
 
 TileFilter = Callable[[Tile], bool]

@@ -39,7 +39,14 @@ def _drawn(result: Result, body: requests.DrawBody, context: Context, wanted: Wa
         return wanted.reply(result, warnings, body.recipe)
     png = result.png(body.recipe)
     slots = _slots(result, context.uploads, body.echo_images)
-    return replies.Drawn(image=encoded(png), seed=result.seed, slots=slots, warnings=warnings, frame=result.frame)
+    return replies.Drawn(
+        image=encoded(png),
+        seed=result.seed,
+        slots=slots,
+        warnings=warnings,
+        frame=result.frame,
+        alternative=replies.Alternative.of(result),
+    )
 
 
 def _prompted(
@@ -202,7 +209,7 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
         picture = context.uploads.picture(body.image)
-        if picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
+        if not body.preview and picture.width * picture.height * len(body.replacements) > MAX_VARIATION_PIXELS:
             cause = f"the reply would have more than {MAX_VARIATION_PIXELS:,} pixels; send fewer, or a smaller image"
             raise TooLarge("replacements", cause)
         target = body.target_selector()
@@ -210,13 +217,16 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             replacement.reference(f"replacements[{number}]", context) if replacement else None
             for number, replacement in enumerate(body.replacements)
         ]
-        results = studio.variations(framed(picture, body.frame), target, replacements, **body.options())
+        results = studio.variations(
+            framed(picture, body.frame), target, replacements, preview=body.preview, **body.options()
+        )
         return replies.Variations(
             images=[encoded(result.png(body.recipe)) for result in results],
             seed=body.seed,
             slots=[slot_infos(result.slots) for result in results],
             warnings=context.with_warnings(results[0].warnings),
             frame=results[0].frame,
+            alternatives=list(map(replies.Alternative.of, results)),
         )
 
     return router

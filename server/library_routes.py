@@ -31,6 +31,7 @@ class PageQuery(Body, strict=False):
     offset: int = Field(default=0, ge=0)
     limit: int = Field(default=100, ge=1, le=10 * requests.MAX_LISTED)
     colour: str | None = None
+    tag: requests.Tag = None
     partial: bool = False
 
 
@@ -80,7 +81,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def slots(model: str, name: str, page: Annotated[PageQuery, Query()]) -> replies.Page:
         """List one page of a concept's slots. Those that you kept come first."""
         studio = catalogue.studio(model)
-        tiles = studio.library.tiles(name, page.colour, page.partial)
+        tiles = studio.library.tiles(name, page.colour, page.partial, tag=page.tag)
         return _page(studio, name, tiles, page.offset, page.limit)
 
     @router.get("/models/{model}/slots/{id}/thumbnail.png", response_class=Response)
@@ -122,17 +123,18 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
         slot = body.slot.reference("slot", context)
-        found = studio.similar(slot, body.k, concept=body.concept, colour=body.colour)
+        found = studio.similar(slot, body.k, concept=body.concept, colour=body.colour, tag=body.tag)
         tiles = [replies.TileInfo.of(tile, studio) for tile in found]
         ignored = [no_effect(name, "the search is by the slot's vector") for name in adjustment_of(slot).given]
         return replies.Similar(slots=tiles, warnings=context.with_warnings(ignored))
 
     @router.post("/suggest")
     def suggest(body: requests.SuggestBody) -> replies.Page:
-        """Rank a concept's slots by how well they suit the pose and shape of a head in a photograph."""
+        """Rank a concept's slots by how well they suit a head in a photograph. Hair is varied, and has no headwear."""
         studio = catalogue.studio(body.model)
         picture = uploaded(body.image)
-        tiles = studio.suggest(picture, body.concept, None, at=body.point, colour=body.colour, partial=body.partial)
+        options = body.model_dump(include={"colour", "tag", "partial"})
+        tiles = studio.suggest(picture, body.concept, None, at=body.point, **options)
         return _page(studio, body.concept, tiles, 0, body.k)
 
     return router

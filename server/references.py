@@ -98,6 +98,7 @@ class Described(Body):
     area: float | None = None
     centre: Point | None = None
     thumbnail: str | None = None
+    tags: list[str] | None = None
     kept: bool | None = None
     score: float | None = None
     bounds: list[float] | None = None

@@ -12,10 +12,10 @@ from slotpaint.editing.adjustments import Stroke
 from slotpaint.editing.catalogue import Ability, Listing, SetAside, revision_of
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
-from slotpaint.editing.results import Concept, Person
+from slotpaint.editing.results import Concept, Person, Result
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import SavedPrompt
-from slotpaint.imaging.colours import SWATCHES
+from slotpaint.imaging.colours import COLOURS
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.library.concepts import Tile
 from slotpaint.server.cards import card_html
@@ -109,6 +109,13 @@ class Colour(BaseModel):
     size: int
 
 
+class Tag(BaseModel):
+    """A tag, and how many of a concept's slots have it."""
+
+    name: str
+    size: int
+
+
 class ConceptInfo(BaseModel):
     """A group of similar slots. Requests use its `name`, and `label` is for display."""
 
@@ -116,12 +123,16 @@ class ConceptInfo(BaseModel):
     label: str
     size: int
     colours: list[Colour]
+    tags: list[Tag]
     cell: tuple[int, int] | None
 
     @classmethod
     def of(cls, concept: Concept) -> Self:
-        colours = [Colour(name=name, hex=SWATCHES[name], size=size) for name, size in concept.colours.items()]
-        return cls(name=concept.name, label=concept.label, size=concept.size, colours=colours, cell=concept.cell)
+        colours = [Colour(name=name, hex=COLOURS[name], size=size) for name, size in concept.colours.items()]
+        tags = [Tag(name=name, size=size) for name, size in concept.tags.items()]
+        return cls(
+            name=concept.name, label=concept.label, size=concept.size, colours=colours, tags=tags, cell=concept.cell
+        )
 
 
 class Concepts(BaseModel):
@@ -146,6 +157,8 @@ class TileInfo(BaseModel):
     concept: str
     thumbnail: str
     colour: str
+    tags: list[str]
+    """Of the hair of a photograph: its length, and any of curly, fringe, tied, bald and headwear. A model gave them."""
     kept: bool
     score: float | None = None
 
@@ -281,6 +294,19 @@ class Progressed(BaseModel):
     share: float | None = None
 
 
+class Alternative(BaseModel):
+    """For hair that cannot look right, the library's nearest style that fits. Send it as it is, as a reference."""
+
+    id: str
+    colour: str
+    parent: str | None
+    """In photos, the id of the person whom it goes on."""
+
+    @classmethod
+    def of(cls, result: Result) -> Self | None:
+        return cls.model_validate(result.alternative, from_attributes=True) if result.alternative else None
+
+
 class Drawn(InFrame):
     """A picture as a base64 PNG, and the slots that it shows."""
 
@@ -288,6 +314,7 @@ class Drawn(InFrame):
     seed: int
     slots: list[SlotInfo]
     warnings: list[str]
+    alternative: Alternative | None
 
 
 class Variations(InFrame):
@@ -297,6 +324,7 @@ class Variations(InFrame):
     seed: int
     slots: list[list[SlotInfo]]
     warnings: list[str]
+    alternatives: list[Alternative | None]
 
 
 class Opened(InFrame):

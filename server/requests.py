@@ -24,6 +24,9 @@ class ModelBody(Body):
 Echo = Annotated[bool, Field(description="Where slots keep their pixels, give each upload back in one of its slots.")]
 
 
+Tag = Annotated[Name | None, Field(description="Only hair with this tag, or each of several with commas between them.")]
+
+
 class Upload(Body):
     image: Picture
     at: Point | None = Field(default=None, description="Chooses among a photograph's people, by the nearest head.")
@@ -61,6 +64,7 @@ class SuggestBody(Upload, ModelBody):
     concept: Name = FEATURED_CONCEPT
     k: int = Field(default=12, ge=1, le=10 * MAX_LISTED)
     colour: Name | None = None
+    tag: Tag = None
     partial: bool = Field(default=True, description="Do not wait for a library that is still being filled.")
 
 
@@ -145,15 +149,17 @@ class VariationsBody(EditBody):
     """A picture, the slot to replace, and the replacements to try. A null replacement removes the target."""
 
     replacements: list[ReferenceBody | None] = Field(min_length=1, max_length=MAX_VARIATIONS)
+    preview: int | None = Field(default=None, description="Give quick square close-ups with this many pixels a side.")
 
 
 class SimilarBody(ModelBody):
-    """A slot, and how many similar ones to find among all those of this `concept` and `colour`."""
+    """A slot, and how many similar ones to find among all those of this `concept`, `colour` and `tag`."""
 
     slot: ReferenceBody
     k: int = Field(default=12, ge=1, le=MAX_LISTED)
     concept: Name | None = None
     colour: Name | None = None
+    tag: Tag = None
 
 
 class LocateBody(ModelBody):

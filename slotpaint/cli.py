@@ -305,6 +305,9 @@ def build_parser() -> argparse.ArgumentParser:
     new.add_argument("--fill", metavar="COLOUR", help="make the background one colour, such as white or '#ffeedd'")
     new.add_argument("--remove", action="store_true", help="remove the target")
     replace.add_argument("--colour", "--color", help="recolour the new slot or else the target, as red or '#b45f2b'")
+    replace.add_argument("--count", type=int, help="try this many of the library's slots: those that suit a head best")
+    replace.add_argument("--tag", help="with --count, only hair with this tag, such as long, curly or headwear")
+    replace.add_argument("--sheet", action="store_true", help="with --count, write one picture of labelled close-ups")
     replace.add_argument("--no-preserve", action="store_true", help="give the model's whole drawing")
 
     compose = command("compose", "draw pictures from a prompt of slots")
@@ -356,9 +359,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if (
         args.command == "replace"
         and not args.remove
-        and {args.replacement, args.move, args.fill, args.colour} == {None}
+        and {args.replacement, args.move, args.fill, args.colour, args.count} == {None}
     ):
-        parser.error("replace needs one of the arguments --with, --move, --fill, --remove and --colour")
+        parser.error("replace needs one of the arguments --with, --move, --fill, --remove, --colour and --count")
     keep_freed_memory()
     try:
         return args.run(args) or 0

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import random
 import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -35,11 +36,14 @@ from slotpaint.imaging.exporting import check_quality, losses
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.inputs import with_frame
 from slotpaint.imaging.pictures import png_bytes
+from slotpaint.imaging.sheets import grid, labelled
 from slotpaint.library.cutouts.file import SUBJECT
 from slotpaint.model.pretrained.detr import CATEGORIES
 from slotpaint.saving import write_whole
 
 NUMBER = r"\s*(-?\d*\.?\d+)\s*"
+MOST_COMPARED = 100
+SHEET_SIDE = 256
 FILL = "fill="
 PLACE_FORM = "X,Y in fractions, with any of right=R, down=D, scale=S, flip, behind and colour=C after it or instead"
 
@@ -163,7 +167,8 @@ def _jobs(inputs: Sequence[Path], args: Namespace) -> list[Job]:
 
 def _saved(result: Result, job: Job, args: Namespace, recipe: bool = True) -> list[str]:
     result.save(job.output, quality=args.quality, recipe=recipe)
-    return result.warnings + losses(result.image, FORMATS[job.output.suffix[1:].lower()])
+    offered = [f"This style fits: --with {slot.id} --colour '{slot.colour}'" for slot in [result.alternative] if slot]
+    return result.warnings + offered + losses(result.image, FORMATS[job.output.suffix[1:].lower()])
 
 
 def _target(studio: Studio, text: str) -> Selector:
@@ -179,7 +184,48 @@ def _stepped(target: Selector, args: Namespace) -> Selector:
         return dataclasses.replace(target, piece=args.piece, alone=args.alone)
 
 
+def _compare(args: Namespace) -> int:
+    """Try several of the library's slots on each picture: a numbered file for each, or one sheet."""
+    if args.count not in range(1, MOST_COMPARED + 1):
+        raise InputError("--count", f"say how many slots to compare, from 1 to {MOST_COMPARED}")
+    studio = _load(args)
+    target = _target(studio, args.target) if args.target else Selector(index=0)
+    concept = target.concept
+    if not concept or args.replacement not in (None, concept) or args.remove or args.move or args.fill:
+        raise InputError("--count", "give a concept as the --target, such as hair; its library gives the new slots")
+    library = studio.library.holding(concept)
+    if not (listed := library.tiles(concept, tag=args.tag)):
+        raise InputError("--count", library.notice() or "the library has no such slot")
+    jobs = _jobs(args.inputs, args)
+    numbered = {
+        Job(job.source, job.output.with_stem(f"{job.output.stem}-{rank + 1}")): rank
+        for job in jobs
+        for rank in range(min(args.count, len(listed)))
+    }
+
+    def work(job: Job) -> list[str]:
+        picture = with_frame(read_file(job.source), args.frame)
+        suiting = studio.suggest(picture, concept, None, at=target.at, tag=args.tag) if library.has_poses else []
+        drawn = random.Random(args.seed).sample(listed, len(listed))
+        ids = list(dict.fromkeys(tile.id for tile in (*suiting, *drawn)))[: args.count]
+        slots = [Adjusted(FromLibrary(id), colour=args.colour) for id in ids]
+        if not args.sheet:
+            return _saved(studio.replace(picture, target, slots[numbered[job]], **_options(args)), job, args)
+        results = studio.variations(picture, target, slots, preview=SHEET_SIDE, **_options(args))
+        cards = [labelled(result.image, id) for result, id in zip(results, ids, strict=True)]
+        sheet = grid(cards, size=cards[0].height)
+        return _saved(dataclasses.replace(results[0], image=sheet), job, args, recipe=False)
+
+    return run_jobs(jobs if args.sheet else list(numbered), work)
+
+
+def _options(args: Namespace) -> dict[str, Any]:
+    return {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
+
+
 def replace(args: Namespace) -> int:
+    if args.count is not None or args.sheet or args.tag:
+        return _compare(args)
     is_given = any(flag is not None for flag in (args.replacement, args.move, args.fill))
     if args.colour is not None and (args.remove or not (is_given or args.target)):
         raise InputError("--colour", "give a --target to recolour, or a slot --with, and do not --remove it")
@@ -197,7 +243,6 @@ def replace(args: Namespace) -> int:
         replacement = Fill(args.fill)
 
     def work(job: Job) -> list[str]:
-        options = {"preserve": not args.no_preserve, "seed": args.seed, "temperature": args.temperature}
         picture = with_frame(read_file(job.source), args.frame)
         new = replacement
         if isinstance(donor := innermost(new), FromPicture) and target is not None and donor.selector is target:
@@ -206,7 +251,7 @@ def replace(args: Namespace) -> int:
             new = Adjusted(new, colour=args.colour)
         if new is not None:
             new = _with_shadow(new, args.shadow)
-        return _saved(studio.replace(picture, target, new, **options), job, args)
+        return _saved(studio.replace(picture, target, new, **_options(args)), job, args)
 
     donors = _donor_files([args.replacement], target) if isinstance(innermost(replacement), FromPicture) else []
     return run_jobs(_jobs(args.inputs, args), work, donors)

@@ -65,6 +65,10 @@ class Compositor(ABC):
         """Draw prompts that have one canvas."""
 
     @abstractmethod
+    def previews(self, resolver: LayerResolver, prompts: Sequence[Prompt], side: int) -> list[Result] | None:
+        """Draw square close-ups of the head that prompts change, or return None if there is no quick way."""
+
+    @abstractmethod
     def cut_out(self, resolver: LayerResolver, layers: Sequence[Layer]) -> Result:
         """Return a picture in which only these of its layers are opaque."""
 

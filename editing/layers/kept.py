@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from slotpaint.editing.adjustments import rgb_of
 from slotpaint.editing.kept import Kept
 from slotpaint.editing.layers.layer import Layer
 from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, colour_suffix
 from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, Unavailable
+from slotpaint.imaging.colours import nearest_colour
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
 from slotpaint.library.cutouts.build import colour_of
 from slotpaint.model.checkpoint import Checkpoint
@@ -34,6 +36,10 @@ class LayerFiles(ABC):
     def listed_as(self, concept: str) -> str | None:
         """Return the present name of the concept that a layer was kept under, or None if it can have none."""
 
+    def styled(self, tile: Tile, vector: Floats) -> Tile:
+        """Return a tile with any tags and colour that the model gives to its vector."""
+        return tile
+
 
 class KeptLayers(Kept):
     def __init__(
@@ -55,9 +61,15 @@ class KeptLayers(Kept):
     def _with_tiles(self) -> list[tuple[Tile, KeptSlot]]:
         if (slots := self._sound()) is not (derived := self._derived)[0]:
             named = ((slot, concept) for slot in slots if (concept := self._files.listed_as(slot.concept)))
-            pairs = [(Tile(slot.id, concept, slot.colour, kept=True), slot) for slot, concept in named]
-            self._derived = derived = slots, pairs
+            self._derived = derived = slots, [(self._tile(slot, concept), slot) for slot, concept in named]
         return derived[1]
+
+    def _tile(self, slot: KeptSlot, concept: str) -> Tile:
+        """A vector tells the tags, but not the colour: the slot may have been kept in another."""
+        tile = Tile(slot.id, concept, slot.colour, kept=True)
+        if slot.fingerprint != self._fingerprint:
+            return tile
+        return replace(self._files.styled(tile, np.array(slot.vector[: self._width], np.float32)), colour=slot.colour)
 
     def tiles(self) -> list[Tile]:
         return [tile for tile, _ in self._with_tiles()]
@@ -95,6 +107,8 @@ class KeptLayers(Kept):
         file = file.recoloured(colour) if colour else file
         pixels = np.asarray(file.image)
         tile = Tile(file.header.id, layer.concept, colour_of(pixels[..., :3], pixels[..., 3]), kept=True)
+        if (styled := self._files.styled(tile, layer.vector)).tags:
+            tile = replace(styled, colour=nearest_colour(rgb_of(colour))) if colour else styled
         x, y = (np.add(file.header.corner, np.divide(file.image.size, 2)) / file.header.size).tolist()
         slot = KeptSlot(tile.id, self._fingerprint, tile.concept, tile.colour, x, y, layer.vector.tolist(), file.png())
         self._work.keep(self._name, slot)

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from slotpaint.editing.layers.kept import KeptLayers, LayerFiles
 from slotpaint.editing.layers.layer import Layer
+from slotpaint.editing.layers.parts.layer import PartLayer
 from slotpaint.editing.library_view import LibraryView
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.references import Slot
@@ -113,6 +114,10 @@ class LayerLibraryView(LibraryView):
             raise self._lack("vector", "to stand in for it")
         return max(tiles, key=lambda tile: tile.score or 0).id
 
-    def suiting(self, subject: Callable[[], Subject], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+    def alternative(self, head: Subject, hair: PartLayer) -> Slot | None:
+        """Return the hairstyle that is most like a donor's and fits a head, in the donor's colour."""
+        return None
+
+    def suiting(self, subject: Callable[[], Subject], concept: str, only: TileFilter, partial: bool) -> list[Tile]:
         """Rank a concept's slots by how well they suit a subject."""
         raise InputError("concept", "an object has no pose; only the parts of a person are suggested")

@@ -76,6 +76,9 @@ class LayerResolver(Resolver[Layer]):
         """Layers of the base, by ids that they had before they were drawn into it."""
         self.suiting: Callable[[], Subject | None] = lambda: None
         """Gives the subject that a random part should suit."""
+        self.preview: int | None = None
+        """The side of the close-ups that the request asks for, if it does."""
+        self._alternative: Slot | None = None
 
     def receive(self, image: Picture) -> Upload:
         """Register a picture with this request."""
@@ -214,6 +217,11 @@ class LayerResolver(Resolver[Layer]):
             return np.array(slot.vector, np.float32), slot.concept or ""
         return next(((layer.vector, layer.concept) for layer in self.resolve(reference)), None)
 
+    def offer_alternative(self, head: Subject, hair: PartLayer) -> None:
+        """Let the next reply offer a library style that is like some hair, and fits the head that it does not."""
+        if slot := self._library.holding(hair.concept).alternative(head, hair):
+            self._alternative = replace(slot, parent=hair.parent, fingerprint=self._checkpoint.fingerprint)
+
     def reply(
         self, image: Image.Image, slots: Sequence[Slot], source: Image.Image | None = None, **fields: Any
     ) -> Result:
@@ -221,7 +229,8 @@ class LayerResolver(Resolver[Layer]):
         files, fingerprint = self._files, self._checkpoint.fingerprint
         slots = [replace(slot, image=files[slot.id].image) if slot.id in files else slot for slot in slots]
         result = self.result(self._name, image, [replace(slot, fingerprint=fingerprint) for slot in slots], source)
-        return replace(result, **fields)
+        alternative, self._alternative = self._alternative, None
+        return replace(result, alternative=alternative, **fields)
 
     def located(self, layers: Sequence[Layer]) -> Result:
         """Return the picture that some layers are of, with their masks in it."""

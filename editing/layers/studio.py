@@ -14,6 +14,7 @@ from slotpaint.editing.layers.library_view import LayerLibraryView
 from slotpaint.editing.layers.objects.arrangement import NO_OBJECT
 from slotpaint.editing.layers.parts.layer import PartLayer
 from slotpaint.editing.layers.resolver import LayerResolver
+from slotpaint.editing.library_view import tile_filter
 from slotpaint.editing.placement import Geometry
 from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import FromPicture, Placed, Reference, Selector, as_selector, innermost
@@ -54,6 +55,8 @@ class LayerStudio(Studio):
         return resolver
 
     def _drawn(self, resolver: LayerResolver, prompts: Sequence[Prompt], masks: bool) -> list[Result]:
+        if resolver.preview and (previews := self.family.compositor.previews(resolver, prompts, resolver.preview)):
+            return previews
         with room_to_edit(math.prod(prompts[0].canvas.full_picture().size)):
             return self.family.compositor.drawn(resolver, prompts, masks)
 
@@ -144,6 +147,7 @@ class LayerStudio(Studio):
 
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature, edit.preserve)
+        resolver.preview = edit.preview
         upload = resolver.receive(edit.image)
         resolver.receive_all(edit.replacements.values())
         target = None if edit.target is None else as_selector(edit.target)
@@ -184,13 +188,12 @@ class LayerStudio(Studio):
         *,
         at: Point | None = None,
         colour: str | None = None,
+        tag: str | None = None,
         partial: bool = False,
     ) -> list[Tile]:
         if k is not None:
             check_count(k)
         self.library.built_in.check_concept(concept)
         upload = self._resolver().receive(image)
-        library = self.library.holding(concept)
-        return library.gallery(
-            library.suiting(lambda: self._segmenter.subject(upload, at), concept, colour, partial)[:k]
-        )
+        library, only = self.library.holding(concept), tile_filter(colour, tag)
+        return library.gallery(library.suiting(lambda: self._segmenter.subject(upload, at), concept, only, partial)[:k])

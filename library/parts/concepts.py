@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from slotpaint.library.parts.downloads import FOLDER_SETTING
 from slotpaint.library.parts.file import FILE, KEY_LENGTH, PartLibraryFile, Record
 from slotpaint.library.parts.stores import DownloadedPictures, FolderPictures, PictureStore, Readings, StoredPictures
 from slotpaint.library.rebuilt import rebuilt_folder
+from slotpaint.model.hairstyles import HEADWEAR, KnowsHair
 from slotpaint.model.portraits import CLOTHES, HAIR, Floats, KeepsPixels
 from slotpaint.stored import optional_file
 
@@ -34,6 +35,14 @@ def _poor_hair(record: Record) -> bool:
     like_clothes = len(record.vectors) > CLOTHES and record.vectors[HAIR] @ record.vectors[CLOTHES] > MOST_LIKE_CLOTHES
     shaved = record.areas[HAIR] < LEAST_HAIR * record.subject_crop.size**2
     return record.cut_off > MOST_CUT_OFF or shaved or bool(like_clothes)
+
+
+def styled(model: KeepsPixels, tiles: list[Tile], vectors: Floats) -> list[Tile]:
+    """Return tiles of one concept with the tags and the colours that the model gives to their vectors, if it does."""
+    if not (isinstance(model, KnowsHair) and tiles and tiles[0].concept == model.part_names[HAIR]):
+        return tiles
+    styles = zip(tiles, model.hairstyles(vectors), strict=True)
+    return [replace(tile, tags=tags, colour=colour or tile.colour) for tile, (tags, colour) in styles]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +64,7 @@ class PartLibrary(ConceptLibrary):
         self.numbers = model.part_numbers
         self.of_heads = model.settings.of_heads
         self._pooled = cache(partial(Record.pooled, groups=model.groups))
-        self._stores = stores
+        self._model, self._stores = model, stores
         self.task = stores[0].task
 
     def candidates(self, concept: str) -> list[Candidate]:
@@ -65,13 +74,15 @@ class PartLibrary(ConceptLibrary):
         records = [self._pooled(record) for record in self._stores[0].records() if record.listed]
         areas = [record.areas[part] for record in records]
         least = SLIVER * float(np.quantile(areas, LARGE_QUANTILE)) if areas and not self.of_heads else 0
-        candidates = []
-        for record in records:
-            if record.areas[part] > least:
-                tile = Tile(f"{record.key}-{concept}", concept, record.colours[part])
-                poor = self.of_heads and part == HAIR and _poor_hair(record)
-                candidates.append(Candidate(tile, record.vectors[part], record.pose, poor))
-        return sorted(candidates, key=lambda candidate: candidate.poor)
+        records = [record for record in records if record.areas[part] > least]
+        tiles = [Tile(f"{record.key}-{concept}", concept, record.colours[part]) for record in records]
+        tiles = styled(self._model, tiles, np.array([record.vectors[part] for record in records]))
+        is_hair = self.of_heads and part == HAIR
+        candidates = [
+            Candidate(tile, record.vectors[part], record.pose, is_hair and _poor_hair(record))
+            for tile, record in zip(tiles, records, strict=True)
+        ]
+        return sorted(candidates, key=lambda candidate: (HEADWEAR in candidate.tile.tags, candidate.poor))
 
     def tiles(self, concept: str) -> list[Tile]:
         return [candidate.tile for candidate in self.candidates(concept)]

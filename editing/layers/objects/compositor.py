@@ -60,6 +60,15 @@ class ObjectCompositor(Compositor):
         drawings = ((prompt, self._drawing(resolver, prompt)) for prompt in prompts)
         return [self._result(resolver, prompt, each, each.flattened(), masks) for prompt, each in drawings]
 
+    def previews(self, resolver: LayerResolver, prompts: Sequence[Prompt], side: int) -> list[Result] | None:
+        opened = [[layer for layer in of_kind(ObjectLayer, prompt.layers) if layer.is_open] for prompt in prompts]
+        if not all(opened):
+            return None
+        around = self._people.parts(person := opened[0][0])[0]
+        worn = ([part for part in of_kind(PartLayer, each.layers) if part.parent == person.id] for each in prompts)
+        heads = [Prompt(around, [around, *parts], prompts[0].shown) for parts in worn]
+        return self._people.portraits().compositor.previews(resolver, heads, side)
+
     def cut_out(self, resolver: LayerResolver, layers: Sequence[Layer]) -> Result:
         first = layers[0]
         if isinstance(first, PartLayer):

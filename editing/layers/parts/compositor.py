@@ -1,6 +1,7 @@
 """Draw parts into a subject's picture. The model fits each of them to the subject."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from slotpaint.editing.layers.family import Compositor
 from slotpaint.editing.layers.layer import Layer, Prompt, of_kind
 from slotpaint.editing.layers.parts.arrangement import canvas_of
 from slotpaint.editing.layers.parts.layer import PartLayer, corrected
+from slotpaint.editing.layers.parts.previews import close_up, reduced_prompts
 from slotpaint.editing.layers.parts.segmenter import PartSegmenter
 from slotpaint.editing.layers.parts.transparency import finished
 from slotpaint.editing.layers.resolver import LayerResolver
@@ -20,8 +22,11 @@ from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.results import Result
 from slotpaint.imaging.pictures import on_white
+from slotpaint.model.hairstyles import KnowsHair
 from slotpaint.model.interface import Decoder
-from slotpaint.model.portraits import BACKGROUND, KeepsPixels, PartsPrompt, PartTransform, Pixels
+from slotpaint.model.portraits import BACKGROUND, HAIR, KeepsPixels, PartsPrompt, PartTransform, Pixels, Subject
+
+PREVIEW_THREADS = 2
 
 
 class Drawn(NamedTuple):
@@ -92,11 +97,29 @@ class PartCompositor(Compositor):
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
             image = finished(composite, picture, edit.base, background is None or background is edit.base)
             for part in parts:
+                if part.number == HAIR and part.owner != canvas.owner and not resolver.preview:
+                    self._check_fit(resolver, edit.base, part)
                 if colour := part.pending.colour:
                     if not (mask := composite.masks[..., part.number]).any():
                         resolver.ignored(["colour"], f"nothing shows of the {part.concept}")
                     image = recoloured(image, mask, colour)
             yield Drawn(canvas, parts, image, composite.masks)
+
+    def _check_fit(self, resolver: LayerResolver, head: Subject, hair: PartLayer) -> None:
+        if isinstance(self._model, KnowsHair) and (flaws := self._model.flaws(head, hair.reading.subject)):
+            resolver.warn(f"The new hair may look wrong: {'; '.join(flaws)}.")
+            resolver.offer_alternative(head, hair)
+
+    def previews(self, resolver: LayerResolver, prompts: Sequence[Prompt], side: int) -> list[Result] | None:
+        def preview(prompt: Prompt, small: Prompt) -> Result:
+            [drawn] = self.composites(resolver, [small])
+            image = close_up(drawn.image, drawn.canvas.reading.subject.subject_crop, side)
+            return resolver.reply(image, [part.slot() for part in prompt.layers])
+
+        if not isinstance(self._model, KnowsHair):
+            return None
+        with ThreadPoolExecutor(PREVIEW_THREADS) as pool:
+            return list(pool.map(preview, prompts, reduced_prompts(prompts, side)))
 
     def _result(self, resolver: LayerResolver, drawn: Drawn, masks: bool) -> Result:
         base = drawn.canvas.reading

@@ -17,8 +17,10 @@ from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking, own_co
 from slotpaint.editing.work import KeptSlot
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import digest, read_picture
+from slotpaint.library.concepts import Tile
+from slotpaint.library.parts.concepts import styled
 from slotpaint.model.filters import band_sum, blur, box_around, fill, floats, levels, mix, resize, whole_levels
-from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, KeepsPixels, Pixels, Subject
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, KeepsPixels, Pixels, Subject
 from slotpaint.model.transforms import scaled_shape
 
 LAYOUT_SIDE = 768
@@ -68,6 +70,9 @@ class PartFiles(LayerFiles):
 
     def listed_as(self, concept: str) -> str | None:
         return self._names[self._numbers[concept]] if concept in self._numbers else None
+
+    def styled(self, tile: Tile, vector: Floats) -> Tile:
+        return styled(self._model, [tile], vector[None])[0]
 
     def _number(self, concept: str) -> int:
         if concept not in self._numbers:

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +15,10 @@ from PIL import Image
 from slotpaint.editing.layers.kept import LayerFiles
 from slotpaint.editing.layers.library_view import LayerLibraryView
 from slotpaint.editing.layers.parts.layer import PartLayer
+from slotpaint.editing.layers.parts.previews import square_view
 from slotpaint.editing.layers.parts.segmenter import PartSegmenter
-from slotpaint.editing.library_view import check_colour
+from slotpaint.editing.layers.parts.suggesting import Styles, hair_colour
+from slotpaint.editing.library_view import tile_filter
 from slotpaint.editing.references import Slot
 from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.editing.work import Work
@@ -23,9 +26,10 @@ from slotpaint.errors import InputError, Unavailable
 from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
 from slotpaint.library.concepts import Tile, TileFilter
 from slotpaint.library.index import SlotIndex, nearest_poses
-from slotpaint.library.parts.concepts import Candidate, PartLibrary
+from slotpaint.library.parts.concepts import Candidate, PartLibrary, styled
 from slotpaint.model.checkpoint import Checkpoint
-from slotpaint.model.portraits import FACE, Floats, KeepsPixels, Subject
+from slotpaint.model.hairstyles import HEADWEAR, KnowsHair
+from slotpaint.model.portraits import FACE, HAIR, Floats, KeepsPixels, Subject
 
 THUMBNAIL = 160
 # A partial listing waits this long, which is enough to list pictures that are already on the disk.
@@ -40,6 +44,7 @@ FEWEST_SUITING = 4
 class PartLibraryView(LayerLibraryView):
     built_in: PartLibrary
     thumbnail_side = THUMBNAIL
+    has_poses = True
 
     def __init__(
         self,
@@ -113,13 +118,7 @@ class PartLibraryView(LayerLibraryView):
             # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
             image.draft(None, (math.ceil(3 * THUMBNAIL / min(subject_crop.size, 1)),) * 2)
             picture = on_white(standardise(image))
-        width, height = picture.size
-        left, top, right, bottom = self._model.part_box(subject_crop, part, width, height)
-        side = min(right - left, width, height)
-        x = float(np.clip((left + right - side) / 2, 0, width - side))
-        y = float(np.clip((top + bottom - side) / 2, 0, height - side))
-        box = (x, y, min(x + side, width), min(y + side, height))
-        return picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS, box)
+        return square_view(picture, self._model.part_box(subject_crop, part, *picture.size), THUMBNAIL)
 
     def _candidates(self, *concepts: str) -> list[Candidate]:
         """Return the built-in slots of these concepts, and raise an error if there are none."""
@@ -136,7 +135,7 @@ class PartLibraryView(LayerLibraryView):
 
     def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
         candidates = self._candidates(concept)
-        candidates = [candidate for candidate in candidates if not candidate.poor] or candidates
+        candidates = [each for each in candidates if not each.poor and HEADWEAR not in each.tile.tags] or candidates
         if subject := suiting():
             count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
             candidates = [candidate for candidate, _ in _by_pose(candidates, subject)[:count]]
@@ -156,27 +155,60 @@ class PartLibraryView(LayerLibraryView):
                 self._kept_poses[id] = np.array_split(self.kept.file(id).numbers["poses"], 2)[0]
         return self._kept_poses.get(id, np.zeros(0, np.float32))
 
-    def suiting(self, subject: Callable[[], Subject], concept: str, colour: str | None, partial: bool) -> list[Tile]:
+    def _styles(self, model: KnowsHair, candidates: Sequence[Candidate], head: Subject) -> Styles:
+        vectors = np.stack([each.vector for each in candidates])
+        return Styles([each.tile for each in candidates], vectors, model.misfits(head, _poses(candidates, head)[2:]))
+
+    def _style_of(self, subject: Subject) -> tuple[Tile, Floats]:
+        return styled(self._model, [Tile("", self.kinds[HAIR], "")], subject.vectors[[HAIR]])[0], subject.vectors[HAIR]
+
+    def suiting(self, subject: Callable[[], Subject], concept: str, only: TileFilter, partial: bool) -> list[Tile]:
         """Poor donors go last, followed by the subject's own part."""
-        check_colour(colour)
-        head = subject()
+        head, part = subject(), self.kinds.index(concept)
         self.wait(partial)
         kept = self.kept.searchable(lambda tile: tile.concept == concept)
         candidates = [Candidate(tile, vector, self._kept_pose(tile.id)) for tile, vector in kept]
-        candidates += self.built_in.candidates(concept)
-        ranked = _by_pose([candidate for candidate in candidates if colour in (None, candidate.tile.colour)], head)
-        own = head.vectors[self.kinds.index(concept)]
-        ranked.sort(key=lambda hit: (float(hit[0].vector @ own) > SAME_PART, hit[0].poor))
-        return [replace(candidate.tile, score=1 / (1 + distance)) for candidate, distance in ranked]
+        groups = defaultdict[tuple[bool, bool], list[Candidate]](list)
+        for each in candidates + self.built_in.candidates(concept):
+            if only(each.tile):
+                groups[float(each.vector @ head.vectors[part]) > SAME_PART, each.poor].append(each)
+        ranked = []
+        for _, group in sorted(groups.items()):
+            if isinstance(self._model, KnowsHair) and part == HAIR:
+                costs = self._styles(self._model, group, head).varied(*self._style_of(head))
+                ranked += sorted(zip(group, costs, strict=True), key=lambda hit: hit[1])
+            else:
+                ranked += _by_pose(group, head)
+        return [replace(candidate.tile, score=1 / (1 + cost)) for candidate, cost in ranked]
+
+    def alternative(self, head: Subject, hair: PartLayer) -> Slot | None:
+        model = self._model
+        assert isinstance(model, KnowsHair)
+        self.wait(partial=True)
+        style, vector = self._style_of(hair.reading.subject)
+        only = tile_filter(None, HEADWEAR if HEADWEAR in style.tags else None)
+        fitting = [
+            each
+            for each in self.built_in.candidates(hair.concept)
+            if only(each.tile) and not each.poor and not model.faces_away(head, each.pose)
+            if max(each.vector @ vector, each.vector @ head.vectors[HAIR]) < SAME_PART
+        ]
+        if not fitting:
+            return None
+        best = fitting[self._styles(model, fitting, head).most_like(style, vector)]
+        colour = hair.adjustment.colour or hair_colour(hair.reading.subject)
+        return Slot(best.vector.tolist(), hair.concept, best.tile.id, colour=colour)
+
+
+def _poses(candidates: Sequence[Candidate], head: Subject) -> Floats:
+    """Return a head's pose, its mirror image's, and then the candidates'."""
+    # A part that other weights kept may have a pose of another length. It then counts as the mean pose.
+    length = len(head.pose if candidates[-1].tile.kept else candidates[-1].pose)
+    given = [head.pose, head.mirrored_pose, *(candidate.pose for candidate in candidates)]
+    return np.stack([pose if len(pose) == length else np.zeros(length, np.float32) for pose in given])
 
 
 def _by_pose(candidates: Sequence[Candidate], head: Subject) -> list[tuple[Candidate, float]]:
     """Return the candidates and their distances from a head's pose or its mirror image, nearest first."""
-    if not candidates:
-        return []
-    # A part that other weights kept may have a pose of another length. It then counts as the mean pose.
-    length = len(head.pose if candidates[-1].tile.kept else candidates[-1].pose)
-    given = [head.pose, head.mirrored_pose, *(candidate.pose for candidate in candidates)]
-    poses = np.stack([pose if len(pose) == length else np.zeros(length, np.float32) for pose in given])
-    hits = nearest_poses(poses[2:], poses[:2])
-    return [(candidates[row], distance) for row, distance in hits]
+    poses = _poses(candidates, head)
+    return [(candidates[row], distance) for row, distance in nearest_poses(poses[2:], poses[:2])]

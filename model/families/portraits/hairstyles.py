@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from slotpaint.folders import PORTRAITS, SHIPPED
 from slotpaint.model.families.portraits.alignment import align
-from slotpaint.model.families.portraits.geometry import CLOSE_UP, head_of
+from slotpaint.model.families.portraits.geometry import head_of
 from slotpaint.model.families.portraits.subjects import SUMMARY_NUMBERS, ReadsPortraits
 from slotpaint.model.families.portraits.suitability import OUTLINE_SIDE
 from slotpaint.model.filters import fill, floats, levels, mix, ramp
@@ -61,7 +61,7 @@ def _cut_length(head: Subject, donor: Subject, template: Floats) -> float:
 
 
 def _unit(subject: Subject) -> float:
-    return subject.subject_crop.size * max(subject.pixels.shape[:2]) / CLOSE_UP.span
+    return scale_of(head_of(subject.subject_crop, subject.pixels.shape))
 
 
 class JudgesHair(ReadsPortraits, KnowsHair):
@@ -95,10 +95,12 @@ class JudgesHair(ReadsPortraits, KnowsHair):
         return abs(self._turn(head.pose) - self._turn(pose)) > SETTINGS.most_turn
 
     def flaws(self, head: Subject, donor: Subject) -> list[str]:
+        is_turned = len(donor.pose) == len(head.pose) and self.faces_away(head, donor.pose)
         found = {
-            "the donor faces another way": len(donor.pose) == len(head.pose) and self.faces_away(head, donor.pose),
+            "the donor faces another way": is_turned,
             "the donor's frame cuts the hair off": _cut_length(head, donor, self.mean_shape) > SETTINGS.longest_cut,
-            "a hand is in the donor's hair": donor.cut_off == 1,
+            # The cheek of a turned head passes for a hand.
+            "a hand is in the donor's hair": donor.cut_off == 1 and not is_turned,
             "the donor's head has too few pixels": (
                 _unit(donor) < SETTINGS.least_detail * min(_unit(head), SETTINGS.finest_unit)
             ),
