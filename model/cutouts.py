@@ -34,6 +34,15 @@ def on_grid(fraction: float) -> float:
     return round(fraction * CLICK_STEPS) / CLICK_STEPS
 
 
+def box_on_grid(box: Sequence[float]) -> Bounds:
+    return on_grid(box[0]), on_grid(box[1]), on_grid(box[2]), on_grid(box[3])
+
+
+def box_iou(a: Bounds, b: Bounds) -> float:
+    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
+    return float(shared / (sum((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)) - shared + 1e-9))
+
+
 @dataclass(frozen=True)
 class Clicks:
     """How an object was pointed at. The same clicks on the same picture always give the same mask.

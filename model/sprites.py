@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from slotpaint.model import filters
 from slotpaint.model.cutouts import Cutout, PlacedCutout, Sprite
 from slotpaint.model.filters import blur, enlarged_box, floats, levels, light_of, ramp, resize, with_enlarged_changes
 from slotpaint.model.matting import own_colours
@@ -20,6 +21,9 @@ FOOT = 0.25
 """What is no higher above an object's lowest point than this share of its width or height darkens the ground."""
 SHADOWS = ((0.35, 0.025), (0.22, 0.1))
 """The strength of the contact shadow and of the wider one around it, and the blur of each as a share of the object."""
+GROUND_SHAPE = (64, 64)
+BLUE, CLOUD, SMOOTH = 0.06, 0.72, 0.12
+"""A sky has BLUE more blue than red, or is as bright as CLOUD, and changes by less than SMOOTH from cell to cell."""
 
 
 def transparent(cutout: Cutout, original: Image.Image | None = None) -> Pixels:
@@ -62,6 +66,16 @@ def _stretched(image: Image.Image, box: list[int], size: tuple[int, int]) -> Spr
     if (zoom == 1).all():
         return Sprite(image.crop(tuple(part.astype(int))), (left, top))
     return Sprite(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(part)), (left, top))
+
+
+def ground_of(picture: Pixels, floor: Floats | None) -> Floats:
+    """Return a small map from 0 to 1. `floor` is a model's own, which cannot tell a picture that is all sky."""
+    small = floats(resize(picture, GROUND_SHAPE))
+    is_smooth = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((2, 2))).max(-1) < SMOOTH
+    may_be_sky = is_smooth & ((small[..., 2] > small[..., 0] + BLUE) | (small.min(-1) > CLOUD))
+    sky = filters.touching(may_be_sky, np.indices(GROUND_SHAPE)[0] == 0)
+    ground = 1 - blur(filters.dilate(sky, 1), 1)
+    return ground if floor is None else np.asarray(ground * resize(floor, GROUND_SHAPE))
 
 
 def _shadow(alpha: Image.Image, box: list[int], ground: Floats, size: tuple[int, int]) -> Sprite | None:

@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
@@ -18,18 +18,11 @@ CACHED_BYTES = 200 * 2**20
 ENTRY_BYTES = 2**14
 # A reading holds several copies of a large picture, so the whole process does only this many at once.
 reading_turns = threading.BoundedSemaphore(2)
-
-
-class Sized(Protocol):
-    @property
-    def nbytes(self) -> int: ...
-
-
-Read = TypeVar("Read", bound=Sized)
+Read = TypeVar("Read")
 
 
 class ReadingCache:
-    """Threads that want the same reading wait for the first of them."""
+    """It holds anything that has `nbytes`. Threads that want the same reading wait for the first of them."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

@@ -1,22 +1,35 @@
-"""The protocol of whatever fills holes, and the one that is in use."""
+"""What fills holes: PatchMatch (Barnes et al., 2009), or LaMa (Suvorov et al., 2021) from a file of the user's."""
 
 import hashlib
+import math
 import os
 import threading
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from cachetools import LRUCache, cached
 
-from slotpaint.model.filters import Mask, box_around
-from slotpaint.model.inpainting.lama import VARIABLE, Lama
-from slotpaint.model.inpainting.patches import patch_match
+from slotpaint.errors import Unavailable
+from slotpaint.model.filters import Mask, box_around, dilate, erode, fill, floats, levels
+from slotpaint.model.inpainting.detail import at_full_size
 from slotpaint.model.portraits import Pixels
 
 CACHED_BYTES = 48 * 2**20
+VARIABLE = "SLOTPAINT_LAMA"
+LAMA_SIDE, LAMA_STRIDE = 640, 8
+WIDENINGS = 4
+PATCH_RADIUS = 3
+HOLE_PIXELS = 14_000
+"""A larger hole is filled in a reduced copy, and so is one in a picture of more than PICTURE_PIXELS."""
+PICTURE_PIXELS = 200_000
+NEARLY = 0.8
+"""A copy that would be nearly as large as the picture is not worth its loss of detail."""
+# The library keeps one seed for the whole process.
+_seeded = threading.Lock()
 
 
 class Inpainter(Protocol):
@@ -25,6 +38,48 @@ class Inpainter(Protocol):
 
         Nothing is copied from what is `avoided`. Another seed gives another fill.
         """
+
+
+def _matched(seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
+    import patchmatch
+
+    known = ~(hole | avoided)
+    if not erode(np.pad(known, 1), 2 * PATCH_RADIUS).any():
+        return levels(fill(floats(picture), known)) if known.any() else np.where(hole[..., None], 128, picture)
+    with _seeded:
+        patchmatch.set_random_seed(seed)
+        return patchmatch.inpaint(picture, hole, global_mask=avoided, patch_size=PATCH_RADIUS)
+
+
+def patch_match(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
+    zoom = math.sqrt(min(HOLE_PIXELS / np.count_nonzero(hole), PICTURE_PIXELS / hole.size))
+    return at_full_size(partial(_matched, seed), picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)
+
+
+class Lama:
+    def __init__(self, file: Path, device: torch.device) -> None:
+        self._device = device
+        try:
+            self._network = torch.jit.load(file, device).eval()  # type: ignore[no-untyped-call]
+        except (OSError, RuntimeError, ValueError) as error:
+            cure = "Name a file such as big-lama.pt, or unset it"
+            raise Unavailable("model", f"{VARIABLE} names {file}, which is not a TorchScript file. {cure}") from error
+
+    @torch.inference_mode()
+    def _painted(self, seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
+        """The network has no noise, so the seed mirrors the picture and widens the hole."""
+        height, width = hole.shape
+        maps = torch.from_numpy(np.dstack([floats(picture), dilate(hole, seed // 2 % WIDENINGS)])).permute(2, 0, 1)
+        maps = F.pad(maps[None], (0, -width % LAMA_STRIDE, 0, -height % LAMA_STRIDE), "replicate").to(self._device)
+        mirrored = [-1] * (seed % 2)
+        painted = self._network(*torch.split(maps.flip(mirrored), 3, 1)).flip(mirrored)[0, :, :height, :width]
+        return np.where(hole[..., None], levels(painted.permute(1, 2, 0).cpu().numpy()), picture)
+
+    def __call__(self, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
+        return at_full_size(partial(self._painted, seed), picture, hole, avoided, LAMA_SIDE / max(hole.shape), seed)
+
+
+_lama = cache(Lama)
 
 
 def _key(inpainter: Inpainter, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> tuple[object, ...]:
@@ -39,14 +94,9 @@ def _fill(inpainter: Inpainter, picture: Pixels, hole: Mask, avoided: Mask, seed
     return inpainter(picture, hole, avoided, seed)[box_around(hole)].copy()
 
 
-@cache
-def _lama(file: str, device: torch.device) -> Inpainter:
-    return Lama(Path(file).expanduser(), device)
-
-
 def load_inpainter(device: torch.device) -> Inpainter:
     """Return LaMa if the environment names its file, and otherwise PatchMatch. Recent fills are not made again."""
-    chosen = _lama(file, device) if (file := os.environ.get(VARIABLE)) else patch_match
+    chosen = _lama(Path(file).expanduser(), device) if (file := os.environ.get(VARIABLE)) else patch_match
 
     def inpaint(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
         result = picture.copy()

@@ -3,7 +3,6 @@
 Its forward pass is written out here, because the checkpoint's backbone would otherwise need timm and torchvision.
 """
 
-import json
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +13,13 @@ from einops import rearrange
 from torch import Tensor
 
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
-from slotpaint.model.pretrained.kernels import Convolution, Linear, attend, fastest_dtype
+from slotpaint.model.pretrained.kernels import Convolution, attend
 from slotpaint.model.pretrained.weights import Weights
 
 STRIDE = 32
 WIDTH = 256
 HEADS = 8
+LAYERS = 6
 RESNET_BLOCKS = (3, 4, 6, 3)
 BATCH_NORM_EPSILON = 1e-5
 _LABELS = (
@@ -42,17 +42,17 @@ class Detections(NamedTuple):
     """(queries, categories). What a row lacks of 1 is the chance that its query found nothing."""
 
 
-def _folded(weights: Weights, convolution: str, norm: str, dtype: torch.dtype, stride: int = 1) -> Convolution:
+def _folded(weights: Weights, convolution: str, norm: str, stride: int = 1) -> Convolution:
     """Return a convolution that also does the batch normalisation after it."""
     gain = weights[f"{norm}.weight"] * (weights[f"{norm}.running_var"] + BATCH_NORM_EPSILON).rsqrt()
     bias = weights[f"{norm}.bias"] - gain * weights[f"{norm}.running_mean"]
-    return Convolution(weights[f"{convolution}.weight"] * gain[:, None, None, None], bias, dtype, stride)
+    return Convolution(weights[f"{convolution}.weight"] * gain[:, None, None, None], bias, weights.dtype, stride)
 
 
 class _Bottleneck:
-    def __init__(self, weights: Weights, stride: int, is_first: bool, dtype: torch.dtype) -> None:
-        self._layers = [_folded(weights, f"conv{n}", f"bn{n}", dtype, stride if n == 2 else 1) for n in (1, 2, 3)]
-        self._shortcut = _folded(weights, "downsample.0", "downsample.1", dtype, stride) if is_first else None
+    def __init__(self, weights: Weights, stride: int, is_first: bool) -> None:
+        self._layers = [_folded(weights, f"conv{n}", f"bn{n}", stride if n == 2 else 1) for n in (1, 2, 3)]
+        self._shortcut = _folded(weights, "downsample.0", "downsample.1", stride) if is_first else None
 
     def __call__(self, maps: Tensor) -> Tensor:
         narrow, middle, widen = self._layers
@@ -61,35 +61,33 @@ class _Bottleneck:
 
 
 class _Attention:
-    def __init__(self, weights: Weights, name: str, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights, name: str) -> None:
         gains = {"q": (WIDTH / HEADS) ** -0.5, "k": 1.0, "v": 1.0}
-        self._project = [Linear(*weights.layer(f"{name}.{role}_proj", gain), dtype) for role, gain in gains.items()]
-        self._merge = Linear(*weights.layer(f"{name}.out_proj"), dtype)
-        self._norm = weights.layer(f"{name}_layer_norm")
+        self._project = [weights.linear(f"{name}.{role}_proj", gain) for role, gain in gains.items()]
+        self._merge = weights.linear(f"{name}.out_proj")
+        self._norm = weights.norm(f"{name}_layer_norm")
 
     def __call__(self, tokens: Tensor, positions: Tensor, others: Tensor, other_positions: Tensor) -> Tensor:
         """Update tokens (tokens, WIDTH) from `others`."""
         inputs = zip(self._project, (tokens + positions, others + other_positions, others), strict=True)
         attended = attend(*(rearrange(layer(x), "t (head c) -> 1 head t c", head=HEADS) for layer, x in inputs))
-        return F.layer_norm(
-            tokens + self._merge(rearrange(attended, "1 head t c -> t (head c)")), (WIDTH,), *self._norm
-        )
+        return self._norm(tokens + self._merge(rearrange(attended, "1 head t c -> t (head c)")))
 
 
 class _Block:
     """A layer of the encoder, or one of the decoder, which also attends to the encoder's result."""
 
-    def __init__(self, weights: Weights, dtype: torch.dtype, decodes: bool) -> None:
-        self._own = _Attention(weights, "self_attn", dtype)
-        self._cross = _Attention(weights, "encoder_attn", dtype) if decodes else None
-        self._widen, self._narrow = (Linear(*weights.layer(name), dtype) for name in ("fc1", "fc2"))
-        self._norm = weights.layer("final_layer_norm")
+    def __init__(self, weights: Weights, decodes: bool) -> None:
+        self._own = _Attention(weights, "self_attn")
+        self._cross = _Attention(weights, "encoder_attn") if decodes else None
+        self._mlp = weights.mlp("fc1", "fc2", dtype=weights.dtype)
+        self._norm = weights.norm("final_layer_norm")
 
     def __call__(self, tokens: Tensor, positions: Tensor, *encoded: Tensor) -> Tensor:
         tokens = self._own(tokens, positions, tokens, positions)
         if self._cross:
             tokens = self._cross(tokens, positions, *encoded)
-        return F.layer_norm(tokens + self._narrow(self._widen(tokens).relu_()), (WIDTH,), *self._norm)
+        return self._norm(tokens + self._mlp(tokens))
 
 
 def _positions(rows: int, columns: int) -> Tensor:
@@ -101,30 +99,22 @@ def _positions(rows: int, columns: int) -> Tensor:
 
 class Detector:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        """With no `dtype`, it computes in the one that is fastest on the device."""
         self.device = device
-        dtype = dtype or fastest_dtype(device)
-        config = json.loads((folder / "config.json").read_bytes())
-        weights = Weights.load(folder, device)
+        weights = Weights(folder, device, dtype)
         resnet = weights.under("model.backbone.conv_encoder.model")
-        self._stem = _folded(resnet, "conv1", "bn1", dtype, 2)
+        self._stem = _folded(resnet, "conv1", "bn1", 2)
         self._bottlenecks = [
-            _Bottleneck(resnet.under(f"layer{stage}.{number}"), 2 if stage > 1 and not number else 1, not number, dtype)
+            _Bottleneck(resnet.under(f"layer{stage}.{number}"), 2 if stage > 1 and not number else 1, not number)
             for stage, count in enumerate(RESNET_BLOCKS, 1)
             for number in range(count)
         ]
-        self._project = Convolution(*weights.layer("model.input_projection"), dtype)
-        self._encoder, self._decoder = (
-            [
-                _Block(weights.under(f"model.{half}.layers.{number}"), dtype, half == "decoder")
-                for number in range(config[f"{half}_layers"])
-            ]
-            for half in ("encoder", "decoder")
-        )
+        self._project = Convolution(*weights.layer("model.input_projection"), weights.dtype)
+        self._encoder = [_Block(weights.under(f"model.encoder.layers.{number}"), False) for number in range(LAYERS)]
+        self._decoder = [_Block(weights.under(f"model.decoder.layers.{number}"), True) for number in range(LAYERS)]
         self._queries = weights["model.query_position_embeddings.weight"]
-        self._norm = weights.layer("model.decoder.layernorm")
+        self._norm = weights.norm("model.decoder.layernorm")
         self._classify = weights.layer("class_labels_classifier")
-        self._locate = [weights.layer(f"bbox_predictor.layers.{number}") for number in range(3)]
+        self._locate = weights.under("bbox_predictor.layers").mlp("0", "1", "2")
 
     @torch.inference_mode()
     def __call__(self, image: Tensor) -> Detections:
@@ -140,9 +130,7 @@ class Detector:
         found = torch.zeros_like(self._queries)
         for block in self._decoder:
             found = block(found, self._queries, cells, positions)
-        found = hidden = F.layer_norm(found, (WIDTH,), *self._norm)
-        for layer in self._locate[:-1]:
-            hidden = F.linear(hidden, *layer).relu()
-        centres, sizes = F.linear(hidden, *self._locate[-1]).sigmoid().chunk(2, -1)
+        found = self._norm(found)
+        centres, sizes = self._locate(found).sigmoid().chunk(2, -1)
         boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], -1).clamp(0, 1)
         return Detections(boxes.cpu(), F.linear(found, *self._classify).softmax(-1)[:, :-1].cpu())

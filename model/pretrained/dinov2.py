@@ -3,7 +3,6 @@
 Its forward pass is written out here, as that is short, and `transformers` takes seconds to import.
 """
 
-import json
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor
 
-from slotpaint.model.pretrained.kernels import Linear, attend, fastest_dtype
+from slotpaint.model.pretrained.kernels import Linear, attend
 from slotpaint.model.pretrained.weights import Weights
 
 PATCH = 14
@@ -22,23 +21,22 @@ IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
 class _Block:
-    def __init__(self, weights: Weights, heads: int, epsilon: float, dtype: torch.dtype) -> None:
-        self._heads = heads
-        self._norms = [(*weights.layer(name), epsilon) for name in ("norm1", "norm2")]
-        gains = {"query": (WIDTH / heads) ** -0.5, "key": 1.0, "value": 1.0}
+    def __init__(self, weights: Weights) -> None:
+        self._heads = weights.config["num_attention_heads"]
+        self._norms = [weights.norm(name, weights.config["layer_norm_eps"]) for name in ("norm1", "norm2")]
+        gains = {"query": (WIDTH / self._heads) ** -0.5, "key": 1.0, "value": 1.0}
         matrices, biases = zip(*(weights.layer(f"attention.attention.{n}", g) for n, g in gains.items()), strict=True)
-        self._project = Linear(torch.cat(matrices), torch.cat(biases), dtype)
-        self._merge = Linear(*weights.layer("attention.output.dense", weights["layer_scale1.lambda1"]), dtype)
-        self._widen = Linear(*weights.layer("mlp.fc1"), dtype, gelu=True)
-        self._narrow = Linear(*weights.layer("mlp.fc2", weights["layer_scale2.lambda1"]), dtype)
+        self._project = Linear(torch.cat(matrices), torch.cat(biases), weights.dtype)
+        self._merge = weights.linear("attention.output.dense", weights["layer_scale1.lambda1"])
+        self._widen = weights.linear("mlp.fc1", gelu=True)
+        self._narrow = weights.linear("mlp.fc2", weights["layer_scale2.lambda1"])
 
     def update(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Add the block's result to float32 tokens (batch, tokens, WIDTH), in place. Return its queries and keys."""
-        projected = self._project(F.layer_norm(tokens, (WIDTH,), *self._norms[0]))
+        projected = self._project(self._norms[0](tokens))
         queries, keys, values = rearrange(projected, "b t (role head c) -> role b head t c", role=3, head=self._heads)
-        attended = attend(queries, keys, values)
-        tokens += self._merge(rearrange(attended, "b head t c -> b t (head c)"))
-        tokens += self._narrow(self._widen(F.layer_norm(tokens, (WIDTH,), *self._norms[1])))
+        tokens += self._merge(rearrange(attend(queries, keys, values), "b head t c -> b t (head c)"))
+        tokens += self._narrow(self._widen(self._norms[1](tokens)))
         return queries, keys
 
 
@@ -46,25 +44,15 @@ class Backbone:
     """The frozen feature extractor."""
 
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        """Load it from `folder`, which holds the repository's `config.json` and `model.safetensors`.
-
-        With no `dtype`, it computes in the one that is fastest on the device.
-        """
         self.device = device
-        dtype = dtype or fastest_dtype(device)
-        config = json.loads((folder / "config.json").read_bytes())
-        weights = Weights.load(folder, device)
-        heads, epsilon = config["num_attention_heads"], config["layer_norm_eps"]
-        self._blocks = [
-            _Block(weights.under(f"encoder.layer.{number}"), heads, epsilon, dtype)
-            for number in range(config["num_hidden_layers"])
-        ]
-        self._norm = (*weights.layer("layernorm"), epsilon)
+        weights = Weights(folder, device, dtype)
+        self._blocks = [_Block(weights.under(f"encoder.layer.{n}")) for n in range(weights.config["num_hidden_layers"])]
+        self._norm = weights.norm("layernorm", weights.config["layer_norm_eps"])
         matrix, bias = weights.layer("embeddings.patch_embeddings.projection")
         self._embed = Linear(matrix.flatten(1), bias, torch.float32)
         positions = weights["embeddings.position_embeddings"]
         self._class_token = weights["embeddings.cls_token"] + positions[:, :1]
-        grid = rearrange(positions[:, 1:], "1 (y x) c -> 1 c y x", y=config["image_size"] // PATCH)
+        grid = rearrange(positions[:, 1:], "1 (y x) c -> 1 c y x", y=weights.config["image_size"] // PATCH)
         self._positions = lru_cache(4)(lambda *shape: F.interpolate(grid, shape, mode="bicubic").flatten(2).mT)
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -81,5 +69,5 @@ class Backbone:
         for block in self._blocks:
             queries, keys = block.update(tokens)
         attention = (queries[:, :, :1].float() @ keys[:, :, 1:].float().mT).softmax(-1)
-        features = rearrange(F.layer_norm(tokens[:, 1:], (WIDTH,), *self._norm), "b (y x) c -> b c y x", y=rows)
+        features = rearrange(self._norm(tokens[:, 1:]), "b (y x) c -> b c y x", y=rows)
         return features, attention.view(len(images), -1, rows, columns)

@@ -69,10 +69,12 @@ def _flaw(folder: Path, network: Pretrained) -> str | None:
     return None
 
 
-def _discard(file: Path) -> None:
-    """Delete a file of the hub's cache, and the contents that it may link to."""
-    file.resolve().unlink(missing_ok=True)
-    file.unlink(missing_ok=True)
+def _discard_if_altered(file: Path, network: Pretrained) -> bool:
+    """Delete such a file of the hub's cache, and the contents that it may link to."""
+    if is_altered := _is_altered(file, network):
+        file.resolve().unlink(missing_ok=True)
+        file.unlink(missing_ok=True)
+    return is_altered
 
 
 def _wanted(network: Pretrained) -> str:
@@ -115,9 +117,8 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
     # `snapshot_download` has threads that would keep an interrupted process alive until they had finished.
     for name in (CONFIG, WEIGHTS):
         try:
-            cached = try_to_load_from_cache(repository, name, revision=revision)
-            if isinstance(cached, str) and _is_altered(Path(cached), network):
-                _discard(Path(cached))
+            if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
+                _discard_if_altered(Path(cached), network)
             # With no network this fails at once, where a download would go on trying for half a minute.
             with suppress(HfHubHTTPError):
                 get_hf_file_metadata(hf_hub_url(repository, name, revision=revision))
@@ -126,11 +127,9 @@ def fetch_backbone(network: Pretrained, report: Report) -> Path:
         except Exception as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
             raise Unavailable("model", f"{network.name} could not be downloaded ({cause}). {cure}") from error
-        if _is_altered(file, network):
-            _discard(file)
-            raise Unavailable(
-                "model", f"{network.name}'s {name} does not match its checksum, and has been discarded. {cure}"
-            )
+        if _discard_if_altered(file, network):
+            cause = f"{network.name}'s {name} does not match its checksum, and has been discarded"
+            raise Unavailable("model", f"{cause}. {cure}")
     return file.parent
 
 

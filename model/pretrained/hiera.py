@@ -4,8 +4,6 @@ The pass of `transformers` multiplies the padding of each window, computes atten
 the two finest maps only to narrow them again. This one gives the same maps without that work.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -29,20 +27,20 @@ def _windows(maps: Tensor, side: int, heads: int) -> Tensor:
 class _Block:
     """Attention within windows, and an MLP. The first block of a stage also halves the maps, and widens them."""
 
-    def __init__(self, weights: Weights, heads: int, window: int, halves: bool, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights, heads: int, window: int, halves: bool) -> None:
         """A `window` of 0 is the whole picture."""
         self._heads = heads
         self._window = window
-        self._norms = [weights.layer(f"layer_norm{number}") for number in (1, 2)]
+        self._norms = [weights.norm(f"layer_norm{number}", EPSILON) for number in (1, 2)]
         gains = torch.ones_like(weights["attn.qkv.bias"])
         gains[: len(gains) // 3] = (len(gains) / 3 / heads) ** -0.5
         matrix, self._padding = weights.layer("attn.qkv", gains)
         """What the zeros that pad a window are projected to."""
-        self._project = Linear(matrix, self._padding, dtype)
-        self._merge = Linear(*weights.layer("attn.proj"), dtype)
-        self._widen = Linear(*weights.layer("mlp.proj_in"), dtype, gelu=True)
-        self._narrow = Linear(*weights.layer("mlp.proj_out"), dtype)
-        self._shortcut = Linear(*weights.layer("proj"), dtype) if halves else None
+        self._project = Linear(matrix, self._padding, weights.dtype)
+        self._merge = weights.linear("attn.proj")
+        self._widen = weights.linear("mlp.proj_in", gelu=True)
+        self._narrow = weights.linear("mlp.proj_out")
+        self._shortcut = weights.linear("proj") if halves else None
 
     def _attended(self, normalised: Tensor) -> Tensor:
         side = len(normalised)
@@ -62,24 +60,24 @@ class _Block:
 
     def __call__(self, maps: Tensor) -> Tensor:
         """Transform square float32 maps (rows, columns, width)."""
-        normalised = F.layer_norm(maps, maps.shape[-1:], *self._norms[0], EPSILON)
+        normalised = self._norms[0](maps)
         if self._shortcut:
             maps = _halved(self._shortcut(normalised)).float()
         maps = maps + self._merge(self._attended(normalised))
-        normalised = F.layer_norm(maps, maps.shape[-1:], *self._norms[1], EPSILON)
-        return torch.add(maps, self._narrow(self._widen(normalised)), out=maps)
+        return torch.add(maps, self._narrow(self._widen(self._norms[1](maps))), out=maps)
 
 
-def _pointwise(weights: Weights, dtype: torch.dtype, *names: str) -> Linear:
+def _pointwise(weights: Weights, *names: str) -> Linear:
     """Return the one linear layer that does what these 1 by 1 convolutions do in turn."""
     (weight, bias), *others = ((matrix.flatten(1), offset) for matrix, offset in map(weights.layer, names))
     for matrix, offset in others:
         weight, bias = matrix @ weight, matrix @ bias + offset
-    return Linear(weight, bias, dtype)
+    return Linear(weight, bias, weights.dtype)
 
 
 class Hiera:
-    def __init__(self, weights: Weights, config: dict[str, Any], dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights) -> None:
+        config = weights.config["vision_config"]["backbone_config"]
         trunk = weights.under("vision_encoder.backbone")
         self._embed = Convolution(*trunk.layer("patch_embed.projection"), torch.float32, config["patch_stride"][0])
         self._positions, self._window_positions = trunk["pos_embed"], trunk["pos_embed_window"]
@@ -92,12 +90,10 @@ class Hiera:
                 is_global = number in config["global_attention_blocks"]
                 window = 0 if is_global else config["window_size_per_stage"][stage - halves]
                 heads = config["num_attention_heads_per_stage"][stage]
-                self._stages[-1].append(_Block(trunk.under(f"blocks.{number}"), heads, window, halves, dtype))
+                self._stages[-1].append(_Block(trunk.under(f"blocks.{number}"), heads, window, halves))
         narrowed = [["mask_decoder.conv_s0"], ["mask_decoder.conv_s1"], [], []]
-        self._necks = [
-            _pointwise(weights, dtype, f"vision_encoder.neck.convs.{3 - stage}", *after)
-            for stage, after in enumerate(narrowed)
-        ]
+        necks = (f"vision_encoder.neck.convs.{number}" for number in (3, 2, 1, 0))
+        self._necks = [_pointwise(weights, neck, *after) for neck, after in zip(necks, narrowed, strict=True)]
         self._no_memory = weights["no_memory_embedding"]
 
     def __call__(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:

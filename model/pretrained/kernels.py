@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from slotpaint.model.devices import has_bfloat16, has_onednn
 
@@ -16,21 +16,20 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
-class Linear(nn.Module):
+class Linear:
     """A frozen linear layer, with a GELU after it if `gelu` is set. It keeps copies of the weights.
 
     On x86 it calls the oneDNN kernels that `torch.compile` would, with weights that are laid out once.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool = False) -> None:
-        super().__init__()
         self._gelu = gelu
         self._weight = weight.to(dtype, copy=True, memory_format=torch.contiguous_format)
         self._bias = bias.to(dtype, copy=True)
         if has_onednn(weight.device):
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, USUAL_ROWS)
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def __call__(self, inputs: Tensor) -> Tensor:
         inputs = inputs.to(self._bias.dtype)
         if self._weight.is_mkldnn:
             after: tuple[str, list[float], str] = ("gelu", [], "none") if self._gelu else ("none", [], "")

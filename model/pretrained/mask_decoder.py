@@ -17,21 +17,12 @@ from slotpaint.model.pretrained.weights import Weights
 WIDTH = 256
 HEADS = 8
 MASKS = 4
+HEAD_LAYERS = ("proj_in", "layers.0", "proj_out")
 CONVOLUTION_EPSILON = 1e-6
 
 
 def _heads(tokens: Tensor) -> Tensor:
     return rearrange(tokens, "p t (head c) -> p head t c", head=HEADS)
-
-
-class _Mlp:
-    def __init__(self, weights: Weights, *names: str) -> None:
-        self._layers = [Linear(*weights.layer(name), torch.float32) for name in ("proj_in", *names, "proj_out")]
-
-    def __call__(self, tokens: Tensor) -> Tensor:
-        for layer in self._layers[:-1]:
-            tokens = layer(tokens).relu_()
-        return self._layers[-1].forward(tokens)
 
 
 class _Attention:
@@ -68,26 +59,21 @@ class _Attention:
 
 
 class _Block:
-    def __init__(self, weights: Weights, is_first: bool, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights, is_first: bool) -> None:
         names = ("self_attn", "cross_attn_token_to_image", "cross_attn_image_to_token")
         self._own, self._gather, self._spread = (_Attention(weights.under(name)) for name in names)
-        self._mlp = _Mlp(weights.under("mlp"))
-        self._norms = [weights.layer(f"layer_norm{number}") for number in (1, 2, 3)]
-        self._cell_norm = [each.to(dtype) for each in weights.layer("layer_norm4")]
+        self._mlp = weights.mlp("mlp.proj_in", "mlp.proj_out")
+        self._norms = [weights.norm(f"layer_norm{number}") for number in (1, 2, 3)]
+        self._cell_norm = weights.norm("layer_norm4", dtype=weights.dtype)
         self._is_first = is_first
 
     def __call__(self, tokens: Tensor, prompt: Tensor, cells: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-        if self._is_first:
-            tokens = self._own.among_tokens(tokens, tokens)
-        else:
-            tokens = tokens + self._own.among_tokens(tokens + prompt, tokens)
-        tokens = F.layer_norm(tokens, (WIDTH,), *self._norms[0])
+        attended = self._own.among_tokens(tokens if self._is_first else tokens + prompt, tokens)
+        tokens = self._norms[0](attended if self._is_first else tokens + attended)
         placed_cells = cells + positions
-        tokens = tokens + self._gather.to_tokens(tokens + prompt, cells, placed_cells)
-        tokens = F.layer_norm(tokens, (WIDTH,), *self._norms[1])
-        tokens = F.layer_norm(tokens + self._mlp(tokens), (WIDTH,), *self._norms[2])
-        cells = self._spread.to_cells(tokens + prompt, tokens, placed_cells).add_(cells)
-        return tokens, F.layer_norm(cells, (WIDTH,), self._cell_norm[0], self._cell_norm[1])
+        tokens = self._norms[1](tokens + self._gather.to_tokens(tokens + prompt, cells, placed_cells))
+        tokens = self._norms[2](tokens + self._mlp(tokens))
+        return tokens, self._cell_norm(self._spread.to_cells(tokens + prompt, tokens, placed_cells).add_(cells))
 
 
 class PromptEncoder:
@@ -97,7 +83,7 @@ class PromptEncoder:
             weights[f"{name}_embed.weight"] for name in ("point", "not_a_point", "no_mask")
         )
         self._mask = [weights.layer(f"mask_embed.conv{number}") for number in (1, 2, 3)]
-        self._mask_norms = [weights.layer(f"mask_embed.layer_norm{number}") for number in (1, 2)]
+        self._mask_norms = [weights.norm(f"mask_embed.layer_norm{number}", CONVOLUTION_EPSILON) for number in (1, 2)]
 
     def places(self, points: Tensor) -> Tensor:
         """Map points (..., 2), as x and y in fractions of the picture, to (..., WIDTH)."""
@@ -112,30 +98,28 @@ class PromptEncoder:
         maps = logits[..., None]
         for (weight, bias), norm in zip(self._mask, self._mask_norms, strict=False):
             maps = F.linear(rearrange(maps, "p (y h) (x w) c -> p y x (c h w)", h=2, w=2), weight.flatten(1), bias)
-            maps = F.gelu(F.layer_norm(maps, bias.shape, *norm, CONVOLUTION_EPSILON))
+            maps = F.gelu(norm(maps))
         weight, bias = self._mask[-1]
         return F.linear(maps.flatten(1, 2), weight.flatten(1), bias)
 
 
-def _doubling(weights: Weights, name: str, dtype: torch.dtype) -> Linear:
+def _doubling(weights: Weights, name: str) -> Linear:
     """Return a transposed convolution as a linear layer, which gives a cell's four quarters one after another."""
-    return Linear(
-        rearrange(weights[f"{name}.weight"], "i o h w -> (h w o) i"), weights[f"{name}.bias"].repeat(4), dtype
-    )
+    matrix = rearrange(weights[f"{name}.weight"], "i o h w -> (h w o) i")
+    return Linear(matrix, weights[f"{name}.bias"].repeat(4), weights.dtype)
 
 
 class MaskDecoder:
-    def __init__(self, weights: Weights, dtype: torch.dtype) -> None:
-        self._outputs = torch.cat(
-            [weights[f"{name}.weight"] for name in ("obj_score_token", "iou_token", "mask_tokens")]
-        )
-        self._blocks = [_Block(weights.under(f"transformer.layers.{number}"), not number, dtype) for number in (0, 1)]
+    def __init__(self, weights: Weights) -> None:
+        outputs = ("obj_score_token", "iou_token", "mask_tokens")
+        self._outputs = torch.cat([weights[f"{name}.weight"] for name in outputs])
+        self._blocks = [_Block(weights.under(f"transformer.layers.{number}"), not number) for number in (0, 1)]
         self._last = _Attention(weights.under("transformer.final_attn_token_to_image"))
-        self._last_norm = weights.layer("transformer.layer_norm_final_attn")
-        self._doublings = [_doubling(weights, f"upscale_conv{number}", dtype) for number in (1, 2)]
-        self._doubled_norm = [each.to(dtype) for each in weights.layer("upscale_layer_norm")]
-        self._masks = [_Mlp(weights.under(f"output_hypernetworks_mlps.{n}"), "layers.0") for n in range(MASKS)]
-        self._quality = _Mlp(weights.under("iou_prediction_head"), "layers.0")
+        self._last_norm = weights.norm("transformer.layer_norm_final_attn")
+        self._doublings = [_doubling(weights, f"upscale_conv{number}") for number in (1, 2)]
+        self._doubled_norm = weights.norm("upscale_layer_norm", CONVOLUTION_EPSILON, weights.dtype)
+        self._masks = [weights.under(f"output_hypernetworks_mlps.{n}").mlp(*HEAD_LAYERS) for n in range(MASKS)]
+        self._quality = weights.under("iou_prediction_head").mlp(*HEAD_LAYERS)
 
     def __call__(
         self, prompt: Tensor, cells: Tensor, positions: Tensor, middle: Tensor, fine: Tensor
@@ -148,11 +132,9 @@ class MaskDecoder:
         for block in self._blocks:
             tokens, cells = block(tokens, prompt, cells, positions)
         tokens = tokens + self._last.to_tokens(tokens + prompt, cells, cells + positions)
-        _, quality, *masks = F.layer_norm(tokens[:, : len(self._outputs)], (WIDTH,), *self._last_norm).unbind(1)
-        maps = self._doublings[0](cells).unflatten(-1, (4, -1)).add_(middle)
-        weight, bias = self._doubled_norm
-        maps = F.gelu(F.layer_norm(maps, bias.shape, weight, bias, CONVOLUTION_EPSILON))
-        maps = F.gelu(self._doublings[1](maps).unflatten(-1, (4, -1)).add_(fine)).flatten(1, 3)
+        _, quality, *masks = self._last_norm(tokens[:, : len(self._outputs)]).unbind(1)
+        maps = F.gelu(self._doubled_norm(self._doublings[0](cells).view(-1, *middle.shape).add_(middle)))
+        maps = F.gelu(self._doublings[1](maps).view(-1, *fine.shape).add_(fine)).flatten(1, 3)
         filters = torch.stack([mlp(token) for mlp, token in zip(self._masks, masks, strict=True)], 1)
         logits = einsum(filters.to(maps), maps, "p m c, p n c -> p m n").float()
         layout = "p m (y x h w i j) -> p m (y h i) (x w j)"

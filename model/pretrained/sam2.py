@@ -3,7 +3,6 @@
 Its forward pass is written out here, as `transformers` takes seconds to import, and decodes prompts more slowly.
 """
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from torch import Tensor
 
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 from slotpaint.model.pretrained.hiera import Hiera
-from slotpaint.model.pretrained.kernels import fastest_dtype
 from slotpaint.model.pretrained.mask_decoder import MaskDecoder, PromptEncoder
 from slotpaint.model.pretrained.weights import Weights
 
@@ -36,14 +34,12 @@ class Outlines(NamedTuple):
 
 class Sam:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        """With no `dtype`, it computes in the one that is fastest on the device."""
         self.device = device
-        self._dtype = dtype or fastest_dtype(device)
-        weights = Weights.load(folder, device)
-        config = json.loads((folder / "config.json").read_bytes())["vision_config"]["backbone_config"]
-        self._encoder = Hiera(weights, config, self._dtype)
+        weights = Weights(folder, device, dtype)
+        self._dtype = weights.dtype
+        self._encoder = Hiera(weights)
         self._prompts = PromptEncoder(weights.under("prompt_encoder"))
-        self._decoder = MaskDecoder(weights.under("mask_decoder"), self._dtype)
+        self._decoder = MaskDecoder(weights.under("mask_decoder"))
 
     @torch.inference_mode()
     def embed(self, image: Tensor) -> Embedding:

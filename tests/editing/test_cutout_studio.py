@@ -22,7 +22,7 @@ from slotpaint import (
     Selector,
     Stroke,
 )
-from slotpaint.editing.layers.objects.clicks import clicks_text, parse_clicks
+from slotpaint.editing.layers.objects.clicks import clicks_text, parse_clicks, without_carried
 from slotpaint.editing.recipes import read_recipe
 from slotpaint.evaluation.cutouts.scores import iou
 from slotpaint.imaging.gamut import Original, set_original
@@ -254,6 +254,12 @@ def test_an_id_holds_its_clicks_exactly(clicks):
     else:
         with pytest.raises(NotFound):
             parse_clicks(clicks_text(clicks))
+
+
+def test_only_clicks_lose_what_they_carry():
+    assert without_carried("photo-ab-0-at800800y3with") == "photo-ab-0-at800800y3"
+    for id in ("photo-ab-0-at800800y3", "photo-ab-0-background.at800800with", "kept-forthwith", None):
+        assert without_carried(id) == id
 
 
 # It erases the lower half of the block.

@@ -74,13 +74,13 @@ def slow_readings(monkeypatch):
     """Hold every search for objects at its half. Yield a pool to send requests from, and a count of held searches."""
     held, released = threading.Semaphore(0), threading.Event()
 
-    def propose(outliner, detections, most, report):
+    def propose(outliner, most, report):
         report(0)
         held.release()
         assert released.wait(TIMEOUT)
         return []
 
-    monkeypatch.setattr("slotpaint.model.families.cutouts.reading.propose", propose)
+    monkeypatch.setattr("slotpaint.model.families.cutouts.network.propose", propose)
     with ThreadPoolExecutor(READING_OR_WAITING + 1) as pool:
         try:
             yield pool, held

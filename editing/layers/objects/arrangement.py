@@ -9,6 +9,7 @@ from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.family import Arrangement, Edit
 from slotpaint.editing.layers.layer import Layer, Prompt, Upload, of_kind
+from slotpaint.editing.layers.objects.clicks import without_carried
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.layers.objects.library_view import ObjectLibraryView
 from slotpaint.editing.layers.objects.people import NO_HEAD, People
@@ -116,12 +117,11 @@ class Stacking(Arrangement):
     def _on_people(self, resolver: LayerResolver, layers: list[Layer], canvas: ObjectLayer) -> list[Layer]:
         """Give each part a person of the prompt. One of the canvas whose person was taken out goes too."""
         objects = of_kind(ObjectLayer, layers)
-        # A person is the same with and without what they carry.
-        people = {layer.id.removesuffix("with"): layer for layer in objects}
+        people = {without_carried(layer.id): layer for layer in objects}
         source = getattr(UploadId.of(canvas.id), "digest", "")
         given = {}
         for part in of_kind(PartLayer, layers):
-            person = people.get((part.parent or "").removesuffix("with"))
+            person = people.get(without_carried(part.parent))
             if person is None and getattr(UploadId.of(part.parent), "digest", None) == source:
                 resolver.warn(f"A slot of {part.concept} was left out, as its person is not in the prompt.")
                 continue

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from slotpaint.coordinates import Point
-from slotpaint.editing.references import Selector
+from slotpaint.editing.references import Selector, UploadId
 from slotpaint.errors import NotFound
 from slotpaint.model.cutouts import CLICK_STEPS, Clicks
 
@@ -52,3 +53,10 @@ def parse_clicks(text: str) -> Clicks:
 def clicks_of(selector: Selector) -> Clicks:
     inside = (*([] if selector.at is None else [selector.at]), *selector.include)
     return Clicks(inside, tuple(selector.exclude), selector.box, piece=selector.piece, carrying=not selector.alone)
+
+
+def without_carried(id: str | None) -> str | None:
+    """Return the id of an object alone, from that of the object with what it carries."""
+    if (named := UploadId.of(id)) and PATTERN.fullmatch(named.locator):
+        return str(replace(named, locator=clicks_text(replace(parse_clicks(named.locator), carrying=False))))
+    return id

@@ -1,7 +1,7 @@
 """Draw prompts of objects. An object is placed as it is, with a shadow, and its old place is filled."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
@@ -20,10 +20,10 @@ from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.filters import resize
 
 
+@dataclass(frozen=True)
 class ObjectCompositor(Compositor):
-    def __init__(self, model: CutsOut, people: People) -> None:
-        self._model = model
-        self._people = people
+    _model: CutsOut
+    _people: People
 
     def _drawing(self, resolver: LayerResolver, prompt: Prompt) -> Drawing:
         return Drawing(self._model, self._people, resolver, prompt)
@@ -76,6 +76,5 @@ class ObjectCompositor(Compositor):
         if not first.is_background:
             return self.drawn(resolver, [Prompt(first, layers)], masks=False)[0]
         picture = first.full_picture()
-        return resolver.reply(
-            only_where(picture, resize(first.mask(), picture.size[::-1])), [first.slot()], first.upload
-        )
+        image = only_where(picture, resize(first.mask(), picture.size[::-1]))
+        return resolver.reply(image, [first.slot()], first.upload)

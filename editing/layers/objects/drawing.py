@@ -8,7 +8,6 @@ import scipy
 from PIL import Image, ImageOps
 
 from slotpaint.editing.layers.layer import Prompt, of_kind
-from slotpaint.editing.layers.objects.ground import SHAPE, ground_of
 from slotpaint.editing.layers.objects.layer import ObjectLayer, with_corrections
 from slotpaint.editing.layers.objects.people import People
 from slotpaint.editing.layers.objects.visibility import Visibility
@@ -20,7 +19,7 @@ from slotpaint.imaging.pictures import on_white
 from slotpaint.model.cutouts import Cutout, CutsOut, PlacedCutout, Sprite, union
 from slotpaint.model.filters import enlarged_box, floats, light_of, resize
 from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.model.sprites import placed
+from slotpaint.model.sprites import GROUND_SHAPE, ground_of, placed
 
 MOST_CLOSE_UPS = 4
 """If no more objects than this are placed, each is outlined again from close by."""
@@ -125,12 +124,12 @@ class Drawing:
         choices = (layer.shadow, background.shadow if background else None, not is_plain)
         if not next(choice for choice in choices if choice is not None):
             return None
-        ground = np.ones(SHAPE, np.float32)
+        ground = np.ones(GROUND_SHAPE, np.float32)
         if background and not is_plain:
             own = Image.fromarray(ground_of(background.picture, background.floor and background.floor()))
             fitted = ImageOps.fit(own.resize(background.picture.shape[1::-1]), picture.shape[1::-1])
-            ground = resize(np.asarray(fitted), SHAPE)
-        return np.asarray(ground * (1 - floats(resize(union(picture, self._outlines.values()), SHAPE))))
+            ground = resize(np.asarray(fitted), GROUND_SHAPE)
+        return np.asarray(ground * (1 - floats(resize(union(picture, self._outlines.values()), GROUND_SHAPE))))
 
     def _placed(self, layer: ObjectLayer) -> tuple[Sprite | None, Sprite | None]:
         """Return the shadow of an object that does not stay as it is, and the object."""

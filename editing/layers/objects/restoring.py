@@ -6,17 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from slotpaint.coordinates import Bounds
 from slotpaint.editing.adjustments import Adjustment
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.outlines import Outline, Outlines
 from slotpaint.editing.recipes import Recipe
 from slotpaint.errors import InputError
-from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, on_grid, together
+from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, box_iou, box_on_grid, on_grid, together
 from slotpaint.model.filters import distance_to, resize
 from slotpaint.model.portraits import Floats, Pixels
 
-# Two boxes that overlap by more than this are of the same object.
+# Two boxes with more than this IoU are of the same object.
 SAME_BOX = 0.6
 # So are two masks, if either holds this much of the other.
 SAME_MASK = 0.5
@@ -27,8 +26,7 @@ def _clicks(stored: Cutout) -> Clicks:
     depth = distance_to(np.pad(stored.mask, 1) == 0)[1:-1, 1:-1]
     row, column = np.add(np.unravel_index(depth.argmax(), depth.shape), (stored.rows.start, stored.columns.start))
     x, y = (np.add((column, row), 0.5) / stored.picture.shape[1::-1]).tolist()
-    left, top, right, bottom = map(on_grid, stored.bounds)
-    return Clicks(((on_grid(x), on_grid(y)),), box=(left, top, right, bottom))
+    return Clicks(((on_grid(x), on_grid(y)),), box=box_on_grid(stored.bounds))
 
 
 def _instance(picture: Pixels, shown: Pixels, outline: Outline) -> Instance | None:
@@ -64,10 +62,8 @@ class RestoredReading(Reading):
         if listed := [each for each in self.objects if each.clicks == plain]:
             return listed
         if plain == Clicks() and (subject := self._reading.select(clicks)):
-            cutout = subject.cutout
-            return [
-                each for each in self.objects if max(cutout.holds(each.cutout), each.cutout.holds(cutout)) > SAME_MASK
-            ]
+            own = subject.cutout
+            return [each for each in self.objects if max(own.holds(each.cutout), each.cutout.holds(own)) > SAME_MASK]
         held = [each for point in clicks.inside for each in self.objects if each.cutout.covers(point)]
         return held if plain == Clicks(clicks.inside) and len(held) == len(clicks.inside) else []
 
@@ -89,12 +85,6 @@ class RestoredReading(Reading):
         return self._reading.ground()
 
 
-def _overlap(a: Bounds, b: Bounds) -> float:
-    """Return the intersection of two boxes over the box around both."""
-    shared = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
-    return float(shared.clip(0).prod() / (np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])).prod())
-
-
 def with_stored_strokes(layers: list[ObjectLayer], recipe: Recipe | None) -> list[ObjectLayer]:
     """Make the corrections of a recipe that has no outlines again, each to the object that it then fits."""
     for stored in recipe.slots if recipe else ():
@@ -102,9 +92,9 @@ def with_stored_strokes(layers: list[ObjectLayer], recipe: Recipe | None) -> lis
             fits = {}
             for index, layer in enumerate(layers):
                 with suppress(InputError):
-                    if layer.cutout and not layer.outlined and _overlap(layer.cutout.bounds, stored.bounds):
+                    if layer.cutout and not layer.outlined and box_iou(layer.cutout.bounds, stored.bounds):
                         new = layer.adjusted(Adjustment(strokes=stored.fitting_strokes))
-                        fits[_overlap(new.bounds(new.picture), stored.bounds)] = index, new
+                        fits[box_iou(new.bounds(new.picture), stored.bounds)] = index, new
             if max(fits, default=0) > SAME_BOX:
                 index, layers[index] = fits[max(fits)]
     return layers

@@ -1,28 +1,29 @@
 """Read the objects of uploads."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.layers.layer import Upload
-from slotpaint.editing.layers.objects.clicks import clicks_text, parse_clicks
+from slotpaint.editing.layers.objects.clicks import parse_clicks
 from slotpaint.editing.layers.objects.restoring import RestoredReading
 from slotpaint.editing.layers.segmenter import ReadingCache, reading_turns
 from slotpaint.editing.outlines import outlines_key, read_outlines
 from slotpaint.errors import InputError, NotReady
 from slotpaint.events import Meter
 from slotpaint.imaging.pictures import on_white
-from slotpaint.model.cutouts import Cutout, CutsOut, Instance, Reading, Segmenters
+from slotpaint.model.cutouts import Clicks, Cutout, CutsOut, Instance, Reading, Segmenters
 from slotpaint.model.filters import resize
-from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.sam2 import Sam
@@ -36,50 +37,30 @@ READING_OR_WAITING = 8
 _waits = threading.BoundedSemaphore(READING_OR_WAITING)
 
 
-class Found(NamedTuple):
-    """An object of a scene."""
-
-    clicks: str
-    instance: Instance
-    vector: Floats
-
-
 class Scene:
     """One picture, and what has been found in it so far. It is safe to use from several threads."""
 
     def __init__(self, picture: Pixels, reading: Reading) -> None:
         self.picture = picture
         self.reading = reading
-        self.objects = list(map(self._found, reading.objects))
-        """Every object that the model proposes, from back to front."""
         self.nbytes = (2 + MASK_PICTURES) * picture.nbytes + EMBEDDING_BYTES
         self._clicking = threading.Lock()
         room = MASK_PICTURES * picture.nbytes // 2 + 2**16
-        self._clicked = LRUCache[str, Found](room, lambda found: found.instance.cutout.mask.size + 512)
-        self._refined = LRUCache[tuple[str, bool], Cutout](room, lambda cutout: cutout.mask.size + 512)
+        self._clicked = LRUCache[Clicks, Instance](room, lambda found: found.cutout.mask.size + 512)
+        masks = LRUCache[object, Cutout](room, lambda cutout: cutout.mask.size + 512)
+        once = cached(masks, lambda found, close: (found.clicks, close), condition=threading.Condition())
+        self.refined = once(reading.refined)
+        self.describe = cached(WeakKeyDictionary(), lambda cutout: cutout)(reading.describe)
 
-    def _found(self, instance: Instance) -> Found:
-        return Found(clicks_text(instance.clicks), instance, self.reading.describe(instance.cutout))
-
-    def select(self, clicks: str) -> Found | None:
+    def select(self, text: str) -> Instance | None:
         """Return the object that the text of some clicks points at, or None for the background."""
-        parsed = parse_clicks(clicks)
-        listed = {found.clicks: found for found in self.objects}
+        clicks = parse_clicks(text)
         with self._clicking:
-            if found := listed.get(clicks) or self._clicked.get(clicks):
-                return found
-            if instance := self.reading.select(parsed):
+            known = ChainMap({found.clicks: found for found in self.reading.objects}, self._clicked)
+            if (found := known.get(clicks)) is None and (new := self.reading.select(clicks)):
                 # Other clicks may have led to the same object, and then it is the very same.
-                name = clicks_text(instance.clicks)
-                found = listed.get(name) or self._clicked.get(name) or self._found(instance)
-                self._clicked[name] = self._clicked[clicks] = found
+                found = self._clicked[new.clicks] = self._clicked[clicks] = known.get(new.clicks, new)
             return found
-
-    def refined(self, found: Found, close: bool) -> Cutout:
-        with self._clicking:
-            if (cutout := self._refined.get((found.clicks, close))) is None:
-                cutout = self._refined[found.clicks, close] = self.reading.refined(found.instance, close)
-            return cutout
 
 
 class Scenes:

@@ -10,14 +10,14 @@ from slotpaint.editing.layers.objects.clicks import clicks_of, clicks_text
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.layers.objects.library_view import ObjectLibraryView
 from slotpaint.editing.layers.objects.people import People
-from slotpaint.editing.layers.objects.scenes import Found, Scene, Scenes
+from slotpaint.editing.layers.objects.scenes import Scene, Scenes
 from slotpaint.editing.layers.parts.layer import PartLayer
 from slotpaint.editing.layers.segmenter import Segmenter
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.references import ONE_WAY, Selector, UploadId
 from slotpaint.errors import InputError
 from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE
-from slotpaint.model.cutouts import Cutout
+from slotpaint.model.cutouts import Clicks, Cutout, Instance
 from slotpaint.model.portraits import Subject
 
 # A proposed object that lies this much within a selected one is a part of it, or the same.
@@ -25,8 +25,12 @@ SWALLOWED = 0.6
 BACKGROUNDS = (BACKGROUND_CONCEPT, WHOLE_PICTURE)
 
 
-def _others(scene: Scene, selected: Sequence[Cutout]) -> list[Found]:
-    return [each for each in scene.objects if all(cut.holds(each.instance.cutout) < SWALLOWED for cut in selected)]
+def _id(upload: Upload, clicks: Clicks) -> str:
+    return str(UploadId(upload.key, 0, clicks_text(clicks)))
+
+
+def _others(scene: Scene, selected: Sequence[Cutout]) -> list[Instance]:
+    return [each for each in scene.reading.objects if all(cut.holds(each.cutout) < SWALLOWED for cut in selected)]
 
 
 class ObjectSegmenter(Segmenter):
@@ -38,20 +42,20 @@ class ObjectSegmenter(Segmenter):
         self._library = library
         self._most = most
 
-    def _object(self, upload: Upload, found: Found) -> ObjectLayer:
-        scene, instance = self._scenes.of(upload), found.instance
-        carried = scene.reading.carried_by(instance)
+    def _object(self, upload: Upload, instance: Instance) -> ObjectLayer:
+        scene = self._scenes.of(upload)
+        vector = scene.describe(instance.cutout)
         return ObjectLayer(
-            id=str(UploadId(upload.key, 0, found.clicks)),
-            concept=self._library.built_in.concept_of(found.vector, instance.cutout.bounds, instance.category),
-            vector=found.vector,
+            id=_id(upload, instance.clicks),
+            concept=self._library.built_in.concept_of(vector, instance.cutout.bounds, instance.category),
+            vector=vector,
             category=instance.category,
             upload=upload.image,
             picture=scene.picture,
             cutout=instance.cutout,
-            refined=partial(scene.refined, found),
+            refined=partial(scene.refined, instance),
             members=[member.cutout for member in instance.members],
-            carries=[str(UploadId(upload.key, 0, clicks_text(each.clicks))) for each in carried],
+            carries=[_id(upload, each.clicks) for each in scene.reading.carried_by(instance)],
         )
 
     def background(self, upload: Upload, locator: str = BACKGROUND_CONCEPT) -> ObjectLayer:
@@ -60,8 +64,8 @@ class ObjectSegmenter(Segmenter):
         kind, _, clicks = locator.partition(".")
 
         def objects() -> list[Cutout]:
-            extra = [found.instance.cutout] if clicks and (found := scene.select(clicks)) else []
-            return [found.instance.cutout for found in _others(scene, extra)] + extra
+            extra = [found.cutout] if clicks and (found := scene.select(clicks)) else []
+            return [found.cutout for found in _others(scene, extra)] + extra
 
         return ObjectLayer(
             id=str(UploadId(upload.key, 0, locator)),
@@ -78,7 +82,7 @@ class ObjectSegmenter(Segmenter):
     ) -> list[ObjectLayer]:
         """A `selected` object takes the place of those that it covers."""
         scene = self._scenes.of(upload)
-        listed = {found.instance.cutout for found in scene.objects}
+        listed = {found.cutout for found in scene.reading.objects}
         selected = [layer for layer in selected if layer.cutout]
         unlisted = [layer for layer in selected if not set(layer.members or [layer.outline]) <= listed]
         named = UploadId.of(unlisted[0].id) if unlisted else None
@@ -89,7 +93,7 @@ class ObjectSegmenter(Segmenter):
 
     def omissions(self, upload: Upload) -> list[str]:
         warning = f"Only the {self._most} surest objects have slots, and any other is background until you point at it."
-        return [warning] if len(self._scenes.of(upload).objects) == self._most else []
+        return [warning] if len(self._scenes.of(upload).reading.objects) == self._most else []
 
     def _located(self, upload: Upload, locator: str) -> ObjectLayer:
         if locator.partition(".")[0] in BACKGROUNDS:
@@ -124,7 +128,7 @@ class ObjectSegmenter(Segmenter):
             layer = self._located(upload, clicks_text(clicks_of(selector)))
             return [] if concept and layer.is_background else [layer]
         background, *objects = self.layers(upload)
-        pairs = list(zip(objects, self._scenes.of(upload).objects, strict=True))
+        pairs = list(zip(objects, self._scenes.of(upload).reading.objects, strict=True))
         if concept is not None:
             concepts = self._library.built_in.within(concept)
             pairs = [(layer, found) for layer, found in pairs if concepts & {layer.concept, layer.category}]
@@ -135,5 +139,5 @@ class ObjectSegmenter(Segmenter):
         if selector.alone or concept == OBJECT_CONCEPT:
             return [layer for layer, _ in pairs]
         carried = {id for layer, _ in pairs for id in layer.carries}
-        wholes = (replace(found.instance.clicks, carrying=True) for layer, found in pairs if layer.id not in carried)
+        wholes = (replace(found.clicks, carrying=True) for layer, found in pairs if layer.id not in carried)
         return [self._located(upload, clicks_text(whole)) for whole in wholes]

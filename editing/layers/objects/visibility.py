@@ -52,13 +52,10 @@ class Visibility:
     def _moved(self, mask: Pixels, person: ObjectLayer, shape: tuple[int, ...]) -> Pixels:
         """Take a mask from a person's own picture to the canvas, at this shape."""
         left, top, right, bottom = person.carried_along(WHOLE_PICTURE, self._canvas)
-        small = Image.fromarray(mask)
         left, right = (right, left) if person.adjustment.flip else (left, right)
-        extent = (np.reshape(WHOLE_PICTURE, (2, 2)) - (left, top)) / (right - left, bottom - top) * small.size
-        size = shape[1], shape[0]
-        return np.asarray(
-            small.transform(size, Image.Transform.EXTENT, extent.ravel().tolist(), Image.Resampling.BILINEAR)
-        )
+        extent = (np.reshape(WHOLE_PICTURE, (2, 2)) - (left, top)) / (right - left, bottom - top) * mask.shape[::-1]
+        how = Image.Transform.EXTENT, extent.ravel().tolist(), Image.Resampling.BILINEAR
+        return np.asarray(Image.fromarray(mask).transform((shape[1], shape[0]), *how))
 
     def _shared_out(self, person: ObjectLayer, whole: Pixels) -> dict[Layer, Pixels]:
         parts = {part.concept: part for part in of_kind(PartLayer, self._layers) if part.parent == person.id}
@@ -88,11 +85,8 @@ class Visibility:
         shown = {layer: label for layer, label in numbers.items() if counts[label]}
 
         def described(layer: ObjectLayer) -> Outline:
-            carried = (
-                each for each in shown if each.id in layer.carries and self.outlines[each].touches(self.outlines[layer])
-            )
-            return Outline(
-                category=layer.category, carries=[shown[each] for each in carried], is_scenery=layer.outline.is_scenery
-            )
+            own = self.outlines[layer]
+            carried = [shown[each] for each in shown if each.id in layer.carries and self.outlines[each].touches(own)]
+            return Outline(category=layer.category, carries=carried, is_scenery=layer.outline.is_scenery)
 
         return Outlines(labels, {label: described(layer) for layer, label in shown.items()})

@@ -16,8 +16,7 @@ MARGIN = 4
 
 def _background(masks: Pixels, size: tuple[int, int]) -> np.ndarray:
     """Return the background's mask at a picture's size, (height, width) in bytes."""
-    band = Image.fromarray(np.ascontiguousarray(masks[..., BACKGROUND])).resize(size, Image.Resampling.BILINEAR)
-    return np.asarray(band)
+    return np.asarray(Image.fromarray(masks[..., BACKGROUND]).resize(size, Image.Resampling.BILINEAR))
 
 
 def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
@@ -33,15 +32,11 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
     # Where a frame comes close to the head, a wall a little further off still shows that this is no cut-out.
     around = scipy.ndimage.maximum_filter(np.asarray(alpha) * sure, max(alpha.size) // 3 + 1)
     behind = np.maximum(np.asarray(alpha)[tuple(nearest)], around)
-    guess = Image.fromarray(behind).resize(picture.size, Image.Resampling.BILINEAR)
-    return np.asarray(guess)
+    return np.asarray(Image.fromarray(behind).resize(picture.size, Image.Resampling.BILINEAR))
 
 
 def finished(composite: Composite, picture: Image.Image, base: Subject, same_background: bool) -> Image.Image:
-    """Return the composite as an image.
-
-    It was made on white, so restore any transparent background that still shows.
-    """
+    """Return the composite as an image. It was made on white, so restore any transparency that still shows."""
     if picture.mode != "RGBA":
         return Image.fromarray(composite.pixels)
     result = np.array(picture)

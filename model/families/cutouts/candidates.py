@@ -1,6 +1,6 @@
 """The masks that SAM offers for some clicks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from slotpaint.coordinates import Bounds, cell_at
-from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, box_on_grid
+from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.filters import Mask, despeckled
 from slotpaint.model.portraits import Floats
 from slotpaint.model.pretrained.sam2 import Embedding, Sam
@@ -26,7 +27,7 @@ MOST_BORDER = 0.33
 def bounds_of(mask: Mask) -> Bounds:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     rows, columns = mask.shape
-    return on_grid(x / columns), on_grid(y / rows), on_grid((x + width) / columns), on_grid((y + height) / rows)
+    return box_on_grid([x / columns, y / rows, (x + width) / columns, (y + height) / rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,10 @@ class Candidate:
 
     def iou(self, other: "Candidate") -> float:
         return (shared := self.shared(other)) / max(self.area + other.area - shared, 1)
+
+
+def covered_by(candidates: Iterable[Candidate]) -> Mask:
+    return np.asarray(np.any([np.zeros((CELLS, CELLS), bool), *(each.mask for each in candidates)], 0))
 
 
 def _tidied(logits: Floats, clicks: Clicks) -> Floats:

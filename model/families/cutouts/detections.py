@@ -1,16 +1,12 @@
 """What the detector saw, and the objects that are proposed from that and from SAM's masks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from slotpaint.coordinates import Bounds
-from slotpaint.model.cutouts import on_grid
+from slotpaint.model.cutouts import box_on_grid
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS
-from slotpaint.model.filters import Mask
 from slotpaint.model.pretrained.detr import CATEGORIES, Detections
 
 PERSON = "person"
@@ -94,9 +90,8 @@ class Proposal(NamedTuple):
     @property
     def is_sure(self) -> bool:
         is_large = self.candidate.area > THRESHOLDS.large * CELLS**2 and not self.is_scenery
-        return bool(
-            self.detection and self.detection.sureness > (THRESHOLDS.sure_large if is_large else THRESHOLDS.sure)
-        )
+        least = THRESHOLDS.sure_large if is_large else THRESHOLDS.sure
+        return bool(self.detection and self.detection.sureness > least)
 
     @property
     def is_certain(self) -> bool:
@@ -128,17 +123,9 @@ class Proposal(NamedTuple):
 
 def detections_of(found: Detections) -> list[Detection]:
     """Return the queries that are at least a hint, the surest first."""
-    sureness, labels = found.probabilities.max(1)
-    rows = zip(
-        found.boxes.tolist(), found.probabilities.sum(1).tolist(), labels.tolist(), sureness.tolist(), strict=True
-    )
     detections = [
-        Detection((on_grid(left), on_grid(top), on_grid(right), on_grid(bottom)), objectness, category, sure)
-        for (left, top, right, bottom), objectness, label, sure in rows
-        if objectness > THRESHOLDS.hinted and (category := CATEGORIES[label])
+        Detection(box_on_grid(box.tolist()), objectness, category, float(chances.max()))
+        for box, chances in zip(*found, strict=True)
+        if (objectness := float(chances.sum())) > THRESHOLDS.hinted and (category := CATEGORIES[chances.argmax()])
     ]
     return sorted(detections, key=lambda each: -each.sureness)
-
-
-def covered_by(proposals: Sequence[Proposal]) -> Mask:
-    return np.asarray(np.any([np.zeros((CELLS, CELLS), bool), *(each.candidate.mask for each in proposals)], 0))

@@ -1,4 +1,4 @@
-"""From SAM's coarse logits to an object's opacity in the picture's own pixels."""
+"""An object's opacity in the picture's own pixels, from SAM's coarse logits or from the file's alpha band."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout, union
-from slotpaint.model.families.cutouts.candidates import INSIDE, ask, bounds_of
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout, box_on_grid, union
+from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, bounds_of
 from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.detections import THRESHOLDS, Proposal
 from slotpaint.model.families.cutouts.embedding import embed
 from slotpaint.model.filters import blur, box_around, despeckled, distance_to, floats, levels, resize, touching
 from slotpaint.model.matting import clean_edge
@@ -33,6 +34,8 @@ AGREEMENT = 0.8
 """And it must have this IoU with it."""
 SEAM = 1.0
 """A gap between two objects is closed if it is no wider than twice this many cells."""
+LEAST_CLEAR = 0.1
+"""With less of it clear than this, a picture has only a trim, such as round corners, and no outline."""
 
 
 def _cell_size(picture: Pixels) -> float:
@@ -56,12 +59,9 @@ def _enlarged(picture: Pixels, logits: Floats) -> Cutout | None:
     bottom = min(math.ceil(cells[0].stop * down), len(picture))
     right = min(math.ceil(cells[1].stop * across), picture.shape[1])
     to_cells = np.array([[1 / across, 0, (left + 0.5) / across - 0.5], [0, 1 / down, (top + 0.5) / down - 0.5]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     smooth = blur(logits.clip(-SUREST, SUREST), 0.5)
-    enlarged = cv2.warpAffine(
-        smooth, to_cells, (right - left, bottom - top), flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
-    inside = (enlarged > 0) * np.uint8(255)
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (right - left, bottom - top)
+    inside = (cv2.warpAffine(smooth, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0) * np.uint8(255)
     return Cutout.of(picture, inside, top, left) if inside.any() else None
 
 
@@ -102,3 +102,34 @@ def joined(members: Sequence[Cutout]) -> Cutout:
     closed = distance_to(distance_to(opacity > 127) > reach) > reach
     solid = despeckled((opacity > 127) | (closed & (beside > 1)), speck=0)
     return Cutout.of(picture, np.where(distance_to(~solid) > 1, np.uint8(255), opacity))
+
+
+def is_outline(alpha: Pixels) -> bool:
+    return bool(LEAST_CLEAR <= np.mean(alpha == 0) < 1)
+
+
+def outlined_by_alpha(
+    picture: Pixels, alpha: Pixels, proposals: Sequence[Proposal], most: int
+) -> list[tuple[Proposal, Cutout]]:
+    """Return each piece of the alpha band as an object. One that holds several with names is shared out among them."""
+    _, pieces, statistics, _ = cv2.connectedComponentsWithStats((alpha > 0).view(np.uint8))
+    largest = 1 + np.argsort(-statistics[1:, cv2.CC_STAT_AREA], stable=True)[:most]
+    found: list[tuple[Proposal, Cutout]] = []
+    for number in largest:
+        mask = alpha * (pieces == number)
+        cells = floats(resize(mask, (CELLS, CELLS))) / (mask.max() / 255)
+        if cells.sum() < THRESHOLDS.fewest_cells and found:
+            continue
+        within = [each for each in proposals if each.category and cells[each.candidate.mask].mean() > THRESHOLDS.same]
+        outlines = [(each, cutout) for each in within if (cutout := cutout_of(picture, each.candidate.logits))]
+        if len(outlines) > 1:
+            nearest = np.argmin([distance_to(cutout.whole_mask() > 0) for _, cutout in outlines], 0)
+            shares = ((each, mask * (nearest == index)) for index, (each, _) in enumerate(outlines))
+            found += [(each, Cutout.of(picture, share)) for each, share in shares if share.any()]
+            continue
+        cutout = Cutout.of(picture, mask)
+        logits = 2 * SUREST * (cells - 0.5)
+        candidate = Candidate(Clicks(box=box_on_grid(cutout.bounds), choice=SINGLE_ANSWER), logits, 1, 1, cells, 1)
+        fits = [each.detection for each in within if each.candidate.iou(candidate) > THRESHOLDS.same]
+        found.append((Proposal(candidate, next(iter(fits), None)), cutout))
+    return found[:most]

@@ -21,9 +21,8 @@ WIDEST = 5
 def _as_tensor(picture: Pixels, rows: int, columns: int) -> Tensor:
     if picture.shape[0] > rows and picture.shape[1] > columns:
         picture = resize(picture, (rows, columns))
-    return torch.from_numpy(floats(cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_CUBIC))).permute(
-        2, 0, 1
-    )
+    resized = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_CUBIC)
+    return torch.from_numpy(floats(resized)).permute(2, 0, 1)
 
 
 def _in_cells(picture: Pixels, stride: int) -> Tensor:

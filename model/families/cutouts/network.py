@@ -10,6 +10,8 @@ from torch import Tensor
 
 from slotpaint.folders import SHIPPED
 from slotpaint.model.cutouts import Cutout, CutsOut, Reading, Segmenters
+from slotpaint.model.families.cutouts.outliner import Outliner
+from slotpaint.model.families.cutouts.proposals import propose
 from slotpaint.model.families.cutouts.reading import PictureReading
 from slotpaint.model.families.cutouts.removal import Eraser, erase
 from slotpaint.model.families.cutouts.settings import CutoutSettings
@@ -22,6 +24,8 @@ from slotpaint.model.pretrained.downloads import DETR, DINOV2, SAM2, Pretrained
 
 PLAIN_NUMBERS = 3
 """A slot's vector ends with its mean colour."""
+NETWORKS_SHARE = 0.5
+"""Of a reading's time."""
 WHOLENESS = SHIPPED / "photos" / "wholeness.safetensors"
 """Every model of the family shares these weights, as it does the frozen networks."""
 
@@ -57,7 +61,9 @@ class CutoutModel(CutsOut):
         self, networks: Segmenters, picture: Pixels, alpha: Pixels | None, report: Callable[[float], None]
     ) -> Reading:
         most = self.settings.slots - 1
-        return PictureReading(networks, _judge(self.device), self.projection.cpu(), picture, alpha, most, report)
+        outliner = Outliner(networks, _judge(self.device), picture)
+        proposals = propose(outliner, most, lambda share: report(NETWORKS_SHARE + share * (1 - NETWORKS_SHARE)))
+        return PictureReading(outliner, proposals, self.projection.cpu(), alpha, most)
 
     def without(self, picture: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Pixels:
         eraser = Eraser(picture.copy(), load_inpainter(self.device), seed)

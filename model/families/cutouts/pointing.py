@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from slotpaint.coordinates import Bounds, Point, cell_at
-from slotpaint.model.cutouts import Clicks
+from slotpaint.model.cutouts import Clicks, box_iou
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import CELLS
-from slotpaint.model.families.cutouts.detections import THRESHOLDS, Detection, Proposal
+from slotpaint.model.families.cutouts.detections import THRESHOLDS, Proposal
 from slotpaint.model.families.cutouts.outliner import Outliner, completion
 from slotpaint.model.filters import Mask
 
@@ -33,16 +33,15 @@ def _is_within(point: Point, box: Bounds) -> bool:
     return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
 
 
-def at_point(outliner: Outliner, detections: Sequence[Detection], point: Point, taken: Mask) -> Candidate | None:
+def at_point(outliner: Outliner, point: Point, taken: Mask) -> Candidate | None:
     """Return the unlisted object at a point, or None where that is the ground. Listed objects have `taken` cells."""
     offered = _holding(point, outliner.ask([Clicks((point,))]))
     if not (things := [each for each in offered if not each.is_ground]):
         return None
-    hints = [each for each in detections if each.objectness <= THRESHOLDS.detected and _is_within(point, each.box)]
+    hints = [each for each in outliner.hints if _is_within(point, each.box)]
     objectness = {each.box: each.objectness for each in hints[:HINTS]}
-    prompts = [Clicks(box=box) for box in objectness] + [
-        completion(outliner.cues, max(things, key=lambda each: each.opinion))
-    ]
+    clearest = max(things, key=lambda each: each.opinion)
+    prompts = [*(Clicks(box=box) for box in objectness), completion(outliner.cues, clearest)]
     things += [each for each in _holding(point, outliner.ask(prompts)) if not each.is_ground]
 
     def value(each: Candidate) -> float:
@@ -59,19 +58,11 @@ def pieces_at(outliner: Outliner, point: Point, whole: Mask, others: Sequence[Po
     pieces: list[Candidate] = []
     area = int(whole.sum())
     for each in sorted(_holding(point, outliner.ask([Clicks((point,), tuple(others))])), key=lambda each: -each.area):
-        if (
-            not any(_holding(other, [each]) for other in others)
-            and each.area < SMALLER * area
-            and whole[each.mask].mean() > THRESHOLDS.same
-        ):
+        is_piece = each.area < SMALLER * area and whole[each.mask].mean() > THRESHOLDS.same
+        if is_piece and not any(_holding(other, [each]) for other in others):
             pieces.append(each)
             area = each.area
     return pieces
-
-
-def _box_iou(a: Bounds, b: Bounds) -> float:
-    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
-    return float(shared / (sum((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)) - shared + 1e-9))
 
 
 def in_box(outliner: Outliner, listed: Sequence[Proposal], clicks: Clicks) -> Candidate | None:
@@ -87,7 +78,7 @@ def in_box(outliner: Outliner, listed: Sequence[Proposal], clicks: Clicks) -> Ca
             return 0
         # The ground around an object fits a loose box too, but runs along all of its sides.
         along = np.mean([side.mean() for side in (within[0], within[-1], within[:, 0], within[:, -1])])
-        fit = _box_iou(each.bounds, box)
+        fit = box_iou(each.bounds, box)
         return math.sqrt(fit) * wholeness + fit**2 * float(1 - along) * each.opinion * (not each.is_ground)
 
     values = {each.candidate: value(each.candidate, 1) for each in listed}

@@ -3,16 +3,71 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import scipy
 
-from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks
-from slotpaint.model.families.cutouts import search
-from slotpaint.model.families.cutouts.candidates import Candidate
+from slotpaint.coordinates import cell_at
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
+from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of, covered_by
 from slotpaint.model.families.cutouts.cues import CELLS, Cues
-from slotpaint.model.families.cutouts.detections import PERSON, THRESHOLDS, Detection, Proposal, covered_by
-from slotpaint.model.families.cutouts.outliner import Outliner
-from slotpaint.model.filters import distance_to
+from slotpaint.model.families.cutouts.detections import PERSON, THRESHOLDS, Proposal
+from slotpaint.model.families.cutouts.outliner import Outliner, completion
+from slotpaint.model.filters import Mask, blur, distance_to
+
+HUE_SPREAD = 0.08
+"""A click also covers the cells of its mask whose chroma is about this near to its own."""
+CLICK_SPREAD = 5
+"""And those about this many cells from it."""
+GROUND_DISCOUNT = 0.5
+"""The ground's mask can swallow a small object, so what stands out in it may still be clicked."""
+Y, X = np.indices((CELLS, CELLS), np.float32)
+
+
+def _by_clicks(outliner: Outliner, covered: Mask, report: Callable[[float], None]) -> list[Candidate]:
+    """Click what stands out most and is not yet explained, a few places at a time."""
+    cues = outliner.cues
+    wanted = cues.interest * (distance_to(covered) > 2)
+    found: list[Candidate] = []
+    for done in range(THRESHOLDS.rounds):
+        report(done / THRESHOLDS.rounds)
+        # A click in the middle of an even patch is the least ambiguous.
+        priority = np.minimum(wanted, blur(wanted, 1.5)) / (1 + blur(cues.edges, 1))
+        clicks: list[Clicks] = []
+        while len(clicks) < THRESHOLDS.clicks and priority.max() > THRESHOLDS.interest:
+            row, column = divmod(int(priority.argmax()), CELLS)
+            clicks.append(Clicks(((on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)),)))
+            priority *= np.hypot(Y - row, X - column) > 3 * CLICK_SPREAD
+        found += (new := outliner.ask(clicks))
+        for click in clicks:
+            row, column = cell_at(click.inside[0], wanted.shape)
+            reached = np.exp(-((np.hypot(Y - row, X - column) / CLICK_SPREAD) ** 4))
+            if own := [each for each in new if each.clicks.inside == click.inside]:
+                surest = max(own, key=lambda each: each.quality)
+                reached = np.maximum(reached, surest.mask)
+                wanted *= 1 - GROUND_DISCOUNT * surest.is_ground * surest.mask
+                if (best := max(own, key=lambda each: each.wholeness)).is_whole:
+                    wanted *= 1 - best.wholeness * best.mask
+            gaps = np.linalg.norm(cues.chroma - cues.chroma[row, column], axis=-1)
+            wanted *= 1 - reached * np.exp(-((gaps / HUE_SPREAD) ** 4))
+    return found
+
+
+def _by_boxes(outliner: Outliner, found: Sequence[Candidate], covered: Mask) -> list[Candidate]:
+    """Ask by boxes for what no click gave whole: what stands out, what the detector hints at, and pieces' wholes."""
+    taken = covered | covered_by(each for each in found if each.is_whole)
+    prompts = [Clicks(box=each.box) for each in outliner.hints[: THRESHOLDS.boxes]]
+    count, blobs, statistics, _ = cv2.connectedComponentsWithStats((outliner.cues.salient & ~covered).view(np.uint8))
+    if count > 1:
+        prompts.append(Clicks(box=bounds_of(blobs == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax())))
+    interest = outliner.cues.interest
+    pieces = [each for each in found if not each.is_ground]
+    for _ in range(THRESHOLDS.boxes):
+        if pieces := [each for each in pieces if (each.mask & taken).sum() < THRESHOLDS.overlap * each.area]:
+            best = max(pieces, key=lambda each: interest[each.mask].mean() * each.quality)
+            prompts += [completion(outliner.cues, best)]
+            taken = taken | best.mask
+    return outliner.ask(list(dict.fromkeys(prompts)))
 
 
 def _is_twin(new: Proposal, old: Proposal) -> bool:
@@ -21,9 +76,8 @@ def _is_twin(new: Proposal, old: Proposal) -> bool:
     return (one.shared(other) / min(one.area, other.area) if is_of_a_kind else one.iou(other)) > THRESHOLDS.same
 
 
-def _detected(outliner: Outliner, detections: Sequence[Detection], most: int) -> list[Proposal]:
-    sure = [each for each in detections if each.objectness > THRESHOLDS.detected][:most]
-    by_clicks = {Clicks(box=each.box, choice=SINGLE_ANSWER): each for each in reversed(sure)}
+def _detected(outliner: Outliner, most: int) -> list[Proposal]:
+    by_clicks = {Clicks(box=each.box, choice=SINGLE_ANSWER): each for each in reversed(outliner.detections[:most])}
     kept: list[Proposal] = []
     for candidate in outliner.outline(list(by_clicks)[::-1]):
         new = Proposal(candidate, by_clicks[candidate.clicks])
@@ -31,17 +85,19 @@ def _detected(outliner: Outliner, detections: Sequence[Detection], most: int) ->
         is_ground |= new.is_scenery and candidate.border > THRESHOLDS.surrounding
         is_guess = by_clicks[candidate.clicks].sureness < THRESHOLDS.detected and not candidate.is_whole
         is_guess &= not _stands_out(outliner.cues, candidate)
-        if (
-            candidate.area >= THRESHOLDS.fewest_cells
-            and not (is_ground or is_guess)
-            and not any(_is_twin(new, old) for old in kept)
-        ):
+        is_too_small = candidate.area < THRESHOLDS.fewest_cells
+        if not (is_too_small or is_ground or is_guess or any(_is_twin(new, old) for old in kept)):
             kept.append(new)
     return kept
 
 
 def _stands_out(cues: Cues, candidate: Candidate) -> bool:
     return bool(cues.interest[candidate.mask].mean() > THRESHOLDS.standing_out)
+
+
+def _is_listable(cues: Cues, mask: Candidate) -> bool:
+    is_surely_whole = mask.wholeness > THRESHOLDS.sure_whole and mask.area > THRESHOLDS.small
+    return mask.is_whole and (is_surely_whole or _stands_out(cues, mask))
 
 
 def encloses(outer: Candidate, inner: Candidate) -> bool:
@@ -58,15 +114,12 @@ def _apart(candidates: Sequence[Candidate], detected: Sequence[Proposal]) -> lis
     return chosen
 
 
-def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Candidate]) -> list[Candidate]:
+def _fellows(cues: Cues, found: Sequence[Candidate], wholes: Sequence[Candidate]) -> list[Candidate]:
     """Return the clear masks that touch some whole objects and stand out as they do, the wholest first.
 
     A block that its neighbours hide in part looks like a piece, but no whole object has claimed it.
     """
-    if not wholes:
-        return []
-    known = covered_by(list(map(Proposal, wholes)))
-    interest = outliner.cues.interest
+    known, interest = covered_by(wholes), cues.interest
     beside = distance_to(known) <= 2
     fellows = [
         each
@@ -75,26 +128,23 @@ def _fellows(outliner: Outliner, found: Sequence[Candidate], wholes: Sequence[Ca
         and beside[each.mask].any()
         and each.area > THRESHOLDS.small / 3
         and each.solidity > THRESHOLDS.convex
-        and _stands_out(outliner.cues, each)
+        and _stands_out(cues, each)
         and interest[each.mask].mean() > THRESHOLDS.fellow * interest[known].mean()
     ]
     return sorted(fellows, key=lambda each: -each.wholeness - each.opinion)
 
 
-def _overlooked_subject(outliner: Outliner, found: Sequence[Candidate], listed: Sequence[Proposal]) -> list[Candidate]:
+def _overlooked_subject(cues: Cues, found: Sequence[Candidate], listed: Sequence[Proposal]) -> list[Candidate]:
     """Return a clear mask that is far more prominent than any listed object beside it, and is not a group of them."""
-    cues = outliner.cues
     rivals = [(each, each.emphasis * cues.prominence(each.candidate.mask)) for each in listed]
-    taken = covered_by([each for each in listed if each.detection is None])
+    taken = covered_by(each.candidate for each in listed if each.detection is None)
 
     def is_subject(new: Candidate) -> bool:
         if new.opinion < THRESHOLDS.clear or cues.interest[new.mask].mean() < THRESHOLDS.subject_stands_out:
             return False
         is_like_a_product = not new.border and new.solidity > THRESHOLDS.boxy
-        if (
-            not (new.wholeness > THRESHOLDS.hardly_whole or is_like_a_product)
-            or taken[new.mask].mean() > THRESHOLDS.overlap
-        ):
+        is_taken = taken[new.mask].mean() > THRESHOLDS.overlap
+        if is_taken or not (new.wholeness > THRESHOLDS.hardly_whole or is_like_a_product):
             return False
         beside = (weight for each, weight in rivals if not (each.detection and encloses(new, each.candidate)))
         return cues.prominence(new.mask) > THRESHOLDS.outshines * max(beside, default=0)
@@ -154,32 +204,25 @@ def _shared_out(proposals: Sequence[Proposal]) -> list[Proposal]:
     return result
 
 
-def propose(
-    outliner: Outliner, detections: Sequence[Detection], most: int, report: Callable[[float], None]
-) -> list[Proposal]:
+def propose(outliner: Outliner, most: int, report: Callable[[float], None]) -> list[Proposal]:
     """Return up to `most` whole objects that do not overlap."""
-    detected = _detected(outliner, detections, most)
+    cues, detected = outliner.cues, _detected(outliner, most)
     detected = [each for each in detected if not _is_detail(each, detected)]
     sure = [each for each in detected if each.is_certain]
-    found = search.by_clicks(outliner, covered_by(sure), report)
-    found += search.by_boxes(outliner, found, detections, covered_by(sure))
+    found = _by_clicks(outliner, covered := covered_by(each.candidate for each in sure), report)
+    found += _by_boxes(outliner, found, covered)
     found = [each for each in found if each.area >= THRESHOLDS.fewest_cells and (each.is_whole or not each.is_ground)]
-    for ring in (rings := _apart(_rings(outliner.cues, found), [])):
+    for ring in (rings := _apart(_rings(cues, found), [])):
         hole = scipy.ndimage.binary_fill_holes(ring.mask) & ~ring.mask
         found = [each for each in found if each.mask[hole].mean() < THRESHOLDS.same]
         detected = [each for each in detected if each.candidate.mask[hole].mean() < THRESHOLDS.same]
-    wholes = sorted((each for each in [*rings, *found] if each.is_whole), key=lambda each: -each.wholeness)
-    wholes = [
-        each
-        for each in wholes
-        if _stands_out(outliner.cues, each) or (each.wholeness > THRESHOLDS.sure_whole and each.area > THRESHOLDS.small)
-    ]
+    wholes = sorted((each for each in [*rings, *found] if _is_listable(cues, each)), key=lambda each: -each.wholeness)
     detected = [each for each in detected if not _is_mistaken(each, _apart(wholes, sure))]
     wholes = [each for each in wholes if all(each.iou(other.candidate) < THRESHOLDS.same for other in detected)]
     things = [each for each in detected if not each.is_scenery]
     unnamed = _apart(wholes, things)
-    unnamed = _apart([*_overlooked_subject(outliner, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
+    unnamed = _apart([*_overlooked_subject(cues, found, [*detected, *map(Proposal, unnamed)]), *unnamed], things)
     containers = [each for each in unnamed if each.wholeness > THRESHOLDS.sure_whole]
-    unnamed = _apart([*unnamed, *_fellows(outliner, found, unnamed)], things)
+    unnamed = _apart([*unnamed, *_fellows(cues, found, unnamed)], things)
     unnamed = [each for each in unnamed if not any(encloses(container, each) for container in containers)]
     return _shared_out([*detected, *map(Proposal, unnamed)][:most])

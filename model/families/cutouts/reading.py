@@ -1,6 +1,5 @@
 """One picture's objects, and what clicks on it mean."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,17 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.coordinates import Point
-from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, Segmenters, together
+from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, together
 from slotpaint.model.families.cutouts import edges, pointing, relations
-from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask
-from slotpaint.model.families.cutouts.cues import CELLS, SIDE
-from slotpaint.model.families.cutouts.detections import PERSON, Proposal, covered_by, detections_of
-from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
+from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, covered_by
+from slotpaint.model.families.cutouts.cues import CELLS
+from slotpaint.model.families.cutouts.detections import PERSON, Proposal
+from slotpaint.model.families.cutouts.embedding import embed
 from slotpaint.model.families.cutouts.outliner import Outliner
-from slotpaint.model.families.cutouts.own_alpha import is_outline, outlined_by_alpha
-from slotpaint.model.families.cutouts.proposals import propose
 from slotpaint.model.families.cutouts.sticks import with_sticks
-from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
 from slotpaint.model.filters import Mask, despeckled, dilate, floats, ramp, resize
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.sam2 import Embedding
@@ -34,8 +30,6 @@ GROUND_BAND = 0.15
 """The floor is sampled in this share of the picture at its bottom, and the walls or the sky at its top."""
 GROUND_MARGIN = 0.2
 """A cell is no ground if its cosine with the top passes that with the bottom by this much."""
-NETWORKS_SHARE = 0.5
-"""Of a reading's time."""
 
 
 def _on_cells(cutout: Cutout) -> Mask:
@@ -44,38 +38,21 @@ def _on_cells(cutout: Cutout) -> Mask:
 
 class PictureReading(Reading):
     def __init__(
-        self,
-        networks: Segmenters,
-        judge: WholenessNetwork,
-        projection: Tensor,
-        picture: Pixels,
-        alpha: Pixels | None,
-        most: int,
-        report: Callable[[float], None],
+        self, outliner: Outliner, proposals: list[Proposal], projection: Tensor, alpha: Pixels | None, most: int
     ) -> None:
-        self._picture = picture
-        self._projection = projection
-        seen, detections = networks.both(
-            lambda: (embed(networks.sam, picture, SIDE), read_cues(networks.backbone, picture)),
-            lambda: detect(networks.detector, picture),
-        )
-        self._outliner = Outliner(networks, *seen, judge)
-        self._detections = detections_of(detections)
-        proposals = propose(
-            self._outliner, self._detections, most, lambda share: report(NETWORKS_SHARE + share * (1 - NETWORKS_SHARE))
-        )
-        self._alpha = alpha if alpha is not None and is_outline(alpha) else None
+        self._outliner, self._projection = outliner, projection
+        self._picture = picture = outliner.picture
+        self._alpha = alpha if alpha is not None and edges.is_outline(alpha) else None
         if self._alpha is None:
             outlined = [(each, cut) for each in proposals if (cut := edges.cutout_of(picture, each.candidate.logits))]
         else:
-            outlined = outlined_by_alpha(picture, self._alpha, proposals, most)
+            outlined = edges.outlined_by_alpha(picture, self._alpha, proposals, most)
         self._listed: dict[Instance, Proposal] = {}
         self._sticks: dict[Instance, Cutout | None] = {}
         for proposal, plain in sorted(outlined, key=lambda pair: pair[1].bounds[3]):
             cutout, sticks = with_sticks(plain) if proposal.category == PERSON else (plain, None)
-            found = Instance(
-                proposal.candidate.clicks, replace(cutout, is_scenery=proposal.is_backdrop), proposal.category
-            )
+            cutout = replace(cutout, is_scenery=proposal.is_backdrop)
+            found = Instance(proposal.candidate.clicks, cutout, proposal.category)
             self._listed[found], self._sticks[found] = proposal, sticks
         self.objects = list(self._listed)
 
@@ -104,7 +81,7 @@ class PictureReading(Reading):
 
     @cached_property
     def _coarse_embedding(self) -> Embedding:
-        return embed(self._outliner.networks.sam, self._picture, COARSE_SIDE)
+        return embed(self._outliner.sam, self._picture, COARSE_SIDE)
 
     def _chosen(self, clicks: Clicks) -> Instance | None:
         """Return the very mask that an id names."""
@@ -113,7 +90,7 @@ class PictureReading(Reading):
             return listed
         if not clicks.coarse:
             return self._instance(clicks, next(iter(self._outliner.outline([clicks])), None))
-        coarse = ask(self._outliner.networks.sam, self._coarse_embedding, [clicks])[clicks.choice]
+        coarse = ask(self._outliner.sam, self._coarse_embedding, [clicks])[clicks.choice]
         cutout = edges.cutout_of(self._picture, coarse.logits + INSIDE)
         return Instance(clicks, cutout) if cutout else None
 
@@ -130,8 +107,8 @@ class PictureReading(Reading):
             return listed
         if self._alpha is not None:
             return None
-        taken = covered_by(list(self._listed.values()))
-        return self._instance(clicks, pointing.at_point(self._outliner, self._detections, point, taken))
+        taken = covered_by(each.candidate for each in self._listed.values())
+        return self._instance(clicks, pointing.at_point(self._outliner, point, taken))
 
     def _smallest_at(self, point: Point, clicks: Clicks) -> Instance | None:
         """Return the smallest piece of anything at a point, even of the ground."""
@@ -184,7 +161,7 @@ class PictureReading(Reading):
     def refined(self, instance: Instance, close: bool) -> Cutout:
         if self._alpha is not None:
             return instance.cutout
-        sam = self._outliner.networks.sam if close else None
+        sam = self._outliner.sam if close else None
         members = [edges.refined(sam, each.cutout) for each in instance.members or [instance]]
         members += filter(None, map(self._sticks.get, instance.members or [instance]))
         return members[0] if len(members) == 1 else edges.joined(members)

@@ -41,9 +41,8 @@ def _grip(carrier: Proposal, thing: Proposal) -> int:
     is_gear = is_person and category in WORN_OR_RIDDEN
     if _is_shown_on(carrier, other):
         return other.area
-    if other.area > (LARGEST_GEAR if is_gear else LARGEST_HELD) * own.area or (is_person and category == PERSON):
-        return 0
-    if carrier.is_scenery:
+    is_too_large = other.area > (LARGEST_GEAR if is_gear else LARGEST_HELD) * own.area
+    if is_too_large or carrier.is_scenery or (is_person and category == PERSON):
         return 0
     if not (contact := np.count_nonzero((dilate(other.mask, REACH) > 0) & own.mask)) or is_gear:
         return int(contact)

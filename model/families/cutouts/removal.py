@@ -8,21 +8,10 @@ import numpy as np
 import scipy
 
 from slotpaint.memory import strips
+from slotpaint.model import filters
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
-from slotpaint.model.families.cutouts.shadows import find_shadow
-from slotpaint.model.filters import (
-    Mask,
-    despeckled,
-    distance_to,
-    enlarged_box,
-    fill,
-    floats,
-    hull,
-    levels,
-    resize,
-    scaled,
-)
+from slotpaint.model.filters import Mask, despeckled, distance_to, enlarged_box, floats, hull, levels, resize, scaled
 from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.portraits import Pixels
 
@@ -59,11 +48,6 @@ def _hull(cutout: Cutout) -> Pixels:
     return replace(cutout, mask=levels(hull(points.astype(np.float32), cutout.mask.shape))).whole_mask()
 
 
-def _overlap(one: Cutout, other: Cutout) -> bool:
-    """Return whether two boxes overlap."""
-    return all(a.start < b.stop and b.start < a.stop for a, b in ((one.rows, other.rows), (one.columns, other.columns)))
-
-
 @dataclass(frozen=True)
 class Eraser:
     """Changes `pixels`, an RGB or RGBA picture, in place."""
@@ -74,12 +58,12 @@ class Eraser:
 
     def lighten(self, network: ShadowNetwork, piece: Cutout, spared: Mask) -> Pixels:
         """Undo a faint shadow, but not on what is `spared`. Return the mask of a deep one."""
-        shadow = find_shadow(network, piece)
-        blocked = shadow.full_size() * ~spared[shadow.rows, shadow.columns]
+        box, blocked = network.find(piece)
+        blocked *= ~spared[box]
         deep = np.zeros(spared.shape, np.uint8)
         if blocked.any():
-            deep[shadow.rows, shadow.columns] = (blocked > DEEP_SHADOW) * np.uint8(255)
-            area = self.pixels[enlarged_box((shadow.rows, shadow.columns), spared.shape, self.pixels.shape)][..., :3]
+            deep[box] = (blocked > DEEP_SHADOW) * np.uint8(255)
+            area = self.pixels[enlarged_box(box, spared.shape, self.pixels.shape)][..., :3]
             lost = resize(levels(blocked), area.shape)
             for rows in strips(area.shape):
                 if lost[rows].any():
@@ -110,7 +94,7 @@ class Eraser:
         inside, unusable = (resize(mask, area.shape) > 127 for mask in (small, avoided[box] * np.uint8(255)))
         if area.shape[2] == 4:
             alpha = resize(np.ascontiguousarray(area[..., 3]), small.shape)
-            behind = levels(fill(floats(alpha), (small == 0) & ~avoided[box]))
+            behind = levels(filters.fill(floats(alpha), (small == 0) & ~avoided[box]))
             area[..., 3][inside] = resize(behind, area.shape)[inside]
             # What is clear has no colours to copy, and must keep none of the object's.
             area[inside & (area[..., 3] == 0)] = 0
@@ -128,15 +112,14 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
     gone = union(picture, removed)
     spared = (union(picture, staying) > 127) & (gone < 128)
     halo = union(picture, (each.halo for each in removed if each.halo)) * ~spared
-    hole = np.maximum.reduce(
-        [gone, halo, *(eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone))]
-    )
+    deep = [eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone)]
+    hole = np.maximum.reduce([gone, halo, *deep])
     grown = union(picture, map(eraser.widened, _pieces(picture, hole)))
     rim = np.ones((2 * round(1 + REACH[0] * max(picture.shape)) + 1,) * 2, np.uint8)
     for piece in _pieces(picture, grown):
         box = piece.rows, piece.columns
         covered = np.minimum(piece.mask, gone[box])
-        hulls = {each: _hull(each) for each in staying if _overlap(each, piece)}
+        hulls = {each: _hull(each) for each in staying if each.touches(piece)}
         bites = {each: int(np.minimum(hulls[each][box], covered).sum()) for each in hulls}
         hidden = [each for each in hulls if bites[each] > BITE * min(covered.sum(), each.mask.sum())]
         around = [
