@@ -61,7 +61,9 @@ def work_bytes(body: dict[str, Any], texts: list[str], is_drawn: bool, of_portra
     sizes = []
     for text in texts:
         with suppress(InputError), opened(file_bytes(text)) as image:
-            own_colours = OWN_COLOURS * ("icc_profile" in image.info)
+            named = image.info.get("nclx_profile")
+            names_primaries = isinstance(named, dict) and named.get("color_primaries", 1) > 2
+            own_colours = OWN_COLOURS * ("icc_profile" in image.info or names_primaries)
             sizes.append((image.width * image.height, own_colours, transparent * image.has_transparency_data))
     if not sizes:
         return 0

@@ -38,7 +38,7 @@ def file_bytes(text: str) -> bytes:
     try:
         return base64.b64decode(bare + "=" * (-len(bare) % 4), b"-_", validate=True)
     except ValueError as error:
-        raise InputError("image", f"this is not a file's bytes in base64 ({error})") from error
+        raise InputError("image", "this is not a file's bytes in base64") from error
 
 
 def _checksum(text: str) -> bytes:

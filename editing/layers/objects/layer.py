@@ -35,6 +35,8 @@ class ObjectLayer(Layer):
     """The objects that it is made of, if there are several."""
     carries: Sequence[str] = ()
     """The ids of the picture's other slots that a click on it takes along."""
+    people: Sequence[Cutout] = ()
+    """Everyone who was found in its picture."""
     is_open: bool = False
     """Of a person: whether the prompt lists all the parts that they are to have."""
     place: Point | None = None

@@ -9,7 +9,7 @@ from slotpaint.editing.layers.layer import Layer, Upload
 from slotpaint.editing.layers.objects.clicks import clicks_of, clicks_text
 from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.layers.objects.library_view import ObjectLibraryView
-from slotpaint.editing.layers.objects.people import People
+from slotpaint.editing.layers.objects.people import PERSON, People
 from slotpaint.editing.layers.objects.scenes import Scene, Scenes
 from slotpaint.editing.layers.parts.layer import PartLayer
 from slotpaint.editing.layers.segmenter import Segmenter
@@ -56,6 +56,7 @@ class ObjectSegmenter(Segmenter):
             refined=partial(scene.refined, instance),
             members=[member.cutout for member in instance.members],
             carries=[_id(upload, each.clicks) for each in scene.reading.carried_by(instance)],
+            people=[each.cutout for each in scene.reading.objects if each.category == PERSON],
         )
 
     def background(self, upload: Upload, locator: str = BACKGROUND_CONCEPT) -> ObjectLayer:
