@@ -5,7 +5,7 @@ import json
 import random
 import re
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ from slotpaint.errors import InputError, NotFound, within
 from slotpaint.folders import DEFAULT_MODEL, PHOTOS
 from slotpaint.imaging.exporting import check_quality, losses
 from slotpaint.imaging.files import read_file
-from slotpaint.imaging.inputs import with_frame
+from slotpaint.imaging.inputs import Picture, with_frame
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.imaging.sheets import grid, labelled
 from slotpaint.library.cutouts.file import SUBJECT
@@ -46,6 +46,10 @@ MOST_COMPARED = 100
 SHEET_SIDE = 256
 FILL = "fill="
 PLACE_FORM = "X,Y in fractions, with any of right=R, down=D, scale=S, flip, behind and colour=C after it or instead"
+
+
+def _picture(path: Path, frame: Bounds | None) -> Picture:
+    return with_frame(read_file(path), frame)
 
 
 def _point(text: str) -> Point | None:
@@ -134,7 +138,7 @@ def _unplaced_slot(studio: Studio, text: str, target: Selector | None, frame: Bo
     if studio.library.built_in.has_concept(text):
         return FromConcept(text)
     if donor := _donor(text, target):
-        return FromPicture(with_frame(read_file(donor[0]), frame), donor[1])
+        return FromPicture(_picture(donor[0], frame), donor[1])
     if text.startswith(FILL):
         return Fill(text.removeprefix(FILL))
     try:
@@ -171,17 +175,12 @@ def _saved(result: Result, job: Job, args: Namespace, recipe: bool = True) -> li
     return result.warnings + offered + losses(result.image, FORMATS[job.output.suffix[1:].lower()])
 
 
-def _target(studio: Studio, text: str) -> Selector:
+def _target(studio: Studio, text: str, args: Namespace) -> Selector:
     with within("--target"):
-        target = parse_selector(text)
-        if target.concept is not None:
-            studio.library.built_in.check_concept(target.concept)
+        target = dataclasses.replace(parse_selector(text), piece=args.piece, alone=args.alone)
+        if target.concept not in (None, SUBJECT):
+            studio.library.built_in.check_concept(str(target.concept))
     return target
-
-
-def _stepped(target: Selector, args: Namespace) -> Selector:
-    with within("--target"):
-        return dataclasses.replace(target, piece=args.piece, alone=args.alone)
 
 
 def _compare(args: Namespace) -> int:
@@ -189,7 +188,7 @@ def _compare(args: Namespace) -> int:
     if args.count not in range(1, MOST_COMPARED + 1):
         raise InputError("--count", f"say how many slots to compare, from 1 to {MOST_COMPARED}")
     studio = _load(args)
-    target = _target(studio, args.target) if args.target else Selector(index=0)
+    target = _target(studio, args.target, args) if args.target else Selector(index=0)
     concept = target.concept
     if not concept or args.replacement not in (None, concept) or args.remove or args.move or args.fill:
         raise InputError("--count", "give a concept as the --target, such as hair; its library gives the new slots")
@@ -204,7 +203,7 @@ def _compare(args: Namespace) -> int:
     }
 
     def work(job: Job) -> list[str]:
-        picture = with_frame(read_file(job.source), args.frame)
+        picture = _picture(job.source, args.frame)
         suiting = studio.suggest(picture, concept, None, at=target.at, tag=args.tag) if library.has_poses else []
         drawn = random.Random(args.seed).sample(listed, len(listed))
         ids = list(dict.fromkeys(tile.id for tile in (*suiting, *drawn)))[: args.count]
@@ -227,12 +226,12 @@ def replace(args: Namespace) -> int:
     if args.count is not None or args.sheet or args.tag:
         return _compare(args)
     is_given = any(flag is not None for flag in (args.replacement, args.move, args.fill))
-    if args.colour is not None and (args.remove or not (is_given or args.target)):
-        raise InputError("--colour", "give a --target to recolour, or a slot --with, and do not --remove it")
     if args.colour is not None:
+        if args.remove or not (is_given or args.target):
+            raise InputError("--colour", "give a --target to recolour, or a slot --with, and do not --remove it")
         rgb_of(args.colour)
     studio = _load(args)
-    target = None if args.target is None else _stepped(_target(studio, args.target), args)
+    target = None if args.target is None else _target(studio, args.target, args)
     replacement = None if args.replacement is None else parse_slot(studio, args.replacement, target, args.donor_frame)
     if args.move is not None:
         if target is None or not (how := _placement(args.move)):
@@ -243,7 +242,7 @@ def replace(args: Namespace) -> int:
         replacement = Fill(args.fill)
 
     def work(job: Job) -> list[str]:
-        picture = with_frame(read_file(job.source), args.frame)
+        picture = _picture(job.source, args.frame)
         new = replacement
         if isinstance(donor := innermost(new), FromPicture) and target is not None and donor.selector is target:
             new = _at(FromPicture(donor.image, studio.counterpart(picture, target)), args.replacement)
@@ -259,13 +258,12 @@ def replace(args: Namespace) -> int:
 
 def cutout(args: Namespace) -> int:
     studio = _load(args)
-    target = Selector(concept=SUBJECT) if args.target in (None, SUBJECT) else _target(studio, args.target)
-    target = _stepped(target, args)
+    target = _target(studio, SUBJECT if args.target is None else args.target, args)
     with_page = partial(on_page, size=args.size, margin=args.margin, colour=args.fill)
     with_page(Image.new("RGBA", (1, 1), "white"))
 
     def work(job: Job) -> list[str]:
-        result = studio.cutout(with_frame(read_file(job.source), args.frame), target)
+        result = studio.cutout(_picture(job.source, args.frame), target)
         if args.size or args.fill:
             result = dataclasses.replace(result, image=with_page(result.image))
         return _saved(result, job, args, recipe=False)
@@ -274,15 +272,8 @@ def cutout(args: Namespace) -> int:
 
 
 def compose(args: Namespace) -> int:
-    return _draw(args, Studio.compose)
-
-
-def complete(args: Namespace) -> int:
-    return _draw(args, Studio.complete)
-
-
-def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
     studio = _load(args)
+    draw = studio.complete if args.command == "complete" else studio.compose
     folders = {text: donor for text in args.slots if (donor := _donor(text)) and donor[0].is_dir()}
     fixed = {text: parse_slot(studio, text, frame=args.donor_frame) for text in args.slots if text not in folders}
     inputs = list({folder for folder, _ in folders.values()})
@@ -294,15 +285,17 @@ def _draw(args: Namespace, draw: Callable[..., Result]) -> int:
 
     def work(job: Job) -> list[str]:
         slots = [
-            fixed.get(text)
-            or _at(FromPicture(with_frame(read_file(job.source), args.donor_frame), folders[text][1]), text)
+            fixed.get(text) or _at(FromPicture(_picture(job.source, args.donor_frame), folders[text][1]), text)
             for text in args.slots
         ]
         slots = [_with_shadow(slot, args.shadow) for slot in slots]
-        result = draw(studio, slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature)
+        result = draw(slots, seed=seeds.get(job.source, args.seed), temperature=args.temperature)
         return _saved(result, job, args)
 
     return run_jobs(_jobs(inputs or list(seeds), args), work, _donor_files(args.slots))
+
+
+complete = compose
 
 
 def decompose(args: Namespace) -> int:
@@ -311,9 +304,7 @@ def decompose(args: Namespace) -> int:
     studio = _load(args)
 
     def work(job: Job) -> list[str]:
-        result = studio.decompose(
-            with_frame(read_file(job.source), args.frame), at=_point(args.at or ""), parts=args.parts
-        )
+        result = studio.decompose(_picture(job.source, args.frame), at=_point(args.at or ""), parts=args.parts)
         job.output.mkdir(exist_ok=True)
         files = {job.output / "reconstruction.png": result.png()}
         slots = []
@@ -324,14 +315,8 @@ def decompose(args: Namespace) -> int:
             slots.append({"index": index} | {field: getattr(slot, field) for field in fields})
             if slot.parent:
                 slots[-1]["parent"] = [each.id for each in result.slots].index(slot.parent)
-        content = {
-            "version": 1,
-            "model": result.model,
-            "fingerprint": result.fingerprint,
-            "warnings": result.warnings,
-            "frame": result.frame,
-            "slots": slots,
-        }
+        described = {name: getattr(result, name) for name in ("model", "fingerprint", "warnings", "frame")}
+        content = {"version": 1, **described, "slots": slots}
         write_whole(files | {job.output / "slots.json": json.dumps(content).encode() + b"\n"})
         return result.warnings
 
