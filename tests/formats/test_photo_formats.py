@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,9 +16,9 @@ from slotpaint.imaging.files import read_file
 from slotpaint.library.parts import file as library_file
 from slotpaint.library.parts.file import PartLibraryFile
 from slotpaint.model.checkpoint import read_checkpoint
-from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.training.data.folder import Folder
-from slotpaint.training.recipes.portraits.plan import PortraitPlan, check_plan
+from slotpaint.training.recipes.portraits.recipe import RECORD, PortraitRecipe
+from slotpaint.training.record import begin_or_resume
 
 HERE = Path(__file__).parent
 
@@ -61,16 +60,16 @@ def begun(tmp_path, monkeypatch):
     for folder in ("people", "run"):
         Path(folder).mkdir()
     record = shutil.copyfile(HERE / "photo-run-1.json", Path("run/photo-run.json"))
-    settings = PortraitSettings(**json.loads(record.read_text())["plan"]["settings"] | {"family": "portraits"})
-    return record, PortraitPlan(Path("people"), None, 60, settings)
+    plan = PortraitRecipe(slotpaint.TrainingSpec("people", preset="photo-heads", pictures=60)).plan
+    return record, plan | {"source": "people"}
 
 
 def test_a_photo_run_of_version_1_resumes_under_its_own_plan_alone(begun):
     record, plan = begun
-    check_plan(record.parent, Path("model"), plan)
+    begin_or_resume(record.parent, Path("model"), RECORD, plan)
     assert record.read_bytes() == (HERE / "photo-run-1.json").read_bytes()
     with pytest.raises(InputError, match="'run' was begun with different pictures;"):
-        check_plan(record.parent, Path("model"), replace(plan, pictures=61))
+        begin_or_resume(record.parent, Path("model"), RECORD, plan | {"pictures": 61})
 
 
 def test_a_newer_or_a_truncated_photo_run_is_refused_by_name(begun):
@@ -80,7 +79,7 @@ def test_a_newer_or_a_truncated_photo_run_is_refused_by_name(begun):
     for stored, cause in ((text[:90], "is damaged"), (newer, "has format version 99")):
         record.write_text(stored)
         with pytest.raises(InputError, match=f"photo-run.json {cause}"):
-            check_plan(record.parent, Path("model"), plan)
+            begin_or_resume(record.parent, Path("model"), RECORD, plan)
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ import slotpaint
 from slotpaint import FromPicture, InputError
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR
 from slotpaint.training.adding import add_pictures
-from slotpaint.training.recipes.portraits import clusters, fitting, reader, run
+from slotpaint.training.data import sources
+from slotpaint.training.recipes.parts.merging import Linkage
+from slotpaint.training.recipes.portraits import discovery, fitting, reader, recipe
 from slotpaint.training.recipes.portraits.labels import load_labels, save_labels
 
 PRESET = "photo-heads"
@@ -24,7 +26,7 @@ def trained(portraits, tmp_path_factory):
     for path in sorted(portraits.glob("*.jpg"))[::7]:
         shutil.copy(path, source)
     (source / "broken.jpg").write_bytes(b"not a picture")
-    fit = run.PortraitRun._fit
+    fit = recipe.PortraitRecipe._fit
 
     def fit_briefly(self, name, *arguments):
         """Only the reader has to learn, as it must find faces. The other two networks only have to train."""
@@ -34,13 +36,13 @@ def trained(portraits, tmp_path_factory):
             return fit(self, name, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "FEWEST_PICTURES", 25)
+        patch.setattr(sources, "FEWEST_PICTURES", 25)
         # A reader that learns from so little must at least learn from the same little each time.
-        patch.setattr(run, "_seed", lambda: 0)
-        patch.setattr(run, "BATCH", 3)
+        patch.setattr(recipe, "_seed", lambda: 0)
+        patch.setattr(recipe, "BATCH", 3)
         patch.setattr(reader, "FEWEST_VIEWS", 40)
-        patch.setattr(clusters, "PROJECTED_PICTURES", 4)
-        patch.setattr(run.PortraitRun, "_fit", fit_briefly)
+        patch.setattr(fitting, "PROJECTED_PICTURES", 4)
+        patch.setattr(recipe.PortraitRecipe, "_fit", fit_briefly)
         return source, data_dir, slotpaint.train(source, minutes=0.01, data_dir=data_dir, **OPTIONS)
 
 
@@ -70,8 +72,8 @@ def test_a_librarys_ids_outlive_further_training(trained, portraits, monkeypatch
         return {tile.id for tile in slotpaint.load("mine", data_dir=data_dir, device="cpu").library.tiles("face")}
 
     source, data_dir, _ = trained
-    monkeypatch.setattr(run, "FEWEST_PICTURES", 25)
-    monkeypatch.setattr(clusters, "PROJECTED_PICTURES", 4)
+    monkeypatch.setattr(sources, "FEWEST_PICTURES", 25)
+    monkeypatch.setattr(fitting, "PROJECTED_PICTURES", 4)
     assert "gained 1 picture" in add_pictures("mine", [portraits / "male-95.jpg"], data_dir, "cpu")
     earlier = ids()
     slotpaint.train(source, minutes=0.001, data_dir=data_dir, **OPTIONS)
@@ -105,3 +107,11 @@ def test_a_teachers_labels_must_have_the_models_parts(tmp_path):
     save_labels(tmp_path / "labels/only.npz", np.zeros((8, 8, 3), np.uint8), np.zeros((40, 2), np.float32))
     with pytest.raises(InputError, match="4 masks and 40 landmarks"):
         slotpaint.train(tmp_path, masks=tmp_path / "labels", data_dir=tmp_path / ".data", **OPTIONS)
+
+
+@pytest.mark.parametrize("count", [3, 4, 6])
+def test_every_group_gets_a_part_and_every_part_a_group(count):
+    shared = np.tile(np.eye(4), (3, 1)) + np.random.default_rng(0).random((12, 4)) / 9
+    parts = discovery._parts(Linkage(shared @ shared.T, np.full((1, 12), 1 / 12)), shared, count)
+    assert len(parts) == count and all(parts) and sorted(np.concatenate(parts)) == list(range(12))
+    assert all(group % 4 == HAIR for group in parts[HAIR])

@@ -2,24 +2,34 @@
 
 import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 
-from PIL import Image
+import numpy as np
 
 from slotpaint.errors import InputError
 from slotpaint.events import say, skip, track
 from slotpaint.imaging.files import read_file, shuffled_pictures_in
-from slotpaint.imaging.pictures import on_white
+from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.model.portraits import Pixels
 from slotpaint.training.data.dataset import Example
 from slotpaint.training.data.masks import Masks
-from slotpaint.training.data.sources import Source, Wanted, squared
+from slotpaint.training.data.sources import Source, Wanted, check_enough, squared
 
 FILES_AT_ONCE = 64
+
+
+def readable(files: Iterable[Path], side: int) -> Iterator[tuple[Path, Pixels]]:
+    """Yield each file with its picture, on white and at most `side` pixels long. Report those that cannot be read."""
+    for file in files:
+        try:
+            yield file, np.array(shrink(on_white(read_file(file)), side))
+        except InputError as error:
+            skip(file, error.cause)
 
 
 class Folder(Source):
@@ -35,25 +45,19 @@ class Folder(Source):
     def _files(self) -> list[Path]:
         return shuffled_pictures_in(self.path, self._masks.holds if self._masks else None)
 
-    @staticmethod
-    def _picture(file: Path) -> Image.Image | InputError:
-        try:
-            return on_white(read_file(file))
-        except InputError as error:
-            return error
-
     def usual_side(self) -> int:
-        sides = (
-            max(picture.size) for picture in map(self._picture, self._files) if not isinstance(picture, InputError)
-        )
-        return statistics.median_low(list(islice(sides, 15)) or [1])
+        sides = []
+        for file in self._files:
+            with suppress(InputError):
+                sides.append(max(read_file(file).size))
+            if len(sides) == 15:
+                break
+        return statistics.median_low(sides or [1])
 
     def _example(self, size: int, file: Path) -> Example | InputError:
-        picture = self._picture(file)
-        if isinstance(picture, InputError):
-            return picture
-        example = squared(str(file.relative_to(self.path)), picture, size)
         try:
+            picture = on_white(read_file(file))
+            example = squared(str(file.relative_to(self.path)), picture, size)
             return replace(example, labels=self._masks.read(file, picture.size, size)) if self._masks else example
         except InputError as error:
             return error
@@ -76,6 +80,5 @@ class Folder(Source):
             if done < files and wanted.enough(len(seen)):
                 say(f"Using a sample of {len(seen):,} of the {files:,} files.")
                 return
-        if len(seen) < wanted.fewest:
-            kind = "different readable pictures" + (" with masks" if self._masks else "")
-            raise InputError("source", f"{self.path} has {len(seen)} {kind}, and at least {wanted.fewest} are needed")
+        kind = "different readable pictures" + (" with masks" if self._masks else "")
+        check_enough(len(seen), self.path, kind, wanted.fewest)

@@ -12,7 +12,7 @@ from PIL import Image
 from slotpaint.errors import InputError
 from slotpaint.events import track
 from slotpaint.training.data.dataset import Example
-from slotpaint.training.data.sources import Source, Wanted, squared
+from slotpaint.training.data.sources import Source, Wanted, check_enough, squared
 
 SLAB_BYTES = 2**28
 
@@ -47,9 +47,7 @@ class Hdf5(Source):
         """
         rng = np.random.default_rng(0)
         with self._images() as images, tempfile.TemporaryFile(dir=wanted.scratch) as scratch:
-            if len(images) < wanted.fewest:
-                cause = f"{self.path} has {len(images)} pictures, and at least {wanted.fewest} are needed"
-                raise InputError("source", cause)
+            check_enough(len(images), self.path, "pictures", wanted.fewest)
             chosen = np.sort(rng.permutation(len(images))[: wanted.count])
             length = images.nbytes // len(images)
             step = max(1, min(SLAB_BYTES // length, images.chunks[0] if images.chunks else 1))
@@ -68,6 +66,4 @@ class Hdf5(Source):
                 if (example := squared(f"images[{rows[place]}]", picture, wanted.size)).key not in seen:
                     seen.add(example.key)
                     yield example
-            if len(seen) < wanted.fewest:
-                cause = f"{self.path} has {len(seen)} different pictures, and at least {wanted.fewest} are needed"
-                raise InputError("source", cause)
+            check_enough(len(seen), self.path, "different pictures", wanted.fewest)

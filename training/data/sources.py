@@ -11,12 +11,19 @@ from typing import Any
 
 from PIL import Image
 
+from slotpaint.errors import InputError
 from slotpaint.imaging.framing import Frame
 from slotpaint.training.data.dataset import Dataset, Example
 
 FEWEST_PICTURES = 30
 # More than this are seen too seldom to be worth reading and storing.
 PICTURES_A_MINUTE = 1000
+
+
+def check_enough(count: int, holder: object, kind: str, fewest: int | None = None, field: str = "source") -> None:
+    """Refuse a source that has too few pictures of a `kind`, by default too few to train on."""
+    if count < (fewest := FEWEST_PICTURES if fewest is None else fewest):
+        raise InputError(field, f"{holder} has {count} {kind}, and at least {fewest} are needed")
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 
 import torch
 
 from slotpaint.errors import InputError
 from slotpaint.events import Started, emit
-from slotpaint.folders import data_folder
+from slotpaint.folders import CARD, data_folder
 from slotpaint.model.devices import fast_cpu, pick_device
 from slotpaint.training.distributed import SINGLE_PROCESS, is_distributed, process_group
 from slotpaint.training.names import run_name, sole_writer
@@ -64,3 +65,18 @@ class Recipe(ABC):
         threads = f"{self.threads} {self.device.type.upper()} thread{'s' * (self.threads > 1)}"
         per_process = torch.cuda.get_device_name() if self.device.type == "cuda" else threads
         return per_process if self.processes.size == 1 else f"{self.processes.size} processes, each with {per_process}"
+
+
+class FolderRecipe(Recipe):
+    """The recipe of a model whose slots keep their pixels. It reads a folder's files as they are."""
+
+    @cached_property
+    def folder(self) -> Path:
+        if not (folder := Path(self.spec.source).expanduser().resolve()).is_dir():
+            raise InputError("source", f"{folder} is not a folder, and the {self.spec.preset} preset needs one")
+        return folder
+
+    def write_card(self, draft: Path, template: str, **facts: object) -> None:
+        """Write the model's card, from a template that may also name the `command` and the `hardware`."""
+        card = template.format(command=self.spec.command(), hardware=self.hardware(), **facts)
+        (draft / CARD).write_text(card, "utf-8", "backslashreplace")

@@ -1,122 +1,91 @@
-"""Label a collection with no teacher: slot attention groups the features around its landmarks into parts."""
+"""Label a collection with no teacher. Its own features are clustered into groups, as a parts model's are."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from slotpaint.model.families.portraits.geometry import CLOSE_UP
-from slotpaint.model.families.portraits.reader import SlotAttention, centres
-from slotpaint.model.families.portraits.settings import PortraitSettings
-from slotpaint.model.filters import floats, hull, levels, resize
-from slotpaint.model.portraits import BACKGROUND, FACE, Floats, Pixels
+from slotpaint.errors import InputError
+from slotpaint.events import skip, track
+from slotpaint.imaging.files import shuffled_pictures_in
+from slotpaint.model.families.parts.grouping import part_masks
+from slotpaint.model.families.parts.heads import portrait_model
+from slotpaint.model.families.parts.looking import Look, look
+from slotpaint.model.families.parts.network import PartsModel
+from slotpaint.model.families.parts.settings import PartsSettings
+from slotpaint.model.families.parts.sharpening import voted
+from slotpaint.model.families.portraits.settings import NAMES, PortraitSettings
+from slotpaint.model.filters import Box, floats, levels, resize
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, SubjectCrop
 from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.model.transforms import Transform, apply, fit_similarity, inverse, warp
-from slotpaint.training.recipes.portraits.clusters import fit_queries
-from slotpaint.training.recipes.portraits.labels import Labelled, mean_shape
-from slotpaint.training.recipes.portraits.landmarks import describe, find_landmarks
+from slotpaint.training.data.folder import readable
+from slotpaint.training.data.sources import check_enough
+from slotpaint.training.recipes.parts.learning import fit, thinned
+from slotpaint.training.recipes.parts.merging import Groups, Linkage
+from slotpaint.training.recipes.portraits.labels import SIDE, Labelled
 
-PARTS_WINDOW = CLOSE_UP
-PARTS_GRID = 20
-SHARPENED_SIDE = 160
-# Slots for each of the settings' queries. With fewer, the forehead shares one with the hair.
-FINER = 2
-_COLOUR_UNITS = torch.tensor([0.09, 0.025, 0.025])
+FITTED_ON = 128
+# The groups of the face and the hair are merged into this many pieces, so that an ear goes with the skin of its colour.
+PIECES = 6
 
 
-def _looks(picture: Pixels) -> Tensor:
-    """Return a picture's colours (pixels, 3), in units of about the difference between two parts."""
-    return torch.from_numpy(cv2.cvtColor(floats(picture), cv2.COLOR_RGB2YCrCb)).flatten(0, 1) / _COLOUR_UNITS
+def _close_up(crop: SubjectCrop, height: int, width: int) -> Box:
+    half = crop.size * max(height, width) / 2
+    y, x = crop.y * height, crop.x * width
+    return np.s_[max(int(y - half), 0) : min(int(y + half), height), max(int(x - half), 0) : min(int(x + half), width)]
 
 
-def _zones(side: int, parts: int) -> Tensor:
-    """Return where the background, face, hair and clothes usually are, (parts, side, side), for up to four parts."""
-    x, y = (torch.from_numpy(places) for places in PARTS_WINDOW.places(side))
-    zones = [
-        (x.abs() > 2.1) & (y < 1.0),
-        ((x.abs() < 0.7) & (y > -0.4) & (y < 1.4)) | ((x.abs() < 0.3) & (y > 0) & (y < 2.0)),
-        (x.abs() < 0.9) & (y > -1.75) & (y < -1.25),
-        (x.abs() < 1.6) & (y > 2.5),
-    ]
-    return torch.stack(zones[:parts])
+def _parts(linkage: Linkage, shared: Floats, count: int) -> list[Groups]:
+    """Return each part's groups, given the area that each group shares with each named part, (groups, named parts).
 
-
-def _alike(close_ups: Sequence[Pixels], weights: Tensor) -> Tensor:
-    """Return how near each patch is to each zone's usual colour in its picture, (pictures, zones, rows, columns)."""
-    looks = torch.stack([_looks(resize(picture, (PARTS_GRID,) * 2)) for picture in close_ups])
-    usual = torch.where(weights.flatten(2)[..., None] > 0, looks[:, None], torch.nan).nanmedian(2).values
-    return (-0.25 * torch.cdist(usual, looks).square()).exp().nan_to_num().view_as(weights)
-
-
-def _group_parts(attention: Tensor, centred: Tensor, close_ups: Sequence[Pixels], inside: Tensor, parts: int) -> Tensor:
-    """Return each slot's share in each part, (slots, parts), by its place, its features and its colour.
-
-    Parts past the fourth go to the largest slots that are least like their group.
+    Parts past the named ones go to the groups that fit theirs worst.
     """
-    weights = (_zones(PARTS_GRID, parts) * inside[:, None]).float()
-    attention = attention * inside[:, None]
-    sizes = attention.sum((0, 2, 3)) + 1
-    shares = torch.einsum("nqyx,nzyx->qz", attention, weights) / (weights.sum((0, 2, 3)) + 20)
-    slots, zones = (F.normalize(torch.einsum("ncyx,nzyx->zc", centred, maps), dim=1) for maps in (attention, weights))
-    colours = torch.einsum("nqyx,nzyx->qz", attention, _alike(close_ups, weights)) / sizes[:, None]
-    fits = 0.5 * shares / (shares.sum(1, keepdim=True) + 0.05) + 0.5 * slots @ zones.T + 2 * colours
-    groups = F.pad((fits / 0.12).softmax(1), (0, parts - len(zones)))
-    for part, slot in enumerate((fits.amax(1) / sizes).argsort()[: parts - len(zones)], len(zones)):
-        groups[slot] = torch.eye(parts)[part]
-    return groups
+    parts = shared.argmax(1)
+    for piece in linkage.divided(np.flatnonzero(np.isin(parts, (FACE, HAIR))).tolist(), PIECES):
+        parts[piece] = shared[piece].sum(0).argmax()
+    parts[parts >= count] = BACKGROUND
+    extra = range(len(NAMES), count)
+    parts[np.argsort(shared.max(1) - shared.sum(1))[: len(extra)]] = extra
+    return [np.flatnonzero(parts == part).tolist() for part in range(count)]
 
 
-def _sharpened(logits: Tensor, picture: Pixels) -> Floats:
-    """Return masks (side, side, parts) after five mean-field steps of a dense CRF.
+@torch.no_grad()
+def discover(backbone: Backbone, folder: Path, count: int, settings: PortraitSettings) -> dict[Path, Labelled]:
+    """Label up to `count` pictures of a face. The shipped `portraits` gives the landmarks, and names the groups."""
+    if settings.landmarks != PortraitSettings().landmarks:
+        raise InputError("landmarks", "another number of them needs a teacher's, from --masks")
+    heads, boxes, read_count = {}, {}, 0
+    for file, picture in track(readable(shuffled_pictures_in(folder), SIDE), "Finding faces", count):
+        read_count += 1
+        if head := portrait_model(backbone.device).sketch(backbone, picture):
+            heads[file] = Labelled(head.pixels, head.masks, head.landmarks)
+            boxes[file] = _close_up(head.subject_crop, *head.pixels.shape[:2])
+        else:
+            skip(file, "it shows no face")
+        if len(heads) == count:
+            break
+    check_enough(read_count, folder, "readable pictures")
+    check_enough(len(heads), folder, "pictures of a face")
+    model = PartsModel(PartsSettings()).to(backbone.device)
 
-    In each, nearby pixels of one colour vote on their part.
-    """
-    side = SHARPENED_SIDE
-    looks = torch.cat([centres(side, side, logits).flatten(1).T / (0.12 * side), _looks(picture)], 1)
-    voters = torch.arange(side * side).view(side, side)[2::5, 2::5].flatten()
-    kernel = (-0.5 * torch.cdist(looks, looks[voters]).square()).softmax(1)
-    prior = F.interpolate(logits[None], side, mode="bilinear")[0].flatten(1).T
-    # Colour alone would give dark eyes to dark hair.
-    prior = prior - 20 * (prior < prior.amax(1, keepdim=True) - 6)
-    belief = prior.softmax(1)
-    for _ in range(5):
-        belief = (prior + 10 * kernel @ belief[voters]).softmax(1)
-    return belief.view(side, side, -1).numpy()
+    def read(file: Path) -> Look:
+        return look(backbone, heads[file].picture, model.settings.image_size, boxes[file])
 
-
-def _in_picture(masks: Floats, window: Transform, shape: tuple[int, ...]) -> Pixels:
-    """Warp masks from a window into its picture. Beyond it the background goes on, and other parts are unknown."""
-    bands = enumerate(cv2.split(masks))
-    return levels(
-        np.dstack([warp(band, inverse(window), shape, None if part == BACKGROUND else (0,)) for part, band in bands])
-    )
-
-
-def discover(backbone: Backbone, pictures: Sequence[Pixels], settings: PortraitSettings) -> list[Labelled]:
-    """Return each picture with the landmarks and masks that were found for it."""
-    shapes = find_landmarks(backbone, pictures, settings.landmarks)
-    template = mean_shape(shapes)
-    heads = [fit_similarity(template, shape) for shape in shapes]
-    views = [head @ PARTS_WINDOW.to_head(PARTS_GRID) for head in heads]
-    windows = [head @ PARTS_WINDOW.to_head(SHARPENED_SIDE) for head in heads]
-    features = describe(backbone, pictures, views, PARTS_GRID, "Finding parts")
-    reach = [warp(np.ones(p.shape[:2], np.float32), v, (PARTS_GRID,) * 2) for p, v in zip(pictures, views, strict=True)]
-    inside = torch.from_numpy(np.stack(reach)) > 0.99
-    slots = SlotAttention(FINER * settings.queries, settings.iterations)
-    fit_queries(slots, features.movedim(1, -1)[inside][..., None, None])
-    centred = slots.centred(features)
-    attention = slots(centred)
-    close_ups = [warp(p, window, (SHARPENED_SIDE,) * 2, None) for p, window in zip(pictures, windows, strict=True)]
-    grouped = torch.einsum(
-        "nqyx,qp->npyx", attention, _group_parts(attention, centred, close_ups, inside, settings.slots)
-    )
-    # Within the landmarks there may always be skin, and the colours then tell a forehead from a fringe.
-    within = hull(apply(inverse(PARTS_WINDOW.to_head(SHARPENED_SIDE)), template), (SHARPENED_SIDE,) * 2)
-    grouped[:, FACE] += torch.from_numpy(resize(within, (PARTS_GRID,) * 2))
-    return [
-        Labelled(picture, _in_picture(_sharpened((masks + 1e-3).log(), near), window, picture.shape), shape)
-        for picture, shape, window, near, masks in zip(pictures, shapes, windows, close_ups, grouped, strict=True)
+    sample = {file: read(file) for file in track(list(heads)[:FITTED_ON], "Finding parts")}
+    linkage, _ = fit(model, [thinned(seen) for seen in sample.values()])
+    shared = [
+        np.tensordot(model.grouping(seen.features), floats(resize(heads[file].masks[seen.box], seen.cells.shape)))
+        for file, seen in sample.items()
     ]
+    parts = _parts(linkage, np.sum(shared, 0), settings.slots)
+    for file, head in track(heads.items(), "Outlining parts"):
+        seen = sample.get(file) or read(file)
+        near = head.picture[seen.box]
+        # Beyond the close-up, only the background is known.
+        masks = np.pad(head.masks[..., [BACKGROUND]], ((0, 0), (0, 0), (0, settings.slots - 1)))
+        masks[seen.box] = levels(
+            resize(voted(near, part_masks(model.grouping.scores(seen.features), parts)), near.shape)
+        )
+        heads[file] = replace(head, masks=masks)
+    return heads

@@ -7,10 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from slotpaint.errors import InputError
+from slotpaint.imaging.files import pictures_in
 from slotpaint.model.families.portraits.geometry import as_template
+from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.model.filters import resize
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
 from slotpaint.model.transforms import apply, fit_similarity, resizing
+from slotpaint.training.data.folder import readable
+from slotpaint.training.data.sources import check_enough
 
 SIDE = 768
 """Training pictures are reduced until their longer side is at most this."""
@@ -30,10 +34,8 @@ class Labelled:
         return len(self.landmarks) > 0 and bool(self.masks[..., BACKGROUND].any())
 
 
-def reduced(picture: Pixels) -> Pixels:
-    """Shrink a picture until its longer side is at most `SIDE`."""
-    scale = min(SIDE / max(picture.shape[:2]), 1)
-    return resize(picture, tuple(max(round(side * scale), 1) for side in picture.shape[:2]))
+def label_file(labels: Path, source: Path, picture: Path) -> Path:
+    return labels / picture.relative_to(source).with_suffix(".npz")
 
 
 def save_labels(file: Path, masks: Pixels, landmarks: Floats) -> None:
@@ -52,6 +54,17 @@ def load_labels(file: Path, picture: Pixels) -> Labelled:
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(str(file), f"these labels cannot be read ({error})") from error
     return Labelled(picture, resize(masks, picture.shape), apply(resizing(masks.shape, picture.shape), landmarks))
+
+
+def read_labelled(source: Path, labels: Path, settings: PortraitSettings) -> dict[Path, Labelled]:
+    """Load the pictures that have a file of labels, and refuse if too few of them are whole."""
+    by_file = {}
+    for file, picture in readable((f for f in pictures_in(source) if label_file(labels, source, f).exists()), SIDE):
+        by_file[file] = labelled = load_labels(stored := label_file(labels, source, file), picture)
+        if labelled.masks.shape[2] != settings.slots or len(labelled.landmarks) not in (0, settings.landmarks):
+            raise InputError(str(stored), f"it must have {settings.slots} masks and {settings.landmarks} landmarks")
+    check_enough(sum(each.whole for each in by_file.values()), labels, "pictures' whole .npz labels", field="masks")
+    return by_file
 
 
 def mean_shape(shapes: list[Floats]) -> Floats:
