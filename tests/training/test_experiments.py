@@ -17,11 +17,10 @@ from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments import boxes, networks
 from slotpaint.training.experiments.comparison import Budget, Comparison, split, split_points
 from slotpaint.training.experiments.learner import Learner, predict
-from slotpaint.training.experiments.methods import Examples, Prediction
-from slotpaint.training.experiments.networks import METHODS, build
-from slotpaint.training.experiments.scores import average_precision, chamfer_loss, size_rmse
+from slotpaint.training.experiments.methods import METHODS, build
 from slotpaint.training.experiments.set_losses import chamfer, hungarian
 from slotpaint.training.experiments.set_mnist import point_clouds
+from slotpaint.training.experiments.sets import Examples, Prediction, average_precision, chamfer_loss, size_rmse
 
 TINY = {"side": 16, "condition": 8, "encoder_width": 16, "width": 8, "depth": 1, "batch": 4}
 DIGITS, BOXES = replace(networks.SMALL_DIGITS, **TINY), replace(networks.SMALL_BOXES, **TINY)
@@ -134,7 +133,7 @@ def test_the_baselines_refuse_a_size_that_they_cannot_give(clouds, name):
 
 def test_a_diverged_learner_stops_with_its_weights_whole(clouds):
     method = build("c-DSPN", DIGITS, clouds, chamfer)
-    learner = Learner(method, lambda _: clouds._replace(elements=clouds.elements * torch.nan), 4, 1e-2, 60)
+    learner = Learner(method, lambda _: clouds._replace(elements=clouds.elements * torch.nan), 60)
     learner.advance(1)
     assert learner.diverged and learner.steps == 1 and all(p.isfinite().all() for p in method.parameters())
 

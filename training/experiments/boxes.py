@@ -1,6 +1,7 @@
 """The paper's second experiment: from a picture to its objects' bounding boxes, on `scenes` in place of CLEVR."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,11 +20,11 @@ from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.data.sources import Wanted
 from slotpaint.training.experiments.comparison import Budget, Comparison, Split, split
 from slotpaint.training.experiments.learner import predict
-from slotpaint.training.experiments.methods import Examples, Prediction
-from slotpaint.training.experiments.networks import METHODS, Sizes, check_encoder
+from slotpaint.training.experiments.methods import METHODS
+from slotpaint.training.experiments.networks import Sizes, check_encoder
 from slotpaint.training.experiments.pictures import boxed, write_sheet
-from slotpaint.training.experiments.scores import average_precision, size_rmse
 from slotpaint.training.experiments.set_losses import chamfer, hungarian
+from slotpaint.training.experiments.sets import Examples, Prediction, average_precision, size_rmse
 from slotpaint.training.find_source import find_source
 
 LOSSES = {"Chamfer": chamfer, "Hungarian": hungarian}
@@ -55,11 +56,6 @@ def with_boxes(labelled: Iterable[Labelled], side: int) -> Examples:
     return Examples(pad_sequence(boxes, True), present, torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2))
 
 
-def _stored(data: Dataset) -> Iterator[Labelled]:
-    for row, picture in enumerate(data.large):
-        yield Image.fromarray(picture.numpy()), None if data.labels is None else data.labels[row].numpy()
-
-
 def load(folder: Path | None, count: int, side: int) -> Split:
     """Load the examples from a training run's data folder, or else render `count` new scenes."""
     if folder:
@@ -67,7 +63,9 @@ def load(folder: Path | None, count: int, side: int) -> Split:
             data = Dataset(folder)
         except (OSError, ValueError, KeyError) as error:
             raise InputError("data", f"{folder} is not the `data` folder of a training run: {error}") from error
-        return split(with_boxes(_stored(data), side), data.group_size)
+        labels = repeat(None) if data.labels is None else data.labels.numpy()
+        stored = zip(map(Image.fromarray, data.large.numpy()), labels, strict=False)
+        return split(with_boxes(stored, side), data.group_size)
     source = find_source("scenes", True)
     with TemporaryDirectory() as scratch:
         examples = source.examples(Wanted(RENDERED_SIDE, count, Path(scratch)))

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,8 +15,9 @@ from slotpaint.errors import InputError
 from slotpaint.events import say, track
 from slotpaint.saving import whole_file
 from slotpaint.training.experiments.learner import Learner, predict
-from slotpaint.training.experiments.methods import Examples, Method, Prediction, SetLoss
-from slotpaint.training.experiments.networks import TSPNS, Sizes, build
+from slotpaint.training.experiments.methods import TSPNS, Method, SetLoss, build
+from slotpaint.training.experiments.networks import Sizes
+from slotpaint.training.experiments.sets import Examples, Prediction
 from slotpaint.training.spec import check_minutes
 
 TRIAL_SHARE = 0.1
@@ -67,11 +69,7 @@ def split_points(count: int, group_size: int = 1) -> tuple[int, int]:
 
 def split(examples: Examples, group_size: int = 1) -> Split:
     validation, held_out = split_points(len(examples.present), group_size)
-    return Split(
-        examples.rows(slice(validation)),
-        examples.rows(slice(validation, held_out)),
-        examples.rows(slice(held_out, None)),
-    )
+    return Split(*(examples.rows(slice(*ends)) for ends in pairwise((0, validation, held_out, None))))
 
 
 @dataclass(frozen=True)
@@ -163,8 +161,7 @@ class Comparison:
     def _learner(self, name: str, loss: SetLoss, sizes: Sizes, share: float, seed: int) -> Learner:
         torch.manual_seed(seed)
         method = build(name, sizes, self.data.training, loss).to(self.budget.device)
-        seconds = 60 * self.budget.minutes * share
-        return Learner(method, self._draw, sizes.batch, sizes.learning_rate, seconds, sizes.decay)
+        return Learner(method, self._draw, 60 * self.budget.minutes * share)
 
     def _draw(self, count: int) -> Examples:
         rows = torch.randint(len(self.data.training.present), (count,))

@@ -1,5 +1,6 @@
 """The encoders of the boxes experiment: two for pictures, and DSPN's for sets of boxes."""
 
+from collections.abc import Callable
 from importlib import import_module
 from itertools import pairwise
 
@@ -77,3 +78,6 @@ class ResNetEncoder(nn.Module):
         """Encode pictures, (batch, 3, side, side) in uint8, as (batch, outputs)."""
         condition: Tensor = self.head(self.resnet(_centred(pictures)).last_hidden_state)
         return condition
+
+
+PICTURE_ENCODERS: dict[str, Callable[[int], nn.Module]] = {"small": SmallEncoder, "resnet34": ResNetEncoder}

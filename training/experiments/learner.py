@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.completion.tspn import SizePredictor
-from slotpaint.training.experiments.methods import Examples, Method, Prediction
+from slotpaint.training.experiments.methods import Method
+from slotpaint.training.experiments.sets import AT_ONCE, Examples, Prediction
 
 WARM_UP = 0.05
 # The size MLP is fitted last, to conditions that have stopped moving. The time comes out of the method's own.
@@ -16,27 +17,15 @@ SIZE_SHARE = 0.05
 SIZE_RATE = 1e-2
 SIZE_BATCH = 256
 SIZE_EXAMPLES = 8192
-AT_ONCE = 32
 
 
 class Learner:
     """Trains a method with Adam. The rate warms up, and falls to zero over the last `decay` of the time."""
 
-    def __init__(
-        self,
-        method: Method,
-        draw: Callable[[int], Examples],
-        batch: int,
-        learning_rate: float,
-        seconds: float,
-        decay: float = 1,
-    ) -> None:
+    def __init__(self, method: Method, draw: Callable[[int], Examples], seconds: float) -> None:
         self.method = method
         self.draw = draw
-        self.batch = batch
-        self.learning_rate = learning_rate
         self.seconds = seconds
-        self.decay = decay
         self.spent = 0.0
         self.steps = 0
         self.diverged = False
@@ -46,12 +35,11 @@ class Learner:
         """Train until this share of the time is spent, taking at least one step in all."""
         total = self.seconds * (1 - SIZE_SHARE if self.method.size else 1)
         zero = time.process_time() - self.spent
-        self.method.train()
+        sizes = self.method.train().sizes
         while not self.diverged and (self.spent < share * total or not self.steps):
             progress = self.spent / total
-            rate = self.learning_rate * min(0.01 + progress / WARM_UP, 1, (1 - progress) / self.decay)
-            loss = self.method.loss(self.draw(self.batch))
-            self.diverged = not _step(self.optimiser, loss, rate)
+            rate = sizes.learning_rate * min(0.01 + progress / WARM_UP, 1, (1 - progress) / sizes.decay)
+            self.diverged = not _step(self.optimiser, self.method.loss(self.draw(sizes.batch)), rate)
             self.spent = time.process_time() - zero
             self.steps += 1
 

@@ -13,11 +13,11 @@ from slotpaint.model.completion.tspn import first
 from slotpaint.training.data.mnist import load_mnist
 from slotpaint.training.experiments.comparison import Budget, Comparison, split, split_points
 from slotpaint.training.experiments.learner import predict
-from slotpaint.training.experiments.methods import Examples, Method, Prediction
-from slotpaint.training.experiments.networks import FIXED_START, METHODS, Sizes
+from slotpaint.training.experiments.methods import FIXED_START, METHODS, Method
+from slotpaint.training.experiments.networks import Sizes
 from slotpaint.training.experiments.pictures import cloud, write_sheet
-from slotpaint.training.experiments.scores import chamfer_loss, size_rmse
 from slotpaint.training.experiments.set_losses import chamfer
+from slotpaint.training.experiments.sets import Examples, Prediction, chamfer_loss, size_rmse
 
 SHOWN = 8
 RESIZED = 128

@@ -1,13 +1,51 @@
-"""How good predicted sets are. Every method is scored alike, whatever loss it was trained with."""
+"""True and predicted sets, and how good the latter are. Every method is scored alike, whatever loss trained it."""
+
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.training.experiments.methods import Examples, Prediction
 from slotpaint.training.experiments.set_losses import chamfer
 
 AT_ONCE = 32
+
+
+class Examples(NamedTuple):
+    """A batch of true sets, with their mask `present` (batch, largest size)."""
+
+    elements: Tensor
+    """The true sets, (batch, largest size, element size), padded at the end with zeros."""
+    present: Tensor
+    pictures: Tensor | None = None
+    """What the sets are predicted from, (batch, 3, side, side) in uint8. Without them, the task is autoencoding."""
+
+    @property
+    def sizes(self) -> Tensor:
+        return self.present.sum(-1)
+
+    def rows(self, rows: Tensor | slice) -> "Examples":
+        return Examples(self.elements[rows], self.present[rows], None if self.pictures is None else self.pictures[rows])
+
+    def to(self, device: torch.device) -> "Examples":
+        pictures = None if self.pictures is None else self.pictures.to(device)
+        return Examples(self.elements.to(device), self.present.to(device), pictures)
+
+    def trimmed(self) -> tuple[Tensor, Tensor]:
+        """Return the sets and their mask, without the padding that all of them have."""
+        length = int(self.sizes.max())
+        return self.elements[:, :length], self.present[:, :length]
+
+
+class Prediction(NamedTuple):
+    elements: Tensor
+    """(batch, length, element size)."""
+    confidence: Tensor
+    """(batch, length): DSPN's presence. The other methods give only 1, and 0 for padding."""
+
+    @property
+    def present(self) -> Tensor:
+        return self.confidence > 0.5
 
 
 def chamfer_loss(predicted: Prediction, true: Examples) -> float:
