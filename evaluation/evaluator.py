@@ -11,15 +11,17 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.evaluation.cache import Cache, digest
 from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import Features, frechet_distance
-from slotpaint.evaluation.models import EvaluatedModel
-from slotpaint.evaluation.pictures import Halves, Pictures, in_blocks
+from slotpaint.evaluation.models import EvaluatedModel, PictureSlots
+from slotpaint.evaluation.pictures import Cache, Halves, digest, in_blocks
 from slotpaint.evaluation.segmentation import ari, foreground_ari, mean_iou
-from slotpaint.evaluation.sheets import mask_sheet, strip
 from slotpaint.events import Meter
 
+COLUMNS = 10
+GAP = 2
+MOST_CONCEPTS = 10
+THUMBNAIL = 96
 Figures = dict[str, Any]
 # So many of a set's first pictures are kept, for the discriminator, the voters and the report.
 KEPT = 2000
@@ -30,6 +32,44 @@ MASK_MEASURES: dict[str, Callable[[Tensor, Tensor], float | None]] = {
     "foreground_ari": foreground_ari,
     "miou": mean_iou,
 }
+
+
+def images_of(pictures: Tensor) -> list[Image.Image]:
+    return [Image.fromarray(picture.numpy()) for picture in pictures]
+
+
+def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    """Lay out squares of one size on a transparent background. Small ones are enlarged, with sharp pixels."""
+    side = rows[0][0].width * -(-THUMBNAIL // rows[0][0].width)
+    step = side + GAP
+    whole = Image.new("RGBA", (step * max(map(len, rows)) - GAP, step * len(rows) - GAP))
+    for y, row in enumerate(rows):
+        for x, picture in enumerate(row):
+            whole.paste(picture.resize((side, side), Image.Resampling.NEAREST), (x * step, y * step))
+    return whole
+
+
+def mask_sheet(pictures: Tensor, splits: Sequence[PictureSlots]) -> Image.Image:
+    """Return a sheet with a row for each picture: the picture, and then what each of its slots shows of it."""
+    rows = []
+    for picture, split in zip(pictures, splits, strict=True):
+        masks = torch.cat([torch.ones(1, *picture.shape[:2]), split.masks_at(len(picture))])
+        alphas = (20 + 235 * masks.clamp(0, 1)).byte()[..., None]
+        rows.append(images_of(torch.cat([picture.expand(len(masks), -1, -1, -1), alphas], -1)))
+    return sheet(rows)
+
+
+def concept_sheets(evaluated: EvaluatedModel) -> dict[str, Image.Image]:
+    """Return a row of thumbnails for each of the largest concepts, spread evenly over its slots."""
+    library = evaluated.studio.library
+    sheets = {}
+    tiles = {name: library.built_in.tiles(name) for name in library.built_in.concepts}
+    largest = sorted(tiles, key=lambda name: -len(tiles[name]))[:MOST_CONCEPTS]
+    for name, listed in tiles.items():
+        if name in largest and listed:
+            shown = listed[:: max(1, len(listed) // COLUMNS)][:COLUMNS]
+            sheets[name] = sheet([[library.thumbnail(tile.id).resize((THUMBNAIL, THUMBNAIL)) for tile in shown]])
+    return sheets
 
 
 @dataclass(frozen=True)
@@ -68,6 +108,14 @@ class ModelReport:
     """Contact sheets, under the names of the figures that they illustrate."""
     concepts: dict[str, Image.Image] = field(default_factory=dict)
 
+    def show(self, name: str, drawn: Tensor, real: Tensor) -> None:
+        """Add a row each of the first drawn and real pictures, which are never chosen by their looks."""
+        for key, pictures in {name: drawn, f"real {name}": real}.items():
+            self.sheets[key] = sheet([images_of(pictures[:COLUMNS])])
+
+
+Results = dict[EvaluatedModel, ModelReport]
+
 
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
@@ -97,12 +145,10 @@ class Evaluator:
                 meter.add(len(block))
         return Sample(torch.cat(features), torch.cat(first)[:KEPT])
 
-    def _real(self, title: str, pictures: Pictures) -> Sample:
-        return self._sample(title, pictures.count, (block.pictures for block in pictures.blocks(self.side)))
-
     def reference(self, title: str, halves: Halves) -> Reference:
         """Compute the features of both halves of the real pictures."""
-        return Reference(halves, *(self._real(f"{title}, half {n}", half) for n, half in enumerate(halves, 1)))
+        samples = (self._sample(title, half.count, half.blocks(self.side)) for half in halves)
+        return Reference(halves, *samples)
 
     def compositions(self, title: str, evaluated: EvaluatedModel, prompts: Iterator[Tensor], count: int) -> Sample:
         """Draw the first `count` prompts, each (slots, vector_size), and return their sample."""
@@ -141,9 +187,8 @@ class Evaluator:
                     owners = picture.owners(self.side)
                     overlaps.append([measure(owners, labels) for measure in MASK_MEASURES.values()])
                 if not numbers.start:
-                    result.sheets |= {"reconstruction": strip(drawn), "real reconstruction": strip(block.pictures)}
-                    shown = slice(MASK_ROWS)
-                    result.sheets["masks"] = mask_sheet(block.pictures[shown], encoded[shown])
+                    result.show("reconstruction", drawn, block.pictures)
+                    result.sheets["masks"] = mask_sheet(block.pictures[:MASK_ROWS], encoded[:MASK_ROWS])
                 yield drawn
 
         sample = self._sample(f"{evaluated.name}: reconstructions", real.count, redrawn())

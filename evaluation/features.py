@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slotpaint.errors import InputError
-from slotpaint.evaluation.cache import digest
+from slotpaint.evaluation.pictures import digest
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
 

@@ -13,7 +13,7 @@ from slotpaint.editing.drawn.drawing import paint
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
 from slotpaint.editing.prompts import stack
-from slotpaint.evaluation.pictures import Block, at_side
+from slotpaint.evaluation.pictures import Labelled, Pictures, at_side
 from slotpaint.folders import model_folder
 from slotpaint.imaging.pictures import to_image
 from slotpaint.library.objects import library_for
@@ -111,17 +111,10 @@ class EvaluatedModel:
             count = resolver.rng.randint(*objects) if objects else None
             yield stack(resolver.resolve_all("slots", self._arranger.draw(resolver.rng, count, towers)))
 
-    def swaps(self, sources: Block, donors: Block, part: int) -> list[Tensor]:
-        """Return each source's prompt with its donor's slots for the labelled `part`. No concept's name is needed."""
-        assert sources.labels is not None and donors.labels is not None
-        pairs = zip(
-            self.encode(sources.pictures), sources.labels, self.encode(donors.pictures), donors.labels, strict=True
-        )
-        prompts = []
-        for source, source_labels, donor, donor_labels in pairs:
-            prompt = [
-                source.vectors[~source.covering(source_labels == part)],
-                donor.vectors[donor.covering(donor_labels == part)],
-            ]
-            prompts.append(torch.cat(prompt) if sum(map(len, prompt)) else source.vectors)
-        return prompts
+    def swap(self, source: Labelled, donor: Labelled, part: int) -> Tensor:
+        """Return the source's prompt with the donor's slots for the labelled `part`. No concept's name is needed."""
+        pair = Pictures(2, [source, donor].__getitem__).block(range(2), self.image_size)
+        assert pair.labels is not None
+        (ours, theirs), (old, new) = self.encode(pair.pictures), pair.labels == part
+        prompt = torch.cat([ours.vectors[~ours.covering(old)], theirs.vectors[theirs.covering(new)]])
+        return prompt if len(prompt) else ours.vectors

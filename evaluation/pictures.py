@@ -1,8 +1,13 @@
-"""Sets of real pictures. They come in blocks, so that any number of them fits in memory."""
+"""Sets of real pictures, in blocks so that any number fits in memory, and a disk cache of what is slow to make."""
 
+import hashlib
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,11 +15,38 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.evaluation.cache import Cache, digest
+from slotpaint.saving import whole_file
 
+# Raise it when the same key would give other arrays.
+CACHE_VERSION = 2
 BLOCK = 48
 Labelled = tuple[Image.Image, NDArray[np.uint8] | None]
 """A square picture, and each pixel's true part if that is known. The background is 0."""
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+class Cache:
+    """Stores named tensors under a key. An entry that is damaged, or cannot be written, is simply made again."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._folder = data_dir / "cache" / "evaluation"
+
+    def get(self, key: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+        """Return the stored arrays, or call `make` and store them. `key` must name everything that they depend on."""
+        path = self._folder / f"{digest(f'{CACHE_VERSION} {key}'.encode())}.npz"
+        with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error), path.open("rb") as stored:
+            return {name: torch.from_numpy(array) for name, array in np.load(stored, allow_pickle=False).items()}
+        arrays = make()
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with whole_file(path) as file:
+                np.savez_compressed(
+                    file, allow_pickle=False, **{name: tensor.numpy() for name, tensor in arrays.items()}
+                )
+        return arrays
 
 
 def in_blocks(count: int) -> list[range]:
@@ -66,8 +98,8 @@ class Pictures:
         make = partial(self._arrays, numbers, side)
         return Block(**(self.cache.get(f"{self._key} {numbers} {side}", make) if self.cache else make()))
 
-    def blocks(self, side: int) -> Iterator[Block]:
-        return (self.block(numbers, side) for numbers in in_blocks(self.count))
+    def blocks(self, side: int) -> Iterator[Tensor]:
+        return (self.block(numbers, side).pictures for numbers in in_blocks(self.count))
 
 
 Halves = tuple[Pictures, Pictures]

@@ -1,19 +1,19 @@
 """Write `report.json`, and `report.html` with its pictures inside it."""
 
 import base64
-import io
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, FunctionLoader
+from jinja2 import Environment, FileSystemLoader
 from PIL import Image
 
+from slotpaint.editing.studio import Studio
 from slotpaint.evaluation.evaluator import Figures, ModelReport
-from slotpaint.saving import whole_file
+from slotpaint.imaging.pictures import png_bytes, shrink
+from slotpaint.saving import write_whole
 
 VERSION = 1
 JSON = "report.json"
@@ -23,15 +23,14 @@ WIDEST_PICTURE = 1440
 
 def _data_url(picture: Image.Image) -> str:
     """Encode a picture for the page. It is lossless, as the pictures are evidence."""
-    buffer = io.BytesIO()
-    shown = picture.copy()
-    shown.thumbnail((WIDEST_PICTURE, WIDEST_PICTURE), Image.Resampling.BOX)
-    shown.save(buffer, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    png = png_bytes(shrink(picture, WIDEST_PICTURE, Image.Resampling.BOX))
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-def _template(name: str) -> str:
-    return files("slotpaint.evaluation").joinpath(name).read_text("utf-8")
+def about(studio: Studio) -> Figures:
+    """Return what every report says of a model."""
+    checkpoint = studio.checkpoint
+    return {"name": studio.name, "fingerprint": checkpoint.fingerprint, "family": checkpoint.settings.family}
 
 
 def distance_name(report: Figures) -> str:
@@ -42,16 +41,12 @@ def write_pages(folder: Path, figures: Figures, template: str, **shown: object) 
     """Write both files, and return the JSON. The page's `template` gets that as `report`, and `shown` besides."""
     made = {"version": VERSION, "slotpaint": version("slotpaint"), "made": datetime.now(UTC).isoformat("T", "seconds")}
     report = made | figures
-    environment = Environment(loader=FunctionLoader(_template), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["data_url"] = _data_url
-    page = environment.get_template(template)
-    texts = {
-        JSON: json.dumps(report, indent=1) + "\n",
-        HTML: page.render(report=report, models=report["models"], **shown),
-    }
-    for name, text in texts.items():
-        with whole_file(folder / name) as file:
-            file.write(text.encode(errors="backslashreplace"))
+    page = environment.get_template(template).render(report=report, models=report["models"], **shown)
+    texts = {JSON: json.dumps(report, indent=1) + "\n", HTML: page}
+    write_whole({folder / name: text.encode(errors="backslashreplace") for name, text in texts.items()})
     return report
 
 

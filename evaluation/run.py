@@ -13,16 +13,15 @@ from torch import Tensor
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.errors import InputError, within
-from slotpaint.evaluation.cache import Cache
 from slotpaint.evaluation.cutouts.run import evaluate_cutouts
-from slotpaint.evaluation.evaluator import Evaluator, Figures, ModelReport, Reference, Sample
+from slotpaint.evaluation.evaluator import Evaluator, Figures, ModelReport, Reference, Sample, concept_sheets, images_of
 from slotpaint.evaluation.features import Dinov2, Inception, check_installed
 from slotpaint.evaluation.masks.run import evaluate_masks
 from slotpaint.evaluation.masks.truths import true_masks
 from slotpaint.evaluation.models import EvaluatedModel
-from slotpaint.evaluation.report import write_report
-from slotpaint.evaluation.sheets import concept_sheets, images_of, strip
-from slotpaint.evaluation.synthetic.evaluator import SyntheticEvaluator, built_in_set
+from slotpaint.evaluation.pictures import Cache
+from slotpaint.evaluation.report import about, write_report
+from slotpaint.evaluation.synthetic.evaluator import built_in_set, compose_unusual, score_each_edit
 from slotpaint.evaluation.synthetic.fresh import Fresh
 from slotpaint.evaluation.unseen import find_unseen
 from slotpaint.evaluation.votes import Candidate, Votes
@@ -69,10 +68,7 @@ def _affordable(models: Sequence[EvaluatedModel], side: int) -> int:
 def _about(evaluated: EvaluatedModel, votes: Votes) -> Figures:
     """Return the facts about a model that need no measuring."""
     settings = evaluated.model.settings
-    return {
-        "name": evaluated.name,
-        "fingerprint": evaluated.fingerprint,
-        "family": settings.family,
+    return about(evaluated.studio) | {
         "image_size": settings.image_size,
         "output_size": settings.output_size,
         "parameters": sum(weights.numel() for weights in evaluated.model.parameters()),
@@ -103,10 +99,9 @@ def _prepare_study(votes: Votes, models: Sequence[EvaluatedModel], composed: Seq
     def files(pictures: Tensor) -> list[bytes]:
         return [png_bytes(image) for image in images_of(pictures)]
 
-    def candidate(index: int) -> Candidate:
-        return Candidate(models[index].name, models[index].fingerprint, files(composed[index][:VOTED_ON]))
-
-    return votes.prepare(candidate(0), candidate(1), files(real.target.first[:SHOWN_TO_VOTERS]))
+    pairs = zip(models, composed, strict=True)
+    first, second = (Candidate(each.name, each.fingerprint, files(drawn[:VOTED_ON])) for each, drawn in pairs)
+    return votes.prepare(first, second, files(real.target.first[:SHOWN_TO_VOTERS]))
 
 
 def _make_folder(folder: Path) -> None:
@@ -192,7 +187,7 @@ def evaluate(
     with within("against"):
         if against is not None:
             models.append(EvaluatedModel(catalogue, against))
-    results = [ModelReport(_about(evaluated, votes)) for evaluated in models]
+    results = {evaluated: ModelReport(_about(evaluated, votes)) for evaluated in models}
     notes = list(_cautions(models))
     built_in = built_in_set(models, images)
     side = size or min(evaluated.image_size for evaluated in models)
@@ -212,13 +207,11 @@ def evaluate(
             fresh = Fresh(built_in, seed, cache)
             data = {"name": built_in, "unseen": "They were rendered afresh, from seeds that no training uses."}
             halves = fresh.usual(count)
-            synthetic = SyntheticEvaluator(evaluator, fresh, ood_samples or max(2, count // 2))
         else:
             wanted = Wanted(max(side, *(model.image_size for model in models)), 2 * count, Path(scratch), fewest=0)
             unseen = find_unseen(models, images, wanted, home)
             data = {"name": unseen.name, "unseen": unseen.how}
             halves = unseen.halves(count)
-            synthetic = None
             if halves[0].count < count:
                 notes.append(f"Only {len(unseen.rows)} pictures are known to be unseen; give more with --images.")
         real = evaluator.reference("Real pictures", halves)
@@ -228,21 +221,21 @@ def evaluate(
             return evaluator.discriminate(title, real.target, other, discriminator_steps, seed)
 
         composed = []
-        for evaluated, result in zip(models, results, strict=True):
+        for evaluated, result in results.items():
             drawn = evaluator.compositions("compositions", evaluated, evaluated.random_prompts(seed), count)
             composed.append(drawn.first)
             result.figures["composition"] = real.figures(drawn)
-            result.sheets |= {"composition": strip(drawn.first), "real composition": strip(real.target.first)}
+            result.show("composition", drawn.first, real.target.first)
             if "reconstruction" not in skip:
                 evaluator.reconstruct(evaluated, real, result)
             if "discriminator" not in skip:
                 result.figures["discriminator"] = discriminate(f"{evaluated.name}: discriminator", drawn)
-            if synthetic and "ood" not in skip:
-                synthetic.compose_unusual(evaluated, result)
-            if synthetic and "edits" not in skip:
-                synthetic.edit(evaluated, result, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)))
+            if built_in and "edits" not in skip:
+                score_each_edit(evaluated, fresh, edit_cases or min(USUAL_CASES, -(-count // SAMPLES_A_CASE)), result)
             if "concepts" not in skip:
                 result.concepts = concept_sheets(evaluated)
+        if built_in and "ood" not in skip:
+            compose_unusual(evaluator, fresh, ood_samples or max(2, count // 2), results)
 
     shared = {
         "data": data,
@@ -258,6 +251,5 @@ def evaluate(
         shared["discriminator_control"] = discriminate("Discriminator, real against real", real.other)
     if against is not None:
         shared["study"] = _prepare_study(votes, models, composed, real)
-    return write_report(
-        folder, shared | {"device": catalogue.device.type, "seconds": round(time.monotonic() - start, 1)}, results
-    )
+    shared |= {"device": catalogue.device.type, "seconds": round(time.monotonic() - start, 1)}
+    return write_report(folder, shared, list(results.values()))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,13 @@ from slotpaint.editing.studio import Studio
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.evaluation.evaluator import Figures
 from slotpaint.evaluation.masks.truths import IGNORED, Truth
-from slotpaint.evaluation.report import write_pages
+from slotpaint.evaluation.report import about, write_pages
 from slotpaint.evaluation.segmentation import adjusted_rand, mean_best_overlap, mean_iou
 from slotpaint.events import skip, track
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.pictures import shrink
 from slotpaint.imaging.sheets import overlay
+from slotpaint.training.data.masks import check_shape
 
 SHOWN = 8
 SHOWN_SIDE = 256
@@ -38,8 +38,7 @@ def _read(truth: Truth, size: int | None) -> tuple[Image.Image, Labels]:
     """Return a picture and its labels. With `size`, both are cut to their central square, and the labels resized."""
     picture, labels = read_file(truth.picture), truth.labels()
     height, width = labels.shape
-    if abs(width * picture.height / height / picture.width - 1) > 0.05:
-        raise InputError(str(truth.mask), "this mask has not the shape of its picture")
+    check_shape(truth.mask, (width, height), picture.size)
     if size:
         side = min(picture.size)
         left, top = (picture.width - side) // 2, (picture.height - side) // 2
@@ -76,7 +75,7 @@ def _tinted(picture: Image.Image, labels: NDArray[Any]) -> Image.Image:
 def evaluate_masks(studios: Sequence[Studio], truths: Sequence[Truth], out: Path, size: int | None) -> Figures:
     """Score each model on each picture, and report the means over the pictures."""
     start = time.monotonic()
-    scored: dict[str, list[tuple[float | None, ...]]] = {studio.name: [] for studio in studios}
+    scored: dict[str, list[Any]] = {studio.name: [] for studio in studios}
     refused = dict.fromkeys(scored, 0)
     rows: dict[str, list[Image.Image]] = {"The true masks": [], **{f"The slots of {name}": [] for name in scored}}
     count = 0
@@ -100,15 +99,7 @@ def evaluate_masks(studios: Sequence[Studio], truths: Sequence[Truth], out: Path
     notes = [f"{name} refused {n:,} pictures, each of which counts as one slot." for name, n in refused.items() if n]
     if count < len(truths):
         notes.append(f"{len(truths) - count:,} pictures were left out, as they have no object or cannot be read.")
-    models = [
-        {
-            "name": studio.name,
-            "fingerprint": studio.checkpoint.fingerprint,
-            "family": studio.checkpoint.settings.family,
-            "masks": {"pictures": count}
-            | {name: fmean(values) for name, *values in zip(MEASURES, *scored[studio.name], strict=True)},
-        }
-        for studio in studios
-    ]
+    means = {name: dict(zip(MEASURES, np.mean(values, 0).tolist(), strict=True)) for name, values in scored.items()}
+    models = [about(studio) | {"masks": {"pictures": count} | means[studio.name]} for studio in studios]
     report = {"size": size, "models": models, "notes": notes, "seconds": round(time.monotonic() - start, 1)}
     return write_pages(out, report, "masks/report.html", rows=rows)

@@ -11,9 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from slotpaint.errors import InputError
 from slotpaint.imaging.files import pictures_in
-from slotpaint.imaging.metadata import upright
-from slotpaint.imaging.pictures import opened
-from slotpaint.training.data.masks import Masks, label_values
+from slotpaint.training.data.masks import Masks, label_values, opened_mask
 
 IGNORED = -1
 # PASCAL VOC's index for the rim of an object.
@@ -72,14 +70,10 @@ class Truth:
 
     def labels(self) -> NDArray[np.int64]:
         """Return each pixel's object from 1 up, 0 for the background, or `IGNORED`."""
-        try:
-            with opened(self.mask.read_bytes()) as file:
-                mask = upright(file)
-                if self.things is None:
-                    return _numbered(mask)
-                ids = np.asarray(mask.convert("RGB"), np.int64) @ (1, 2**8, 2**16)
-        except (InputError, OSError) as error:
-            raise InputError(str(self.mask), f"this mask cannot be read ({getattr(error, 'cause', error)})") from error
+        with opened_mask(self.mask) as mask:
+            if self.things is None:
+                return _numbered(mask)
+            ids = np.asarray(mask.convert("RGB"), np.int64) @ (1, 2**8, 2**16)
         labels = np.zeros_like(ids, np.int64)
         for number, (id, is_crowd) in enumerate(self.things.items(), 1):
             labels[ids == id] = IGNORED if is_crowd else number

@@ -2,18 +2,14 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-import torch
 from PIL import Image
 
 from slotpaint.evaluation.judging import SCORED_SIZE, Attempt, EditScore, score
 from slotpaint.evaluation.models import EvaluatedModel
-from slotpaint.evaluation.pictures import Labelled, Pictures, in_blocks
-from slotpaint.evaluation.sheets import images_of
-from slotpaint.evaluation.synthetic.fresh import Fresh
 from slotpaint.evaluation.synthetic.fresh_avatars import SIDE, draw_options, labelled
-from slotpaint.events import track
 from slotpaint.training.synthetic import avatars
 from slotpaint.training.synthetic.avatars import EXTRAS, FEATURES, PARTS, Options
 
@@ -53,49 +49,33 @@ def outcomes(part: str, source: Options, donor: Options, *strangers: Options) ->
 
 
 @lru_cache(CACHE_SIZE)
-def _rendered(options: tuple[tuple[str, object], ...]) -> Labelled:
+def _rendered(options: tuple[tuple[str, object], ...], size: int) -> Image.Image:
     """Render an avatar. It is cached, as many of a case's near misses are the same avatar."""
-    return avatars.render(dict(options), SIDE), None
+    return avatars.render(dict(options), size)
 
 
-def score_swaps(evaluated: EvaluatedModel, fresh: Fresh, cases: int) -> dict[str, EditScore]:
-    """Score the swap of each part, on `cases` pairs of new avatars."""
-    name = f"slotpaint evaluation swaps {fresh.seed}"
-    generators = (random.Random(f"{name} {case}") for case in range(cases))
-    case_options = [[draw_options(rng) for _ in range(2 + STRANGERS)] for rng in generators]
-    sources = Pictures(cases, lambda case: labelled(case_options[case][0]), fresh.cache, f"{name} sources")
-    donors = Pictures(cases, lambda case: labelled(case_options[case][1]), fresh.cache, f"{name} donors")
-
-    def attempts(part: str) -> Iterator[Attempt]:
-        names = list(outcomes(part, *case_options[0]))
-        listed = [
-            tuple(options.items())
-            for case_avatars in case_options
-            for options in outcomes(part, *case_avatars).values()
-        ]
-        rendered = Pictures(len(listed), lambda n: _rendered(listed[n]), fresh.cache, f"{name} {part} {names}")
-        for numbers in in_blocks(cases):
-            size = evaluated.image_size
-            prompts = evaluated.swaps(sources.block(numbers, size), donors.block(numbers, size), PARTS.index(part))
-            replies = evaluated.draw(prompts, SCORED_SIZE)
-            truths = rendered.block(range(numbers.start * len(names), numbers.stop * len(names)), SCORED_SIZE).pictures
-            for reply, pictures in zip(images_of(replies), torch.split(truths, len(names)), strict=True):
-                misses = dict(zip(names, images_of(pictures), strict=True))
-                yield Attempt([misses[SOURCE], misses[DONOR]], reply, misses.pop(TRUTH), misses)
-
-    return {f"swap the {part}": score(attempts(part)) for part in track(OPTIONS, f"{evaluated.name}: edits")}
+def _attempts(part: str, cases: int, seed: int, size: int) -> Iterator[tuple[list[Options], Attempt]]:
+    """Yield each swap's source and donor, and its attempt, in which the source stands for the reply."""
+    for case in range(cases):
+        rng = random.Random(f"slotpaint evaluation requests {seed} {case}")
+        drawn = [draw_options(rng) for _ in range(2 + STRANGERS)]
+        given = [_rendered(tuple(options.items()), size) for options in drawn[:2]]
+        misses = {name: _rendered(tuple(options.items()), SIDE) for name, options in outcomes(part, *drawn).items()}
+        yield drawn[:2], Attempt(given, given[0], misses.pop(TRUTH), misses)
 
 
 def score_requests(
     swap: Callable[[Image.Image, Image.Image], Image.Image], part: str, cases: int, seed: int, size: int = SIDE
 ) -> EditScore:
     """Score `swap`, which is given a source and a donor of `size` pixels, and must find the `part` by its name."""
+    return score(replace(attempt, reply=swap(*attempt.given)) for _, attempt in _attempts(part, cases, seed, size))
 
-    def attempt(case: int) -> Attempt:
-        rng = random.Random(f"slotpaint evaluation requests {seed} {case}")
-        results = outcomes(part, *(draw_options(rng) for _ in range(2 + STRANGERS)))
-        given = [avatars.render(results[name], size) for name in (SOURCE, DONOR)]
-        misses = {name: _rendered(tuple(options.items()))[0] for name, options in results.items()}
-        return Attempt(given, swap(*given), misses.pop(TRUTH), misses)
 
-    return score(map(attempt, range(cases)))
+def score_swaps(evaluated: EvaluatedModel, part: str, cases: int, seed: int) -> EditScore:
+    """Score the same swaps with the slots that the true masks choose, so that concepts' names do not matter."""
+
+    def swap(pair: list[Options]) -> Image.Image:
+        prompt = evaluated.swap(labelled(pair[0]), labelled(pair[1]), PARTS.index(part))
+        return Image.fromarray(evaluated.draw([prompt], SCORED_SIZE)[0].numpy())
+
+    return score(replace(attempt, reply=swap(pair)) for pair, attempt in _attempts(part, cases, seed, SIDE))

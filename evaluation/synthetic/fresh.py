@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from slotpaint.evaluation.cache import Cache
-from slotpaint.evaluation.pictures import Halves, Labelled, Pictures
+import numpy as np
+from PIL import Image
+
+from slotpaint.evaluation.pictures import Cache, Halves, Labelled, Pictures
 from slotpaint.training.synthetic.solids import Solid
 from slotpaint.training.synthetic.worlds import WORLDS, Digits, Scene, Scenes, Stacks, World
 
@@ -18,6 +20,7 @@ TOWERS_APART = 1.6
 
 Render = Callable[[random.Random, int, int], Labelled]
 """Renders a picture, given its own random generator, its half (0 or 1), and its number in that half."""
+STICKER_SIDE = 768
 
 
 @dataclass(frozen=True)
@@ -99,3 +102,12 @@ class Fresh:
             Unusual(name, "{} or {} objects".format(*counts), partial(_counted, world, counts), counts)
             for name, counts in kinds.items()
         ]
+
+
+def random_solid(rng: random.Random) -> Image.Image:
+    """Return a plain or patterned cube, sphere or cylinder as RGBA, to paste into a photograph."""
+    world = WORLDS[rng.choice(["shapes", "textured-scenes"])]
+    scene = world.scene(rng)
+    picture, labels = world.render(replace(scene, objects=scene.objects[:1]), STICKER_SIDE)
+    picture.putalpha(Image.fromarray((labels > 0) * np.uint8(255)))
+    return picture

@@ -13,7 +13,7 @@ from scipy import ndimage
 import slotpaint
 from slotpaint.cli import main
 from slotpaint.evaluation.cutouts import run, scores
-from slotpaint.evaluation.cutouts.measures import measure_pasted
+from slotpaint.evaluation.cutouts.run import measure_pasted
 
 
 def block(left, top, right, bottom):

@@ -8,11 +8,10 @@ from PIL import Image
 
 from slotpaint import Slot
 from slotpaint.editing.catalogue import Catalogue
-from slotpaint.evaluation.cache import Cache
 from slotpaint.evaluation.discriminator import training_curves
 from slotpaint.evaluation.features import frechet_distance
 from slotpaint.evaluation.models import EvaluatedModel
-from slotpaint.evaluation.pictures import Pictures
+from slotpaint.evaluation.pictures import Cache, Pictures
 from slotpaint.evaluation.segmentation import ari as whole_ari
 from slotpaint.evaluation.segmentation import foreground_ari, mean_iou
 from slotpaint.evaluation.synthetic import fresh_avatars

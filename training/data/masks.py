@@ -1,5 +1,7 @@
 """`--masks`: a folder of label images, in which each value or colour is a part."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from slotpaint.imaging.pictures import opened
 from slotpaint.training.data.dataset import Example
 
 MOST_PARTS = 16
+SHAPE_TOLERANCE = 0.05
 
 
 def label_values(mask: Image.Image) -> Image.Image:
@@ -24,6 +27,21 @@ def label_values(mask: Image.Image) -> Image.Image:
     red, green, blue, alpha = np.moveaxis(np.asarray(mask.convert("RGBA"), np.int32), -1, 0)
     packed = np.where((red == green) & (green == blue), red, 1 << 24 | red << 16 | green << 8 | blue)
     return Image.fromarray(np.where(alpha < 128, -1, packed).astype(np.int32))
+
+
+@contextmanager
+def opened_mask(file: Path) -> Iterator[Image.Image]:
+    """Yield a mask upright, with its values as they were saved. An error in the block is reported as the file's."""
+    try:
+        with opened(file.read_bytes()) as mask:
+            yield upright(mask)
+    except (InputError, OSError) as error:
+        raise InputError(str(file), f"this mask cannot be read ({getattr(error, 'cause', error)})") from error
+
+
+def check_shape(file: Path, size: tuple[int, int], picture_size: tuple[int, int]) -> None:
+    if abs(size[0] * picture_size[1] / size[1] / picture_size[0] - 1) > SHAPE_TOLERANCE:
+        raise InputError(str(file), "this mask has not the shape of its picture")
 
 
 def _name(value: int) -> str:
@@ -61,13 +79,9 @@ class Masks:
         """
         if (file := self.file_of(picture)) is None:
             raise InputError(str(picture), f"it has no mask in {self._folder}")
-        try:
-            with opened(file.read_bytes()) as mask:
-                values = label_values(upright(mask))
-        except (InputError, OSError) as error:
-            raise InputError(str(file), f"this mask cannot be read ({getattr(error, 'cause', error)})") from error
-        if abs(values.width * shape[1] / values.height / shape[0] - 1) > 0.05:
-            raise InputError(str(file), "this mask has not the shape of its picture")
+        with opened_mask(file) as mask:
+            values = label_values(mask)
+        check_shape(file, values.size, shape)
         return np.asarray(Frame.candidates(*values.size)[0].view(values, size, Image.Resampling.NEAREST))
 
     def numbered(self, example: Example) -> Example:
