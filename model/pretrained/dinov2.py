@@ -60,8 +60,8 @@ class Backbone:
         return self.with_attention(images)[0]
 
     @torch.no_grad()
-    def with_attention(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the features, and the class token's last attention (batch, heads, rows, columns) to each patch."""
+    def tokens(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the tokens (batch, 1 + patches, WIDTH), and the last attention of the first, which is the class's."""
         rows, columns = (side // PATCH for side in images.shape[2:])
         pixels = ((images[..., : rows * PATCH, : columns * PATCH] - IMAGENET_MEAN) / IMAGENET_STD).to(self.device)
         patches = self._embed(rearrange(pixels, "b c (y h) (x w) -> b (y x) (c h w)", h=PATCH, w=PATCH))
@@ -69,5 +69,9 @@ class Backbone:
         for block in self._blocks:
             queries, keys = block.update(tokens)
         attention = (queries[:, :, :1].float() @ keys[:, :, 1:].float().mT).softmax(-1)
-        features = rearrange(self._norm(tokens[:, 1:]), "b (y x) c -> b c y x", y=rows)
-        return features, attention.view(len(images), -1, rows, columns)
+        return self._norm(tokens), attention.view(len(images), -1, rows, columns)
+
+    def with_attention(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the features, and the class token's last attention (batch, heads, rows, columns) to each patch."""
+        tokens, attention = self.tokens(images)
+        return rearrange(tokens[:, 1:], "b (y x) c -> b c y x", y=attention.shape[2]), attention
