@@ -12,7 +12,7 @@ from PIL import Image
 from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError
 from slotpaint.imaging.masks import backdrop_of, only_where
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT
 from slotpaint.memory import need, room_to_edit
 from slotpaint.model.cutouts import Sprite
 from slotpaint.model.filters import box_around, floats, levels, ramp, resize

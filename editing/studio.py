@@ -24,7 +24,7 @@ from slotpaint.identity import model_id
 from slotpaint.imaging.inputs import Picture, as_framed_pictures, with_frame
 from slotpaint.imaging.masks import backdrop_of
 from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, SUBJECT
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT, SUBJECT
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT

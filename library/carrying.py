@@ -3,7 +3,6 @@
 A model that is trained further gets a new library, of as many pictures as time allows.
 """
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +12,6 @@ from torch import Tensor
 
 from slotpaint.library import file as drawn
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.parts import file as photos
-from slotpaint.library.parts.build import ReadSubject
-from slotpaint.library.parts.rebuilt import earlier_records
 from slotpaint.library.rebuilt import with_unlisted
 from slotpaint.model.checkpoint import load_model, read_checkpoint
 from slotpaint.model.decoding.batch import decode
@@ -65,17 +61,3 @@ def carry_drawings(draft: Path, folder: Path, model: DrawingModel, keys: Sequenc
         }
     if lacking:
         with_pictures(new, list(lacking), torch.stack(list(lacking.values())), model).save(draft)
-
-
-def carry_photographs(draft: Path, folder: Path, read_subject: ReadSubject) -> None:
-    """Do as `carry_drawings` does, for a model whose library keeps its photographs."""
-    new = photos.PartLibraryFile.load(draft / photos.FILE)
-    if new.address is not None:
-        return
-    records = []
-    with optional_file(folder / photos.FILE, []):
-        records = earlier_records(folder, new.fingerprint, read_subject, {record.key for record in new.records})
-    for record in records:
-        (draft / photos.PICTURES).mkdir(exist_ok=True)
-        shutil.copy(folder / photos.PICTURES / record.name, draft / photos.PICTURES)
-    replace(new, records=new.records + [replace(record, listed=True) for record in records]).save(draft / photos.FILE)

@@ -11,16 +11,25 @@ from PIL import Image
 from slotpaint.imaging.files import read_file
 from slotpaint.library import file as drawn
 from slotpaint.library.carrying import drawn_again
-from slotpaint.library.cutouts import file as cutouts
-from slotpaint.library.parts import file as photos
-from slotpaint.library.parts.build import record_of, subject_reader
+from slotpaint.library.layers.build import Builder
+from slotpaint.library.layers.file import OBJECTS, PARTS, Layout
+from slotpaint.library.layers.object_builder import ObjectBuilder
+from slotpaint.library.layers.part_builder import COPY_SIDE, PartBuilder
 from slotpaint.library.rebuilt import load_rebuilt
-from slotpaint.model.checkpoint import Checkpoint, load_parts_model, read_checkpoint
+from slotpaint.model.checkpoint import Checkpoint, load_as, load_parts_model, read_checkpoint
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.interface import DrawingModel
 from slotpaint.model.portraits import KeepsPixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
+
+
+def load_builder(folder: Path, device: torch.device, side: int = COPY_SIDE) -> Builder:
+    """Load the model of layers in `folder` and its networks. A picture of parts is copied at up to `side` pixels."""
+    if (checkpoint := read_checkpoint(folder)).can(CutsOut):
+        return ObjectBuilder(load_as(CutsOut, folder, checkpoint, device))
+    model = load_parts_model(folder, checkpoint, device)
+    return PartBuilder.of(model, Backbone(backbone_folder(model.pretrained), device), checkpoint.fingerprint, side)
 
 
 class Holdings(ABC):
@@ -107,55 +116,39 @@ class DrawnHoldings(Holdings):
         return Image.fromarray(drawn_again(stored, picture, model, model.settings.output_size).numpy())
 
 
-class PartHoldings(Holdings):
-    INDEX = photos.FILE
-    STORE = photos.PICTURES
+class LayerHoldings(Holdings):
+    LAYOUT: Layout
 
     def _load(self) -> dict[str, bool]:
-        self._stored = photos.PartLibraryFile.load(self.folder / self.INDEX)
+        self._stored = self.LAYOUT.load(self.folder)
         self._records = {record.key: record for record in self._stored.records}
         return {key: record.listed for key, record in self._records.items()}
 
     def follow(self, model_folder: Path) -> None:
-        if (checkpoint := read_checkpoint(model_folder)).fingerprint == self._stored.fingerprint:
+        if self._stored.fingerprint in ("", read_checkpoint(model_folder).fingerprint):
             return
-        model = load_parts_model(model_folder, checkpoint, torch.device("cpu"))
-        read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
-        self._records = {
-            key: replace(current, key=key)
-            for key in self.listed
-            if (current := record_of(self._records[key].name, self.files(key)[0].read_bytes(), read_subject))
-        }
+        builder = load_builder(model_folder, torch.device("cpu"))
+        self._records = {each.key: each for each in builder.earlier(self.folder, self.pictures.keys() - self.listed)}
         self.pictures = dict.fromkeys(self._records, True)
-        self._stored = replace(self._stored, fingerprint=checkpoint.fingerprint)
+        self._stored = replace(self._stored, fingerprint=builder.fingerprint)
 
     def save_index(self, keys: Collection[str], target: Path) -> None:
         records = [record for key, record in self._records.items() if key in keys]
         replace(self._stored, records=records).save(target / self.INDEX)
 
     def files(self, key: str) -> list[Path]:
-        return [self.folder / photos.PICTURES / self._records[key].name]
+        return self.LAYOUT.files(self.folder, self._records[key])
 
 
-class CutoutHoldings(Holdings):
-    INDEX = cutouts.FILE
-    STORE = cutouts.PICTURES
+class PartHoldings(LayerHoldings):
+    LAYOUT, INDEX, STORE = PARTS, PARTS.index, PARTS.pictures
 
-    def _load(self) -> dict[str, bool]:
-        self._stored = cutouts.ObjectLibraryFile.load(self.folder / self.INDEX)
-        return {entry.key: entry.listed for entry in self._stored.entries}
 
-    def save_index(self, keys: Collection[str], target: Path) -> None:
-        stored = self._stored
-        rows = [row for row, entry in enumerate(stored.entries) if entry.key in keys]
-        entries = [stored.entries[row] for row in rows]
-        replace(stored, entries=entries, vectors=stored.vectors[rows]).save(target / self.INDEX)
-
-    def files(self, key: str) -> list[Path]:
-        return [self.folder / cutouts.PICTURES / f"{key}{suffix}" for suffix in (".jpg", ".npz")]
+class ObjectHoldings(LayerHoldings):
+    LAYOUT, INDEX, STORE = OBJECTS, OBJECTS.index, OBJECTS.pictures
 
 
 def holdings_of(checkpoint: Checkpoint) -> type[Holdings]:
     if checkpoint.can(KeepsPixels):
         return PartHoldings
-    return CutoutHoldings if checkpoint.can(CutsOut) else DrawnHoldings
+    return ObjectHoldings if checkpoint.can(CutsOut) else DrawnHoldings

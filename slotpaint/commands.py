@@ -37,7 +37,7 @@ from slotpaint.imaging.files import read_file
 from slotpaint.imaging.inputs import Picture, with_frame
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.imaging.sheets import grid, labelled
-from slotpaint.library.cutouts.file import SUBJECT
+from slotpaint.library.layers.file import SUBJECT
 from slotpaint.model.pretrained.detr import CATEGORIES
 from slotpaint.saving import write_whole
 

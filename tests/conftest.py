@@ -16,8 +16,8 @@ from PIL import Image, ImageDraw
 
 import slotpaint
 from slotpaint.folders import SHIPPED
-from slotpaint.library.parts.downloads import downloaded, fetch_pictures
-from slotpaint.library.parts.file import FILE, PartLibraryFile
+from slotpaint.library.layers.downloads import downloaded, fetch_pictures
+from slotpaint.library.layers.file import PARTS
 from slotpaint.memory import keep_freed_memory
 from slotpaint.model.checkpoint import load_parts_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
@@ -192,7 +192,7 @@ def portraits(pytestconfig):
     with FileLock(cache / "lock"), pytest.MonkeyPatch.context() as patch:
         if not (cache / "reduced").is_dir():
             patch.setenv("SLOTPAINT_PORTRAITS_URL", MIRROR)
-            library = PartLibraryFile.load(SHIPPED / "portraits" / FILE)
+            library = PARTS.load(SHIPPED / "portraits")
             try:
                 fetch_pictures(library.address, library.records, cache, lambda record: None)
             except slotpaint.Unavailable as error:

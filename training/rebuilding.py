@@ -15,20 +15,14 @@ from slotpaint.errors import InputError
 from slotpaint.folders import data_folder, model_folder, stored_name
 from slotpaint.imaging.files import training_pictures_in
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.cutouts.build import check_grouping, gather, write_index
-from slotpaint.library.cutouts.file import PICTURES
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.grouping import check_plan, check_renames
-from slotpaint.library.parts.build import subject_reader, summary
-from slotpaint.library.parts.rebuilt import write_rebuilt
+from slotpaint.library.holdings import load_builder
+from slotpaint.library.layers.part_builder import REBUILT_SIDE
 from slotpaint.library.rebuilt import load_library, load_rebuilt, rebuilt_folder, with_unlisted
-from slotpaint.model.checkpoint import load_as, load_model, load_parts_model, read_checkpoint
-from slotpaint.model.cutouts import CutsOut, load_segmenters
+from slotpaint.model.checkpoint import load_model, read_checkpoint
 from slotpaint.model.devices import pick_device
 from slotpaint.model.interface import Movable
-from slotpaint.model.portraits import KeepsPixels
-from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.model.pretrained.downloads import backbone_folder
 from slotpaint.training.data.dataset import held_out_keys
 from slotpaint.training.data.sources import Wanted
 from slotpaint.training.find_source import find_source
@@ -50,16 +44,6 @@ def _check_kinds(library: LibraryFile, model: Movable) -> None:
         (concept == object_concept) != (background is None) for concept, background in filed
     ):
         raise InputError("rename", f"{object_concept!r} is this model's word for all its objects")
-
-
-def _rebuild_from_photographs(folder: Path, rebuilt: Path, source: Path, count: int, device: torch.device) -> str:
-    if not (files := training_pictures_in(source)):
-        raise InputError("source", "a model for photographs needs a folder with pictures in it")
-    checkpoint = read_checkpoint(folder)
-    model = load_parts_model(folder, checkpoint, device)
-    read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), device))
-    with sole_writer(rebuilt):
-        return summary(write_rebuilt(rebuilt, files, count, checkpoint.fingerprint, read_subject), model)
 
 
 def rebuild_library(
@@ -86,18 +70,13 @@ def rebuild_library(
     folder = model_folder(home, name)
     checkpoint = read_checkpoint(folder)
     rebuilt = rebuilt_folder(home, stored_name(folder))
-    if checkpoint.can(KeepsPixels):
-        for flag, given in {"by": by, "concepts": concepts, "rename": rename}.items():
-            if given:
-                raise InputError(flag, "the concepts of a model for photographs are its parts, and do not change")
-        return _rebuild_from_photographs(folder, rebuilt, Path(source).expanduser(), pictures, pick_device(device))
-    if checkpoint.can(CutsOut):
-        check_grouping(by, rename or {})
-        cutter = load_as(CutsOut, folder, checkpoint, pick_device(device))
+    if not checkpoint.is_drawn:
+        builder = load_builder(folder, pick_device(device), REBUILT_SIDE)
+        builder.group(by, concepts, rename or {})
+        if not (files := training_pictures_in(Path(source).expanduser())):
+            raise InputError("source", "a model for photographs needs a folder with pictures in it")
         with sole_writer(rebuilt):
-            files = training_pictures_in(Path(source).expanduser())
-            keys = gather(cutter, load_segmenters(cutter), files, rebuilt / PICTURES, pictures)
-            return write_index(rebuilt, keys, by, concepts, rename)
+            return builder.rebuild(rebuilt, files, pictures)
     held_out = held_out_keys(folder)
     model = load_model(folder, checkpoint, pick_device(device))
     settings = checkpoint.settings

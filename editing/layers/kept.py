@@ -13,7 +13,7 @@ from slotpaint.editing.work import KeptSlot, Work
 from slotpaint.errors import InputError, Unavailable
 from slotpaint.imaging.colours import nearest_colour
 from slotpaint.library.concepts import ConceptLibrary, Tile, TileFilter
-from slotpaint.library.cutouts.build import colour_of
+from slotpaint.library.layers.build import colour_of
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.portraits import Floats
 

@@ -125,7 +125,7 @@ class LayerResolver(Resolver[Layer]):
             raise NotFound("id", f"it names the {concept} of an object in which no head was found")
         if named := UploadId.of(id):
             return self._segmenter.named(self._upload(named.digest), named)
-        return self._library.layer(id, self._files.get(id))
+        return self._library.layer(id, self._files.get(id), small=bool(self.preview))
 
     def select(self, upload: Upload, selector: Selector | str, at: Point | None = None) -> list[Layer]:
         """Return the layers that a selector picks. A part that is not present is left out, unless strokes paint it."""

@@ -23,7 +23,7 @@ from slotpaint.editing.studio import NO_SUCH_SLOT, ComposeRequest, EditRequest, 
 from slotpaint.errors import InputError, within
 from slotpaint.imaging.inputs import Picture
 from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.library.cutouts.file import SUBJECT
+from slotpaint.library.layers.file import SUBJECT
 from slotpaint.memory import room_to_edit
 from slotpaint.model.interface import Decoder
 from slotpaint.model.settings import FEATURED_CONCEPT

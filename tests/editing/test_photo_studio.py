@@ -21,8 +21,8 @@ from slotpaint.folders import SHIPPED
 from slotpaint.imaging.photographs import is_photograph
 from slotpaint.imaging.pictures import read_picture
 from slotpaint.imaging.profiles import DISPLAY_P3
-from slotpaint.library.parts import build as library_build
-from slotpaint.library.parts.file import FILE, PartLibraryFile
+from slotpaint.library.layers import part_builder
+from slotpaint.library.layers.file import PARTS
 from slotpaint.model.checkpoint import save_checkpoint
 from slotpaint.model.families.portraits.network import PortraitModel
 from slotpaint.model.portraits import HAIR
@@ -133,11 +133,11 @@ def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weigh
 
     def publish(count):
         fingerprint = save_checkpoint(folder, model, "Mine.", 1.0).fingerprint
-        library_build.write_library(folder, model, backbone, fingerprint, files[:count])
+        part_builder.PartBuilder.of(model, backbone, fingerprint).write_own(folder, files[:count])
         return slotpaint.load("mine", data_dir=tmp_path, device="cpu")
 
     limit = (SHIPPED / "portraits" / "weights.safetensors").stat().st_size + 100_000
-    monkeypatch.setattr(library_build, "FOLDER_BYTES", limit)
+    monkeypatch.setattr(part_builder, "FOLDER_BYTES", limit)
     studio = publish(6)
     own, kept = ids(studio, "face"), studio.keep(friend, "hair")
     assert 0 < len(own) < 6 and sum(path.stat().st_size for path in folder.rglob("*.*")) <= limit
@@ -160,7 +160,7 @@ def test_a_models_own_pictures_fit_its_folder_and_ids_outlive_rebuilds_and_weigh
 
 
 def test_the_shipped_library_names_its_pictures_and_holds_none():
-    stored = PartLibraryFile.load(SHIPPED / "portraits" / FILE)
+    stored = PARTS.load(SHIPPED / "portraits")
     assert stored.address.startswith("https://") and len({record.key for record in stored.records}) > 190
     assert not [path for path in (SHIPPED / "portraits").rglob("*") if path.suffix in (".jpg", ".png")]
 

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import slotpaint
@@ -13,8 +14,8 @@ from slotpaint import FromLibrary, InputError
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import read_file
-from slotpaint.library.parts import file as library_file
-from slotpaint.library.parts.file import PartLibraryFile
+from slotpaint.library.layers import file as library_file
+from slotpaint.library.layers.file import LayerLibraryFile
 from slotpaint.model.checkpoint import read_checkpoint
 from slotpaint.training.data.folder import Folder
 from slotpaint.training.recipes.portraits.recipe import RECORD, PortraitRecipe
@@ -23,28 +24,35 @@ from slotpaint.training.record import begin_or_resume
 HERE = Path(__file__).parent
 
 
-def test_a_photo_library_of_version_1_opens():
-    stored = PartLibraryFile.load(HERE / "photo-library-1.npz")
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_library_of_parts_opens(version):
+    stored = LayerLibraryFile.load(HERE / f"photo-library-{version}.npz")
     first, second = stored.records
     assert (stored.fingerprint, stored.address) == ("0123456789abcdef", "https://pictures.invalid/")
     assert (second.key, second.name, second.checksum, second.size) == ("b" * 12, "people/1.jpg", "b" * 64, 1001)
-    assert (first.listed, second.listed, first.areas[2], second.colours[2]) == (True, False, 0, "brown")
-    assert (second.subject_crop.angle, second.cut_off, second.vectors[0, 1], second.mirrored_pose[0]) == (
-        0.1,
-        0.25,
-        1,
-        -1,
-    )
+    assert (first.listed, second.listed, first.entries[2].area, second.entries[2].colour) == (True, False, 0, "brown")
+    assert (second.subject.crop.angle, second.subject.cut_off, second.vectors[0, 1]) == (0.1, 0.25, 1)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_library_of_objects_opens(version):
+    """`test_pixel_models.py` draws from one of version 1."""
+    stored, then = LayerLibraryFile.load(HERE / f"object-library-{version}.npz"), np.load(HERE / "object-library-2.npz")
+    index = json.loads(then["index"].tobytes())
+    assert (stored.concepts, stored.grid, stored.by_category) == (index["concepts"], 0, index["by_category"])
+    entries = [vars(entry) for record in stored.records for entry in record.entries]
+    assert entries == [each | {"area": 0, "bounds": tuple(each["bounds"])} for each in index["entries"]]
+    assert np.array_equal(np.concatenate([record.vectors for record in stored.records]), then["vectors"])
 
 
 def test_a_newer_or_a_truncated_photo_library_is_refused_by_name(tmp_path, monkeypatch):
     (tmp_path / "cut.npz").write_bytes((HERE / "photo-library-1.npz").read_bytes()[:400])
     with monkeypatch.context() as patch:
         patch.setattr(library_file, "VERSION", 99)
-        PartLibraryFile("", []).save(tmp_path / "newer.npz")
+        LayerLibraryFile([]).save(tmp_path / "newer.npz")
     for name, cause in (("cut.npz", "is damaged"), ("newer.npz", "has format version 99")):
         with pytest.raises(InputError, match=f"{name} {cause}"):
-            PartLibraryFile.load(tmp_path / name)
+            LayerLibraryFile.load(tmp_path / name)
 
 
 def test_a_model_that_was_stored_under_its_familys_former_name_opens(tmp_path):

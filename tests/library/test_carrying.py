@@ -12,8 +12,9 @@ import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.folders import SHIPPED
 from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-from slotpaint.library.carrying import carry_drawings, carry_photographs
-from slotpaint.library.parts import file as photos
+from slotpaint.library.carrying import carry_drawings
+from slotpaint.library.layers.file import PARTS
+from slotpaint.library.layers.part_builder import PartBuilder
 
 
 @pytest.mark.parametrize("model", ["avatars", "stacks"])
@@ -44,18 +45,18 @@ def test_a_damaged_earlier_library_does_not_cost_the_new_one(tmp_path, studio):
 @pytest.fixture
 def photo_libraries(tmp_path):
     """A library of three photographs, and one of only the first."""
-    shipped = photos.PartLibraryFile.load(SHIPPED / "portraits" / photos.FILE)
+    shipped = PARTS.load(SHIPPED / "portraits")
     records = [replace(record, name=f"{record.key}.jpg") for record in shipped.records[:3]]
     for name, count in (("own", 3), ("smaller", 1)):
-        (tmp_path / name / photos.PICTURES).mkdir(parents=True)
-        photos.PartLibraryFile(shipped.fingerprint, records[:count]).save(tmp_path / name / photos.FILE)
+        (tmp_path / name / PARTS.pictures).mkdir(parents=True)
+        replace(shipped, records=records[:count], address=None).save(tmp_path / name / PARTS.index)
         for record in records[:count]:
-            (tmp_path / name / photos.PICTURES / record.name).touch()
+            (tmp_path / name / PARTS.pictures / record.name).touch()
     return tmp_path / "own", tmp_path / "smaller", [record.key for record in records]
 
 
 def test_a_smaller_library_gains_the_earlier_photographs(photo_libraries):
     own, smaller, keys = photo_libraries
-    carry_photographs(smaller, own, read_subject=None)
-    assert [record.key for record in photos.PartLibraryFile.load(smaller / photos.FILE).records] == keys
-    assert {path.stem for path in (smaller / photos.PICTURES).iterdir()} == set(keys)
+    PartBuilder(None, None, PARTS.load(own).fingerprint).carry(smaller, own, listed=True)
+    assert [record.key for record in PARTS.load(smaller).records] == keys
+    assert {path.stem for path in (smaller / PARTS.pictures).iterdir()} == set(keys)

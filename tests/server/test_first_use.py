@@ -11,13 +11,15 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from slotpaint import events
 from slotpaint.folders import SHIPPED
-from slotpaint.library.parts.build import write_library
+from slotpaint.library.layers.file import PARTS, LayerLibraryFile
+from slotpaint.library.layers.part_builder import PartBuilder
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 from slotpaint.tasks import Task
 
@@ -103,8 +105,9 @@ def dinov2(host):
 @pytest.fixture(scope="module")
 def mine(portraits, photo_model, tmp_path_factory):
     folder = shutil.copytree(SHIPPED / "portraits", tmp_path_factory.mktemp("models") / "mine")
-    files = [portraits / name for name in NAMES]
-    write_library(folder, *photo_model, files, address="https://portraits.invalid", root=portraits)
+    builder = PartBuilder.of(*photo_model)
+    records = [replace(builder.read((portraits / name).read_bytes()), name=name) for name in NAMES]
+    LayerLibraryFile(records, builder.fingerprint, "https://portraits.invalid").save(folder / PARTS.index)
     return folder
 
 
@@ -230,9 +233,34 @@ def test_a_folder_stands_in_for_the_download_and_is_read_once(start, data_dir, h
     with start(data_dir) as client:
         first = client.get(PAGE).json()
     assert first["total"] == 2 and len(list(data_dir.glob("cache/photos/*/*"))) == 1
-    monkeypatch.delattr("slotpaint.model.families.portraits.network.PortraitModel.detect")
+    monkeypatch.setattr("slotpaint.model.families.portraits.network.PortraitModel.detect", None)
     with start(data_dir) as client:
         assert client.get(PAGE).json() == first and host.asked == []
+
+
+def test_a_folder_is_served_from_while_it_is_being_read(start, data_dir, portraits, swap, monkeypatch):
+    (folder := data_dir / "mine").mkdir()
+    shutil.copy(portraits / "male-12.jpg", folder / "a-new.jpg")
+    shutil.copy(portraits / NAMES[0], folder / "known.jpg")
+    monkeypatch.setenv("SLOTPAINT_PORTRAITS", str(folder))
+    monkeypatch.setattr("slotpaint.server.app.DOWNLOAD_WAIT_SECONDS", 1)
+    read, may_read = PartBuilder.read, threading.Event()
+    monkeypatch.setattr(PartBuilder, "read", lambda *given: may_read.wait(120) and read(*given))
+    with start(data_dir) as client:
+        while not (ready := client.get(PAGE.replace("face", "hair"), params={"partial": True}).json()["slots"]):
+            time.sleep(0.05)
+        drawn, named = (swap(client, slot).raise_for_status().json() for slot in (HAIR, ready[0]))
+        assert drawn["image"] == named["image"] and "may give another picture later" in drawn["warnings"][0]
+        may_read.set()
+        settled(client)
+        assert client.get(PAGE).json()["total"] == 2
+
+
+def test_an_alternative_is_offered_before_any_picture_is_fetched(start, data_dir, host, swap, portraits):
+    turned = base64.b64encode((portraits / "female-65.jpg").read_bytes()).decode()
+    with start(data_dir) as client:
+        alternative = swap(client, {"image": turned} | HAIR).json()["alternative"]
+        assert alternative and host.asked == [] and swap(client, alternative).status_code == 200
 
 
 def test_a_wrong_folder_of_dinov2_is_named_and_stops_no_other_model(start, tmp_path, monkeypatch, kit):

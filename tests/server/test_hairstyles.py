@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from slotpaint.cli import main
+from slotpaint.model.families.portraits.network import PortraitModel
 
 HAIR = {"concept": "hair"}
 SLOTS = "/models/portraits/concepts/hair/slots"
@@ -104,6 +105,12 @@ def test_a_preview_is_a_close_up_of_the_whole_swap(post, tiles, me, kit, model):
     assert likeness.argmax(1).tolist() == [0, 1, 2]
 
 
+def test_a_preview_reads_no_donor(post, tiles, me, monkeypatch):
+    post("/decompose", model="portraits", image=me)
+    monkeypatch.setattr(PortraitModel, "detect", lambda *_: pytest.fail("a picture was read"))
+    post("/variations", model="portraits", image=me, target=HAIR, replacements=list(tiles.values()), preview=64)
+
+
 def test_any_model_gives_square_previews_of_a_sound_size(client, post, kit):
     body = {"image": kit.base64(kit.avatar()), "target": HAIR, "replacements": [HAIR]}
     assert kit.decoded(post("/variations", **body, preview=40)["images"][0]).size == (40, 40)
@@ -118,6 +125,6 @@ def test_the_command_compares_styles_and_names_an_alternative(data_dir, tiles, p
     assert run("--count", "4", "--sheet") == run("--count", "2") == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["male-43-1.png", "male-43-2.png", "male-43.png"]
     assert Image.open(tmp_path / "male-43.png").width == 2 * 256 + 4
-    assert run("--sheet") == 1 and "--count: say how many" in capsys.readouterr().err
+    assert run("--sheet", "--count", "0") == 1 and "--count: say how many" in capsys.readouterr().err
     assert run("--with", str(portraits / "female-65.jpg")) == 0
     assert "This style fits: --with " in "".join(capsys.readouterr())

@@ -13,8 +13,7 @@ import slotpaint
 from slotpaint import FromLibrary, FromPicture, InputError, NotFound, Selector, TrainingJob, TrainingSpec, events
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.evaluation.cutouts.scores import iou
-from slotpaint.library.parts.build import record_of, subject_reader
-from slotpaint.library.parts.file import ARRAYS
+from slotpaint.library.layers.part_builder import PartBuilder
 from slotpaint.model.checkpoint import load_parts_model, read_checkpoint
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
@@ -102,9 +101,9 @@ def test_a_record_keeps_no_tensor_alive(trained):
     """Thousands of them would fragment the heap."""
     spec, folder, *_ = trained
     model = load_parts_model(folder, read_checkpoint(folder), torch.device("cpu"))
-    read_subject = subject_reader(model, Backbone(backbone_folder(model.pretrained), model.device))
-    record = record_of("0.png", (spec.source / "0.png").read_bytes(), read_subject)
-    assert [name for name in ARRAYS if not getattr(record, name).flags.owndata] == []
+    builder = PartBuilder.of(model, Backbone(backbone_folder(model.pretrained), model.device), "")
+    record = builder.read((spec.source / "0.png").read_bytes())
+    assert record.vectors.flags.owndata and record.subject.pose.flags.owndata
 
 
 def test_a_small_part_that_is_unlike_the_others_stays_apart():

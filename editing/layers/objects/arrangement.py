@@ -23,7 +23,8 @@ from slotpaint.editing.recipes import Recipe
 from slotpaint.editing.references import Adjusted, FromPicture, Placed, Reference, UploadId, as_selector, innermost
 from slotpaint.editing.studio import NO_PEOPLE, ComposeRequest
 from slotpaint.errors import InputError, within
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, Entry
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, Entry
+from slotpaint.library.layers.objects import id_in_library
 
 NO_OBJECT = "No object stands out in this picture. Point at one, or draw a box around it, to select it."
 # One object stands on another if there is less than this share of the picture between them.
@@ -111,7 +112,9 @@ class Stacking(Arrangement):
         entries = self._library.built_in.entries
         counts = Counter(entry.key for entry in entries)
         roomy = [entry for entry in entries if not entry.number and counts[entry.key] > (objects or 0)]
-        background = resolver.by_id(resolver.rng.choice(roomy).id) if roomy else resolver.draw(BACKGROUND_CONCEPT)
+        background = (
+            resolver.by_id(id_in_library(resolver.rng.choice(roomy))) if roomy else resolver.draw(BACKGROUND_CONCEPT)
+        )
         return Prompt(background, [background, *self._arranged(resolver, background, objects)])
 
     def _on_people(self, resolver: LayerResolver, layers: list[Layer], canvas: ObjectLayer) -> list[Layer]:

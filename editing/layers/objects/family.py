@@ -16,7 +16,9 @@ from slotpaint.editing.layers.objects.segmenter import ObjectSegmenter
 from slotpaint.editing.layers.parts.family import PartFamily
 from slotpaint.editing.work import Work
 from slotpaint.folders import stored_name
-from slotpaint.library.cutouts.concepts import load_cutout_library
+from slotpaint.library.layers.concepts import stored_libraries
+from slotpaint.library.layers.file import OBJECTS
+from slotpaint.library.layers.objects import ObjectLibrary
 from slotpaint.library.rebuilt import rebuilt_folder
 from slotpaint.model.checkpoint import Checkpoint, load_as
 from slotpaint.model.cutouts import CutsOut
@@ -34,7 +36,7 @@ class ObjectFamily(Family):
     ) -> None:
         name, settings, people = stored_name(folder), checkpoint.settings, People(portraits)
         self.model = model = load_as(CutsOut, folder, checkpoint, device)
-        built_in = load_cutout_library(folder, rebuilt_folder(work.data_dir, name))
+        built_in = ObjectLibrary(*stored_libraries(OBJECTS, folder, rebuilt_folder(work.data_dir, name)))
         self.library = library = ObjectLibraryView(name, built_in, checkpoint, work, model, people)
         self.segmenter = segmenter = ObjectSegmenter(
             Scenes(model, device, timeout), people, library, settings.slots - 1

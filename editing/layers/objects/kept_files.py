@@ -9,8 +9,8 @@ from slotpaint.editing.layers.objects.layer import ObjectLayer
 from slotpaint.editing.slot_files import KEPT_PREFIX, SlotFile, checking
 from slotpaint.editing.work import KeptSlot
 from slotpaint.imaging.pictures import digest, read_picture, shrink
-from slotpaint.library.cutouts.concepts import CutoutLibrary
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT
+from slotpaint.library.layers.objects import ObjectLibrary
 from slotpaint.model.cutouts import Cutout, CutsOut
 from slotpaint.model.filters import levels, light_of
 from slotpaint.model.portraits import Floats
@@ -32,7 +32,7 @@ def _file(image: Image.Image, id: str, concept: str, vector: Floats, category: s
 class ObjectFiles(LayerFiles):
     """Of its picture, an object keeps only the shape and the light's colour. A background has no objects left."""
 
-    def __init__(self, model: CutsOut, library: CutoutLibrary) -> None:
+    def __init__(self, model: CutsOut, library: ObjectLibrary) -> None:
         self._model = model
         self._library = library
 

@@ -1,8 +1,6 @@
 """A library of objects and backgrounds. For the parts of people, it borrows the library of portraits."""
 
-import random
 import re
-from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -16,28 +14,25 @@ from slotpaint.editing.references import FILL_PREFIX
 from slotpaint.editing.work import Work
 from slotpaint.imaging.pictures import shrink
 from slotpaint.imaging.thumbnails import SIZE
-from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.library.cutouts.concepts import CutoutLibrary
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, PERSON_PARTS
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT, PERSON_PARTS
+from slotpaint.library.layers.objects import ObjectLibrary
 from slotpaint.library.objects import cell_named
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import Cutout, CutsOut
 from slotpaint.model.filters import resize
-from slotpaint.model.portraits import Floats, Subject
 from slotpaint.model.sprites import transparent
 
 FILL_SIDE = 512
 
 
 class ObjectLibraryView(LayerLibraryView):
-    built_in: CutoutLibrary
+    built_in: ObjectLibrary
     thumbnail_side = SIZE
 
     def __init__(
-        self, name: str, library: CutoutLibrary, checkpoint: Checkpoint, work: Work, model: CutsOut, people: People
+        self, name: str, library: ObjectLibrary, checkpoint: Checkpoint, work: Work, model: CutsOut, people: People
     ) -> None:
         super().__init__(name, library, checkpoint, ObjectFiles(model, library), work)
-        self.kinds = [BACKGROUND_CONCEPT, OBJECT_CONCEPT]
         self._model = model
         self._people = people
 
@@ -46,9 +41,6 @@ class ObjectLibraryView(LayerLibraryView):
 
     def _cell(self, concept: str) -> tuple[int, int] | None:
         return cell_named(concept) if self.built_in.grid else None
-
-    def _kind(self, concept: str) -> str:
-        return concept if concept == BACKGROUND_CONCEPT else OBJECT_CONCEPT
 
     def borrows(self, concept: str) -> bool:
         return concept in PERSON_PARTS and concept not in self.built_in.concepts
@@ -60,18 +52,18 @@ class ObjectLibraryView(LayerLibraryView):
     def holding(self, name: str) -> LayerLibraryView:
         return self._people.portraits().library if self.borrows(name) or self.concept_in(name) else self
 
-    def _layer(self, id: str) -> ObjectLayer:
+    def _layer(self, id: str, small: bool = False) -> ObjectLayer:
         """A background of one colour has an id too."""
         if re.fullmatch(FILL_PREFIX + "[0-9a-f]{6}", id):
             picture = np.full((FILL_SIDE, FILL_SIDE, 3), list(bytes.fromhex(id[-6:])), np.uint8)
             vector = np.zeros(self._model.settings.slot_width, np.float32)
             return ObjectLayer(id=id, concept=BACKGROUND_CONCEPT, vector=vector, picture=picture)
-        entry, vector = self.built_in.find(id)
-        picture, cutouts = self.built_in.picture(entry)
+        record, entry = found = self.built_in.find(id)
+        picture, cutouts = self.built_in.picture(record)
         return ObjectLayer(
             id=id,
             concept=entry.concept,
-            vector=vector,
+            vector=found.vector,
             category=entry.category,
             picture=picture,
             cutout=cutouts[entry.number - 1] if entry.number else None,
@@ -86,12 +78,3 @@ class ObjectLibraryView(LayerLibraryView):
         masks = (resize(cutout.whole_mask(), small.shape) for cutout in layer.objects())
         objects = [Cutout.of(small, mask) for mask in masks if mask.any()]
         return ImageOps.fit(Image.fromarray(self._model.without(small, objects, [], 0)), (SIZE, SIZE))
-
-    def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]:
-        return self.built_in.nearest(vector, kind == OBJECT_CONCEPT, count, only)
-
-    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
-        """It is a whole one, if there is any."""
-        if not (entries := self.built_in.entries_of(concept)):
-            raise self._lack("concept", f"of {concept}; take one from a picture")
-        return rng.choice([entry for entry in entries if entry.whole] or entries).id

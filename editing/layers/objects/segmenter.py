@@ -16,7 +16,7 @@ from slotpaint.editing.layers.segmenter import Segmenter
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.references import ONE_WAY, Selector, UploadId
 from slotpaint.errors import InputError
-from slotpaint.library.cutouts.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE
+from slotpaint.library.layers.file import BACKGROUND_CONCEPT, OBJECT_CONCEPT, SUBJECT, WHOLE_PICTURE
 from slotpaint.model.cutouts import Clicks, Cutout, Instance
 from slotpaint.model.portraits import Subject
 

@@ -13,7 +13,8 @@ from slotpaint.editing.layers.parts.library_view import PartLibraryView
 from slotpaint.editing.layers.parts.segmenter import PartSegmenter
 from slotpaint.editing.work import Work
 from slotpaint.folders import stored_name
-from slotpaint.library.parts.concepts import load_part_library
+from slotpaint.library.layers.part_builder import PartBuilder
+from slotpaint.library.layers.parts import PartLibrary
 from slotpaint.model.checkpoint import Checkpoint, load_parts_model
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import KeepsPixels
@@ -36,9 +37,11 @@ class PartFamily(Family):
     ) -> None:
         self.model = model = load_parts_model(folder, checkpoint, device)
         self.segmenter = segmenter = PartSegmenter(model, device, timeout)
-        library = load_part_library(folder, work.data_dir, model, checkpoint.fingerprint, segmenter.sketch, timeout)
+        library = PartLibrary(
+            folder, work.data_dir, PartBuilder(model, segmenter.sketch, checkpoint.fingerprint), timeout
+        )
         files = PartFiles(model, segmenter)
         self.library = PartLibraryView(stored_name(folder), library, checkpoint, files, work, model, segmenter)
         self.arrangement = Partition(segmenter, self.library)
         self.compositor = PartCompositor(model, segmenter, decoder)
-        self.downloads = Downloads(segmenter.networks, library.task)
+        self.downloads = Downloads(segmenter.networks, library.store.task)

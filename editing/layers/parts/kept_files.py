@@ -18,7 +18,7 @@ from slotpaint.editing.work import KeptSlot
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import digest, read_picture
 from slotpaint.library.concepts import Tile
-from slotpaint.library.parts.concepts import styled
+from slotpaint.library.layers.parts import styled
 from slotpaint.model.filters import band_sum, blur, box_around, fill, floats, levels, mix, resize, whole_levels
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, KeepsPixels, Pixels, Subject
 from slotpaint.model.transforms import scaled_shape

@@ -12,7 +12,7 @@ from slotpaint.editing.layers.layer import Layer
 from slotpaint.editing.references import Slot
 from slotpaint.editing.slot_files import SlotFile
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.parts.people import SubjectReading
+from slotpaint.library.layers.subjects import SubjectReading
 from slotpaint.model.filters import enlarged_box, mix, resize
 from slotpaint.model.portraits import BACKGROUND, Pixels
 

@@ -1,7 +1,6 @@
 """A library of parts, which can be browsed even while its pictures are being downloaded."""
 
 import math
-import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import torch
 from PIL import Image
 
 from slotpaint.editing.layers.kept import LayerFiles
@@ -23,15 +21,21 @@ from slotpaint.editing.references import Slot
 from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.editing.work import Work
 from slotpaint.errors import InputError, Unavailable
-from slotpaint.imaging.pictures import on_white, opened, read_picture, standardise
+from slotpaint.imaging.pictures import on_white, opened, read_picture, shrink, standardise
 from slotpaint.library.concepts import Tile, TileFilter
-from slotpaint.library.index import SlotIndex, nearest_poses
-from slotpaint.library.parts.concepts import Candidate, PartLibrary, styled
+from slotpaint.library.index import nearest_poses
+from slotpaint.library.layers.concepts import NO_POSE, Candidate
+from slotpaint.library.layers.file import Record
+from slotpaint.library.layers.part_builder import stored_masks
+from slotpaint.library.layers.parts import PartLibrary, styled, subject_of
+from slotpaint.library.layers.subjects import SubjectReading
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.hairstyles import HEADWEAR, KnowsHair
 from slotpaint.model.portraits import FACE, HAIR, Floats, KeepsPixels, Subject
 
 THUMBNAIL = 160
+# For previews, a donor is restored with this many pixels along the side of its close-up.
+RESTORED_SIDE = 320
 # A partial listing waits this long, which is enough to list pictures that are already on the disk.
 LISTING_SECONDS = 1.0
 # A part that looks this much like the upload's own is taken to be from a copy of the same picture.
@@ -60,24 +64,28 @@ class PartLibraryView(LayerLibraryView):
         self.kinds = library.concepts
         self._model = model
         self._segmenter = segmenter
+        self._task = library.store.task
         self._kept_poses: dict[str, Floats] = {}
 
     @property
     def is_incomplete(self) -> bool:
-        return self.built_in.task.step.problem is not None
+        return self._task.step.problem is not None or self._task.step.state == "working"
 
     def wait(self, partial: bool = False) -> None:
-        task = self.built_in.task
         if not partial:
-            task.settle()
-        elif task.step.state == "waiting":
-            task.start()
-            task.wait(LISTING_SECONDS)
+            self._task.settle()
+        elif self._task.step.state == "waiting":
+            self._task.start()
+            self._task.wait(LISTING_SECONDS)
+
+    def _usable(self) -> PartLibrary:
+        self.built_in.store.wait()
+        return self.built_in
 
     def _unfilled(self) -> str | None:
-        step = self.built_in.task.step
+        step = self._task.step
         own = "You can also add your own pictures to it, or swap between two of them."
-        empty = not self.built_in.candidates(self.built_in.concepts[FACE])
+        empty = not self.built_in.candidates(self.kinds[FACE])
         if step.problem:
             return f"The library is {'empty' if empty else 'incomplete'}: {step.problem}. {own}"
         if step.state != "done":
@@ -90,70 +98,63 @@ class PartLibraryView(LayerLibraryView):
     def concept_in(self, id: str) -> str | None:
         part = self.built_in.part_named(id)
         if id.startswith(KEPT_PREFIX) and (
-            names := [name for name in self.built_in.numbers if id.endswith(f"-{name}")]
+            names := [each for each in self.built_in.numbers if id.endswith(f"-{each}")]
         ):
             part = self.built_in.numbers[max(names, key=len)]
         return None if part is None else self.kinds[part]
 
     def _slot(self, id: str) -> Slot:
-        _, record, part = self.built_in.find(id)
-        return Slot(record.vectors[part].tolist(), self.kinds[part], id)
+        found = self.built_in.find(id)
+        return Slot(found.vector.tolist(), found.entry.concept, id)
 
-    def _layer(self, id: str) -> PartLayer:
-        """A picture is encoded on first use."""
-        _, record, part = self.built_in.find(id)
-        return PartLayer.of(
-            self._segmenter.read(record.checksum, cache(lambda: self._picture(id))), part, self.kinds[part], id
-        )
+    def _layer(self, id: str, small: bool = False) -> PartLayer:
+        """A picture is encoded on first use. For a small layer, the library's own masks do."""
+        (record, entry), model = self.built_in.find(id), self._model
+        if small and isinstance(model, KnowsHair) and subject_of(record).masks:
+            reading = self._segmenter.cache.get((record.checksum, "small"), lambda: self._restored(model, id, record))
+        else:
+            reading = self._segmenter.read(record.checksum, cache(lambda: self._picture(id)))
+        return PartLayer.of(reading, entry.number, entry.concept, id)
+
+    def _restored(self, model: KnowsHair, id: str, record: Record) -> SubjectReading:
+        stored = subject_of(record)
+        pixels = np.array(shrink(self._reduced(id, RESTORED_SIDE), round(RESTORED_SIDE / stored.crop.size)))
+        masks = stored_masks(stored, len(self.kinds), pixels.shape)
+        subject = model.restored(stored.crop, record.vectors, stored.pose, pixels, masks)
+        return SubjectReading(record.checksum, 0, [stored.crop], subject)
 
     def _picture(self, id: str) -> Image.Image:
-        store, record, _ = self.built_in.find(id)
-        return read_picture(store.file(record.key))
+        return read_picture(self.built_in.file(id))
+
+    def _reduced(self, id: str, side: int) -> Image.Image:
+        """Return a slot's picture, with at least `side` pixels to its close-up. A JPEG is decoded much sooner so."""
+        with opened(self.built_in.file(id)) as image:
+            image.draft(None, (math.ceil(side / min(subject_of(self.built_in.find(id).record).crop.size, 1)),) * 2)
+            return on_white(standardise(image))
 
     def _thumbnail(self, id: str) -> Image.Image:
         """Return a plain crop around the part, so that a page needs no encoding."""
-        store, record, part = self.built_in.find(id)
-        data, subject_crop = store.file(record.key), record.subject_crop
-        with opened(data) as image:
-            # JPEG decodes much sooner at a half, a quarter or an eighth of its size.
-            image.draft(None, (math.ceil(3 * THUMBNAIL / min(subject_crop.size, 1)),) * 2)
-            picture = on_white(standardise(image))
-        return square_view(picture, self._model.part_box(subject_crop, part, *picture.size), THUMBNAIL)
-
-    def _candidates(self, *concepts: str) -> list[Candidate]:
-        """Return the built-in slots of these concepts, and raise an error if there are none."""
-        for concept in concepts:
-            self.built_in.check_concept(concept)
-        self.wait()
-        if candidates := [candidate for concept in concepts for candidate in self.built_in.candidates(concept)]:
-            return candidates
-        raise self._lack("concept", f"of {' or '.join(concepts)}; take one from a picture")
+        (record, entry), picture = self.built_in.find(id), self._reduced(id, 3 * THUMBNAIL)
+        return square_view(
+            picture, self._model.part_box(subject_of(record).crop, entry.number, *picture.size), THUMBNAIL
+        )
 
     def has_any(self, concept: str) -> bool:
         """Return whether any of the library's pictures shows a concept. An empty library raises an error."""
-        return any(candidate.tile.concept == concept for candidate in self._candidates(*self.kinds))
+        if not any(map(self._usable().candidates, self.kinds)):
+            raise self._lack("concept", f"of {' or '.join(self.kinds)}; take one from a picture")
+        return bool(self.built_in.candidates(concept))
 
-    def draw(self, concept: str, rng: random.Random, suiting: Callable[[], Subject | None]) -> str:
-        candidates = self._candidates(concept)
-        candidates = [each for each in candidates if not each.poor and HEADWEAR not in each.tile.tags] or candidates
-        if subject := suiting():
-            count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
-            candidates = [candidate for candidate, _ in _by_pose(candidates, subject)[:count]]
-        return rng.choice(candidates).tile.id
-
-    def _nearest(self, vector: Floats, kind: str, count: int, only: TileFilter | None) -> list[Tile]:
-        self.wait()
-        if not (candidates := [each for each in self.built_in.candidates(kind) if only is None or only(each.tile)]):
-            return []
-        index = SlotIndex(torch.from_numpy(np.stack([candidate.vector for candidate in candidates])), len(vector))
-        return [replace(candidates[row].tile, score=score) for row, score in index.search(torch.tensor(vector), count)]
+    def _suiting_best(self, candidates: list[Candidate], subject: Callable[[], Subject | None]) -> list[Candidate]:
+        count = max(FEWEST_SUITING, round(SUITING_SHARE * len(candidates)))
+        return [each for each, _ in _by_pose(candidates, head)[:count]] if (head := subject()) else candidates
 
     def _kept_pose(self, id: str) -> Floats:
         """A file that cannot be read has none."""
         if id not in self._kept_poses:
             with suppress(InputError, KeyError):
                 self._kept_poses[id] = np.array_split(self.kept.file(id).numbers["poses"], 2)[0]
-        return self._kept_poses.get(id, np.zeros(0, np.float32))
+        return self._kept_poses.get(id, NO_POSE)
 
     def _styles(self, model: KnowsHair, candidates: Sequence[Candidate], head: Subject) -> Styles:
         vectors = np.stack([each.vector for each in candidates])
@@ -169,7 +170,7 @@ class PartLibraryView(LayerLibraryView):
         kept = self.kept.searchable(lambda tile: tile.concept == concept)
         candidates = [Candidate(tile, vector, self._kept_pose(tile.id)) for tile, vector in kept]
         groups = defaultdict[tuple[bool, bool], list[Candidate]](list)
-        for each in candidates + self.built_in.candidates(concept):
+        for each in (*candidates, *self.built_in.candidates(concept)):
             if only(each.tile):
                 groups[float(each.vector @ head.vectors[part]) > SAME_PART, each.poor].append(each)
         ranked = []
@@ -184,12 +185,11 @@ class PartLibraryView(LayerLibraryView):
     def alternative(self, head: Subject, hair: PartLayer) -> Slot | None:
         model = self._model
         assert isinstance(model, KnowsHair)
-        self.wait(partial=True)
         style, vector = self._style_of(hair.reading.subject)
         only = tile_filter(None, HEADWEAR if HEADWEAR in style.tags else None)
         fitting = [
             each
-            for each in self.built_in.candidates(hair.concept)
+            for each in self.built_in.candidates(hair.concept, self.built_in.store.promised())
             if only(each.tile) and not each.poor and not model.faces_away(head, each.pose)
             if max(each.vector @ vector, each.vector @ head.vectors[HAIR]) < SAME_PART
         ]

@@ -9,16 +9,20 @@ from PIL import Image
 
 from slotpaint.editing.layers.layer import Layer, Prompt, of_kind
 from slotpaint.editing.layers.parts.layer import PartLayer
-from slotpaint.library.parts.people import SubjectReading
+from slotpaint.library.layers.subjects import SubjectReading
 from slotpaint.model.filters import floats, resize, whole_levels
 from slotpaint.model.portraits import Subject, SubjectCrop
 from slotpaint.model.transforms import apply, resizing, scaled_shape
 
 
-def _reduced(subject: Subject, side: int) -> Subject:
+def _close_up_side(subject: Subject) -> float:
+    return subject.subject_crop.size * int(max(subject.pixels.shape[:2]))
+
+
+def _reduced(subject: Subject, side: float) -> Subject:
     """Return a subject whose close-up has at most `side` pixels along a side."""
     shape = subject.pixels.shape[:2]
-    small = scaled_shape(shape, min(side / min(subject.subject_crop.size * max(shape), *shape), 1))
+    small = scaled_shape(shape, min(side / _close_up_side(subject), 1))
     arrays = {name: each for name, each in vars(subject).items() if isinstance(each, np.ndarray)}
     maps = {name: resize(each, small) for name, each in arrays.items() if each.shape[:2] == shape}
     maps["masks"] = whole_levels(floats(maps["masks"]))
@@ -26,9 +30,13 @@ def _reduced(subject: Subject, side: int) -> Subject:
 
 
 def reduced_prompts(prompts: Sequence[Prompt], side: int) -> list[Prompt]:
+    # A picture that is smaller than its close-up is shown whole, and so needs more pixels.
+    base = of_kind(PartLayer, [prompts[0].canvas])[0].reading.subject
+    zoom = max(_close_up_side(base) / min(base.pixels.shape[:2]), 1)
+
     @cache
     def reading(whole: SubjectReading) -> SubjectReading:
-        return replace(whole, subject=_reduced(whole.subject, side))
+        return replace(whole, subject=_reduced(whole.subject, zoom * side))
 
     def parts(layers: Sequence[Layer]) -> list[PartLayer]:
         return [replace(part, reading=reading(part.reading), upload=None) for part in of_kind(PartLayer, layers)]

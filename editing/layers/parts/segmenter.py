@@ -18,9 +18,8 @@ from slotpaint.editing.references import Selector, UploadId, plain_selector
 from slotpaint.editing.results import Person
 from slotpaint.errors import InputError, NotFound
 from slotpaint.imaging.pictures import on_white
-from slotpaint.library.parts.build import subject_reader
-from slotpaint.library.parts.people import SubjectReading
-from slotpaint.model.portraits import Detection, KeepsPixels, Subject, SubjectCrop
+from slotpaint.library.layers.subjects import SubjectReading
+from slotpaint.model.portraits import Detection, KeepsPixels, Pixels, Subject, SubjectCrop
 from slotpaint.model.pretrained.dinov2 import Backbone
 
 NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger, and turned to the camera"
@@ -46,11 +45,11 @@ class PartSegmenter(Segmenter):
         self.side_by_side = timeout is not None
         self.cache = ReadingCache()
 
-    def sketch(self, picture: Image.Image) -> SubjectReading | None:
+    def sketch(self, picture: Pixels) -> Subject | None:
         """Encode the largest subject of a library picture. It is not cached, as few of those are ever used."""
         backbone = self._backbone.get(wait_for_download=True)
         with reading_turns:
-            return subject_reader(self._model, backbone)(picture)
+            return self._model.sketch(backbone, picture)
 
     def people(
         self, subject_crops: list[SubjectCrop], size: tuple[int, int], chosen: int | None = None

@@ -12,10 +12,9 @@ from PIL import Image
 
 import slotpaint
 from slotpaint.folders import SHIPPED
-from slotpaint.library.cutouts import build as cutouts
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.holdings import holdings_of
-from slotpaint.library.parts.file import PartLibraryFile
+from slotpaint.library.layers.file import OBJECTS, LayerLibraryFile
 from slotpaint.model.checkpoint import read_checkpoint, write_settings
 
 STORED = Path(__file__).parents[2] / "formats" / "pixel-models-1.zip"
@@ -56,7 +55,9 @@ def prepared(tmp_path_factory, kit, request):
         keys = sorted(holdings_of(read_checkpoint(mine))(mine, None).listed)[:2]
         for file in (file for key in keys for file in (mine / "objects").glob(f"{key}.*")):
             shutil.copy(file, rebuilt / "objects")
-        cutouts.write_index(rebuilt, keys)
+        own, [toys] = OBJECTS.load(mine), OBJECTS.load(home / "stored/models/toys").records
+        records = [*(record for record in own.records if record.key in keys), toys.with_entries(listed=False)]
+        replace(own, records=records).save(rebuilt / OBJECTS.index)
     else:
         drawn = {"drawn": lambda seed: kit.avatar(96, **kit.random_options(seed)), "parts": kit.snowman}
         make = drawn.get(family, lambda seed: slotpaint.load("shapes").shuffle(seed=seed).image)
@@ -144,7 +145,7 @@ class TestEachFamily:
         for file in rebuilt.glob("library.npz"):
             replace(LibraryFile.load(rebuilt), fingerprint="earlier").save(file.parent)
         for file in rebuilt.glob("photo-library.npz"):
-            replace(PartLibraryFile.load(file), fingerprint="earlier").save(file)
+            replace(LayerLibraryFile.load(file), fingerprint="earlier").save(file)
         idle.post("/models/import", files={"file": idle.get("/models/mine/export").content}).raise_for_status()
         assert held(idle, "mine-2") == [held(idle)[0], []]
 

@@ -1,7 +1,5 @@
 """The recipe of a cut-out model: gather a folder's objects into a library. Only `photo-shadows` trains anything."""
 
-import math
-import shutil
 import time
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,9 +16,10 @@ from slotpaint.identity import whole_model
 from slotpaint.imaging.files import read_file, shuffled_pictures_in
 from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.imaging.sheets import grid, overlay
-from slotpaint.library.cutouts.file import PICTURES, ObjectLibraryFile, load_picture
+from slotpaint.library.layers.file import OBJECTS, Record
+from slotpaint.library.layers.object_builder import ObjectBuilder
+from slotpaint.library.layers.objects import load_picture
 from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
-from slotpaint.model.cutouts import load_segmenters
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.training.recipes.base import Recipe
@@ -85,29 +84,30 @@ class CutoutRecipe(Recipe):
         trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state, "Training: shadows")
         return f"Its shadow network took {trainer.work_done()}, on shapes that were pasted onto those pictures."
 
-    def _gather(self, model: CutoutModel, files: Sequence[Path], seconds: float) -> list[str]:
+    def _gather(self, builder: ObjectBuilder, files: Sequence[Path], seconds: float) -> list[Record]:
         """Read pictures until the run has spent `seconds` on that in all, or until it has the number asked for."""
-        # Imported here, so that training itself runs where FAISS is not installed.
-        from slotpaint.library.cutouts.build import gather
-
-        def show(keys: Sequence[str]) -> None:
-            if len(keys) <= SHOWN:
-                pictures = (load_picture(self.run_folder / PICTURES, key) for key in keys)
-                tinted = [
-                    overlay(Image.fromarray(picture), [Image.fromarray(each.whole_mask()) for each in cutouts], 0.5)
-                    for picture, cutouts in pictures
-                ]
-                emit(Samples(grid(tinted, SHOWN // 2, 192), time.monotonic() - start))
-
-        start = time.monotonic()
-        networks = load_segmenters(model)
+        start, records = time.monotonic(), list[Record]()
+        stored = {path.stem for path in (self.run_folder / OBJECTS.pictures).glob("*.npz")}
         with clocked(self.run_folder / RECORD, seconds) as left:
-            limits = (self.spec.pictures, math.inf) if self.spec.pictures else (len(files), left)
-            return gather(model.eval(), networks, files, self.run_folder / PICTURES, *limits, show)
+
+            def has_time() -> bool:
+                return bool(self.spec.pictures) or not (records or stored) or time.monotonic() < start + left
+
+            for record in builder.gather(
+                files, self.run_folder, lambda key: key in stored or has_time(), self.spec.pictures
+            ):
+                records.append(record)
+                if len(records) <= SHOWN:
+                    emit(Samples(grid(map(self._tinted, records), SHOWN // 2, 192), time.monotonic() - start))
+                if len(records) == self.spec.pictures or (not has_time() and stored <= {each.key for each in records}):
+                    break
+        return records
+
+    def _tinted(self, record: Record) -> Image.Image:
+        picture, cutouts = load_picture(self.run_folder, record)
+        return overlay(Image.fromarray(picture), [Image.fromarray(each.whole_mask()) for each in cutouts], 0.5)
 
     def train(self) -> None:
-        from slotpaint.library.cutouts.build import write_index
-
         spec = self.spec
         plan = {"source": str(self.folder), "preset": spec.preset, "settings": spec.changes}
         begin_or_resume(self.run_folder, self.model_folder, RECORD, plan)
@@ -122,21 +122,19 @@ class CutoutRecipe(Recipe):
             shipped = load_as(CutoutModel, SHIPPED_MODEL, read_checkpoint(SHIPPED_MODEL), self.device)
             model.shadows.load_state_dict(shipped.shadows.state_dict())
             shadows = "Nothing was trained: its shadow network is that of the shipped model `photos`."
-        store = self.run_folder / PICTURES
-        keys = self._gather(model, files, seconds)
-        if len(keys) < len(files):
-            say(f"Using {len(keys):,} of the {len(files):,} files. A larger --minutes or --pictures goes on to more.")
+        records = self._gather(builder := ObjectBuilder(model.eval()), files, seconds)
+        if 0 < (count := len(records)) < len(files):
+            say(f"Using {count:,} of the {len(files):,} files. A larger --minutes or --pictures goes on to more.")
 
         description = f"It finds the objects of any picture, and its library has those of {self.folder.name!r}."
         with whole_model(self.model_folder) as draft:
             save_checkpoint(draft, model, description, 0)
-            # Pictures that were added to the model stay, unlisted, so that their ids still work.
-            for pictures in filter(Path.is_dir, (self.model_folder / PICTURES, store)):
-                shutil.copytree(pictures, draft / PICTURES, dirs_exist_ok=True)
-            say(library := write_index(draft, keys))
+            say(library := builder.write(draft, records))
+            builder.copy(records, self.run_folder, draft)
+            builder.carry(draft, self.model_folder, listed=False)
             (draft / SAMPLES).mkdir()
-            for number, key in enumerate(keys[:SAMPLE_COUNT], 1):
-                Image.fromarray(load_picture(store, key)[0]).save(draft / SAMPLES / f"{number}.png")
+            for number, record in enumerate(records[:SAMPLE_COUNT], 1):
+                Image.fromarray(load_picture(draft, record)[0]).save(draft / SAMPLES / f"{number}.png")
             sam, backbone, detector = model.pretrained
             facts = {
                 "description": description,
@@ -148,5 +146,5 @@ class CutoutRecipe(Recipe):
             }
             card = CARD_TEXT.format(command=spec.command(), hardware=self.hardware(), **facts)
             (draft / CARD).write_text(card, "utf-8", "backslashreplace")
-            counts = [len(ObjectLibraryFile.load(store / f"{key}.npz").entries) - 1 for key in keys]
+            counts = [len(record.entries) - 1 for record in records]
             announce(of_objects(counts, model.settings.slots - 1), draft)

@@ -17,8 +17,8 @@ from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.pictures import read_picture
-from slotpaint.library.parts.build import copied, reduced_copy, subject_reader, summary
-from slotpaint.library.parts.file import FILE, PICTURES, PartLibraryFile
+from slotpaint.library.layers.file import PARTS
+from slotpaint.library.layers.part_builder import PartBuilder, reduced_copy
 from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
 from slotpaint.model.families.parts.network import PartsModel
 from slotpaint.model.families.parts.settings import PartsSettings
@@ -26,9 +26,9 @@ from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
+from slotpaint.training.names import sole_writer
 from slotpaint.training.recipes.base import Recipe
 from slotpaint.training.recipes.parts.examples import SHOWN, Example, sheet_of_all, write_review
-from slotpaint.training.recipes.parts.filling import fill
 from slotpaint.training.recipes.parts.learning import learn
 from slotpaint.training.record import begin_or_resume, clocked
 from slotpaint.training.spec import with_changes
@@ -126,8 +126,8 @@ class PartsRecipe(Recipe):
             write_review(draft, linkage, examples)
             # The library comes from the weights as they were stored.
             model = load_as(PartsModel, draft, checkpoint, self.device)
-            records = list(copied(list(sample), draft / PICTURES, subject_reader(model, backbone)))
-            PartLibraryFile(checkpoint.fingerprint, records).save(draft / FILE)
+            builder = PartBuilder.of(model, backbone, checkpoint.fingerprint)
+            builder.indexed(list(builder.gather(list(sample), draft))).save(draft / PARTS.index)
             (draft / SAMPLES).mkdir()
             for number, picture in enumerate(pictures[:SAMPLE_COUNT], 1):
                 Image.fromarray(picture).save(draft / SAMPLES / f"{number}.png", compress_level=1)
@@ -158,9 +158,12 @@ class PartsRecipe(Recipe):
                 self._publish(_CachedBackbone(backbone), sample)
                 del sample
             emit(Usable("The model can be used now, while its library fills.", self.model_folder))
-            model = load_as(PartsModel, self.model_folder, read_checkpoint(self.model_folder), self.device)
-            fill(self.model_folder, files[taken:], subject_reader(model, backbone), until - time.monotonic())
-        records = PartLibraryFile.load(self.model_folder / FILE).records
-        say(summary(records, model))
-        if len(records) < len(files) and time.monotonic() > until:
+            model = load_as(
+                PartsModel, self.model_folder, checkpoint := read_checkpoint(self.model_folder), self.device
+            )
+            builder = PartBuilder.of(model, backbone, checkpoint.fingerprint)
+            with sole_writer(self.model_folder):
+                builder.fill(self.model_folder, files[taken:], until - time.monotonic())
+        say(builder.summary(library := PARTS.load(self.model_folder)))
+        if len(library.records) < len(files) and time.monotonic() > until:
             say(f"There are {len(files):,} files. The same command with a larger --minutes goes on to the others.")

@@ -13,8 +13,7 @@ from torch import nn
 from slotpaint.errors import InputError
 from slotpaint.events import say
 from slotpaint.identity import whole_model
-from slotpaint.library.carrying import carry_photographs
-from slotpaint.library.parts.build import subject_reader, write_library
+from slotpaint.library.layers.part_builder import PartBuilder
 from slotpaint.model.checkpoint import load_parts_model, save_checkpoint
 from slotpaint.model.families.portraits.network import PortraitModel
 from slotpaint.model.families.portraits.settings import PortraitSettings
@@ -170,8 +169,9 @@ class PortraitRecipe(FolderRecipe):
             checkpoint = save_checkpoint(draft, trained, description, 0)
             # The library comes from the weights as they were stored.
             model = load_parts_model(draft, checkpoint, self.device)
-            say(library := write_library(draft, model, self.backbone, checkpoint.fingerprint, whole[:count]))
-            carry_photographs(draft, self.model_folder, subject_reader(model, self.backbone))
+            builder = PartBuilder.of(model, self.backbone, checkpoint.fingerprint)
+            say(library := builder.write_own(draft, whole[:count]))
+            builder.carry(draft, self.model_folder, listed=True)
             facts = {"description": description, "settings": self.settings, "pictures": len(labelled), "work": work}
             self.write_card(
                 draft, CARD, library=library, guidance=TAUGHT if self.spec.mask_folder else DISCOVERED, **facts

@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-import torch
-
 from slotpaint.coordinates import Point, cell_at
-from slotpaint.imaging.colours import main_colour
 from slotpaint.model.portraits import Subject, SubjectCrop
 
 # A part with less of the close-up than this is absent, such as the hair of a bald head.
 MIN_AREA = 0.003
-# Areas and colours are measured on about this many pixels along a side.
+# Areas are measured on about this many pixels along a side.
 SAMPLES = 256
 
 
@@ -49,9 +45,3 @@ class SubjectReading:
     def part_at(self, point: Point) -> int:
         shares = self.subject.masks[cell_at(point, self.subject.masks.shape)]
         return self.parts[int(shares[self.parts].argmax())]
-
-    def colour(self, part: int) -> str:
-        """Return the name of a part's main colour."""
-        step = slice(None, None, 2 * self._stride)
-        pixels = torch.from_numpy(self.subject.pixels[step, step].astype(np.float32)).permute(2, 0, 1) / 255
-        return main_colour(pixels, torch.from_numpy(self.subject.masks[step, step, part] > 127))

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from slotpaint.errors import Unavailable
-from slotpaint.library.parts.file import Record
+from slotpaint.library.layers.file import Record
 
 FOLDER_SETTING = "SLOTPAINT_PORTRAITS"
 ADDRESS_SETTING = "SLOTPAINT_PORTRAITS_URL"

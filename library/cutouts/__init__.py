@@ -1,1 +1,0 @@
-"""The library of a model that cuts objects out of any picture."""

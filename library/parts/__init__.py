@@ -1,1 +1,0 @@
-"""The library of a model whose slots keep their pixels."""
