@@ -1,8 +1,10 @@
 import json
+import math
 import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -53,11 +55,26 @@ def trainer_in(run, settings=None):
     return trainer
 
 
-def test_a_killed_run_resumes_and_gives_a_model(killed, kit):
+@pytest.fixture
+def stepped_clock(monkeypatch):
+    """Training's clock stands still, except that each step of the trainer takes a quarter of a second."""
+    clock, step = SimpleNamespace(now=0.0), CompactTrainer.step
+    clock.monotonic = lambda: clock.now
+
+    def timed_step(trainer, progress, until):
+        step(trainer, progress, -math.inf)
+        clock.now += 0.25
+
+    monkeypatch.setattr(CompactTrainer, "step", timed_step)
+    for module in ("trainer", "learner"):
+        monkeypatch.setattr(f"slotpaint.training.{module}.time", clock)
+
+
+def test_a_killed_run_resumes_and_gives_a_model(killed, kit, stepped_clock):
     run = killed / "runs" / "my-avatars"
     before = trainer_in(run)
     assert all(worker.steps and worker.optimiser.state for worker in before.workers)
-    minutes = round((before.seconds + 2) / 0.8 / 60, 3)
+    minutes = round((read_record(run)[1].seconds + before.seconds + 2) / 0.8 / 60, 3)
     folder = slotpaint.train("avatars", pictures=64, minutes=minutes, data_dir=killed)
 
     after = trainer_in(run)
