@@ -1,19 +1,15 @@
 """Suggest the kind of model that suits some pictures."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from slotpaint.errors import InputError
-from slotpaint.imaging.files import read_file
 from slotpaint.imaging.flatness import are_flat
-from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.model.devices import pick_device
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
+from slotpaint.training.data.folder import readable
 from slotpaint.training.recipes.parts.subject_statistics import measure_subjects
 from slotpaint.training.spec import DEFAULT_PRESET
 from slotpaint.training.verdicts import ENOUGH_TO_DRAW, UNRELATED
@@ -34,10 +30,7 @@ class Suggestion(NamedTuple):
 
 def suggest_preset(files: Sequence[Path], device: str = "auto") -> Suggestion:
     """Look at a few of the files, spread evenly over them."""
-    pictures = []
-    for file in files[:: max(len(files) // ASKED, 1)][:ASKED]:
-        with suppress(InputError):
-            pictures.append(np.array(shrink(on_white(read_file(file)), SIDE)))
+    pictures = [picture for _, picture in readable(files[:: max(len(files) // ASKED, 1)][:ASKED], SIDE)]
     if not pictures:
         raise InputError("source", "none of the pictures that were tried can be read")
     if (is_flat := are_flat(pictures)) and len(files) >= ENOUGH_TO_DRAW:

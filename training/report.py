@@ -1,9 +1,9 @@
 """How well a model redraws pictures that it was not trained on, in numbers and as a sheet."""
 
-import io
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -11,22 +11,12 @@ from einops import rearrange
 from PIL import Image
 from torch import Tensor
 
-from slotpaint.imaging.pictures import to_image, to_tensor
+from slotpaint.imaging.pictures import jpeg_bytes, read_picture, to_image, to_tensor
+from slotpaint.imaging.sheets import mask_colour
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import DrawingModel, Prompt
 from slotpaint.training.data.dataset import Dataset
 
-SLOT_COLOURS = torch.tensor(
-    [
-        [1, 1, 1],
-        [0.9, 0.3, 0.2],
-        [0.2, 0.5, 0.9],
-        [1, 0.8, 0.2],
-        [0.3, 0.7, 0.4],
-        [0.6, 0.3, 0.8],
-        [0.2, 0.2, 0.2],
-    ]
-)
 # The warning on foreign pictures allows this multiple of the misfit that 99% of held-out pictures stay under.
 MISFIT_ALLOWANCE = 1.5
 SHEET_COLUMNS = 6
@@ -56,15 +46,11 @@ def _while_time_lasts(model: DrawingModel, data: Dataset, seconds: float) -> Ite
 def _redraw(model: DrawingModel, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the images as painted from their own tokens, their masks, and the images drawn from their slots alone."""
     images = images.to(model.device)
-    size = model.settings.output_size
     slots, masks = model.segment(images)
     decoded = model.generate([Prompt(own) for own in slots], decode)
     tokens = model.tokenize(images)
-    return (
-        model.paint(tokens if tokens.numel() else decoded, size).cpu(),
-        masks.cpu(),
-        model.paint(decoded, size).cpu(),
-    )
+    paint = partial(model.paint, size=model.settings.output_size)
+    return paint(tokens if tokens.numel() else decoded).cpu(), masks.cpu(), paint(decoded).cpu()
 
 
 @torch.inference_mode()
@@ -72,7 +58,7 @@ def sample_sheet(model: DrawingModel, data: Dataset) -> Image.Image:
     """Return four rows: held-out pictures, the same from their tokens, their masks, and the same from their slots."""
     rows = data.held_out_rows()[:: data.group_size][: min(SHEET_COLUMNS, model.settings.chunk)]
     from_tokens, masks, from_slots = _redraw(model, data.images(rows))
-    colours = SLOT_COLOURS[torch.arange(masks.shape[1]) % len(SLOT_COLOURS)]
+    colours = torch.tensor([mask_colour(slot) for slot in range(masks.shape[1])]) / 255
     shown = F.interpolate(torch.einsum("bkyx,kc->bcyx", masks, colours), from_slots.shape[-1])
     strips = [data.large_images(rows), from_tokens, shown, from_slots]
     return to_image(rearrange(strips, "row column c y x -> c (row y) (column x)"))
@@ -99,9 +85,8 @@ def misfit_limit(model: DrawingModel, data: Dataset, seconds: float) -> float:
     """Return the misfit above which a picture is foreign, calibrated on held-out pictures and their JPEGs."""
 
     def as_jpeg(picture: Tensor) -> Tensor:
-        buffer = io.BytesIO()
-        Image.fromarray(picture.numpy()).save(buffer, "JPEG", quality=60)
-        return F.adaptive_avg_pool2d(to_tensor(Image.open(buffer)), model.settings.image_size)
+        compressed = read_picture(jpeg_bytes(Image.fromarray(picture.numpy()), 60))
+        return F.adaptive_avg_pool2d(to_tensor(compressed), model.settings.image_size)
 
     misfits = []
     for rows in _while_time_lasts(model, data, seconds):

@@ -127,16 +127,11 @@ def render_group(number: int, size: int, masks: bool = True) -> list[Example]:
         members = [{key: value for part in parts for key, value in part.items()} for parts in worn]
         if not any(map(is_withheld, members)):
             break
-    return [
-        Example(
-            key=hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:10],
-            name=f"family {number}, member {member}",
-            picture=render(options, size),
-            labels=render_labels(options, size) if masks else None,
-            relatives=[(member ^ pairing) - member for pairing in pairings] if masks else (),
-            absent=[version == ABSENT[part] for part, version in zip(PARTS, worn[member], strict=True)]
-            if masks
-            else (),
-        )
-        for member, options in enumerate(members)
-    ]
+    examples = []
+    for member, options in enumerate(members):
+        key = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:10]
+        relatives = [(member ^ pairing) - member for pairing in pairings]
+        absent = [version == ABSENT[part] for part, version in zip(PARTS, worn[member], strict=True)]
+        known = (render_labels(options, size), relatives, absent) if masks else ()
+        examples.append(Example(key, f"family {number}, member {member}", render(options, size), *known))
+    return examples

@@ -4,12 +4,6 @@ from slotpaint.model.families import Family, register
 from slotpaint.model.families.compact.network import CompactSlate
 from slotpaint.model.families.compact.settings import CompactSettings
 
-register(
-    Family(
-        "compact",
-        CompactSettings,
-        CompactSlate,
-        "slotpaint.training.recipes.compact.recipe:CompactRecipe",
-        ("compact",),
-    )
-)
+RECIPE = "slotpaint.training.recipes.compact.recipe:CompactRecipe"
+
+register(Family("compact", CompactSettings, CompactSlate, RECIPE, ("compact",)))

@@ -5,17 +5,41 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from slotpaint.model.families.compact.field import CODE_WIDTH, Field
 from slotpaint.model.families.compact.painter import Painter, mix, without_specks
 from slotpaint.model.families.compact.settings import CompactSettings
-from slotpaint.model.families.compact.tokenizer import Tokenizer
 from slotpaint.model.interface import Canvas, Completable, Decomposition, Slate
-from slotpaint.model.nn.layers import from_patches, to_patches
+from slotpaint.model.nn.layers import FeedForward, Linear, from_patches, position_table, to_patches
 from slotpaint.model.nn.resizing import Box
 from slotpaint.model.nn.slot_attention import SlotEncoder
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
+
+TOKENIZER_WIDTH = 128
+
+
+class Tokenizer(nn.Module):
+    """Finite scalar quantisation of each patch alone, so that a local edit changes only local tokens."""
+
+    def __init__(self, settings: CompactSettings) -> None:
+        super().__init__()
+        self.patch = settings.patch
+        self.levels = settings.levels
+        self.embed = Linear(3 * settings.patch**2, TOKENIZER_WIDTH)
+        self.position = position_table(settings.tokens, TOKENIZER_WIDTH)
+        self.mlp = FeedForward(TOKENIZER_WIDTH, TOKENIZER_WIDTH)
+        self.head = nn.Sequential(nn.LayerNorm(TOKENIZER_WIDTH), Linear(TOKENIZER_WIDTH, settings.digits))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Map (batch, 3, side, side) to unrounded digits (batch, tokens, digits) in [0, levels - 1]."""
+        return self.of_patches(to_patches(images * 2 - 1, self.patch))
+
+    def of_patches(self, patches: Tensor) -> Tensor:
+        """Do the same for patches (batch, tokens, 3 * patch²) in [-1, 1]."""
+        hidden = F.relu(self.embed(patches) + self.position)
+        code: Tensor = self.head(self.mlp(hidden))
+        return (code.float().tanh() + 1) * (self.levels - 1) / 2
 
 
 class CompactSlate(Slate, Completable):

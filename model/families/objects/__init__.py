@@ -4,8 +4,6 @@ from slotpaint.model.families import Family, register
 from slotpaint.model.families.objects.network import ObjectSlate
 from slotpaint.model.families.objects.settings import ObjectSettings
 
-register(
-    Family(
-        "objects", ObjectSettings, ObjectSlate, "slotpaint.training.recipes.objects.recipe:ObjectRecipe", ("compact",)
-    )
-)
+RECIPE = "slotpaint.training.recipes.objects.recipe:ObjectRecipe"
+
+register(Family("objects", ObjectSettings, ObjectSlate, RECIPE, ("compact",)))

@@ -120,9 +120,8 @@ class GlimpseEncoder(nn.Module):
         colours = (glimpses[:, :3] * glimpses[:, 4:]).sum((2, 3)) / (glimpses[:, 4:].sum((2, 3)) + 1)
         features = self.seen(self.cnn(glimpses.contiguous(memory_format=torch.channels_last)).flatten(1))
         output = self.head(features + self.known(torch.cat([colours, centres.flatten(0, 1)], 1))).view(batch, slots, -1)
-        return F.layer_norm(output[..., 2:], output[..., 2:].shape[-1:]), centres + 0.04 * self.half_span * output[
-            ..., :2
-        ]
+        shifts, looks = output[..., :2], output[..., 2:]
+        return F.layer_norm(looks, looks.shape[-1:]), centres + 0.04 * self.half_span * shifts
 
 
 def sampling(positions: Tensor, side: int) -> Tensor:

@@ -14,21 +14,19 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm, trange
 
-from slotpaint.imaging.files import read_file, shuffled_pictures_in
-from slotpaint.imaging.pictures import on_white, shrink
-from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Segmenters
+from slotpaint.imaging.files import shuffled_pictures_in
+from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Segmenters, load_segmenters
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.cutouts.candidates import ask, bounds_of, outline
 from slotpaint.model.families.cutouts.cues import CELLS, SIDE
 from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
+from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.outliner import completion
+from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.model.families.cutouts.wholeness import WholenessNetwork, wholeness_inputs
 from slotpaint.model.filters import Mask, blur, ramp, resize
 from slotpaint.model.portraits import Pixels
-from slotpaint.model.pretrained.detr import Detector
-from slotpaint.model.pretrained.dinov2 import Backbone
-from slotpaint.model.pretrained.downloads import DETR, DINOV2, SAM2, backbone_folder
-from slotpaint.model.pretrained.sam2 import Sam
+from slotpaint.training.data.folder import readable
 from slotpaint.training.recipes.cutouts.collages import Collages, Labelled
 
 CPU = torch.device("cpu")
@@ -103,13 +101,10 @@ def _fitted(views: Tensor, facts: Tensor, ious: Tensor, steps: int) -> Wholeness
 
 def train(folder: Path, work: Path, out: Path, scenes: int, steps: int) -> None:
     torch.manual_seed(0)
-    networks = Segmenters(
-        Sam(backbone_folder(SAM2), CPU), Backbone(backbone_folder(DINOV2), CPU), Detector(backbone_folder(DETR), CPU)
-    )
+    networks = load_segmenters(CutoutModel(CutoutSettings()))
     work.mkdir(parents=True, exist_ok=True)
     photographs = []
-    for file in tqdm(shuffled_pictures_in(folder), "Finding subjects"):
-        picture = np.array(shrink(on_white(read_file(file)), PHOTOGRAPH_SIDE))
+    for file, picture in readable(tqdm(shuffled_pictures_in(folder), "Finding subjects"), PHOTOGRAPH_SIDE):
         if not (stored := work / f"{file.name}.npy").exists():
             np.save(stored, _subject(networks, picture))
         if (labels := np.load(stored)).any():

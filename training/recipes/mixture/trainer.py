@@ -6,8 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
-from slotpaint.model.families.mixture.network import Mixture
-from slotpaint.model.families.mixture.slate_encoder import SlateEncoder
+from slotpaint.model.families.mixture.network import Mixture, SlateEncoder
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses, attention_loss, part_masks, pixel_loss
@@ -37,8 +36,7 @@ class MixtureTrainer(SoapTrainer):
     def __init__(self, model: Mixture, data: Dataset) -> None:
         self.model = model
         self.data = data
-        self.learner = Learner(RATE, model.encoder, model.decoder)
-        self.learners = [self.learner]
+        self.learners = [Learner(RATE, model.encoder, model.decoder)]
 
     def _guided(self, rows: Tensor, slots: Tensor, attention: Tensor) -> tuple[Tensor, Losses]:
         """Return the pictures, drawn with parts borrowed from relatives, and the losses that masks give."""
@@ -78,10 +76,7 @@ class MixtureTrainer(SoapTrainer):
     def step(self, progress: float, until: float) -> None:
         with mixed_precision(self.model.device):
             losses = self._losses()
-        self.learner.learn(losses, min(1, 1.25 * (1 - progress)))
-
-    def work_done(self) -> str:
-        return f"{self.learner.steps:,} steps of {BATCH} pictures"
+        self.learners[0].learn(losses, min(1, 1.25 * (1 - progress)))
 
 
 class StagedMixtureTrainer(StagedTrainer):
