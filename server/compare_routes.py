@@ -12,32 +12,16 @@ from slotpaint.editing.references import Slot
 from slotpaint.errors import InputError, within
 from slotpaint.model.settings import LONGEST_VECTOR
 from slotpaint.server import replies, requests
-from slotpaint.server.fields import Frame, Name, Pair, Picture, Point, Seed, Temperature
-from slotpaint.server.references import Brushed, Described, ReferenceBody, check_pixels
+from slotpaint.server.fields import Frame, Name, Picture, Seed, Temperature
+from slotpaint.server.references import ReferenceBody, check_pixels
 from slotpaint.server.uploads import framed, uploaded
 
 
-class SourcedSlot(Described, Brushed):
+class SourcedSlot(ReferenceBody):
     """A slot of `model` and its source: a library `id`, or else `picture`, an index into `pictures`."""
 
     vector: list[float] = Field(max_length=LONGEST_VECTOR)
-    fingerprint: Name | None = None
-    id: Name | None = None
     picture: NonNegativeInt | None = None
-    # A reply's slot has these too, and they are ignored.
-    index: int | None = None
-    concept: Name | None = None
-    image: Picture | None = None
-    canvas: bool = False
-    place: Point | None = None
-    scale: float | None = None
-    flip: bool = False
-    shift: Pair | None = None
-    colour: str | None = None
-    shadow: bool | None = None
-    seed: int = 0
-    parent: Name | None = None
-    parts: bool = False
 
 
 class CompareBody(requests.ModelBody):
@@ -51,7 +35,7 @@ class CompareBody(requests.ModelBody):
     temperature: Temperature = 0.0
 
 
-class Side(BaseModel):
+class Side(replies.Reply):
     """One model's drawing, as a base64 PNG."""
 
     model: str
@@ -77,7 +61,7 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
         except InputError as error:
             error.field = "against"
             raise
-        check_pixels("pictures", [ReferenceBody(image=text) for text in body.pictures])
+        check_pixels("pictures", body.pictures)
         pictures = []
         if body.frames and len(body.frames) != len(body.pictures):
             raise InputError("frames", "give a frame or null for each of `pictures`")
@@ -86,14 +70,9 @@ def compare_routes(catalogue: Catalogue) -> APIRouter:
                 pictures.append(framed(uploaded(text), frame))
         slots = [(Slot(slot.vector, id=slot.id, fingerprint=slot.fingerprint), slot.picture) for slot in body.slots]
         results = compare(first, second, slots, pictures, seed=body.seed, temperature=body.temperature)
-        for name in ("place", *UNADJUSTED.as_fields()):
+        for name in ("place", "fit", "behind", *UNADJUSTED.as_fields()):
             if any(getattr(slot, name) for slot in body.slots):
                 results[0].warnings.append(no_effect(name, "models are compared by what they draw from vectors alone"))
-        return Compared(
-            sides=[
-                Side(model=result.model, image=replies.encoded(result.image), warnings=result.warnings)
-                for result in results
-            ]
-        )
+        return Compared(sides=[Side.of(result, image=replies.encoded(result.image)) for result in results])
 
     return router

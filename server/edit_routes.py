@@ -20,7 +20,7 @@ from slotpaint.server.forms import FormRoute
 from slotpaint.server.picture_replies import OR_FILE, Wanted
 from slotpaint.server.references import Context, check_pixels, references, selector
 from slotpaint.server.replies import encoded, slot_infos
-from slotpaint.server.uploads import Uploads, framed, uploaded
+from slotpaint.server.uploads import Uploads, uploaded
 
 # The limit for all the pictures of one reply together.
 MAX_VARIATION_PIXELS = 100_000_000
@@ -37,16 +37,8 @@ def _drawn(result: Result, body: requests.DrawBody, context: Context, wanted: Wa
         if getattr(body, "masks", False):
             warnings.append(no_effect("masks", "a file holds the picture alone, so ask for JSON"))
         return wanted.reply(result, warnings, body.recipe)
-    png = result.png(body.recipe)
     slots = _slots(result, context.uploads, body.echo_images)
-    return replies.Drawn(
-        image=encoded(png),
-        seed=result.seed,
-        slots=slots,
-        warnings=warnings,
-        frame=result.frame,
-        alternative=replies.Alternative.of(result),
-    )
+    return replies.Drawn.of(result, image=encoded(result.png(body.recipe)), slots=slots, warnings=warnings)
 
 
 def _prompted(
@@ -54,16 +46,13 @@ def _prompted(
 ) -> Response | replies.Drawn:
     """Answer `/compose` or `/complete`, with `draw` as the studio's method."""
     context = Context(studio.library)
-    base = None
-    shown = None
+    base = shown = None
     if body.base:
         with within("base"):
-            base = framed(context.uploads.picture(body.base.image), body.base.frame)
+            base = body.base.picture(context.uploads)
             shown = references("slots", body.base.slots, context) if body.base.slots else None
     slots = references("slots", body.slots, context)
-    result = draw(
-        slots, base=base, base_slots=shown, **body.model_dump(include={"seed", "temperature", "masks", "preserve"})
-    )
+    result = draw(slots, base=base, base_slots=shown, **body.picked("seed", "temperature", "masks", "preserve"))
     return _drawn(result, body, context, wanted)
 
 
@@ -94,17 +83,9 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     def decompose(body: requests.DecomposeBody) -> replies.Decomposed:
         """Split a picture into slots, and redraw it from them alone."""
         uploads = Uploads()
-        picture = framed(uploads.picture(body.image), body.frame)
-        result = catalogue.studio(body.model).decompose(picture, at=body.point, parts=body.parts)
-        return replies.Decomposed(
-            slots=_slots(result, uploads, body.echo_images),
-            reconstruction=encoded(result.image),
-            warnings=result.warnings,
-            people=result.people,
-            suggested_model=result.suggested_model,
-            frame=result.frame,
-            unfamiliar=result.unfamiliar,
-        )
+        result = catalogue.studio(body.model).decompose(body.picture(uploads), at=body.at, parts=body.parts)
+        slots = _slots(result, uploads, body.echo_images)
+        return replies.Decomposed.of(result, slots=slots, reconstruction=encoded(result.image))
 
     @router.post("/choose_model")
     def choose_model(body: requests.ChooseBody) -> dict[Literal["model"], str]:
@@ -121,47 +102,30 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             frame = None if body.frame is None else checked_frame(body.frame)
             picture = uploaded(body.image)
             model = catalogue.suited_to(picture, body.model) if body.choose else body.model
-            result, restored = catalogue.open(picture, model, body.point, frame, body.parts)
-        listing = catalogue.listing(result.model)
-        return replies.Opened(
-            model=result.model,
-            model_id=listing.id,
-            revision=revision_of(listing.checkpoint),
-            fingerprint=result.fingerprint,
+            result, restored = catalogue.open(picture, model, body.at, frame, body.parts)
+        return replies.Opened.of(
+            result,
+            revision=revision_of(catalogue.listing(result.model).checkpoint),
             picture=encoded(png_bytes(shrink(result.image, body.max_size), outlines_text(picture))),
             width=result.image.width,
             height=result.image.height,
             slots=slot_infos(result.slots),
-            seed=result.seed,
-            temperature=result.temperature,
             restored=restored,
-            warnings=result.warnings,
-            people=result.people,
-            suggested_model=result.suggested_model,
-            frame=result.frame,
-            unfamiliar=result.unfamiliar,
         )
 
     @router.post("/select")
     def select(body: requests.CutoutBody) -> replies.Selected:
         """Get the masks of the slots that a target picks. It is quicker than cutting them out."""
-        result = catalogue.studio(body.model).select(
-            framed(uploaded(body.image), body.frame), selector("target", body.target)
-        )
-        return replies.Selected(slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame)
+        result = catalogue.studio(body.model).select(body.picture(), selector("target", body.target))
+        return replies.Selected.of(result, slots=slot_infos(result.slots))
 
     @router.post("/cutout", response_model=replies.CutOut, responses=OR_FILE)
     def cutout(body: requests.CutoutBody, wanted: Wanted) -> Response | replies.CutOut:
         """Get a PNG of the picture's size, in which only the target is opaque."""
-        result = catalogue.studio(body.model).cutout(
-            framed(uploaded(body.image), body.frame), selector("target", body.target)
-        )
+        result = catalogue.studio(body.model).cutout(body.picture(), selector("target", body.target))
         if wanted:
             return wanted.reply(result, result.warnings)
-        png = result.png(recipe=False)
-        return replies.CutOut(
-            image=encoded(png), slots=slot_infos(result.slots), warnings=result.warnings, frame=result.frame
-        )
+        return replies.CutOut.of(result, image=encoded(result.png(recipe=False)), slots=slot_infos(result.slots))
 
     @router.post("/locate")
     def locate(body: requests.LocateBody) -> replies.Located:
@@ -187,25 +151,24 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
     @router.post("/shuffle", response_model=replies.Drawn, responses=OR_FILE)
     def shuffle(body: requests.ShuffleBody, wanted: Wanted) -> Response | replies.Drawn:
         """Draw a random prompt from the library: a slot of each concept, or a background with objects or towers."""
-        options = body.model_dump(exclude={"model", "recipe", "echo_images"})
         studio = catalogue.studio(body.model)
-        return _drawn(studio.shuffle(**options), body, Context(studio.library), wanted)
+        result = studio.shuffle(**body.picked("objects", "towers", "seed", "temperature", "masks"))
+        return _drawn(result, body, Context(studio.library), wanted)
 
     @router.post("/replace_slot", response_model=replies.Drawn, responses=OR_FILE)
     def replace_slot(body: requests.ReplaceBody, wanted: Wanted) -> Response | replies.Drawn:
         """Replace a slot of a picture. A null `target` adds a slot, and a null `replacement` removes the target."""
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
-        picture = context.uploads.picture(body.image)
-        target = body.target_selector()
+        picture, target = body.picture(context.uploads), body.target_selector()
         replacement = body.replacement.reference("replacement", context) if body.replacement else None
-        result = studio.replace(framed(picture, body.frame), target, replacement, **body.options())
+        result = studio.replace(picture, target, replacement, **body.picked("preserve", "seed", "temperature"))
         return _drawn(result, body, context, wanted)
 
     @router.post("/variations")
     def variations(body: requests.VariationsBody) -> replies.Variations:
         """Make the same edit with each of several replacements, decoded as one batch."""
-        check_pixels("replacements", body.replacements)
+        check_pixels("replacements", (each.image if each else None for each in body.replacements))
         studio = catalogue.studio(body.model)
         context = Context(studio.library)
         picture = context.uploads.picture(body.image)
@@ -217,16 +180,14 @@ def edit_routes(catalogue: Catalogue) -> APIRouter:
             replacement.reference(f"replacements[{number}]", context) if replacement else None
             for number, replacement in enumerate(body.replacements)
         ]
-        results = studio.variations(
-            framed(picture, body.frame), target, replacements, preview=body.preview, **body.options()
-        )
-        return replies.Variations(
+        options = body.picked("preserve", "seed", "temperature", "preview")
+        results = studio.variations(body.picture(context.uploads), target, replacements, **options)
+        return replies.Variations.of(
+            results[0],
             images=[encoded(result.png(body.recipe)) for result in results],
-            seed=body.seed,
             slots=[slot_infos(result.slots) for result in results],
             warnings=context.with_warnings(results[0].warnings),
-            frame=results[0].frame,
-            alternatives=list(map(replies.Alternative.of, results)),
+            alternatives=[result.alternative for result in results],
         )
 
     return router

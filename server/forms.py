@@ -23,7 +23,7 @@ _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/
 
 def _kinds(annotation: Any) -> Iterator[Any]:
     """Yield the types that a field's value may have, without looking inside lists."""
-    if get_origin(annotation) is list:
+    if get_origin(annotation) in (list, tuple):
         yield list
         return
     yield annotation

@@ -18,7 +18,7 @@ from slotpaint.library.concepts import Tile
 from slotpaint.server import replies, requests
 from slotpaint.server.fields import Body
 from slotpaint.server.references import Context, selector
-from slotpaint.server.uploads import framed, uploaded
+from slotpaint.server.uploads import uploaded
 from slotpaint.tasks import Setup
 
 LARGEST_PICTURE = 2048
@@ -108,8 +108,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
         if body.model not in (None, model):
             raise InputError("model", f"the body says {body.model!r} and the path says {model!r}")
         studio = catalogue.studio(model)
-        picture = framed(uploaded(body.image), body.frame)
-        tile = studio.keep(picture, selector("selector", body.selector), at=body.point, colour=body.colour)
+        tile = studio.keep(body.picture(), selector("selector", body.selector), at=body.at, colour=body.colour)
         return replies.TileInfo.of(tile, studio)
 
     @router.delete("/models/{model}/slots/{id}", status_code=204)
@@ -132,9 +131,8 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
     def suggest(body: requests.SuggestBody) -> replies.Page:
         """Rank a concept's slots by how well they suit a head in a photograph. Hair is varied, and has no headwear."""
         studio = catalogue.studio(body.model)
-        picture = uploaded(body.image)
-        options = body.model_dump(include={"colour", "tag", "partial"})
-        tiles = studio.suggest(picture, body.concept, None, at=body.point, **options)
+        options = body.picked("at", "colour", "tag", "partial")
+        tiles = studio.suggest(uploaded(body.image), body.concept, None, **options)
         return _page(studio, body.concept, tiles, 0, body.k)
 
     return router

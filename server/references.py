@@ -1,13 +1,12 @@
 """How requests name slots, and how that becomes editing's own types."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
 from slotpaint.editing.adjustments import MOST_POINTS, MOST_STROKES, Stroke, no_effect
 from slotpaint.editing.library_view import LibraryView
-from slotpaint.editing.prompts import MAX_SEED
 from slotpaint.editing.references import (
     MOST_CLICKS,
     Adjusted,
@@ -25,7 +24,7 @@ from slotpaint.editing.slot_files import KEPT_PREFIX
 from slotpaint.errors import TooLarge, within
 from slotpaint.imaging.pictures import opened
 from slotpaint.model.settings import LONGEST_VECTOR
-from slotpaint.server.fields import Body, Box, Frame, Name, Pair, Picture, Point
+from slotpaint.server.fields import Body, Box, Frame, Name, Pair, Picture, Point, Seed
 from slotpaint.server.uploads import Uploads, file_bytes, framed
 
 MAX_DONOR_PIXELS = 200_000_000
@@ -44,10 +43,6 @@ class Context:
         return list(dict.fromkeys([*others, *self.warnings]))
 
 
-def _tuple(numbers: list[float] | None) -> Any:
-    return numbers and tuple(numbers)
-
-
 class StrokeBody(Body):
     """One stroke of a round brush, which adds what it covers to a mask, or erases that."""
 
@@ -56,20 +51,7 @@ class StrokeBody(Body):
     erase: bool = False
 
 
-class Brushed(Body):
-    strokes: list[StrokeBody] = Field(
-        default=[], max_length=MOST_STROKES, description="Corrections to the mask, in the slot's own picture."
-    )
-
-    def brush_strokes(self) -> list[Stroke]:
-        strokes = []
-        for number, stroke in enumerate(self.strokes):
-            with within(f"strokes[{number}]"):
-                strokes.append(Stroke([*map(_tuple, stroke.points)], stroke.radius, stroke.erase))
-        return strokes
-
-
-class SelectorBody(Brushed):
+class SelectorBody(Body):
     """Picks slots of a picture by exactly one of `index`, `at` (x and y as fractions) and `concept`.
 
     With the `concept` of a person's part, `at` chooses the nearest person.
@@ -84,11 +66,19 @@ class SelectorBody(Brushed):
     exclude: list[Point] = Field(default=[], max_length=MOST_CLICKS)
     piece: NonNegativeInt = Field(default=0, description="Steps down from the whole object at `at`, to a piece of it.")
     alone: bool = Field(default=False, description="Leave behind what the object wears, holds or stands on.")
+    strokes: list[StrokeBody] = Field(
+        default=[], max_length=MOST_STROKES, description="Corrections to the mask, in the slot's own picture."
+    )
+
+    def brush_strokes(self) -> list[Stroke]:
+        strokes = []
+        for number, stroke in enumerate(self.strokes):
+            with within(f"strokes[{number}]"):
+                strokes.append(Stroke(**dict(stroke)))
+        return strokes
 
     def selector(self) -> Selector:
-        clicks: dict[str, Any] = {"include": [*map(_tuple, self.include)], "exclude": [*map(_tuple, self.exclude)]}
-        clicks |= {"strokes": self.brush_strokes(), **self.model_dump(include={"piece", "alone"})}
-        return Selector(index=self.index, at=_tuple(self.at), concept=self.concept, box=_tuple(self.box), **clicks)
+        return Selector(**self.picked(*SelectorBody.model_fields.keys() - {"strokes"}), strokes=self.brush_strokes())
 
 
 class Described(Body):
@@ -118,16 +108,14 @@ class ReferenceBody(Described, SelectorBody):
     frame: Frame | None = None
     fingerprint: Name | None = None
     place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
-    scale: float | None = Field(
-        default=None, description="Its size. At 1 an object takes the same share of the picture."
-    )
+    scale: float | None = Field(default=None, description="Its size. At 1 an object keeps its share of the picture.")
     flip: bool = Field(default=False, description="Mirror it from left to right.")
     shift: Pair | None = Field(default=None, description="Nudge it right and down, by fractions of the picture.")
     colour: str | None = Field(default=None, description="Recolour it, by a name such as red or blond, or #b45f2b.")
     fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
     behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
     shadow: bool | None = Field(default=None, description="Whether a placed object casts one. On a fill it does not.")
-    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fills a background's holes, if the request's is 0.")
+    seed: Seed = Field(default=0, description="Fills a background's holes, if the request's is 0.")
     fill: Name | None = Field(default=None, description="A background of this colour, such as #ffeedd.")
     canvas: bool = Field(default=False, description="With no base, draw the prompt into this slot's photograph.")
     parent: Name | None = Field(default=None, description="The id of the person whom a part goes on.")
@@ -143,25 +131,21 @@ class ReferenceBody(Described, SelectorBody):
             if (self.vector is not None or self.id is not None) and not has_pixels:
                 raise ValueError("an image goes with a selector or an id that was read from it, and nothing else")
         elif self.box or self.include or self.exclude or self.piece or self.alone:
-            raise ValueError(
-                "box, include, exclude, piece and alone outline an object of an image, so give the image too"
-            )
+            raise ValueError("box, include, exclude, piece and alone outline an object, so give the image too")
         elif self.at is not None or (self.index is not None and self.vector is None and not UploadId.of(self.id)):
             raise ValueError("at and index pick a slot of an image, so give the image too")
-        elif (
-            self.vector is None
-            and self.id is None
-            and self.concept is None
-            and not (self._is_placed or self._is_adjusted)
-        ):
+        elif not (self._is_named or self._is_placed or self._is_adjusted):
             raise ValueError("give a vector, an id, a concept, or an image with a selector")
         return self
 
     @property
+    def _is_named(self) -> bool:
+        return any(value is not None for value in (self.image, self.vector, self.id, self.concept, self.fill))
+
+    @property
     def _is_placed(self) -> bool:
-        return bool(
-            self.place or self.fit or self.flip or self.behind or self.parent or {self.scale, self.shadow} != {None}
-        )
+        is_moved = self.place or self.fit or self.flip or self.behind or self.parent
+        return bool(is_moved) or self.scale is not None or self.shadow is not None
 
     @property
     def _is_adjusted(self) -> bool:
@@ -190,23 +174,19 @@ class ReferenceBody(Described, SelectorBody):
     def reference(self, field: str, context: Context) -> Reference:
         """Convert to editing's own type. Errors name the request's `field`."""
         context.warnings += self._ignored()
-        named = any(value is not None for value in (self.image, self.vector, self.id, self.concept, self.fill))
         with within(field):
-            reference = self._unplaced(context.uploads) if named else None
+            reference = self._unplaced(context.uploads) if self._is_named else None
             # A library's slot is listed with its colour, and must stay as it is when that is sent back.
-            is_listed = (
-                self.id and self.colour and self.vector is None and context.library.has_colour(self.id, self.colour)
-            )
+            is_listed = self.id and self.colour and not self.vector and context.library.has_colour(self.id, self.colour)
             if is_listed and self.thumbnail is None:
                 context.warnings.append(no_effect("colour", f"the library lists this slot as {self.colour} already"))
             if self._is_adjusted:
                 strokes = () if isinstance(reference, FromPicture) else self.brush_strokes()
                 colour = None if is_listed else self.colour
-                reference = Adjusted(reference, shift=_tuple(self.shift), colour=colour, strokes=strokes)
+                reference = Adjusted(reference, shift=self.shift, colour=colour, strokes=strokes)
             if reference and not self._is_placed:
                 return reference
-            how = self.model_dump(include={"scale", "flip", "behind", "shadow", "parent"})
-            return Placed(reference, _tuple(self.place), fit=_tuple(self.fit), **how)
+            return Placed(reference, **self.picked("place", "fit", "scale", "flip", "behind", "shadow", "parent"))
 
     def _unplaced(self, uploads: Uploads) -> Reference:
         if self.fill is not None:
@@ -216,24 +196,23 @@ class ReferenceBody(Described, SelectorBody):
             return FromPicture(framed(uploads.picture(self.image), self.frame), selector)
         if self.vector is not None or self.image is not None or ((self.canvas or self.seed or self.parts) and self.id):
             image = None if self.image is None else uploads.picture(self.image)
-            given = self.model_dump(include={"id", "fingerprint", "canvas", "seed", "parts"})
-            return Slot(self.vector or [], image=image, **given)
+            return Slot(self.vector or [], image=image, **self.picked("id", "fingerprint", "canvas", "seed", "parts"))
         return FromLibrary(self.id) if self.id is not None else FromConcept(self.concept or "")
 
 
-def check_pixels(field: str, bodies: Sequence[ReferenceBody | None]) -> None:
+def check_pixels(field: str, images: Iterable[str | None]) -> None:
     """Refuse too many pixels in all. Small files can hold huge pictures, so only the headers are read."""
     pixels = 0
-    for number, body in enumerate(bodies):
-        if body and body.image is not None:
-            with within(f"{field}[{number}]"), opened(file_bytes(body.image)) as image:
+    for number, text in enumerate(images):
+        if text is not None:
+            with within(f"{field}[{number}]"), opened(file_bytes(text)) as image:
                 pixels += image.width * image.height
     if pixels > MAX_DONOR_PIXELS:
         raise TooLarge(field, f"its pictures have more than {MAX_DONOR_PIXELS:,} pixels between them")
 
 
 def references(field: str, bodies: list[ReferenceBody], context: Context) -> list[Reference]:
-    check_pixels(field, bodies)
+    check_pixels(field, (body.image for body in bodies))
     return [body.reference(f"{field}[{number}]", context) for number, body in enumerate(bodies)]
 
 

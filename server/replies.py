@@ -2,17 +2,19 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from typing import Self
+from itertools import zip_longest
+from typing import Any, Self
 from urllib.parse import quote
 
 from PIL import Image
 from pydantic import BaseModel
 
+from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import Stroke
 from slotpaint.editing.catalogue import Ability, Listing, SetAside, revision_of
 from slotpaint.editing.placement import Placement
 from slotpaint.editing.references import Slot
-from slotpaint.editing.results import Concept, Person, Result
+from slotpaint.editing.results import Concept, Person
 from slotpaint.editing.studio import Studio
 from slotpaint.editing.work import SavedPrompt
 from slotpaint.imaging.colours import COLOURS
@@ -29,6 +31,13 @@ def encoded(picture: Image.Image | bytes) -> str:
 
 def _model_url(name: str) -> str:
     return public(f"/models/{quote(name, safe='')}")
+
+
+class Reply(BaseModel):
+    @classmethod
+    def of(cls, source: object, /, **fields: Any) -> Self:
+        """Make it from the attributes of `source` that have its fields' names, and from the `fields` that differ."""
+        return cls.model_validate(vars(source) | fields, from_attributes=True)
 
 
 class Problem(BaseModel):
@@ -130,9 +139,7 @@ class ConceptInfo(BaseModel):
     def of(cls, concept: Concept) -> Self:
         colours = [Colour(name=name, hex=COLOURS[name], size=size) for name, size in concept.colours.items()]
         tags = [Tag(name=name, size=size) for name, size in concept.tags.items()]
-        return cls(
-            name=concept.name, label=concept.label, size=concept.size, colours=colours, tags=tags, cell=concept.cell
-        )
+        return cls.model_validate(vars(concept) | {"colours": colours, "tags": tags})
 
 
 class Concepts(BaseModel):
@@ -143,7 +150,7 @@ class Concepts(BaseModel):
     """The side of the grid whose cells are concepts, or 0."""
     backgrounds: list[str]
     """The concepts of the backgrounds in a model of objects, by their current names in the library."""
-    layouts: list[list[tuple[float, float]]]
+    layouts: list[list[Point]]
     """Where the objects stand in some of the library's pictures, each from the bottom up."""
     placement: Placement | None
     notice: str | None
@@ -184,7 +191,7 @@ class Page(Tiles):
     notice: str | None
 
 
-class SlotInfo(BaseModel):
+class SlotInfo(Reply):
     """A slot of a picture or a prompt, which can be sent back as it is. `mask` is a greyscale PNG in base64."""
 
     index: int
@@ -193,18 +200,18 @@ class SlotInfo(BaseModel):
     vector: list[float]
     fingerprint: str | None = None
     area: float | None = None
-    centre: tuple[float, float] | None = None
+    centre: Point | None = None
     mask: str | None = None
     image: str | None = None
     """The upload that holds this slot's pixels, as it was sent. Only the first slot of each upload has it."""
     canvas: bool = False
-    place: tuple[float, float] | None = None
+    place: Point | None = None
     """Where an object that keeps its pixels has been placed."""
     scale: float | None = None
     flip: bool = False
-    bounds: tuple[float, float, float, float] | None = None
+    bounds: Bounds | None = None
     """Left, top, right and bottom of such an object, as fractions of the picture."""
-    shift: tuple[float, float] | None = None
+    shift: Point | None = None
     """With `scale`, `flip`, `colour` and `strokes`, how the slot has been adjusted."""
     colour: str | None = None
     strokes: list[Stroke] = []
@@ -223,68 +230,9 @@ class SlotInfo(BaseModel):
 
 def slot_infos(slots: Sequence[Slot], images: Sequence[str | None] = ()) -> list[SlotInfo]:
     return [
-        SlotInfo(
-            index=index,
-            concept=slot.concept,
-            id=slot.id,
-            vector=list(slot.vector),
-            fingerprint=slot.fingerprint,
-            area=slot.area,
-            centre=slot.centre,
-            mask=None if slot.mask is None else encoded(slot.mask),
-            image=images[index] if images else None,
-            canvas=slot.canvas,
-            place=slot.place,
-            bounds=slot.bounds,
-            category=slot.category,
-            carries=list(slot.carries),
-            shadow=slot.shadow,
-            seed=slot.seed,
-            parent=slot.parent,
-            parts=slot.parts,
-            **slot.adjustment.as_fields(),
-        )
-        for index, slot in enumerate(slots)
+        SlotInfo.of(slot, index=index, mask=slot.mask and encoded(slot.mask), image=image)
+        for index, (slot, image) in enumerate(zip_longest(slots, images))
     ]
-
-
-class InFrame(BaseModel):
-    frame: tuple[float, float, float, float] | None
-    """The square of the request's picture that a drawn model read: left, top, right and bottom, as fractions."""
-
-
-class Decomposed(InFrame):
-    """A picture's slots, and its `reconstruction` from them as a base64 PNG."""
-
-    slots: list[SlotInfo]
-    reconstruction: str
-    warnings: list[str]
-    people: list[Person]
-    suggested_model: str | None
-    unfamiliar: bool
-
-
-class Selected(InFrame):
-    """The slots that a target picked, with their masks."""
-
-    slots: list[SlotInfo]
-    warnings: list[str]
-
-
-class CutOut(InFrame):
-    """A PNG in which only the target is opaque, and the slots that the target picked."""
-
-    image: str
-    slots: list[SlotInfo]
-    warnings: list[str]
-
-
-class Located(BaseModel):
-    """The picture that a slot's pixels come from, as a base64 PNG, and the slot with its mask there."""
-
-    image: str
-    slot: SlotInfo
-    warnings: list[str]
 
 
 class Progressed(BaseModel):
@@ -302,18 +250,29 @@ class Alternative(BaseModel):
     parent: str | None
     """In photos, the id of the person whom it goes on."""
 
-    @classmethod
-    def of(cls, result: Result) -> Self | None:
-        return cls.model_validate(result.alternative, from_attributes=True) if result.alternative else None
+
+class InFrame(Reply):
+    frame: Bounds | None
+    """The square of the request's picture that a drawn model read: left, top, right and bottom, as fractions."""
+    warnings: list[str]
 
 
-class Drawn(InFrame):
-    """A picture as a base64 PNG, and the slots that it shows."""
+class Selected(InFrame):
+    """The slots that a target picked, with their masks."""
+
+    slots: list[SlotInfo]
+
+
+class CutOut(Selected):
+    """A PNG in which only the target is opaque, and the slots that the target picked."""
 
     image: str
+
+
+class Drawn(CutOut):
+    """A picture as a base64 PNG, and the slots that it shows."""
+
     seed: int
-    slots: list[SlotInfo]
-    warnings: list[str]
     alternative: Alternative | None
 
 
@@ -323,11 +282,30 @@ class Variations(InFrame):
     images: list[str]
     seed: int
     slots: list[list[SlotInfo]]
-    warnings: list[str]
     alternatives: list[Alternative | None]
 
 
-class Opened(InFrame):
+class Located(Reply):
+    """The picture that a slot's pixels come from, as a base64 PNG, and the slot with its mask there."""
+
+    image: str
+    slot: SlotInfo
+    warnings: list[str]
+
+
+class Read(Selected):
+    people: list[Person]
+    suggested_model: str | None
+    unfamiliar: bool
+
+
+class Decomposed(Read):
+    """A picture's slots, and its `reconstruction` from them as a base64 PNG."""
+
+    reconstruction: str
+
+
+class Opened(Read):
     """An opened picture and its slots.
 
     `picture` is a small copy as a base64 PNG, and `width` and `height` are the full size. `restored` says whether the
@@ -341,14 +319,9 @@ class Opened(InFrame):
     picture: str
     width: int
     height: int
-    slots: list[SlotInfo]
     seed: int
     temperature: float
     restored: bool
-    warnings: list[str]
-    people: list[Person]
-    suggested_model: str | None
-    unfamiliar: bool
 
 
 class PromptInfo(BaseModel):

@@ -1,66 +1,60 @@
 """The bodies of requests."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
 from slotpaint.editing.drawn.arranging import MOST_TOWERS
-from slotpaint.editing.references import (
-    Selector,
-)
+from slotpaint.editing.references import Selector
 from slotpaint.folders import DEFAULT_MODEL
+from slotpaint.imaging import inputs
 from slotpaint.model.settings import FEATURED_CONCEPT
 from slotpaint.server.fields import Body, Frame, Label, Name, Picture, Point, Seed, Temperature
 from slotpaint.server.references import ReferenceBody, References, SelectorBody, selector
+from slotpaint.server.uploads import Uploads, framed
 
 MAX_VARIATIONS = 32
 MAX_LISTED = 500
+Echo = Annotated[bool, Field(description="Where slots keep their pixels, give each upload back in one of its slots.")]
+Tag = Annotated[Name | None, Field(description="Only hair with this tag, or each of several with commas between them.")]
+Parts = Annotated[bool, Field(description="In photos, also list the parts of everyone, or of the person nearest `at`.")]
 
 
 class ModelBody(Body):
     model: Name = DEFAULT_MODEL
 
 
-Echo = Annotated[bool, Field(description="Where slots keep their pixels, give each upload back in one of its slots.")]
-
-
-Tag = Annotated[Name | None, Field(description="Only hair with this tag, or each of several with commas between them.")]
-
-
 class Upload(Body):
+    """A picture, and how to read it."""
+
     image: Picture
-    at: Point | None = Field(default=None, description="Chooses among a photograph's people, by the nearest head.")
-
-    @property
-    def point(self) -> tuple[float, float] | None:
-        return (self.at[0], self.at[1]) if self.at else None
-
-
-class FramedUpload(Upload):
     frame: Frame | None = None
 
+    def picture(self, uploads: Uploads | None = None) -> inputs.Picture:
+        return framed((uploads or Uploads()).picture(self.image), self.frame)
 
-Parts = Annotated[bool, Field(description="In photos, also list the parts of everyone, or of the person nearest `at`.")]
+
+class OfPerson(Body):
+    at: Point | None = Field(default=None, description="Chooses among a photograph's people, by the nearest head.")
 
 
-class DecomposeBody(FramedUpload, ModelBody):
+class DecomposeBody(Upload, OfPerson, ModelBody):
     """A picture to split into slots."""
 
     parts: Parts = False
     echo_images: Echo = True
 
 
-class CutoutBody(ModelBody):
+class CutoutBody(Upload, ModelBody):
     """A picture, and the slot to select or to cut out."""
 
-    image: Picture
     target: SelectorBody
-    frame: Frame | None = None
 
 
-class SuggestBody(Upload, ModelBody):
+class SuggestBody(OfPerson, ModelBody):
     """A photograph, and the concept to suggest `k` slots of."""
 
+    image: Picture
     concept: Name = FEATURED_CONCEPT
     k: int = Field(default=12, ge=1, le=10 * MAX_LISTED)
     colour: Name | None = None
@@ -74,15 +68,13 @@ class ChooseBody(ModelBody):
     image: Picture
 
 
-class OpenBody(FramedUpload, ModelBody):
+class OpenBody(Upload, OfPerson, ModelBody):
     """A picture to open. `max_size` limits the longer side of the copy in the reply."""
 
     choose: bool = Field(default=False, description="Use another model than `model` if that suits the picture better.")
     parts: Parts = False
     max_size: int = Field(default=640, ge=16, le=4096)
-    ticket: Name | None = Field(
-        default=None, description="Any random name. `GET /progress` then tells of this request."
-    )
+    ticket: Name | None = Field(default=None, description="Any random name, by which `GET /progress` tells of it.")
 
 
 class DrawBody(ModelBody):
@@ -92,12 +84,10 @@ class DrawBody(ModelBody):
     echo_images: Echo = True
 
 
-class BaseBody(Body):
+class BaseBody(Upload):
     """A picture to paste into, and the slots that it shows."""
 
-    image: Picture
     slots: References | None = None
-    frame: Frame | None = None
 
 
 class CompleteBody(DrawBody):
@@ -125,18 +115,12 @@ class ShuffleBody(DrawBody):
     masks: bool = False
 
 
-class EditBody(DrawBody):
-    image: Picture
+class EditBody(Upload, DrawBody):
     target: SelectorBody | None
-    frame: Frame | None = None
     preserve: bool = Field(default=True, description="Paste the edit into your picture. False redraws all of it.")
 
     def target_selector(self) -> Selector | None:
         return selector("target", self.target) if self.target else None
-
-    def options(self) -> dict[str, Any]:
-        """Return the keyword arguments of `Studio.replace` and `Studio.variations`."""
-        return self.model_dump(include={"preserve", "seed", "temperature"})
 
 
 class ReplaceBody(EditBody):
@@ -168,7 +152,7 @@ class LocateBody(ModelBody):
     slot: ReferenceBody
 
 
-class KeepBody(FramedUpload):
+class KeepBody(Upload, OfPerson):
     """A picture, and the slot of it to keep."""
 
     model: Name | None = Field(default=None, description="Must be the path's model, if it is given.")
