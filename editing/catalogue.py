@@ -27,11 +27,11 @@ from slotpaint.folders import (
     CARD,
     PHOTOS,
     PORTRAITS,
-    SAMPLES,
     SHIPPED,
     listed_name,
     model_folder,
     model_folders,
+    samples_in,
     stored_name,
 )
 from slotpaint.identity import ID_LENGTH, model_id, shipped_id
@@ -160,8 +160,7 @@ class Catalogue:
                 problems += studio.library.problems()
         else:
             problems += damage(self._rebuilt(folder))
-        files = (path for kind in ("png", "webp") for path in (folder / SAMPLES).glob(f"*.{kind}"))
-        samples = sorted(path for path in files if is_legible(path.name) and path.is_file())
+        samples = [path for path in samples_in(folder) if is_legible(path.name)]
         abilities = _abilities(checkpoint, (folder / completer.FILE).exists() and not of_completer)
         return Listing(name, model_id(folder), checkpoint, card, samples, abilities, list(map(set_aside, problems)))
 

@@ -31,6 +31,11 @@ def models_in(parent: Path) -> dict[str, Path]:
     return {folder.name: folder for folder in folders if not folder.name.startswith(".")}
 
 
+def samples_in(folder: Path) -> list[Path]:
+    """Return the files of a model's sample pictures."""
+    return sorted(path for path in (folder / SAMPLES).glob("*") if path.suffix in (".png", ".webp") and path.is_file())
+
+
 def shipped_name(name: str, user_models: Collection[str]) -> str:
     """Return the name to list a shipped model under. A user's model keeps a name that it had first."""
     while name in user_models and name not in FIRST_SHIPPED:

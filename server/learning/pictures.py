@@ -13,7 +13,7 @@ from PIL import Image
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.editing.damage import LIBRARIES, stamp
 from slotpaint.errors import InputError, NotFound
-from slotpaint.folders import SAMPLES
+from slotpaint.folders import SAMPLES, samples_in
 from slotpaint.imaging.files import read_file
 from slotpaint.imaging.pictures import png_bytes
 from slotpaint.library.holdings import Holdings, holdings_of
@@ -45,13 +45,10 @@ class ModelPictures:
         self._is_drawn = checkpoint.is_drawn
         in_libraries = dict.fromkeys(chain.from_iterable(library.pictures for library in self._libraries), False)
         # A drawn model's first samples were held out. Any other is a copy of a library's picture.
-        samples = [path for path in self._samples() if self._is_drawn and path.stem not in in_libraries]
+        samples = [path for path in samples_in(self._folder) if self._is_drawn and path.stem not in in_libraries]
         self._held_out = {SAMPLE_PREFIX + path.stem: path for path in samples}
         self.listed = in_libraries | dict.fromkeys(self._held_out, False) | self.library.pictures
         """Whether the library lists each picture, by its key."""
-
-    def _samples(self) -> list[Path]:
-        return sorted((self._folder / SAMPLES).glob("*.png"))
 
     def _check(self, field: str, keys: Collection[str]) -> None:
         if unknown := set(keys) - self.listed.keys():
@@ -96,13 +93,13 @@ class ModelPictures:
         if not (left := [key for key in self.library.listed if key not in gone]):
             raise InputError("keys", "a library needs at least one picture; delete the whole model instead")
         save_without_examples(self._folder, self._folder)
-        for path in self._samples():
+        for path in samples_in(self._folder):
             if not self._is_drawn or {path.stem, SAMPLE_PREFIX + path.stem} & gone:
                 path.unlink()
         for library in self._libraries:
             self._cut_down(library, gone, left)
         shutil.rmtree(self._data_dir / "cache" / "photos" / read_checkpoint(self._folder).fingerprint, True)
-        if not self._samples():
+        if not samples_in(self._folder):
             # A full disk must not keep pictures from being deleted.
             with suppress(OSError):
                 self.write_samples(self._folder, left)
