@@ -140,8 +140,7 @@ class Catalogue:
         folder = model_folder(self.data_dir, name)
         if not is_legible(name):
             raise InputError("model", f"the name of {folder} is not UTF-8, so rename that folder")
-        checkpoint = read_checkpoint(folder)
-        state = self._state(folder, checkpoint)
+        checkpoint, _ = state = self._state(folder)
 
         def damage(files: Iterable[Path]) -> list[str]:
             checked = (file for file in files if file.parent.parent != SHIPPED)
@@ -183,21 +182,20 @@ class Catalogue:
     def _rebuilt(self, folder: Path) -> list[Path]:
         return sorted(rebuilt_folder(self.data_dir, stored_name(folder)).glob(LIBRARIES))
 
-    def _state(self, folder: Path, checkpoint: Checkpoint) -> tuple[Checkpoint, dict[Path, Stamp]]:
+    def _state(self, folder: Path) -> tuple[Checkpoint, dict[Path, Stamp]]:
         # A run that trains nothing gives the same weights a larger library when it resumes.
-        own = [folder / file for file in (SETTINGS, WEIGHTS, completer.FILE)]
-        return checkpoint, {file: stamp(file) for file in [*own, *folder.glob(LIBRARIES), *self._rebuilt(folder)]}
+        files = [folder / SETTINGS, folder / WEIGHTS, folder / completer.FILE, *folder.glob(LIBRARIES)]
+        return read_checkpoint(folder), {file: stamp(file) for file in [*files, *self._rebuilt(folder)]}
 
     def footprint(self, name: str) -> tuple[Checkpoint, int]:
         """Return a model's checkpoint, and the most bytes that the model takes once it is loaded."""
-        folder = model_folder(self.data_dir, name)
-        checkpoint, stamps = self._state(folder, read_checkpoint(folder))
+        checkpoint, stamps = self._state(model_folder(self.data_dir, name))
         return checkpoint, footprint(checkpoint, stamps.values())
 
     def studio(self, name: str) -> Studio:
         """Return a model's studio, which is loaded again whenever its settings, library or completer change."""
         folder = model_folder(self.data_dir, name)
-        checkpoint, stamps = state = self._state(folder, read_checkpoint(folder))
+        checkpoint, stamps = state = self._state(folder)
         size = footprint(checkpoint, stamps.values())
         need(models={name: size})
         with self._locks[name]:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from slotpaint.coordinates import Bounds, Point
+from slotpaint.coordinates import Bounds, Point, cell_at
 from slotpaint.editing.adjustments import no_effect
 from slotpaint.editing.arrays import SlotArrays, slot_arrays
 from slotpaint.editing.cutting import cut_out
@@ -234,16 +234,12 @@ class Studio(ABC):
             return results_gallery(replace(r, image=s, outlines=None) for r, s in zip(results, squares, strict=True))
         return results_gallery(with_shown_slots(result, self.compose) for result in results)
 
-    def select(self, image: Picture, target: Selector | str) -> Result:
-        """Return the slots that the target picks, with their masks."""
-        return self._selected(image, target)
-
     def cutout(self, image: Picture, target: Selector | str = SUBJECT) -> Result:
         """Return the picture with only the target opaque. The result's slots are those that the target picks.
 
         Where a model has no concept `subject`, that is all but the background.
         """
-        selected = self._selected(image, target)
+        selected = self.select(image, target)
         masks = [np.asarray(slot.mask) for slot in selected.slots if slot.mask]
         mask = np.sum(masks, 0, np.uint16).clip(max=255).astype(np.uint8)
         strokes = tuple(plain_selector(target).strokes)
@@ -256,19 +252,16 @@ class Studio(ABC):
         side = (opened.frame[2] - opened.frame[0]) * opened.image.width
         return MASK_ERROR * side / self.checkpoint.settings.image_size / max(opened.image.size)
 
-    def _selected(self, image: Picture, target: Selector | str) -> Result:
-        """Return the picture with the slots that the target picks."""
+    def select(self, image: Picture, target: Selector | str) -> Result:
+        """Return the picture and the slots that the target picks, with their masks."""
         with within("target"):
             selector = plain_selector(target)
         opened = self.open(image)
         masks = np.stack([np.asarray(slot.mask) for slot in opened.slots if slot.mask])
         with within("target"):
             if selector.at is not None:
-                x, y = (
-                    min(int(share * side), side - 1)
-                    for share, side in zip(selector.at, masks.shape[:0:-1], strict=True)
-                )
-                chosen = [int(masks[:, y, x].argmax())]
+                row, column = cell_at(selector.at, masks.shape[1:])
+                chosen = [int(masks[:, row, column].argmax())]
             elif selector.index is not None:
                 chosen = [check_index(selector.index, len(masks))]
             elif selector.concept == SUBJECT and not self.library.built_in.has_concept(SUBJECT):
