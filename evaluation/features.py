@@ -2,8 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,15 +11,15 @@ from torch import Tensor, nn
 
 from slotpaint.errors import InputError
 from slotpaint.evaluation.pictures import digest
-from slotpaint.model.devices import mixed_precision
-from slotpaint.model.pretrained.dinov2 import IMAGENET_MEAN, IMAGENET_STD
+from slotpaint.model.devices import has_bfloat16
+from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
 
-DINOV2 = "facebook/dinov2-small"
 AT_ONCE = 16
 
 
 def check_installed() -> None:
-    if not all(map(find_spec, ("dicebear", "httpx", "torchmetrics", "transformers"))):
+    if not all(map(find_spec, ("dicebear", "torchmetrics"))):
         raise InputError("", "evaluating needs the extra `evaluate`: pip install '.[evaluate]'")
 
 
@@ -42,28 +40,7 @@ class Features(ABC):
     def __call__(self, pictures: Tensor) -> Tensor:
         """Return the features (pictures, features) of any number of pictures, (pictures, side, side, 3) bytes."""
         batches = torch.split(pictures.permute(0, 3, 1, 2), AT_ONCE)
-        return torch.cat([self._of(batch.to(self.device)).float().cpu() for batch in batches])
-
-
-def _precision(device: torch.device) -> torch.dtype:
-    with mixed_precision(device):
-        return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
-
-
-@cache
-def _dinov2(device: torch.device) -> nn.Module:
-    transformers = import_module("transformers")
-    transformers.logging.disable_progress_bar()
-    try:
-        network: nn.Module = transformers.Dinov2Model.from_pretrained(DINOV2)
-    except OSError as error:
-        raise InputError("features", f"{DINOV2} could not be downloaded: {error}") from error
-    network = network.to(device).eval()
-    # Autocast would convert these for every batch.
-    for layer in network.modules():
-        if isinstance(layer, nn.Linear):
-            layer.to(_precision(device))
-    return network
+        return torch.cat([self._of(batch).float().cpu() for batch in batches])
 
 
 class Dinov2(Features):
@@ -72,16 +49,13 @@ class Dinov2(Features):
     def __init__(self, size: int, device: torch.device) -> None:
         super().__init__(device)
         self._size = size
-        self._network = _dinov2(device)
-        precision = str(_precision(device)).removeprefix("torch.")
-        self.about = {"name": "DINOv2", "weights": DINOV2, "size": size, "precision": precision}
+        self._backbone = Backbone(backbone_folder(DINOV2), device)
+        precision = "bfloat16" if has_bfloat16(device) else "float32"
+        self.about = {"name": "DINOv2", "weights": DINOV2.repository, "size": size, "precision": precision}
 
     def _of(self, pictures: Tensor) -> Tensor:
         resized = F.interpolate(pictures / 255, self._size, mode="bicubic", antialias=True).clamp(0, 1)
-        normalised = (resized - IMAGENET_MEAN.to(self.device)) / IMAGENET_STD.to(self.device)
-        with mixed_precision(self.device):
-            features: Tensor = self._network(normalised).pooler_output
-        return features
+        return self._backbone.tokens(resized)[0][:, 0]
 
 
 class Inception(Features):
@@ -101,7 +75,7 @@ class Inception(Features):
         self.about = {"name": "Inception", "weights": weights, "size": 299, "precision": "float32"}
 
     def _of(self, pictures: Tensor) -> Tensor:
-        features: Tensor = self._network(pictures.contiguous(), return_features=True)
+        features: Tensor = self._network(pictures.to(self.device).contiguous(), return_features=True)
         return features
 
 

@@ -18,7 +18,7 @@ from torch import Tensor
 from slotpaint.saving import whole_file
 
 # Raise it when the same key would give other arrays.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 BLOCK = 48
 Labelled = tuple[Image.Image, NDArray[np.uint8] | None]
 """A square picture, and each pixel's true part if that is known. The background is 0."""
