@@ -5,7 +5,8 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -28,8 +29,7 @@ DUPLICATE_COSINE = 0.975
 SAME_CONCEPT = 0.8
 
 
-@dataclass(frozen=True)
-class EncodedPictures:
+class EncodedPictures(NamedTuple):
     """Pictures and what a model encoded from them."""
 
     images: Tensor
@@ -53,8 +53,8 @@ class LibraryPlan:
     parts: Sequence[str] = ()
     earlier: Callable[[Tensor], str] | None = None
     """Returns a slot's concept in the library that this one replaces."""
-    model: DrawingModel | None = None
-    """The model. If it is one of objects, it tells which slots are backgrounds and where the others stand."""
+    seconds: float = math.inf
+    """The most time to spend on encoding pictures."""
 
 
 @torch.inference_mode()
@@ -97,8 +97,7 @@ def _name_clusters(grouping: Grouping, areas: Tensor, before: Sequence[str]) -> 
     return {number: inherited.get(number) or next(unused) for number in by_area if sizes[number]}
 
 
-@dataclass(frozen=True)
-class _Assignment:
+class _Assignment(NamedTuple):
     """The concept that each slot is assigned to."""
 
     concepts: list[str]
@@ -145,7 +144,7 @@ def _of_objects(model: Movable, pictures: Tensor, vectors: Tensor, masks: Tensor
         assignment = _by_grouping(pictures[rows], vectors[rows], masks[rows], model.settings.slot_width, plan)
     objects = iter(assignment.concepts)
     concepts = [named[background] if background else next(objects) for background in backgrounds]
-    return replace(assignment, concepts=concepts, names=list(dict.fromkeys([*assignment.names, *named.values()])))
+    return assignment._replace(concepts=concepts, names=list(dict.fromkeys([*assignment.names, *named.values()])))
 
 
 def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bool]:
@@ -159,17 +158,18 @@ def _first_of_their_kind(directions: Tensor, kinds: Sequence[object]) -> list[bo
 
 
 def build_library(
-    encoded: EncodedPictures, keys: Sequence[str], width: int, fingerprint: str, plan: LibraryPlan
+    model: DrawingModel, fingerprint: str, keys: Sequence[str], images: Tensor, plan: LibraryPlan
 ) -> tuple[LibraryFile, str]:
-    """Return the library, and a sentence on how its concepts were made. `width` is the model's `slot_width`."""
-    slots = encoded.slots.shape[1]
-    pictures, numbers = torch.stack([visible_slots(owners, slots) for owners in encoded.owners]).nonzero().T
-    vectors = encoded.slots[pictures, numbers]
-    masks = encoded.owners[pictures] == numbers[:, None, None]
+    """Return the library of as many `images` as time allows, and a sentence on how its concepts were made."""
+    images, tokens, slots, owners = encode_pictures(model, images, plan.seconds)
+    width = model.settings.slot_width
+    pictures, numbers = torch.stack([visible_slots(each, slots.shape[1]) for each in owners]).nonzero().T
+    vectors = slots[pictures, numbers]
+    masks = owners[pictures] == numbers[:, None, None]
     directions = appearance(vectors, width)
-    if isinstance(plan.model, Movable):
-        assignment = _of_objects(plan.model, pictures, vectors, masks, plan)
-    elif plan.model and not (plan.by or plan.concepts or plan.earlier) and (parts := plan.model.parts_of(vectors)):
+    if isinstance(model, Movable):
+        assignment = _of_objects(model, pictures, vectors, masks, plan)
+    elif not (plan.by or plan.concepts or plan.earlier) and (parts := model.parts_of(vectors)):
         assignment = _Assignment(parts, list(dict.fromkeys(parts)), "which are the model's own parts")
     elif plan.labels is None:
         assignment = _by_grouping(pictures, vectors, masks, width, plan)
@@ -179,21 +179,15 @@ def build_library(
         concepts = _name_by_parts(directions, F.normalize(counts.float(), 1), plan.parts)
         names = [part for part in plan.parts if part in concepts]
         assignment = _Assignment(concepts, names, "clustered by appearance and named by the masks")
-    concepts = assignment.concepts
-    names = assignment.names
+    concepts, names, method, grid = assignment
 
-    colours = [
-        main_colour(encoded.images[picture].permute(2, 0, 1) / 255, mask)
-        for picture, mask in zip(pictures, masks, strict=True)
-    ]
+    colours = list(map(main_colour, (images[picture].permute(2, 0, 1) / 255 for picture in pictures), masks))
     listed = _first_of_their_kind(directions, list(zip(concepts, colours, strict=True)))
     entries = []
     for row, (picture, number) in enumerate(zip(pictures.tolist(), numbers.tolist(), strict=True)):
         x, y = innermost_point(masks[row])
         id = f"{keys[picture]}-{int(x * ID_GRID)}-{int(y * ID_GRID)}"
         entries.append(Entry(id, concepts[row], colours[row], picture, number, listed[row]))
-    keys = list(keys[: len(encoded.owners)])
-    library = LibraryFile(
-        fingerprint, names, keys, entries, vectors, encoded.tokens, encoded.owners, grid=assignment.grid
-    )
-    return library, f"The library lists {sum(listed):,} slots in {len(names)} concepts, {assignment.method}."
+    keys = list(keys[: len(owners)])
+    library = LibraryFile(fingerprint, names, keys, entries, vectors, tokens, owners, images, grid)
+    return library, f"The library lists {sum(listed):,} slots in {len(names)} concepts, {method}."

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from slotpaint.library import file as drawn
-from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.build import LibraryPlan, build_library
 from slotpaint.library.rebuilt import with_unlisted
 from slotpaint.model.checkpoint import load_model, read_checkpoint
 from slotpaint.model.decoding.batch import decode
@@ -23,9 +23,8 @@ def with_pictures(
     stored: drawn.LibraryFile, keys: Sequence[str], images: Tensor, model: DrawingModel
 ) -> drawn.LibraryFile:
     """Return a library that also lists the slots of new `images` (pictures, side, side, 3), under its own concepts."""
-    encoded = encode_pictures(model, images)
-    added, _ = build_library(encoded, keys, model.settings.slot_width, stored.fingerprint, LibraryPlan(model=model))
-    joined = with_unlisted(stored, replace(added, images=encoded.images), model)
+    added, _ = build_library(model, stored.fingerprint, keys, images, LibraryPlan())
+    joined = with_unlisted(stored, added, model)
     sources = [*stored.entries, *added.entries]
     entries = [replace(entry, listed=source.listed) for entry, source in zip(joined.entries, sources, strict=True)]
     return replace(joined, entries=entries)

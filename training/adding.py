@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.events import skip, track
@@ -38,10 +36,9 @@ def _add_drawn(model: DrawingModel, stored: LibraryFile, folder: Path, files: Se
         if example.key in unseen:
             skip(file, "it is held out to measure the model")
         elif example.key not in known:
-            images[example.key] = np.asarray(example.picture.resize((settings.image_size,) * 2, Image.Resampling.BOX))
-    if not images:
-        return 0
-    with_pictures(stored, list(images), torch.from_numpy(np.stack(list(images.values()))), model).save(folder)
+            images[example.key] = example.reduced(settings.image_size)
+    if images:
+        with_pictures(stored, list(images), torch.stack(list(images.values())), model).save(folder)
     return len(images)
 
 

@@ -2,12 +2,13 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from slotpaint.model.devices import mixed_precision
 from slotpaint.training.soap import Soap
 from slotpaint.training.trainer import Trainer, clip_or_stop
 
@@ -79,3 +80,24 @@ class SoapTrainer(Trainer):
 
     def work_done(self) -> str:
         return f"{self.learners[0].steps:,} steps"
+
+
+class NetworkTrainer(SoapTrainer):
+    """Trains one network, which has a saved state of its own. It takes `fewest_steps` however short the time is."""
+
+    losses: Callable[[], dict[str, Tensor]]
+    """Returns the losses of a new batch. It need not be set unless training is left to do."""
+
+    def __init__(self, network: nn.Module, peak_rate: float, fewest_steps: int = 1) -> None:
+        self.model = network
+        self.learners = [Learner(peak_rate, network)]
+        self._fewest_steps = fewest_steps
+
+    def step(self, progress: float, until: float) -> None:
+        [learner] = self.learners
+        self.model.train()
+        for _ in range(max(self._fewest_steps - learner.steps, 1)):
+            with mixed_precision(learner.parameters[0].device):
+                losses = self.losses()
+            learner.learn(losses, min(1.6 * (1 - progress), 1))
+        self.model.eval()

@@ -11,6 +11,9 @@ from slotpaint.events import say
 from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.flatness import are_flat
+from slotpaint.library.build import LibraryPlan, build_library
+from slotpaint.library.carrying import carry_drawings
+from slotpaint.library.objects import GRID_SIDE
 from slotpaint.model.checkpoint import Checkpoint, load_model, read_checkpoint, save_checkpoint, write_settings
 from slotpaint.model.interface import Completable, DrawingModel
 from slotpaint.training.card import Design, Imported, Training, model_card
@@ -37,22 +40,14 @@ def _write_library(
     seconds: float,
 ) -> str:
     """Save the library with every picture of the `earlier` model's, and any completer. Return a line for the card."""
-    # Imported here, so that training itself runs where FAISS is not installed.
-    from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
-    from slotpaint.library.carrying import carry_drawings
-    from slotpaint.library.objects import GRID_SIDE
-
     rows = data.unrelated_rows(LIBRARY_PICTURES)
     labels = None if data.labels is None else data.labels_at(rows, model.settings.image_size)
-    encoded = encode_pictures(model, data.small[rows], 0.55 * seconds)
     keys = [data.keys[row] for row in rows]
-    plan = (
-        LibraryPlan("grid", GRID_SIDE**2)
-        if design.concepts_by_place
-        else LibraryPlan(labels=labels, parts=data.parts, model=model)
-    )
-    library, summary = build_library(encoded, keys, model.settings.slot_width, checkpoint.fingerprint, plan)
-    library.renamed(checkpoint.names).save(folder)
+    plan = LibraryPlan(labels=labels, parts=data.parts, seconds=0.55 * seconds)
+    if design.concepts_by_place:
+        plan = replace(plan, by="grid", concepts=GRID_SIDE**2, labels=None)
+    library, summary = build_library(model, checkpoint.fingerprint, keys, data.small[rows], plan)
+    replace(library, images=None).renamed(checkpoint.names).save(folder)
     carry_drawings(folder, earlier, model, data.keys, data.small)
     if isinstance(model, Completable):
         summary += f"\n{write_completer(folder, model, 0.45 * seconds)}"

@@ -3,18 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.folders import data_folder, model_folder, stored_name
 from slotpaint.imaging.files import training_pictures_in
-from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.build import LibraryPlan, build_library
 from slotpaint.library.file import LibraryFile
 from slotpaint.library.grouping import check_plan, check_renames
 from slotpaint.library.holdings import load_builder
@@ -82,22 +79,15 @@ def rebuild_library(
     settings = checkpoint.settings
     with sole_writer(rebuilt):
         wanted = Wanted(settings.output_size, pictures * picture_source.group_size + len(held_out), rebuilt, fewest=1)
-        keys = []
-        images = []
         unrelated = islice(picture_source.examples(wanted), 0, None, picture_source.group_size)
         usable = (example for example in unrelated if example.key not in held_out)
-        for example in islice(usable, pictures):
-            keys.append(example.key)
-            images.append(np.asarray(example.picture.resize((settings.image_size,) * 2, Image.Resampling.BOX)))
-        if not keys:
+        if not (read := {example.key: example.reduced(settings.image_size) for example in islice(usable, pictures)}):
             raise InputError("source", "all of its pictures are held out from this model, and stay out of its library")
-        encoded = encode_pictures(model, torch.from_numpy(np.stack(images)))
-        earlier_concept = load_library(folder, home, model, checkpoint.fingerprint).concept_of
-        plan = LibraryPlan(by, concepts, earlier=earlier_concept, model=model)
-        library, description = build_library(encoded, keys, settings.slot_width, checkpoint.fingerprint, plan)
-        library = replace(library, images=encoded.images).renamed(check_renames(rename or {}, library.concepts))
+        plan = LibraryPlan(by, concepts, earlier=load_library(folder, home, model, checkpoint.fingerprint).concept_of)
+        library, summary = build_library(model, checkpoint.fingerprint, [*read], torch.stack([*read.values()]), plan)
+        library = library.renamed(check_renames(rename or {}, library.concepts))
         if rename and isinstance(model, Movable):
             _check_kinds(library, model)
         earlier = load_rebuilt(rebuilt, model, checkpoint.fingerprint)
         (library if earlier is None else with_unlisted(library, earlier, model)).save(rebuilt)
-    return f"{description} They are {', '.join(library.concepts)}."
+    return f"{summary} They are {', '.join(library.concepts)}."

@@ -11,7 +11,7 @@ from PIL import Image
 import slotpaint
 from slotpaint import FromLibrary
 from slotpaint.folders import SHIPPED
-from slotpaint.library.build import LibraryPlan, build_library, encode_pictures
+from slotpaint.library.build import LibraryPlan, build_library
 from slotpaint.library.carrying import carry_drawings
 from slotpaint.library.layers.file import PARTS
 from slotpaint.library.layers.part_builder import PartBuilder
@@ -25,8 +25,8 @@ def test_a_smaller_library_gains_the_earlier_pictures(tmp_path, kit, model):
     samples = (Image.open(path).resize((96, 96), Image.Resampling.BOX) for path in sorted(folder.glob("samples/*")))
     images, keys = torch.from_numpy(np.stack(list(samples))), [f"a{number}" for number in range(8)]
     for home, count in ((folder, 8), (draft, 6)):
-        about = shipped.model.settings.slot_width, shipped.checkpoint.fingerprint, LibraryPlan(model=shipped.model)
-        build_library(encode_pictures(shipped.model, images[:count]), keys, *about)[0].save(home)
+        library, _ = build_library(shipped.model, shipped.checkpoint.fingerprint, keys, images[:count], LibraryPlan())
+        replace(library, images=None).save(home)
 
     carry_drawings(draft, folder, shipped.model, keys[:7], images)
     old, new = (slotpaint.load(name, data_dir=tmp_path) for name in ("earlier", "draft"))

@@ -2,12 +2,17 @@
 
 import shutil
 
+import numpy as np
 import pytest
+import torch
 
 import slotpaint
 from slotpaint import FromLibrary, InputError, Selector
 from slotpaint.editing.catalogue import Catalogue
 from slotpaint.model.families.cutouts.network import CutoutModel
+from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
+from slotpaint.training.learner import NetworkTrainer
+from slotpaint.training.recipes.cutouts.pasting import PastedScenes
 
 # A picture has its background and at most two objects.
 OPTIONS = {"preset": "photo-objects", "name": "toys", "slots": 3, "threads": 1, "device": "cpu"}
@@ -95,3 +100,12 @@ def test_a_bad_rebuild_is_refused_before_any_reading(trained, no_reading, tmp_pa
 def test_a_source_with_no_pictures_is_refused(tmp_path, source, cause):
     with pytest.raises(InputError, match=cause):
         slotpaint.train(tmp_path / source, data_dir=tmp_path / ".data", **OPTIONS)
+
+
+def test_a_few_steps_lower_the_shadow_networks_loss(kit):
+    torch.manual_seed(0)
+    trainer = NetworkTrainer(network := ShadowNetwork(), 3e-2, fewest_steps=5)
+    trainer.losses = lambda: PastedScenes([np.asarray(kit.toys()[0])], 0).losses(network)
+    before = trainer.losses()["shadow"]
+    trainer.advance(0, 0)
+    assert trainer.work_done() == "5 steps" and trainer.losses()["shadow"] < before

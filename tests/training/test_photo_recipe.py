@@ -32,7 +32,7 @@ def trained(portraits, tmp_path_factory):
         """Only the reader has to learn, as it must find faces. The other two networks only have to train."""
         with pytest.MonkeyPatch.context() as patch:
             if name != "reader":
-                patch.setattr(fitting, "FEWEST_STEPS", 2)
+                patch.setattr(recipe, "FEWEST_STEPS", 2)
             return fit(self, name, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -39,6 +39,10 @@ class Example:
     absent: Sequence[bool] = ()
     """For each part, whether this picture is what a prompt without that part should draw."""
 
+    def reduced(self, side: int) -> Tensor:
+        """Return the picture as a model reads it, (side, side, 3) bytes."""
+        return torch.from_numpy(np.array(self.picture.resize((side, side), Image.Resampling.BOX)))
+
 
 def mapped(file: Path, *shape: int) -> Tensor:
     """Map a file of bytes as a tensor that must never be written to.
@@ -142,7 +146,7 @@ def write_dataset(
         files = [partial / f"{name}.bin" for name in ("small", "large", "labels")]
         with files[0].open("wb") as small, files[1].open("wb") as large, files[2].open("wb") as labels:
             for example in examples:
-                small.write(example.picture.resize((image_size,) * 2, Image.Resampling.BOX).tobytes())
+                small.write(example.reduced(image_size).numpy().tobytes())
                 if output_size != image_size:
                     large.write(example.picture.tobytes())
                 if example.labels is not None:

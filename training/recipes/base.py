@@ -1,19 +1,25 @@
 """What every family's recipe has: a specification, a run folder that it alone writes to, and a model folder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import torch
+from PIL import Image
 
 from slotpaint.errors import InputError
 from slotpaint.events import Started, emit
-from slotpaint.folders import CARD, data_folder
+from slotpaint.folders import CARD, SAMPLES, data_folder
 from slotpaint.model.devices import fast_cpu, pick_device
+from slotpaint.model.portraits import Pixels
 from slotpaint.training.distributed import SINGLE_PROCESS, is_distributed, process_group
 from slotpaint.training.names import run_name, sole_writer
 from slotpaint.training.spec import TrainingSpec
+
+SAMPLE_COUNT = 6
 
 
 class Recipe(ABC):
@@ -21,6 +27,7 @@ class Recipe(ABC):
 
     distributed = False
     """Whether several processes of torchrun can train it together."""
+    takes_masks = True
     run_folder: Path
     model_folder: Path
 
@@ -47,6 +54,8 @@ class Recipe(ABC):
 
     def run(self) -> Path:
         """Check the specification, lock the run's folder, train, and return the model's folder."""
+        if self.spec.mask_folder and not self.takes_masks:
+            raise InputError("masks", f"the {self.spec.preset} preset takes no masks")
         home = data_folder(self.spec.data_dir)
         name = run_name(self.spec.name, self.check(), home)
         self.run_folder = home / "runs" / name
@@ -80,3 +89,10 @@ class FolderRecipe(Recipe):
         """Write the model's card, from a template that may also name the `command` and the `hardware`."""
         card = template.format(command=self.spec.command(), hardware=self.hardware(), **facts)
         (draft / CARD).write_text(card, "utf-8", "backslashreplace")
+
+
+def write_samples(draft: Path, pictures: Iterable[Pixels]) -> None:
+    """Save the first few pictures in a model's folder, for the editor to open with."""
+    (draft / SAMPLES).mkdir()
+    for number, picture in enumerate(islice(pictures, SAMPLE_COUNT), 1):
+        Image.fromarray(picture).save(draft / SAMPLES / f"{number}.png", compress_level=1)

@@ -35,8 +35,6 @@ MOST_FINISHING_SECONDS = 900
 class DrawingRecipe(Recipe, Generic[Sizes]):
     """The recipe of a drawing model. A family supplies its settings, its trainer, and the words for its card."""
 
-    takes_masks = True
-
     @abstractmethod
     def settings(self) -> Sizes:
         """Return the settings for `source`, with the user's changes."""
@@ -58,8 +56,6 @@ class DrawingRecipe(Recipe, Generic[Sizes]):
         return find_source(self.spec.source, self.takes_masks if self.spec.masks is True else self.spec.masks)
 
     def check(self) -> str:
-        if self.spec.mask_folder and not self.takes_masks:
-            raise InputError("masks", f"the {self.spec.preset} preset takes no masks")
         self.settings()
         return self.source.name
 

@@ -7,13 +7,17 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import default_collate
 
-from slotpaint.model.families.cutouts.shadow_network import SIDE, shadow_inputs
+from slotpaint.model.families.cutouts.shadow_network import SIDE, ShadowNetwork, shadow_inputs
 from slotpaint.model.filters import blur, dilate, floats, hull, mix, resize, scaled
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.training.losses import Losses
 
+BATCH = 12
 SHAPE = (SIDE, SIDE)
 Y, X = np.indices(SHAPE, np.float32)
 TURN = np.linspace(0, 2 * math.pi, 20, endpoint=False)
@@ -46,11 +50,8 @@ class PastedScenes:
         if kind < 0.35:
             return plain
         if kind < 0.55:
-            grain = resize(
-                self._rng.normal(1, 0.3 * self._rng.random(), self._rng.integers(12, SIDE, 2)).astype(np.float32),
-                SHAPE,
-            )
-            return scaled(plain, grain)
+            grain = self._rng.normal(1, 0.3 * self._rng.random(), self._rng.integers(12, SIDE, 2))
+            return scaled(plain, resize(grain.astype(np.float32), SHAPE))
         return self._crop()
 
     def _background(self) -> Floats:
@@ -79,12 +80,8 @@ class PastedScenes:
             levels = np.linspace(0, 1, 7 if kind == "ball" else 2)
             widths = 2 * np.sqrt(levels * (1 - levels)) if kind == "ball" else np.ones(2)
             offset = rng.normal(0, 0.35, 2)
-            solids.append(
-                [
-                    ((offset + width * outline) * (1, tilt), height + level * tall)
-                    for level, width in zip(levels, widths, strict=True)
-                ]
-            )
+            slices = zip(widths, height + levels * tall, strict=True)
+            solids.append([((offset + width * outline) * (1, tilt), level) for width, level in slices])
             height += tall
         return solids
 
@@ -150,10 +147,8 @@ class PastedScenes:
             shades.append((1 - (1 - cast) * (1 - contact)).clip(0, 0.95))
 
         # Light from a blue sky, or that bounces off an object, tints a shadow.
-        picture = self._background() * np.prod([1 - shade for shade in shades], 0)[..., None] ** rng.normal(
-            1, 0.1, 3
-        ).astype(np.float32)
-        picture = picture.astype(np.float32)
+        light = np.prod([1 - shade for shade in shades], 0)[..., None]
+        picture = (self._background() * light ** rng.normal(1, 0.1, 3)).astype(np.float32)
         shown = np.zeros(SHAPE, np.float32)
         for number in np.argsort([centre[1] for centre in centres]):
             paint = self._crop() if rng.random() < 0.3 else self._gradient(rng.choice([0.1, 0.9]), 1.2)
@@ -165,5 +160,11 @@ class PastedScenes:
         blocked = torch.from_numpy((shades[0] * bare).clip(0, 1).astype(np.float32))
         return shadow_inputs(picture, shown), blocked, torch.from_numpy(shown < 0.1)
 
-    def batch(self, size: int) -> list[Tensor]:
-        return [torch.stack(maps) for maps in zip(*(self.view() for _ in range(size)), strict=True)]
+    def losses(self, network: ShadowNetwork) -> Losses:
+        """Return the network's loss on a batch of new views."""
+        batch = default_collate([self.view() for _ in range(BATCH)])
+        inputs, blocked, outside = (maps.to(network.head.weight.device) for maps in batch)
+        logits = network(inputs).float()
+        # The absolute error keeps the output at 0 where a shadow is unlikely, so that other pixels stay as they are.
+        errors = F.binary_cross_entropy_with_logits(logits, blocked, reduction="none")
+        return {"shadow": 10 * ((errors + (logits.sigmoid() - blocked).abs()) * outside).mean()}

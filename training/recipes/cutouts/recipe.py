@@ -2,19 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
 
 from slotpaint.errors import InputError
-from slotpaint.events import Samples, emit, say, skip, track
-from slotpaint.folders import CARD, SAMPLES, SHIPPED
+from slotpaint.events import Samples, emit, say, track
+from slotpaint.folders import SHIPPED
 from slotpaint.identity import whole_model
-from slotpaint.imaging.files import read_file, shuffled_pictures_in
-from slotpaint.imaging.pictures import on_white, shrink
+from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.sheets import grid, overlay
 from slotpaint.library.layers.file import OBJECTS, Record
 from slotpaint.library.layers.object_builder import ObjectBuilder
@@ -22,9 +20,10 @@ from slotpaint.library.layers.objects import load_picture
 from slotpaint.model.checkpoint import load_as, read_checkpoint, save_checkpoint
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.settings import CutoutSettings
-from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.data.folder import readable
+from slotpaint.training.learner import NetworkTrainer
+from slotpaint.training.recipes.base import FolderRecipe, write_samples
 from slotpaint.training.recipes.cutouts.pasting import PastedScenes
-from slotpaint.training.recipes.cutouts.shadows import ShadowTrainer
 from slotpaint.training.record import begin_or_resume, clocked
 from slotpaint.training.spec import with_changes
 from slotpaint.training.verdicts import announce, of_objects
@@ -34,9 +33,9 @@ RECORD = "objects-run.json"
 SHADOWS_PRESET = "photo-shadows"
 # Of that preset's minutes. The rest is for the library.
 SHADOWS_SHARE = 0.9
+SHADOWS_RATE = 3e-3
 BACKDROPS = 2400
 BACKDROP_SIDE = 384
-SAMPLE_COUNT = 6
 # The first pictures are shown with their objects while the run goes on.
 SHOWN = 12
 CARD_TEXT = """# Model card
@@ -50,36 +49,26 @@ A cut-out model, whose slots are the objects of any picture and keep their pixel
 That ran on {hardware}. {library} It holds reduced copies of the pictures, which belong to whoever supplied them.
 {shadows} The library has not been scored.
 
-**Masks guided this model.** Its objects are found by the frozen `{detector.repository}` and outlined by the frozen
-`{sam.repository}`, which were trained with people's boxes and masks. They are described by the frozen
-`{backbone.repository}`. Unlike SLATE, it does not discover objects by itself. It has no slot attention and no
+**Masks guided this model.** Its objects are found by the frozen `{networks[2].repository}` and outlined by the frozen
+`{networks[0].repository}`, which were trained with people's boxes and masks. They are described by the frozen
+`{networks[1].repository}`. Unlike SLATE, it does not discover objects by itself. It has no slot attention and no
 transformer: a picture is drawn by moving its slots' own pixels, and by copying patches into the holes that they leave.
 """
 
 
-class CutoutRecipe(Recipe):
-    @cached_property
-    def folder(self) -> Path:
-        return Path(self.spec.source).expanduser().resolve()
+class CutoutRecipe(FolderRecipe):
+    takes_masks = False
 
     def check(self) -> str:
-        if self.spec.mask_folder:
-            raise InputError("masks", f"the {self.spec.preset} preset takes no masks")
-        if not self.folder.is_dir():
-            raise InputError("source", f"{self.folder} is not a folder, and the {self.spec.preset} preset needs one")
         with_changes(CutoutSettings, {}, self.spec.changes)
         return self.folder.name
 
     def _train_shadows(self, model: CutoutModel, files: Sequence[Path]) -> str:
-        backdrops = []
-        for file in track(files[:BACKDROPS], "Reading"):
-            try:
-                backdrops.append(np.array(shrink(on_white(read_file(file)), BACKDROP_SIDE)))
-            except InputError as error:
-                skip(error.field, error.cause)
+        backdrops = [picture for _, picture in readable(track(files[:BACKDROPS], "Reading"), BACKDROP_SIDE)]
         if not backdrops:
             raise InputError("source", "it must be a folder with at least one readable picture")
-        trainer = ShadowTrainer(model.shadows, PastedScenes(backdrops, time.time_ns()))
+        trainer = NetworkTrainer(model.shadows, SHADOWS_RATE)
+        trainer.losses = partial(PastedScenes(backdrops, time.time_ns()).losses, model.shadows)
         trainer.resume(state := self.run_folder / "shadows.pt")
         trainer.run(60 * self.spec.minutes * SHADOWS_SHARE, state, "Training: shadows")
         return f"Its shadow network took {trainer.work_done()}, on shapes that were pasted onto those pictures."
@@ -132,19 +121,8 @@ class CutoutRecipe(Recipe):
             say(library := builder.write(draft, records))
             builder.copy(records, self.run_folder, draft)
             builder.carry(draft, self.model_folder, listed=False)
-            (draft / SAMPLES).mkdir()
-            for number, record in enumerate(records[:SAMPLE_COUNT], 1):
-                Image.fromarray(load_picture(draft, record)[0]).save(draft / SAMPLES / f"{number}.png")
-            sam, backbone, detector = model.pretrained
-            facts = {
-                "description": description,
-                "library": library,
-                "shadows": shadows,
-                "sam": sam,
-                "backbone": backbone,
-                "detector": detector,
-            }
-            card = CARD_TEXT.format(command=spec.command(), hardware=self.hardware(), **facts)
-            (draft / CARD).write_text(card, "utf-8", "backslashreplace")
+            write_samples(draft, (load_picture(draft, record)[0] for record in records))
+            facts = {"description": description, "library": library, "shadows": shadows, "networks": model.pretrained}
+            self.write_card(draft, CARD_TEXT, **facts)
             counts = [len(record.entries) - 1 for record in records]
             announce(of_objects(counts, model.settings.slots - 1), draft)

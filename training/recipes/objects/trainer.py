@@ -1,7 +1,6 @@
 """The object family's trainer. Slots and sprites come first, and then the transformer and the painter."""
 
 import random
-from collections import deque
 from pathlib import Path
 
 import torch
@@ -9,14 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from slotpaint.model.families.objects.attention import STRIDE, Votes, with_novelty
-from slotpaint.model.families.objects.network import CENTRE, KIND, ObjectSlate
-from slotpaint.model.nn.enlarger import MARGIN, padded
+from slotpaint.model.families.objects.network import KIND, ObjectSlate
 from slotpaint.model.nn.layers import cell_centres
+from slotpaint.model.nn.transformer import Condition
 from slotpaint.training.data.dataset import Dataset
-from slotpaint.training.learner import Learner, SoapTrainer
+from slotpaint.training.learner import Learner
 from slotpaint.training.losses import Losses, pixel_loss, roughen
 from slotpaint.training.recipes.objects.figures import Regions
 from slotpaint.training.recipes.objects.initialisation import START
+from slotpaint.training.sketches import CROP, SketchTrainer
 
 SPRITES_UNTIL = 0.75
 OBJECTS_A_BATCH = 48
@@ -25,10 +25,9 @@ MOST_PICTURES = 24
 HIDDEN = 6
 # An object must show more pixels than this for its twin to be drawn from its slot.
 CLEAR = 40
-FRESH_PICTURES = 4
 PAINTING_STEPS = 4
-CROPS = 10
-CROP = 24
+# This share of the painter's crops are chosen by how much of an object they show.
+NEAR_OBJECTS = 0.6
 
 
 def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
@@ -40,23 +39,18 @@ def _vote_loss(votes: Votes, regions: Regions, side: int) -> Tensor:
     return 4 * figure + 4 * (errors * share**2).sum() / (share.square().sum() + 1)
 
 
-class ObjectTrainer(SoapTrainer):
+class ObjectTrainer(SketchTrainer):
     model: ObjectSlate
 
     def __init__(self, model: ObjectSlate, data: Dataset, run: Path) -> None:
         start = torch.load(run / START, weights_only=True)
         model.load_state_dict(start["model"])
-        self.model = model
-        self.data = data
+        super().__init__(model, data, token_rate=3e-3)
         self.backgrounds = start["grounds"]
         self.labels = start["labels"]
         self.counts = self.labels.flatten(1).amax(1).clamp_min(1)
         self.slots = Learner(3e-3, model.finder, model.reader, model.sprites)
-        self.tokens = Learner(3e-3, model.summary, model.transformer)
-        self.painting = Learner(5e-3, model.painter)
         self.learners = (self.slots, self.tokens, self.painting)
-        self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
-        """Recent pictures from the transformer, each with its row and its objects' centres."""
 
     def _draw_rows(self) -> Tensor:
         """Return rows of pictures with equally many objects, so that none needs padding. Relatives are adjacent."""
@@ -100,45 +94,22 @@ class ObjectTrainer(SoapTrainer):
             "centres": 0.3 * ((centres - regions.centres).abs().sum(-1) * present).mean(),
         }
 
-    def _token_loss(self) -> Tensor:
-        model = self.model
-        rows = self.data.draw_rows(FRESH_PICTURES)
-        images = self.data.images(rows).contiguous().to(model.device)
+    def sketched(self, rows: Tensor, images: Tensor) -> tuple[Condition, Tensor]:
         with torch.no_grad():
-            slots = model.find_slots(images)
+            slots = self.model.find_slots(images)
             slots = slots[:, : int((slots[..., KIND] >= 0).sum(1).max())]
             present = slots[..., KIND] >= 0
-            digits = model.codec(images)
-            sketch = model.sketch(slots, present)
-        loss, tokens = model.transformer.error(model.condition_on(sketch, present), digits)
-        pictures = padded(model.codec.pictures(tokens))
-        self.drawn.extend(zip(rows.tolist(), pictures, (s[s[:, KIND] == 0, CENTRE].cpu() for s in slots), strict=True))
-        return loss
-
-    def _paint_loss(self) -> Tensor:
-        """Return the painter's loss on crops of the transformer's own pictures, most of them near an object."""
-        side = self.model.settings.image_size
-        zoom = self.model.painter.zoom
-        crops = []
-        truths = []
-        for row, picture, centres in random.choices(self.drawn, k=CROPS):
-            middle = random.choice(centres) + 0.15 * torch.randn(2) if len(centres) else torch.zeros(2)
-            middle = middle if random.random() < 0.6 else 2 * torch.rand(2) - 1
-            y, x = ((middle + 1) / 2 * side - CROP / 2).long().clamp(0, side - CROP).tolist()
-            crops.append(picture[:, y : y + CROP + 2 * MARGIN, x : x + CROP + 2 * MARGIN])
-            truths.append(self.data.large[row, zoom * y : zoom * (y + CROP), zoom * x : zoom * (x + CROP)])
-        truth = torch.stack(truths).permute(0, 3, 1, 2).contiguous().to(self.model.device) / 255
-        return pixel_loss(self.model.painter(torch.stack(crops)), truth)
+            sketch = self.model.sketch(slots, present)
+        shown = F.avg_pool2d(sketch.shares.sum(1), CROP, 1) + 1e-6
+        odds = NEAR_OBJECTS * shown / shown.mean((1, 2), keepdim=True) + 1 - NEAR_OBJECTS
+        return self.model.condition_on(sketch, present), odds
 
     def step(self, progress: float, until: float) -> None:
         if progress < SPRITES_UNTIL:
             self.slots.learn(self._slot_losses(progress), min(1, 1.4 * (1 - progress / SPRITES_UNTIL)))
         else:
             self.slots.recent.clear()
-            share = min(1, 1.4 * (1 - progress) / (1 - SPRITES_UNTIL))
-            self.tokens.learn({"tokens": self._token_loss()}, share)
-            for _ in range(PAINTING_STEPS):
-                self.painting.learn({"painting": self._paint_loss()}, share)
+            self.learn_to_finish(min(1, 1.4 * (1 - progress) / (1 - SPRITES_UNTIL)), PAINTING_STEPS)
 
     @torch.no_grad()
     def finish(self) -> None:

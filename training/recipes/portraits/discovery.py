@@ -79,13 +79,12 @@ def discover(backbone: Backbone, folder: Path, count: int, settings: PortraitSet
         for file, seen in sample.items()
     ]
     parts = _parts(linkage, np.sum(shared, 0), settings.slots)
-    for file, head in track(heads.items(), "Outlining parts"):
+    for file, labelled in track(heads.items(), "Outlining parts"):
         seen = sample.get(file) or read(file)
-        near = head.picture[seen.box]
+        near = labelled.picture[seen.box]
         # Beyond the close-up, only the background is known.
-        masks = np.pad(head.masks[..., [BACKGROUND]], ((0, 0), (0, 0), (0, settings.slots - 1)))
-        masks[seen.box] = levels(
-            resize(voted(near, part_masks(model.grouping.scores(seen.features), parts)), near.shape)
-        )
-        heads[file] = replace(head, masks=masks)
+        masks = np.pad(labelled.masks[..., [BACKGROUND]], ((0, 0), (0, 0), (0, settings.slots - 1)))
+        coarse = part_masks(model.grouping.scores(seen.features), parts)
+        masks[seen.box] = levels(resize(voted(near, coarse), near.shape))
+        heads[file] = replace(labelled, masks=masks)
     return heads

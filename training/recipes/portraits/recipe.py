@@ -21,11 +21,12 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 from slotpaint.saving import whole_folder
 from slotpaint.training.data.sources import FEWEST_PICTURES
+from slotpaint.training.learner import NetworkTrainer
 from slotpaint.training.losses import Losses
 from slotpaint.training.recipes.base import FolderRecipe
 from slotpaint.training.recipes.portraits.composition import Cases, PaintingPool, layout_losses, painter_losses
 from slotpaint.training.recipes.portraits.discovery import discover
-from slotpaint.training.recipes.portraits.fitting import BATCH, Fitting, collate, fit_projection, fit_queries
+from slotpaint.training.recipes.portraits.fitting import BATCH, collate, fit_projection, fit_queries
 from slotpaint.training.recipes.portraits.labels import Labelled, label_file, mean_shape, read_labelled, save_labels
 from slotpaint.training.recipes.portraits.reader import Views, make_views, reader_losses
 from slotpaint.training.recipes.portraits.views import Collection
@@ -35,6 +36,9 @@ from slotpaint.training.spec import with_changes
 RECORD = "photo-run.json"
 # Each step's share of the run's minutes. The rest is for labelling and for the library.
 SHARES = {"views": 0.18, "reader": 0.27, "layout": 0.15, "painter": 0.15}
+PEAK_RATE = 2.5e-3
+# These are taken however short the time is, as a reader with fewer finds no face.
+FEWEST_STEPS = 80
 # Unless the user gives a number, this many pictures are labelled for each minute.
 PICTURES_A_MINUTE = 10
 MOST_PICTURES = 400
@@ -119,12 +123,12 @@ class PortraitRecipe(FolderRecipe):
 
     def _fit(self, name: str, network: nn.Module, prepare: Callable[[], Callable[[], Losses]]) -> str:
         """Train or resume one network, and describe the work. `prepare` returns the function of its losses."""
-        fitting = Fitting(network)
+        fitting = NetworkTrainer(network, PEAK_RATE, FEWEST_STEPS)
         fitting.resume(file := self.run_folder / f"{name}.pt")
         if fitting.seconds < (seconds := 60 * self.spec.minutes * SHARES[name]):
             fitting.losses = prepare()
             fitting.run(seconds, file, f"Fitting the {name}")
-        return f"{name}, {fitting.work_done()}"
+        return f"{name}, {fitting.work_done()} in {fitting.seconds / 60:.0f} minutes"
 
     def _fit_all(self, model: PortraitModel, collection: Collection) -> list[str]:
         cases = cache(lambda: Cases(collection, _seed()))
@@ -160,6 +164,7 @@ class PortraitRecipe(FolderRecipe):
         torch.manual_seed(0)
         trained = PortraitModel(self.settings).to(self.device).eval()
         work = "; ".join(self._fit_all(trained, collection))
+        guidance = TAUGHT if self.spec.mask_folder else DISCOVERED
         trained.template.copy_(torch.from_numpy(collection.template))
         fit_projection(trained, self.backbone, collection)
 
@@ -173,6 +178,4 @@ class PortraitRecipe(FolderRecipe):
             say(library := builder.write_own(draft, whole[:count]))
             builder.carry(draft, self.model_folder, listed=True)
             facts = {"description": description, "settings": self.settings, "pictures": len(labelled), "work": work}
-            self.write_card(
-                draft, CARD, library=library, guidance=TAUGHT if self.spec.mask_folder else DISCOVERED, **facts
-            )
+            self.write_card(draft, CARD, library=library, guidance=guidance, **facts)
