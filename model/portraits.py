@@ -43,9 +43,19 @@ class Detection:
     """What a coarse reading of the whole picture finds."""
 
     subject_crops: list[SubjectCrop]
-    """The subjects, largest first. The list is empty if the picture shows none."""
+    """The subjects, largest first, and then any that only `among` found. Ids count on that order."""
     masks: Floats
     """(height, width, parts): coarse masks of everyone in the picture, at a small size."""
+    crowded: bool = field(default=False, kw_only=True)
+    """Whether there may be several people, so that it is worth outlining them for `among`."""
+    people: Pixels | None = field(default=None, kw_only=True)
+    """A map of those, at any size."""
+    owners: Sequence[int] = field(default=(), kw_only=True)
+    """Each subject's number in that map, or 0 if it has none."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.masks.nbytes + (0 if self.people is None else self.people.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +166,10 @@ class KeepsPixels(SlotModel):
     @abstractmethod
     def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
         """Find the subjects in a picture."""
+
+    def among(self, backbone: Backbone, picture: Pixels, detection: Detection, people: Pixels, most: int) -> Detection:
+        """Improve a detection with a map of the picture's people. The `most` largest are searched for a subject."""
+        return detection
 
     @abstractmethod
     def subject_box(self, subject_crop: SubjectCrop, width: int, height: int) -> tuple[float, float, float, float]:

@@ -15,9 +15,10 @@ from slotpaint.editing.layers.parts.family import PartFamily
 from slotpaint.editing.layers.parts.layer import Crop, PartLayer
 from slotpaint.editing.layers.resolver import LayerResolver
 from slotpaint.errors import InputError
-from slotpaint.imaging.pictures import digest, on_white
+from slotpaint.imaging.pictures import on_white
 from slotpaint.model.cutouts import Cutout
-from slotpaint.model.filters import blur, dilate, enlarged_box, floats, levels, mix, resize
+from slotpaint.model.filters import Box, blur, dilate, enlarged_box, floats, levels, mix, resize
+from slotpaint.model.people import by_size
 from slotpaint.model.portraits import BACKGROUND, Pixels
 
 PERSON = "person"
@@ -28,8 +29,6 @@ NO_HEAD = "no person's head was found there, so there is no face, hair or clothe
 class PeopleSettings:
     margin: float = 0.5
     """New hair has room up to this share of the shorter side of a person's box beyond it."""
-    own_head: float = 0.4
-    """A head is a person's if their mask has this share of its middle."""
     least_change: int = 25
     """A person's outline is taken from the new parts where their opacity changes by more levels than this."""
     reach: float = 0.015
@@ -53,6 +52,19 @@ def _distance(cutout: Cutout, point: Point) -> float:
     return int(np.hypot(rows + 0.5 - row, columns + 0.5 - column).min())
 
 
+def _people_around(person: ObjectLayer, box: Box) -> tuple[Pixels, int]:
+    """Return a map of the people in a box of a person's picture, and that person's number in it."""
+    outline = person.outline
+    own = outline.whole_mask()[box] > outline.mask.max() // 2
+    people = np.zeros(own.shape, np.uint8)
+    for number, other in enumerate(person.people, 2):
+        if other.touches(replace(outline, rows=box[0], columns=box[1])) and outline.holds(other) < 0.5:
+            people[other.whole_mask()[box] > 127] = number
+    people[own] = 1
+    people = by_size(people)
+    return people, int(people[own][0])
+
+
 class People:
     def __init__(self, portraits: Callable[[], PartFamily]) -> None:
         self.portraits = portraits
@@ -66,20 +78,11 @@ class People:
         around = outline.surroundings(SETTINGS.margin * min(outline.mask.shape))
         rows, columns = enlarged_box(around, person.picture.shape, picture.size[::-1])
         crop = Crop((columns.start, rows.start, columns.stop, rows.stop), picture.size, person.picture)
-        key = digest(image := picture.crop(crop.box))
-        mask = Image.fromarray(outline.whole_mask()[around])
-        for number, head in enumerate(family.segmenter.heads(key, lambda: image)):
-            reach = np.subtract(head.box[2:], head.box[:2]) / 8
-            middle = np.concatenate([head.centre - reach, head.centre + reach]) * (mask.size * 2)
-            held = floats(np.asarray(mask.transform((8, 8), Image.Transform.EXTENT, middle.tolist())))
-            if held.mean() > SETTINGS.own_head:
-                reading = family.segmenter.read(key, lambda: image, number)
-                names = enumerate(family.model.part_names)
-                parts = (
-                    PartLayer.of(reading, part, name, f"{person.id}.{name}", person.upload) for part, name in names
-                )
-                return [replace(part, parent=person.id, crop=crop) for part in parts]
-        return []
+        if (reading := family.segmenter.read_outlined(picture.crop(crop.box), *_people_around(person, around))) is None:
+            return []
+        names = enumerate(family.model.part_names)
+        parts = (PartLayer.of(reading, part, name, f"{person.id}.{name}", person.upload) for part, name in names)
+        return [replace(part, parent=person.id, crop=crop) for part in parts]
 
     def among(self, layers: Sequence[ObjectLayer]) -> list[ObjectLayer]:
         """Return the layers that are people, the largest first."""

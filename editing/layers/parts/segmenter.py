@@ -1,5 +1,6 @@
 """Find the subjects of a picture, and split one of them into its parts."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from slotpaint.coordinates import Point
+from slotpaint.coordinates import Point, cell_at
 from slotpaint.editing.frozen import Frozen
 from slotpaint.editing.layers.layer import Upload
 from slotpaint.editing.layers.parts.layer import PartLayer
@@ -16,13 +17,20 @@ from slotpaint.editing.layers.segmenter import ReadingCache, Segmenter, reading_
 from slotpaint.editing.prompts import check_index
 from slotpaint.editing.references import Selector, UploadId, plain_selector
 from slotpaint.editing.results import Person
-from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.pictures import on_white
+from slotpaint.errors import InputError, NotFound, NotReady, Unavailable
+from slotpaint.imaging.pictures import digest, on_white
 from slotpaint.library.layers.subjects import SubjectReading
+from slotpaint.model.people import outline_people
 from slotpaint.model.portraits import Detection, KeepsPixels, Pixels, Subject, SubjectCrop
+from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
+from slotpaint.model.pretrained.downloads import DETR, SAM2
+from slotpaint.model.pretrained.sam2 import Sam
 
 NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger, and turned to the camera"
+MOST_PEOPLE = 16
+"""This many of a picture's largest people are searched for a head."""
+logger = logging.getLogger(__name__)
 Load = Callable[[], Image.Image]
 """Gives a picture. It is called only if what is wanted of that is not cached."""
 
@@ -34,7 +42,7 @@ class _Detected:
 
     @property
     def nbytes(self) -> int:
-        return self.detection.masks.nbytes
+        return self.detection.nbytes
 
 
 class PartSegmenter(Segmenter):
@@ -42,6 +50,8 @@ class PartSegmenter(Segmenter):
         self._model = model
         self._backbone = Frozen(model.pretrained, Backbone, device, timeout)
         self.networks = [self._backbone]
+        # Only a picture of several people needs these, so nothing waits for them until one comes.
+        self._outliners = Frozen(DETR, Detector, device, timeout), Frozen(SAM2, Sam, device, timeout)
         self.side_by_side = timeout is not None
         self.cache = ReadingCache()
 
@@ -73,8 +83,43 @@ class PartSegmenter(Segmenter):
         return cache.get((key, None), detect)
 
     def heads(self, key: str, load: Load) -> list[Person]:
+        """Return the heads that a first look at a picture finds."""
         detected = self._detected(key, load, self.cache)
         return self.people(detected.detection.subject_crops, detected.size)
+
+    def _everyone(self, key: str, load: Load, cache: ReadingCache) -> _Detected:
+        """Return all of a picture's subjects. If there may be several, the larger networks tell them apart."""
+        first = self._detected(key, load, cache)
+
+        def outline() -> _Detected:
+            try:
+                detector, sam = self._outliners[0].get(), self._outliners[1].get()
+            except NotReady:
+                raise
+            except Unavailable as error:
+                logger.warning("People who touch are only roughly told apart, as %s", error.cause)
+                return first
+            picture, backbone = np.array(on_white(load())), self._backbone.get()
+            with reading_turns:
+                people = outline_people(detector, sam, picture)
+                return _Detected(self._model.among(backbone, picture, first.detection, people, MOST_PEOPLE), first.size)
+
+        return cache.get((key, "everyone"), outline) if first.detection.crowded else first
+
+    def read_outlined(self, image: Image.Image, people: Pixels, person: int) -> SubjectReading | None:
+        """Encode the person who has this number in a map of a picture's people, unless their face does not show."""
+        first = self._detected(key := digest(image), lambda: image, self.cache)
+        key = f"{key}-{digest(Image.fromarray(people))}-{person}"
+
+        def search() -> _Detected:
+            picture, backbone = np.array(on_white(image)), self._backbone.get()
+            with reading_turns:
+                return _Detected(self._model.among(backbone, picture, first.detection, people, person), first.size)
+
+        detection = self.cache.get((key, None), search).detection
+        if person not in detection.owners:
+            return None
+        return self._encoded(key, lambda: image, detection, detection.owners.index(person), self.cache)
 
     def _chosen(self, detected: _Detected, who: int | Point) -> int:
         subject_crops = detected.detection.subject_crops
@@ -85,18 +130,22 @@ class PartSegmenter(Segmenter):
             if who >= len(subject_crops):
                 raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subject_crops)}")
             return who
+        people, owners = detected.detection.people, detected.detection.owners
+        if people is not None and (owner := int(people[cell_at(who, people.shape)])) and owners.count(owner) == 1:
+            return owners.index(owner)
         centres = [person.centre for person in self.people(subject_crops, detected.size)]
         return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
 
     def read(self, key: str, load: Load, who: int | Point = 0, cache: ReadingCache | None = None) -> SubjectReading:
-        """Encode a subject, chosen by number (the largest is 0) or as the one that is nearest to a point."""
+        """Encode a subject, chosen by number (the largest is 0) or as the one that is at or nearest to a point."""
         cache = cache or self.cache
         known: SubjectReading | None = cache.peek((key, who)) if isinstance(who, int) else None
         if known:
             return known
-        detected = self._detected(key, load, cache)
-        detection, number = detected.detection, self._chosen(detected, who)
+        detected = self._everyone(key, load, cache)
+        return self._encoded(key, load, detected.detection, self._chosen(detected, who), cache)
 
+    def _encoded(self, key: str, load: Load, detection: Detection, number: int, cache: ReadingCache) -> SubjectReading:
         def encode() -> SubjectReading:
             picture, backbone = load(), self._backbone.get()
             with reading_turns:

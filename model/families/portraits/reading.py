@@ -1,29 +1,28 @@
-"""Split a picture into portraits. The reader runs twice: on the whole picture, and then on a close-up of one head."""
+"""Run the reader on a picture, or on the close-up of one head, whichever way up that is."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.portraits.geometry import CLOSE_UP, LANDMARK_CENTRE, crop_of, head_of
+from slotpaint.model.families.portraits.geometry import CLOSE_UP, LANDMARK_CENTRE, head_of
 from slotpaint.model.families.portraits.reader import DETAIL, Reader, ReaderOutput, centres, elect
 from slotpaint.model.filters import (
     Box,
-    blur,
+    Mask,
     box_around,
-    dilate,
     hull,
-    ramp,
     resize,
     scaled,
     touching,
 )
-from slotpaint.model.matting import with_matte
-from slotpaint.model.portraits import BACKGROUND, HAIR, Detection, Floats, Pixels, SubjectCrop
+from slotpaint.model.portraits import BACKGROUND, Floats, Pixels, SubjectCrop
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.model.transforms import (
     Transform,
@@ -39,16 +38,20 @@ from slotpaint.model.transforms import (
     warp,
 )
 
-DETECTION_PATCHES = (400, 1600)
-"""The whole picture is read as about this many patches. The second is for a head that the first misses."""
 LONGEST_GRID = 96
-LEAST_SCORE = 0.45
-# A face this many patches to a head unit is too small to be sure of.
-SMALLEST_UNIT = 0.4
-# The close-up is read again if the landmarks move its corners by more than this many head units.
+CHECKING_SIDE = 224
+"""The side in pixels of a view that only looks for a face."""
+SAME_FACE = 1.7
+"""A face that is found again lies within this many head units of where it was."""
+DOUBTFUL = 0.6
+"""A head with less merit than this may be on its side or upside down."""
+BETTER_TURNED = 0.1
+"""It is, if turning it adds this much, and it then has at least LEAST_MERIT."""
+LEAST_MERIT = 0.5
 REFRAME = 0.8
-# A pixel with less background than this may be part of a person.
+"""The close-up is read again if the landmarks move its corners by more than this many head units."""
 SOMEBODY = 0.7
+"""A pixel with less background than this may be part of a person."""
 
 
 def as_batch(picture: Pixels) -> Tensor:
@@ -56,46 +59,107 @@ def as_batch(picture: Pixels) -> Tensor:
     return torch.tensor(picture).permute(2, 0, 1)[None] / 255
 
 
-def _run_reader(reader: Reader, backbone: Backbone, picture: Pixels) -> tuple[ReaderOutput, Tensor]:
-    """Return the reader's output and the centred features of a picture whose sides are multiples of PATCH."""
-    features = backbone(as_batch(picture))
-    small = as_batch(resize(picture, tuple(DETAIL * side for side in features.shape[2:]))).to(features)
-    return ReaderOutput(*(maps.cpu() for maps in reader(features, small))), reader.slot_attention.centred(
-        features
-    ).cpu()
+def turned(head: Transform, angle: float) -> Transform:
+    """Return a head that is turned about the middle of its face."""
+    return head @ similarity(1, 0, *LANDMARK_CENTRE) @ similarity(1, angle) @ similarity(1, 0, 0, -LANDMARK_CENTRE[1])
 
 
-def _masks(output: ReaderOutput) -> Floats:
-    return np.ascontiguousarray(output.masks[0].softmax(0).permute(1, 2, 0).numpy())
+@dataclass(frozen=True, eq=False)
+class View:
+    """What the reader makes of a picture, or of a window on it. Heads and landmarks are in the picture's pixels."""
+
+    output: ReaderOutput
+    features: Tensor
+    """(width, rows, columns), centred."""
+    to_picture: Transform
+    """The transform from places in patches, which are counted from the view's corner."""
+
+    @cached_property
+    def scores(self) -> Tensor:
+        """(rows, columns): each patch's chance of being the middle of a face."""
+        return self.output.faces[0, 0].sigmoid()
+
+    @cached_property
+    def masks(self) -> Floats:
+        return np.ascontiguousarray(self.output.masks[0].softmax(0).permute(1, 2, 0).numpy())
+
+    def heads(self, allowed: Mask | None = None) -> Iterator[tuple[float, Transform]]:
+        """Yield the likeliest heads in turn, with their scores. Only the patches that are `allowed` count."""
+        scores = self.scores if allowed is None else self.scores * torch.from_numpy(allowed)
+        faces = self.output.faces[0]
+        places = centres(faces.shape[1], faces.shape[2], faces)
+        votes = torch.cat([places + faces[1:3], faces[3:]])
+        while (score := float(scores.max())) > 0:
+            peak = votes.flatten(1)[:, scores.argmax()]
+            agree = (votes[:2] - peak[:2, None, None]).norm(dim=0) < max(1.2 * float(peak[2].exp()), 0.8)
+            weights = agree * (scores / score) ** 4
+            x, y, size, cos, sin = ((votes * weights).sum((1, 2)) / weights.sum()).tolist()
+            face = similarity(math.exp(size), math.atan2(sin, cos), x, y)
+            yield score, self.to_picture @ face @ similarity(1, 0, 0, -LANDMARK_CENTRE[1])
+            scores = scores * ~agree * ((places - peak[:2, None, None]).norm(dim=0) > 1.3 * math.exp(size))
+
+    def places(self, head: Transform) -> tuple[Floats, Floats]:
+        """Return each patch's x and y in a head's coordinates."""
+        x, y = np.moveaxis(apply(inverse(head) @ self.to_picture, pixel_places(self.scores.shape) + 0.5), 2, 0)
+        return x, y
+
+    def landmarks(self, head: Transform, template: Floats, reach: float = 1) -> Floats:
+        """Return a head's landmarks, by the votes from within about `reach` units of their usual places."""
+        to_patches = inverse(self.to_picture) @ head
+        expected = torch.from_numpy(apply(to_patches, template))[None]
+        elected = elect(self.output.votes, expected, torch.tensor([reach * scale_of(to_patches)]))
+        return apply(self.to_picture, elected[0].numpy())
+
+    def nearby(self, head: Transform) -> tuple[float, Transform]:
+        """Return the score and the place of the likeliest face that is about where `head` is."""
+        x, y = self.places(head)
+        return next(self.heads(np.hypot(x, y - LANDMARK_CENTRE[1]) < SAME_FACE), (0, head))
+
+    def merit(self, head: Transform, template: Floats) -> float:
+        """Return a head's score, less its landmarks' distance from their usual places. Turned over, they bunch up."""
+        shape = apply(inverse(head), self.landmarks(head, template, reach=3))
+        misfit = np.sqrt(np.square(shape - shape.mean(0) - template + template.mean(0)).sum(1).mean())
+        return self.nearby(head)[0] - float(misfit)
 
 
-def _heads(faces: Tensor) -> list[Transform]:
-    """Return each head's transform from head coordinates to patches, given the face maps (6, rows, columns)."""
-    scores = faces[0].sigmoid()
-    places = centres(faces.shape[1], faces.shape[2], faces)
-    heads = list[Transform]()
-    votes = torch.cat([places + faces[1:3], faces[3:]])
-    while scores.max() > LEAST_SCORE:
-        peak = votes.flatten(1)[:, scores.argmax()]
-        agree = (votes[:2] - peak[:2, None, None]).norm(dim=0) < max(1.2 * float(peak[2].exp()), 0.8)
-        weights = agree * scores**4
-        x, y, size, cos, sin = ((votes * weights).sum((1, 2)) / weights.sum()).tolist()
-        heads.append(similarity(math.exp(size), math.atan2(sin, cos), x, y) @ similarity(1, 0, 0, -LANDMARK_CENTRE[1]))
-        scores = scores * ~agree * ((places - peak[:2, None, None]).norm(dim=0) > 1.3 * math.exp(size))
-    return heads
+class Viewer(NamedTuple):
+    """Runs the reader on one picture."""
 
+    reader: Reader
+    backbone: Backbone
+    picture: Pixels
 
-def detect(reader: Reader, backbone: Backbone, picture: Pixels) -> Detection:
-    """Find the heads in a picture, and coarse masks of all of it."""
-    for patches in DETECTION_PATCHES:
-        density = min(math.sqrt(patches / (picture.size / 3)), LONGEST_GRID / max(picture.shape[:2]))
-        grid = scaled_shape(picture.shape, density, least=2)
-        output = _run_reader(reader, backbone, resize(picture, tuple(PATCH * side for side in grid)))[0]
-        heads = sorted(_heads(output.faces[0]), key=scale_of, reverse=True)
-        if heads and scale_of(heads[0]) > SMALLEST_UNIT:
-            break
-    to_pixels = resizing(grid, picture.shape) @ similarity(1, 0, -0.5, -0.5)
-    return Detection([crop_of(to_pixels @ head, picture.shape) for head in heads], _masks(output))
+    def _read(self, pixels: Pixels, to_picture: Transform) -> View:
+        features = self.backbone(as_batch(pixels))
+        small = as_batch(resize(pixels, tuple(DETAIL * side for side in features.shape[2:]))).to(features)
+        output = ReaderOutput(*(maps.cpu() for maps in self.reader(features, small)))
+        centred = self.reader.slot_attention.centred(features)[0].cpu()
+        return View(output, centred, to_picture @ similarity(PATCH, 0, -0.5, -0.5))
+
+    def whole(self, patches: int, box: Box = np.s_[0:, 0:]) -> View:
+        """Read the picture, or a box of it, as about this many patches."""
+        shown = self.picture[box]
+        density = min(math.sqrt(patches / (shown.size / 3)), LONGEST_GRID / max(shown.shape[:2]))
+        shape = tuple(PATCH * side for side in scaled_shape(shown.shape, density, least=2))
+        corner = similarity(1, 0, box[1].start, box[0].start)
+        return self._read(resize(shown, shape), corner @ resizing(shape, shown.shape))
+
+    def close_up(self, head: Transform, side: int = CHECKING_SIDE) -> View:
+        window = head @ CLOSE_UP.to_head(side)
+        return self._read(close_up(self.picture, window, side), window)
+
+    def masks_upright(self, quarters: int, patches: int) -> Floats:
+        """Return the whole picture's masks, read with it turned anticlockwise by some quarters."""
+        upright = self._replace(picture=np.ascontiguousarray(np.rot90(self.picture, quarters)))
+        return np.ascontiguousarray(np.rot90(upright.whole(patches).masks, -quarters))
+
+    def turned_over(self, head: Transform, template: Floats) -> Transform | None:
+        """Return a head turned by some quarters, if it is then clearly more like a face."""
+        turns = [turned(head, quarter * math.pi / 2) for quarter in range(4)]
+        found = [(view := self.close_up(each), view.nearby(each)[1]) for each in turns]
+        merits = [view.merit(each, template) for view, each in found]
+        merits[0] = max(merits[0] + BETTER_TURNED, LEAST_MERIT)
+        return found[best][1] if (best := int(np.argmax(merits))) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,35 +171,40 @@ class CloseUp:
     masks: Floats
     to_picture: Transform
     """The transform from the pixels of `masks` to the picture's."""
-    features: Tensor
-    """(parts, width): each part's mean feature."""
+    patches: Tensor
+    """(width, rows, columns): the features."""
 
     def moved(self, transform: Transform) -> "CloseUp":
         """Return the same close-up for the picture as `transform` maps it."""
         landmarks = apply(transform, self.landmarks)
         return replace(self, head=transform @ self.head, landmarks=landmarks, to_picture=transform @ self.to_picture)
 
+    def without(self, foreign: Mask) -> "CloseUp":
+        """Return the close-up with no part in the picture's pixels that are `foreign`."""
+        own = 1 - warp(foreign.astype(np.float32), self.to_picture, self.masks.shape)
+        return replace(self, masks=scaled(self.masks, own))
+
+    @property
+    def features(self) -> Tensor:
+        """(parts, width): each part's mean feature."""
+        weights = F.avg_pool2d(torch.from_numpy(self.masks).permute(2, 0, 1), DETAIL).flatten(1) ** 2
+        return F.normalize(weights @ self.patches.flatten(1).T, dim=1)
+
 
 def look_closely(
     reader: Reader, backbone: Backbone, picture: Pixels, subject_crop: SubjectCrop, template: Floats, side: int
 ) -> CloseUp:
     """Read a close-up of `side` pixels around one head, and again if the landmarks show that it was framed badly."""
-    head = head_of(subject_crop, picture.shape)
-    window = CLOSE_UP.to_head(side)
+    viewer, framed = Viewer(reader, backbone, picture), head_of(subject_crop, picture.shape)
+    view = viewer.close_up(framed, side)
+    if view.merit(framed, template) < DOUBTFUL and (head := viewer.turned_over(framed, template)) is not None:
+        view = viewer.close_up(framed := head, side)
+    head = fit_similarity(template, landmarks := view.landmarks(framed, template))
     corners = CLOSE_UP.span / 2 * np.array([(-1, -1), (1, 1)])
-    expected = torch.from_numpy(apply(inverse(window), template) + 0.5)[None] / PATCH
-    for _ in range(2):
-        output, features = _run_reader(reader, backbone, close_up(picture, head @ window, side))
-        in_patches = elect(output.votes, expected, torch.tensor([side / PATCH / CLOSE_UP.span]))[0].numpy()
-        landmarks = apply(head @ window, in_patches * PATCH - 0.5)
-        framed = head
-        head = fit_similarity(template, landmarks)
-        if np.abs(apply(inverse(framed) @ head, corners) - corners).max() < REFRAME:
-            break
-    masks = _masks(output)
-    weights = F.avg_pool2d(output.masks.softmax(1), DETAIL)[0].flatten(1) ** 2
-    means = F.normalize(weights @ features[0].flatten(1).T, dim=1)
-    return CloseUp(head, landmarks, masks, framed @ CLOSE_UP.to_head(len(masks)), means)
+    if np.abs(apply(inverse(framed) @ head, corners) - corners).max() > REFRAME:
+        view = viewer.close_up(framed := head, side)
+        head = fit_similarity(template, landmarks := view.landmarks(framed, template))
+    return CloseUp(head, landmarks, view.masks, framed @ CLOSE_UP.to_head(len(view.masks)), view.features)
 
 
 def extent(shape: tuple[int, ...], close: CloseUp, whole: Floats) -> Box:
@@ -153,35 +222,3 @@ def extent(shape: tuple[int, ...], close: CloseUp, whole: Floats) -> Box:
         math.floor(rows.start * down) : math.ceil(rows.stop * down),
         math.floor(columns.start * across) : math.ceil(columns.stop * across),
     ]
-
-
-def coarse_masks(close: CloseUp, masks: Floats, others: list[Transform]) -> Floats:
-    """Return one person's masks (height, width, parts), from the small `masks` that the whole picture gave.
-
-    Other people become background. `close` and the heads of the `others` are in the pixels of `masks`.
-    """
-    shape = masks.shape[:2]
-    from_picture = inverse(close.to_picture)
-    side = len(close.masks)
-    weight = warp(blur(np.pad(np.ones((side - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
-    masks = masks + scaled(warp(close.masks, from_picture, shape, None) - masks, weight)
-    unit = scale_of(close.head)
-    face = hull(close.landmarks, shape) > 0.5
-    places = pixel_places(shape)
-
-    def distance(head: Transform) -> Floats:
-        """Return each pixel's distance from the line down through a person, in that person's head units."""
-        x, y = cv2.split(np.asarray(cv2.transform(places, inverse(head)[:2])))
-        return np.asarray(np.hypot(x, np.minimum(y, 0) + 0.3 * np.maximum(y - 2, 0)))
-
-    person = np.ones(shape[:2], bool)
-    for other in others:
-        person &= distance(close.head) < distance(other)
-    person = ramp(
-        blur(dilate(touching((masks[..., BACKGROUND] < SOMEBODY) & person, face), 0.15 * unit) * person, 1), 0.2, 0.8
-    )
-    # Hair that does not reach the head is something else, such as a fur collar, a dark branch or an eyebrow.
-    attached = dilate(touching(masks[..., HAIR] > 0.25, (dilate(face, 1.1 * unit) > 0) & ~face), 0.15 * unit)
-    masks = scaled(with_matte(masks, HAIR, masks[..., HAIR] * attached), person)
-    masks[..., BACKGROUND] += 1 - person
-    return masks

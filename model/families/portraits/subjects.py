@@ -1,6 +1,7 @@
 """The half of the photo model that finds the people in a picture, and splits one of them into parts."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,12 +10,13 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.portraits import reading, suitability
+from slotpaint.model.families.portraits import heads, ownership, reading, suitability
 from slotpaint.model.families.portraits.fine_masks import fine_masks
 from slotpaint.model.families.portraits.geometry import CLOSE_UP, crop_of, head_of
 from slotpaint.model.families.portraits.reader import Reader
 from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.model.filters import floats, resize
+from slotpaint.model.people import as_background
 from slotpaint.model.portraits import (
     BACKGROUND,
     CLOTHES,
@@ -29,7 +31,7 @@ from slotpaint.model.portraits import (
 )
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.pretrained.downloads import Pretrained
-from slotpaint.model.transforms import apply, inverse, resizing, scale_of, scaled_shape, similarity, warp
+from slotpaint.model.transforms import angle_of, apply, inverse, resizing, scale_of, scaled_shape, similarity
 
 MOST_PIXELS = 6_000_000
 """A picture with more pixels is edited at this size, and only what changed is enlarged."""
@@ -73,7 +75,11 @@ class ReadsPortraits(KeepsPixels):
 
     @torch.inference_mode()
     def detect(self, backbone: Backbone, picture: Pixels) -> Detection:
-        return reading.detect(self.reader, backbone, picture)
+        return heads.detect(reading.Viewer(self.reader, backbone, picture))
+
+    @torch.inference_mode()
+    def among(self, backbone: Backbone, picture: Pixels, detection: Detection, people: Pixels, most: int) -> Detection:
+        return heads.among(reading.Viewer(self.reader, backbone, picture), detection, people, most)
 
     @torch.inference_mode()
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> Subject:
@@ -87,26 +93,28 @@ class ReadsPortraits(KeepsPixels):
         pixels = resize(picture, scaled_shape(picture.shape, scale))
         close = reading.look_closely(self.reader, backbone, pixels, subject_crop, template, self.settings.image_size)
         head = close.head
+        if quarters := round(angle_of(head) / (math.pi / 2)):
+            viewer = reading.Viewer(self.reader, backbone, pixels)
+            detection = replace(detection, masks=viewer.masks_upright(quarters, heads.SETTINGS.patches[0]))
 
         # All the rest of the work is within the person's box, however much wall there is around it.
         box = reading.extent(pixels.shape, close, detection.masks)
         near = pixels[box]
         small = scaled_shape(near.shape, min(COARSE_SCALE / scale_of(head), 1))
         to_small = resizing(near.shape, small) @ similarity(1, 0, -box[1].start, -box[0].start)
-        others = [
-            to_small @ head_of(other, pixels.shape) for other in detection.subject_crops if other is not subject_crop
-        ]
-        whole = warp(detection.masks, resizing(pixels.shape, detection.masks.shape) @ inverse(to_small), small, None)
-        coarse = reading.coarse_masks(close.moved(to_small), whole, others)
+        in_small = close.moved(to_small)
+        coarse, foreign, others = ownership.share_of(detection, person, in_small, pixels.shape, to_small, small)
         masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
         masks[..., BACKGROUND] = 255
         strands = pixels.copy()
         masks[box], strands[box] = fine_masks(near, coarse, scale_of(head))
+        if others is not None:
+            masks[box] = as_background(masks[box], floats(others[box]))
         shape = apply(inverse(head), close.landmarks)
         upright = suitability.upright(coarse, to_small @ head)
         colours = floats(resize(near, small))
         beyond = np.subtract(_totals(pixels), _totals(near)) * scale_of(to_small) ** 2
-        traits = self._traits(close.features, colours, coarse, beyond)
+        traits = self._traits(in_small.without(foreign).features, colours, coarse, beyond)
         vectors = self._vectors(traits)
         return Subject(
             crop_of(head, pixels.shape),
@@ -118,6 +126,7 @@ class ReadsPortraits(KeepsPixels):
             *suitability.poses(shape, template, upright, vectors[FACE]),
             suitability.cut_off(coarse, colours, upright, shape),
             traits=traits,
+            others=others,
         )
 
     def _traits(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:

@@ -1,0 +1,93 @@
+"""Tell the people of a picture apart, and keep an edit of one of them off the others.
+
+A map of people (height, width) holds 0 where there is nobody, and elsewhere a person's number. The largest is 1.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slotpaint.model.filters import floats, mix, ramp, resize
+from slotpaint.model.portraits import BACKGROUND, HAIR, Composite, Pixels, Subject
+from slotpaint.model.pretrained.detr import CATEGORIES, STRIDE, Detector
+from slotpaint.model.pretrained.sam2 import Sam
+from slotpaint.model.transforms import scaled_shape
+
+
+@dataclass(frozen=True)
+class OutlineSettings:
+    detector_cells: int = 576
+    side: int = 768
+    """SAM reads the picture as a square of this side, and the map is no larger."""
+    sure: float = 0.7
+    """A box is a person's if the detector gives that this probability."""
+    most: int = 30
+    same: float = 0.6
+    """A mask that lies this much within another is of the same person, unless that other is of two."""
+    covering: float = 0.2
+    """New hair of this opacity lies over whoever is behind it."""
+
+
+SETTINGS = OutlineSettings()
+
+
+def _as_tensor(picture: Pixels, shape: tuple[int, ...]) -> Tensor:
+    return torch.from_numpy(floats(resize(picture, shape))).permute(2, 0, 1)
+
+
+def by_size(people: NDArray[np.integer]) -> Pixels:
+    """Return a map of people whose numbers may be in any order, with the largest as 1."""
+    areas = np.bincount(people.ravel())[1:]
+    ranks = np.argsort(np.argsort(-areas, kind="stable"))
+    return np.asarray(np.concatenate([[0], 1 + ranks]).astype(np.uint8)[people])
+
+
+def _distinct(masks: Tensor) -> list[int]:
+    """Return which of some masks (masks, cells), the surest first, are each of one further person."""
+    shared = masks.float() @ masks.float().T
+    areas = shared.diag()
+    holds = shared > SETTINGS.same * areas
+    same = holds | holds.T
+    kept = list[int]()
+    for number, held in enumerate(holds):
+        # The detector often draws one more box around two people who touch.
+        pairs = held & held[:, None] & ~same & (areas + areas[:, None] > SETTINGS.same * areas[number])
+        if areas[number] and not pairs.any() and not same[number, kept].any():
+            kept.append(number)
+    return kept
+
+
+def outline_people(detector: Detector, sam: Sam, picture: Pixels) -> Pixels:
+    """Return the map of a picture's people. DETR finds them, and SAM outlines them."""
+    density = min(math.sqrt(3 * SETTINGS.detector_cells / picture.size), SETTINGS.detector_cells / max(picture.shape))
+    found = detector(_as_tensor(picture, tuple(STRIDE * side for side in scaled_shape(picture.shape, density))))
+    sureness, queries = found.probabilities[:, CATEGORIES.index("person")].topk(SETTINGS.most)
+    shape = scaled_shape(picture.shape, SETTINGS.side / max(picture.shape[:2]))
+    if not len(boxes := found.boxes[queries[sureness > SETTINGS.sure]]):
+        return np.zeros(shape, np.uint8)
+    embedding = sam.embed(_as_tensor(picture, (SETTINGS.side,) * 2))
+    corners = torch.tensor([[2, 3]])
+    logits = torch.stack([sam.outline(embedding, box.view(1, 2, 2), corners).logits[0, -1].float() for box in boxes])
+    each = [resize(logits[number].numpy(), shape) for number in _distinct(logits.flatten(1) > 0)]
+    return by_size(np.argmax([np.zeros(shape, np.float32), *each], 0))
+
+
+def sparing_others(base: Subject, pixels: Pixels, masks: Pixels) -> Composite:
+    """Return an edit at the size of its base, with the other people as they were wherever no hair lies over them."""
+    if base.others is None:
+        return Composite(pixels, masks)
+    spared = floats(base.others) * ramp(floats(masks[..., HAIR]), SETTINGS.covering, 0)
+    return Composite(mix(pixels, base.pixels, spared), as_background(masks, spared))
+
+
+def as_background(masks: Pixels, share: NDArray[np.floating]) -> Pixels:
+    """Return masks in which the background has taken this `share` (height, width) of every other part."""
+    taken, touched = masks.copy(), share > 0
+    left = (masks[touched] * (1 - share[touched, None])).astype(np.uint8)
+    left[:, BACKGROUND] += 255 - left.sum(1, dtype=np.uint8)
+    taken[touched] = left
+    return taken
