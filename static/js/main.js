@@ -5,6 +5,7 @@
 
 // This chooses the database, so it comes before the modules that read from it.
 import { openCellPicture } from "./ui/notebook.js";
+import "./canvas/alternative.js";
 import { openBackdrop } from "./canvas/backdrop.js";
 import "./canvas/framing.js";
 import "./canvas/hint.js";

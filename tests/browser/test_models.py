@@ -94,3 +94,10 @@ def test_two_models_draw_the_prompt_side_by_side(new_editor):
     editor.button("About this model").click()
     expect(dialog.get_by_role("table").first).to_be_visible()
     expect(dialog).not_to_contain_text("|---")
+
+
+def test_cartoons_are_in_the_top_bar_and_a_head_of_their_kind_opens_there(editor):
+    expect(editor.button("Avatars (avatars)")).to_have_attribute("aria-pressed", "true")
+    with editor.new_picture():
+        editor.send_file("drop", "head.png", editor.sample(1, "cartoons"))
+    expect(editor.button("Cartoons (cartoons)")).to_have_attribute("aria-pressed", "true")

@@ -57,6 +57,7 @@ export const api = {
   models: () => get("/models"),
   setup: (model) => get(modelPath(model, "setup")),
   pictureUrl: (model, id) => address(modelPath(model, "slots", id, "picture.jpg")),
+  thumbnailUrl: ({ name, revision }, id) => address(`${modelPath(name, "slots", id, "thumbnail.png")}?v=${revision}`),
   slotFile: (model, id) => api.file(address(modelPath(model, "slots", id, "slot.png"))),
   concepts: (model) => get(modelPath(model, "concepts")),
   rename: (model, concept, label) => call("PATCH", modelPath(model, "concepts", concept), { label }),
@@ -77,6 +78,7 @@ export const api = {
     const headers = { "Content-Type": "application/json", Accept: type };
     return send(address("/compose"), { method: "POST", headers, body: JSON.stringify(body) }, (response) => response.blob());
   },
+  variations: post("/variations"),
   complete: post("/complete"),
   shuffle: post("/shuffle"),
   compare: post("/compare"),

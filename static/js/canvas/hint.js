@@ -37,9 +37,9 @@ const unselected = () => (library.isOfPerson(library.concept) ? FOR_PEOPLE : UNO
 function hint() {
   if (can(session.model, "outline")) return BY_TOOL[selection.tool] ?? (selection.slot ? ofSelected(selection.slot) : unselected());
   if (selection.key) return SELECTED;
-  // A photograph's tile shows a whole person, so it needs saying which part will be taken.
+  // A photograph's tile shows more than its part, so it needs saying which will be taken.
   if (can(session.model, "keep_pixels") && library.concept) {
-    return `Drag a tile here, or click it, to borrow its ${library.label(library.concept).toLowerCase()}.`;
+    return `Drag a tile here, or ${CLICK.toLowerCase()} it, to borrow its ${library.label(library.concept).toLowerCase()}.`;
   }
   return BY_ARRANGEMENT[session.model.arrangement] ?? DEFAULT;
 }

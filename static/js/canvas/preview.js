@@ -4,7 +4,7 @@
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
-import { composeRequest, drawPreview, hasPixelSlots, session } from "../state/index.js";
+import { Emitter, composeRequest, drawPreview, hasPixelSlots, session } from "../state/index.js";
 import { drags, isDragging } from "../ui/drag.js";
 import { byId } from "../ui/elements.js";
 import { smallCopy } from "../ui/images.js";
@@ -22,9 +22,16 @@ const cache = new Map();
 let wanted = null;
 let applied = null;
 let timer;
-let drawing = false;
 let wasBusy = false;
 let small;
+
+/** Emits "change" when the server `isDrawing` a preview, and when it no longer is. */
+export const previews = Object.assign(new Emitter(), { isDrawing: false });
+
+function setDrawing(isDrawing) {
+  previews.isDrawing = isDrawing;
+  previews.emit("change");
+}
 
 export function show(change) {
   if (change === wanted || change === applied || isDragging()) return;
@@ -74,11 +81,11 @@ async function update() {
     layer.hidden = true;
   } else if (cached) {
     showPicture(cached);
-  } else if (!drawing) {
-    drawing = true;
+  } else if (!previews.isDrawing) {
+    setDrawing(true);
     // A preview that fails is not worth a message: the edit itself will say what is wrong.
     const picture = await draw(wanted(step)).catch(() => null);
-    drawing = false;
+    setDrawing(false);
     if (cache.size >= (hasPixelSlots(step.source) ? CACHED_FULL : CACHED_SMALL)) cache.clear();
     if (session.step.id === step.id) cache.set(outcome, picture);
     if (wanted) schedule();

@@ -1,5 +1,5 @@
-// The controls above the library and the variations: concepts, renaming, colours, "Similar", and the map that filters
-// by position.
+// The controls above the library and the variations: concepts, renaming, tags, colours, "Similar", and the map that
+// filters by position.
 
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
@@ -20,16 +20,17 @@ const conceptButton = ({ name }) =>
     library.label(name),
   );
 
-const swatch = ({ name, hex, size }) =>
-  button({
-    class: "swatch",
-    style: `--swatch: ${hex}`,
-    title: `${name} (${size})`,
-    "aria-label": `Only ${name}`,
-    "aria-pressed": name === library.colour,
-    "data-control": name,
-    onclick: () => library.filter({ colour: name === library.colour ? null : name }),
-  });
+/** The attributes of a button that turns a colour or a tag on and off. */
+const toggle = ({ name, size }, isOn, onclick) =>
+  ({ title: `${name} (${size})`, "aria-label": `Only ${name}`, "aria-pressed": isOn, "data-control": name, onclick });
+
+function swatch(colour) {
+  const isOn = colour.name === library.colour;
+  const onclick = () => library.filter({ colour: isOn ? null : colour.name });
+  return button({ class: "swatch", style: `--swatch: ${colour.hex}`, ...toggle(colour, isOn, onclick) });
+}
+
+const tagButton = (tag) => button(toggle(tag, library.tagged.includes(tag.name), () => library.toggleTag(tag.name)), capitalised(tag.name));
 
 function cellButton({ name, size, cell: [row, column] }) {
   const label = `Row ${row + 1}, column ${column + 1}`;
@@ -49,10 +50,12 @@ function renderSimilar() {
 }
 
 library.on("concepts change", () => {
-  const { concepts, colours, cells, concept, model, info } = library;
+  const { concepts, colours, tags, cells, concept, model, info } = library;
   const objectsAreOpen = concept === model.object_concept;
   refill("concepts", concepts.map(conceptButton));
   refill("colours", colours.map(swatch));
+  refill("tags", tags.map(tagButton));
+  setShown("tagging", tags.length > 0);
   refill("cells", cells.map(cellButton));
   byId("rename").disabled = !concept;
   setShown("rename", !isReadOnly && !library.isAllObjects && !library.isOfPerson(concept));

@@ -1,19 +1,19 @@
 // The library's tiles.
 
 import { api } from "../api/client.js";
-import { attempt, can, isShared, keepTrying, library, notify, partOfTile } from "../state/index.js";
+import { attempt, can, isShared, keepTrying, library, notify, partOfTile, stars } from "../state/index.js";
 import { confirmed } from "../ui/dialogs.js";
-import { button, fill, iconButton, isReadOnly, listItem, setShown, setText, withCode } from "../ui/elements.js";
+import { button, byId, fill, iconButton, isReadOnly, listItem, setShown, setText, withCode } from "../ui/elements.js";
 import { libraryName } from "../ui/sharing.js";
 import * as grid from "./grid.js";
 import { markIfInPrompt, withPartActions } from "./parts.js";
-import { queuedThumbnail } from "./thumbnails.js";
+import { imageOf } from "./try-on.js";
 
-function summary({ listing: { total }, cell, colour, similarTo, rankedFor }) {
-  const words = [total.toLocaleString("en"), colour, total === 1 ? "slot" : "slots", cell && "from this part of the picture"];
+function summary({ listing: { total, head }, cell, colour, tagged, similarTo }) {
+  const words = [total.toLocaleString("en"), ...tagged, colour, total === 1 ? "slot" : "slots", cell && "from this part of the picture"];
   const slots = words.filter(Boolean).join(" ");
   if (similarTo) return `${slots}, most similar first`;
-  return rankedFor && total > 1 ? `${slots}, best fit first` : slots;
+  return head && total > 1 ? `${slots}, best fit first` : slots;
 }
 
 async function discard(id) {
@@ -26,13 +26,24 @@ async function discard(id) {
   });
 }
 
+const markStar = (star) => (star.ariaPressed = stars.has(library.provider.id, star.dataset.star));
+
+/** The tile stays where it is, and comes first in the next list. */
+function starOf(tile, name) {
+  const { id } = library.provider;
+  const onclick = () => attempt("Could not change the star", () => stars.set(id, tile, !stars.has(id, tile.id)));
+  const star = iconButton("star", `Star ${name}`, { "data-star": tile.id, onclick });
+  markStar(star);
+  return star;
+}
+
 function cellOf(tile, index) {
-  const { id, concept, colour, kept } = tile;
+  const { id, concept, colour, tags, kept } = tile;
   const name = `${library.label(concept)} ${index + 1}`;
   const isDeletable = kept && !isReadOnly;
   const attributes = {
     class: "tile",
-    "aria-label": [name, colour, kept && (isShared ? "kept on this server" : "kept by you")].filter(Boolean).join(", "),
+    "aria-label": [name, colour, ...tags, kept && (isShared ? "kept on this server" : "kept by you")].filter(Boolean).join(", "),
     "data-slot-id": id,
     "data-concept": concept,
     onkeydown: (event) => {
@@ -41,9 +52,10 @@ function cellOf(tile, index) {
       discard(id);
     },
   };
-  const control = withPartActions(button(attributes, queuedThumbnail(tile.thumbnail)), partOfTile(tile));
+  const control = withPartActions(button(attributes, imageOf(tile)), partOfTile(tile));
   markIfInPrompt(control);
-  return listItem(control, isDeletable && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) }));
+  const bin = isDeletable && iconButton("bin", `Delete ${name} from the library`, { onclick: () => discard(id) });
+  return listItem(control, kept ? bin : library.hasStyles && starOf(tile, name));
 }
 
 library.on("change", () => {
@@ -68,9 +80,10 @@ library.on("change", () => {
   load(0, 1, () => {
     grid.reset(listing.total, source);
     setText("tile-count", summary(library));
-    const takesUploads = can(library.model, "keep_pixels") && !isReadOnly && !library.colour && !library.similarTo;
+    const takesUploads = can(library.model, "keep_pixels") && !isReadOnly && !(library.colour || library.tagged.length || library.similarTo);
     setShown(takesUploads ? "empty-library" : "no-tiles", listing.total === 0);
   });
 });
 
+stars.on("change", () => byId("tiles").querySelectorAll("[data-star]").forEach(markStar));
 library.on("concepts", () => fill("library-notice", withCode(library.info.notice ?? "")));

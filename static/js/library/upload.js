@@ -19,7 +19,7 @@ async function upload(files, model, concept) {
       await api.keep(model.name, { image: await toBase64(file), selector: { concept } });
       if (library.model !== model) continue;
       await library.reload();
-      library.filter({ colour: null, similarTo: null });
+      library.filter({ colour: null, tagged: [], similarTo: null });
     } catch (error) {
       failures.push(`“${file.name}”: ${causeOf(error)}`);
     }

@@ -25,6 +25,7 @@ export * from "./reading.js";
 export * from "./selection.js";
 export * from "./session.js";
 export * from "./setup.js";
+export * from "./stars.js";
 export * from "./steps.js";
 export { loadDonor, saveDonor } from "./storage.js";
 export * from "./switching.js";

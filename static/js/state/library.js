@@ -8,19 +8,19 @@ import { api } from "../api/client.js";
 import { Layered } from "./cutouts.js";
 import { elsewhere } from "./elsewhere.js";
 import { Emitter } from "./emitter.js";
-import { Listing } from "./listing.js";
+import { headIn } from "./heads.js";
+import { NEIGHBOURS, listingOf } from "./listing.js";
 import { can, modelOf, modelOfPortraits } from "./models.js";
 import { keepTrying } from "./notices.js";
 import { Scattered, Single, minBy, placementIn } from "./objects.js";
-import { PERSON_PARTS, isPerson } from "./people.js";
-import { reference } from "./prompt.js";
+import { PERSON_PARTS } from "./people.js";
 import { session } from "./session.js";
 import { setup } from "./setup.js";
 import { Towers } from "./towers.js";
 
-const NEIGHBOURS = 60;
-const MOST_RANKED = 500;
 const SCREENFUL = 24;
+/** Hair has only one of these tags. */
+const LENGTHS = ["short", "medium", "long"];
 const ARRANGEMENTS = { scattered: Scattered, single: Single, tower: Towers };
 const LOAD_FAILED = "Could not load the library";
 
@@ -46,16 +46,19 @@ class Library extends Emitter {
   /** The cell that narrows the `object_concept`. */
   cell = null;
   colour = null;
+  /** The tags that a listed slot has all of. */
+  tagged = [];
   /** The slot whose neighbours are listed. */
   similarTo = null;
-  /** The source (see steps.js) that the slots are ranked for, if the model can suggest. */
-  rankedFor = null;
+  /** The head (see heads.js) that the slots are ranked for, if the model can suggest. */
+  head = null;
   listing = null;
   /** By a model's id, as an edit may still be under way in another than the current one. */
   #placements = new Map();
   /** The last reply of /concepts, as text. */
   #reply = null;
   #sourceId = null;
+  #selected = null;
 
   #find(name) {
     return [...this.concepts, ...this.cells].find((concept) => concept.name === name);
@@ -145,6 +148,25 @@ class Library extends Emitter {
     return this.#find(this.listed)?.colours ?? [];
   }
 
+  get tags() {
+    return this.#find(this.listed)?.tags ?? [];
+  }
+
+  /** Whether the open concept has the parts of photographs, which are ranked for a head and can be starred. */
+  get hasStyles() {
+    return can(this.model, "parts") ? this.isOfPerson(this.concept) : can(this.model, "suggest");
+  }
+
+  get #headMeant() {
+    return this.hasStyles ? headIn(session.step, this.#selected) : null;
+  }
+
+  /** Follows the selection's key to another person's head. */
+  choose(key) {
+    this.#selected = key;
+    if (this.listing && this.#headMeant?.id !== this.head?.id) this.filter({});
+  }
+
   /** Changes to the model of the session's step, or lists the slots again if their order depends on the step. */
   follow(step) {
     const { model } = session;
@@ -152,13 +174,12 @@ class Library extends Emitter {
     const isAnother = source.id !== this.#sourceId;
     this.#sourceId = source.id;
     if (model !== this.model) {
-      this.#reset(model, source);
+      this.#reset(model);
       keepTrying(LOAD_FAILED, () => this.reload(model));
       return;
     }
-    this.rankedFor &&= source;
     const similarTo = this.similarTo && this.#similarIn(step, isAnother);
-    if (this.listing && (similarTo !== this.similarTo || (this.rankedFor && isAnother))) this.filter({ similarTo });
+    if (this.listing && (similarTo !== this.similarTo || this.#headMeant?.id !== this.head?.id)) this.filter({ similarTo });
   }
 
   /** The slot to list the neighbours of in a new step. Trying one of the list's own does not move the list under the pointer. */
@@ -171,10 +192,10 @@ class Library extends Emitter {
     return isSame || this.listing.known(0, NEIGHBOURS).some(({ id }) => id === slot.id) ? old : slot;
   }
 
-  #reset(model, source) {
+  #reset(model) {
     this.model = model;
     this.info = { backgrounds: model.backgrounds };
-    this.rankedFor = can(model, "suggest") ? source : null;
+    this.head = null;
     this.concepts = [];
     this.cells = [];
     this.concept = null;
@@ -194,9 +215,10 @@ class Library extends Emitter {
     if (sizes() !== before && listing && listing === this.listing) this.relist();
   }
 
-  /** Lists the slots again, without a colour that none of them has any more. */
+  /** Lists the slots again, without a colour or a tag that none of them has any more. */
   relist() {
-    this.filter(this.colours.some(({ name }) => name === this.colour) ? {} : { colour: null });
+    const among = (options) => (chosen) => options.some(({ name }) => name === chosen);
+    this.filter({ colour: among(this.colours)(this.colour) ? this.colour : null, tagged: this.tagged.filter(among(this.tags)) });
   }
 
   /** Reads the concepts again, after the library has changed. */
@@ -218,11 +240,25 @@ class Library extends Emitter {
     this.emit("concepts");
     const first = this.#find(model.featured_concept) ?? (isMerged ? this.concepts[0] : minBy(concepts, ({ size }) => -size));
     if (!this.#find(this.concept)) this.open(first.name);
+    else if (this.provider !== model) await this.#borrowFilters();
+  }
+
+  /** The colours and tags of a person's parts are those of the library that lends them. */
+  async #borrowFilters() {
+    const { concepts } = await api.concepts(this.provider.name);
+    const before = JSON.stringify(this.concepts);
+    for (const { name, colours, tags } of concepts) if (this.isOfPerson(name)) Object.assign(this.#find(name) ?? {}, { colours, tags });
+    if (JSON.stringify(this.concepts) !== before) this.emit("concepts");
   }
 
   open(name) {
     const concept = this.tabOf(name);
-    if (this.#find(concept)) this.filter({ concept, cell: null, colour: null, similarTo: null });
+    if (this.#find(concept)) this.filter({ concept, cell: null, colour: null, tagged: [], similarTo: null });
+  }
+
+  toggleTag(name) {
+    const others = this.tagged.filter((tag) => tag !== name && !(LENGTHS.includes(tag) && LENGTHS.includes(name)));
+    this.filter({ tagged: this.tagged.includes(name) ? others : [...others, name] });
   }
 
   toggleCell(name) {
@@ -232,33 +268,15 @@ class Library extends Emitter {
     this.filter({ cell, colour: hasColour ? this.colour : null });
   }
 
-  /** Lists the slots again, with any of {concept, cell, colour, similarTo} changed. */
+  /** Lists the slots again, with any of {concept, cell, colour, tagged, similarTo} changed. */
   filter(filters) {
     Object.assign(this, filters);
-    const isBorrowed = this.provider !== this.model;
-    if (can(this.model, "parts")) this.rankedFor = isBorrowed && session.step.prompt.some(isPerson) ? session.step.source : null;
-    const { listed, colour, similarTo, rankedFor } = this;
-    const model = this.model.name;
-    const ofColour = colour && { colour };
-    if (isBorrowed && !setup.isFinished(this.provider.name)) setup.watch(this.provider.name);
-    const page = (offset, limit) => api.slots(model, listed, { offset, limit, ...ofColour, ...(isBorrowed && { partial: true }) });
-    let ranking = null;
-    const ranked = async (offset, limit) => {
-      const { picture, at } = rankedFor;
-      ranking ??= await api.suggest({ model, image: picture, at, concept: listed, k: MOST_RANKED, ...ofColour });
-      // The user's own come first, or a photograph that has just been added would be lost among hundreds.
-      const slots = ranking.slots.toSorted((a, b) => Boolean(b.kept) - Boolean(a.kept));
-      return { slots: slots.slice(offset, offset + limit), total: slots.length };
-    };
-    const neighbours = async () => {
-      const { vector, concept, id, cut } = similarTo;
-      const slot = reference({ vector, concept, id: cut ?? id });
-      const { slots } = await api.similar({ model, slot, concept: listed, k: NEIGHBOURS, ...ofColour });
-      return { slots, total: slots.length };
-    };
-    // A person's head may not show, and then nothing can be ranked for it.
-    const rankedOrPage = (...range) => ranked(...range).catch((error) => (error.retryable ? Promise.reject(error) : page(...range)));
-    this.listing = new Listing(similarTo ? neighbours : rankedFor ? rankedOrPage : page);
+    this.head = this.#headMeant;
+    if (this.provider !== this.model) {
+      if (!setup.isFinished(this.provider.name)) setup.watch(this.provider.name);
+      keepTrying(LOAD_FAILED, () => this.#borrowFilters());
+    }
+    this.listing = listingOf(this);
     this.emit("change");
   }
 }

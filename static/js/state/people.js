@@ -40,7 +40,7 @@ function personOrRefuse(recipe, key) {
 }
 
 /** A point on a person in their own picture, unless they are the library's. */
-function homeOf({ source }, { selector, donor, centre }) {
+export function homeOf({ source }, { selector, donor, centre }) {
   if (!selector) return undefined;
   const { at, box, index } = selector;
   return at ?? (box && [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2]) ?? (donor ?? source).slots?.[index]?.centre ?? centre;

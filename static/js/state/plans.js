@@ -46,6 +46,12 @@ function planWear({ slots: [slot] }, name, aim) {
   return planOf(edit, `${name} for ${library.nameIn(step.prompt, index)}`, [index]);
 }
 
+/** Takes a step's `alternative`. */
+export function planAlternative({ person, ...slot }) {
+  const part = { concept: slot.concept, slots: [{ ...slot, key: slot.id }] };
+  return planPart(part, person && { slot: session.step.prompt.find(({ key }) => key === person) });
+}
+
 function planObject({ concept, slots: [slot], replaces }, name, aim) {
   const { step, model } = session;
   const args = {

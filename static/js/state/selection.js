@@ -1,6 +1,7 @@
 // The object, or the person's part, that the keys act on, and that a clicked tile replaces. Emits "change", and "tool" when that is another.
 
 import { Emitter } from "./emitter.js";
+import { library } from "./library.js";
 import { objectWithKey } from "./objects.js";
 import { session } from "./session.js";
 
@@ -18,6 +19,7 @@ class Selection extends Emitter {
     if (key === this.key) return;
     this.key = key;
     this.use(null);
+    library.choose(key);
     this.emit("change");
   }
 

@@ -8,7 +8,8 @@
 // Where slots keep their pixels, it also has its `people`, the point `at` which one was chosen, and `ids`: what the
 // server calls each concept's slot in the `original` and in the `picture`.
 // Where the model outlines objects, it has `outlines` instead, and an id holds for every copy of the picture.
-// A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings}.
+// A step is a recipe (see prompt.js) and what it drew: {id, label, source, picture, masks, warnings, alternative?}. The last is the
+// library's slot that the server offers for a swap that cannot be good, with the key of the `person` that it is for.
 // Every step is drawn from its source, never from the step before, so edits do not wear a picture down.
 
 import { lookOf, ownerOf, restoredStrokes, strokesOf } from "./adjustments.js";
@@ -87,6 +88,9 @@ class OtherSlots extends Error {}
 export const isOutdatedBy = ({ prompt }, error) =>
   error instanceof OtherSlots || prompt.some(({ id }) => id && error.message.includes(`has no slot '${id}'`));
 
+const offeredSlot = ({ id, colour, parent }, prompt) =>
+  ({ id, concept: "hair", colour, person: parent && prompt.find((slot) => idOf(slot) === parent)?.key });
+
 /** The step that a /compose reply makes of the recipe that was sent. It has the locks of the step `before` it. */
 export function composedStep(id, label, recipe, reply, before) {
   if (reply.slots.length < recipe.prompt.length) throw new OtherSlots("The model’s parts have changed.");
@@ -115,6 +119,7 @@ export function composedStep(id, label, recipe, reply, before) {
     picture: reply.image,
     masks: reply.slots.map((slot) => slot.mask),
     warnings: reply.warnings ?? [],
+    alternative: reply.alternative ? offeredSlot(reply.alternative, prompt) : undefined,
   };
 }
 

@@ -9,7 +9,7 @@ let fading;
 export const clearError = () => fill("errors", []);
 
 /** The server names the request's field first, which means nothing to someone who dropped a file. */
-export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept|library|label): /, "");
+export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept|library|label|parent): /, "");
 
 notices.on("news", (text) => {
   fill("news", text ? [element("p", { class: "notice" }, text)] : []);
