@@ -6,7 +6,7 @@ import { anchorMenu } from "../ui/menus.js";
 import * as preview from "./preview.js";
 
 const COLOURS = {
-  Black: "#2b2827", Brown: "#6b4630", Auburn: "#7c3520", Ginger: "#b45f2b", Blond: "#ddb687", Grey: "#929598",
+  Black: "#2b2827", Brown: "#6b4630", Auburn: "#7c3520", Ginger: "#b45f2b", Blond: "#d6b996", Grey: "#929598",
   White: "#f0eeea", Red: "#c4261d", Orange: "#f0872e", Yellow: "#f2cf3f", Green: "#3c9a5f", Blue: "#3c74d0",
   Purple: "#8050c0", Pink: "#f08cb0",
 };
