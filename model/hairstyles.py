@@ -34,12 +34,12 @@ class KnowsHair(KeepsPixels):
         """
 
     @abstractmethod
-    def faces_away(self, head: Subject, pose: Floats) -> bool:
-        """Return whether a donor of this pose is turned too much more or less than a head for its hair to fit."""
+    def foreseen(self, head: Subject, vectors: Floats, poses: Floats) -> list[list[str]]:
+        """Return those `flaws` of each donor that its hair's vector and its pose tell."""
 
     @abstractmethod
-    def flaws(self, head: Subject, donor: Subject) -> list[str]:
-        """Say why a donor's hair cannot look right on a head. The list is empty if it can."""
+    def flaws(self, head: Subject, donor: Subject, is_kept: bool) -> list[str]:
+        """Say why a donor's hair cannot look right on a head, if it cannot. Kept hair comes without its wall."""
 
     @abstractmethod
     def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:

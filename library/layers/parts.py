@@ -19,7 +19,7 @@ from slotpaint.library.layers.file import KEY_LENGTH, PARTS, Record, StoredSubje
 from slotpaint.library.layers.part_builder import PartBuilder
 from slotpaint.library.layers.stores import DownloadedPictures, FolderPictures, PictureStore, Readings, StoredPictures
 from slotpaint.library.rebuilt import rebuilt_folder
-from slotpaint.model.hairstyles import HEADWEAR, KnowsHair
+from slotpaint.model.hairstyles import BALD, HEADWEAR, KnowsHair
 from slotpaint.model.portraits import CLOTHES, HAIR, Floats, KeepsPixels, pooled_vectors
 
 # Hair is listed last if more of it than this is cut off.
@@ -39,9 +39,9 @@ def subject_of(record: Record) -> StoredSubject:
     return record.subject
 
 
-def _poor_hair(record: Record) -> bool:
+def _poor_hair(record: Record, tile: Tile) -> bool:
     like_clothes = len(record.vectors) > CLOTHES and record.vectors[HAIR] @ record.vectors[CLOTHES] > MOST_LIKE_CLOTHES
-    shaved = record.entries[HAIR].area < LEAST_HAIR * subject_of(record).crop.size ** 2
+    shaved = BALD in tile.tags or record.entries[HAIR].area < LEAST_HAIR * subject_of(record).crop.size ** 2
     return subject_of(record).cut_off > MOST_CUT_OFF or shaved or bool(like_clothes)
 
 
@@ -101,7 +101,7 @@ class PartLibrary(LayerLibrary):
         tiles = styled(self._model, tiles, np.array([record.vectors[part] for record in records]))
         is_hair = self.of_heads and part == HAIR
         candidates = (
-            Candidate(tile, record.vectors[part], subject_of(record).pose, is_hair and _poor_hair(record))
+            Candidate(tile, record.vectors[part], subject_of(record).pose, is_hair and _poor_hair(record, tile))
             for tile, record in zip(tiles, records, strict=True)
         )
         return tuple(sorted(candidates, key=lambda candidate: (HEADWEAR in candidate.tile.tags, candidate.poor)))

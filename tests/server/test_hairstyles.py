@@ -95,6 +95,19 @@ def test_a_donor_who_faces_another_way_is_warned_of_whichever_way_that_is(post, 
     assert "faces another way" in reply["warnings"][0] and list(map(bool, reply["alternatives"])) == [True, True, False]
 
 
+def test_brows_that_a_fringe_hides_are_warned_of_and_get_a_fringe_first(post, tiles, portraits, kit):
+    body = {"model": "portraits", "image": kit.base64(Image.open(portraits / "male-71.jpg"))}
+    reply = post("/replace_slot", **body, target=HAIR, replacement=tiles[GREY])
+    assert "hides brows" in reply["warnings"][0] and reply["alternative"]["id"] == tiles[FRINGE]["id"]
+    assert post("/suggest", **body)["slots"][0]["id"] == tiles[FRINGE]["id"]
+
+
+def test_dark_hair_on_a_dark_wall_is_warned_of_on_a_light_one(post, me, portraits, kit):
+    donor = {"image": kit.base64(Image.open(portraits / "male-68.jpg"))} | HAIR
+    reply = post("/replace_slot", model="portraits", image=me, target=HAIR, replacement=donor)
+    assert "runs into the wall" in reply["warnings"][0]
+
+
 @pytest.mark.parametrize("model", ["portraits", "photos"])
 def test_a_preview_is_a_close_up_of_the_whole_swap(post, tiles, me, kit, model):
     body = {"model": model, "image": me, "target": HAIR, "replacements": [tiles[BLOND], tiles[FRINGE], None]}

@@ -156,10 +156,6 @@ class PartLibraryView(LayerLibraryView):
                 self._kept_poses[id] = np.array_split(self.kept.file(id).numbers["poses"], 2)[0]
         return self._kept_poses.get(id, NO_POSE)
 
-    def _styles(self, model: KnowsHair, candidates: Sequence[Candidate], head: Subject) -> Styles:
-        vectors = np.stack([each.vector for each in candidates])
-        return Styles([each.tile for each in candidates], vectors, model.misfits(head, _poses(candidates, head)[2:]))
-
     def _style_of(self, subject: Subject) -> tuple[Tile, Floats]:
         return styled(self._model, [Tile("", self.kinds[HAIR], "")], subject.vectors[[HAIR]])[0], subject.vectors[HAIR]
 
@@ -176,7 +172,7 @@ class PartLibraryView(LayerLibraryView):
         ranked = []
         for _, group in sorted(groups.items()):
             if isinstance(self._model, KnowsHair) and part == HAIR:
-                costs = self._styles(self._model, group, head).varied(*self._style_of(head))
+                costs = Styles(self._model, head, group, _poses(group, head)[2:]).varied(*self._style_of(head))
                 ranked += sorted(zip(group, costs, strict=True), key=lambda hit: hit[1])
             else:
                 ranked += _by_pose(group, head)
@@ -187,15 +183,15 @@ class PartLibraryView(LayerLibraryView):
         assert isinstance(model, KnowsHair)
         style, vector = self._style_of(hair.reading.subject)
         only = tile_filter(None, HEADWEAR if HEADWEAR in style.tags else None)
-        fitting = [
+        others = [
             each
             for each in self.built_in.candidates(hair.concept, self.built_in.store.promised())
-            if only(each.tile) and not each.poor and not model.faces_away(head, each.pose)
-            if max(each.vector @ vector, each.vector @ head.vectors[HAIR]) < SAME_PART
+            if only(each.tile)
+            and not each.poor
+            and max(each.vector @ vector, each.vector @ head.vectors[HAIR]) < SAME_PART
         ]
-        if not fitting:
+        if not (others and (best := Styles(model, head, others, _poses(others, head)[2:]).most_like(style, vector))):
             return None
-        best = fitting[self._styles(model, fitting, head).most_like(style, vector)]
         colour = hair.adjustment.colour or hair_colour(hair.reading.subject)
         return Slot(best.vector.tolist(), hair.concept, best.tile.id, colour=colour)
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slotpaint.library.concepts import Tile
+from slotpaint.library.layers.concepts import Candidate
+from slotpaint.model.hairstyles import KnowsHair
 from slotpaint.model.portraits import HAIR, Floats, Subject
 
 
@@ -14,6 +16,8 @@ from slotpaint.model.portraits import HAIR, Floats, Subject
 class SuggestionSettings:
     variety: float = 0.3
     """What a style's misfit gains for each one before it that is just like it."""
+    flaw: float = 0.3
+    """What it gains if the swap would get a warning."""
     varied: int = 48
     """This many are chosen one by one. The rest follow by their misfits as they then stand."""
     fit_weight: float = 0.3
@@ -26,11 +30,14 @@ SETTINGS = SuggestionSettings()
 
 
 class Styles:
-    """Some hairstyles, and their misfits on one head."""
+    """Some hairstyles, and how they suit one head."""
 
-    def __init__(self, tiles: Sequence[Tile], vectors: Floats, misfits: Floats) -> None:
-        self._tiles, self._vectors, self._misfits = tiles, vectors, misfits
-        self._traits = np.array(list(map(_traits, tiles)))
+    def __init__(self, model: KnowsHair, head: Subject, candidates: Sequence[Candidate], poses: Floats) -> None:
+        self._candidates = candidates
+        self._vectors = np.stack([each.vector for each in candidates])
+        self._traits = np.array([_traits(each.tile) for each in candidates])
+        self._is_flawed = np.array(list(map(bool, model.foreseen(head, self._vectors, poses))))
+        self._misfits = model.misfits(head, poses) + SETTINGS.flaw * self._is_flawed
 
     def _likeness(self, tile: Tile, vector: Floats) -> NDArray[np.floating]:
         """Return how like one style each is, from 0 to 1: in its length, its other tags, its colour and its look."""
@@ -38,15 +45,17 @@ class Styles:
 
     def varied(self, own: Tile, vector: Floats) -> list[float]:
         """Return each style's misfit, raised by its likeness to the head's `own` and to the styles that precede it."""
-        costs, left = self._misfits.astype(float), np.ones(len(self._tiles), bool)
+        costs, left = self._misfits.astype(float), np.ones(len(self._misfits), bool)
         for _ in range(min(SETTINGS.varied, len(left))):
             costs += left * SETTINGS.variety * self._likeness(own, vector) ** 2
             left[best := int(np.where(left, costs, np.inf).argmin())] = False
-            own, vector = self._tiles[best], self._vectors[best]
+            own, vector = self._candidates[best].tile, self._vectors[best]
         return list(costs.tolist())
 
-    def most_like(self, tile: Tile, vector: Floats) -> int:
-        return int((self._likeness(tile, vector) - SETTINGS.fit_weight * self._misfits).argmax())
+    def most_like(self, tile: Tile, vector: Floats) -> Candidate | None:
+        """Return the style that is most like one, of those in which no flaw is foreseen."""
+        merits = self._likeness(tile, vector) - SETTINGS.fit_weight * self._misfits
+        return None if self._is_flawed.all() else self._candidates[np.where(self._is_flawed, -np.inf, merits).argmax()]
 
 
 def _traits(tile: Tile) -> tuple[str, str, str]:

@@ -8,13 +8,13 @@ import safetensors.numpy
 
 from slotpaint.folders import PORTRAITS, SHIPPED
 from slotpaint.model.families.portraits.alignment import align
-from slotpaint.model.families.portraits.geometry import head_of
+from slotpaint.model.families.portraits.geometry import CLOSE_UP, head_of
 from slotpaint.model.families.portraits.subjects import SUMMARY_NUMBERS, ReadsPortraits
 from slotpaint.model.families.portraits.suitability import OUTLINE_SIDE
-from slotpaint.model.filters import fill, floats, levels, mix, ramp
-from slotpaint.model.hairstyles import FEATURES, HEADWEAR, LENGTHS, Hairstyle, KnowsHair
-from slotpaint.model.portraits import HAIR, Floats, Pixels, Subject, SubjectCrop
-from slotpaint.model.transforms import apply, inverse, scale_of
+from slotpaint.model.filters import dilate, erode, fill, floats, levels, mix, ramp
+from slotpaint.model.hairstyles import BALD, FEATURES, HEADWEAR, LENGTHS, Hairstyle, KnowsHair
+from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels, Subject, SubjectCrop
+from slotpaint.model.transforms import apply, inverse, scale_of, warp
 
 HEAD = SHIPPED / PORTRAITS / "hairstyles.safetensors"
 COLOURS = ("black", "brown", "blond", "ginger", "grey", "white", "red", "green", "blue", "purple", "pink")
@@ -30,12 +30,20 @@ class FitSettings:
 
     invented_weight: float = 1.5
     """How much the old hair that the new leaves bare counts in a misfit, against the rest of a pose."""
+    added_weight: float = 0.6
+    """The same for new hair where there was none."""
     most_turn: float = 0.25
     """The most by which the middles of two faces may differ in how far they lie to one side of their outlines."""
     longest_cut: float = 1.0
     """The longest edge of a donor's frame that may run through its hair where the picture goes on."""
     cut_margin: float = 0.4
     """A cut this near to the picture's own edge does not show, as the layout extends the hair that far."""
+    most_hidden: float = 0.075
+    """The largest share of the eyes and the brows that old hair may hide, if the new has no fringe to hide it again."""
+    least_contrast: float = 0.1
+    """Hair cannot be told from a wall whose colour is nearer to its own than this, in every band."""
+    most_unclear: float = 0.5
+    """The largest share of a donor's outline at which that may be so, unless the picture has such a wall too."""
     least_detail: float = 0.35
     """A donor needs this many pixels for each of the head's."""
     finest_unit: float = 150
@@ -43,6 +51,13 @@ class FitSettings:
 
 
 SETTINGS = FitSettings()
+TURNED = "the donor faces another way"
+SIDE = 96
+"""The side of the close-ups that are measured."""
+X, Y = CLOSE_UP.places(SIDE)
+EYES_AND_BROWS = (abs(X) < 0.8) & (abs(Y + 0.15) < 0.25)
+# A rim of this many of their pixels lies on each side of the hair's outline.
+RIM = 2
 
 
 @cache
@@ -60,8 +75,31 @@ def _cut_length(head: Subject, donor: Subject, template: Floats) -> float:
     return int((room > SETTINGS.cut_margin * scale_of(to_picture)).sum()) / scale_of(to_donor)
 
 
+def _close_up(subject: Subject, maps: Pixels) -> Floats:
+    return floats(warp(maps, head_of(subject.subject_crop, maps.shape) @ CLOSE_UP.to_head(SIDE), (SIDE, SIDE)))
+
+
+def _wall(subject: Subject) -> Floats:
+    """Return the colours of the background, spread over a subject's close-up."""
+    return fill(_close_up(subject, subject.pixels), erode(_close_up(subject, subject.masks)[..., BACKGROUND], 1) ** 4)
+
+
+def _unclear_share(head: Subject, donor: Subject) -> float:
+    """Return the share of the donor's outline at which hair and wall look alike, and unlike the head's own wall."""
+    masks, wall = _close_up(donor, donor.masks), _wall(donor)
+    rim = (masks[..., HAIR] > 1 / 2) & (dilate(masks[..., BACKGROUND] > 1 / 2, RIM) > 0)
+    to_hair, to_ours = (abs(each - wall)[rim].max(-1) for each in (_close_up(donor, donor.pixels), _wall(head)))
+    return int(((to_hair < SETTINGS.least_contrast) & (to_ours > 2 * SETTINGS.least_contrast)).sum()) / (
+        len(to_hair) + 1
+    )
+
+
 def _unit(subject: Subject) -> float:
     return scale_of(head_of(subject.subject_crop, subject.pixels.shape))
+
+
+def _holding(claims: dict[str, bool]) -> list[str]:
+    return [claim for claim in claims if claims[claim]]
 
 
 class JudgesHair(ReadsPortraits, KnowsHair):
@@ -82,7 +120,7 @@ class JudgesHair(ReadsPortraits, KnowsHair):
     def misfits(self, head: Subject, poses: Floats) -> Floats:
         outline = np.s_[..., self.template.numel() : self.template.numel() + OUTLINE_SIDE**2]
         differences = np.stack([head.pose, head.mirrored_pose])[:, None] - poses
-        differences[outline] = SETTINGS.invented_weight * differences[outline].clip(0)
+        differences[outline] *= np.where(differences[outline] > 0, SETTINGS.invented_weight, SETTINGS.added_weight)
         return np.asarray(np.linalg.norm(differences, axis=-1).min(0))
 
     def _turn(self, pose: Floats) -> float:
@@ -91,21 +129,32 @@ class JudgesHair(ReadsPortraits, KnowsHair):
         inner, outer = np.quantile(across, (1 / 4, 3 / 4))
         return abs(float(moved[across <= inner].mean() - moved[across >= outer].mean()))
 
-    def faces_away(self, head: Subject, pose: Floats) -> bool:
-        return abs(self._turn(head.pose) - self._turn(pose)) > SETTINGS.most_turn
+    def foreseen(self, head: Subject, vectors: Floats, poses: Floats) -> list[list[str]]:
+        is_hidden = _close_up(head, head.masks)[EYES_AND_BROWS, HAIR].mean() > SETTINGS.most_hidden
+        turn = self._turn(head.pose)
+        return [
+            _holding(
+                {
+                    TURNED: abs(turn - self._turn(pose)) > SETTINGS.most_turn,
+                    "the donor's scalp keeps its own colour": BALD in tags,
+                    "the old hair hides brows or eyes, and the new has no fringe": is_hidden and "fringe" not in tags,
+                }
+            )
+            for (tags, _), pose in zip(self.hairstyles(vectors), poses, strict=True)
+        ]
 
-    def flaws(self, head: Subject, donor: Subject) -> list[str]:
-        is_turned = len(donor.pose) == len(head.pose) and self.faces_away(head, donor.pose)
-        found = {
-            "the donor faces another way": is_turned,
+    def flaws(self, head: Subject, donor: Subject, is_kept: bool) -> list[str]:
+        pose = donor.pose if len(donor.pose) == len(head.pose) else head.pose
+        [foreseen] = self.foreseen(head, donor.vectors[[HAIR]], pose[None])
+        least_unit = SETTINGS.least_detail * min(_unit(head), SETTINGS.finest_unit)
+        seen = {
             "the donor's frame cuts the hair off": _cut_length(head, donor, self.mean_shape) > SETTINGS.longest_cut,
+            "the donor's hair runs into the wall": not is_kept and _unclear_share(head, donor) > SETTINGS.most_unclear,
             # The cheek of a turned head passes for a hand.
-            "a hand is in the donor's hair": donor.cut_off == 1 and not is_turned,
-            "the donor's head has too few pixels": (
-                _unit(donor) < SETTINGS.least_detail * min(_unit(head), SETTINGS.finest_unit)
-            ),
+            "a hand is in the donor's hair": donor.cut_off == 1 and TURNED not in foreseen,
+            "the donor's head has too few pixels": _unit(donor) < least_unit,
         }
-        return [flaw for flaw in found if found[flaw]]
+        return foreseen + _holding(seen)
 
     def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:
         shape = self.mean_shape + pose[: self.template.numel()].reshape(-1, 2)
