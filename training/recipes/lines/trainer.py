@@ -1,7 +1,5 @@
 """The line family's trainer. The finder comes first, then the reader and the field, and then the rest."""
 
-import random
-from collections import deque
 from functools import cached_property
 
 import torch
@@ -11,20 +9,18 @@ from torch import Tensor
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.lines.encoder import main_colours
 from slotpaint.model.families.lines.network import LineSlate
-from slotpaint.model.nn.enlarger import MARGIN, padded
+from slotpaint.model.nn.transformer import Condition
 from slotpaint.training.data.dataset import Dataset
-from slotpaint.training.learner import Learner, SoapTrainer
+from slotpaint.training.learner import Learner
 from slotpaint.training.losses import Losses, part_masks, pixel_loss, roughen
 from slotpaint.training.recipes.lines.exercises import Habits, Pictures
+from slotpaint.training.sketches import CROP, SketchTrainer
 
 FINDER_UNTIL = 0.1
 FIELD_UNTIL = 0.84
 BATCH = 8
 COLLAGES = 4
-FRESH_PICTURES = 4
 PAINTING_STEPS = 5
-CROPS = 10
-CROP = 24
 # SOAP leaves the wide side of a convolution unrotated.
 LONGEST_ROTATED = 260
 FITTED_ON = 256
@@ -37,13 +33,12 @@ def _share(progress: float, start: float, end: float) -> float:
     return min(1, 1.4 * (end - progress) / (end - start))
 
 
-class LineTrainer(SoapTrainer):
+class LineTrainer(SketchTrainer):
     model: LineSlate
 
     def __init__(self, model: LineSlate, data: Dataset, guide: Tensor) -> None:
         """`guide` has labels (pictures, side, side) for the first pictures. The finder learns to label the others."""
-        self.model = model
-        self.data = data
+        super().__init__(model, data, token_rate=2e-3)
         self.guide = guide
         self.habits = Habits.of(guide[:FITTED_ON], model.settings.slots)
         model.codec.fit(data.images(data.unrelated_rows(FITTED_ON // 2)).to(model.device))
@@ -51,11 +46,7 @@ class LineTrainer(SoapTrainer):
         model.codec.half().float()
         self.finding = Learner(4e-3, model.finder, longest_rotated=LONGEST_ROTATED)
         self.drawing = Learner(3e-3, model.reader, model.field, longest_rotated=LONGEST_ROTATED)
-        self.tokens = Learner(2e-3, model.summary, model.transformer)
-        self.painting = Learner(5e-3, model.painter)
         self.learners = (self.finding, self.drawing, self.tokens, self.painting)
-        self.drawn: deque[tuple[int, Tensor, Tensor]] = deque(maxlen=512)
-        """Recent pictures from the transformer, each with its row and the odds of each crop."""
 
     def _finder_losses(self) -> Losses:
         rows = torch.randint(len(self.guide), (BATCH,))
@@ -111,32 +102,14 @@ class LineTrainer(SoapTrainer):
             "masks": 0.7 * (wrong * known).mean(),
         }
 
-    def _token_loss(self) -> Tensor:
+    def sketched(self, rows: Tensor, images: Tensor) -> tuple[Condition, Tensor]:
         model = self.model
-        rows = self.data.draw_rows(FRESH_PICTURES)
-        images = self.data.images(rows).contiguous().to(model.device)
         with torch.no_grad(), mixed_precision(model.device):
             slots = model.read(images, self._labels[rows].to(model.device))
             sketch = model.sketch(slots)
-        condition = model.condition_on(slots, torch.ones_like(slots[..., 0], dtype=torch.bool), sketch)
-        loss, tokens = model.transformer.error(condition, model.codec(images))
+        # Most of the painter's crops have lines.
         edges = F.avg_pool2d(F.pad(images.diff().abs().amax(1), (0, 1)), CROP, 1).clamp_max(0.04) + 0.002
-        self.drawn.extend(zip(rows.tolist(), padded(model.codec.pictures(tokens)), edges.cpu(), strict=True))
-        return loss
-
-    def _paint_loss(self) -> Tensor:
-        """Return the painter's loss on crops of the transformer's own pictures, most of which have lines."""
-        zoom = self.model.painter.zoom
-        crops = []
-        truths = []
-        for row, picture, odds in random.choices(self.drawn, k=CROPS):
-            y, x = divmod(
-                int(torch.searchsorted(odds.flatten().cumsum(0), random.random() * 0.9999 * odds.sum())), len(odds)
-            )
-            crops.append(picture[:, y : y + CROP + 2 * MARGIN, x : x + CROP + 2 * MARGIN])
-            truths.append(self.data.large[row, zoom * y : zoom * (y + CROP), zoom * x : zoom * (x + CROP)])
-        truth = torch.stack(truths).permute(0, 3, 1, 2).contiguous().to(self.model.device) / 255
-        return pixel_loss(self.model.painter(torch.stack(crops)), truth)
+        return model.condition_on(slots, torch.ones_like(slots[..., 0], dtype=torch.bool), sketch), edges
 
     def step(self, progress: float, until: float) -> None:
         # A run that is given more minutes goes back in its progress, but its parts must keep their outlines.
@@ -147,10 +120,7 @@ class LineTrainer(SoapTrainer):
             self.drawing.learn(self._field_losses(), _share(progress, FINDER_UNTIL, FIELD_UNTIL))
         else:
             self.drawing.recent.clear()
-            share = _share(progress, FIELD_UNTIL, 1)
-            self.tokens.learn({"tokens": self._token_loss()}, share)
-            for _ in range(PAINTING_STEPS):
-                self.painting.learn({"painting": self._paint_loss()}, share)
+            self.learn_to_finish(_share(progress, FIELD_UNTIL, 1), PAINTING_STEPS)
 
     @torch.no_grad()
     def finish(self) -> None:
