@@ -81,7 +81,11 @@ def test_a_swap_changes_the_hair_and_keeps_the_face_exact(ask, sent, swapped, ki
     assert not changed[y - 8 : y + 8, x - 8 : x + 8].any() and changed.mean() < 0.8
 
 
-def test_a_replys_slots_give_the_same_picture_on_a_replica_and_nothing_is_stored(ask, sent, swapped, start, tmp_path):
+def test_a_replys_slots_give_the_same_picture_on_a_replica_and_nothing_is_stored(
+    ask, sent, swapped, start, tmp_path, monkeypatch
+):
+    # A folder of portraits would be read, and its readings cached, to find this swap an alternative.
+    monkeypatch.delenv("SLOTPAINT_PORTRAITS")
     assert [slot["image"] for slot in swapped["slots"]] == [sent(ME), None, sent(FRIEND), None]
     new_face = ask("/replace_slot", image=sent(ME), target=None, replacement={"image": sent(FRIEND), "concept": "face"})
     bare = [slot | {"image": None} for slot in swapped["slots"]]
