@@ -25,9 +25,10 @@ from slotpaint.model.portraits import HAIR, Floats
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import backbone_folder
 
-DYES = ("blond", "ginger", "red", "blond", "ginger", "green", "blue", "purple", "pink")
+DYES = [("blond", shade) for shade in ("#d9a760", "#e8cf9c", "#e0b878")] + [("ginger", "#c4571f")]
+DYES += [(name, COLOURS[name]) for name in ("blond", "ginger", "red", "green", "blue", "purple", "pink")]
 """Few of the portraits have these colours, so copies of those with lighter hair are tinted."""
-SHADES = 0.55, 0.9
+SHADES = 0.55, 0.95
 DECAY = 1e-4
 FOLDS = 5
 
@@ -42,7 +43,8 @@ def _examples(model: JudgesHair, folder: Path) -> Iterator[tuple[int, Floats, se
             continue
         yield number % FOLDS, subject.vectors[HAIR], (labels := set(row["labels"].split()))
         if not labels & {"black", BALD, HEADWEAR}:
-            colour = np.multiply(ImageColor.getrgb(COLOURS[dye := next(dyes)]), rng.uniform(*SHADES))
+            dye, shade = next(dyes)
+            colour = np.multiply(ImageColor.getrgb(shade), rng.uniform(*SHADES))
             tinted = levels(floats(subject.strands) * colour / subject.strands[solid].mean(0))
             if copy := model.sketch(backbone, mix(subject.pixels, tinted, floats(subject.masks[..., HAIR]))):
                 yield number % FOLDS, copy.vectors[HAIR], {dye}
