@@ -256,6 +256,16 @@ def test_a_folder_is_served_from_while_it_is_being_read(start, data_dir, portrai
         assert client.get(PAGE).json()["total"] == 2
 
 
+def test_a_style_that_is_not_listed_is_still_found_by_its_id(start, data_dir, swap):
+    library = PARTS.load(folder := data_dir / "models" / "mine")
+    entries = library.records[1].entries
+    entries[2] = replace(entries[2], listed=False)
+    library.save(folder / PARTS.index)
+    with start(data_dir) as client:
+        assert [client.get(PAGE.replace("face", part)).json()["total"] for part in ("face", "hair")] == [3, 2]
+        assert swap(client, {"id": f"{entries[2].key}-hair"}).status_code == 200
+
+
 def test_an_alternative_is_offered_before_any_picture_is_fetched(start, data_dir, host, swap, portraits):
     turned = base64.b64encode((portraits / "female-65.jpg").read_bytes()).decode()
     with start(data_dir) as client:
