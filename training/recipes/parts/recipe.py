@@ -4,16 +4,13 @@ import hashlib
 import math
 import time
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from torch import Tensor
 
 from slotpaint.errors import InputError
 from slotpaint.events import Samples, Usable, emit, say, skip, track
-from slotpaint.folders import CARD, SAMPLES
 from slotpaint.identity import whole_model
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.imaging.pictures import read_picture
@@ -25,9 +22,9 @@ from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, backbone_folder
-from slotpaint.training.data.sources import FEWEST_PICTURES
+from slotpaint.training.data.sources import FEWEST_PICTURES, check_enough
 from slotpaint.training.names import sole_writer
-from slotpaint.training.recipes.base import Recipe
+from slotpaint.training.recipes.base import FolderRecipe, write_samples
 from slotpaint.training.recipes.parts.examples import SHOWN, Example, sheet_of_all, write_review
 from slotpaint.training.recipes.parts.learning import learn
 from slotpaint.training.record import begin_or_resume, clocked
@@ -37,7 +34,6 @@ from slotpaint.training.verdicts import announce, of_parts
 RECORD = "parts-run.json"
 # The parts are learned from this many pictures, or from fewer if the run has under a minute.
 SAMPLE = 128
-SAMPLE_COUNT = 6
 CARD_TEXT = """# Model card
 
 A parts model, whose slots keep their pixels. {description}
@@ -74,18 +70,12 @@ class _CachedBackbone(Backbone):
         return self._features[key]
 
 
-class PartsRecipe(Recipe):
-    @cached_property
-    def folder(self) -> Path:
-        return Path(self.spec.source).expanduser().resolve()
-
+class PartsRecipe(FolderRecipe):
     def check(self) -> str:
         if self.spec.mask_folder:
             raise InputError("masks", f"the {self.spec.preset} preset takes no masks, but photo-heads does")
         if "parts" in self.spec.changes:
             raise InputError("settings", "the parts are learned, and cannot be set")
-        if not self.folder.is_dir():
-            raise InputError("source", f"{self.folder} is not a folder, and the {self.spec.preset} preset needs one")
         with_changes(PartsSettings, {}, self.spec.changes)
         return self.folder.name
 
@@ -104,9 +94,7 @@ class PartsRecipe(Recipe):
                 skip(file, error.strerror or str(error))
             if len(copies) == wanted:
                 break
-        if len(copies) < FEWEST_PICTURES:
-            cause = f"has {len(copies)} different readable pictures, and at least {FEWEST_PICTURES} are needed"
-            raise InputError("source", f"{self.folder} {cause}")
+        check_enough(len(copies), self.folder, "different readable pictures")
         return {file: np.array(read_picture(copy)) for copy, file in copies.items()}, taken
 
     def _publish(self, backbone: Backbone, sample: dict[Path, Pixels]) -> None:
@@ -128,19 +116,10 @@ class PartsRecipe(Recipe):
             model = load_as(PartsModel, draft, checkpoint, self.device)
             builder = PartBuilder.of(model, backbone, checkpoint.fingerprint)
             builder.indexed(list(builder.gather(list(sample), draft))).save(draft / PARTS.index)
-            (draft / SAMPLES).mkdir()
-            for number, picture in enumerate(pictures[:SAMPLE_COUNT], 1):
-                Image.fromarray(picture).save(draft / SAMPLES / f"{number}.png", compress_level=1)
-            card = CARD_TEXT.format(
-                description=description,
-                command=self.spec.command(),
-                hardware=self.hardware(),
-                pictures=len(pictures),
-                backbone=DINOV2.repository,
-                groups=model.settings.groups,
-                drawing=DRAWN_AS_HEADS if model.settings.of_heads else DRAWN_BY_PASTING,
-            )
-            (draft / CARD).write_text(card, "utf-8", "backslashreplace")
+            write_samples(draft, pictures)
+            drawing = DRAWN_AS_HEADS if model.settings.of_heads else DRAWN_BY_PASTING
+            facts = {"pictures": len(pictures), "backbone": DINOV2.repository, "groups": model.settings.groups}
+            self.write_card(draft, CARD_TEXT, description=description, drawing=drawing, **facts)
             presences = [linkage.presence(groups) for groups in model.groups[1:]]
             announce(of_parts(kinship, presences), draft)
 
