@@ -21,9 +21,9 @@ from slotpaint.model.filters import (
     resize,
     whole_levels,
 )
+from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.matting import with_matte
-from slotpaint.model.portraits import BACKGROUND, Composite, Floats, PartsPrompt, PartTransform
-from slotpaint.model.texture import PLAIN, completed
+from slotpaint.model.portraits import BACKGROUND, Composite, Floats, PartsPrompt, PartTransform, Pixels
 from slotpaint.model.transforms import MIRROR, Transform, apply, inverse, scale_of, scaled_shape, similarity, warp
 
 # How much the other parts count in aligning one.
@@ -36,8 +36,11 @@ MIRRORED = 0.5
 RIM = 0.012
 SEAM = 0.012
 GAP = 0.3
+SLIVER = 0.05
 # Holes are divided among the parts at this size.
 LAYOUT_SIDE = 192
+PLAIN = 0.92
+"""The grey that replaces a removed background."""
 
 
 def _fit(start: Anchors, end: Anchors, weights: Floats, mirror: Transform) -> tuple[float, Transform]:
@@ -91,17 +94,24 @@ def _layer(donor: AnchoredSubject, part: int, placed: Transform, shape: tuple[in
     return WarpedPart(floats(warp(donor.strands, to_donor, shape, None)), own, beside)
 
 
-def _backdrop(base: AnchoredSubject, donor: AnchoredSubject | None) -> Floats:
-    """Return a donor's background, carried on behind its subject and cropped to the base's picture."""
+def _extended(inpaint: Inpainter, pixels: Pixels, mask: Floats, wanted: Floats, size: float) -> Floats:
+    """Return a picture in which the part in `mask` goes on wherever it is `wanted`. Nothing else is copied."""
+    # The outline of another part may be a little outside its mask.
+    unknown = erode(mask, RIM * size) < 0.9
+    unknown = mask < mask.max() if unknown.all() else unknown
+    return floats(inpaint(pixels, unknown & (wanted > 0), unknown, 0))
+
+
+def _backdrop(inpaint: Inpainter, base: AnchoredSubject, donor: AnchoredSubject | None, wanted: Floats) -> Floats:
+    """Return a donor's background, carried on behind its subject where that is `wanted`, at the base's size."""
     shape = base.pixels.shape
     if donor is None:
         return np.full(shape, PLAIN, np.float32)
-    # The subject's outline may be a little outside its mask.
-    clear = erode(floats(donor.masks[..., BACKGROUND]), RIM * scale_of(donor.anchors.frame))
-    plate = completed(floats(donor.pixels), clear)
-    height, width = plate.shape[:2]
+    height, width = donor.pixels.shape[:2]
     step = min(height / shape[0], width / shape[1])
-    return warp(plate, similarity(step, 0, (width - step * shape[1]) / 2, (height - step * shape[0]) / 2), shape, None)
+    covering = similarity(step, 0, (width - step * shape[1]) / 2, (height - step * shape[0]) / 2)
+    pixels, mask = (warp(each, covering, shape, None) for each in (donor.pixels, floats(donor.masks[..., BACKGROUND])))
+    return _extended(inpaint, pixels, mask, wanted, scale_of(donor.anchors.frame) / step)
 
 
 def _closed_over(kept: Floats, gone: Floats, layers: Sequence[WarpedPart], size: float) -> Floats:
@@ -124,7 +134,7 @@ def _closed_over(kept: Floats, gone: Floats, layers: Sequence[WarpedPart], size:
     )
 
 
-def _patched(layer: WarpedPart, bare: Floats) -> WarpedPart:
+def _patched(inpaint: Inpainter, layer: WarpedPart, bare: Floats, size: float) -> WarpedPart:
     """Extend a part over the holes in it through which the `bare` background would show, as under a shirt's print."""
     shape = scaled_shape(bare.shape, min(LAYOUT_SIDE / max(bare.shape), 1))
     shown = resize(layer.opacity, shape) > 0.5
@@ -132,10 +142,11 @@ def _patched(layer: WarpedPart, bare: Floats) -> WarpedPart:
     holes = resize(enclosed, bare.shape) * layer.beside * ramp(bare, 0, 0.5)
     if holes.max() < 0.5:
         return layer
-    return WarpedPart(completed(layer.colours, layer.opacity), layer.opacity + holes, layer.beside - holes)
+    colours = _extended(inpaint, levels(layer.colours), layer.opacity, dilate(holes, RIM * size), size)
+    return WarpedPart(colours, layer.opacity + holes, layer.beside - holes)
 
 
-def compose(prompt: PartsPrompt, groups: Sequence[Sequence[int]]) -> Composite:
+def compose(prompt: PartsPrompt, groups: Sequence[Sequence[int]], inpaint: Inpainter) -> Composite:
     """Draw a prompt at the size of its base's pixels. `groups` lists each part's."""
     base = cast(AnchoredSubject, prompt.base)
     donors = cast(Sequence[AnchoredSubject | None], prompt.donors)
@@ -157,20 +168,20 @@ def compose(prompt: PartsPrompt, groups: Sequence[Sequence[int]]) -> Composite:
     kept = masks[..., 1:].sum(-1)
     masks[..., BACKGROUND] += gone
     emptied = ramp(blur(dilate(gone > 0.1, RIM * size), 0.3 * RIM * size + 0.5), 0.02, 0.9)
-    emptied = emptied if donors[BACKGROUND] is base else np.ones_like(gone)
-    behind = mix(_backdrop(base, donors[BACKGROUND]), floats(base.strands), kept)
-    canvas = mix(floats(base.pixels), behind, emptied * (kept < 0.998))
+    emptied = (emptied if donors[BACKGROUND] is base else np.ones_like(gone)) * (kept < 0.998)
+    behind = mix(_backdrop(inpaint, base, donors[BACKGROUND], emptied), floats(base.strands), kept)
+    canvas = mix(floats(base.pixels), behind, emptied)
 
-    if changed and kept.max() > 0.5:
+    if changed and (kept > 0.5).sum() > (SLIVER * size) ** 2:
         grown = _closed_over(kept, gone, list(layers.values()), size) * (1 - ramp(kept, 0.9, 1))
         if grown.any():
-            canvas = mix(canvas, completed(floats(base.pixels), kept), grown)
+            canvas = mix(canvas, _extended(inpaint, base.pixels, kept, grown, size), grown)
             owners = fill(masks * (np.arange(len(donors)) > 0).astype(np.float32), kept > 0.9)
             masks = masks + (owners / (owners.sum(-1, keepdims=True) + 1e-6) - masks) * grown[..., None]
 
     # Smaller parts go in front, as eyes do of a face.
     for part, pasted in sorted(layers.items(), key=lambda item: -float(item[1].opacity.sum())):
-        layer = _patched(pasted, masks[..., BACKGROUND])
+        layer = _patched(inpaint, pasted, masks[..., BACKGROUND], size)
         # A cut through the donor fades into what it meets. Its outline against the background stays crisp.
         whole = layer.opacity + layer.beside
         inside = blur(layer.opacity, SEAM * size) / (blur(whole, SEAM * size) + 1e-4)

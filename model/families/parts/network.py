@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -14,11 +14,13 @@ from torch import Tensor
 from slotpaint.model.families.parts import heads
 from slotpaint.model.families.parts.composing import compose
 from slotpaint.model.families.parts.grouping import Grouping, moments, part_masks
+from slotpaint.model.families.parts.inking import inked
 from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
 from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection
 from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
+from slotpaint.model.inpainting.inpainter import load_inpainter
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
     BACKGROUND,
@@ -53,6 +55,14 @@ PART_SPREADS = 1.5
 OF_HEAD = "head."
 
 
+class Code(NamedTuple):
+    """A prompt and, if the portrait model draws it, that model's prompt and code."""
+
+    prompt: PartsPrompt
+    of_head: PartsPrompt | None
+    draft: Any
+
+
 class PartsModel(KeepsPixels):
     """It has no trained weights: its buffers are fitted to a collection by clustering."""
 
@@ -69,6 +79,10 @@ class PartsModel(KeepsPixels):
     @property
     def device(self) -> torch.device:
         return self.projection.device
+
+    @property
+    def _portraits(self) -> KeepsPixels:
+        return heads.portrait_model(self.device)
 
     @property
     def pretrained(self) -> Pretrained:
@@ -191,7 +205,7 @@ class PartsModel(KeepsPixels):
         strands = pixels.copy()
         strands[box] = levels(colours)
 
-        head = heads.portrait_model(self.device).sketch(backbone, pixels) if self.settings.of_heads else None
+        head = self._portraits.sketch(backbone, pixels) if self.settings.of_heads else None
         vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)
         crop = found.subject_crops[person]
         return AnchoredSubject(
@@ -202,13 +216,13 @@ class PartsModel(KeepsPixels):
         subject = cast(AnchoredSubject, portrait)
         notes = super().notes(subject, part) | subject.anchors.notes() | {"places": self.grouping.places.cpu().numpy()}
         if head := heads.at_own_size(subject):
-            of_head = heads.portrait_model(self.device).notes(head, part)
+            of_head = self._portraits.notes(head, part)
             notes |= {OF_HEAD + name: each for name, each in of_head.items()}
         return notes
 
     def shading_needed(self, portrait: Subject, part: int) -> NDArray[np.bool_]:
         if head := heads.at_own_size(cast(AnchoredSubject, portrait)):
-            return heads.portrait_model(self.device).shading_needed(head, part)
+            return self._portraits.shading_needed(head, part)
         return super().shading_needed(portrait, part)
 
     def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> AnchoredSubject:
@@ -219,20 +233,19 @@ class PartsModel(KeepsPixels):
         head = None
         of_head = {name.removeprefix(OF_HEAD): each for name, each in notes.items() if name.startswith(OF_HEAD)}
         if of_head and self.settings.of_heads:
-            head = heads.portrait_model(self.device).from_notes(of_head, pixels, heads.with_every_part(masks), strands)
+            head = self._portraits.from_notes(of_head, pixels, heads.with_every_part(masks), strands)
         portrait = replace(super().from_notes(notes, pixels, masks, strands), subject_crop=crop)
         return AnchoredSubject(**vars(portrait), anchors=anchors, head=head)
 
-    def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[tuple[PartsPrompt, Any]]:
-        """A code is its prompt, with the portrait model's code if that model draws it."""
-        of_heads = {row: head for row, prompt in enumerate(prompts) if (head := heads.head_prompt(prompt))}
-        codes = heads.portrait_model(self.device).generate(list(of_heads.values()), decoder) if of_heads else []
-        by_row = dict(zip(of_heads, codes, strict=True))
-        return [(prompt, by_row.get(row)) for row, prompt in enumerate(prompts)]
+    def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[Code]:
+        of_heads = [heads.head_prompt(prompt) for prompt in prompts]
+        drafts = iter(self._portraits.generate(list(filter(None, of_heads)), decoder) if any(of_heads) else [])
+        return [Code(prompt, head, head and next(drafts)) for prompt, head in zip(prompts, of_heads, strict=True)]
 
-    def render(self, code: tuple[PartsPrompt, Any], picture: Pixels) -> Composite:
-        prompt, of_head = code
-        if of_head is not None:
-            return heads.as_subject(heads.portrait_model(self.device).render(of_head, picture), prompt.base)
-        drawn = compose(prompt, self.groups)
-        return replace(drawn, pixels=with_enlarged_changes(picture, prompt.base.pixels, drawn.pixels))
+    def render(self, code: Code, picture: Pixels) -> Composite:
+        prompt, of_head, draft = code
+        base, inpaint = (of_head or prompt).base, load_inpainter(self.device)
+        drawn = self._portraits.render(draft, base.pixels) if of_head else compose(prompt, self.groups, inpaint)
+        if of_head:
+            drawn = heads.as_subject(inked(of_head, drawn, inpaint), prompt.base)
+        return replace(drawn, pixels=with_enlarged_changes(picture, base.pixels, drawn.pixels))

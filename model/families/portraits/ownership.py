@@ -110,8 +110,9 @@ def share_of(
     foreign, others = np.zeros(small, bool), None
     if people is not None and (outlined := (people > 0) & (people != owners[person])).any():
         theirs, own = (in_small(each.astype(np.float32)) > 0.5 for each in (outlined, (people > 0) & ~outlined))
-        foreign = distance_to(theirs) < np.minimum(distance_to(own), SETTINGS.fringe * scale_of(close.head))
-        others = resize(outlined * np.uint8(255), shape)
+        from_theirs, from_own = (distance_to(each) / scale_of(close.head) for each in (theirs, own))
+        foreign, rims = (from_theirs < np.minimum(from_own, reach) for reach in (SETTINGS.fringe, SETTINGS.edge))
+        others = np.maximum(resize(outlined * np.uint8(255), shape), warp(rims * np.uint8(255), to_small, shape))
         masks = _hair_in_outline(masks, own, close.head) if own.any() else masks
     heads = (to_small @ head_of(crop, shape) for crop in crops)
     mates = [head for other, head in enumerate(heads) if other != person and owners[other] == owners[person]]

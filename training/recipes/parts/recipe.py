@@ -60,14 +60,15 @@ class _CachedBackbone(Backbone):
     """A backbone that reads no picture twice, as the sample is read for its parts and again for the library."""
 
     def __init__(self, backbone: Backbone) -> None:
+        self.device = backbone.device
         self._backbone = backbone
         self._features: dict[tuple[bytes, tuple[int, ...]], Tensor] = {}
 
     def __call__(self, images: Tensor) -> Tensor:
-        key = hashlib.sha256(images.numpy().tobytes()).digest(), tuple(images.shape)
+        key = hashlib.sha256(images.cpu().numpy().tobytes()).digest(), tuple(images.shape)
         if key not in self._features:
             self._features[key] = self._backbone(images).cpu()
-        return self._features[key]
+        return self._features[key].to(self.device)
 
 
 class PartsRecipe(FolderRecipe):
