@@ -1,12 +1,12 @@
 """Lay parts of other subjects into a picture, and fill what the old ones leave."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 import scipy
 
+from slotpaint.model.families.parts.grouping import fit_groups
 from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors
 from slotpaint.model.filters import (
     blur,
@@ -43,28 +43,15 @@ PLAIN = 0.92
 """The grey that replaces a removed background."""
 
 
-def _fit(start: Anchors, end: Anchors, weights: Floats, mirror: Transform) -> tuple[float, Transform]:
-    """Return the misfit and the similarity that lays one subject's groups on another's."""
-    a, b = (points @ np.array([1, 1j]) for points in (apply(mirror, start.centres), end.centres))
-    from_centre, to_centre = weights @ a, weights @ b
-    a, b = a - from_centre, b - to_centre
-    before, after = weights @ (abs(a) ** 2 + start.variances), weights @ (abs(b) ** 2 + end.variances)
-    turn = math.sqrt(after / before) * np.exp(
-        1j * np.angle(weights @ (a.conj() * b) + UPRIGHT * (before * after) ** 0.5)
-    )
-    shift = to_centre - turn * from_centre
-    misfit = float(weights @ abs(turn * a - b) ** 2)
-    return misfit, similarity(abs(turn), np.angle(turn), shift.real, shift.imag) @ mirror
-
-
 def alignment(donor: Anchors, base: Anchors, groups: Sequence[int]) -> Transform:
     """Return the transform from a donor's pixels to the base's that puts `groups` where the base has them."""
     own = np.isin(np.arange(len(base.areas)), groups)
     weights = np.minimum(donor.areas, base.areas) * np.where(own, 1, OTHERS)
     if weights.sum() < 0.01:
         return base.frame @ inverse(donor.frame)
-    straight, mirrored = (_fit(donor, base, weights / weights.sum(), mirror) for mirror in (np.eye(3), MIRROR))
-    return mirrored[1] if mirrored[0] < MIRRORED * straight[0] else straight[1]
+    starts = ((centres, donor.variances) for centres in (donor.centres, apply(MIRROR, donor.centres)))
+    straight, mirrored = (fit_groups(start, (base.centres, base.variances), weights, UPRIGHT) for start in starts)
+    return mirrored[1] @ MIRROR if mirrored[0] < MIRRORED * straight[0] else straight[1]
 
 
 def _moved(

@@ -31,6 +31,25 @@ def moments(attention: Floats) -> tuple[Floats, Floats, Floats]:
     return areas, centres, (weights @ (cells**2).sum(1) / areas - (centres**2).sum(1)).clip(0) + 1 / 6
 
 
+def fit_groups(
+    start: tuple[Floats, Floats], end: tuple[Floats, Floats], weights: Floats, upright: float
+) -> tuple[float, Transform]:
+    """Return the misfit and the similarity that lays groups, given as centres and variances, on others."""
+    weights = weights / weights.sum()
+    origins, targets = (centres @ np.array([1, 1j]) for centres, _ in (start, end))
+    a, b = origins - weights @ origins, targets - weights @ targets
+    before, after = weights @ (abs(a) ** 2 + start[1]), weights @ (abs(b) ** 2 + end[1])
+    angle = np.angle(weights @ (a.conj() * b) + upright * math.sqrt(before * after))
+    turn = math.sqrt(after / before) * np.exp(1j * angle)
+    shift = weights @ (targets - turn * origins)
+    return float(weights @ abs(turn * a - b) ** 2), similarity(abs(turn), angle, shift.real, shift.imag)
+
+
+def grid_of(side: int) -> Transform:
+    """Return the transform to subject coordinates from a square of this many cells a side over the close-up."""
+    return similarity(1 / side, 0, *[(1 / side - 1) / 2] * 2)
+
+
 def part_masks(scores: Floats, parts: Sequence[Sequence[int]]) -> Floats:
     """Return masks (rows, columns, parts), from the scores of the groups that each part lists."""
     logits = SHARPNESS * np.dstack([scores[..., list(groups)].sum(-1, dtype=np.float32) for groups in parts])
@@ -91,16 +110,8 @@ class Grouping(nn.Module):
 
     def _fit(self, attention: Floats) -> Transform:
         areas, centres, variances = moments(attention)
-        weights = areas * self.steadiness.cpu().numpy() + 1e-12
-        weights /= weights.sum()
-        usual, found = (points @ np.array([1, 1j]) for points in (self.places.cpu().numpy(), centres))
-        a, b = (points - weights @ points for points in (usual, found))
-        before = weights @ (abs(a) ** 2 + self.variances.cpu().numpy())
-        after = weights @ (abs(b) ** 2 + variances)
-        turn = np.exp(1j * np.angle(weights @ (a.conj() * b) + UPRIGHT * math.sqrt(before * after)))
-        turn *= math.sqrt(after / before)
-        shift = weights @ (found - turn * usual)
-        return similarity(abs(turn), np.angle(turn), shift.real, shift.imag)
+        usual = self.places.cpu().numpy(), self.variances.cpu().numpy()
+        return fit_groups(usual, (centres, variances), areas * self.steadiness.cpu().numpy() + 1e-12, UPRIGHT)[1]
 
     def locate(self, attention: Floats) -> Transform:
         """Return the similarity from subject coordinates to `attention`'s cells that puts groups in their places.

@@ -42,7 +42,7 @@ def at_own_size(subject: AnchoredSubject) -> Subject | None:
     if (head := subject.head) is None:
         return None
     landmarks = apply(resizing(head.pixels.shape, subject.pixels.shape), head.landmarks)
-    return _as_head(subject, replace(head, pixels=subject.pixels, landmarks=landmarks))
+    return _as_head(subject, replace(head, pixels=subject.pixels, landmarks=landmarks, others=None))
 
 
 def head_prompt(prompt: PartsPrompt) -> PartsPrompt | None:

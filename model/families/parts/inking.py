@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import scipy
 
+from slotpaint.model.families.parts.subjects import frame_of
 from slotpaint.model.filters import (
     blur,
     despeckled,
@@ -22,7 +23,7 @@ from slotpaint.model.filters import (
 from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.matting import with_matte
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Composite, Floats, PartsPrompt, Subject
-from slotpaint.model.transforms import apply, inverse, pixel_places, similarity
+from slotpaint.model.transforms import apply, inverse, pixel_places, scale_of
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,10 @@ class Ink(NamedTuple):
     """In sides of the close-up."""
 
 
-def _side(head: Subject) -> float:
-    return head.subject_crop.size * max(head.pixels.shape[:2])
-
-
 def ink_of(head: Subject) -> Ink | None:
     """Return the ink in which a head is outlined, if it is."""
-    reach, grey = SETTINGS.widest * _side(head), floats(cv2.cvtColor(head.pixels, cv2.COLOR_RGB2GRAY))
+    side = scale_of(frame_of(head.subject_crop, head.pixels.shape))
+    reach, grey = SETTINGS.widest * side, floats(cv2.cvtColor(head.pixels, cv2.COLOR_RGB2GRAY))
     around = erode(dilate(grey, reach), reach)
     lines = (around - grey > SETTINGS.contrast) & (2 * grey < around)
     skin, far_from_hair = head.masks[..., FACE] > 127, distance_to(head.masks[..., HAIR] > 127) > 2 * reach
@@ -70,7 +68,7 @@ def ink_of(head: Subject) -> Ink | None:
     lines &= distance_to(edge) < 1.5 * reach
     depths = distance_to(~lines)
     middles = lines & (depths == dilate(depths, 1))
-    return Ink(np.median(floats(head.pixels[middles]), 0), float(2 * depths[middles].mean() - 0.5) / _side(head))
+    return Ink(np.median(floats(head.pixels[middles]), 0), float(2 * depths[middles].mean() - 0.5) / side)
 
 
 def _is_flat(head: Subject) -> bool:
@@ -92,13 +90,13 @@ def inked(prompt: PartsPrompt, swapped: Composite, inpaint: Inpainter) -> Compos
     base, donor = prompt.base, prompt.donors[HAIR]
     if donor is base or not all((each.masks[..., FACE] > 127).any() for each in (base, swapped)):
         return swapped
-    if not _is_flat(base) or (ink := ink_of(base) or (donor and ink_of(donor))) is None:
+    if not _is_flat(base) or (ink := ink_of(base) or ink_of(donor or base)) is None:
         return swapped
-    side, crop, shape = _side(base), base.subject_crop, base.pixels.shape
-    to_picture = similarity(side, crop.angle, crop.x * shape[1], crop.y * shape[0])
-    below = ramp(apply(inverse(to_picture), pixel_places(shape))[..., 1], *SETTINGS.jaw)
+    frame = frame_of(base.subject_crop, shape := base.pixels.shape)
+    side = scale_of(frame)
+    below = ramp(apply(inverse(frame), pixel_places(shape))[..., 1], *SETTINGS.jaw)
     own = _skin(base, ink)
-    skin = blur(below * own + (1 - below) * _skin(swapped, ink), SETTINGS.smoothing * side)
+    skin = blur(mix(_skin(swapped, ink), own, below), SETTINGS.smoothing * side)
     inside, from_skin = ramp(skin, 0.4, 0.6), distance_to(skin > 0.5)
 
     margin = SETTINGS.widest * side

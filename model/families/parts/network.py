@@ -13,12 +13,12 @@ from torch import Tensor
 
 from slotpaint.model.families.parts import heads
 from slotpaint.model.families.parts.composing import compose
-from slotpaint.model.families.parts.grouping import Grouping, moments, part_masks
+from slotpaint.model.families.parts.grouping import Grouping, grid_of, moments, part_masks
 from slotpaint.model.families.parts.inking import inked
 from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
-from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection
+from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection, frame_of
 from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
 from slotpaint.model.inpainting.inpainter import load_inpainter
 from slotpaint.model.interface import Decoder
@@ -37,7 +37,7 @@ from slotpaint.model.portraits import (
 )
 from slotpaint.model.pretrained.dinov2 import WIDTH, Backbone
 from slotpaint.model.pretrained.downloads import DINOV2, Pretrained
-from slotpaint.model.transforms import angle_of, apply, inverse, resizing, scale_of, scaled_shape, similarity, warp
+from slotpaint.model.transforms import angle_of, apply, inverse, resizing, scale_of, scaled_shape, warp
 
 COLOUR_NUMBERS = 3
 """A slot's vector ends with its mean colour."""
@@ -139,23 +139,12 @@ class PartsModel(KeepsPixels):
         colours = np.tensordot(attention, floats(seen.cells)) / areas[:, None]
         traits = F.normalize(self.grouping.residuals(seen.features, attention) @ self.projection, dim=1).cpu()
         vectors = F.normalize(torch.cat([traits, torch.from_numpy(2 * (colours - 0.4))], 1), dim=1).numpy()
-        step = 1 / OUTLINE_SIDE
-        outline = warp(foreground, in_cells @ similarity(step, 0, *[(step - 1) / 2] * 2), (OUTLINE_SIDE,) * 2)
+        outline = warp(foreground, in_cells @ grid_of(OUTLINE_SIDE), (OUTLINE_SIDE,) * 2).ravel() / OUTLINE_SIDE
         offsets = apply(inverse(in_cells), centres) - self.grouping.places.cpu().numpy()
-        pose = np.concatenate(
-            [step * outline.ravel(), np.sqrt(shares), 4 * (offsets * np.sqrt(shares)[:, None]).ravel()]
-        )
-        crops = [crop] if foreground.mean() > LEAST_SUBJECT else []
-        return PartsDetection(
-            crops,
-            np.dstack(list(attention)),
-            seen.box,
-            seen.cells,
-            self.grouping.scores(seen.features),
-            anchors,
-            vectors,
-            pose.astype(np.float32),
-        )
+        pose = np.concatenate([outline, np.sqrt(shares), 4 * (offsets * np.sqrt(shares)[:, None]).ravel()])
+        crops, masks = [crop] if foreground.mean() > LEAST_SUBJECT else [], np.dstack(list(attention))
+        scores = self.grouping.scores(seen.features)
+        return PartsDetection(crops, masks, seen.box, seen.cells, scores, anchors, vectors, pose.astype(np.float32))
 
     def detect(self, backbone: Backbone, picture: Pixels) -> PartsDetection:
         return self.find(backbone, picture, round(FINER * self.settings.image_size))
@@ -175,15 +164,13 @@ class PartsModel(KeepsPixels):
     def part_box(
         self, subject_crop: SubjectCrop, part: int, width: int, height: int
     ) -> tuple[float, float, float, float]:
-        left, top, right, bottom = self.subject_box(subject_crop, width, height)
+        frame = frame_of(subject_crop, (height, width))
         places = self.grouping.places.cpu().numpy()[self.groups[part]]
         reach = PART_SPREADS * np.sqrt(self.grouping.variances.cpu().numpy()[self.groups[part], None])
         start, end = (places - reach).min(0), (places + reach).max(0)
-        x, y = apply(
-            similarity(right - left, subject_crop.angle, (left + right) / 2, (top + bottom) / 2), (start + end) / 2
-        )
-        half = float((end - start).max()) * (right - left) / 2
-        return float(x - half), float(y - half), float(x + half), float(y + half)
+        x, y = (apply(frame, (start + end) / 2) + 0.5).tolist()
+        half = float((end - start).max()) * scale_of(frame) / 2
+        return x - half, y - half, x + half, y + half
 
     @torch.inference_mode()
     def encode(self, backbone: Backbone, picture: Pixels, detection: Detection, person: int = 0) -> AnchoredSubject:

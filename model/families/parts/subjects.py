@@ -10,6 +10,11 @@ from slotpaint.model.portraits import Detection, Floats, Notes, Pixels, Subject,
 from slotpaint.model.transforms import Transform, apply, inverse, scale_of, similarity
 
 
+def frame_of(crop: SubjectCrop, shape: tuple[int, ...]) -> Transform:
+    """Return the transform from subject coordinates to the pixels of a picture of `shape`."""
+    return similarity(crop.size * max(shape[:2]), crop.angle, crop.x * shape[1] - 0.5, crop.y * shape[0] - 0.5)
+
+
 class Anchors(NamedTuple):
     """Where a subject's groups lie, in its picture's pixels."""
 
@@ -28,11 +33,10 @@ class Anchors(NamedTuple):
     @staticmethod
     def noted(notes: Notes | None, crop: SubjectCrop, shape: tuple[int, ...], groups: int) -> "Anchors":
         """Undo `notes`. With none, no group has any area, so the subject is aligned by its frame alone."""
-        side = crop.size * max(shape[:2])
-        frame = similarity(side, crop.angle, crop.x * shape[1] - 0.5, crop.y * shape[0] - 0.5)
+        frame = frame_of(crop, shape)
         rows = notes["anchors"].reshape(groups, 4) if notes else np.zeros((groups, 4), np.float32)
         rows = rows.clip([0, -9, -9, 1e-5], [1, 9, 9, 9]).astype(np.float32)
-        return Anchors(frame, rows[:, 0], apply(frame, rows[:, 1:3]), rows[:, 3] * side**2)
+        return Anchors(frame, rows[:, 0], apply(frame, rows[:, 1:3]), rows[:, 3] * scale_of(frame) ** 2)
 
 
 @dataclass(frozen=True, eq=False)

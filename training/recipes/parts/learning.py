@@ -61,7 +61,7 @@ def fit(model: PartsModel, looks: Sequence[Look]) -> tuple[Linkage, float]:
 
 def _overlaps(model: PartsModel, backbone: Backbone, pictures: Sequence[Pixels]) -> Floats | None:
     """Return the area that each part shares with each of the portrait model's, if most pictures are heads."""
-    portraits = portrait_model(model.device)
+    portraits = portrait_model(backbone.device)
     overlaps = []
     for asked, picture in enumerate(track(pictures[:ASKED], "Naming the parts"), 1):
         if head := portraits.sketch(backbone, picture):

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 import torch
 
-from slotpaint.model.families.parts.grouping import Grouping
+from slotpaint.model.families.parts.grouping import Grouping, grid_of
 from slotpaint.model.families.parts.looking import colour_points, nearness
 from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.model.transforms import similarity, warp
+from slotpaint.model.transforms import warp
 
 Groups = list[int]
 LAYOUT_SIDE = 16
@@ -41,14 +41,13 @@ def likeness(grouping: Grouping, cells: Sequence[Pixels], attentions: Sequence[F
     count = len(grouping.queries)
     colours, together, borders = np.zeros((3, count, count), np.float32)
     layouts = np.zeros((count, LAYOUT_SIDE, LAYOUT_SIDE), np.float32)
-    step = 1 / LAYOUT_SIDE
     for picture, attention in zip(cells, attentions, strict=True):
         points = torch.from_numpy(colour_points(picture)).flatten(0, 1) / 2**0.5
         sure = attention.reshape(count, -1) ** 2
         weights = sure / (sure.sum(1, keepdims=True) + 4)
         colours += weights @ nearness(points, points).fill_diagonal_(0).numpy() @ weights.T
         together += np.outer(weights.sum(1), weights.sum(1))
-        window = grouping.locate(attention) @ similarity(step, 0, *[(step - 1) / 2] * 2)
+        window = grouping.locate(attention) @ grid_of(LAYOUT_SIDE)
         layouts += np.stack([warp(group, window, layouts.shape[1:]) for group in attention])
         for one, other in ((attention[:, 1:], attention[:, :-1]), (attention[:, :, 1:], attention[:, :, :-1])):
             borders += one.reshape(count, -1) @ other.reshape(count, -1).T
