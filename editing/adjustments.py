@@ -22,8 +22,8 @@ LEAST_FRACTION, MOST_FRACTION = -1.0, 2.0
 NAMED = SWATCHES | {
     "black": "#2b2827",
     "red": "#c4261d",
-    "blond": "#ddb687",
-    "blonde": "#ddb687",
+    "blond": "#d6b996",
+    "blonde": "#d6b996",
     "auburn": "#7c3520",
     "ginger": "#b45f2b",
 }

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from slotpaint.editing.adjustments import rgb_of
+from slotpaint.editing.lightening import fair_tones
 from slotpaint.model.filters import band_sum, blur, erode, fill, floats, mix, ramp, resize, scaled
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import scaled_shape
@@ -20,11 +21,15 @@ LIT = 0.85
 """The part has the new colour where it is well lit: at this quantile of its brightness, or lower if that is dark."""
 MOST_SKEW = 2.5
 RICHNESS = 0.6
-"""How much more saturated the deepest shadow is."""
+"""How much saturation the deepest shadow gains."""
 DEEPENING = 0.15
 """How much deeper shadows get for each tone by which the part is lightened."""
 SHINE = 0.85
 """The share of their contrast that highlights keep."""
+FULL_LIFT = 2.0
+"""Hair that is lightened by this many tones is shaded wholly as fair hair is."""
+TEXTURED = 0.15, 0.35
+"""It starts to be, and is, if its own tones have this standard deviation. A flat drawing's do not."""
 MOST_SPREAD = 0.7
 """The widest standard deviation that a part's broad shading keeps, in tones."""
 WORKING_SIDE = 1536
@@ -43,7 +48,7 @@ def _shades(colour: Floats, tones: Floats) -> Floats:
     brightness = ((1 + 2 * MARGIN) / (1 + np.exp(-tones - _tone(np.asarray(own)))) - MARGIN).clip(0, 1)[:, None]
     # Light that comes back from deep between fibres has been filtered more often, so shadows are richer.
     darkness = (1 - brightness / max(own, 1e-3)).clip(0)
-    rich = (colour + 1e-3) ** (1 + RICHNESS * darkness)
+    rich = (colour + 1e-3) ** (1 + darkness * RICHNESS / max(np.ptp(colour) / (colour.max() + 1e-3), RICHNESS / 2))
     lit = (rich * brightness / (rich @ LUMA)[:, None]).clip(0, 1)
     shine = 1 - (1 - colour) * (1 - brightness) / max(1 - own, 1e-3)
     light = lit + (shine - lit) * ramp(tones, -1, 2)[:, None]
@@ -73,7 +78,7 @@ def separated(picture: Floats, mask: Floats, side: int) -> tuple[Floats, Floats]
     return alpha, mix(front, picture, ramp(alpha, 0.5, 1) ** 2)
 
 
-def _change(picture: Floats, mask: Floats, colour: Floats, side: int) -> Floats:
+def _change(picture: Floats, mask: Floats, colour: Floats, side: int, hair: bool) -> Floats:
     """Return what to add to `picture`, whose whole has `side` pixels along its longer side."""
     alpha, own = separated(picture, mask, side)
     tones = _tone(own @ LUMA)
@@ -86,11 +91,13 @@ def _change(picture: Floats, mask: Floats, colour: Floats, side: int) -> Floats:
     tones *= min(MOST_SPREAD / (float(broad[inner].std()) + 1e-6), 1)
     # A camera crushes the contrast of what is dark, and the eye misses it once that is light.
     tones *= np.where(tones < 0, 1 + DEEPENING * np.clip(lift, 0, 2), np.float32(SHINE))
+    if share := hair * np.clip(lift / FULL_LIFT, 0, 1) * np.interp(tones[inner].std(), TEXTURED, (0, 1)):
+        tones += share * (fair_tones(tones, mask) - tones)
     table = _shades(colour, np.linspace(-4, 4, 1025, dtype=np.float32))
     return scaled(table[((tones + 4) * 128 + 0.5).clip(0, 1024).astype(np.intp)] - own, alpha)
 
 
-def recoloured(image: Image.Image, mask: Pixels, colour: str) -> Image.Image:
+def recoloured(image: Image.Image, mask: Pixels, colour: str, concept: str = "") -> Image.Image:
     """Return an RGB or RGBA image with the part that `mask`, of any size, covers in another colour."""
     pixels = np.array(image)
     mask = resize(np.ascontiguousarray(mask), pixels.shape)
@@ -104,7 +111,9 @@ def recoloured(image: Image.Image, mask: Pixels, colour: str) -> Image.Image:
     zoom = min(WORKING_SIDE / side, 1)
     shape = scaled_shape(area.shape, zoom)
     target = floats(np.array(rgb_of(colour)))
-    change = _change(floats(resize(area, shape)), floats(resize(mask[box], shape)), target, round(side * zoom))
+    change = _change(
+        floats(resize(area, shape)), floats(resize(mask[box], shape)), target, round(side * zoom), concept == "hair"
+    )
     # Enlarged, the change takes twice the picture's memory, so it is not kept.
     cv2.add(area, resize((255 * change).round().astype(np.int16), area.shape), area, dtype=cv2.CV_8U)
     pixels[box][..., :3] = area

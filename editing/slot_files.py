@@ -121,7 +121,8 @@ class SlotFile:
     def recoloured(self, colour: str) -> Self:
         """Return the file with the whole slot in another colour, to its faintest strand."""
         *colours, mask = map(np.asarray, self.in_place().split())
-        whole = recoloured(Image.fromarray(own_colours(np.dstack(colours), mask)), (mask > 0) * np.uint8(255), colour)
+        whole = Image.fromarray(own_colours(np.dstack(colours), mask))
+        whole = recoloured(whole, (mask > 0) * np.uint8(255), colour, self.header.concept)
         left, top = self.header.corner
         box = left, top, left + self.image.width, top + self.image.height
         return replace(self, image=only_where(whole, mask).crop(box))

@@ -79,6 +79,8 @@ class Subject:
     """The same for the mirror image, which composing uses when it fits better."""
     cut_off: float
     """From 0 to 1: how much of the hair is cut off by the picture's edge, a hand or clothes of its colour."""
+    light: Floats | None = field(default=None, kw_only=True)
+    """What was measured of its light, if its pixels no longer tell."""
     traits: Floats | None = field(default=None, kw_only=True)
     """(parts, numbers): what the `vectors` were projected from, if other weights could project it too."""
     others: Pixels | None = field(default=None, kw_only=True)

@@ -186,7 +186,7 @@ def test_the_commands_edit_photographs_and_go_on_past_one_with_no_face(portraits
 
 
 def test_a_point_chooses_the_person_and_a_bare_donor_gives_the_same_part(studio, me, portraits, tmp_path, kit):
-    pair, donor = Image.new("RGB", (900, 448), "#9a9a9a"), portraits / "female-21.jpg"
+    pair, donor = Image.new("RGB", (900, 448), "#9a9a9a"), portraits / "female-45.jpg"
     pair.paste(Image.open(portraits / "male-14.jpg"), (0, 0))
     pair.paste(me.resize((380, 380)), (520, 68))
     pair.save(source := tmp_path / "pair.png")

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.families.portraits import reading
+from slotpaint.model.families.portraits.baring import BareHead
 from slotpaint.model.families.portraits.geometry import crop_of, head_of
 from slotpaint.model.families.portraits.swapping import Swap
 from slotpaint.model.filters import erode, fill, whole_levels
@@ -128,7 +129,7 @@ def test_a_black_and_white_picture_stays_so(model, person, picture, read):
 
 
 def test_a_layout_is_the_same_in_any_batch_and_window(model, person):
-    prompts = [Prompt(Swap(person(LONG), person(name), model.mean_shape).prompt()) for name in (FAIR, DARK)]
+    prompts = [Prompt(Swap(BareHead(person(LONG), model.mean_shape), person(name)).prompt()) for name in (FAIR, DARK)]
     together = decode(model, prompts)
     assert not torch.equal(*together)
     assert (decode(model, prompts[1:], window=1)[0] == together[1]).float().mean() > 0.999

@@ -102,7 +102,7 @@ class PartCompositor(Compositor):
                 if colour := part.pending.colour:
                     if not (mask := composite.masks[..., part.number]).any():
                         resolver.ignored(["colour"], f"nothing shows of the {part.concept}")
-                    image = recoloured(image, mask, colour)
+                    image = recoloured(image, mask, colour, part.concept)
             yield Drawn(canvas, parts, image, composite.masks)
 
     def _check_fit(self, resolver: LayerResolver, head: Subject, hair: PartLayer) -> None:

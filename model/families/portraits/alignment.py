@@ -14,12 +14,19 @@ from slotpaint.model.filters import floats, resize
 from slotpaint.model.portraits import Floats, PartTransform, Subject
 from slotpaint.model.transforms import MIRROR, Transform, apply, halved_for, inverse, remap, scale_of, similarity
 
-REACH = 1.5
+REACH = 1.0
 """A landmark's pull on the bend reaches this many head units."""
 STIFFNESS = 0.15
 """The bend's ridge term, which keeps it from following a noisy landmark."""
 # A mirrored donor must leave at most this share of the misfit, since it parts its hair on the other side.
 MIRROR_GAIN = 0.6
+SIDE_LANDMARKS = 0.95
+"""The landmarks that lie this far out, of the face's half width, are beside the ears."""
+SKULL_DEPTH = 0.6
+"""The skull moves by this share of what the sides of the face do."""
+INNER_FACE = 0, 0.55, 0.8, 0.6
+"""The x, y, half width and half height of the box that holds the eyes and the mouth."""
+_PLACES = [np.dstack(np.broadcast_arrays(*CANVAS.places(side))) for side in (CELLS, SIDE)]
 
 
 def shape_of(portrait: Subject) -> Floats:
@@ -27,15 +34,40 @@ def shape_of(portrait: Subject) -> Floats:
     return apply(inverse(head_of(portrait.subject_crop, portrait.pixels.shape)), portrait.landmarks)
 
 
-def bend(start: Floats, end: Floats, places: Floats) -> Floats:
+def bend(start: Floats, end: Floats, places: Floats, reach: float = REACH) -> Floats:
     """Move `places` (..., 2) by a smooth map that takes the points `start` near to `end`, and fades far from them."""
 
     def kernel(points: Floats) -> Floats:
         squares = (points**2).sum(-1)[..., None] - 2 * points @ start.T + (start**2).sum(-1)
-        return np.asarray(np.exp(squares / (-2 * REACH**2)))
+        return np.asarray(np.exp(squares / (-2 * reach**2)))
 
     weights = np.linalg.solve(kernel(start) + STIFFNESS * np.eye(len(start)), end - start)
     return places + kernel(places) @ weights.astype(np.float32)
+
+
+def bent_places(start: Floats, end: Floats, reach: float = REACH, moving: Transform | None = None) -> Floats:
+    """Return the head coordinates (SIDE, SIDE, 2) of the canvas, after any `moving` and then a `bend`."""
+    coarse, fine = _PLACES if moving is None else (apply(moving, places) for places in _PLACES)
+    return np.asarray(fine + resize(bend(start, end, coarse, reach) - coarse, (SIDE, SIDE)))
+
+
+def turn_of(shape: Floats, template: Floats) -> Floats:
+    """Return how far the sides of a face have moved. They lie behind it, so they go the other way as the head turns."""
+    sides = abs(template[:, 0]) > SIDE_LANDMARKS * abs(template[:, 0]).max()
+    return np.asarray((shape - template)[sides].mean(0))
+
+
+def _skull(shape: Floats, template: Floats) -> Transform:
+    """Return how a skull lies, against that of the mean face.
+
+    The jaw says little of its size. The eyes and the mouth do, along whichever axis the head's turn leaves longer.
+    """
+    x, y = abs(template - INNER_FACE[:2]).T
+    inner = ((x < INNER_FACE[2]) & (y < INNER_FACE[3])) + 1e-3
+    spreads = (np.cov(points.T, aweights=inner).diagonal() for points in (shape, template))
+    size = float(np.sqrt(np.divide(*spreads)).max())
+    eyes = np.average(shape - size * template, 0, inner * (template[:, 1] < INNER_FACE[1]) + 1e-3)
+    return similarity(size, 0, *eyes + SKULL_DEPTH * turn_of(shape, template))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +113,11 @@ def align(
     if (np.linalg.norm(flipped - base_shape) < MIRROR_GAIN * np.linalg.norm(donor_shape - base_shape)) != flip:
         donor_shape = flipped
         head = head @ MIRROR
-    places, fine = (np.dstack(np.broadcast_arrays(*CANVAS.places(side))) for side in (CELLS // 2, SIDE))
-    rigid = head
-    if unmoving is not None:
-        places, fine, rigid = apply(unmoving, places), apply(unmoving, fine), head @ unmoving
-    field = cv2.transform(fine + resize(bend(base_shape, donor_shape, places) - places, (SIDE, SIDE)), head[:2])
+    # Away from the face, hair follows the skull.
+    turning = _skull(donor_shape, template) @ inverse(_skull(base_shape, template))
+    moving = turning if unmoving is None else turning @ unmoving
+    field = cv2.transform(bent_places(apply(turning, base_shape), donor_shape, moving=moving), head[:2])
+    rigid = head if unmoving is None else head @ unmoving
     return Alignment(np.asarray(field), scale_of(rigid), rigid)
 
 

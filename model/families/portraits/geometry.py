@@ -38,6 +38,8 @@ class Window:
 
 CLOSE_UP = Window(6.6, 0.7)
 """The crop around a head that the reader segments in detail."""
+NEARER = Window(4.4, 0.15)
+"""A second, mirrored crop, in which the hairline and the ears are larger."""
 CANVAS = Window(9.0, 1.3)
 """The area in which a swap is composed. It has room for hair to the chest."""
 

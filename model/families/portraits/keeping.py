@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slotpaint.model.families.portraits.alignment import bend, shape_of
+from slotpaint.model.families.portraits.anatomy import Y, face_hull
 from slotpaint.model.families.portraits.geometry import CANVAS, head_of
 from slotpaint.model.families.portraits.painter import SHAPE, SIDE, UNIT
-from slotpaint.model.families.portraits.swapping import Y, face_hull
 from slotpaint.model.filters import distance_to
 from slotpaint.model.portraits import FACE, HAIR, Floats, Subject
 from slotpaint.model.transforms import apply, inverse, warp

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -13,16 +14,21 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.portraits import keeping
+from slotpaint.model.families.portraits.baring import BareHead
+from slotpaint.model.families.portraits.compositing import composite, hair_patch
 from slotpaint.model.families.portraits.hairstyles import JudgesHair
-from slotpaint.model.families.portraits.layers import Patch, composite, hair_layer, skin_layer
 from slotpaint.model.families.portraits.layout import Sketcher, to_cells
+from slotpaint.model.families.portraits.lighting import light_of
 from slotpaint.model.families.portraits.painter import STRIDE, Painter, painter_inputs
+from slotpaint.model.families.portraits.patches import Patch
 from slotpaint.model.families.portraits.plates import with_parts
 from slotpaint.model.families.portraits.settings import PortraitSettings
+from slotpaint.model.families.portraits.skin import skin_patches
 from slotpaint.model.families.portraits.swapping import Swap
 from slotpaint.model.filters import dilate, levels, resize, with_enlarged_changes
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
+from slotpaint.model.people import sparing_others
 from slotpaint.model.portraits import (
     FACE,
     HAIR,
@@ -36,10 +42,10 @@ from slotpaint.model.portraits import (
 
 
 class HairSwap(NamedTuple):
-    """A swap of hair whose layout is decoded. The donor's skin may still be in preparation."""
+    """A swap of hair whose layout is decoded. Its skin may still be in preparation."""
 
     swap: Swap
-    skin: Future[Patch | None]
+    skin: Future[list[Patch]]
     cells: NDArray[np.int64]
     """(CELLS, CELLS): the part that owns each cell of the decoded layout."""
 
@@ -75,6 +81,7 @@ class PortraitModel(Autoregressive, JudgesHair):
     def notes(self, portrait: Subject, part: int) -> Notes:
         assert portrait.traits is not None
         notes = super().notes(portrait, part) | {"template": self.mean_shape, "traits": portrait.traits[part]}
+        notes["light"] = np.hstack(light_of(portrait) or [[]], dtype=np.float32)
         # A pose ends with the look of the face.
         notes["poses"][:, -self.settings.slot_width :] *= part == FACE
         return notes
@@ -85,8 +92,9 @@ class PortraitModel(Autoregressive, JudgesHair):
     def from_notes(self, notes: Notes, pixels: Pixels, masks: Pixels, strands: Pixels) -> Subject:
         portrait = super().from_notes(notes, pixels, masks, strands)
         landmarks = keeping.landmarks_by(self.mean_shape, portrait, notes["template"].reshape(-1, 2))
+        light = notes.get("light", np.zeros(0, np.float32))
         traits = np.tile(notes["traits"], (masks.shape[2], 1))
-        return replace(portrait, landmarks=landmarks, vectors=self._vectors(traits))
+        return replace(portrait, landmarks=landmarks, vectors=self._vectors(traits), light=light)
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[Draft]:
@@ -94,15 +102,16 @@ class PortraitModel(Autoregressive, JudgesHair):
             Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape, prompt.transforms))
             for prompt in prompts
         ]
+        bare = cache(lambda subject: BareHead(subject, self.mean_shape))
         swaps = {
-            row: Swap(drafts[row].edited, prompt.donors[HAIR], self.mean_shape, prompt.transforms.get(HAIR))
+            row: Swap(bare(drafts[row].edited), prompt.donors[HAIR], prompt.transforms.get(HAIR))
             for row, prompt in enumerate(prompts)
             if prompt.donors[HAIR] is not prompt.base or HAIR in prompt.transforms
         }
         if swaps:
             # The donors' skin is prepared on a second core, while this one decodes and paints.
             worker = ThreadPoolExecutor(1)
-            skins = [worker.submit(skin_layer, swap) for swap in swaps.values()]
+            skins = [worker.submit(skin_patches, swap) for swap in swaps.values()]
             worker.shutdown(wait=False)
             layouts = [
                 Prompt(swap.prompt(), prompts[row].seed, prompts[row].temperature) for row, swap in swaps.items()
@@ -118,21 +127,24 @@ class PortraitModel(Autoregressive, JudgesHair):
             swap, skin, cells = code.hair
             swap.apply_layout(cells)
             with ThreadPoolExecutor(1) as worker:
-                layers = skin, worker.submit(hair_layer, swap)
-                result = composite(swap, self.paint(swap), (layer.result() for layer in layers))
+                hair = worker.submit(hair_patch, swap)
+                result = composite(swap, self.paint(swap), skin.result, hair.result)
+        result = sparing_others(code.edited, result.pixels, result.masks)
         return Composite(with_enlarged_changes(picture, code.base.pixels, result.pixels), result.masks)
 
     def paint(self, swap: Swap) -> Floats:
         """Return the swap's draft (SIDE, SIDE, 3), corrected by the painter. It runs only around what will show."""
         painted = swap.drafted.copy()
-        showing = swap.hole * swap.ours.inside * (swap.hair < 0.99)
+        showing = swap.hole * swap.head.view.inside * (swap.hair < 0.99)
         left, top, width, height = (
             STRIDE * n for n in cv2.boundingRect(levels(dilate(resize(showing, (len(painted) // STRIDE,) * 2), 5)))
         )
         if width:
             rows = slice(top, top + height)
             columns = slice(left, left + width)
-            inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.face)[None, :, rows, columns]
+            inputs = painter_inputs(swap.drafted, swap.known, swap.shares, swap.hair, swap.head.anatomy.face)[
+                None, :, rows, columns
+            ]
             with mixed_precision(self.device):
                 painted[rows, columns] = self.painter(inputs.to(self.device))[0].permute(1, 2, 0).cpu().numpy()
         return painted

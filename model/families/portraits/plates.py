@@ -20,11 +20,8 @@ from slotpaint.model.filters import (
     resize,
 )
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, PartTransform, Pixels, Subject
-from slotpaint.model.texture import completed
+from slotpaint.model.texture import PLAIN, completed
 from slotpaint.model.transforms import inverse, scale_of, similarity, warp
-
-PLAIN = 0.92
-"""The grey that replaces a removed background."""
 
 
 def _plate(base: Subject, donor: Subject, part: int, template: Floats, transform: PartTransform | None) -> Floats:
@@ -83,4 +80,4 @@ def with_parts(
             own = floats(base.masks[..., part])
             gone = dilate(mask - own, 2) * ramp(mask, 0, 1)
             pixels = _covered(base, pixels, completed(floats(base.pixels), own), gone)
-    return replace(base, pixels=pixels, masks=masks)
+    return replace(base, pixels=pixels, masks=masks, others=base.others if donors[BACKGROUND] is base else None)

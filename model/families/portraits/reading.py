@@ -11,11 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from slotpaint.model.families.portraits.geometry import CLOSE_UP, LANDMARK_CENTRE, head_of
+from slotpaint.model.families.portraits.geometry import CLOSE_UP, LANDMARK_CENTRE, NEARER, Window, head_of
 from slotpaint.model.families.portraits.reader import DETAIL, Reader, ReaderOutput, centres, elect
 from slotpaint.model.filters import (
     Box,
     Mask,
+    blur,
     box_around,
     hull,
     resize,
@@ -25,6 +26,7 @@ from slotpaint.model.filters import (
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels, SubjectCrop
 from slotpaint.model.pretrained.dinov2 import PATCH, Backbone
 from slotpaint.model.transforms import (
+    MIRROR,
     Transform,
     apply,
     close_up,
@@ -50,6 +52,10 @@ BETTER_TURNED = 0.1
 LEAST_MERIT = 0.5
 REFRAME = 0.8
 """The close-up is read again if the landmarks move its corners by more than this many head units."""
+NEARER_SHARE = 0.65
+"""How much the second, nearer look counts."""
+FADE = 6
+"""A close-up's masks fade out over this many of their pixels."""
 SOMEBODY = 0.7
 """A pixel with less background than this may be part of a person."""
 
@@ -144,8 +150,8 @@ class Viewer(NamedTuple):
         corner = similarity(1, 0, box[1].start, box[0].start)
         return self._read(resize(shown, shape), corner @ resizing(shape, shown.shape))
 
-    def close_up(self, head: Transform, side: int = CHECKING_SIDE) -> View:
-        window = head @ CLOSE_UP.to_head(side)
+    def close_up(self, head: Transform, side: int = CHECKING_SIDE, crop: Window = CLOSE_UP) -> View:
+        window = head @ crop.to_head(side)
         return self._read(close_up(self.picture, window, side), window)
 
     def masks_upright(self, quarters: int, patches: int) -> Floats:
@@ -187,8 +193,14 @@ class CloseUp:
     @property
     def features(self) -> Tensor:
         """(parts, width): each part's mean feature."""
-        weights = F.avg_pool2d(torch.from_numpy(self.masks).permute(2, 0, 1), DETAIL).flatten(1) ** 2
+        weights = torch.from_numpy(resize(self.masks, self.patches.shape[1:])).flatten(0, 1).T ** 2
         return F.normalize(weights @ self.patches.flatten(1).T, dim=1)
+
+
+def inset(masks: Floats, square: Floats, to_square: Transform, share: float = 1) -> Floats:
+    """Return masks with a `share` of those of a `square` laid into them, which fade out towards its edges."""
+    weight = share * blur(np.pad(np.ones((len(square) - 2 * FADE,) * 2, np.float32), FADE), FADE / 2.5)
+    return masks + scaled(warp(square, to_square, masks.shape, None) - masks, warp(weight, to_square, masks.shape))
 
 
 def look_closely(
@@ -204,7 +216,12 @@ def look_closely(
     if np.abs(apply(inverse(framed) @ head, corners) - corners).max() > REFRAME:
         view = viewer.close_up(framed := head, side)
         head = fit_similarity(template, landmarks := view.landmarks(framed, template))
-    return CloseUp(head, landmarks, view.masks, framed @ CLOSE_UP.to_head(len(view.masks)), view.features)
+    # The hairline and the ears are read again, larger. The mirror image has other errors, so the two are averaged.
+    nearer = viewer.close_up(head @ MIRROR, side, NEARER).masks
+    masks = resize(view.masks, scaled_shape(nearer.shape, CLOSE_UP.span / NEARER.span))
+    to_picture = framed @ CLOSE_UP.to_head(len(masks))
+    masks = inset(masks, nearer, inverse(head @ MIRROR @ NEARER.to_head(len(nearer))) @ to_picture, NEARER_SHARE)
+    return CloseUp(head, landmarks, masks, to_picture, view.features)
 
 
 def extent(shape: tuple[int, ...], close: CloseUp, whole: Floats) -> Box:

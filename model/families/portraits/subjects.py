@@ -35,7 +35,7 @@ from slotpaint.model.transforms import angle_of, apply, inverse, resizing, scale
 
 MOST_PIXELS = 6_000_000
 """A picture with more pixels is edited at this size, and only what changed is enlarged."""
-COARSE_SCALE = 32
+COARSE_SCALE = 44
 """The coarse masks have about this many pixels to a head unit."""
 SUMMARY_NUMBERS = 4
 """A slot's vector ends with its mean colour and its size."""
@@ -114,7 +114,7 @@ class ReadsPortraits(KeepsPixels):
         upright = suitability.upright(coarse, to_small @ head)
         colours = floats(resize(near, small))
         beyond = np.subtract(_totals(pixels), _totals(near)) * scale_of(to_small) ** 2
-        traits = self._traits(in_small.without(foreign).features, colours, coarse, beyond)
+        traits = self._traits(in_small.without(foreign).features, colours, coarse, beyond, scale_of(in_small.head))
         vectors = self._vectors(traits)
         return Subject(
             crop_of(head, pixels.shape),
@@ -129,16 +129,18 @@ class ReadsPortraits(KeepsPixels):
             others=others,
         )
 
-    def _traits(self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64]) -> Floats:
+    def _traits(
+        self, features: Tensor, colours: Floats, masks: Floats, beyond: NDArray[np.float64], unit: float
+    ) -> Floats:
         """Return the parts' mean features, mean colours and sizes, (parts, WIDTH + SUMMARY_NUMBERS).
 
-        `beyond` has the `_totals` of the background that lies outside `colours`, in pixels of that size.
+        `beyond` has the `_totals` of the background that lies outside `colours`. It and `unit` are in their pixels.
         """
         totals = np.tensordot(masks, np.dstack([colours, np.ones(masks.shape[:2], np.float32)]), ((0, 1), (0, 1)))
         totals[BACKGROUND] += beyond
         areas = totals[:, 3]
         means = totals[:, :3] / (areas[:, None] + 1e-3)
-        sizes = np.sqrt(areas) / COARSE_SCALE / CLOSE_UP.span
+        sizes = np.sqrt(areas) / unit / CLOSE_UP.span
         summary = torch.from_numpy(np.column_stack([1.2 * (means - 0.4), sizes.clip(max=1) - 0.4])).float()
         return torch.cat([features, summary], 1).numpy()
 

@@ -1,7 +1,7 @@
-"""Give a head other hair, or none.
+"""Give a bare head other hair, or none.
 
-Everything is planned on a small upright canvas: the hole that the old hair leaves, the layout, and what is painted or
-borrowed there. Only the last step, `layers.composite`, touches the pictures at full size.
+Everything is planned on the canvas: the layout, and what is painted or borrowed where the old hair was. Only the last
+step, `compositing.composite`, touches the pictures at full size.
 """
 
 from dataclasses import dataclass
@@ -11,84 +11,54 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from slotpaint.model.families.portraits.alignment import Alignment, align, align_part, shape_of
-from slotpaint.model.families.portraits.geometry import CANVAS, head_of
+from slotpaint.model.families.portraits.alignment import Alignment, align, align_part, shape_of, turn_of
+from slotpaint.model.families.portraits.anatomy import ABOVE_JAW, FAINT, GRID, HALF, SIDES, SURE, Y
+from slotpaint.model.families.portraits.baring import BareHead, OnCanvas
 from slotpaint.model.families.portraits.layout import layout_prompt
-from slotpaint.model.families.portraits.painter import (
-    SHAPE,
-    SIDE,
-    UNIT,
-    draft,
-    part_colours,
-    shares_beneath,
-    smooth_layout,
-)
-from slotpaint.model.filters import (
-    blur,
-    dilate,
-    distance_to,
-    erode,
-    floats,
-    hull,
-    ramp,
-    scaled,
-)
+from slotpaint.model.families.portraits.painter import SHAPE, UNIT, draft, shares_beneath, smooth_layout
+from slotpaint.model.filters import blur, despeckled, dilate, distance_to, erode, ramp, scaled
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, PartTransform, Subject
-from slotpaint.model.transforms import Transform, apply, inverse, pixel_places, remap, warp
-
-X, Y = CANVAS.places(SIDE)
-ABOVE_JAW = np.broadcast_to(ramp(Y, 1.7, 1.2), SHAPE)
-_CRANIUM = ramp(np.hypot(X / 1.45, (Y + 0.5) / 1.5), 1.05, 0.95) * (Y < 0)
-GRID = pixel_places(SHAPE)
-UNSEEN_SHADE = 0.22
-"""Clothes that the old hair hid wholly are painted with this share of the brightness of the donor's."""
+from slotpaint.model.transforms import remap
 
 
-@dataclass(frozen=True, eq=False)
-class OnCanvas:
-    """A portrait's colours (SIDE, SIDE, 3) and masks (SIDE, SIDE, parts), resampled onto the canvas."""
+@dataclass(frozen=True)
+class SwapSettings:
+    """Lengths are in head units."""
 
-    colours: Floats
-    masks: Floats
-    inside: Floats
-    """(SIDE, SIDE): the part of the canvas that its picture covers."""
-
-
-def bared(hair: Floats, background: Floats) -> Floats:
-    """Return the hole that removing the hair leaves. Its wisps reach further over the background than its mask says."""
-    return np.maximum(dilate(hair > 0.15, 1), dilate(hair > 0.2, 5) * (background > 0.3))
-
-
-def face_hull(shape: Floats) -> Floats:
-    """Return the mask (SIDE, SIDE) of the convex hull of landmarks that are in head coordinates."""
-    return hull(apply(inverse(CANVAS.to_head(SIDE)), shape), SHAPE)
-
-
-def _base_on_canvas(base: Subject, to_picture: Transform) -> OnCanvas:
-    colours = warp(base.pixels, to_picture, SHAPE, None)
-    masks = warp(base.masks, to_picture, SHAPE, None)
-    inside = warp(np.full(base.pixels.shape[:2], 255, np.uint8), to_picture, SHAPE)
-    return OnCanvas(floats(colours), floats(masks), floats(inside))
-
-
-def _donor_on_canvas(donor: Subject, alignment: Alignment) -> OnCanvas:
-    inside = alignment.inside(donor.pixels.shape)
-    return OnCanvas(alignment.sample(donor.pixels), scaled(alignment.sample(donor.masks), inside), inside)
+    ear_area: float = 0.07
+    """An ear shows if there is this much skin beside the face."""
+    frontal: float = 0.1
+    """One ear can stand for the other if the skull lies within this of the face's middle."""
+    most_turn: float = 0.2
+    """A donor whose skull lies so much further to the side lends no ears."""
+    hand_area: float = 0.1
+    """So much skin beyond the ear is a hand."""
+    ear_overlap: float = 0.12
+    """A borrowed ear fades into the cheek over this length."""
+    solid: float = 0.25
+    """A donor is solid where less than this is background."""
+    thinnest: float = 0.08
+    """A piece of the donor that is not this thick on each side is a scrap."""
+    wisps: tuple[float, float] = (0.2, 0.06)
+    """How far wisps reach beyond what is solid."""
+    crown: float = -0.5
+    """Above this height the head takes the donor's outline, or a high skull would stand out of low hair."""
+    longest_gap: tuple[float, float] = (0.7, 0.5)
+    """How far hair is continued where the donor's picture could not show it."""
+    unseen_shade: float = 0.22
+    """Clothes that the old hair hid wholly have this share of the brightness of the donor's, which hides their blur."""
 
 
-def _facial_features(shape: Floats, template: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return three masks on the canvas: the eyes with the nose and mouth, the area around the brows, and the eyes.
+SETTINGS = SwapSettings()
 
-    `shape` has a face's landmarks. They have no names, so each is known by where it lies in `template`.
-    """
-    x, y = template.T
-    features = dilate(face_hull(shape[(abs(x) < 0.8) & (y > -0.05) & (y < 1.4)]), 0.09 * UNIT)
-    brows = dilate(face_hull(shape[(abs(x) < 0.89) & (y > -0.35) & (y < 0.8)]), 0.06 * UNIT)
-    eyes = np.zeros(SHAPE, np.float32)
-    for side in (x < -0.2, x > 0.2):
-        if (eye := side & (abs(x) < 0.8) & (abs(y - 0.05) < 0.15)).any():
-            eyes += dilate(face_hull(shape[eye]), 0.08 * UNIT)
-    return features, brows, eyes
+
+def _outline(donor: OnCanvas) -> Floats:
+    """Return the solid shape of a donor, with room for wisps. What the reader half took for hair lies outside it."""
+    solid = donor.masks[..., BACKGROUND] < SETTINGS.solid
+    solid = despeckled(erode(solid & (donor.inside > 0), SETTINGS.thinnest * UNIT) > 0, speck=HALF)
+    # An earring is often taken for a speck of hair.
+    from_hair = distance_to(despeckled(donor.masks[..., HAIR] > HALF))
+    return ramp(blur(np.maximum(distance_to(solid) - SETTINGS.thinnest * UNIT, from_hair), 2) / UNIT, *SETTINGS.wisps)
 
 
 class Swap:
@@ -97,71 +67,60 @@ class Swap:
     `prompt` goes to the decoder, `apply_layout` takes the layout that it decodes, and the painter corrects the draft.
     """
 
-    def __init__(
-        self, base: Subject, donor: Subject | None, template: Floats, transform: PartTransform | None = None
-    ) -> None:
-        self.base = base
+    def __init__(self, head: BareHead, donor: Subject | None, transform: PartTransform | None = None) -> None:
+        self.head = head
         self.donor = donor
-        self.to_picture = head_of(base.subject_crop, base.pixels.shape) @ CANVAS.to_head(SIDE)
-        self.ours = _base_on_canvas(base, self.to_picture)
-        """The base, on the canvas."""
+        base, anatomy = head.subject, head.anatomy
         self.alignment: Alignment | None = None
-        self.theirs = OnCanvas(self.ours.colours, np.zeros_like(self.ours.masks), np.ones(SHAPE, np.float32))
+        self.theirs = OnCanvas(head.view.colours, np.zeros_like(head.view.masks), np.ones(SHAPE, np.float32))
         """The donor, aligned with the base. With no donor, its masks are empty."""
         if donor:
-            self.alignment = align_part(base, donor, template, HAIR, transform)
-            self.theirs = _donor_on_canvas(donor, self.alignment)
-        self.hair = np.ascontiguousarray(self.theirs.masks[..., HAIR])
+            self.alignment = align_part(base, donor, head.template, HAIR, transform)
+            self.theirs = OnCanvas.of(donor, self.alignment)
+        self.outline = _outline(self.theirs)
+        """Where the donor's hair is hair, and not a scrap of their wall."""
+        self.hair = self.theirs.masks[..., HAIR] * self.outline
         """The new hair."""
+        skin = self.theirs.masks[..., FACE]
+        # The nose and the cheek of a donor who is turned further lie where the ears would.
+        if donor and abs(turn_of(shape_of(donor), head.template)[0]) - abs(anatomy.turn) > SETTINGS.most_turn:
+            skin = skin * (1 - anatomy.ears)
+        self.their_head = skin * ABOVE_JAW * anatomy.skull
 
-        shape = shape_of(base)
-        self.face = face_hull(shape)
-        self.features, self.brows, eyes = _facial_features(shape, template)
-        self.from_face = distance_to(self.face > 0.5) / UNIT
-        self.skull = np.maximum(ramp(self.from_face, 0.5, 0.35), _CRANIUM)
-        """Where the head may be. Skin beyond this is a hand."""
-        self.their_head = self.theirs.masks[..., FACE] * ABOVE_JAW * self.skull
-
-        old_hair = self._old_hair(eyes)
         # A moved donor's cheek would pass for an ear.
-        unmoved = _donor_on_canvas(donor, align(base, donor, template, transform.flip)) if donor and transform else None
-        self.ears = self._borrowed_ears(
-            self.ours.masks[..., FACE] * (1 - old_hair), (unmoved or self.theirs).masks[..., FACE]
-        )
-        self.hole = np.maximum(old_hair, self._replaced_skin())
+        moved = donor and transform and OnCanvas.of(donor, align(base, donor, head.template, transform.flip))
+        self.bare_ears, self.mirrored_ears, self.borrowed_ears = self._ears(moved.masks[..., FACE] if moved else skin)
+        beyond = dilate(self.theirs.masks[..., BACKGROUND] > HALF, 1) * (SETTINGS.crown > Y) * (1 - anatomy.face)
+        self.hole = np.maximum(head.hole, beyond * dilate(head.view.masks[..., FACE] > FAINT, 2))
         """What is removed from the base, and must be painted or covered."""
-        self.known = (1 - self.hole) * (self.ours.inside > 0.99)
+        self.known = head.known * (1 - self.hole)
 
-    def _old_hair(self, eyes: Floats) -> Floats:
-        """Return the hole that the base's hair leaves. It spares the facial features unless hair covers them."""
-        old = self.ours.masks[..., HAIR]
-        hole = bared(old, self.ours.masks[..., BACKGROUND])
-        hole = np.maximum(hole * (1 - self.features) * (1 - self.brows * (old < 0.15)), dilate(old > 0.6, 1))
-        # A fringe ends in wisps and shadow that no mask has. They go too, as far as the eyes themselves.
-        fringe = dilate((old > 0.3) * self.brows * (abs(X) < 0.6) * (Y > -0.3), 0.17 * UNIT) * (Y < 0.2)
-        return np.maximum(hole, (fringe > 0.5) & (eyes < 0.5))
+    def _ears(self, their_skin: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the ears that the new hair bares: those that show, those that take the other, and the donor's."""
+        anatomy = self.head.anatomy
+        bare, mirrored, borrowed = np.zeros((3, *SHAPE), np.float32)
+        least = SETTINGS.ear_area * UNIT**2
+        beyond = (anatomy.band == 0) * (SETTINGS.crown < Y) * ABOVE_JAW
 
-    def _replaced_skin(self) -> Floats:
-        """Return the base's skin that gives way to the donor's ears, or lies beyond the top of the donor's head."""
-        # Above the ears the head takes the donor's outline, or a high skull would stand out of low hair.
-        beyond = dilate(self.theirs.masks[..., BACKGROUND] > 0.3, 1) * (Y < -0.3) * (1 - self.face)
-        replaced: Floats = np.maximum(beyond, (self.ears > 0.5) & (self.from_face > 0.03))
-        return replaced * dilate(self.ours.masks[..., FACE] > 0.2, 2)
+        def ear(skin: Floats, side: NDArray[np.bool_]) -> float:
+            hand = (side * beyond * skin).sum() > SETTINGS.hand_area * UNIT**2
+            return 0.0 if hand else float((side * anatomy.ears * skin).sum())
 
-    def _borrowed_ears(self, our_skin: Floats, their_skin: Floats) -> Floats:
-        """Return the sides of the head on which the donor shows much more of an ear than the base."""
-        ears = np.zeros(SHAPE, np.float32)
-        for side in (X < 0, X > 0):
-            zone = side * ramp(Y, -0.5, -0.3) * ramp(Y, 1.3, 1.1) * ramp(self.from_face, 0.65, 0.55)
-            ear = zone * (self.from_face > 0.06)
-            hand = (side * (Y < 1.3) * (self.from_face > 0.7) * (Y > -0.3) * their_skin).sum() > 0.1 * UNIT**2
-            if not hand and (ear * our_skin).sum() < 0.5 * (ear * their_skin).sum():
-                ears += zone * ramp(distance_to(self.face < 0.5), 0.12 * UNIT, 0)
-        return ears
+        ours = self.head.view.masks[..., FACE]
+        zone = anatomy.band * ramp(distance_to(anatomy.face < HALF), SETTINGS.ear_overlap * UNIT, 0)
+        for side, other in (SIDES, SIDES[::-1]):
+            if (side * self.head.ears).sum() < min(least, HALF * ear(their_skin, side)):
+                twin = ear(ours, other) > max(least, HALF * ear(their_skin, side))
+                source = mirrored if twin and abs(anatomy.turn) < SETTINGS.frontal else borrowed
+                source += zone * side
+            elif ear(their_skin, side) > least / 2:
+                bare += dilate(self.head.ears * side, 1)
+        return bare, mirrored, borrowed
 
     def prompt(self) -> Tensor:
         """Return the slots from which the transformer decodes the layout."""
-        return layout_prompt(self.ours.masks, self.known, self.face, self.hair, self.their_head, 1 - self.theirs.inside)
+        masks, face = self.head.view.masks, self.head.anatomy.face
+        return layout_prompt(masks, self.known, face, self.hair, self.their_head, 1 - self.theirs.inside)
 
     def apply_layout(self, cells: NDArray[np.integer]) -> None:
         """Take the decoded layout (CELLS, CELLS), and plan what fills the hole.
@@ -169,45 +128,42 @@ class Swap:
         This sets `shares`, the masks of the parts under the hair; `fills`, their colours; `drafted`, the canvas with
         its hole filled from those; and `gap`, where the donor's hair is extended.
         """
-        ours = self.ours
-        theirs = self.theirs
+        ours, theirs = self.head.view, self.theirs
         layout = smooth_layout(cells, ours.masks.shape[-1])
-        shares = shares_beneath(layout, ours.masks, self.known)
+        self.shares = shares_beneath(layout, ours.masks, self.known)
         # The donor's own outline is sharper than a painted one, so painted skin keeps within it.
-        clear = blur(dilate(theirs.masks[..., BACKGROUND] > 0.5, 2), 0.7) * ABOVE_JAW * (1 - self.face)
-        moved = shares[..., FACE] * clear * self.hole
-        shares[..., FACE] -= moved
-        shares[..., BACKGROUND] += moved
-        fills = part_colours(ours.colours, ours.masks, erode(self.known, 1), self.face)
-        for part, spread in enumerate(fills):
-            # A part that the hair hid wholly takes the donor's colour. Clothes are made dark, which hides their blur.
-            if spread is None and part != HAIR and (shown := theirs.masks[..., part] > 0.9).any():
-                colour = np.median(theirs.colours[shown], 0) * (1 if part < HAIR else UNSEEN_SHADE)
-                fills[part] = np.full_like(ours.colours, colour)
-        self.fills = fills
-        self.shares = shares
-        self.drafted = draft(ours.colours, self.known, shares, fills)
+        clear = blur(dilate(theirs.masks[..., BACKGROUND] > HALF, 2), 1) * ABOVE_JAW * (1 - self.head.anatomy.face)
+        moved = self.shares[..., FACE] * clear * self.hole * (1 - self.head.kept)
+        self.shares[..., FACE] -= moved
+        self.shares[..., BACKGROUND] += moved
+        # A sideburn leaves skin between the ear and the cheek, and never a view of the wall.
+        self.shares += scaled(np.eye(ours.masks.shape[-1], dtype=np.float32)[FACE] - self.shares, self.head.solid)
+        self.fills = list(self.head.fills)
+        for part, spread in enumerate(self.fills):
+            # A part that the hair hid wholly takes the donor's colour.
+            if spread is None and part != HAIR and (shown := theirs.masks[..., part] > SURE).any():
+                colour = np.median(theirs.colours[shown], 0) * (1 if part < HAIR else SETTINGS.unseen_shade)
+                self.fills[part] = np.full_like(ours.colours, colour)
+        self.drafted = draft(ours.colours, self.known, self.shares, self.fills)
         self.gap = self._gap(layout[..., HAIR])
 
     def _gap(self, decoded_hair: Floats) -> Floats:
         """Return where the layout has hair that the donor's picture could not show."""
         # Hair may go on where the donor's body or the edge of its picture hid it, but never over the base's body.
-        seen = self.theirs.masks[..., BACKGROUND] + self.their_head
-        hidden = ramp(distance_to(seen > 0.15), 1, 3.5)
-        body = self.known * (1 - self.ours.masks[..., BACKGROUND])
-        free = np.maximum(1 - body, 1 - self.theirs.inside) * (1 - self.face)
-        more = ramp(blur(decoded_hair, 1.5), 0.4, 0.6) * ramp(distance_to(self.hair > 0.5), 0.7 * UNIT, 0.5 * UNIT)
-        return np.asarray(blur(more * hidden * free, 0.6) * (self.hair.max() > 0.9))
+        hidden = ramp(distance_to(self.theirs.masks[..., BACKGROUND] + self.their_head > FAINT), 1, 3)
+        body = self.known * (1 - self.head.view.masks[..., BACKGROUND])
+        free = np.maximum(1 - body, 1 - self.theirs.inside) * (1 - self.head.anatomy.face)
+        near = ramp(distance_to(self.hair > HALF) / UNIT, *SETTINGS.longest_gap)
+        return blur((blur(decoded_hair, 2) > HALF) * near * hidden * free * (self.hair.max() > SURE), 1)
 
     def strand_field(self, field: Floats) -> Floats:
         """Return the sampling `field` (SIDE, SIDE, 2), changed so that the gap mirrors the hair beside it."""
-        sure = erode(self.hair > 0.8, 1) > 0
+        sure = erode(self.hair > SURE, 1) > 0
         added = self.gap * (1 - self.hair)
-        if not sure.any() or added.max() < 0.2:
+        if not sure.any() or added.max() < FAINT:
             return field
         _, nearest = cv2.distanceTransformWithLabels(
             (~sure).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
-        reflected = 2 * blur(GRID[sure][nearest.astype(int) - 1] - GRID, 1.5)
-        inwards = scaled(reflected, ramp(blur(dilate(added, 1), 0.7), 0.2, 0.6))
-        return remap(field, GRID + inwards)
+        reflected = 2 * blur(GRID[sure][nearest.astype(int) - 1] - GRID, 2)
+        return remap(field, GRID + scaled(reflected, ramp(blur(dilate(added, 1), 1), FAINT, HALF)))

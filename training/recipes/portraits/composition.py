@@ -14,6 +14,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slotpaint.model.families.portraits.anatomy import ABOVE_JAW, GRID, Y, face_hull
+from slotpaint.model.families.portraits.baring import bared
 from slotpaint.model.families.portraits.geometry import CANVAS
 from slotpaint.model.families.portraits.layout import layout_prompt, to_tokens
 from slotpaint.model.families.portraits.network import PortraitModel
@@ -28,7 +30,6 @@ from slotpaint.model.families.portraits.painter import (
     smooth_layout,
 )
 from slotpaint.model.families.portraits.settings import CELLS
-from slotpaint.model.families.portraits.swapping import ABOVE_JAW, GRID, Y, bared, face_hull
 from slotpaint.model.filters import dilate, erode, fill, floats, levels, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Pixels
 from slotpaint.model.transforms import inverse, remap

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from slotpaint.model.families.portraits.geometry import CLOSE_UP, mirrored
+from slotpaint.model.families.portraits.geometry import CLOSE_UP, NEARER, mirrored
 from slotpaint.model.filters import blur, floats, levels, mix, ramp, resize, scaled
 from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels
 from slotpaint.model.transforms import MIRROR, Transform, apply, fit_similarity, inverse, scale_of, similarity, warp
@@ -148,7 +148,7 @@ def random_view(rng: Generator, collection: Collection, close_up_side: int) -> V
     """Return a random view. Most are close-ups at the scale that they are read at, and the rest whole pictures."""
     close = rng.random() < 0.62
     if close:
-        unit = close_up_side / CLOSE_UP.span * math.exp(rng.normal(0, 0.1))
+        unit = close_up_side / rng.choice([CLOSE_UP.span, NEARER.span]) * math.exp(rng.normal(0, 0.1))
         x = rng.normal(SIDE / 2, 14)
         y = rng.uniform(0.25, 0.5) * SIDE
         heads = [similarity(unit, rng.normal(0, 0.08), x, y)]

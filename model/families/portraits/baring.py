@@ -1,0 +1,161 @@
+"""Take the hair off a head: find the hole that it leaves, and what of the face must stay as it is."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from slotpaint.model.families.portraits.alignment import Alignment, align, shape_of
+from slotpaint.model.families.portraits.anatomy import FAINT, HALF, SURE, Anatomy, X, Y
+from slotpaint.model.families.portraits.geometry import CANVAS, head_of
+from slotpaint.model.families.portraits.lighting import light_of
+from slotpaint.model.families.portraits.painter import SHAPE, SIDE, UNIT, part_colours
+from slotpaint.model.filters import (
+    band_sum,
+    blur,
+    dilate,
+    distance_to,
+    erode,
+    fill,
+    floats,
+    levels,
+    ramp,
+    scaled,
+    touching,
+)
+from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Floats, Subject
+from slotpaint.model.transforms import warp
+
+
+@dataclass(frozen=True)
+class BaringSettings:
+    """Lengths are in head units."""
+
+    wisps: float = 0.16
+    """Hair reaches this much further over the background than its mask says."""
+    flyaways: tuple[float, float] = (0.6, 0.85)
+    """Strands are looked for this far from the hair, and the wall's colour is read beyond them, up to here."""
+    plain_wall: float = 0.03
+    """A wall is plain where its bands together vary by less than this. A strand differs from it by more."""
+    cheek_radius: float = 0.7
+    ear_width: float = 0.07
+    """An ear stands this far out from an outline that is as round as a cheek."""
+    ear_root: float = 0.15
+    ear_rim: float = 0.07
+    lost_brow: float = 0.75
+    """A brow is hidden if hair lies on or just beside this share of it."""
+    fringe: float = 0.17
+    """A fringe ends in this much of wisps and shadow, which no mask has."""
+    fringe_box: tuple[float, float, float] = (0.7, -0.4, 0.2)
+    """Hair is a fringe within this distance of the face's middle, and between these heights."""
+
+
+SETTINGS = BaringSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class OnCanvas:
+    """A portrait's colours (SIDE, SIDE, 3) and masks (SIDE, SIDE, parts), resampled onto the canvas."""
+
+    colours: Floats
+    masks: Floats
+    inside: Floats
+    """(SIDE, SIDE): the part of the canvas that its picture covers."""
+
+    @staticmethod
+    def of(subject: Subject, alignment: Alignment) -> "OnCanvas":
+        inside = alignment.inside(subject.pixels.shape)
+        return OnCanvas(alignment.sample(subject.pixels), scaled(alignment.sample(subject.masks), inside), inside)
+
+
+def bared(hair: Floats, background: Floats) -> Floats:
+    """Return the hole that hair leaves, with its wisps."""
+    return np.maximum(dilate(hair > FAINT, 1), dilate(hair > FAINT, SETTINGS.wisps * UNIT) * (background > FAINT))
+
+
+def _flyaways(colours: Floats, hair: Floats, wall: Floats) -> Floats:
+    """Return whatever marks a plain wall near the hair. On a busy wall, a loose strand does not show."""
+    distance = distance_to(hair > HALF) / UNIT
+    near, far = SETTINGS.flyaways
+    ring = erode(wall > SURE, 2) * (distance > near / 2) * (distance < far)
+    if not (ring.any() and (hair > HALF).any()):
+        return 0 * ring
+    unmarked = floats(cv2.medianBlur(levels(colours), 5))
+    plate = blur(fill(unmarked, ring), SETTINGS.wisps * UNIT)
+    marks = band_sum(np.abs(colours - plate))
+    # A strand is a mix of the wall and the hair, and an earring or a hand is not.
+    to_hair = np.mean(colours[hair > HALF], 0) - plate
+    along = band_sum((colours - plate) * to_hair).clip(0)
+    hair_like = along**2 > SURE * band_sum((colours - plate) ** 2) * band_sum(to_hair**2)
+    plain = blur(band_sum(fill(np.abs(unmarked - plate), ring)), 2) < SETTINGS.plain_wall
+    return dilate((marks > SETTINGS.plain_wall) & plain & (distance < near) & (wall > HALF) & hair_like, 2) * (
+        wall > FAINT
+    )
+
+
+def _ears(skin: Floats, anatomy: Anatomy) -> Floats:
+    """Return the skin that stands out from the sides of the face. The rim of a cheek does not."""
+    reach = SETTINGS.cheek_radius * UNIT
+    cheeks = distance_to(distance_to(skin + anatomy.face < HALF) > reach) <= reach
+    beside = (skin > HALF) & (anatomy.ears > 0)
+    ears = touching(beside & ~cheeks, distance_to(cheeks) > SETTINGS.ear_width * UNIT)
+    return np.asarray(dilate(ears, SETTINGS.ear_root * UNIT) * beside)
+
+
+def _is_hidden(brow: Floats, colours: Floats, hair: Floats) -> bool:
+    """Whether a brow is under hair, or so near it that what shows is the hair's wisps and shadow."""
+    if not brow.any():
+        return False
+    reach = SETTINGS.fringe * UNIT
+    away = np.quantile(distance_to(hair > FAINT)[brow > 0], SETTINGS.lost_brow)
+    own, above = (colours[np.roll(brow, -rise, 0) > 0].mean() for rise in (0, round(reach / 2)))
+    # A fair fringe may pass for skin, but then no brow stands out from what is above it.
+    return bool(away < (reach / 2 if own < SURE * above else reach))
+
+
+class BareHead:
+    """A head without its hair, as maps (SIDE, SIDE) on the canvas. Any number of swaps can start from it."""
+
+    def __init__(self, subject: Subject, template: Floats) -> None:
+        self.subject = subject
+        self.template = template
+        self.to_picture = head_of(subject.subject_crop, subject.pixels.shape) @ CANVAS.to_head(SIDE)
+        self.anatomy = anatomy = Anatomy(shape_of(subject), template)
+        self.light = light_of(subject)
+        colours, masks = (floats(warp(maps, self.to_picture, SHAPE, None)) for maps in (subject.pixels, subject.masks))
+        inside = floats(warp(np.full(subject.pixels.shape[:2], 255, np.uint8), self.to_picture, SHAPE))
+        self.view = OnCanvas(colours, masks, inside)
+        others = np.zeros(SHAPE) if subject.others is None else warp(subject.others, self.to_picture, SHAPE)
+        free = (inside > SURE) & (dilate(others > 255 * FAINT, 1) == 0)
+        hair = masks[..., HAIR]
+
+        wide, top, bottom = SETTINGS.fringe_box
+        fringe = dilate((hair > HALF) & (abs(X) < wide) & (top < Y) & (bottom > Y), SETTINGS.fringe * UNIT)
+        fringe *= anatomy.face * (bottom > Y)
+        self.ears = _ears(masks[..., FACE] * inside, anatomy)
+        """What shows of the ears."""
+        head = self.ears + anatomy.face > HALF
+        between = np.maximum.accumulate(head, 1) & np.maximum.accumulate(head[:, ::-1], 1)[:, ::-1]
+        self.solid = blur(erode(between, SETTINGS.ear_width * UNIT), 1)
+        """The head from ear to ear."""
+        covered = dilate(hair > FAINT, SETTINGS.fringe * UNIT / 2)
+        halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
+        lost = [side for side in halves if _is_hidden(anatomy.brow_lines * side, colours, hair)]
+        self.lost_brows = sum((anatomy.brows * side for side in lost), 0 * hair)
+        brows = np.maximum(anatomy.brows * (1 - covered), dilate(anatomy.brow_lines, 1)) * (1 - self.lost_brows)
+        self.own = np.maximum.reduce([dilate(self.ears, 2), brows, anatomy.features])
+        """Where skin that shows is never repainted."""
+        self.kept = self.own * ramp(masks[..., FACE], HALF, SURE)
+        # The rim of an ear, and an earring, are often taken for the wall.
+        rim = dilate(self.ears, SETTINGS.ear_rim * UNIT) * (hair < FAINT)
+        wall = masks[..., BACKGROUND] * free * (1 - rim)
+        hole = np.maximum.reduce(
+            [bared(hair, wall), fringe, self.lost_brows * anatomy.face, _flyaways(colours, hair, wall)]
+        )
+        self.hole = hole * (1 - anatomy.features * (hair < HALF))
+        """What must be painted or covered."""
+        self.known = (1 - self.hole) * free
+        """What the painting can start from."""
+        self.fills = part_colours(colours, masks, erode(self.known, 1), anatomy.face)
+        self.mirror = align(subject, subject, template, flip=True)
+        """Lays each side of the face over the other."""
