@@ -38,8 +38,11 @@ class KnowsHair(KeepsPixels):
         """Return those `flaws` of each donor that its hair's vector and its pose tell."""
 
     @abstractmethod
-    def flaws(self, head: Subject, donor: Subject, is_kept: bool) -> list[str]:
-        """Say why a donor's hair cannot look right on a head, if it cannot. Kept hair comes without its wall."""
+    def flaws(self, head: Subject, donor: Subject, is_upload: bool) -> list[str]:
+        """Say why a donor's hair cannot look right on a head, if it cannot.
+
+        How well it is cut out is judged only for an upload, as other hair has been chosen for a library.
+        """
 
     @abstractmethod
     def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:

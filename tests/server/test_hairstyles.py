@@ -102,10 +102,10 @@ def test_brows_that_a_fringe_hides_are_warned_of_and_get_a_fringe_first(post, ti
     assert post("/suggest", **body)["slots"][0]["id"] == tiles[FRINGE]["id"]
 
 
-def test_dark_hair_on_a_dark_wall_is_warned_of_on_a_light_one(post, me, portraits, kit):
-    donor = {"image": kit.base64(Image.open(portraits / "male-68.jpg"))} | HAIR
-    reply = post("/replace_slot", model="portraits", image=me, target=HAIR, replacement=donor)
-    assert "runs into the wall" in reply["warnings"][0]
+@pytest.mark.parametrize(("name", "flaw"), [("male-68", "runs into the wall"), ("male-15", "headwear is seldom")])
+def test_an_upload_that_is_hard_to_cut_out_is_warned_of(post, me, portraits, kit, name, flaw):
+    donor = {"image": kit.base64(Image.open(portraits / f"{name}.jpg"))} | HAIR
+    assert flaw in post("/replace_slot", model="portraits", image=me, target=HAIR, replacement=donor)["warnings"][0]
 
 
 @pytest.mark.parametrize("model", ["portraits", "photos"])

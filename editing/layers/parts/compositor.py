@@ -13,13 +13,14 @@ from slotpaint.editing.cutting import cut_out
 from slotpaint.editing.layers.family import Compositor
 from slotpaint.editing.layers.layer import Layer, Prompt, of_kind
 from slotpaint.editing.layers.parts.arrangement import canvas_of
-from slotpaint.editing.layers.parts.layer import KeptReading, PartLayer, corrected
+from slotpaint.editing.layers.parts.layer import PartLayer, corrected
 from slotpaint.editing.layers.parts.previews import close_up, reduced_prompts
 from slotpaint.editing.layers.parts.segmenter import PartSegmenter
 from slotpaint.editing.layers.parts.transparency import finished
 from slotpaint.editing.layers.resolver import LayerResolver
 from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recolouring import recoloured
+from slotpaint.editing.references import UploadId
 from slotpaint.editing.results import Result
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.hairstyles import KnowsHair
@@ -106,8 +107,8 @@ class PartCompositor(Compositor):
             yield Drawn(canvas, parts, image, composite.masks)
 
     def _check_fit(self, resolver: LayerResolver, head: Subject, hair: PartLayer) -> None:
-        donor, is_kept = hair.reading.subject, isinstance(hair.reading, KeptReading)
-        if isinstance(self._model, KnowsHair) and (flaws := self._model.flaws(head, donor, is_kept)):
+        donor, is_upload = hair.reading.subject, UploadId.of(hair.id) is not None
+        if isinstance(self._model, KnowsHair) and (flaws := self._model.flaws(head, donor, is_upload)):
             resolver.warn(f"The new hair may look wrong: {'; '.join(flaws)}.")
             resolver.offer_alternative(head, hair)
 

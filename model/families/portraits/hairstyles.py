@@ -32,13 +32,13 @@ class FitSettings:
     """How much the old hair that the new leaves bare counts in a misfit, against the rest of a pose."""
     added_weight: float = 0.6
     """The same for new hair where there was none."""
-    most_turn: float = 0.25
+    most_turn: float = 0.3
     """The most by which the middles of two faces may differ in how far they lie to one side of their outlines."""
     longest_cut: float = 1.0
     """The longest edge of a donor's frame that may run through its hair where the picture goes on."""
     cut_margin: float = 0.4
     """A cut this near to the picture's own edge does not show, as the layout extends the hair that far."""
-    most_hidden: float = 0.075
+    most_hidden: float = 0.12
     """The largest share of the eyes and the brows that old hair may hide, if the new has no fringe to hide it again."""
     least_contrast: float = 0.1
     """Hair cannot be told from a wall whose colour is nearer to its own than this, in every band."""
@@ -51,7 +51,6 @@ class FitSettings:
 
 
 SETTINGS = FitSettings()
-TURNED = "the donor faces another way"
 SIDE = 96
 """The side of the close-ups that are measured."""
 X, Y = CLOSE_UP.places(SIDE)
@@ -135,7 +134,7 @@ class JudgesHair(ReadsPortraits, KnowsHair):
         return [
             _holding(
                 {
-                    TURNED: abs(turn - self._turn(pose)) > SETTINGS.most_turn,
+                    "the donor faces another way": abs(turn - self._turn(pose)) > SETTINGS.most_turn,
                     "the donor's scalp keeps its own colour": BALD in tags,
                     "the old hair hides brows or eyes, and the new has no fringe": is_hidden and "fringe" not in tags,
                 }
@@ -143,17 +142,17 @@ class JudgesHair(ReadsPortraits, KnowsHair):
             for (tags, _), pose in zip(self.hairstyles(vectors), poses, strict=True)
         ]
 
-    def flaws(self, head: Subject, donor: Subject, is_kept: bool) -> list[str]:
+    def flaws(self, head: Subject, donor: Subject, is_upload: bool) -> list[str]:
         pose = donor.pose if len(donor.pose) == len(head.pose) else head.pose
         [foreseen] = self.foreseen(head, donor.vectors[[HAIR]], pose[None])
         least_unit = SETTINGS.least_detail * min(_unit(head), SETTINGS.finest_unit)
         seen = {
             "the donor's frame cuts the hair off": _cut_length(head, donor, self.mean_shape) > SETTINGS.longest_cut,
-            "the donor's hair runs into the wall": not is_kept and _unclear_share(head, donor) > SETTINGS.most_unclear,
-            # The cheek of a turned head passes for a hand.
-            "a hand is in the donor's hair": donor.cut_off == 1 and TURNED not in foreseen,
             "the donor's head has too few pixels": _unit(donor) < least_unit,
         }
+        if is_upload:
+            seen["the donor's hair runs into the wall"] = _unclear_share(head, donor) > SETTINGS.most_unclear
+            seen["headwear is seldom cut out whole"] = HEADWEAR in self.hairstyles(donor.vectors[[HAIR]])[0].tags
         return foreseen + _holding(seen)
 
     def restored(self, crop: SubjectCrop, vectors: Floats, pose: Floats, pixels: Pixels, masks: Pixels) -> Subject:
