@@ -37,8 +37,8 @@ def dozens(studio, pictures):
 
 def library(studio, pictures):
     tiles = studio.library.tiles("hair")
-    for tile, *drawn in zip(tiles, *(previews(studio, picture, tiles) for picture in pictures), strict=True):
-        yield from (labelled(result.image, tile.id) for result in drawn)
+    for tile in tiles:
+        yield from (labelled(previews(studio, picture, [tile])[0].image, tile.id) for picture in pictures)
 
 
 def warnings(studio, pictures):

@@ -102,6 +102,13 @@ def test_brows_that_a_fringe_hides_are_warned_of_and_get_a_fringe_first(post, ti
     assert post("/suggest", **body)["slots"][0]["id"] == tiles[FRINGE]["id"]
 
 
+def test_short_hair_in_the_place_of_much_is_warned_of_and_longer_is_offered(post, tiles, portraits, kit):
+    image = kit.base64(Image.open(portraits / "female-27.jpg"))
+    reply = post("/replace_slot", model="portraits", image=image, target=HAIR, replacement=tiles[GREY])
+    assert "must be guessed" in reply["warnings"][0]
+    assert reply["alternative"]["id"] in [tiles[name]["id"] for name in (BLOND, FRINGE, GINGER)]
+
+
 @pytest.mark.parametrize(("name", "flaw"), [("male-68", "runs into the wall"), ("male-15", "headwear is seldom")])
 def test_an_upload_that_is_hard_to_cut_out_is_warned_of(post, me, portraits, kit, name, flaw):
     donor = {"image": kit.base64(Image.open(portraits / f"{name}.jpg"))} | HAIR

@@ -1,8 +1,10 @@
 """Draw parts into a subject's picture. The model fits each of them to the subject."""
 
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -113,15 +115,19 @@ class PartCompositor(Compositor):
             resolver.offer_alternative(head, hair)
 
     def previews(self, resolver: LayerResolver, prompts: Sequence[Prompt], side: int) -> list[Result] | None:
-        def preview(prompt: Prompt, small: Prompt) -> Result:
-            [drawn] = self.composites(resolver, [small])
-            image = close_up(drawn.image, drawn.canvas.reading.subject.subject_crop, side)
-            return resolver.reply(image, [part.slot() for part in prompt.layers])
-
+        """Each thread draws its share as one batch, in which the head is bared once."""
         if not isinstance(self._model, KnowsHair):
             return None
+
+        def close_ups(share: Sequence[Prompt]) -> list[Image.Image]:
+            drawings = self.composites(resolver, share)
+            return [close_up(drawn.image, drawn.canvas.reading.subject.subject_crop, side) for drawn in drawings]
+
+        small, count = reduced_prompts(prompts, side), math.ceil(len(prompts) / PREVIEW_THREADS)
         with ThreadPoolExecutor(PREVIEW_THREADS) as pool:
-            return list(pool.map(preview, prompts, reduced_prompts(prompts, side)))
+            shares = pool.map(close_ups, (small[start : start + count] for start in range(0, len(small), count)))
+        pairs = zip(prompts, chain.from_iterable(shares), strict=True)
+        return [resolver.reply(image, [part.slot() for part in prompt.layers]) for prompt, image in pairs]
 
     def _result(self, resolver: LayerResolver, drawn: Drawn, masks: bool) -> Result:
         base = drawn.canvas.reading

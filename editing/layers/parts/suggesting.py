@@ -55,7 +55,8 @@ class Styles:
     def most_like(self, tile: Tile, vector: Floats) -> Candidate | None:
         """Return the style that is most like one, of those in which no flaw is foreseen."""
         merits = self._likeness(tile, vector) - SETTINGS.fit_weight * self._misfits
-        return None if self._is_flawed.all() else self._candidates[np.where(self._is_flawed, -np.inf, merits).argmax()]
+        best = int(np.where(self._is_flawed, -np.inf, merits).argmax())
+        return None if self._is_flawed[best] else self._candidates[best]
 
 
 def _traits(tile: Tile) -> tuple[str, str, str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from types import EllipsisType
 
 import numpy as np
 import safetensors.numpy
@@ -10,7 +11,7 @@ from slotpaint.folders import PORTRAITS, SHIPPED
 from slotpaint.model.families.portraits.alignment import align
 from slotpaint.model.families.portraits.geometry import CLOSE_UP, head_of
 from slotpaint.model.families.portraits.subjects import SUMMARY_NUMBERS, ReadsPortraits
-from slotpaint.model.families.portraits.suitability import OUTLINE_SIDE
+from slotpaint.model.families.portraits.suitability import OUTLINE_SIDE, OUTLINE_WEIGHT
 from slotpaint.model.filters import dilate, erode, fill, floats, levels, mix, ramp
 from slotpaint.model.hairstyles import BALD, FEATURES, HEADWEAR, LENGTHS, Hairstyle, KnowsHair
 from slotpaint.model.portraits import BACKGROUND, HAIR, Floats, Pixels, Subject, SubjectCrop
@@ -40,6 +41,8 @@ class FitSettings:
     """A cut this near to the picture's own edge does not show, as the layout extends the hair that far."""
     most_hidden: float = 0.12
     """The largest share of the eyes and the brows that old hair may hide, if the new has no fringe to hide it again."""
+    most_bared: float = 12
+    """The largest area that the old hair may leave bare. What was behind it is a guess."""
     least_contrast: float = 0.1
     """Hair cannot be told from a wall whose colour is nearer to its own than this, in every band."""
     most_unclear: float = 0.5
@@ -97,6 +100,11 @@ def _unit(subject: Subject) -> float:
     return scale_of(head_of(subject.subject_crop, subject.pixels.shape))
 
 
+def _differences(head: Subject, poses: Floats) -> Floats:
+    """Return how a head and its mirror image differ from some poses, (2, poses, numbers)."""
+    return np.stack([head.pose, head.mirrored_pose])[:, None] - poses
+
+
 def _holding(claims: dict[str, bool]) -> list[str]:
     return [claim for claim in claims if claims[claim]]
 
@@ -116,9 +124,13 @@ class JudgesHair(ReadsPortraits, KnowsHair):
             for *tags, colour in zip(*chosen, strict=True)
         ]
 
+    @property
+    def _outline(self) -> tuple[EllipsisType, slice]:
+        """Where a pose has the hair's outline."""
+        return np.s_[..., self.template.numel() : self.template.numel() + OUTLINE_SIDE**2]
+
     def misfits(self, head: Subject, poses: Floats) -> Floats:
-        outline = np.s_[..., self.template.numel() : self.template.numel() + OUTLINE_SIDE**2]
-        differences = np.stack([head.pose, head.mirrored_pose])[:, None] - poses
+        differences, outline = _differences(head, poses), self._outline
         differences[outline] *= np.where(differences[outline] > 0, SETTINGS.invented_weight, SETTINGS.added_weight)
         return np.asarray(np.linalg.norm(differences, axis=-1).min(0))
 
@@ -130,16 +142,18 @@ class JudgesHair(ReadsPortraits, KnowsHair):
 
     def foreseen(self, head: Subject, vectors: Floats, poses: Floats) -> list[list[str]]:
         is_hidden = _close_up(head, head.masks)[EYES_AND_BROWS, HAIR].mean() > SETTINGS.most_hidden
-        turn = self._turn(head.pose)
+        turn, cell = self._turn(head.pose), (CLOSE_UP.span / OUTLINE_SIDE) ** 2 / OUTLINE_WEIGHT
+        bared = cell * _differences(head, poses)[self._outline].clip(0).sum(-1).min(0)
         return [
             _holding(
                 {
                     "the donor faces another way": abs(turn - self._turn(pose)) > SETTINGS.most_turn,
                     "the donor's scalp keeps its own colour": BALD in tags,
                     "the old hair hides brows or eyes, and the new has no fringe": is_hidden and "fringe" not in tags,
+                    "much of what the old hair hid must be guessed": area > SETTINGS.most_bared,
                 }
             )
-            for (tags, _), pose in zip(self.hairstyles(vectors), poses, strict=True)
+            for (tags, _), pose, area in zip(self.hairstyles(vectors), poses, bared, strict=True)
         ]
 
     def flaws(self, head: Subject, donor: Subject, is_upload: bool) -> list[str]:
