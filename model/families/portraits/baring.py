@@ -44,6 +44,8 @@ class BaringSettings:
     ear_rim: float = 0.07
     lost_brow: float = 0.75
     """A brow is hidden if hair lies on or just beside this share of it."""
+    brow_contrast: float = 0.15
+    """Unless it is darker than the skin above and below it by this logarithm."""
     fringe: float = 0.17
     """A fringe ends in this much of wisps and shadow, which no mask has."""
     fringe_box: tuple[float, float, float] = (0.7, -0.4, 0.2)
@@ -102,15 +104,13 @@ def _ears(skin: Floats, anatomy: Anatomy) -> Floats:
     return np.asarray(dilate(ears, SETTINGS.ear_root * UNIT) * beside)
 
 
-def _is_hidden(brow: Floats, colours: Floats, hair: Floats) -> bool:
-    """Whether a brow is under hair, or so near it that what shows is the hair's wisps and shadow."""
+def _is_hidden(brow: Floats, lines: Floats, hair: Floats) -> bool:
+    """Whether a brow is under a fringe. A fair one may pass for skin, but then it has no dark `lines` along the brow."""
     if not brow.any():
         return False
-    reach = SETTINGS.fringe * UNIT
-    away = np.quantile(distance_to(hair > FAINT)[brow > 0], SETTINGS.lost_brow)
-    own, above = (colours[np.roll(brow, -rise, 0) > 0].mean() for rise in (0, round(reach / 2)))
-    # A fair fringe may pass for skin, but then no brow stands out from what is above it.
-    return bool(away < (reach / 2 if own < SURE * above else reach))
+    near = np.quantile(distance_to(hair > FAINT)[brow > 0], SETTINGS.lost_brow) < SETTINGS.fringe * UNIT
+    strongest = (lines * (hair < HALF) * dilate(brow, 2)).max(0)[brow.any(0)]
+    return bool(near and np.median(strongest) < SETTINGS.brow_contrast)
 
 
 class BareHead:
@@ -140,7 +140,9 @@ class BareHead:
         """The head from ear to ear."""
         covered = dilate(hair > FAINT, SETTINGS.fringe * UNIT / 2)
         halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
-        lost = [side for side in halves if _is_hidden(anatomy.brow_lines * side, colours, hair)]
+        grey = np.log(band_sum(colours) + FAINT)
+        lines = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((round(SETTINGS.fringe * UNIT) | 1, 1))))
+        lost = [side for side in halves if _is_hidden(anatomy.brow_lines * side, lines, hair)]
         self.lost_brows = sum((anatomy.brows * side for side in lost), 0 * hair)
         brows = np.maximum(anatomy.brows * (1 - covered), dilate(anatomy.brow_lines, 1)) * (1 - self.lost_brows)
         self.own = np.maximum.reduce([dilate(self.ears, 2), brows, anatomy.features])
