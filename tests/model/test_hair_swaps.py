@@ -12,7 +12,7 @@ from slotpaint.editing.recolouring import recoloured
 from slotpaint.model.decoding.batch import decode
 from slotpaint.model.families.portraits.geometry import head_of
 from slotpaint.model.filters import blur, dilate, erode
-from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, PartsPrompt
+from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PartsPrompt
 from slotpaint.model.transforms import apply, inverse, pixel_places
 
 LONG, FAIR, SHORT = "female-91", "female-96", "male-98"
@@ -99,6 +99,15 @@ def test_a_loose_strand_on_a_plain_wall_goes_with_the_hair(person, swapped):
     strand = (abs(away - 0.35 * unit) < 0.7) & (places(base)[1] < -1) & (places(base)[0] > 0.5)
     assert strand.sum() > 30
     assert swapped(covered(base, strand, BACKGROUND, 70), None).pixels[strand].mean() > 215
+
+
+def test_the_end_of_a_lock_that_is_taken_for_clothes_goes_too(person, swapped):
+    base = person(SHORT)
+    base = covered(base, base.masks[..., BACKGROUND] > 100, BACKGROUND, 230)
+    x, y = places(base)
+    lock, colour = (abs(x - 1.7) < 0.15) & (y > -1) & (y < 1.5), np.median(base.pixels[base.masks[..., HAIR] > 250], 0)
+    base = covered(covered(base, lock, HAIR, colour), end := lock & (y > 0.8), CLOTHES, colour)
+    assert swapped(base, None).pixels[end].mean() > 200
 
 
 def test_a_scrap_of_the_donors_wall_does_not_come(person, swapped):

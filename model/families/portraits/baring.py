@@ -11,6 +11,7 @@ from slotpaint.model.families.portraits.geometry import CANVAS, head_of
 from slotpaint.model.families.portraits.lighting import light_of
 from slotpaint.model.families.portraits.painter import SHAPE, SIDE, UNIT, part_colours
 from slotpaint.model.filters import (
+    Mask,
     band_sum,
     blur,
     dilate,
@@ -37,6 +38,9 @@ class BaringSettings:
     """Strands are looked for this far from the hair, and the wall's colour is read beyond them, up to here."""
     plain_wall: float = 0.03
     """A wall is plain where its bands together vary by less than this. A strand differs from it by more."""
+    lock: float = 0.3
+    shoulders: float = 2.6
+    """A lock of hair that is thinner than twice the first is looked for above this height."""
     cheek_radius: float = 0.7
     ear_width: float = 0.07
     """An ear stands this far out from an outline that is as round as a cheek."""
@@ -44,7 +48,8 @@ class BaringSettings:
     ear_rim: float = 0.07
     lost_brow: float = 0.75
     """A brow is hidden if hair lies on or just beside this share of it."""
-    brow_contrast: float = 0.15
+    thickest_brow: float = 0.28
+    brow_contrast: float = 0.21
     """Unless it is darker than the skin above and below it by this logarithm."""
     fringe: float = 0.17
     """A fringe ends in this much of wisps and shadow, which no mask has."""
@@ -95,22 +100,37 @@ def _flyaways(colours: Floats, hair: Floats, wall: Floats) -> Floats:
     )
 
 
+def _loose_ends(colours: Floats, masks: Floats) -> Floats:
+    """Return the ends of locks and braids that were taken for clothes: they are thin, and of the hair's colour."""
+    hair, clothes = masks[..., HAIR] > HALF, band_sum(masks[..., HAIR + 1 :]) > HALF
+    thin = clothes & ~_opened(clothes | (masks[..., FACE] > HALF), SETTINGS.lock)
+    ends = touching(thin, dilate(hair, 2) > 0) & (SETTINGS.shoulders > Y)
+    if not (ends.any() and hair.any()):
+        return np.zeros(SHAPE, np.float32)
+    darkest, lightest = np.quantile(colours[hair], (FAINT / 3, SURE), 0)
+    return dilate(ends & (blur(ends & ((colours >= darkest / 2) & (colours <= lightest)).all(-1), 2) > FAINT), 1)
+
+
+def _opened(mask: Mask, radius: float) -> Mask:
+    """Return what a disc of `radius` head units covers as it moves inside a mask."""
+    return distance_to(distance_to(~mask) > radius * UNIT) <= radius * UNIT
+
+
 def _ears(skin: Floats, anatomy: Anatomy) -> Floats:
     """Return the skin that stands out from the sides of the face. The rim of a cheek does not."""
-    reach = SETTINGS.cheek_radius * UNIT
-    cheeks = distance_to(distance_to(skin + anatomy.face < HALF) > reach) <= reach
+    cheeks = _opened(skin + anatomy.face > HALF, SETTINGS.cheek_radius)
     beside = (skin > HALF) & (anatomy.ears > 0)
     ears = touching(beside & ~cheeks, distance_to(cheeks) > SETTINGS.ear_width * UNIT)
     return np.asarray(dilate(ears, SETTINGS.ear_root * UNIT) * beside)
 
 
 def _is_hidden(brow: Floats, lines: Floats, hair: Floats) -> bool:
-    """Whether a brow is under a fringe. A fair one may pass for skin, but then it has no dark `lines` along the brow."""
+    """Whether a brow is under a fringe. A fair one may pass for skin, but it has no dark `lines` along the brow."""
     if not brow.any():
         return False
     near = np.quantile(distance_to(hair > FAINT)[brow > 0], SETTINGS.lost_brow) < SETTINGS.fringe * UNIT
     strongest = (lines * (hair < HALF) * dilate(brow, 2)).max(0)[brow.any(0)]
-    return bool(near and np.median(strongest) < SETTINGS.brow_contrast)
+    return bool(np.median(hair[brow > 0]) > SURE or (near and np.median(strongest) < SETTINGS.brow_contrast))
 
 
 class BareHead:
@@ -127,7 +147,7 @@ class BareHead:
         self.view = OnCanvas(colours, masks, inside)
         others = np.zeros(SHAPE) if subject.others is None else warp(subject.others, self.to_picture, SHAPE)
         free = (inside > SURE) & (dilate(others > 255 * FAINT, 1) == 0)
-        hair = masks[..., HAIR]
+        hair = np.maximum(masks[..., HAIR], _loose_ends(colours, masks))
 
         wide, top, bottom = SETTINGS.fringe_box
         fringe = dilate((hair > HALF) & (abs(X) < wide) & (top < Y) & (bottom > Y), SETTINGS.fringe * UNIT)
@@ -141,7 +161,9 @@ class BareHead:
         covered = dilate(hair > FAINT, SETTINGS.fringe * UNIT / 2)
         halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
         grey = np.log(band_sum(colours) + FAINT)
-        lines = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((round(SETTINGS.fringe * UNIT) | 1, 1))))
+        lines = np.asarray(
+            cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((round(SETTINGS.thickest_brow * UNIT), 1)))
+        )
         lost = [side for side in halves if _is_hidden(anatomy.brow_lines * side, lines, hair)]
         self.lost_brows = sum((anatomy.brows * side for side in lost), 0 * hair)
         brows = np.maximum(anatomy.brows * (1 - covered), dilate(anatomy.brow_lines, 1)) * (1 - self.lost_brows)
