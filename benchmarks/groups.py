@@ -90,7 +90,9 @@ def main():
     args = parser.parse_args()
     studio, tiles, passed = slotpaint.load(args.model), [], []
     for number, faces in FACES[args.split].items():
-        picture = Image.open(args.coco / "images" / args.split / f"{number:012}.jpg").convert("RGB")
+        # Results are in sRGB, so with a colour profile every pixel would seem to have changed.
+        file = args.coco / "images" / args.split / f"{number:012}.jpg"
+        picture = Image.fromarray(np.asarray(Image.open(file).convert("RGB")))
         people = true_people(args.coco, args.split, number)
         for x, y in faces:
             target, shown, faults = Selector(concept="hair", at=(x / picture.width, y / picture.height)), [picture], []

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from slotpaint.model.families.portraits.geometry import head_of
-from slotpaint.model.families.portraits.reading import SAME_FACE, SOMEBODY, CloseUp
+from slotpaint.model.families.portraits.reading import SAME_FACE, SOMEBODY, CloseUp, inset
 from slotpaint.model.filters import Mask, blur, dilate, distance_to, erode, hull, ramp, resize, scaled, touching
 from slotpaint.model.matting import with_matte
 from slotpaint.model.portraits import BACKGROUND, FACE, HAIR, Detection, Floats, Pixels
@@ -59,13 +59,6 @@ def _nearer_to_others(head: Transform, others: Sequence[Transform], shape: tuple
     return np.asarray(np.argmin(distances, 0) > 0)
 
 
-def _with_close_up(whole: Floats, close: CloseUp) -> Floats:
-    """Return the masks that the whole picture gave, with a close-up's laid into them."""
-    shape, from_picture = whole.shape[:2], inverse(close.to_picture)
-    weight = warp(blur(np.pad(np.ones((len(close.masks) - 12,) * 2, np.float32), 6), 2.5), from_picture, shape)
-    return whole + scaled(warp(close.masks, from_picture, shape, None) - whole, weight)
-
-
 def _hair_in_outline(masks: Floats, outline: Mask, head: Transform) -> Floats:
     """Return masks whose hair ends near a person's outline, and takes in all of a hat that the outline holds."""
     unit, y = scale_of(head), _places(head, outline.shape)[1]
@@ -104,7 +97,7 @@ def share_of(
     def in_small(maps: Floats | Pixels) -> Floats:
         return warp(maps, resizing(shape, maps.shape) @ inverse(to_small), small, None)
 
-    masks = _with_close_up(in_small(detection.masks), close)
+    masks = inset(in_small(detection.masks), close.masks, inverse(close.to_picture))
     crops, people = detection.subject_crops, detection.people
     owners = detection.owners or [0] * len(crops)
     foreign, others = np.zeros(small, bool), None
