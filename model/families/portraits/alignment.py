@@ -18,6 +18,8 @@ REACH = 1.0
 """A landmark's pull on the bend reaches this many head units."""
 STIFFNESS = 0.15
 """The bend's ridge term, which keeps it from following a noisy landmark."""
+DONOR_STIFFNESS = 1.5
+"""A donor is bent less, or their hair would be distorted by how their features differ."""
 # A mirrored donor must leave at most this share of the misfit, since it parts its hair on the other side.
 MIRROR_GAIN = 0.6
 SIDE_LANDMARKS = 0.95
@@ -34,21 +36,23 @@ def shape_of(portrait: Subject) -> Floats:
     return apply(inverse(head_of(portrait.subject_crop, portrait.pixels.shape)), portrait.landmarks)
 
 
-def bend(start: Floats, end: Floats, places: Floats, reach: float = REACH) -> Floats:
+def bend(start: Floats, end: Floats, places: Floats, reach: float = REACH, stiffness: float = STIFFNESS) -> Floats:
     """Move `places` (..., 2) by a smooth map that takes the points `start` near to `end`, and fades far from them."""
 
     def kernel(points: Floats) -> Floats:
         squares = (points**2).sum(-1)[..., None] - 2 * points @ start.T + (start**2).sum(-1)
         return np.asarray(np.exp(squares / (-2 * reach**2)))
 
-    weights = np.linalg.solve(kernel(start) + STIFFNESS * np.eye(len(start)), end - start)
+    weights = np.linalg.solve(kernel(start) + stiffness * np.eye(len(start)), end - start)
     return places + kernel(places) @ weights.astype(np.float32)
 
 
-def bent_places(start: Floats, end: Floats, reach: float = REACH, moving: Transform | None = None) -> Floats:
+def bent_places(
+    start: Floats, end: Floats, reach: float, stiffness: float = STIFFNESS, moving: Transform | None = None
+) -> Floats:
     """Return the head coordinates (SIDE, SIDE, 2) of the canvas, after any `moving` and then a `bend`."""
     coarse, fine = _PLACES if moving is None else (apply(moving, places) for places in _PLACES)
-    return np.asarray(fine + resize(bend(start, end, coarse, reach) - coarse, (SIDE, SIDE)))
+    return np.asarray(fine + resize(bend(start, end, coarse, reach, stiffness) - coarse, (SIDE, SIDE)))
 
 
 def turn_of(shape: Floats, template: Floats) -> Floats:
@@ -114,9 +118,10 @@ def align(
         donor_shape = flipped
         head = head @ MIRROR
     # Away from the face, hair follows the skull.
+    stiffness = STIFFNESS if donor is base else DONOR_STIFFNESS
     turning = _skull(donor_shape, template) @ inverse(_skull(base_shape, template))
     moving = turning if unmoving is None else turning @ unmoving
-    field = cv2.transform(bent_places(apply(turning, base_shape), donor_shape, moving=moving), head[:2])
+    field = cv2.transform(bent_places(apply(turning, base_shape), donor_shape, REACH, stiffness, moving), head[:2])
     rigid = head if unmoving is None else head @ unmoving
     return Alignment(np.asarray(field), scale_of(rigid), rigid)
 

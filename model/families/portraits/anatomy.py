@@ -77,7 +77,7 @@ class Anatomy:
         """`shape` has the face's landmarks in head coordinates, and `template` the mean face's."""
         self.places = bent_places(shape, template, FACE_PLAN.reach)
         """(SIDE, SIDE, 2): the place on the mean face that each pixel shows."""
-        x, y = map(np.asarray, cv2.split(self.places))
+        x, y = (np.ascontiguousarray(self.places[..., axis]) for axis in (0, 1))
         self.face = face_hull(shape)
         self.from_face = distance_to(self.face > HALF) / UNIT
         self.eyes = _oval(x, y, FACE_PLAN.eye) * self.face

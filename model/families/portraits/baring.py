@@ -46,11 +46,11 @@ class BaringSettings:
     """An ear stands this far out from an outline that is as round as a cheek."""
     ear_root: float = 0.15
     ear_rim: float = 0.07
-    lost_brow: float = 0.75
-    """A brow is hidden if hair lies on or just beside this share of it."""
+    sliver: float = 0.25
+    """Less of a brow than this counts for nothing."""
     thickest_brow: float = 0.28
     brow_contrast: float = 0.21
-    """Unless it is darker than the skin above and below it by this logarithm."""
+    """A brow is darker than the skin above and below it by this logarithm."""
     fringe: float = 0.17
     """A fringe ends in this much of wisps and shadow, which no mask has."""
     fringe_box: tuple[float, float, float] = (0.7, -0.4, 0.2)
@@ -124,13 +124,14 @@ def _ears(skin: Floats, anatomy: Anatomy) -> Floats:
     return np.asarray(dilate(ears, SETTINGS.ear_root * UNIT) * beside)
 
 
-def _is_hidden(brow: Floats, lines: Floats, hair: Floats) -> bool:
-    """Whether a brow is under a fringe. A fair one may pass for skin, but it has no dark `lines` along the brow."""
-    if not brow.any():
+def _shows(brow: Floats, lines: Floats, hair: Floats) -> bool:
+    """Whether some of a brow shows. A fair fringe may pass for skin, but it has no dark `lines` along the brow."""
+    bare = brow * (hair < HALF)
+    if bare.sum() <= SETTINGS.sliver * brow.sum():
         return False
-    near = np.quantile(distance_to(hair > FAINT)[brow > 0], SETTINGS.lost_brow) < SETTINGS.fringe * UNIT
-    strongest = (lines * (hair < HALF) * dilate(brow, 2)).max(0)[brow.any(0)]
-    return bool(np.median(hair[brow > 0]) > SURE or (near and np.median(strongest) < SETTINGS.brow_contrast))
+    clear = np.median(distance_to(hair > FAINT)[bare > 0]) > SETTINGS.fringe * UNIT
+    strongest = (lines * (hair < HALF) * dilate(brow, 2)).max(0)[bare.any(0)]
+    return bool(clear or np.median(strongest) > SETTINGS.brow_contrast)
 
 
 class BareHead:
@@ -158,24 +159,27 @@ class BareHead:
         between = np.maximum.accumulate(head, 1) & np.maximum.accumulate(head[:, ::-1], 1)[:, ::-1]
         self.solid = blur(erode(between, SETTINGS.ear_width * UNIT), 1)
         """The head from ear to ear."""
-        covered = dilate(hair > FAINT, SETTINGS.fringe * UNIT / 2)
         halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
         grey = np.log(band_sum(colours) + FAINT)
         lines = np.asarray(
             cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((round(SETTINGS.thickest_brow * UNIT), 1)))
         )
-        lost = [side for side in halves if _is_hidden(anatomy.brow_lines * side, lines, hair)]
-        self.lost_brows = sum((anatomy.brows * side for side in lost), 0 * hair)
-        brows = np.maximum(anatomy.brows * (1 - covered), dilate(anatomy.brow_lines, 1)) * (1 - self.lost_brows)
+        hidden, self.lost_brows = np.zeros((2, *SHAPE), np.float32)
+        """The brows that are too much hidden to do without a new one."""
+        for half in halves:
+            shows = _shows(brow := anatomy.brow_lines * half, lines, hair)
+            hidden += anatomy.brows * half * (not shows)
+            self.lost_brows += anatomy.brows * half * (not shows or (brow * hair).sum() > SETTINGS.sliver * brow.sum())
+        # What lies above a brow, near hair, is that hair's wisps and shadow.
+        above = np.maximum.accumulate(dilate(anatomy.brow_lines, 1)) == 0
+        brows = anatomy.brows * (1 - above * dilate(hair > FAINT, SETTINGS.fringe * UNIT)) * (1 - hidden)
         self.own = np.maximum.reduce([dilate(self.ears, 2), brows, anatomy.features])
         """Where skin that shows is never repainted."""
         self.kept = self.own * ramp(masks[..., FACE], HALF, SURE)
         # The rim of an ear, and an earring, are often taken for the wall.
         rim = dilate(self.ears, SETTINGS.ear_rim * UNIT) * (hair < FAINT)
         wall = masks[..., BACKGROUND] * free * (1 - rim)
-        hole = np.maximum.reduce(
-            [bared(hair, wall), fringe, self.lost_brows * anatomy.face, _flyaways(colours, hair, wall)]
-        )
+        hole = np.maximum.reduce([bared(hair, wall), fringe, hidden * anatomy.face, _flyaways(colours, hair, wall)])
         self.hole = hole * (1 - anatomy.features * (hair < HALF))
         """What must be painted or covered."""
         self.known = (1 - self.hole) * free

@@ -127,7 +127,7 @@ def _plain_brows(swap: Swap, tone: Floats) -> Patch | None:
         return None
     colour, skin = np.median(hair, 0), tone[head.anatomy.brows > 0].mean() - SETTINGS.floor
     colour *= min(SETTINGS.brow_shade[0], SETTINGS.brow_shade[1] * skin / max(colour.mean(), 1 / 255))
-    alpha = brow_at(region(head.anatomy.places)) * region(head.lost_brows * head.anatomy.face)
+    alpha = brow_at(region(head.anatomy.places)) * region(head.lost_brows * head.anatomy.face * blur(head.hole, 1))
     return Patch(region, FACE, np.tile(levels(colour), (*region.shape, 1)), alpha)
 
 
