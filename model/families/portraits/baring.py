@@ -161,9 +161,8 @@ class BareHead:
         """The head from ear to ear."""
         halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
         grey = np.log(band_sum(colours) + FAINT)
-        lines = np.asarray(
-            cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((round(SETTINGS.thickest_brow * UNIT), 1)))
-        )
+        thickest = np.ones((round(SETTINGS.thickest_brow * UNIT), 1))
+        lines = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, thickest), np.float32)
         hidden, self.lost_brows = np.zeros((2, *SHAPE), np.float32)
         """The brows that are too much hidden to do without a new one."""
         for half in halves:
