@@ -2,6 +2,7 @@
 
 import { pngUrl } from "./api/base64.js";
 import { api } from "./api/client.js";
+import { causeOf } from "./ui/causes.js";
 import { byId, element, fill, hasModifier, onClick, setShown, setText } from "./ui/elements.js";
 
 const VOTER = "slotpaint-voter";
@@ -36,7 +37,7 @@ async function showNext() {
     pair = next.pair;
     setText("problem", "");
   } catch (error) {
-    setText("problem", error.message);
+    setText("problem", causeOf(error));
   }
   ballot.hidden = !pair;
   ballot.ariaBusy = false;
@@ -51,7 +52,7 @@ async function vote(side) {
   try {
     await api.vote(chosen);
   } catch (error) {
-    setText("problem", `Your vote was not counted. ${error.message}`);
+    setText("problem", `Your vote was not counted. ${causeOf(error)}`);
     ballot.ariaBusy = false;
     pair = chosen.pair;
     return;

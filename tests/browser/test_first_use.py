@@ -59,7 +59,7 @@ def test_with_no_library_a_second_photograph_is_a_donor_and_can_fill_it(new_edit
     assert (editor.pixels(editor.download()[1]) == editor.pixels(after)).all()
 
     editor.send_file("drop", "wall.png", kit.saved(Image.new("RGB", (200, 200), "teal")), "#tiles")
-    expect(editor.error).to_contain_text("“wall.png”: no face")
+    expect(editor.error).to_contain_text("“wall.png”: No face")
     editor.send_file("drop", "friend.jpg", photo(FRIEND), "#tiles")
     expect(editor.tiles()).to_have_count(1)
     expect(page.locator("#empty-library")).to_be_hidden()

@@ -9,7 +9,7 @@ def test_a_person_votes_blind_by_mouse_and_keyboard(new_editor, tmp_path_factory
     votes, editor = Votes(twin.parents[1]), new_editor()
     page = editor.page
     page.goto("/vote")
-    expect(editor.error).to_contain_text("nothing to vote on")
+    expect(editor.error).to_contain_text("There is nothing to vote on; “slotpaint evaluate")
 
     red, blue, green = (kit.saved(Image.new("RGB", (8, 8), colour)) for colour in ("red", "blue", "green"))
     votes.prepare(Candidate("reddish", "1111", [red]), Candidate("bluish", "2222", [blue]), [green])

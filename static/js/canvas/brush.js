@@ -2,6 +2,7 @@
 
 import { pngUrl } from "../api/base64.js";
 import { changes, notices, session, withoutStrokes } from "../state/index.js";
+import { causeOf } from "../ui/causes.js";
 import { byId, onClick, setWarnings } from "../ui/elements.js";
 import { showWaiting } from "../ui/waiting.js";
 import { mountPainting, setMask, showStrokes, tinted } from "./painting.js";
@@ -41,7 +42,7 @@ async function choose(id) {
   } catch (error) {
     if (signal.aborted) return;
     picture.removeAttribute("src");
-    say(`Could not show the mask. ${error.message}`);
+    say(`Could not show the mask. ${causeOf(error)}`);
   }
   byId("brush-sheet").ariaBusy = false;
 }
@@ -102,4 +103,4 @@ dialog.onclose = () => controller?.abort();
 session.on("change", render);
 // The page's own notices lie under the dialog.
 notices.on("news", (text) => dialog.open && say(text));
-notices.on("error", ({ what, error }) => dialog.open && say(`${what}. ${error.message}`));
+notices.on("error", ({ what, error }) => dialog.open && say(`${what}. ${causeOf(error)}`));

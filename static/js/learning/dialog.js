@@ -2,6 +2,7 @@
 
 import { learningApi } from "../api/learning.js";
 import { attempt, capitalised, elsewhere, modelNamed, refreshModels, switchTo } from "../state/index.js";
+import { causeOf } from "../ui/causes.js";
 import { byId, element, listItem, onClick, setShown, setText, setWarnings, span } from "../ui/elements.js";
 import { counted } from "./wording.js";
 
@@ -26,7 +27,7 @@ export const shownSubject = (name) => (current?.name === name ? current.subject 
 export const setTitle = (title) => setText("model-dialog-title", title);
 
 /** The server names the request's field first, which means nothing here. */
-export const showError = (text) => setWarnings("model-dialog-error", text ? [capitalised(text.replace(/^[a-z_]+: /, ""))] : []);
+const showError = (error) => setWarnings("model-dialog-error", error ? [causeOf(error)] : []);
 
 /** Runs an action, and shows its failure in the dialog. */
 export async function trying(action) {
@@ -34,7 +35,7 @@ export async function trying(action) {
   try {
     return await action();
   } catch (error) {
-    if (error.name !== "AbortError") showError(error.message);
+    if (error.name !== "AbortError") showError(error);
   }
 }
 

@@ -3,7 +3,8 @@
 import { toBase64 } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { library, notify, report } from "../state/index.js";
-import { causeOf, clearError } from "../ui/notices.js";
+import { causeOf } from "../ui/causes.js";
+import { clearError } from "../ui/notices.js";
 import { agreesToShare, libraryName } from "../ui/sharing.js";
 
 let queue = Promise.resolve();
@@ -26,7 +27,7 @@ async function upload(files, model, concept) {
   }
   const added = files.length - failures.length;
   notify(added > 0 ? `Added ${added} photograph${added === 1 ? "" : "s"} to ${libraryName()}, under ${label}.` : "");
-  if (failures.length > 0) report("Could not add to the library", new Error(failures.join(" · ")));
+  if (failures.length > 0) report("Could not add to the library", new Error(failures.join(" ")));
 }
 
 export async function addToLibrary(files) {

@@ -3,6 +3,7 @@
 import { pngUrl } from "../api/base64.js";
 import { api } from "../api/client.js";
 import { can, compareRequest, modelList, models, session } from "../state/index.js";
+import { causeOf } from "./causes.js";
 import { byId, element, fill, onClick, paragraph, setShown, setText } from "./elements.js";
 
 /** The {picture, frame} of every donor since the page was loaded, by the `origin` of its slots. */
@@ -43,7 +44,7 @@ async function draw() {
     show(reply.sides, reply.sides.flatMap((side) => side.warnings));
   } catch (error) {
     if (signal.aborted) return;
-    show([], [`Could not compare the models. ${error.message}`]);
+    show([], [`Could not compare the models. ${causeOf(error)}`]);
   }
   sides.ariaBusy = false;
 }

@@ -1,15 +1,13 @@
 // Shows the messages of state/notices.js. News fades; an error stays until it is dismissed or put right.
 
-import { capitalised, notices, session } from "../state/index.js";
+import { notices, session } from "../state/index.js";
+import { causeOf } from "./causes.js";
 import { button, element, fill, iconButton, paragraph, setText } from "./elements.js";
 
 const NEWS_MS = 5000;
 let fading;
 
 export const clearError = () => fill("errors", []);
-
-/** The server names the request's field first, which means nothing to someone who dropped a file. */
-export const causeOf = (error) => error.message.replace(/^((base\.)?image|selector\.concept|library|label|parent): /, "");
 
 notices.on("news", (text) => {
   fill("news", text ? [element("p", { class: "notice" }, text)] : []);
@@ -29,7 +27,7 @@ notices.on("error", ({ what, error, retry }) => {
   const notice = element(
     "div",
     { class: "notice error" },
-    paragraph(element("strong", {}, `${what}. `), capitalised(causeOf(error))),
+    paragraph(element("strong", {}, `${what}. `), causeOf(error)),
     retry && error.retryable && offer("Try again", retry, "button"),
     alternative && offer(alternative.label, alternative.run, "button alternative"),
     iconButton("close", "Dismiss", { onclick: clearError }),

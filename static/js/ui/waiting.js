@@ -1,8 +1,9 @@
 // Says which pictures have edits that wait, for as long as they do. No other message takes the place of this one.
 
-import { capitalised, pictures } from "../state/index.js";
+import { pictures } from "../state/index.js";
+import { causeOf } from "./causes.js";
 import { button, byId, element, fill, paragraph } from "./elements.js";
-import { causeOf, clearError } from "./notices.js";
+import { clearError } from "./notices.js";
 
 const countOf = ({ edits: { length } }) => (length === 1 ? "1 edit" : `${length} edits`);
 
@@ -15,7 +16,7 @@ function noticeOf(picture) {
   return element(
     "div",
     { class: "notice error" },
-    paragraph(element("strong", {}, title), capitalised(causeOf(picture.obstacle))),
+    paragraph(element("strong", {}, title), causeOf(picture.obstacle)),
     button({ class: "button", onclick: resume }, "Try again"),
     button({ class: "button quiet", onclick: () => picture.discard() }, "Discard"),
   );
