@@ -13,6 +13,10 @@ from slotpaint.server.paths import checked_root
 from slotpaint.server.problems import refusal
 
 
+def is_colab() -> bool:
+    return "google.colab" in sys.modules
+
+
 def proxy_address(given: str | None, port: int, was_chosen: bool) -> str | None:
     """Return the address at which the browser reaches a port of the kernel, or None if it needs no proxy.
 
@@ -20,7 +24,7 @@ def proxy_address(given: str | None, port: int, was_chosen: bool) -> str | None:
     """
     if given is not None:
         address = given.replace("{port}", str(port))
-    elif "google.colab" in sys.modules:
+    elif is_colab():
         address = str(import_module("google.colab.output").eval_js(f"google.colab.kernel.proxyPort({port})"))
     elif (prefix := os.environ.get("JUPYTERHUB_SERVICE_PREFIX")) and not was_chosen:
         address = f"{prefix.rstrip('/')}/proxy/{port}"

@@ -29,7 +29,7 @@ from slotpaint.imaging.pictures import png_bytes, read_picture
 from slotpaint.server.access import Access
 from slotpaint.server.app import CONTENT_POLICY, create_app
 from slotpaint.server.cell_records import Records, record_routes
-from slotpaint.server.hosted import Keyed, proxy_address
+from slotpaint.server.hosted import Keyed, is_colab, proxy_address
 from slotpaint.server.paths import public
 from slotpaint.server.run import Server, listen
 
@@ -177,7 +177,9 @@ class Editor:
         return f"<Slotpaint editor at {self.url}>"
 
     def _repr_html_(self) -> str:
-        return rendered("cell.html", url=self.url, height=self._height)
+        # Colab's own proxy has been reported to refuse a tab.
+        has_link = self._options.proxy is not None or not is_colab()
+        return rendered("cell.html", url=self.url, height=self._height, has_link=has_link)
 
 
 def _file_of(picture: Picture) -> bytes:

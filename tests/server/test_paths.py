@@ -122,3 +122,10 @@ def test_a_hosted_notebook_finds_its_proxy(monkeypatch):
     monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace())
     monkeypatch.setitem(sys.modules, "google.colab.output", SimpleNamespace(eval_js=answers.get))
     assert proxy_address(None, 81, was_chosen=False) == "https://81-kernel.test"
+
+
+def test_a_cell_links_to_a_tab_except_in_colab(monkeypatch, tmp_path):
+    with slotpaint.edit(data_dir=tmp_path) as editor:
+        assert "Open in a tab" in editor._repr_html_()
+        monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace())
+        assert editor.url in editor._repr_html_() and "Open in a tab" not in editor._repr_html_()
