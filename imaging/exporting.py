@@ -1,7 +1,6 @@
 """Write a result as a file for its user: in the colour space and at the resolution of the picture that was edited."""
 
 import io
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def format_named(name: str) -> str:
 
 
 def check_quality(quality: int) -> None:
-    if not (isinstance(quality, Integral) and 1 <= quality <= LOSSLESS):
+    if quality not in range(1, LOSSLESS + 1):
         raise InputError("quality", f"must be a whole number from 1 to {LOSSLESS}")
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base, Interop
 
 from slotpaint.imaging.containers import EXIF_TEXT, MAX_METADATA_BYTES, TIFF_TAGS, XMP_TEXT
-from slotpaint.imaging.profiles import ADOBE_RGB, DISPLAY_P3
+from slotpaint.imaging.profiles import ADOBE_RGB, HLG, PQ, ColourSpace, coded_space
 from slotpaint.imaging.tags import EXIF_HEADER, read_tags
 
 TURNS: Mapping[float | None, Image.Transpose] = {
@@ -29,9 +29,8 @@ MAX_DPI = 65_535
 # How many of EXIF's units make an inch. With none, the unit is the inch.
 UNITS: Mapping[float | None, float] = {None: 1, 2: 1, 3: 2.54}
 UNCALIBRATED = 0xFFFF
-# H.273's codes for the primaries of Display P3, and for the tone curves that pictures mean sRGB's by.
-P3_PRIMARIES = 12
-PLAIN_CURVES = (1, 2, 6, 13)
+# No profile can describe HDR, so one that stands for it also has H.273's codes, in this tag.
+_HDR_TAG = re.compile(rb"cicp\0{4}(.)([%c%c])" % (PQ, HLG), re.DOTALL)
 
 
 class Metadata:
@@ -84,17 +83,21 @@ class Metadata:
         return None
 
     @property
-    def profile(self) -> bytes:
-        """The ICC profile that it embeds, or that of a colour space which it only names."""
-        if 0 < len(embedded := self._bytes("icc_profile") or self._bytes(Base.InterColorProfile)) <= MAX_METADATA_BYTES:
-            return embedded
+    def colour_space(self) -> ColourSpace:
+        """That of the ICC profile which it embeds, or the one that it names."""
+        embedded = self._bytes("icc_profile") or self._bytes(Base.InterColorProfile)
         named = self._info.get("nclx_profile")
-        if isinstance(named, dict) and named["color_primaries"] == P3_PRIMARIES:
-            return DISPLAY_P3 if named["transfer_characteristics"] in PLAIN_CURVES else b""
+        codes = (named["color_primaries"], named["transfer_characteristics"]) if isinstance(named, dict) else None
+        if tag := _HDR_TAG.search(embedded):
+            codes = ord(tag[1]), ord(tag[2])
+        if 0 < len(embedded) <= MAX_METADATA_BYTES and not (codes and codes[1] in (PQ, HLG)):
+            return ColourSpace(embedded)
+        if codes and any(space := coded_space(*codes)):
+            return space
         # This is how cameras mark Adobe RGB.
         camera = read_tags(self._exif, (Base.ColorSpace, IFD.Interop), self._tags.get(IFD.Exif))
         index = read_tags(self._exif, [Interop.InteropIndex], camera.get(IFD.Interop)).get(Interop.InteropIndex)
-        return ADOBE_RGB if index == "R03" and camera.get(Base.ColorSpace) == UNCALIBRATED else b""
+        return ColourSpace(ADOBE_RGB if index == "R03" and camera.get(Base.ColorSpace) == UNCALIBRATED else b"")
 
 
 def upright(image: Image.Image) -> Image.Image:

@@ -2,12 +2,13 @@
 
 import hashlib
 import io
+import re
 import struct
 import sys
 import warnings
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,15 @@ import torch
 from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base
 from PIL.PngImagePlugin import PngInfo
-from pillow_heif import register_heif_opener
+from PIL.TiffImagePlugin import COMPRESSION_INFO, MM, OPEN_INFO
+from pillow_heif import open_heif, register_heif_opener
 from torch import Tensor
 
 from slotpaint.errors import InputError, TooLarge
 from slotpaint.imaging.containers import ANIMATED, OWN_TEXTS, separated, without_exif_item
 from slotpaint.imaging.gamut import original_of, set_original, to_srgb
 from slotpaint.imaging.metadata import Metadata, upright
+from slotpaint.imaging.tags import BYTE_ORDERS, read_tags
 from slotpaint.memory import DECODING_BYTES, need
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
@@ -38,18 +41,41 @@ READABLE = "PNG, JPEG, HEIC, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
 """What Pillow's decoders raise for a damaged file."""
 LOSSES = "slotpaint-losses"
-_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")
+DAMAGED = "the file is truncated or damaged"
+WHITE_IS_ZERO = 0
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", *BYTE_ORDERS)
+# The start of a frame of one or three bands, with 12 or 16 bits for each.
+_DEEP_JPEG = re.compile(rb"\xff[\xc1-\xc3]\0[\x0b\x11][\x0c\x10]")
+_SAMPLE_KINDS = {2: "signed ", 3: "floating-point "}
 
 # Our own limit is lower, and refuses with a message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 register_heif_opener()
+# Pillow knows this layout in only one byte order.
+OPEN_INFO.setdefault((MM, WHITE_IS_ZERO, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
+
+
+def _unknown_tiff(data: bytes) -> str | None:
+    """Describe a TIFF that Pillow would not open although its directory is whole."""
+    places = {Base.StripOffsets, Base.TileOffsets}
+    tags = read_tags(data, [Base.BitsPerSample, Base.SampleFormat, Base.SamplesPerPixel, Base.Compression, *places])
+    method, bands = tags.get(Base.Compression, 1), tags.get(Base.SamplesPerPixel, 1)
+    match method, bands, tags.get(Base.BitsPerSample), tags.get(Base.SampleFormat, [1]):
+        case int(), int(), [int(bits), *_], [int(kind), *_] if tags.keys() & places:
+            if method not in COMPRESSION_INFO:
+                return f"a TIFF that is compressed by method {method}"
+            return f"a TIFF with {bands} band{'s' * (bands != 1)} of {bits}-bit {_SAMPLE_KINDS.get(kind, '')}samples"
+    return None
 
 
 def _why_unreadable(data: bytes) -> str:
     if not data:
         return "the file is empty"
+    is_deep_jpeg = data.startswith(b"\xff\xd8") and _DEEP_JPEG.search(separated(data)[0])
+    if unknown := "a JPEG with more than 8 bits a colour" if is_deep_jpeg else _unknown_tiff(data):
+        return f"{unknown} cannot be read; export it as PNG"
     if data.startswith(_SIGNATURES) or data[8:12] in (b"WEBP", b"avif", b"heic", b"heix", b"mif1"):
-        return "the file is truncated or damaged"
+        return DAMAGED
     if b"<svg" in data[:4096]:
         return "SVG drawings cannot be read; export it as PNG"
     return f"this is not a {READABLE} picture"
@@ -70,6 +96,11 @@ def _open(data: bytes) -> Image.Image:
             raise
         # Pillow reads an AVIF's EXIF as it opens the file, and may write it again.
         image = Image.open(io.BytesIO(without_exif_item(data)), formats=FORMATS)
+    if image.format == "AVIF":
+        # Pillow does not tell an AVIF's depth or its colour space's codes. libheif reads them without decoding.
+        with suppress(*DAMAGE):
+            header = open_heif(io.BytesIO(data)).info
+            metadata = {key: header[key] for key in ("bit_depth", "nclx_profile") if key in header}
     image.info.update(metadata.items())
     return image
 
@@ -88,7 +119,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise TooLarge("image", f"the picture has more than {MAX_PIXELS:,} pixels") from error
     except DAMAGE as error:
-        raise InputError("image", f"the file is truncated or damaged ({error})") from error
+        raise InputError("image", DAMAGED) from error
 
 
 def check_size(width: int, height: int) -> None:
@@ -110,22 +141,24 @@ def standardise(given: Image.Image) -> Image.Image:
     losses = _losses(given)
     image = upright(given)
     metadata = Metadata(given)
+    space = metadata.colour_space
     if isinstance(image.info.get("transparency"), str):
         # Pillow files a PNG's texts, whatever their keywords, with what it knows of the pixels.
         image = image.copy()
         del image.info["transparency"]
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
+        image = _to_eight_bits(image, getattr(given, "tag_v2", {}))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("L" if image.mode in ("LA", "1") else "RGBA" if alpha else "RGB")
-    result = to_srgb(image.convert("RGB") if image.mode == "RGBA" else image, metadata.profile)
+    image = image.convert("RGB") if image.mode == "RGBA" else image
+    result = to_srgb(image.point(list(space.levels) * len(image.mode)) if space.levels else image, space.profile)
     if alpha is not None and alpha.getextrema() != (255, 255):
         result.putalpha(alpha)
     result.info = {key: given.info[key] for key in OWN_TEXTS if key in given.info}
     if dpi := metadata.dpi:
         result.info["dpi"] = dpi
-    if losses:
+    if losses := losses + ((space.warning,) if space.warning else ()):
         result.info[LOSSES] = losses
     set_original(result, original_of(result) or original_of(given))
     return result
@@ -165,10 +198,12 @@ def held_bytes(picture: Image.Image) -> int:
     return held + plane + len(original.profile) if (original := original_of(picture)) else held
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
+def _to_eight_bits(image: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
+    """Pillow leaves deep grey as it is stored, whatever a TIFF's tags say of its range and of which end is white."""
     values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    grey = Image.fromarray((np.nan_to_num(values / np.float32(white)).clip(0, 1) * 255).round().astype(np.uint8))
+    white = 1 if image.mode == "F" else 4095 if tiff_tags.get(Base.BitsPerSample) == (12,) else 65535
+    levels = (np.nan_to_num(values / np.float32(white)).clip(0, 1) * 255).round().astype(np.uint8)
+    grey = Image.fromarray(~levels if tiff_tags.get(Base.PhotometricInterpretation) == WHITE_IS_ZERO else levels)
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
     return grey

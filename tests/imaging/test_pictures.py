@@ -122,7 +122,7 @@ def test_what_cannot_be_read_is_named(data, cause):
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF"])
 def test_a_truncated_file_is_called_truncated(kit, format, share):
     data = kit.saved(kit.avatar(128), format)
-    with pytest.raises(InputError, match="truncated"):
+    with pytest.raises(InputError, match=r"^image: the file is truncated or damaged$"):
         read_picture(data[: int(len(data) * share)])
 
 
