@@ -23,8 +23,20 @@ GRACE_SECONDS = 5.0
 STOPPED = 3
 
 
-def _stop_with_server(cancels: list[Callable[[], None]]) -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _take_standard_input() -> int:
+    """Return standard input under another descriptor, and leave the null device in its place.
+
+    On Windows, whatever touches a pipe waits for a read of it to end. NumPy's and SciPy's libraries touch standard
+    input as they load (numpy/numpy#24290), and so does a child process as it starts.
+    """
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as null:
+        os.dup2(null.fileno(), 0)
+    return pipe
+
+
+def _stop_with_server(pipe: int, cancels: list[Callable[[], None]]) -> None:
+    os.read(pipe, 1)
     for cancel in cancels:
         cancel()
         time.sleep(GRACE_SECONDS)
@@ -81,7 +93,7 @@ def main(data_dir: str, id: str, device: str, niceness: str) -> int:
         os.nice(int(niceness))
     keep_freed_memory()
     cancels: list[Callable[[], None]] = []
-    threading.Thread(target=_stop_with_server, args=[cancels], daemon=True).start()
+    threading.Thread(target=_stop_with_server, args=[_take_standard_input(), cancels], daemon=True).start()
     # The job of a server that was killed may still be saving its state.
     with FileLock(Path(data_dir) / "jobs" / ".worker.lock"):
         return _work(Path(data_dir), id, device, cancels)

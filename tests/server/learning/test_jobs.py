@@ -1,6 +1,8 @@
 """Jobs: their queue, their processes, and what they report."""
 
+import sys
 import time
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -54,6 +56,26 @@ def test_a_job_outlives_its_server_and_a_cancelled_one_resumes(start, idle, data
     assert idle.post("/shuffle", json={"model": "toons"}).is_success
 
 
+IDLE_WORKER = """
+import os, stat, sys, time
+from slotpaint.server.learning import worker
+
+def work(*_):
+    print(stat.S_ISFIFO(os.fstat(0).st_mode), flush=True)
+    time.sleep(300)
+
+worker._work = work
+worker.main(sys.argv[1], "id", "cpu", "0")
+"""
+
+
+def test_a_worker_waits_on_no_pipe_that_its_libraries_can_touch_and_still_stops_with_its_server(tmp_path):
+    """On Windows, importing NumPy hangs while a thread reads a pipe that is standard input."""
+    with Popen([sys.executable, "-c", IDLE_WORKER, tmp_path], stdin=PIPE, stdout=PIPE) as process:
+        assert process.stdout.readline().strip() == b"False" and process.poll() is None
+    assert process.returncode == worker.STOPPED
+
+
 def test_a_job_that_cannot_be_done_says_why(idle, data, sender):
     upload = sender.upload(idle, [*sender.drawings[:29], ("cut.png", sender.drawings[29][1][:-200])])
     job = idle.post("/jobs", json={"upload": upload, "preset": "compact"}).json()
@@ -78,7 +100,7 @@ def test_a_job_whose_process_dies_fails_and_the_next_one_runs(start, idle, data,
         (29, {}, "upload: it has 29 different readable pictures, and needs at least 30"),
         (30, {"preset": "paper"}, "preset: there is no 'paper'; choose from photo-parts, photo-objects, compact"),
         (30, {"name": "portraits"}, "name: 'portraits' is the name of a shipped model; choose another"),
-        (30, {"minutes": 0}, "minutes: Input should be greater than 0"),
+        (30, {"minutes": 0}, "minutes: must be greater than 0"),
         (30, {"upload": "../models"}, "upload: there is no upload '../models'"),
     ],
 )
