@@ -28,6 +28,7 @@ from slotpaint.folders import (
     PHOTOS,
     PORTRAITS,
     SHIPPED,
+    find_model,
     listed_name,
     model_folder,
     model_folders,
@@ -137,7 +138,7 @@ class Catalogue:
 
     def listing(self, name: str) -> Listing:
         """Describe a model, or raise an `InputError` if it is damaged. Of a damaged part, it has the problem."""
-        folder = model_folder(self.data_dir, name)
+        name, folder = find_model(self.data_dir, name)
         if not is_legible(name):
             raise InputError("model", f"the name of {folder} is not UTF-8, so rename that folder")
         checkpoint, _ = state = self._state(folder)
@@ -194,7 +195,7 @@ class Catalogue:
 
     def studio(self, name: str) -> Studio:
         """Return a model's studio, which is loaded again whenever its settings, library or completer change."""
-        folder = model_folder(self.data_dir, name)
+        name, folder = find_model(self.data_dir, name)
         checkpoint, stamps = state = self._state(folder)
         size = footprint(checkpoint, stamps.values())
         need(models={name: size})
@@ -286,7 +287,7 @@ class Catalogue:
             if recipe := read_recipe(picture):
                 return self.maker_of(recipe, preferred)
         if self._knows(preferred, picture):
-            return preferred
+            return find_model(self.data_dir, preferred)[0]
         others = (studio for studio in self._small_drawn_studios() if studio.model.quick_misfit)
         fitting = {each.name: misfit for each in others if (misfit := each.finder.recognised(picture)) is not None}
         return min(fitting, key=fitting.__getitem__) if fitting else listed_name(self.data_dir, PHOTOS)

@@ -17,6 +17,7 @@ from slotpaint.errors import InputError, within
 from slotpaint.imaging.masks import mask_area
 from slotpaint.imaging.pictures import inherit, losses_of
 from slotpaint.model.checkpoint import Checkpoint
+from slotpaint.validation import as_whole
 
 MAX_SEED = 2**63 - 1
 MAX_TEMPERATURE = 10.0
@@ -45,8 +46,8 @@ class Resolver(ABC, Generic[Resolved]):
     """Resolves one request's references into slots, and collects its warnings."""
 
     def __init__(self, checkpoint: Checkpoint, seed: int, temperature: float) -> None:
-        if not 0 <= seed <= MAX_SEED:
-            raise InputError("seed", f"must be from 0 to {MAX_SEED}")
+        if not (isinstance(seed := as_whole(seed), int) and 0 <= seed <= MAX_SEED):
+            raise InputError("seed", f"must be a whole number from 0 to {MAX_SEED}")
         if not 0 <= temperature <= MAX_TEMPERATURE:
             raise InputError("temperature", f"must be from 0 to {MAX_TEMPERATURE:g}")
         self._checkpoint = checkpoint

@@ -84,7 +84,7 @@ def read_recipe(picture: Image.Image) -> Recipe | None:
         check_version("image", "its recipe", _Versioned.model_validate_json(text).version, VERSION)
         return Recipe.model_validate_json(text)
     except ValidationError as error:
-        raise InputError("image", f"its recipe is damaged ({error.errors()[0]['msg']})") from error
+        raise InputError("image", "its recipe is damaged") from error
 
 
 def with_model_id(png: bytes, model_id: str) -> bytes:

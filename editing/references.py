@@ -11,6 +11,7 @@ from slotpaint.editing.adjustments import Adjustment, Stroke, check_scale, check
 from slotpaint.editing.display import Card, Shown
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Picture
+from slotpaint.validation import as_whole
 
 MOST_CLICKS = 10
 MOST_STEPS_DOWN = 3
@@ -54,6 +55,8 @@ class Selector:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strokes", checked_strokes(self.strokes))
+        for name in ("index", "piece"):
+            object.__setattr__(self, name, as_whole(getattr(self, name)))
         pointed = self.box or (self.at if self.concept is None else None)
         if sum(way is not None for way in (self.index, pointed, self.concept)) != 1:
             raise InputError("", ONE_WAY)

@@ -7,7 +7,6 @@ import hashlib
 import json
 import math
 import sqlite3
-import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, fields
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from slotpaint.errors import InputError, NotFound
+from slotpaint.folders import plain_name
 from slotpaint.stored import database, reporting_damage
 
 VERSION = 1
@@ -66,11 +66,6 @@ class SavedPrompt:
     id: str
     name: str
     model: str
-
-
-def _plain(label: str) -> str:
-    """Return a label without what a reader would not tell apart: its case, its spacing and its encoding."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 class Work:
@@ -156,7 +151,10 @@ class Work:
         with self._changing() as connection:
             labels = dict(connection.execute("SELECT concept, label FROM labels WHERE model = ?", (model,)))
             for other in concepts:
-                if other == concept or _plain(label) not in (_plain(other), _plain(labels.get(other, other))):
+                if other == concept or plain_name(label) not in (
+                    plain_name(other),
+                    plain_name(labels.get(other, other)),
+                ):
                     continue
                 if label != concept:
                     raise InputError("label", f"another concept is already called {label!r}")

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, StringConstraints, model_validator
 
 from slotpaint.editing.prompts import MAX_SEED, MAX_TEMPERATURE
+from slotpaint.validation import as_whole
 
 
 def _not_blank(text: str) -> str:
@@ -36,3 +37,9 @@ class Body(BaseModel):
     def picked(self, *names: str) -> dict[str, Any]:
         """Return some of its fields, as keyword arguments."""
         return {name: getattr(self, name) for name in names}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_numbers(cls, body: Any) -> Any:
+        """JSON has one kind of number, so 3.0 is 3."""
+        return {name: as_whole(value) for name, value in body.items()} if isinstance(body, dict) else body

@@ -58,7 +58,7 @@ def _value(name: str, annotation: Any, text: str) -> Any:
         return json.loads(text.lower() if bool in kinds else text)
     except (ValueError, RecursionError) as error:
         if list in kinds or _inner_model(annotation):
-            raise InputError(name, f"this is not JSON, or is nested too deeply ({error})") from error
+            raise InputError(name, "this is not JSON, or is nested too deeply") from error
         return text
 
 
@@ -84,7 +84,9 @@ async def _fields(request: Request) -> list[tuple[str, str | bytes]]:
                 if (part if isinstance(part, str) else part.filename or part.size)
             ]
     except HTTPException as error:
-        raise InputError("body", f"this multipart form cannot be read ({error.detail})") from error
+        raise InputError(
+            "body", f"this multipart form cannot be read; it is damaged, or has over {MAX_FIELDS} texts or files"
+        ) from error
 
 
 def _json_body(model: type[BaseModel], fields: list[tuple[str, str | bytes]]) -> bytes:

@@ -14,6 +14,7 @@ from starlette.websockets import WebSocketClose
 
 from slotpaint.errors import RETRY_SECONDS, InputError, InUse, NotFound, TooLarge, Unavailable
 from slotpaint.saving import DISK_FULL
+from slotpaint.validation import cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -49,11 +50,10 @@ def _disk_problem(error: OSError) -> Response:
 
 def _describe(error: dict[str, Any]) -> str:
     if error["type"] == "json_invalid":
-        return f"body: this is not JSON ({error['ctx']['error']} at character {error['loc'][-1]})"
+        return f"body: this is not JSON from character {error['loc'][-1]} on"
     source, *path = error["loc"]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-    cause = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
-    return f"{field or source}: {cause.removeprefix('Value error, ')}"
+    return f"{field or source}: {cause_of(error)}"
 
 
 async def reply_to(_: Request, error: Exception) -> Response:

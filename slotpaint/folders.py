@@ -1,6 +1,7 @@
 """Where models and users' work live."""
 
 import os
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,6 +18,11 @@ FIRST_SHIPPED = frozenset({"avatars", "scenes", "shapes", "stacks", "digits"})
 SHIPPED = Path(checkpoints.__file__).parent
 CARD = "README.md"
 SAMPLES = "samples"
+
+
+def plain_name(name: str) -> str:
+    """Return a name without what a reader would not tell apart: its case, its spacing and its encoding."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -60,7 +66,14 @@ def stored_name(folder: Path) -> str:
     return f"shipped/{folder.name}" if folder.parent == SHIPPED and folder.name not in FIRST_SHIPPED else folder.name
 
 
-def model_folder(data_dir: Path, name: str) -> Path:
-    if name not in (folders := model_folders(data_dir)):
+def find_model(data_dir: Path, name: str) -> tuple[str, Path]:
+    """Return a model's listed name and its folder. The case of `name` matters only where two differ by nothing else."""
+    folders = model_folders(data_dir)
+    alike = [name] if name in folders else [listed for listed in folders if plain_name(listed) == plain_name(name)]
+    if len(alike) != 1:
         raise NotFound("model", f"there is no model {name!r}; choose from {', '.join(folders)}")
-    return folders[name]
+    return alike[0], folders[alike[0]]
+
+
+def model_folder(data_dir: Path, name: str) -> Path:
+    return find_model(data_dir, name)[1]

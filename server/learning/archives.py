@@ -46,7 +46,7 @@ def open_zip(file: IO[bytes], field: str, name: str) -> zipfile.ZipFile:
     except InputError:
         raise
     except DAMAGE as error:
-        raise InputError(field, f"{name!r} is not a whole zip; it may have been cut short ({error})") from error
+        raise InputError(field, f"{name!r} is not a whole zip; it may have been cut short") from error
 
 
 def name_of(member: zipfile.ZipInfo) -> str:
@@ -78,4 +78,4 @@ def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: IO[bytes])
     except DAMAGE as error:
         if getattr(error, "errno", None) in DISK_FULL:
             raise
-        raise InputError(name, f"it could not be unpacked ({error})") from error
+        raise InputError(name, "it is damaged, and could not be unpacked") from error

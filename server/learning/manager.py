@@ -129,7 +129,7 @@ class ModelManager:
     def add_pictures(self, name: str, upload: str) -> Job:
         """Queue a job in place of the model's last. To resume that one would publish a library without these."""
         with self.jobs.locked():
-            self.own_folder(name)
+            name = self.own_folder(name).name
             earlier = self._idle_job(name)
             if earlier and earlier.state != "done":
                 raise InputError("model", f"the last job of {name!r} did not finish; resume it, or discard it")
@@ -182,7 +182,7 @@ class ModelManager:
     def rename(self, name: str, new: str) -> None:
         """Rename a model with its run, its job, its rebuilt library and its saved work, or change none of them."""
         with self.jobs.locked():
-            folder = self.own_folder(name)
+            name = (folder := self.own_folder(name)).name
             if new == name:
                 return
             job = self._idle_job(name)
@@ -201,12 +201,13 @@ class ModelManager:
         self.catalogue.forget(name)
 
     def has_run(self, name: str) -> bool:
+        name = self.own_folder(name).name
         return self._run_folder(name).exists() or self.jobs.of_model(name) is not None
 
     def delete_pictures(self, name: str, keys: Collection[str]) -> None:
         """Delete some of a model's pictures, and its job and its run, which hold copies and would bring them back."""
         with self.jobs.locked():
-            folder = self.own_folder(name)
+            name = (folder := self.own_folder(name)).name
             job = self._idle_job(name)
             with sole_writer(rebuilt_folder(self.data_dir, name)):
                 ModelPictures(self.catalogue, folder).delete(keys)
@@ -218,7 +219,7 @@ class ModelManager:
 
     def delete(self, name: str) -> None:
         with self.jobs.locked():
-            folder = self.own_folder(name)
+            name = (folder := self.own_folder(name)).name
             if job := self._idle_job(name):
                 self._discard(job)
             remove_drafts(folder)

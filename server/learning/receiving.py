@@ -80,4 +80,4 @@ async def receive_files(request: Request, field: str, most: int, use: Callable[[
     except HTTPException as error:
         if "Too many files" in error.detail:
             raise TooLarge(field, f"one request takes at most {most:,}") from error
-        raise InputError(field, f"{how} ({error.detail})") from error
+        raise InputError(field, how) from error

@@ -70,7 +70,7 @@ def review_routes(manager: ModelManager) -> APIRouter:
 
     def carry_labels(model: str, renamed: Mapping[str, str]) -> None:
         """Give each renamed part its label, and leave none for a part that later takes its old name."""
-        work = manager.catalogue.work
+        work, model = manager.catalogue.work, manager.own_folder(model).name
         labels = {name: label for name, label in work.labels(model).items() if label != name}
         wanted = {old: old for old in renamed} | {new: labels.get(old, new) for old, new in renamed.items()}
         for name, label in wanted.items():

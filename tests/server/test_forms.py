@@ -54,11 +54,11 @@ def test_a_form_gets_the_reply_of_its_json(submit, post, path, fields, body):
 @pytest.mark.parametrize(
     ("change", "status", "detail"),
     [
-        ({"image": ""}, 422, "image: Field required"),
+        ({"image": ""}, 422, "image: must be given"),
         ({"image": b""}, 422, "image: the file is empty"),
         ({"image": "me.png"}, 422, "image: this is not a file; with curl, give it as -F image=@FILE"),
         ({"model": "123"}, 404, "model: there is no model '123'"),
-        ({"seed": "seven"}, 422, "seed: Input should be a valid integer"),
+        ({"seed": "seven"}, 422, "seed: must be a valid integer"),
         ({"temperature": "NaN"}, 422, "temperature:"),
         ({"target.at.x": "1"}, 422, "target.at.x: there is no such field"),
         ({"target": "{hair"}, 422, "target: this is not JSON"),

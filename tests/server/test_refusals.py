@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+import slotpaint
+from slotpaint import FromConcept, Selector
 from slotpaint.server import admission
 
 HAIR = {"concept": "hair"}
@@ -26,14 +29,14 @@ def send(client, kit):
 @pytest.mark.parametrize(
     ("path", "body", "status", "detail"),
     [
-        ("/compose", {}, 422, "slots: Field required"),
-        ("/compose", {"slots": []}, 422, "slots: List should have at least 1"),
+        ("/compose", {}, 422, "slots: must be given"),
+        ("/compose", {"slots": []}, 422, "slots: give at least 1"),
         ("/compose", {"slots": [HAIR] * 17}, 422, "slots: a prompt has at most 16 slots"),
         ("/compose", {"slots": [HAIR], "sead": 1}, 422, "sead: there is no such field"),
         ("/compose", {"slots": [HAIR], "seed": -1}, 422, "seed: "),
         ("/compose", {"slots": [HAIR], "seed": 10**30}, 422, "seed: "),
         ("/compose", {"slots": [HAIR], "seed": True}, 422, "seed: "),
-        ("/compose", {"slots": [HAIR], "temperature": float("nan")}, 422, "temperature: Input should be a finite"),
+        ("/compose", {"slots": [HAIR], "temperature": float("nan")}, 422, "temperature: must be a finite"),
         ("/compose", {"slots": [HAIR], "model": "../avatars"}, 404, "model: there is no model '../avatars'"),
         ("/compose", {"slots": [HAIR], "model": "\ud800"}, 422, "model: "),
         ("/compose", {"slots": [HAIR, {"concept": "hat"}]}, 404, "slots[1].concept: there is no concept 'hat'"),
@@ -58,7 +61,7 @@ def send(client, kit):
         ("/replace_slot", EDIT | {"target": {"concept": "hare"}}, 404, "target.concept: there is no concept"),
         ("/replace_slot", EDIT | {"replacement": HAIR | {"image": ""}}, 422, "replacement.image: the file is empty"),
         ("/replace_slot", EDIT | {"target": None, "replacement": None}, 422, "replacement: with no target"),
-        ("/replace_slot", {"image": PICTURE, "target": HAIR}, 422, "replacement: Field required"),
+        ("/replace_slot", {"image": PICTURE, "target": HAIR}, 422, "replacement: must be given"),
         ("/variations", {"image": PICTURE, "target": HAIR, "replacements": [HAIR] * 33}, 422, "replacements: "),
         ("/similar", {"slot": HAIR, "k": 0}, 422, "k: "),
         ("/prompts", {"name": " ", "image": PICTURE}, 422, "name: must not be blank"),
@@ -72,6 +75,49 @@ def send(client, kit):
 def test_bad_input_is_refused_by_name(send, path, body, status, detail):
     reply = send(path, body)
     assert (reply.status_code, reply.json()["detail"][: len(detail)]) == (status, detail)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "detail"),
+    [
+        ("PATCH", "/models/avatars/parts/hair", {"name": ""}, "name: must not be empty"),
+        ("PATCH", "/models/avatars", {"name": "a" * 201}, "name: must be at most 200 characters"),
+        ("POST", "/compose", {"slots": ["hair"]}, "slots[0]: must be a JSON object"),
+        ("POST", "/compose", {"slots": [HAIR], "seed": 3.5}, "seed: must be a valid integer"),
+        ("POST", "/compose", {"slots": [HAIR], "masks": 1.0}, "masks: must be true or false"),
+        ("POST", "/compose", {"slots": [HAIR | {"shift": [0, 0, 0]}]}, "slots[0].shift: give at most 2"),
+        ("GET", "/models/avatars/concepts/hair/slots?limit=few", None, "limit: must be a valid integer"),
+        ("POST", "/compose", {"slots": [HAIR | {"shift": "left"}]}, "slots[0].shift: must be a valid list"),
+        ("POST", "/compose", {"slots": [HAIR | {"shift": ["0", 0]}]}, "slots[0].shift[0]: must be a valid number"),
+        ("GET", "/votes/pair?study=mine", None, "study: this is not in the right form"),
+    ],
+)
+def test_a_refusal_has_none_of_pydantics_wording(client, method, path, body, detail):
+    assert client.request(method, path, json=body).json()["detail"] == detail
+
+
+@pytest.mark.parametrize(
+    ("path", "clean", "loose"),
+    [
+        ("/replace_slot", EDIT | {"seed": 3}, {"seed": 3.0, "model": "Avatars"}),
+        ("/replace_slot", EDIT | {"target": {"index": 1}}, {"target": {"index": 1.0}}),
+        ("/similar", {"slot": HAIR, "k": 2}, {"k": 2e0, "model": " AVATARS"}),
+        ("/open", {"image": PICTURE, "max_size": 32, "choose": True}, {"max_size": 32.0, "model": "Avatars"}),
+        ("/choose_model", {"image": PICTURE}, {"model": "Avatars"}),
+    ],
+)
+def test_a_whole_float_and_a_name_in_another_case_get_the_clean_requests_reply(send, path, clean, loose):
+    assert send(path, clean | loose).json() == send(path, clean).raise_for_status().json()
+
+
+def test_python_takes_them_too(studio, kit, tmp_path):
+    clean = studio.replace(kit.avatar(96), Selector(index=1), FromConcept("hair"), seed=3)
+    other = slotpaint.load("Avatars", data_dir=tmp_path, device="cpu")
+    for one, three in ((1.0, 3.0), np.array([1, 3])):
+        loose = other.replace(kit.avatar(96), Selector(index=one), FromConcept("hair"), seed=three)
+        assert loose.png() == clean.png() and loose.file("jpg", quality=30 * three) == clean.file("jpg", quality=90)
+    with pytest.raises(slotpaint.InputError, match="seed: must be a whole number"):
+        studio.compose(clean.slots, seed=3.5)
 
 
 def test_a_missing_content_type_is_explained(send):

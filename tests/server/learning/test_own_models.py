@@ -181,3 +181,18 @@ def test_an_imported_name_is_made_plain_and_its_size_is_limited(idle, data, send
     assert imported(idle, content).json()["name"] == "up" and folders(data) == ["up"]
     monkeypatch.setattr(LIMITS, "unpacked_bytes", 2**20)
     assert imported(idle, content).status_code == 413
+
+
+def test_a_name_in_another_case_means_the_same_model_with_all_its_work(idle, data, mine):
+    (data / "runs" / "mine").mkdir(parents=True)
+    idle.patch("/models/Mine/concepts/hair", json={"label": "Wigs"}).raise_for_status()
+    assert idle.get("/models/MINE/pictures").json()["has_run"]
+    idle.patch("/models/MINE", json={"name": "new"}).raise_for_status()
+    assert "Wigs" in idle.get("/models/new/concepts").text and (data / "runs" / "new").exists()
+
+    shutil.copytree(data / "models" / "new", data / "models" / "NEW")
+    assert idle.delete("/models/New").status_code == 404
+    idle.delete("/models/NEW").raise_for_status()
+    assert (data / "runs" / "new").exists()
+    idle.delete("/models/New").raise_for_status()
+    assert not [*data.glob("models/*"), *data.glob("runs/*")]
