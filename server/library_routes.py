@@ -62,7 +62,7 @@ def library_routes(catalogue: Catalogue) -> APIRouter:
 
     @router.get("/models/{model}/setup")
     def setup(model: str) -> Setup:
-        """Start any downloads that the model needs, and get their progress at once. Poll this until they are done."""
+        """Start any downloads that the model needs, and get their progress at once. It can edit once it is `ready`."""
         return catalogue.studio(model).setup()
 
     @router.get("/models/{model}/concepts")

@@ -56,6 +56,7 @@ class SelectorBody(Body):
 
     With the `concept` of a person's part, `at` chooses the nearest person.
     A model that can `outline` also takes a `box`, with or without `at`, and clicks to `include` and `exclude`.
+    Its `concept` may be a category such as person, or subject, object, or picture for all of it as a background.
     """
 
     index: NonNegativeInt | None = None
@@ -99,7 +100,7 @@ class Described(Body):
 class ReferenceBody(Described, SelectorBody):
     """Names a slot by a `vector`, an `id`, a `concept`, or an `image` with a selector.
 
-    A slot from any reply can be sent as it is.
+    A slot from any reply can be sent as it is. Fields that only describe it, such as `mask` and `area`, have no effect.
     """
 
     vector: Annotated[list[float], Field(max_length=LONGEST_VECTOR)] | None = None
@@ -108,11 +109,11 @@ class ReferenceBody(Described, SelectorBody):
     frame: Frame | None = None
     fingerprint: Name | None = None
     place: Point | None = Field(default=None, description="Where an object goes. Alone, it moves an edit's target.")
-    scale: float | None = Field(default=None, description="Its size. At 1 an object keeps its share of the picture.")
+    scale: float | None = Field(default=None, description="From 0.02 to 20. At 1 it keeps its share of the picture.")
     flip: bool = Field(default=False, description="Mirror it from left to right.")
     shift: Pair | None = Field(default=None, description="Nudge it right and down, by fractions of the picture.")
     colour: str | None = Field(default=None, description="Recolour it, by a name such as red or blond, or #b45f2b.")
-    fit: Box | None = Field(default=None, description="A box for an object to stand in, at about that size.")
+    fit: Box | None = Field(default=None, description="A box for an object to stand in. By default, its target's.")
     behind: bool = Field(default=False, description="Put a replacement behind the picture's other objects.")
     shadow: bool | None = Field(default=None, description="Whether a placed object casts one. On a fill it does not.")
     seed: Seed = Field(default=0, description="Fills a background's holes, if the request's is 0.")

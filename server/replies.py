@@ -7,7 +7,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from PIL import Image
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.adjustments import Stroke
@@ -33,7 +33,13 @@ def _model_url(name: str) -> str:
     return public(f"/models/{quote(name, safe='')}")
 
 
-class Reply(BaseModel):
+class Documented(BaseModel):
+    """The docstrings of its fields, and of its dataclasses' fields, are their descriptions in `/docs`."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Reply(Documented):
     @classmethod
     def of(cls, source: object, /, **fields: Any) -> Self:
         """Make it from the attributes of `source` that have its fields' names, and from the `fields` that differ."""
@@ -51,14 +57,14 @@ class Health(BaseModel):
     device: str
 
 
-class ModelInfo(BaseModel):
-    """A model and its abilities."""
+class ModelInfo(Documented):
+    """A model. It reads at `image_size` and paints at `output_size`, and `fingerprint` identifies its weights."""
 
     name: str
     id: str
     """Renaming and retraining keep it, and another model that takes the name has another."""
     revision: str
-    """It changes whenever the meaning of the model's slots does."""
+    """It changes whenever the meaning of the model's slots does: with its weights, or in a review of its parts."""
     fingerprint: str
     image_size: int
     output_size: int
@@ -103,7 +109,7 @@ class ModelInfo(BaseModel):
         )
 
 
-class Models(BaseModel):
+class Models(Documented):
     models: list[ModelInfo]
     set_aside: list[SetAside]
     shared: bool = False
@@ -142,7 +148,7 @@ class ConceptInfo(BaseModel):
         return cls.model_validate(vars(concept) | {"colours": colours, "tags": tags})
 
 
-class Concepts(BaseModel):
+class Concepts(Documented):
     """A library's concepts, and the layout of its objects."""
 
     concepts: list[ConceptInfo]
@@ -157,7 +163,7 @@ class Concepts(BaseModel):
     """Why the library is empty or incomplete, and how to fill it."""
 
 
-class TileInfo(BaseModel):
+class TileInfo(Documented):
     """A library slot. `thumbnail` is a URL, and a search gives each slot a `score`, where higher is better."""
 
     id: str
@@ -242,7 +248,7 @@ class Progressed(BaseModel):
     share: float | None = None
 
 
-class Alternative(BaseModel):
+class Alternative(Documented):
     """For hair that cannot look right, the library's nearest style that fits. Send it as it is, as a reference."""
 
     id: str
@@ -297,6 +303,7 @@ class Read(Selected):
     people: list[Person]
     suggested_model: str | None
     unfamiliar: bool
+    """Whether the picture is unlike a drawn model's training pictures. `suggested_model` may then name a better."""
 
 
 class Decomposed(Read):
@@ -309,7 +316,7 @@ class Opened(Read):
     """An opened picture and its slots.
 
     `picture` is a small copy as a base64 PNG, and `width` and `height` are the full size. `restored` says whether the
-    slots came from a recipe.
+    slots came from a recipe, which needs the same weights and frame. `model` is the one that opened it.
     """
 
     model: str
@@ -324,7 +331,7 @@ class Opened(Read):
     restored: bool
 
 
-class PromptInfo(BaseModel):
+class PromptInfo(Documented):
     """A saved prompt. `image` and `thumbnail` are URLs."""
 
     id: str

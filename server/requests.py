@@ -80,12 +80,12 @@ class OpenBody(Upload, OfPerson, ModelBody):
 class DrawBody(ModelBody):
     seed: Seed = 0
     temperature: Temperature = 0.0
-    recipe: bool = Field(default=False, description="Embed the prompt in the PNG.")
+    recipe: bool = Field(default=False, description="Embed the prompt in the PNG, so that `/open` can restore it.")
     echo_images: Echo = True
 
 
 class BaseBody(Upload):
-    """A picture to paste into, and the slots that it shows."""
+    """A picture to paste into, and the slots that it shows. Those that the prompt also has stay as they are."""
 
     slots: References | None = None
 

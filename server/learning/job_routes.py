@@ -88,14 +88,16 @@ class SuggestedKind(BaseModel):
 
 @dataclass(kw_only=True)
 class JobInfo(Status, Job):
-    """A job. With no `preset`, it adds pictures to its model."""
+    """A job. With no `preset`, it adds pictures to its model, and `summary` says what that gained.
+
+    `seconds_left` is of the whole job if its kind takes all its minutes, and otherwise of its `stage`. A model is
+    `usable` once it can edit, though its library may still be filling. The URL `sheet` changes with the sheet, and
+    `skipped` leaves out the upload's own. A job is done whatever its `verdict`, and one that fails has a `problem`.
+    """
 
     usable: bool
-    """Whether the model can be edited with, though the job may still be filling its library."""
     sheet: str | None
-    """The URL of the latest sheet of parts. It changes with the sheet."""
     skipped: int
-    """How many files the job could not use, besides those that the upload skipped."""
 
 
 class JobList(BaseModel):

@@ -21,6 +21,7 @@ from slotpaint.server.learning.pictures import pictures_to_show
 from slotpaint.server.learning.receiving import Received, multipart_schema, receive_files
 from slotpaint.server.learning.sharing import SUFFIX, export_model, unpacked_model
 from slotpaint.server.paths import public, uncached
+from slotpaint.server.replies import Documented
 from slotpaint.training.naming import can_name
 from slotpaint.training.recipes.parts.review import can_review
 from slotpaint.verdict import Verdict, read_verdict
@@ -47,14 +48,14 @@ class OwnModels(BaseModel):
     models: list[OwnModel]
 
 
-class HeldPicture(BaseModel):
+class HeldPicture(Documented):
     key: str
     listed: bool
     """Whether the model's library lists it, and so whether an export has it."""
     thumbnail: str
 
 
-class HeldPictures(BaseModel):
+class HeldPictures(Documented):
     pictures: list[HeldPicture]
     has_run: bool
     """Whether the model has a job or a run, which deleting any picture discards."""

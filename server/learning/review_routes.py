@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from slotpaint.imaging.pictures import jpeg_bytes
 from slotpaint.library.rebuilt import rebuilt_folder
@@ -15,6 +15,7 @@ from slotpaint.server.learning.manager import ModelManager
 from slotpaint.server.learning.model_routes import NameBody
 from slotpaint.server.learning.pictures import ModelPictures
 from slotpaint.server.paths import public, uncached
+from slotpaint.server.replies import Documented
 from slotpaint.training.naming import Naming, can_name
 from slotpaint.training.recipes.parts.examples import restock
 from slotpaint.training.recipes.parts.review import Review
@@ -28,7 +29,7 @@ class MergeBody(Body):
     names: list[Name] = Field(min_length=2, max_length=64)
 
 
-class PartInfo(BaseModel):
+class PartInfo(Documented):
     name: str
     area: float
     can_split: bool
@@ -36,7 +37,7 @@ class PartInfo(BaseModel):
     """The URL of a sheet that shows the part on a dozen pictures."""
 
 
-class Parts(BaseModel):
+class Parts(Documented):
     """A model's parts, of which the first is the background, and the `fewest` and `most` that it can have."""
 
     parts: list[PartInfo]
