@@ -16,6 +16,7 @@ from slotpaint.model.families.portraits.geometry import CLOSE_UP, crop_of, head_
 from slotpaint.model.families.portraits.reader import Reader
 from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.model.filters import floats, resize
+from slotpaint.model.matting import with_matte
 from slotpaint.model.people import as_background
 from slotpaint.model.portraits import (
     BACKGROUND,
@@ -37,6 +38,8 @@ MOST_PIXELS = 6_000_000
 """A picture with more pixels is edited at this size, and only what changed is enlarged."""
 COARSE_SCALE = 44
 """The coarse masks have about this many pixels to a head unit."""
+SURE_HAIR = 0.8
+"""A head is bald if no pixel is this likely to be hair. The rim of a scalp often half passes for it."""
 SUMMARY_NUMBERS = 4
 """A slot's vector ends with its mean colour and its size."""
 PART_BOXES = {HAIR: (1.0, 0.0), FACE: (0.62, 0.06), CLOTHES: (1.0, 0.6)}
@@ -104,6 +107,8 @@ class ReadsPortraits(KeepsPixels):
         to_small = resizing(near.shape, small) @ similarity(1, 0, -box[1].start, -box[0].start)
         in_small = close.moved(to_small)
         coarse, foreign, others = ownership.share_of(detection, person, in_small, pixels.shape, to_small, small)
+        if coarse[..., HAIR].max() < SURE_HAIR:
+            coarse = with_matte(coarse, HAIR, 0 * coarse[..., HAIR])
         masks = np.zeros((*pixels.shape[:2], self.settings.slots), np.uint8)
         masks[..., BACKGROUND] = 255
         strands = pixels.copy()

@@ -35,8 +35,8 @@ class SwapSettings:
     """So much skin beyond the ear is a hand."""
     ear_overlap: float = 0.12
     """A borrowed ear fades into the cheek over this length."""
-    solid: float = 0.25
-    """A donor is solid where less than this is background."""
+    solid: float = 0.75
+    """Hair is solid where it is this opaque, or lies over the body."""
     thinnest: float = 0.08
     """A piece of the donor that is not this thick on each side is a scrap."""
     wisps: tuple[float, float] = (0.2, 0.06)
@@ -54,10 +54,11 @@ SETTINGS = SwapSettings()
 
 def _outline(donor: OnCanvas) -> Floats:
     """Return the solid shape of a donor, with room for wisps. What the reader half took for hair lies outside it."""
-    solid = donor.masks[..., BACKGROUND] < SETTINGS.solid
+    hair, wall = donor.masks[..., HAIR], donor.masks[..., BACKGROUND]
+    solid = (hair > SETTINGS.solid) | (wall < HALF * (1 - hair))
     solid = despeckled(erode(solid & (donor.inside > 0), SETTINGS.thinnest * UNIT) > 0, speck=HALF)
     # An earring is often taken for a speck of hair.
-    from_hair = distance_to(despeckled(donor.masks[..., HAIR] > HALF))
+    from_hair = distance_to(despeckled(hair > HALF))
     return ramp(blur(np.maximum(distance_to(solid) - SETTINGS.thinnest * UNIT, from_hair), 2) / UNIT, *SETTINGS.wisps)
 
 
