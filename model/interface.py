@@ -45,7 +45,7 @@ class Autoregressive(SlotModel):
 
     settings: TokenSettings
     transformer: Transformer
-    expected_reach = 1.0
+    expected_reach = 2.8
     """How many guessed tokens in a row are expected to be right, until decoding has measured it."""
     conditioned_at_once = 4
     """How many prompts `condition` takes in one batch. With one, a batch cannot change a prompt's rounding errors."""

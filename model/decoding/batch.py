@@ -7,15 +7,17 @@ to the first wrong guess are what step-by-step decoding would give, so the row a
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from slotpaint.model.decoding.stepping import Stepper
 from slotpaint.model.decoding.window import Window
 from slotpaint.model.interface import Autoregressive, Prompt
-from slotpaint.model.nn.transformer import Cache, Condition
+from slotpaint.model.nn.transformer import Cache, Condition, Transformer
 
 Label = TypeVar("Label")
 # A row's bias is made in blocks of about this many numbers.
@@ -77,6 +79,8 @@ class Batch(Generic[Label]):
         self.capacity = capacity
         self._fixed_width = window
         self._dtype = dtype
+        is_plain = window is None and model.device.type == "cpu" and dtype == torch.float32
+        self._can_step = is_plain and type(model.transformer) is Transformer
         self.labels: list[Label] = []
         self._rows: list[_Row] = []
         self._window = Window(model.expected_reach)
@@ -188,23 +192,45 @@ class Batch(Generic[Label]):
         length = min(max(row.done for row in self._rows) + width, self.model.settings.tokens)
         self._pass(len(self._rows), width, length, self._longest_prompt)
 
-    @torch.inference_mode()
-    def step(self) -> list[tuple[Label, Tensor]]:
-        """Run one pass, and return the rows that it finished, each with its tokens (tokens, digits)."""
+    @cached_property
+    def _stepper(self) -> Stepper:
+        return Stepper(self.model.transformer)
+
+    def _step_rows(self) -> None:
+        """Advance each row by one block of positions, with no guessing."""
+        for number, row in enumerate(self._rows):
+            span = range(row.done, min(row.done + SHORTEST_BLOCK, self.model.settings.tokens))
+            ring = torch.zeros(1) if self._bias is None else self._bias[number]
+            slots = self._slots[number][:, :, self._present[number]]
+            tables = self._tokens[number], self._offsets[number], self._cache[number], slots
+            self._stepper.run(span, *tables, ring[torch.tensor(span) % len(ring)])
+            self._done[number] = row.done = span.stop
+        self._window.record_steps()
+
+    def _guess_ahead(self) -> None:
+        """Run one pass over a window of every row."""
         rows = len(self._rows)
-        total = self.model.settings.tokens
         before = [row.done for row in self._rows]
-        left = total - min(before)
+        left = self.model.settings.tokens - min(before)
         width = min(self._fixed_width, left) if self._fixed_width else self._window.width(rows, left)
-        if self._bias is not None:
-            self._extend_biases(self._bias)
-            width = min(width, self._block)
+        width = width if self._bias is None else min(width, self._block)
         self._run(width)
         after = self._done[:rows].tolist()
         for row, done in zip(self._rows, after, strict=True):
             row.done = done
         self._window.record(width, (sum(after) - sum(before)) / rows - 1)
-        return [self.remove(row) for row in reversed(range(rows)) if after[row] >= total]
+
+    @torch.inference_mode()
+    def step(self) -> list[tuple[Label, Tensor]]:
+        """Advance every row, and return those that finished, each with its tokens (tokens, digits)."""
+        rows, total = len(self._rows), self.model.settings.tokens
+        if self._bias is not None:
+            self._extend_biases(self._bias)
+        if self._can_step and self._window.should_step(rows):
+            self._step_rows()
+        else:
+            self._guess_ahead()
+        return [self.remove(row) for row in reversed(range(rows)) if self._rows[row].done >= total]
 
     def decode(self, prompts: Sequence[Prompt], labels: Sequence[Label]) -> Tensor:
         """Add the prompts, run until every row is done, and return their tokens (batch, tokens, digits)."""

@@ -56,6 +56,7 @@ class GraphedBatch(Batch[Label]):
         self, model: Autoregressive, capacity: int, dtype: torch.dtype, record: Recorder | None = None
     ) -> None:
         super().__init__(model, capacity, None, dtype)
+        self._can_step = False
         self._record = record = record or GraphRecorder()
         self._add_bias_table(0)
         for table in self._tables:

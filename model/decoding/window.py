@@ -8,15 +8,30 @@ WIDEST = 160
 PROBE_EVERY = 48
 # Wide passes are multiples of this, as a processor compiles its kernels anew for each shape.
 GRAIN = 16
+# A pass costs a lone row about as much as three steps, and this many rows little more than a step each.
+LEAST_REACH = 2.0
+MOST_STEPPED = 6
+# While steps are quicker, guessing is tried again after these numbers of their blocks, in a cycle.
+RETRIES = (1, 6, 16)
 
 
 class Window:
     """Chooses each pass's width. It narrows as the batch grows and as guesses fail, and at 1 retries now and then."""
 
     def __init__(self, reach: float) -> None:
-        self.reach = reach
+        self.reach = self._expected = reach
         """The running mean of how many of a row's guesses are right in a pass."""
         self._plain_passes = 0
+        self._stepped_blocks = 0
+
+    def should_step(self, rows: int) -> bool:
+        """Return whether so few guesses hold that this many rows are quicker stepped one by one."""
+        return rows <= MOST_STEPPED and self.reach * math.sqrt(rows) < LEAST_REACH
+
+    def record_steps(self) -> None:
+        self._stepped_blocks = self._stepped_blocks % RETRIES[-1] + 1
+        if self._stepped_blocks in RETRIES:
+            self.reach = self._expected
 
     def width(self, rows: int, left: float = math.inf) -> int:
         """Return how many positions the next pass should run, for a batch of `rows` that has this many `left`."""
@@ -33,3 +48,4 @@ class Window:
             self._plain_passes += 1
         else:
             self.reach += 0.25 * (held - self.reach)
+            self._stepped_blocks *= self.reach <= self._expected

@@ -190,6 +190,26 @@ def test_noise_is_made_a_block_at_a_time_and_gives_the_samples_of_one_draw(windo
     assert torch.equal((model.transformer(condition_on(model, some), tokens) + torch.stack(noise)).argmax(-1), tokens)
 
 
+@pytest.mark.parametrize("normalised_residual", [False, True])
+def test_rows_go_between_steps_and_passes_and_get_the_same_tokens(monkeypatch, normalised_residual):
+    """Every norm and bias has values of its own, as they are multiplied into the matrices for stepping."""
+    torch.manual_seed(0)
+    sizes = {"image_size": 80, "output_size": 80, "levels": 2048, "normalised_residual": normalised_residual}
+    model = PaperSlate(replace(PAPER, **sizes)).eval().requires_grad_(False)
+    for weight in model.transformer.parameters():
+        weight += 0.2 * torch.randn_like(weight)
+    some = [Prompt(torch.randn(1 + seed, 100), seed, seed) for seed in range(2)]
+    expected, turns = decode(model, some, 1), itertools.cycle([True, False])
+    monkeypatch.setattr(Window, "should_step", lambda *_: next(turns))
+    assert_same(model, some, decode(model, some), expected)
+
+
+def test_a_row_whose_guesses_fail_is_stepped_and_guessing_is_tried_again():
+    torch.manual_seed(0)
+    model = PaperSlate(replace(PAPER, image_size=96, output_size=96, levels=512)).eval()
+    assert 576 / 64 + 4 < passes(Batch(model, 1), Prompt(torch.randn(2, 100))) < 20
+
+
 def test_greedy_decoding_reserves_nothing_for_the_vocabulary(untrained):
     batch = Batch(untrained, 32)
     batch.decode([Prompt(torch.ones(1, SMALL.vector_size))], [0])
