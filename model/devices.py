@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -38,9 +39,13 @@ def pick_device(name: str = "auto") -> torch.device:
         logger.warning("Using the CPU, as %s", problem)
         return torch.device("cpu")
     if name == "auto":
-        return torch.device("cuda" if available["cuda"] else "cpu")
+        name = "cuda" if available["cuda"] else "cpu"
     if not available.get(name):
         raise InputError("device", f"{name!r} is not available to this build of torch on this machine")
+    native: Any = torch.backends.python_native
+    if name == "cuda" and not native.is_operation_disabled("bmm"):
+        # Torch sends a `bmm` whose inner size is 1 to Triton, which fails without a C compiler and Python's headers.
+        native.disable_operations("bmm")
     return torch.device(name)
 
 

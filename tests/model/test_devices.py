@@ -1,6 +1,8 @@
 """How GPUs are chosen and shared. They are mocked, each with the fault that torch's tracker reports for it."""
 
 import itertools
+import subprocess
+import sys
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
@@ -38,6 +40,32 @@ def test_a_gpu_that_is_too_old_or_too_new_is_passed_over_or_refused(monkeypatch,
     assert "compute capability {}.{}".format(*capability) in caplog.text
     with pytest.raises(slotpaint.InputError, match=f"built for {built}"):
         pick_device("cuda")
+
+
+NO_COMPILER = """
+import torch
+from torch._native import registry
+from slotpaint.model import devices
+
+def triton(*_):
+    raise RuntimeError("Failed to find C compiler")
+
+registry.register_op_override("triton", "aten", "bmm", "CPU", lambda *_: True, triton, allow_multiple_override=True)
+registry._register_all_overrides()
+torch.cuda.is_available, devices._gpu_problem = lambda: True, lambda: None
+for name in ("cpu", "auto"):
+    devices.pick_device(name)
+    try:
+        print(torch.bmm(torch.ones(1, 2, 1), torch.ones(1, 1, 2)).sum().item())
+    except RuntimeError as error:
+        print(error)
+"""
+
+
+def test_a_gpus_outer_products_need_no_compiler():
+    """Triton's kernel is registered as a CUDA build of torch does it, but for the CPU."""
+    printed = subprocess.check_output([sys.executable, "-c", NO_COMPILER], text=True)
+    assert printed.splitlines() == ["Failed to find C compiler", "4.0"]
 
 
 def test_a_missing_device_is_passed_over_or_refused(monkeypatch):
