@@ -135,19 +135,25 @@ class Scheduler:
         return not request.result.done()
 
     def _admit(self, queue: _Queue, batch: Batch[_Row]) -> None:
-        """Move waiting prompts into the batch while it has room."""
-        while queue.waiting and len(batch.labels) < batch.capacity:
+        """Move waiting prompts into the batch while it has room. They are conditioned together, which is quicker."""
+        rows = list[_Row]()
+        while queue.waiting and len(batch.labels) + len(rows) < batch.capacity:
             request = queue.waiting[0][0]
-            if any(other is not request and (other.alone or request.alone) for other, _ in batch.labels):
-                return
-            rows: list[_Row] = []
-            while queue.waiting and queue.waiting[0][0] is request and len(batch.labels) + len(rows) < batch.capacity:
-                rows.append(queue.waiting.popleft())
-            if self._wanted(request):
-                try:
-                    batch.add([request.prompts[number] for _, number in rows], rows)
-                except Exception as error:
-                    request.result.set_exception(error)
+            if any(other is not request and (other.alone or request.alone) for other, _ in (*batch.labels, *rows)):
+                break
+            row = queue.waiting.popleft()
+            rows += [row] if self._wanted(request) else []
+        self._add(batch, rows)
+
+    def _add(self, batch: Batch[_Row], rows: Sequence[_Row]) -> None:
+        """If the rows cannot join together, each request's are tried alone, so only the one at fault gets the error."""
+        try:
+            batch.add([request.prompts[number] for request, number in rows], rows)
+        except Exception as error:
+            if len(requests := dict.fromkeys(request for request, _ in rows)) == 1:
+                return rows[0][0].result.set_exception(error)
+            for request in requests:
+                self._add(batch, [row for row in rows if row[0] is request])
 
     def _advance(self, queue: _Queue) -> None:
         """Run one decoding pass, and answer the requests that it finishes."""

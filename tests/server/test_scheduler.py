@@ -60,6 +60,18 @@ def test_requests_join_a_running_batch_and_get_what_they_would_alone(held):
         assert torch.equal(future.result(0), torch.cat([decode(model, [prompt], 1) for prompt in prompts(*some)]))
 
 
+def test_requests_that_come_together_are_conditioned_together(held, monkeypatch):
+    scheduler, model, *_, finish = held
+    counts, condition = [], model.condition
+    monkeypatch.setattr(
+        model, "condition", lambda slots, present: counts.append(len(slots)) or condition(slots, present)
+    )
+    for seed in range(4):
+        scheduler.submit(model, prompts(seed))
+    finish()
+    assert counts == [4]
+
+
 def test_a_client_that_has_gone_costs_no_more_passes(held):
     _, _, first, gone, finish = held
     gone.set()
@@ -68,10 +80,12 @@ def test_a_client_that_has_gone_costs_no_more_passes(held):
         first.result(0)
 
 
-def test_a_slow_model_does_not_starve_a_fast_one(held):
+def test_a_slow_model_does_not_starve_a_fast_one(held, monkeypatch):
     scheduler, fast, *_, finish = held
     slow, order = small_model(), []
-    slow.transformer.head.register_forward_hook(lambda *_: time.sleep(0.1))
+    monkeypatch.setattr(
+        Batch, "step", lambda batch, step=Batch.step: time.sleep(0.1 * (batch.model is slow)) or step(batch)
+    )
     for name, model in (("slow", slow), ("fast", fast)):
         scheduler.submit(model, prompts(1)).add_done_callback(lambda _, name=name: order.append(name))
     finish()
@@ -88,14 +102,14 @@ def test_a_bad_prompt_spares_the_rest(held):
 
 def test_running_out_of_memory_fails_only_the_request_that_cannot_run_alone(held, monkeypatch):
     scheduler, model, first, _, finish = held
-    expected, real = decode(model, prompts(0, 2)), Batch._run
+    expected, real = decode(model, prompts(0, 2)), Batch.step
 
-    def run(batch, width):
+    def step(batch):
         if len(batch.labels) > 2:
             raise torch.OutOfMemoryError
-        real(batch, width)
+        return real(batch)
 
-    monkeypatch.setattr(Batch, "_run", run)
+    monkeypatch.setattr(Batch, "step", step)
     large, small = scheduler.submit(model, prompts(3, 4, 5)), scheduler.submit(model, prompts(2))
     finish()
     assert isinstance(large.exception(0), torch.OutOfMemoryError)
