@@ -133,9 +133,10 @@ class Adjuster:
     def _groups(self, slots: Sequence[Slot], pending: bool = False) -> list[_Group]:
         """Return the adjusted slots. With `pending`, what the base shows already is left out."""
         members = defaultdict[tuple[object, Adjustment, float | None, bool], list[int]](list)
-        done = self._shown(slots) if pending else set()
-        for index, slot in enumerate(slots):
-            if (how := slot.adjustment).given and tuple(slot.vector) not in done:
+        adjusted = {index: how for index, slot in enumerate(slots) if (how := slot.adjustment).given}
+        done = self._shown(slots) if pending and adjusted else set()
+        for index, how in adjusted.items():
+            if tuple((slot := slots[index]).vector) not in done:
                 is_object = self._model.centre_of(stack([slot])[0])
                 name, axis = (index, None) if is_object else (slot.concept, self._frame.outside(0.5, 0.5)[0])
                 members[name, how, axis, bool(self._base and self._base.showing(slot))].append(index)

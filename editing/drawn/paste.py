@@ -68,9 +68,14 @@ def _at(maps: Floats, side: int) -> Floats:
     return resize(maps, (side, side))
 
 
-def _pieces(region: Mask) -> NDArray[np.intp]:
+def _pieces(region: Mask) -> NDArray[np.int32]:
     """Number a region's connected pieces from 1."""
-    return np.asarray(cv2.connectedComponents(region.view(np.uint8), connectivity=4)[1], np.intp)
+    return np.asarray(cv2.connectedComponents(region.view(np.uint8), connectivity=4)[1], np.int32)
+
+
+def _usual(image: Floats, region: Mask) -> Floats:
+    """Return a region's median colour. Sorting is vectorised, and several times quicker than `np.median`."""
+    return np.sort(image.reshape(-1, 3).compress(region.ravel(), 0).T)[:, (region.sum() - 1) // 2]
 
 
 def _changed_region(before: Drawing, after: Drawing, least_change: float) -> Mask:
@@ -81,15 +86,16 @@ def _changed_region(before: Drawing, after: Drawing, least_change: float) -> Mas
     drift = np.zeros_like(shifts)
     for old, new in zip(before.unedited_masks, after.unedited_masks, strict=True):
         if (in_both := np.minimum(old, new) > CERTAIN).any():
-            drift += new[..., None] * np.median(shifts[in_both], 0)
+            drift += new[..., None] * _usual(shifts, in_both)
     change = gap(before.image, after.image - _at(drift, side))
     edited = _at(np.maximum(before.edited_share(), after.edited_share()), side) > EDITED_SHARE
     # The opening drops hairlines, where an untouched edge merely moved by a fraction of a pixel.
-    pieces = _pieces(grown(~grown(change <= CHANGED)) | edited)
-    wanted = np.bincount(pieces.ravel(), change.ravel()) > least_change * change.size
-    wanted[pieces[edited]] = True
-    wanted[0] = False
-    return wanted.take(pieces)
+    region = grown(~grown(change <= CHANGED)) | edited
+    pieces = _pieces(region)[region]
+    wanted = np.bincount(pieces, change[region]) > least_change * change.size
+    wanted[pieces[edited[region]]] = True
+    region[region] = wanted[pieces]
+    return region
 
 
 def _colour_error(view: Floats, after: Drawing, region: Mask) -> Floats:
@@ -103,7 +109,7 @@ def _colour_error(view: Floats, after: Drawing, region: Mask) -> Floats:
     correction = np.zeros_like(errors)
     for mask in after.unedited_masks:
         if (clear := ~grown((mask <= CERTAIN) | touched)).any():
-            usual = np.median(errors[clear], 0)
+            usual = _usual(errors, clear)
             unusual = errors - usual
             trusted = scaled(np.dstack([unusual, np.ones_like(mask)]), clear & (gap(unusual, 0) < LEFT_OVER))
             nearby = cv2.GaussianBlur(trusted, (0, 0), ERROR_BLUR * side, borderType=cv2.BORDER_REFLECT)
@@ -173,7 +179,9 @@ def paste(
     size = min(max(reading.frame.side, side), LARGEST)
     cut_out = reading.picture.mode == "RGBA"
     box = enlarged_box(box_around(region, side if cut_out else PAINTED_MARGIN) or WHOLE, region.shape, (size, size))
-    painting = (_painted(canvas, size, box, side) + _at(correction, size)[box]).clip(0, 1)
+    painting = _painted(canvas, size, box, side)
+    painting += _at(correction, size)[box]
+    painting.clip(0, 1, out=painting)
     if reading.is_tinted:
         share = _at(after.masks[after.edited & after.coloured].sum(0), size)[box]
         painting = mix(greyed(painting), painting, ramp(share, *COLOURED_SHARES))
