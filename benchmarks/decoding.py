@@ -1,151 +1,131 @@
-"""The decoder beside three baselines, on one thread or a GPU: python benchmarks/decoding.py
+"""Decoding and batching beside their baselines, in under two minutes: python benchmarks/decoding.py
 
-Every way but `transformers` starts from the same prompts, and computes their condition once.
+Decoding is timed on one thread or a GPU, and the ways take turns. Batching is timed over HTTP, from the same machine.
 """
 
 import argparse
-import multiprocessing
+import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
 
+import httpx
+import numpy as np
 import torch
-from serving import megabytes
+from serving import family, server
 
 import slotpaint
-from slotpaint.model.decoding.batch import Batch, condition_on, decode
-from slotpaint.model.decoding.graphs import GraphedBatch
+from slotpaint.memory import keep_freed_memory
+from slotpaint.model.decoding.batch import condition_on, decode
+from slotpaint.model.decoding.graphs import serving_batch
 from slotpaint.model.families.paper.network import PaperSlate
 from slotpaint.model.interface import Prompt
 from slotpaint.training.recipes.paper.schedule import paper_plan
 
-
-def milliseconds(work, batches):
-    """The mean for one picture."""
-    start = time.perf_counter()
-    for batch in batches:
-        work(batch).cpu()
-    return 1000 * (time.perf_counter() - start) / sum(map(len, batches))
+CROWD = 32
+CONCEPTS = ("background", "hair", "clothes", "face")
 
 
-def blank(model, count):
-    return torch.zeros(count, model.settings.tokens, model.settings.digits, dtype=torch.long, device=model.device)
+def one_pass(model, prompts, length=None):
+    """All positions at once, which is the least that any decoder computes."""
+    shape = len(prompts), length or model.settings.tokens, model.settings.digits
+    return model.transformer(condition_on(model, prompts), torch.zeros(shape, dtype=torch.long, device=model.device))
 
 
 def uncached(model, prompts):
     """As the official code does: the whole prefix again for each token."""
-    condition = condition_on(model, prompts)
-    tokens = blank(model, len(prompts))
-    for place in range(tokens.shape[1]):
-        tokens[:, place] = model.transformer(condition, tokens[:, : place + 1])[:, -1].argmax(-1)
-    return tokens
+    return [one_pass(model, prompts, place + 1) for place in range(model.settings.tokens)][-1]
 
 
-def gpt2_like(model):
-    """A GPT-2 of the same sizes with cross-attention, random weights and one output for each level of each digit."""
-    from transformers import GPT2Config, GPT2LMHeadModel
-
-    s = model.settings
-    sizes = {
-        "n_embd": s.width,
-        "n_layer": s.depth,
-        "n_head": s.heads,
-        "n_inner": 3 * s.width,
-        "n_positions": s.tokens + 1,
-    }
-    config = GPT2Config(
-        vocab_size=s.digits * s.levels, add_cross_attention=True, bos_token_id=0, eos_token_id=None, **sizes
-    )
-    gpt2 = GPT2LMHeadModel(config).eval().to(model.device)
-
-    def generate(prompts):
-        start = blank(model, len(prompts))[:, :1, 0]
-        slots = torch.ones(len(prompts), s.slots, s.width).to(model.device)
-        given = {"attention_mask": start + 1, "encoder_hidden_states": slots}
-        return gpt2.generate(start, max_new_tokens=s.tokens, do_sample=False, use_cache=True, **given)
-
-    return generate
+def products(model, _):
+    """Only the products with the weights and the cache that each token needs, which bound token-by-token decoding."""
+    sizes, transformer = model.settings, model.transformer
+    blocks = [(block.own_in[1], block.own_out, block.mlp.up, block.mlp.down) for block in transformer.blocks]
+    layers = chain(*blocks, [transformer.head[1]])
+    weights = [part.numpy() for layer in layers for part in layer.weight.detach().split(1024)]
+    cache = np.ones((2 * sizes.depth, sizes.heads, sizes.tokens, sizes.width // sizes.heads), np.float32)
+    for place in range(sizes.tokens):
+        for weight in weights:
+            weight.dot(weight[0])
+        np.matvec(cache[:, :, : place + 1], cache[:, :, 0])
+    return torch.zeros(())
 
 
-def shipped(device, quick):
+def compare(title, model, batches, ways, rounds):
+    """Print each way's median milliseconds a picture, and its multiple of the first's."""
+    clock = time.process_time if model.device.type == "cpu" else time.perf_counter
+    times, outputs = {name: [] for name in ways}, {}
+    for _ in range(rounds):
+        for name, way in ways.items():
+            start = clock()
+            outputs[name] = torch.stack([way(model, batch).cpu() for batch in batches])
+            times[name].append(1000 * (clock() - start) / sum(map(len, batches)))
+    print(title)
+    for name, each in times.items():
+        took, ours = statistics.median(each), statistics.median(times["Slotpaint"])
+        is_tokens = name != "Slotpaint" and outputs[name].dtype == torch.long
+        same = f"{(outputs[name] == outputs['Slotpaint']).float().mean():9.2%} of tokens the same" if is_tokens else ""
+        print(f"  {name:40}{took:8.1f} ms{took / ours:7.2f}x{same}", flush=True)
+
+
+@torch.inference_mode()
+def decoding(device, rounds, quick):
+    ways = {"Slotpaint": decode, "One parallel pass": one_pass, "Torch, a token a pass": partial(decode, window=1)}
     studio = slotpaint.load(device=device)
-    model = studio.model
-    size = 2 if quick else 32
-    parts = [slotpaint.FromConcept(concept.name) for concept in studio.library.concepts()]
-    prompts = [Prompt(torch.tensor([s.vector for s in studio.compose(parts, seed=n).slots])) for n in range(size)]
-    ways = {
-        "ours": (lambda some: decode(model, some), 32),
-        "one parallel pass": (lambda some: model.transformer(condition_on(model, some), blank(model, len(some))), 32),
-        "cached, a token a pass": (lambda some: decode(model, some, 1), 4),
-    }
-    if model.device.type == "cuda":
-        graphs = GraphedBatch(model, size, torch.bfloat16)
-        ways["CUDA graphs, bfloat16"] = (lambda some: graphs.decode(some, range(len(some))), 32)
-    if not quick:
-        ways |= {"transformers": (gpt2_like(model), 4), "no cache": (lambda some: uncached(model, some), 4)}
-    print(f"avatars on {model.device}: ms a picture, alone and in a batch of {size}, and as multiples of ours")
-    ours = None
-    for name, (way, count) in ways.items():
-        way(prompts[:1])
-        times = [
-            min(milliseconds(way, batches) for _ in range(3 if count > 4 else 1))
-            for batches in ([[prompt] for prompt in prompts[:count]], [prompts])
-        ]
-        ours = ours or times
-        print(f"  {name:24}{times[0]:8.1f}{times[1]:8.1f}{times[0] / ours[0]:8.2f}{times[1] / ours[1]:8.2f}")
-
-
-def random_paper_model(size):
+    drawn = (studio.compose(list(map(slotpaint.FromConcept, CONCEPTS)), seed=seed) for seed in range(CROWD))
+    prompts = [Prompt(torch.tensor([slot.vector for slot in result.slots])) for result in drawn]
+    graphs = serving_batch(studio.model, CROWD)
+    served = {"CUDA graphs": lambda _, some: graphs.decode(some, range(len(some)))} if device == "cuda" else {}
+    slow = {} if quick else {"No cache": uncached}
+    compare("avatars, alone", studio.model, [[one] for one in prompts[:4]], ways | served | slow, rounds)
+    compare(f"avatars, in a batch of {CROWD}", studio.model, [prompts], ways | served, rounds)
+    if quick:
+        return
     torch.manual_seed(0)
-    return PaperSlate(paper_plan("bitmoji", {"image_size": size})[0]).eval(), Prompt(torch.randn(8, 192))
+    paper = PaperSlate(paper_plan("bitmoji", {})[0]).eval().to(device)
+    ways |= {"The products alone, a token at a time": products} if device == "cpu" else {}
+    title = "1,024 tokens and 8 layers, whose random weights fail every guess"
+    compare(title, paper, [[Prompt(torch.randn(8, 192))]], ways, rounds)
 
 
-def bitmoji(device):
-    model, prompt = random_paper_model(128)
-    model.to(device)
-    batch = Batch(model, 1)
-    passes = 1
-    batch.add([prompt], [0])
-    while not batch.step():
-        passes += 1
-    print(f"the Bitmoji preset with random weights, one request: {passes} passes for {model.settings.tokens} tokens")
-    for name, way, repeats in (
-        ("ours", decode, 3),
-        ("with no guessing", lambda *given: decode(*given, 1), 3),
-        ("no cache", uncached, 1),
-    ):
-        best = min(milliseconds(lambda some, way=way: way(model, some), [[prompt]]) for _ in range(repeats))
-        print(f"  {name:24}{best:8.0f} ms")
+def batching(device, rounds, count):
+    with server("--device", device) as (url, process, _), httpx.Client(base_url=url, timeout=60) as client:
 
+        def compose(seed):
+            body = {"slots": [{"concept": name} for name in CONCEPTS], "seed": seed}
+            return client.post("/compose", json=body).raise_for_status().json()["image"]
 
-def added_memory(size, count):
-    """A row's memory is all taken when it joins, so a few passes show it."""
-    torch.set_num_threads(1)
-    model, prompt = random_paper_model(size)
-    before = megabytes(kind="VmRSS")
-    batch = Batch(model, count)
-    batch.add([prompt] * count, range(count))
-    for _ in range(3):
-        batch.step()
-    return megabytes(kind="VmRSS") - before
+        def clocks():
+            return np.array([time.perf_counter(), sum(sum(member.cpu_times()[:2]) for member in family(process.pid))])
 
+        def send(clients):
+            start = clocks()
+            with ThreadPoolExecutor(clients) as pool:
+                images = list(pool.map(compose, range(count)))
+            return 1000 * (clocks() - start) / count, images
 
-def memory():
-    print("MB that decoding adds to that model, for batches of 1, 8 and 32")
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        for size in (64, 96, 128):
+        send(CROWD)
+        for _ in range(rounds):
+            (alone, expected), (crowd, images) = send(1), send(CROWD)
             print(
-                f"  {(size // 4) ** 2:5} tokens", *(f"{pool.apply(added_memory, (size, n)):6.0f}" for n in (1, 8, 32))
+                f"/compose: {alone[0]:.1f} ms a picture for one client, and {crowd[0]:.1f} for {CROWD}, which is "
+                f"{alone[0] / crowd[0]:.2f}x the throughput. The server's processor time is {alone[1]:.1f} and "
+                f"{crowd[1]:.1f} ms, and {sum(map(str.__eq__, images, expected))} of {count} pictures are the same."
             )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", choices=["decoding", "batching"])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--quick", action="store_true", help="two pictures, and none of the slow baselines")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--requests", type=int, default=192, help="in each round of batching")
+    parser.add_argument("--quick", action="store_true", help="only one round of decoding avatars")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    if args.device == "cpu" and not args.quick:
-        memory()
-    with torch.inference_mode():
-        shipped(args.device, args.quick)
-        if not args.quick:
-            bitmoji(args.device)
+    keep_freed_memory()
+    if args.only != "batching":
+        decoding(args.device, 1 if args.quick else args.rounds, args.quick)
+    if args.only != "decoding" and not args.quick:
+        batching(args.device, args.rounds, args.requests)
