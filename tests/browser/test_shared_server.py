@@ -24,7 +24,7 @@ from slotpaint.server.app import create_app
 
 TOKEN = "a-long-secret"
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-MANUAL = Path(__file__).parents[2] / "docs" / "proxies.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "serving.md"
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from slotpaint.server.app import create_app
 
 ROOT = Path(__file__).parents[2]
 DOCS = sorted((ROOT / "docs").glob("*.md"))
-PAGES = [ROOT / "README.md", *DOCS, *sorted(ROOT.glob("checkpoints/*/README.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS, *sorted(ROOT.glob("checkpoints/*/README.md"))]
 # FastAPI adds this for OAuth logins in `/docs`, and Slotpaint has none.
 UNUSED_ROUTES = {"GET /docs/oauth2-redirect"}
 
@@ -56,15 +56,18 @@ def mentions(text, words):
     return re.search(rf"(?<![\w-]){re.escape(words)}(?![\w-])", text) is not None
 
 
-def test_the_api_page_has_every_route_and_no_other(tmp_path):
-    app = create_app(tmp_path, "cpu")
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    return create_app(tmp_path_factory.mktemp("manual"), "cpu")
+
+
+def test_the_api_page_has_every_route_and_no_other(app):
     served = set(routes(app)) - UNUSED_ROUTES
     in_schema = {f"{method.upper()} {path}" for path, methods in app.openapi()["paths"].items() for method in methods}
     assert served > in_schema | {"GET /", "GET /vote"}
 
     documented = set(re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /[^`\s]*)`", prose(ROOT / "docs" / "api.md")))
-    examples = {"POST /models/avatars/slots"}
-    assert documented - examples == served
+    assert documented == served
 
 
 @pytest.mark.parametrize(("command", "flags"), [pytest.param(*each, id=each[0]) for each in commands(build_parser())])
@@ -87,3 +90,21 @@ def test_links_resolve(page):
 def test_the_readme_links_to_every_page():
     linked = {path for path, _ in links(ROOT / "README.md")}
     assert [page.name for page in DOCS if page.resolve() not in linked] == []
+
+
+def test_the_reference_describes_the_fields_that_the_manual_leaves_to_it(app):
+    schemas = app.openapi()["components"]["schemas"]
+    described = {
+        f"{name}.{field}"
+        for name, schema in schemas.items()
+        for field, details in schema.get("properties", {}).items()
+        if details.get("description") or f"`{field}`" in schema.get("description", "")
+    }
+    assert {f"Placement.{field}" for field in schemas["Placement"]["properties"]} <= described
+    replies = {"ModelInfo.revision", "Models.shared", "SlotInfo.carries", "JobInfo.usable", "Parts.lost_heads"}
+    assert replies | {"ReferenceBody.fit", "SelectorBody.include"} <= described
+
+
+def test_every_picture_is_shown():
+    shown = {path for page in PAGES for path, _ in links(page)}
+    assert [path.name for path in (ROOT / "docs" / "images").iterdir() if path.resolve() not in shown] == []

@@ -1,6 +1,6 @@
 """A whole family in one file: a picture is horizontal stripes, and each stripe is a slot.
 
-It has no tokens and no transformer. `docs/adding-a-family.md` walks through it.
+It has no tokens and no transformer. "Add a family" in `docs/architecture.md` walks through it.
 """
 
 import torch

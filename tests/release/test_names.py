@@ -14,8 +14,8 @@ from slotpaint.cli import build_parser
 from slotpaint.server.app import create_app
 
 ROOT = Path(__file__).parents[2]
-FOR_DEVELOPERS = ("adding-a-family.md", "architecture.md")
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.name not in FOR_DEVELOPERS]
+FOR_DEVELOPERS = "architecture.md"
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.name != FOR_DEVELOPERS]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
