@@ -11,7 +11,10 @@ from scipy import ndimage
 import slotpaint
 from slotpaint import FromPicture, Selector
 from slotpaint.editing.layers.parts import segmenter
+from slotpaint.editing.layers.parts.segmenter import _Detected
+from slotpaint.errors import InputError
 from slotpaint.model.people import _distinct
+from slotpaint.model.portraits import Detection, SubjectCrop
 
 WALL = (180, 175, 165)
 SIZE = (640, 448)
@@ -133,3 +136,11 @@ def test_a_mask_of_two_people_and_a_second_mask_of_one_are_dropped():
     spans = [(0, 20), (0, 10), (1, 10), (10, 20), (30, 40), (30, 33), (0, 0)]
     cells = torch.arange(40)
     assert _distinct(torch.stack([(start <= cells) & (cells < stop) for start, stop in spans])) == [1, 3, 4]
+
+
+def test_a_point_on_somebody_with_no_face_never_means_their_neighbour(studio):
+    crop, people = SubjectCrop(0.25, 0.4, 0.3, 0), np.repeat(np.array([[1, 0, 2]], np.uint8), 4, 1)
+    detected = _Detected(Detection([crop], np.zeros((1, 1, 4), np.float32), people=people, owners=[1]), SIZE)
+    assert studio.family.segmenter._chosen(detected, (0.5, 0.5)) == 0
+    with pytest.raises(InputError, match="no face was found on the person there"):
+        studio.family.segmenter._chosen(detected, (0.9, 0.5))

@@ -131,8 +131,12 @@ class PartSegmenter(Segmenter):
                 raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subject_crops)}")
             return who
         people, owners = detected.detection.people, detected.detection.owners
-        if people is not None and (owner := int(people[cell_at(who, people.shape)])) and owners.count(owner) == 1:
-            return owners.index(owner)
+        if people is not None and (owner := int(people[cell_at(who, people.shape)])):
+            # A point on somebody whose face does not show never means their neighbour.
+            if owner not in owners:
+                raise InputError("at", f"no {self._model.subject} was found on the person there")
+            if owners.count(owner) == 1:
+                return owners.index(owner)
         centres = [person.centre for person in self.people(subject_crops, detected.size)]
         return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
 

@@ -19,7 +19,8 @@ REACH = 1.0
 STIFFNESS = 0.15
 """The bend's ridge term, which keeps it from following a noisy landmark."""
 DONOR_STIFFNESS = 1.5
-"""A donor is bent less, or their hair would be distorted by how their features differ."""
+ALIKE = 0.05, 0.15
+"""A donor whose turn is within this is bent less, or their hair would be distorted by how their features differ."""
 # A mirrored donor must leave at most this share of the misfit, since it parts its hair on the other side.
 MIRROR_GAIN = 0.6
 SIDE_LANDMARKS = 0.95
@@ -118,10 +119,14 @@ def align(
         donor_shape = flipped
         head = head @ MIRROR
     # Away from the face, hair follows the skull.
-    stiffness = STIFFNESS if donor is base else DONOR_STIFFNESS
+    ours, theirs = (turn_of(shape, template)[0] for shape in (base_shape, donor_shape))
+    stiffness = (
+        STIFFNESS if donor is base else float(np.interp(abs(ours - theirs), ALIKE, (DONOR_STIFFNESS, STIFFNESS)))
+    )
     turning = _skull(donor_shape, template) @ inverse(_skull(base_shape, template))
     moving = turning if unmoving is None else turning @ unmoving
-    field = cv2.transform(bent_places(apply(turning, base_shape), donor_shape, REACH, stiffness, moving), head[:2])
+    places = bent_places(apply(turning, base_shape), donor_shape, REACH, stiffness, moving)
+    field = cv2.transform(places, head[:2])
     rigid = head if unmoving is None else head @ unmoving
     return Alignment(np.asarray(field), scale_of(rigid), rigid)
 

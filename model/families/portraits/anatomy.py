@@ -94,5 +94,8 @@ class Anatomy:
         self.band = level * ramp(self.from_face - abs(self.turn), *FACE_PLAN.ear_rim)
         """The head from ear to ear, which holds the brows, the eyes and any glasses."""
         self.ears = self.band * (self.from_face > FACE_PLAN.ear_root) * (abs(x) > FACE_PLAN.ear_side)
-        self.ears *= np.sign(X) * self.turn > -FACE_PLAN.profile
         """Where ears may be."""
+        is_far = np.sign(X) * self.turn < -FACE_PLAN.profile
+        self.ears *= ~is_far
+        self.past_cheek = is_far * (1 - self.face) * ramp(y, 0, FACE_PLAN.eye[2]) * ABOVE_JAW
+        """Beyond the far cheek of a turned face, there is no skin."""

@@ -98,7 +98,7 @@ def _from_donor(swap: Swap, our_plain: Floats, our_tone: Floats) -> Patch | None
     )
     wanted = blur(np.maximum(wanted * anatomy.skull * (1 - anatomy.ears * (Y > 0)), swap.borrowed_ears), 1)
     unwanted = (np.maximum(anatomy.features, dilate(anatomy.brows, 1)) > HALF) | (theirs.inside < 1)
-    wanted *= ramp(distance_to(unwanted), 0, 2 * SETTINGS.feather * UNIT)
+    wanted *= ramp(distance_to(unwanted), 0, 2 * SETTINGS.feather * UNIT) * (1 - anatomy.past_cheek)
     if not (region := Region(head, wanted * dilate(theirs.masks[..., FACE], 1))):
         return None
 

@@ -82,7 +82,7 @@ class Swap:
         """Where the donor's hair is hair, and not a scrap of their wall."""
         self.hair = self.theirs.masks[..., HAIR] * self.outline
         """The new hair."""
-        skin = self.theirs.masks[..., FACE]
+        skin = self.theirs.masks[..., FACE] * (1 - anatomy.past_cheek)
         # The nose and the cheek of a donor who is turned further lie where the ears would.
         if donor and abs(turn_of(shape_of(donor), head.template)[0]) - abs(anatomy.turn) > SETTINGS.most_turn:
             skin = skin * (1 - anatomy.ears)
@@ -134,7 +134,9 @@ class Swap:
         self.shares = shares_beneath(layout, ours.masks, self.known)
         # The donor's own outline is sharper than a painted one, so painted skin keeps within it.
         clear = blur(dilate(theirs.masks[..., BACKGROUND] > HALF, 2), 1) * ABOVE_JAW * (1 - self.head.anatomy.face)
-        moved = self.shares[..., FACE] * clear * self.hole * (1 - self.head.kept)
+        moved = (
+            self.shares[..., FACE] * np.maximum(clear, self.head.anatomy.past_cheek) * self.hole * (1 - self.head.kept)
+        )
         self.shares[..., FACE] -= moved
         self.shares[..., BACKGROUND] += moved
         # A sideburn leaves skin between the ear and the cheek, and never a view of the wall.
