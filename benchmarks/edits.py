@@ -10,23 +10,12 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from serving import rendered, whole_avatar
 
 import slotpaint
 from slotpaint import FromPicture
 from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.training.synthetic import avatars
-
-
-def whole_avatar(rng):
-    """The options of each part, none of them absent."""
-    while True:
-        parts = {part: avatars.draw_part(part, rng) for part in avatars.PARTS}
-        if all(parts[part] != avatars.ABSENT[part] for part in avatars.PARTS[1:]):
-            return parts
-
-
-def rendered(parts, size):
-    return avatars.render({key: value for options in parts.values() for key, value in options.items()}, size)
 
 
 def psnr(a, b):

@@ -1,4 +1,4 @@
-"""A real server and a real browser, for the scripts that need them."""
+"""What the scripts share: avatars that no model has seen, a real server and a real browser."""
 
 import os
 import re
@@ -14,6 +14,20 @@ from pathlib import Path
 import httpx
 import psutil
 from playwright.sync_api import sync_playwright
+
+from slotpaint.training.synthetic import avatars
+
+
+def whole_avatar(rng):
+    """The options of each part, none of them absent."""
+    while True:
+        parts = {part: avatars.draw_part(part, rng) for part in avatars.PARTS}
+        if all(parts[part] != avatars.ABSENT[part] for part in avatars.PARTS[1:]):
+            return parts
+
+
+def rendered(parts, size):
+    return avatars.render({key: value for options in parts.values() for key, value in options.items()}, size)
 
 
 @contextmanager
