@@ -50,6 +50,8 @@ class Case(NamedTuple):
     file: Path
     donor: Path
     """A small picture that is new too."""
+    known: Path
+    """One that the process has read."""
 
 
 class Feature(NamedTuple):
@@ -136,15 +138,18 @@ def edit(name, target, new, body, flags=None, browser=None, after=None):
 
 
 def opening(name, command=None):
-    return Feature(name, lambda studio, case: studio.open(case.file), ("/open", {"max_size": 1024}), command, choose_file)
+    return Feature(
+        name, lambda studio, case: studio.open(case.file), ("/open", {"max_size": 1024}), command, choose_file
+    )
 
 
 def hair_swaps(command=True):
     first = "A first hair swap, from a new picture"
     flags = "--target hair --with {donor}" if command else None
     return [
-        edit(first, HAIR, lambda case: FromPicture(case.donor, "hair"), HAIR | {"image": None}, flags),
-        edit("A second, from the library", HAIR, lambda _: FromConcept("hair"), HAIR, after=first),
+        edit(first, HAIR, lambda case: FromPicture(case.donor, "hair"), HAIR | {"image": "donor"}, flags),
+        edit(SECOND, HAIR, lambda case: FromPicture(case.known, "hair"), HAIR | {"image": "known"}, after=first),
+        edit("A third, from the library", HAIR, lambda _: FromConcept("hair"), HAIR, after=SECOND),
     ]
 
 
@@ -160,7 +165,7 @@ def previews(studio, case):
     return [each.png() for each in studio.variations(case.file, "hair", [FromConcept("hair")] * 4, preview=160)]
 
 
-OPEN, REMOVE, SECOND = "Open it, with all its objects", "Remove the subject", "A second, from the library"
+OPEN, REMOVE, SECOND = "Open it, with all its objects", "Remove the subject", "A second, from one that it has read"
 IN_THE_EDITOR = [
     Feature("Open it in the editor", browser=choose_file),
     Feature("Click a hairstyle", browser=partial(click_hair, 1), after="Open it in the editor"),
@@ -191,7 +196,7 @@ FLOWS = {
     ("avatars", "avatars"): [
         edit("A hair swap", HAIR, lambda _: FromConcept("hair"), HAIR, "--target hair --with hair"),
         Feature("Find similar hair", lambda studio, case: studio.similar(FromPicture(case.file, "hair")),
-                ("/similar", {"slot": HAIR | {"image": None}}), after="A hair swap"),
+                ("/similar", {"slot": HAIR | {"image": "file"}}), after="A hair swap"),
         *IN_THE_EDITOR,
     ],
     ("cartoons", "cartoons"): [edit("A hair swap", HAIR, lambda _: FromConcept("hair"), HAIR)],
@@ -252,11 +257,13 @@ def over_rest(_):
     def prepare(feature, case):
         path, body = feature.rest
         body = body | {"model": case.model} | ({} if "slot" in body else {"image": text_of(case.file)})
-        for field, file in (("replacement", case.donor), ("slot", case.file)):
-            if "image" in (body.get(field) or ()):
-                body[field] = body[field] | {"image": text_of(file)}
+        for field in ("replacement", "slot"):
+            if name := (body.get(field) or {}).get("image"):
+                body[field] = body[field] | {"image": text_of(getattr(case, name))}
         is_jpeg = case.file.suffix == ".jpg" and path != "/cutout"
-        request = client.build_request("POST", path, json=body, headers={"Accept": f"image/{'jpeg' if is_jpeg else 'png'}"})
+        request = client.build_request(
+            "POST", path, json=body, headers={"Accept": f"image/{'jpeg' if is_jpeg else 'png'}"}
+        )
         return lambda: client.send(request).raise_for_status()
 
     with server("--device", "cpu") as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
@@ -313,7 +320,9 @@ def measure(way, pictures, options, rows):
                     file = pictures.file(kind, size if number else "small", number + 10 * place)
                     donor = pictures.file(kind, "small", 100 + number + 10 * place + 5 * (size != "small"))
                     for feature in features:
-                        work = prepare(feature, Case(model, file, donor))
+                        work = prepare(
+                            feature, Case(model, file, donor, pictures.file(kind, "small", 100 + 10 * place))
+                        )
                         for member in family(process.pid) if process else ():
                             Path(f"/proc/{member.pid}/clear_refs").write_text("5")
                         took, row = seconds(work), rows[place, size, feature.name] if number else defaultdict(list)
@@ -338,7 +347,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         pictures = Pictures(options, Path(folder))
         for way in options.ways:
-            print(f"{TITLES[way]} took {seconds(partial(measure, way, pictures, options, rows)):.0f} s", file=sys.stderr)
+            print(
+                f"{TITLES[way]} took {seconds(partial(measure, way, pictures, options, rows)):.0f} s", file=sys.stderr
+            )
     print("| Feature | Pillow |", *(f"{TITLES[way]} |" for way in options.ways), "The server's peak |")
     print("|---|" + "--:|" * (len(options.ways) + 2))
     for place, ((model, _), flow) in enumerate(FLOWS.items()):

@@ -12,7 +12,7 @@ from slotpaint.model.cutouts import Cutout
 from slotpaint.model.filters import box_around, despeckled, dilate, enlarged_box, erode, floats, levels, ramp, resize
 from slotpaint.model.matting import clean_edge
 from slotpaint.model.portraits import Pixels
-from slotpaint.model.sprites import transparent
+from slotpaint.model.sprites import as_array, transparent
 from slotpaint.model.transforms import scaled_shape
 
 MATTE_SIDE = 1536
@@ -44,7 +44,7 @@ def cut_out(image: Image.Image, mask: Pixels, cell: float | None, strokes: tuple
     The mask's outline is right to within a `cell`, as a share of the longer side. With None, it is a matte already.
     """
     shape = scaled_shape(image.size[::-1], min(MATTE_SIDE / max(image.size), 1))
-    picture = resize(np.asarray(on_white(image)), shape)
+    picture = resize(as_array(on_white(image)), shape)
     opacity = _cleaned(picture, resize(mask, shape), cell and max(cell * max(shape), 1.5))
     opacity = brushed(opacity, strokes) if strokes else opacity
     result = Image.new("RGBA", image.size)

@@ -242,8 +242,15 @@ class CutsOut(SlotModel):
         """Find a picture's objects. `alpha` is its file's, and `report` is told what share of the work is done."""
 
     @abstractmethod
+    def erase(self, pixels: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Box:
+        """Take objects out of an RGB or RGBA picture, in place, and return a box around all that changed."""
+
     def without(self, picture: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Pixels:
         """Return a copy of an RGB or RGBA picture that lacks some objects. They may be cut from a reduced copy."""
+        pixels = picture.copy()
+        if removed:
+            self.erase(pixels, removed, staying, seed)
+        return pixels
 
 
 def load_segmenters(model: CutsOut) -> Segmenters:

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from slotpaint.memory import strips
 from slotpaint.model import filters
 from slotpaint.model.cutouts import Cutout, PlacedCutout, Sprite
-from slotpaint.model.filters import blur, enlarged_box, floats, levels, light_of, ramp, resize, with_enlarged_changes
+from slotpaint.model.filters import blur, enlarged_box, floats, levels, light_of, ramp, resize
 from slotpaint.model.matting import own_colours
 from slotpaint.model.portraits import Floats, Pixels
 
@@ -21,9 +22,36 @@ FOOT = 0.25
 """What is no higher above an object's lowest point than this share of its width or height darkens the ground."""
 SHADOWS = ((0.35, 0.025), (0.22, 0.1))
 """The strength of the contact shadow and of the wider one around it, and the blur of each as a share of the object."""
+CACHED_PIXELS = 2**18
+CLEAR_CHANGE = 6
+"""A pixel of a reduced copy that changed by this many levels hides the full-size picture there, as do its neighbours."""
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 GROUND_SHAPE = (64, 64)
 BLUE, CLOUD, SMOOTH = 0.06, 0.72, 0.12
 """A sky has BLUE more blue than red, or is as bright as CLOUD, and changes by less than SMOOTH from cell to cell."""
+
+
+def as_array(image: Image.Image) -> Pixels:
+    """Return a copy of an RGB or RGBA picture's pixels. In strips that fit a core's cache, it is thrice as fast."""
+    pixels = np.empty((image.height, image.width, len(image.mode)), np.uint8)
+    for rows in strips(pixels.shape, CACHED_PIXELS):
+        pixels[rows] = image.crop((0, rows.start, image.width, min(rows.stop, image.height)))
+    return pixels
+
+
+def with_changes(picture: Image.Image, before: Pixels, after: Pixels) -> Image.Image:
+    """Return a copy of an RGB picture with the changes, from `before` to `after`, of a copy that may be reduced."""
+    if picture.size == before.shape[1::-1]:
+        return Image.fromarray(after)
+    result, difference = picture.copy(), cv2.absdiff(before, after)
+    if near := filters.box_around(difference, 3):
+        change = cv2.dilate(np.maximum.reduce(cv2.split(difference[near])), CROSS)
+        patch = cv2.merge([after[near], cv2.convertScaleAbs(change, alpha=255 / CLEAR_CHANGE)])
+        rows, columns = enlarged_box(near, before.shape, picture.size[::-1])
+        size = columns.stop - columns.start, rows.stop - rows.start
+        large = Image.fromarray(cv2.resize(patch, size, interpolation=cv2.INTER_CUBIC))
+        result.paste(large, (columns.start, rows.start), large)
+    return result
 
 
 def transparent(cutout: Cutout, original: Image.Image | None = None) -> Pixels:
@@ -33,9 +61,9 @@ def transparent(cutout: Cutout, original: Image.Image | None = None) -> Pixels:
     if original is None:
         return np.dstack([cleaned, cutout.mask])
     rows, columns = enlarged_box((cutout.rows, cutout.columns), cutout.picture.shape, original.size[::-1])
-    pixels = np.array(original.crop((columns.start, rows.start, columns.stop, rows.stop)).convert("RGBA"))
-    own_alpha = pixels[..., 3]
-    if original.mode == "RGBA" and (own_alpha < 255).any():
+    crop = original.crop((columns.start, rows.start, columns.stop, rows.stop))
+    if crop.mode == "RGBA" and crop.getchannel("A").getextrema() != (255, 255):
+        own_alpha = (pixels := as_array(crop))[..., 3]
         # Where the mask is the file's own alpha, the file's pixels are right as they are.
         reduced = resize(np.ascontiguousarray(own_alpha), cutout.mask.shape)
         share = levels(ramp((cutout.mask + np.float32(1)) / (reduced + np.float32(1)), 0.05, 0.8))
@@ -43,10 +71,11 @@ def transparent(cutout: Cutout, original: Image.Image | None = None) -> Pixels:
         is_mixed = resize(cv2.absdiff(small, cleaned).max(-1) * (share < 255), pixels.shape) > 0
         pixels[..., :3][is_mixed] = resize(cleaned, pixels.shape)[is_mixed]
     else:
-        pixels[..., :3] = with_enlarged_changes(np.ascontiguousarray(pixels[..., :3]), small, cleaned)
-        own_alpha[:] = resize(cutout.mask, pixels.shape)
+        crop = with_changes(crop.convert("RGB") if crop.mode == "RGBA" else crop, small, cleaned)
+        crop.putalpha(Image.fromarray(resize(cutout.mask, crop.size[::-1])))
+        pixels = as_array(crop)
     # What is clear is blank, so that it gives nothing away.
-    pixels *= (own_alpha > 0)[..., None]
+    pixels.view(np.uint32)[..., 0] *= pixels[..., 3] > 0
     return pixels
 
 

@@ -17,7 +17,7 @@ from slotpaint.folders import DEFAULT_MODEL
 from slotpaint.imaging.pictures import opened
 from slotpaint.model.portraits import KeepsPixels
 from slotpaint.server.budget import current_claim
-from slotpaint.server.uploads import file_bytes
+from slotpaint.server.uploads import file_bytes, measured_files
 
 # Bytes for a pixel of the largest picture, and of each other. A photo model also keeps a mask of each part.
 EDITED, HELD = 24, 4
@@ -29,8 +29,8 @@ ADJUSTMENTS = ("shift", "scale", "flip", "colour", "strokes")
 TRANSPARENT, TRANSPARENT_SCENE = 3, 8
 OWN_COLOURS = 4
 VARIATION = 10
-# A parsed body is held as its bytes and as its texts.
-PARSED_COPIES = 2
+# A parsed body is held as its bytes, as its texts and as its files.
+PARSED_COPIES = 3
 # Validation refuses a longer list or a deeper one, so its headers need not be read.
 LONGEST_LIST = 64
 DEEPEST = 4
@@ -58,9 +58,9 @@ def picture_texts(body: dict[str, Any]) -> list[str]:
 def work_bytes(body: dict[str, Any], texts: list[str], is_drawn: bool, of_portraits: bool) -> int:
     """A picture that cannot be read costs nothing: its route refuses it, and names its field."""
     transparent = TRANSPARENT if is_drawn or of_portraits else TRANSPARENT_SCENE
-    sizes = []
+    sizes, files = [], measured_files.get({})
     for text in texts:
-        with suppress(InputError), opened(file_bytes(text)) as image:
+        with suppress(InputError), opened(files.setdefault(text, file_bytes(text))) as image:
             named = image.info.get("nclx_profile")
             names_primaries = isinstance(named, dict) and named.get("color_primaries", 1) > 2
             own_colours = OWN_COLOURS * ("icc_profile" in image.info or names_primaries)
@@ -99,6 +99,7 @@ def claim_for_pictures(catalogue: Catalogue) -> Callable[[HTTPConnection], Await
             return
         if isinstance(body, dict) and (texts := picture_texts(body)):
             current_claim.get().shrink_body(PARSED_COPIES * len(await request.body()))
+            measured_files.set({})
             model = request.path_params.get("model") or body.get("model", DEFAULT_MODEL)
             await run_in_threadpool(claim_room, body, texts, model)
 

@@ -2,27 +2,23 @@
 
 import base64
 import binascii
-import hashlib
 import re
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from urllib.parse import unquote
 
-from cachetools import LRUCache, cached
 from PIL import Image
 
 from slotpaint.coordinates import checked_frame
+from slotpaint.editing.decoded import decoded, digest_of
 from slotpaint.editing.references import Slot, UploadId
 from slotpaint.editing.slot_files import header_of
 from slotpaint.errors import InputError
 from slotpaint.imaging.inputs import Framed, Picture
-from slotpaint.imaging.pictures import digest, held_bytes, read_picture
 
-# Two photographs of 12 megapixels fit, or one with its own colours beside its sRGB.
-DECODED_BYTES = 100 * 2**20
-# Each cached picture counts as this much besides its pixels and metadata, so that tiny ones cannot pile up.
-ENTRY_BYTES = 2**14
+measured_files = ContextVar[dict[str, bytes]]("measured_files")
+"""By their texts, the files of this request whose headers have been read, until their pixels are."""
 
 
 def file_bytes(text: str) -> bytes:
@@ -41,22 +37,13 @@ def file_bytes(text: str) -> bytes:
         raise InputError("image", "this is not a file's bytes in base64") from error
 
 
-def _checksum(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-
-
-def _bytes_of(image: Image.Image) -> int:
-    return ENTRY_BYTES + held_bytes(image)
-
-
-@cached(LRUCache(DECODED_BYTES, _bytes_of), _checksum, threading.Lock())
 def uploaded(text: str) -> Image.Image:
-    """Decode an upload. Every edit sends its picture again, so the latest are cached and shared: never change one."""
-    return read_picture(file_bytes(text))
+    """Decode an upload. The picture is shared, so never change it."""
+    return decoded(measured_files.get({}).pop(text, None) or file_bytes(text))
 
 
 def forget_uploads() -> None:
-    uploaded.cache_clear()
+    decoded.cache_clear()
 
 
 def framed(picture: Image.Image, frame: Sequence[float] | None) -> Picture:
@@ -82,5 +69,5 @@ class Uploads:
             with suppress(InputError):
                 texts[header_of(image).id] = text
         if any(slot.image is not None for slot in slots):
-            texts |= {digest(image): text for text, image in self._pictures.items()}
+            texts |= {digest_of(image): text for text, image in self._pictures.items()}
         return [texts.pop(named.digest if (named := UploadId.of(slot.id)) else slot.id or "", None) for slot in slots]

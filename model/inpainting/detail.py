@@ -1,10 +1,13 @@
 """Fill a large hole in a reduced copy, and then give it the lines and the grain of the picture's own size."""
 
+import hashlib
+import threading
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -17,12 +20,26 @@ BLOCK = 4
 """Detail is copied in squares of this many of the copy's pixels. Each is matched with a PATCH around it."""
 PATCH = 10
 MOST_SOURCES = 12_000
+AT_ONCE = 64
+"""The costs of this many blocks fit in a core's cache."""
 SMOOTHING = 0.7
 """What a blur of this many of the copy's pixels removes is detail."""
 NEARNESS = 1e-5
 """The cost of each pixel between a patch and its source, beside the mean squared difference of their colours."""
 WANDER = 2.0
 """The blocks' edges stray by about this many pixels of the copy, as straight seams would catch the eye."""
+CACHED_BYTES = 8 * 2**20
+Fill = Callable[[Pixels, Mask, Mask, int], Pixels]
+
+
+def _key(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> tuple[object, ...]:
+    return fill, picture.shape, seed, *(hashlib.sha256(each.tobytes()).digest() for each in (picture, hole, avoided))
+
+
+@cached(LRUCache(CACHED_BYTES, lambda pixels: pixels.nbytes), _key, threading.Lock())
+def _filled(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
+    """When one more object is removed, the holes of the others are not filled again."""
+    return fill(np.ascontiguousarray(picture), hole, avoided & ~hole, seed)
 
 
 def _reduced(mask: Mask, shape: tuple[int, ...]) -> Mask:
@@ -41,25 +58,27 @@ def _offsets(guide: Floats, hole: Mask, unknown: Mask, rng: np.random.Generator)
     patches = sliding_window_view(guide, (PATCH, PATCH), (0, 1))[..., ::2, ::2]
     keys, queries = (torch.from_numpy(patches[*corners.T]).flatten(1) for corners in (sources, targets))
     places, starts = (torch.from_numpy(corners).float() for corners in (sources, targets))
+    # A query's own length adds the same to all of its costs, so it is left out.
+    lengths, weights = keys.square().mean(1), keys.T * (-2 / keys.shape[1])
     best = [
-        (torch.cdist(query, keys) ** 2 / keys.shape[1] + NEARNESS * torch.cdist(start, places)).argmin(1)
-        for query, start in zip(queries.split(256), starts.split(256), strict=True)  # type: ignore[no-untyped-call]
+        torch.add(lengths, torch.cdist(start, places), alpha=NEARNESS).addmm_(query, weights).numpy().argmin(1)
+        for query, start in zip(queries.split(AT_ONCE), starts.split(AT_ONCE), strict=True)  # type: ignore[no-untyped-call]
     ]
     offsets = np.zeros((*blocks.shape, 2), np.intp)
-    offsets[blocks] = (sources[torch.cat(best).numpy()] - targets)[:, ::-1]
+    offsets[blocks] = (sources[np.concatenate(best)] - targets)[:, ::-1]
     return offsets
 
 
-def at_full_size(
-    fill: Callable[[Pixels, Mask, Mask], Pixels], picture: Pixels, hole: Mask, avoided: Mask, zoom: float, seed: int
-) -> Pixels:
+def at_full_size(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, zoom: float, seed: int) -> Pixels:
     """Run `fill` on a copy that is `zoom` times as large, and return `picture` with the hole filled."""
+    if (box := box_around(hole)) is None:
+        return picture.copy()
     if zoom >= 1:
-        return fill(np.ascontiguousarray(picture), hole, avoided & ~hole)
+        return _filled(fill, picture, hole, avoided, seed).copy()
     shape = scaled_shape(hole.shape, zoom)
     small_hole = _reduced(hole, shape)
-    small_avoided = _reduced(avoided, shape) & ~small_hole
-    guide = blur(fill(resize(picture, shape), small_hole, small_avoided), SMOOTHING) / np.float32(255)
+    small_avoided = _reduced(avoided, shape)
+    guide = blur(_filled(fill, resize(picture, shape), small_hole, small_avoided, seed), SMOOTHING) / np.float32(255)
     coarse = resize(levels(guide), hole.shape)
     result = picture.copy()
     rng = np.random.default_rng(seed)
@@ -70,7 +89,7 @@ def at_full_size(
     ways = (offsets * stretch).round().astype(np.float32)
     strays = blur(rng.standard_normal((*shape, 2)), 1)
     blocks = (pixel_places(shape) + 0.5 + 2 * WANDER * strays) / BLOCK - 0.5
-    rows, columns = box_around(hole) or (slice(0), slice(0))
+    rows, columns = box
     sources = np.ascontiguousarray(picture), coarse, np.ascontiguousarray(hole).view(np.uint8)
     for strip in strips(hole[rows, columns].shape):
         down = np.arange(rows.start, rows.stop, dtype=np.float32)[strip]

@@ -1,24 +1,21 @@
 """What fills holes: PatchMatch (Barnes et al., 2009), or LaMa (Suvorov et al., 2021) from a file of the user's."""
 
-import hashlib
 import math
 import os
 import threading
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from cachetools import LRUCache, cached
 
 from slotpaint.errors import Unavailable
-from slotpaint.model.filters import Mask, box_around, dilate, erode, fill, floats, levels
+from slotpaint.model.filters import Mask, dilate, erode, fill, floats, levels
 from slotpaint.model.inpainting.detail import at_full_size
 from slotpaint.model.portraits import Pixels
 
-CACHED_BYTES = 48 * 2**20
 VARIABLE = "SLOTPAINT_LAMA"
 LAMA_SIDE, LAMA_STRIDE = 640, 8
 WIDENINGS = 4
@@ -40,7 +37,7 @@ class Inpainter(Protocol):
         """
 
 
-def _matched(seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
+def _matched(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
     import patchmatch
 
     known = ~(hole | avoided)
@@ -52,8 +49,8 @@ def _matched(seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
 
 
 def patch_match(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-    zoom = math.sqrt(min(HOLE_PIXELS / np.count_nonzero(hole), PICTURE_PIXELS / hole.size))
-    return at_full_size(partial(_matched, seed), picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)
+    zoom = math.sqrt(min(HOLE_PIXELS / max(np.count_nonzero(hole), 1), PICTURE_PIXELS / hole.size))
+    return at_full_size(_matched, picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)
 
 
 class Lama:
@@ -66,7 +63,7 @@ class Lama:
             raise Unavailable("model", f"{VARIABLE} names {file}, which is not a TorchScript file. {cure}") from error
 
     @torch.inference_mode()
-    def _painted(self, seed: int, picture: Pixels, hole: Mask, avoided: Mask) -> Pixels:
+    def _painted(self, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
         """The network has no noise, so the seed mirrors the picture and widens the hole."""
         height, width = hole.shape
         maps = torch.from_numpy(np.dstack([floats(picture), dilate(hole, seed // 2 % WIDENINGS)])).permute(2, 0, 1)
@@ -76,32 +73,12 @@ class Lama:
         return np.where(hole[..., None], levels(painted.permute(1, 2, 0).cpu().numpy()), picture)
 
     def __call__(self, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-        return at_full_size(partial(self._painted, seed), picture, hole, avoided, LAMA_SIDE / max(hole.shape), seed)
+        return at_full_size(self._painted, picture, hole, avoided, LAMA_SIDE / max(hole.shape), seed)
 
 
 _lama = cache(Lama)
 
 
-def _key(inpainter: Inpainter, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> tuple[object, ...]:
-    digest = hashlib.sha256()
-    for array in (picture, hole, avoided):
-        digest.update(np.ascontiguousarray(array).data)
-    return inpainter, picture.shape, digest.digest(), seed
-
-
-@cached(LRUCache(CACHED_BYTES, lambda pixels: pixels.nbytes), _key, threading.Lock())
-def _fill(inpainter: Inpainter, picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-    return inpainter(picture, hole, avoided, seed)[box_around(hole)].copy()
-
-
 def load_inpainter(device: torch.device) -> Inpainter:
-    """Return LaMa if the environment names its file, and otherwise PatchMatch. Recent fills are not made again."""
-    chosen = _lama(Path(file).expanduser(), device) if (file := os.environ.get(VARIABLE)) else patch_match
-
-    def inpaint(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-        result = picture.copy()
-        if box := box_around(hole):
-            result[box] = _fill(chosen, picture, hole, avoided, seed)
-        return result
-
-    return inpaint
+    """Return LaMa if the environment names its file, and otherwise PatchMatch."""
+    return _lama(Path(file).expanduser(), device) if (file := os.environ.get(VARIABLE)) else patch_match

@@ -191,7 +191,8 @@ def test_a_phones_picture_comes_back_upright_and_is_decoded_once(ask, sent, port
     upright, exif, decoded = Image.open(portraits / ME).crop((60, 0, 391, 448)), Image.Exif(), []
     exif[0x0112] = 6
     upload = kit.base64(upright.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
-    monkeypatch.setattr(uploads, "read_picture", lambda data: decoded.append(data) or read_picture(data))
+    monkeypatch.setattr("slotpaint.editing.decoded.read_picture", lambda data: decoded.append(1) or read_picture(data))
+    monkeypatch.setattr(uploads, "file_bytes", lambda _: pytest.fail("its base64 was decoded again"))
     first, again = (ask("/replace_slot", image=upload, target=HAIR, replacement=None) for _ in range(2))
     changed = kit.changed(ImageOps.exif_transpose(kit.decoded(upload)), kit.decoded(first["image"]))
     assert changed[:150].mean() > 0.1 and not changed[350:].any()

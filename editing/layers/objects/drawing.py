@@ -1,8 +1,10 @@
 """Draw one prompt of objects into a picture, at that picture's own size."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import scipy
 from PIL import Image, ImageOps
@@ -10,6 +12,7 @@ from PIL import Image, ImageOps
 from slotpaint.editing.layers.layer import Prompt, of_kind
 from slotpaint.editing.layers.objects.layer import ObjectLayer, with_corrections
 from slotpaint.editing.layers.objects.people import People
+from slotpaint.editing.layers.objects.plates import plate_of
 from slotpaint.editing.layers.objects.visibility import Visibility
 from slotpaint.editing.layers.parts.layer import PartLayer
 from slotpaint.editing.layers.resolver import LayerResolver
@@ -19,7 +22,7 @@ from slotpaint.imaging.pictures import on_white
 from slotpaint.model.cutouts import Cutout, CutsOut, PlacedCutout, Sprite, union
 from slotpaint.model.filters import enlarged_box, floats, light_of, resize
 from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.model.sprites import GROUND_SHAPE, ground_of, placed
+from slotpaint.model.sprites import GROUND_SHAPE, as_array, ground_of, placed
 
 MOST_CLOSE_UPS = 4
 """If no more objects than this are placed, each is outlined again from close by."""
@@ -28,7 +31,7 @@ MOST_CLOSE_UPS = 4
 def _in_place(image: Image.Image, cutout: Cutout) -> Sprite:
     """Return an object as `image` shows it."""
     rows, columns = enlarged_box((cutout.rows, cutout.columns), cutout.picture.shape, image.size[::-1])
-    pixels = np.array(image.crop((columns.start, rows.start, columns.stop, rows.stop)).convert("RGBA"))
+    pixels = as_array(image.crop((columns.start, rows.start, columns.stop, rows.stop)).convert("RGBA"))
     pixels[..., 3] = np.minimum(pixels[..., 3], resize(cutout.mask, pixels.shape))
     return Sprite(Image.fromarray(pixels), (columns.start, rows.start))
 
@@ -104,12 +107,9 @@ class Drawing:
         staying = [self._outlines[layer] for layer in self._staying]
         covered = [*staying, *(member for layer in self._staying if not layer.outlined for member in layer.members)]
         removed = [cutout for cutout in background.objects() if not any(map(cutout.is_same, covered))]
-        plate = background.full_picture()
-        if removed:
-            plate = Image.fromarray(self._model.without(np.asarray(plate), removed, staying, background.seed))
+        plate = plate_of(self._model, background, removed, staying)
         if not self.keeps_background:
             return ImageOps.fit(on_white(plate), self.size)
-        plate = plate if removed else plate.copy()
         for person in filter(self._parts, self._staying):
             nearer = self._people.among(self._staying[self._staying.index(person) + 1 :])
             in_front = [_in_place(plate, self._outlines[other]) for other in nearer]
@@ -131,11 +131,14 @@ class Drawing:
             ground = resize(np.asarray(fitted), GROUND_SHAPE)
         return np.asarray(ground * (1 - floats(resize(union(picture, self._outlines.values()), GROUND_SHAPE))))
 
+    def _finely(self, layer: ObjectLayer) -> Cutout:
+        count = sum(len(each.members) or 1 for each in self._objects if each not in self._staying)
+        return layer.finely(count <= MOST_CLOSE_UPS)
+
     def _placed(self, layer: ObjectLayer) -> tuple[Sprite | None, Sprite | None]:
         """Return the shadow of an object that does not stay as it is, and the object."""
         background, picture = self._background, self.canvas.picture
-        count = sum(len(each.members) or 1 for each in self._objects if each not in self._staying)
-        cutout, original = layer.finely(count <= MOST_CLOSE_UPS), layer.upload
+        cutout, original = self._finely(layer), layer.upload
         if self._parts(layer):
             cutout = self._retouched(layer, cutout, original := layer.full_picture().copy())
         # A colour has no light to take on, and the picture's own objects keep their pixels.
@@ -149,7 +152,10 @@ class Drawing:
         return shadow, sprite
 
     def flattened(self) -> Image.Image:
-        image = self._plate()
+        with ThreadPoolExecutor(1) as worker:
+            # Filling a hole takes one core, so the other finds the objects' edges, which their scenes then remember.
+            worker.map(self._finely, [layer for layer in self._objects if layer not in self._staying])
+            image = self._plate()
         first = next((index for index, each in enumerate(self._objects) if each not in self._staying), None)
         laid = [] if first is None else self._objects[first:]
         in_front = {layer: _in_place(image, self._outlines[layer]) for layer in laid if layer in self._staying}
@@ -178,10 +184,10 @@ class Drawing:
         if background := self._background:
             staying = [self._outlines[layer] for layer in self._staying]
             if staying:
-                behind = Image.fromarray(self._model.without(np.asarray(plate), staying, [], background.seed))
+                behind = Image.fromarray(self._model.without(as_array(plate), staying, [], background.seed))
             yield NamedSprite(background.concept, Sprite(_coloured(behind, background), (0, 0)))
             if staying:
-                changed = (np.asarray(plate) != np.asarray(behind)).any(-1) * np.uint8(255)
+                changed = 255 - cv2.inRange(cv2.absdiff(as_array(plate), as_array(behind)), (0,) * 4, (0,) * 4)
                 shadows = self._own_shadows(_coloured(plate, background), changed, staying)
                 for layer, shadow in zip(self._staying, shadows, strict=True):
                     yield NamedSprite(f"{self.visibility.name_of(layer)} shadow", shadow)

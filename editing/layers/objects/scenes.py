@@ -27,6 +27,7 @@ from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.sam2 import Sam
+from slotpaint.model.sprites import as_array
 from slotpaint.model.transforms import scaled_shape
 
 # A scene keeps its objects' masks up to this many times the size of its picture.
@@ -90,7 +91,7 @@ class Scenes:
     def _read(self, image: Image.Image, networks: Segmenters, meter: Meter) -> Scene:
         with reading_turns:
             shape = scaled_shape(image.size[::-1], min(self._model.settings.output_size / max(image.size), 1))
-            picture = resize(np.array(on_white(image)), shape)
+            picture = resize(as_array(on_white(image)), shape)
             alpha = resize(np.array(image.getchannel("A")), shape) if image.mode == "RGBA" else None
             reading = self._model.read(networks, picture, alpha, lambda share: meter.update(done=round(100 * share)))
         with suppress(InputError):

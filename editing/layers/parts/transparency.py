@@ -1,4 +1,4 @@
-"""Give a composite of parts the transparency of the picture that it was drawn into."""
+"""Give a composite of parts the size and the transparency of the picture that it was drawn into."""
 
 import numpy as np
 import scipy
@@ -7,6 +7,7 @@ from PIL import Image
 from slotpaint.imaging.pictures import on_white, shrink
 from slotpaint.memory import strips
 from slotpaint.model.portraits import BACKGROUND, Composite, Pixels, Subject
+from slotpaint.model.sprites import as_array, with_changes
 
 SURELY = 0.95
 # Hidden transparency is estimated at this size, from background at least `MARGIN` pixels from the person's outline.
@@ -36,14 +37,16 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
 
 
 def finished(composite: Composite, picture: Image.Image, base: Subject, same_background: bool) -> Image.Image:
-    """Return the composite as an image. It was made on white, so restore any transparency that still shows."""
+    """Return a composite at its picture's size. It was made on white, so restore any transparency that still shows."""
+    drawn = with_changes(on_white(picture), base.pixels, composite.pixels)
     if picture.mode != "RGBA":
-        return Image.fromarray(composite.pixels)
-    result = np.array(picture)
+        return drawn
+    result = as_array(picture)
     befores, afters = (_background(masks, picture.size) for masks in (base.masks, composite.masks))
     behind = _alpha_behind(picture, base.masks)
     for rows in strips(result.shape):
-        strip, pixels = result[rows], composite.pixels[rows]
+        strip = result[rows]
+        pixels = np.asarray(drawn.crop((0, rows.start, drawn.width, rows.start + len(strip))))
         changed = (pixels != np.asarray(on_white(Image.fromarray(strip)))).any(-1)
         alpha, before, after, walled = (
             levels / np.float32(255) for levels in (strip[..., 3], befores[rows], afters[rows], behind[rows])

@@ -17,6 +17,7 @@ from slotpaint.model.families.cutouts.removal import Eraser, erase
 from slotpaint.model.families.cutouts.settings import CutoutSettings
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
 from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
+from slotpaint.model.filters import Box
 from slotpaint.model.inpainting.inpainter import load_inpainter
 from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.dinov2 import WIDTH
@@ -65,10 +66,7 @@ class CutoutModel(CutsOut):
         proposals = propose(outliner, most, lambda share: report(NETWORKS_SHARE + share * (1 - NETWORKS_SHARE)))
         return PictureReading(outliner, proposals, self.projection.cpu(), alpha, most)
 
-    def without(self, picture: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Pixels:
-        eraser = Eraser(picture.copy(), load_inpainter(self.device), seed)
-        if removed:
-            # What is removed from the face of a larger object, such as a shirt's print, is filled with that object.
-            beside = [kept for kept in staying if not any(kept.holds(gone) > 0.5 for gone in removed)]
-            erase(eraser, self.shadows, removed, beside)
-        return eraser.pixels
+    def erase(self, pixels: Pixels, removed: Sequence[Cutout], staying: Sequence[Cutout], seed: int) -> Box:
+        # What is removed from the face of a larger object, such as a shirt's print, is filled with that object.
+        beside = [kept for kept in staying if not any(kept.holds(gone) > 0.5 for gone in removed)]
+        return erase(Eraser(pixels, load_inpainter(self.device), seed), self.shadows, removed, beside)

@@ -22,11 +22,11 @@ class Outliner:
     def __init__(self, networks: Segmenters, judge: WholenessNetwork, picture: Pixels) -> None:
         self._both, self._judge = networks.both, judge
         self.sam, self.picture = networks.sam, picture
-        seen, found = networks.both(
-            lambda: (embed(networks.sam, picture, SIDE), read_cues(networks.backbone, picture)),
-            lambda: detections_of(detect(networks.detector, picture)),
+        self._embedding, seen = networks.both(
+            lambda: embed(networks.sam, picture, SIDE),
+            lambda: (detections_of(detect(networks.detector, picture)), read_cues(networks.backbone, picture)),
         )
-        self._embedding, self.cues = seen
+        found, self.cues = seen
         self.detections = [each for each in found if each.objectness > THRESHOLDS.detected]
         self.hints = [each for each in found if each not in self.detections]
 

@@ -11,7 +11,17 @@ from slotpaint.memory import strips
 from slotpaint.model import filters
 from slotpaint.model.cutouts import Cutout, union
 from slotpaint.model.families.cutouts.shadow_network import ShadowNetwork
-from slotpaint.model.filters import Mask, despeckled, distance_to, enlarged_box, floats, hull, levels, resize, scaled
+from slotpaint.model.filters import (
+    Box,
+    Mask,
+    despeckled,
+    distance_to,
+    enlarged_box,
+    floats,
+    hull,
+    levels,
+    resize,
+)
 from slotpaint.model.inpainting.inpainter import Inpainter
 from slotpaint.model.portraits import Pixels
 
@@ -33,11 +43,18 @@ RIM_CONTRAST = 2.0
 ISLAND = 0.02
 
 
+def _within(picture: Pixels, outer: Box, inner: Box, mask: Pixels) -> Cutout:
+    """Return the object whose mask covers a box that is given within another."""
+    rows, columns = (slice(a.start + b.start, a.stop + b.start) for a, b in zip(inner, outer, strict=True))
+    return Cutout(picture, rows, columns, mask)
+
+
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
     """Split a mask into its connected pieces. Objects that touch, such as a tower's blocks, cast one shadow."""
-    labels, _ = scipy.ndimage.label(cv2.dilate(opacity, np.ones((3, 3))))
-    boxes = enumerate(scipy.ndimage.find_objects(labels), 1)
-    return [Cutout(picture, box[0], box[1], opacity[box] * (labels[box] == label)) for label, box in boxes]
+    box = filters.box_around(opacity, 1) or np.s_[0:1, 0:1]
+    labels, _ = scipy.ndimage.label(cv2.dilate(opacity[box], np.ones((3, 3))))
+    inner = enumerate(scipy.ndimage.find_objects(labels), 1)
+    return [_within(picture, box, each, opacity[box][each] * (labels[each] == label)) for label, each in inner]
 
 
 def _hull(cutout: Cutout) -> Pixels:
@@ -56,19 +73,21 @@ class Eraser:
     inpainter: Inpainter
     seed: int
 
-    def lighten(self, network: ShadowNetwork, piece: Cutout, spared: Mask) -> Pixels:
-        """Undo a faint shadow, but not on what is `spared`. Return the mask of a deep one."""
+    def _area(self, box: Box, shape: tuple[int, ...]) -> Pixels:
+        """Return the pixels that a box of a reduced copy of this shape shows."""
+        return self.pixels[enlarged_box(box, shape, self.pixels.shape)]
+
+    def lighten(self, network: ShadowNetwork, piece: Cutout, spared: Mask) -> Cutout | None:
+        """Undo a shadow, but not on what is `spared`. Return it, with the share of the light that it blocked."""
         box, blocked = network.find(piece)
-        blocked *= ~spared[box]
-        deep = np.zeros(spared.shape, np.uint8)
-        if blocked.any():
-            deep[box] = (blocked > DEEP_SHADOW) * np.uint8(255)
-            area = self.pixels[enlarged_box(box, spared.shape, self.pixels.shape)][..., :3]
-            lost = resize(levels(blocked), area.shape)
-            for rows in strips(area.shape):
-                if lost[rows].any():
-                    area[rows] = levels(scaled(floats(area[rows]), 1 / (1 - floats(lost[rows]))))
-        return deep
+        if not (shaded := filters.box_around(lost := levels(blocked * ~spared[box]), 1)):
+            return None
+        shadow = _within(piece.picture, box, shaded, lost[shaded])
+        area = self._area((shadow.rows, shadow.columns), spared.shape)[..., :3]
+        left = resize(255 - shadow.mask, area.shape)
+        for rows in strips(area.shape):
+            area[rows] = cv2.divide(area[rows], cv2.merge([left[rows]] * 3), scale=255)
+        return shadow
 
     def widened(self, piece: Cutout) -> Cutout:
         """Return a hole with its rim, as far as blur or sharpening have made that unlike what is beyond."""
@@ -76,9 +95,11 @@ class Eraser:
         least, most = (1 + share * side for share in REACH)
         box = piece.surroundings(2 * most)
         distance = distance_to(piece.whole_mask()[box] > 0)
-        area = resize(self.pixels[enlarged_box(box, piece.picture.shape, self.pixels.shape)], distance.shape)
-        rings = np.ceil(distance.clip(max=2 * most)).astype(np.intp).ravel()
-        sums, counts = (np.bincount(rings, weights) for weights in (area[..., :3].mean(-1).ravel(), None))
+        area = cv2.resize(self._area(box, piece.picture.shape), distance.shape[::-1])
+        is_near = distance <= 2 * most + 2
+        rings = np.ceil(distance[is_near]).astype(np.intp)
+        brightness = cv2.transform(area, np.array([[1 / 3] * 3 + [0] * (area.shape[2] - 3)])).reshape(distance.shape)
+        sums, counts = (np.bincount(rings, weights) for weights in (brightness[is_near], None))
         profile = sums / counts.clip(1)
         steps = np.abs(profile[:-2] - profile[2:]) * (counts[2:] > 0) > RIM_CONTRAST
         reach = max(np.flatnonzero(steps[: int(most) + 1]).max(initial=0), least)
@@ -89,7 +110,7 @@ class Eraser:
         box = hole.surroundings(CONTEXT * hole.size + LEAST_CONTEXT)
         if np.count_nonzero(~avoided[box]) < np.count_nonzero(hole.mask):
             box = hole.surroundings(max(avoided.shape))
-        area = self.pixels[enlarged_box(box, avoided.shape, self.pixels.shape)]
+        area = self._area(box, avoided.shape)
         small = hole.whole_mask()[box]
         inside, unusable = (resize(mask, area.shape) > 127 for mask in (small, avoided[box] * np.uint8(255)))
         if area.shape[2] == 4:
@@ -103,8 +124,8 @@ class Eraser:
         area[..., :3] = self.inpainter(area[..., :3], inside, unusable, self.seed)
 
 
-def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], staying: Sequence[Cutout]) -> None:
-    """Take out the `removed` objects.
+def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], staying: Sequence[Cutout]) -> Box:
+    """Take out the `removed` objects, and return a box around all that changed.
 
     One that is `staying` keeps its pixels. If it was partly hidden, it is carried on into the hole and the hole's rim.
     """
@@ -112,9 +133,10 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
     gone = union(picture, removed)
     spared = (union(picture, staying) > 127) & (gone < 128)
     halo = union(picture, (each.halo for each in removed if each.halo)) * ~spared
-    deep = [eraser.lighten(shadows, piece, spared) for piece in _pieces(picture, gone)]
-    hole = np.maximum.reduce([gone, halo, *deep])
-    grown = union(picture, map(eraser.widened, _pieces(picture, hole)))
+    shades = [shade for piece in _pieces(picture, gone) if (shade := eraser.lighten(shadows, piece, spared))]
+    deep = union(picture, (replace(each, mask=(each.mask > 255 * DEEP_SHADOW) * np.uint8(255)) for each in shades))
+    grown = union(picture, map(eraser.widened, _pieces(picture, np.maximum(np.maximum(gone, halo), deep))))
+    changed = filters.box_around(union(picture, shades) | grown, 3) or np.s_[0:1, 0:1]
     rim = np.ones((2 * round(1 + REACH[0] * max(picture.shape)) + 1,) * 2, np.uint8)
     for piece in _pieces(picture, grown):
         box = piece.rows, piece.columns
@@ -135,3 +157,4 @@ def erase(eraser: Eraser, shadows: ShadowNetwork, removed: Sequence[Cutout], sta
         for each in convex:
             bite = Cutout.of(picture, np.minimum(hulls[each], piece.whole_mask()))
             eraser.fill(bite, cv2.erode(each.whole_mask(), np.ones((3, 3))) < 128)
+    return enlarged_box(changed, picture.shape, eraser.pixels.shape)
