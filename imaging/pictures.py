@@ -25,7 +25,7 @@ from slotpaint.imaging.containers import ANIMATED, OWN_TEXTS, separated, without
 from slotpaint.imaging.gamut import original_of, set_original, to_srgb
 from slotpaint.imaging.metadata import Metadata, upright
 from slotpaint.imaging.tags import BYTE_ORDERS, read_tags
-from slotpaint.memory import DECODING_BYTES, need
+from slotpaint.memory import DECODING_BYTES, need, strips
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
 SUFFIXES = frozenset(
@@ -40,6 +40,8 @@ MAX_SIDE = 32_000
 READABLE = "PNG, JPEG, HEIC, WebP, GIF, TIFF, BMP or AVIF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
 """What Pillow's decoders raise for a damaged file."""
+HASHED_PIXELS = 2**18
+"""This many at a time stay in a core's cache."""
 LOSSES = "slotpaint-losses"
 DAMAGED = "the file is truncated or damaged"
 WHITE_IS_ZERO = 0
@@ -212,7 +214,8 @@ def _to_eight_bits(image: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Im
 def digest(picture: Image.Image) -> str:
     """Return a hash that identifies a standardised picture by its pixels."""
     hasher = hashlib.sha256(f"{picture.mode} {picture.size}".encode())
-    hasher.update(picture.tobytes())
+    for rows in strips(picture.size[::-1], HASHED_PIXELS):
+        hasher.update(picture.crop((0, rows.start, picture.width, min(rows.stop, picture.height))).tobytes())
     return hasher.hexdigest()[:24]
 
 
@@ -253,5 +256,5 @@ def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:
 def shrink(image: Image.Image, longest: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
     """Return a copy whose longer side is at most `longest`."""
     small = image.copy()
-    small.thumbnail((longest, longest), resample)
+    small.thumbnail((longest, longest), resample, reducing_gap=1.5)
     return small

@@ -99,8 +99,7 @@ def create_app(
     async def unload_idle_models() -> None:
         while True:
             await asyncio.sleep(TIDY_SECONDS)
-            if await run_in_threadpool(budget.unload_idle):
-                await run_in_threadpool(give_back_freed_memory, collect=True)
+            await run_in_threadpool(give_back_freed_memory, collect=await run_in_threadpool(budget.unload_idle))
 
     catalogue = Catalogue(data_dir, device, queued, DOWNLOAD_WAIT_SECONDS)
     budget = MemoryBudget(unload)

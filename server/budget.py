@@ -6,16 +6,17 @@ from concurrent.futures import CancelledError
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
-from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slotpaint.errors import NotReady, TooLarge
 from slotpaint.events import setting
-from slotpaint.memory import claiming, give_back_freed_memory
+from slotpaint.memory import claiming, give_back_freed_memory, keep_below
 
 MB = 10**6
 # The libraries take up to 700 MB, and the cache of uploads and small bodies 100 MB, which makes 2.5 GB in all.
 BUDGET = 1700 * MB
+# Freed memory is kept for the next request, while the process and all that it has granted stay below this.
+ROOMY = 1900 * MB
 # A request that is alone may take this much besides its model, which is then loaded afresh, with empty caches.
 LARGEST = 1650 * MB
 # A request for no more than this passes those that wait for more.
@@ -122,9 +123,12 @@ class MemoryBudget:
             claim.share = wanted
             self._holders.add(claim)
             spare = self._spare()
+            granted = sum(each.share.body + each.share.work for each in self._holders)
             unloaded = self._unload(self._models_in_use() if spare >= 0 else in_use, spare)
         if unloaded:
             give_back_freed_memory(collect=True)
+        elif granted > LIGHT:
+            keep_below(ROOMY - granted)
 
     def shrink(self, claim: Claim, share: Share) -> None:
         with self._changed:
@@ -164,8 +168,6 @@ class Claims:
 
         async def send_reply(message: Message) -> None:
             if "body" in message:
-                if claim.share.body + claim.share.work > LIGHT:
-                    await run_in_threadpool(give_back_freed_memory)
                 self.budget.shrink(claim, Share(len(message["body"])))
             await send(message)
 

@@ -2,11 +2,13 @@
 
 import ctypes
 import gc
+import mmap
 import platform
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
@@ -53,6 +55,12 @@ def give_back_freed_memory(collect: bool = False) -> None:
         _glibc.malloc_trim(0)
 
 
+def keep_below(limit: int) -> None:
+    """Give freed memory back only if the process holds more bytes than this, as taking it again costs page faults."""
+    if _glibc and int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE > limit:
+        give_back_freed_memory()
+
+
 @contextmanager
 def long_lived() -> Iterator[None]:
     """Hide all that exists at the block's end from the garbage collector, which would stall on torch's objects."""
@@ -75,7 +83,8 @@ def room_to_edit(pixels: int) -> Iterator[None]:
         if pixels > HUGE_PIXELS:
             give_back_freed_memory()
         yield
-        give_back_freed_memory()
+        if pixels > HUGE_PIXELS:
+            give_back_freed_memory()
 
 
 def strips(shape: tuple[int, ...], pixels: int = STRIP_PIXELS) -> list[slice]:

@@ -10,6 +10,7 @@ from PIL import Image
 
 from slotpaint.coordinates import Point
 from slotpaint.editing.adjustments import Adjustment
+from slotpaint.editing.decoded import identified
 from slotpaint.editing.layers.layer import Layer, Upload, of_kind
 from slotpaint.editing.layers.library_view import LayerLibraryView
 from slotpaint.editing.layers.objects.layer import ObjectLayer, placed_together
@@ -32,8 +33,7 @@ from slotpaint.editing.references import (
 from slotpaint.editing.results import Result
 from slotpaint.editing.slot_files import SlotFile, kept_files
 from slotpaint.errors import InputError, NotFound
-from slotpaint.imaging.inputs import Picture, as_picture, frame_of
-from slotpaint.imaging.pictures import digest
+from slotpaint.imaging.inputs import Picture, frame_of
 from slotpaint.model.checkpoint import Checkpoint
 from slotpaint.model.cutouts import CutsOut
 from slotpaint.model.portraits import Floats, Subject
@@ -83,10 +83,9 @@ class LayerResolver(Resolver[Layer]):
     def receive(self, image: Picture) -> Upload:
         """Register a picture with this request."""
         if id(image) not in self._given:
-            picture = as_picture(image)
+            picture, key = identified(image)
             if frame_of(image):
                 self.ignored(["frame"], "this model finds its subjects anywhere in a picture")
-            key = digest(picture)
             self._given[id(image)] = image, self.uploads.setdefault(key, Upload(key, picture))
         return self._given[id(image)][1]
 

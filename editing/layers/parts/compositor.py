@@ -24,7 +24,6 @@ from slotpaint.editing.prompts import with_masks
 from slotpaint.editing.recolouring import recoloured
 from slotpaint.editing.references import UploadId
 from slotpaint.editing.results import Result
-from slotpaint.imaging.pictures import on_white
 from slotpaint.model.hairstyles import KnowsHair
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import BACKGROUND, HAIR, KeepsPixels, PartsPrompt, PartTransform, Pixels, Subject
@@ -88,13 +87,12 @@ class PartCompositor(Compositor):
     def composites(self, resolver: LayerResolver, prompts: Sequence[Prompt]) -> Iterator[Drawn]:
         """Draw prompts into their canvas. They are decoded as one batch."""
         picture = prompts[0].canvas.full_picture()
-        pixels = np.array(on_white(picture))
         subjects = list(map(_corrected, prompts))
         edits = [_parts_prompt(resolver, *subject) for subject in subjects]
         codes = self._model.generate(edits, self._decoder)
         for (canvas, parts), edit in zip(subjects, edits, strict=True):
             # A code holds several maps of the picture's size, so each is freed once it is rendered.
-            composite = self._model.render(codes.pop(0), pixels)
+            composite = self._model.render(codes.pop(0), edit.base.pixels)
             background = edit.donors[BACKGROUND]
             if background is not edit.base and len(canvas.reading.subject_crops) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")
