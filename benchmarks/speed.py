@@ -4,7 +4,7 @@ python benchmarks/speed.py SCENES PORTRAITS [--only PATTERN] [--ways WAY ...]
 
 SCENES is a folder of everyday photographs, and PORTRAITS one of heads and shoulders. Each picture is resized, and a
 large one is given a camera's grain. Features follow one another on a picture that the process has not seen, in the
-table's order, and each takes a file and gives one in the same format. A command is a new process every time. Linux only.
+table's order, and each takes a file and gives one in its format. A command is a new process every time. Linux only.
 """
 
 import argparse

@@ -24,7 +24,7 @@ SHADOWS = ((0.35, 0.025), (0.22, 0.1))
 """The strength of the contact shadow and of the wider one around it, and the blur of each as a share of the object."""
 CACHED_PIXELS = 2**18
 CLEAR_CHANGE = 6
-"""A pixel of a reduced copy that changed by this many levels hides the full-size picture there, as do its neighbours."""
+"""Where a reduced copy changed by this many levels, and a pixel further, it hides the full-size picture."""
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 GROUND_SHAPE = (64, 64)
 BLUE, CLOUD, SMOOTH = 0.06, 0.72, 0.12

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from slotpaint.memory import strips
 from slotpaint.model.filters import Mask, blur, box_around, levels, resize
 from slotpaint.model.portraits import Floats, Pixels
-from slotpaint.model.transforms import pixel_places, scaled_shape
+from slotpaint.model.transforms import pixel_places, resizing, scaled_shape, similarity
 
 BLOCK = 4
 """Detail is copied in squares of this many of the copy's pixels. Each is matched with a PATCH around it."""
@@ -28,6 +28,8 @@ NEARNESS = 1e-5
 """The cost of each pixel between a patch and its source, beside the mean squared difference of their colours."""
 WANDER = 2.0
 """The blocks' edges stray by about this many pixels of the copy, as straight seams would catch the eye."""
+MIDDLE = 128
+STRIP_PIXELS = 2**17
 CACHED_BYTES = 8 * 2**20
 Fill = Callable[[Pixels, Mask, Mask, int], Pixels]
 
@@ -85,23 +87,18 @@ def at_full_size(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, zoom: f
     if (offsets := _offsets(guide, small_hole, small_hole | small_avoided, rng)) is None:
         np.copyto(result, coarse, where=hole[..., None])
         return result
-    stretch = np.divide(hole.shape, shape)[::-1]
-    ways = (offsets * stretch).round().astype(np.float32)
+    # Detail is held about MIDDLE. A wandering edge may reach back into the hole, where the old object's is not taken.
+    detail, inside = cv2.addWeighted(picture, 1, coarse, -1, MIDDLE), np.ascontiguousarray(hole).view(np.uint8)
+    cv2.copyTo(np.full_like(detail[box], MIDDLE), inside[box], detail[box])
+    ways = (offsets * np.divide(hole.shape, shape)[::-1]).round().astype(np.float32)
     strays = blur(rng.standard_normal((*shape, 2)), 1)
     blocks = (pixel_places(shape) + 0.5 + 2 * WANDER * strays) / BLOCK - 0.5
-    rows, columns = box
-    sources = np.ascontiguousarray(picture), coarse, np.ascontiguousarray(hole).view(np.uint8)
-    for strip in strips(hole[rows, columns].shape):
-        down = np.arange(rows.start, rows.stop, dtype=np.float32)[strip]
-        places = cv2.merge(np.meshgrid(np.arange(columns.start, columns.stop, dtype=np.float32), down))
-        in_copy = (places + 0.5) / stretch.astype(np.float32) - 0.5
-        block = cv2.remap(blocks, in_copy, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        places = cv2.add(places, cv2.remap(ways, block, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE))
-        sharp, smooth, is_old = (
-            cv2.remap(each, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT) for each in sources
-        )
-        # A wandering edge may reach back into the hole, where the old object's detail must not be taken.
-        cv2.copyTo(smooth, is_old, sharp)
-        filled = cv2.add(coarse[rows, columns][strip], cv2.subtract(sharp, smooth, dtype=cv2.CV_16S), dtype=cv2.CV_8U)
-        cv2.copyTo(filled, sources[2][rows, columns][strip], result[rows, columns][strip])
+    for rows in strips(hole[box].shape, STRIP_PIXELS):
+        corner = box[1].start, box[0].start + rows.start
+        to_copy = (resizing(hole.shape, shape) @ similarity(1, 0, *corner))[:2]
+        size, flags = hole[box][rows].shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        block = cv2.warpAffine(blocks, to_copy, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        way = cv2.remap(ways + np.array(corner, np.float32), block, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        taken = cv2.remap(detail, way, None, cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REFLECT)
+        cv2.copyTo(cv2.addWeighted(coarse[box][rows], 1, taken, 1, -MIDDLE), inside[box][rows], result[box][rows])
     return result

@@ -25,16 +25,19 @@ class Patch(NamedTuple):
     corner: tuple[int, int]
 
 
+def _checksum(pixels: Pixels) -> bytes:
+    return hashlib.sha256(pixels.tobytes()).digest()
+
+
 def _identity(cutout: Cutout) -> Hashable:
     """Strokes make a new `Cutout` in each request, so objects are compared by what they hold."""
     halo = cutout.halo and _identity(cutout.halo)
-    return cutout.bounds, hashlib.sha256(cutout.mask.tobytes()).digest(), cutout.is_scenery, halo
+    return cutout.bounds, _checksum(cutout.mask), cutout.is_scenery, halo
 
 
 def _key(model: CutsOut, background: ObjectLayer, *groups: Sequence[Cutout]) -> Hashable:
-    named = UploadId.of(background.id)
-    # The id of a library's picture may come to name another, and an upload's may have come without its picture.
-    picture = (named.digest, background.upload is None) if named else object()
+    named = background.upload and UploadId.of(background.id)
+    picture = named.digest if named else (background.picture.shape, _checksum(background.picture))
     return ref(model), picture, background.seed, *(tuple(map(_identity, group)) for group in groups)
 
 
