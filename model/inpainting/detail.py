@@ -76,7 +76,7 @@ def at_full_size(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, zoom: f
     if (box := box_around(hole)) is None:
         return picture.copy()
     if zoom >= 1:
-        return _filled(fill, picture, hole, avoided, seed).copy()
+        return np.where(hole[..., None], _filled(fill, picture, hole, avoided, seed), picture)
     shape = scaled_shape(hole.shape, zoom)
     small_hole = _reduced(hole, shape)
     small_avoided = _reduced(avoided, shape)
@@ -98,7 +98,9 @@ def at_full_size(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, zoom: f
         to_copy = (resizing(hole.shape, shape) @ similarity(1, 0, *corner))[:2]
         size, flags = hole[box][rows].shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         block = cv2.warpAffine(blocks, to_copy, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        way = cv2.remap(ways + np.array(corner, np.float32), block, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        way = cv2.remap(
+            ways + np.array(corner, np.float32), block, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+        )
         taken = cv2.remap(detail, way, None, cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REFLECT)
         cv2.copyTo(cv2.addWeighted(coarse[box][rows], 1, taken, 1, -MIDDLE), inside[box][rows], result[box][rows])
     return result

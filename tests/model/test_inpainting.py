@@ -48,8 +48,9 @@ def test_any_hole_in_any_picture_is_filled_without_its_own_colour(height, width,
     rng = np.random.default_rng(0)
     hole, avoided = (rng.random((height, width)) <= share for share in (holed, unusable))
     picture = np.where(hole[..., None], np.uint8(RED), np.uint8(90))
+    picture[avoided & ~hole] = 30
     filled = load_inpainter(CPU)(picture, hole, avoided, 0)
-    assert filled.dtype == np.uint8 and (filled[~hole] == 90).all() and (filled[..., 0] < 150).all()
+    assert filled.dtype == np.uint8 and np.array_equal(filled[~hole], picture[~hole]) and (filled[..., 0] < 150).all()
 
 
 class MeanColour(torch.nn.Module):
