@@ -343,6 +343,8 @@ def main():
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--count", type=int, choices=range(1, 5), default=3, help="pictures for each median")
     options = parser.parse_args()
+    # An installed package has been compiled.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     rows = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder:
         pictures = Pictures(options, Path(folder))

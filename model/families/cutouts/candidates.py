@@ -1,5 +1,6 @@
 """The masks that SAM offers for some clicks."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,6 +48,11 @@ class Candidate:
     @cached_property
     def mask(self) -> Mask:
         return self.logits > 0
+
+    @property
+    def filled(self) -> Mask:
+        """The mask with all of its holes closed."""
+        return despeckled(self.mask, speck=0, pinhole=math.inf)
 
     @cached_property
     def area(self) -> int:

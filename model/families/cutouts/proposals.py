@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import scipy
 
 from slotpaint.coordinates import cell_at
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
@@ -156,8 +155,7 @@ def _is_ring(cues: Cues, candidate: Candidate) -> bool:
     """Return whether a mask has a large hole through which its surroundings show."""
     if candidate.opinion < THRESHOLDS.clear or candidate.solidity > 1 - THRESHOLDS.hollow:
         return False
-    outer = scipy.ndimage.binary_fill_holes(candidate.mask)
-    distance = distance_to(candidate.mask)
+    outer, distance = candidate.filled, distance_to(candidate.mask)
     hole, around = outer & (distance > 1), ~outer & (distance > 1) & (distance < 6)
     if hole.sum() < THRESHOLDS.hollow * outer.sum() or not around.any():
         return False
@@ -213,7 +211,7 @@ def propose(outliner: Outliner, most: int, report: Callable[[float], None]) -> l
     found += _by_boxes(outliner, found, covered)
     found = [each for each in found if each.area >= THRESHOLDS.fewest_cells and (each.is_whole or not each.is_ground)]
     for ring in (rings := _apart(_rings(cues, found), [])):
-        hole = scipy.ndimage.binary_fill_holes(ring.mask) & ~ring.mask
+        hole = ring.filled & ~ring.mask
         found = [each for each in found if each.mask[hole].mean() < THRESHOLDS.same]
         detected = [each for each in detected if each.candidate.mask[hole].mean() < THRESHOLDS.same]
     wholes = sorted((each for each in [*rings, *found] if _is_listable(cues, each)), key=lambda each: -each.wholeness)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import scipy
 
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import Cues
@@ -49,7 +48,7 @@ def _grip(carrier: Proposal, thing: Proposal) -> int:
     if is_person:
         outer = hull(cv2.findNonZero(own.mask.view(np.uint8)).astype(np.float32), own.mask.shape) > 0
     else:
-        outer = scipy.ndimage.binary_fill_holes(own.mask)
+        outer = own.filled
     return int(contact) if outer[other.mask].mean() > ENCLOSED else 0
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-import scipy
 
 from slotpaint.memory import strips
 from slotpaint.model import filters
@@ -52,8 +51,8 @@ def _within(picture: Pixels, outer: Box, inner: Box, mask: Pixels) -> Cutout:
 def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
     """Split a mask into its connected pieces. Objects that touch, such as a tower's blocks, cast one shadow."""
     box = filters.box_around(opacity, 1) or np.s_[0:1, 0:1]
-    labels, _ = scipy.ndimage.label(cv2.dilate(opacity[box], np.ones((3, 3))))
-    inner = enumerate(scipy.ndimage.find_objects(labels), 1)
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(opacity[box], np.ones((3, 3))), connectivity=4)
+    inner = enumerate((np.s_[y : y + height, x : x + width] for x, y, width, height, _ in boxes[1:].tolist()), 1)
     return [_within(picture, box, each, opacity[box][each] * (labels[each] == label)) for label, each in inner]
 
 
