@@ -88,10 +88,10 @@ class Drawing:
         self._outlines = self.visibility.outlines
         self._outlines |= {layer: layer.cutout for layer in self._staying if layer.cutout}
 
-    def _retouched(self, person: ObjectLayer, cutout: Cutout, picture: Image.Image) -> Cutout:
+    def _retouched(self, person: ObjectLayer, cutout: Cutout, picture: Image.Image, is_changed: bool) -> Cutout:
         """Draw the prompt's parts of a person into their `picture`, and return their new outline."""
         parts = self._parts(person)
-        cutout, masks = self._people.retouch(self._resolver, person, cutout, picture, parts, self._shown)
+        cutout, masks = self._people.retouch(self._resolver, person, cutout, picture, parts, self._shown, is_changed)
         self.visibility.set_parts(person, masks)
         return cutout
 
@@ -110,10 +110,10 @@ class Drawing:
         plate = plate_of(self._model, background, removed, staying)
         if not self.keeps_background:
             return ImageOps.fit(on_white(plate), self.size)
-        for person in filter(self._parts, self._staying):
+        for earlier, person in enumerate(filter(self._parts, self._staying)):
             nearer = self._people.among(self._staying[self._staying.index(person) + 1 :])
             in_front = [_in_place(plate, self._outlines[other]) for other in nearer]
-            self._outlines[person] = self._retouched(person, self._outlines[person], plate)
+            self._outlines[person] = self._retouched(person, self._outlines[person], plate, bool(removed or earlier))
             _lay(plate, in_front)
         return plate
 
@@ -140,7 +140,7 @@ class Drawing:
         background, picture = self._background, self.canvas.picture
         cutout, original = self._finely(layer), layer.upload
         if self._parts(layer):
-            cutout = self._retouched(layer, cutout, original := layer.full_picture().copy())
+            cutout = self._retouched(layer, cutout, original := layer.full_picture().copy(), False)
         # A colour has no light to take on, and the picture's own objects keep their pixels.
         is_relit = background and not background.is_fill and layer.picture is not picture
         light = light_of(background.picture) if background and is_relit else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary, ref
 
 import cv2
 import numpy as np
@@ -16,10 +17,12 @@ from slotpaint.editing.layers.parts.layer import Crop, PartLayer
 from slotpaint.editing.layers.resolver import LayerResolver
 from slotpaint.errors import InputError
 from slotpaint.imaging.pictures import on_white
+from slotpaint.library.layers.subjects import SubjectReading
 from slotpaint.model.cutouts import Cutout
-from slotpaint.model.filters import Box, blur, dilate, enlarged_box, floats, levels, mix, resize
+from slotpaint.model.filters import Box, blur, distance_to, enlarged_box, floats, levels, mix, resize
 from slotpaint.model.people import by_size
 from slotpaint.model.portraits import BACKGROUND, Pixels
+from slotpaint.model.sprites import as_array
 
 PERSON = "person"
 NO_HEAD = "no person's head was found there, so there is no face, hair or clothes to change"
@@ -69,6 +72,8 @@ class People:
     def __init__(self, portraits: Callable[[], PartFamily]) -> None:
         self.portraits = portraits
         """Loads that model, which is not done until a part is asked for."""
+        self._readings = WeakValueDictionary[object, SubjectReading]()
+        """Those that its cache still holds, by a person's outline. Finding one there takes a digest of the crop."""
 
     def parts(self, person: ObjectLayer) -> list[PartLayer]:
         """Return what is around a person, and then their parts, present or not. With no head there are none."""
@@ -78,8 +83,11 @@ class People:
         around = outline.surroundings(SETTINGS.margin * min(outline.mask.shape))
         rows, columns = enlarged_box(around, person.picture.shape, picture.size[::-1])
         crop = Crop((columns.start, rows.start, columns.stop, rows.stop), picture.size, person.picture)
-        if (reading := family.segmenter.read_outlined(picture.crop(crop.box), *_people_around(person, around))) is None:
+        known = self._readings.get(key := (ref(outline), ref(family), picture.size))
+        reading = known or family.segmenter.read_outlined(picture.crop(crop.box), *_people_around(person, around))
+        if reading is None:
             return []
+        self._readings[key] = reading
         names = enumerate(family.model.part_names)
         parts = (PartLayer.of(reading, part, name, f"{person.id}.{name}", person.upload) for part, name in names)
         return [replace(part, parent=person.id, crop=crop) for part in parts]
@@ -107,14 +115,17 @@ class People:
         picture: Image.Image,
         parts: Sequence[PartLayer],
         shown: Sequence[Layer],
+        is_changed: bool,
     ) -> Retouched:
-        """Draw parts on a person, in place. `picture` is theirs, and other things in it may have changed."""
+        """Draw parts on a person, in place. `picture` is theirs, and `is_changed` if other things in it are."""
         around, *own = self.parts(person)
         crop = around.crop
         assert crop is not None
         image, before = picture.crop(crop.box), around.reading.subject
-        subject = replace(before, pixels=resize(np.array(on_white(image)), before.pixels.shape))
-        canvas = replace(around, upload=image, reading=replace(around.reading, subject=subject))
+        canvas = replace(around, upload=image)
+        if is_changed:
+            subject = replace(before, pixels=resize(as_array(on_white(image)), before.pixels.shape))
+            canvas = replace(canvas, reading=replace(around.reading, subject=subject))
         staying = [] if person.is_open else [part for part in own if part.is_present]
         layers = {part.number: part for part in (canvas, *staying, *parts)}
         [drawn] = self.portraits().compositor.composites(resolver, [Prompt(canvas, list(layers.values()), shown)])
@@ -122,8 +133,8 @@ class People:
 
         old, new = (255 - masks[..., BACKGROUND] for masks in (before.masks, drawn.masks))
         reach = SETTINGS.reach * max(new.shape)
-        changed = levels(blur(dilate(cv2.absdiff(old, new) > SETTINGS.least_change, reach), reach / 4))
+        changed = levels(blur(distance_to(cv2.absdiff(old, new) > SETTINGS.least_change) <= reach, reach / 4))
         mask = mix(cutout.whole_mask(), crop.pasted(new), floats(crop.pasted(changed)))
-        reduced = crop.pasted(np.asarray(on_white(drawn.image)), person.picture)
+        reduced = crop.pasted(as_array(on_white(drawn.image)), person.picture)
         masks = {part.concept: crop.pasted(drawn.masks[..., part.number]) for part in own}
         return Retouched(Cutout.of(reduced, mask).with_rim() if mask.any() else cutout, masks)

@@ -26,6 +26,7 @@ from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.downloads import DETR, SAM2
 from slotpaint.model.pretrained.sam2 import Sam
+from slotpaint.model.sprites import as_array
 
 NO_SUBJECT = "no {0} was found in this picture; try one in which a {0} is larger, and turned to the camera"
 MOST_PEOPLE = 16
@@ -78,7 +79,7 @@ class PartSegmenter(Segmenter):
         def detect() -> _Detected:
             picture, backbone = load(), self._backbone.get()
             with reading_turns:
-                return _Detected(self._model.detect(backbone, np.array(on_white(picture))), picture.size)
+                return _Detected(self._model.detect(backbone, as_array(on_white(picture))), picture.size)
 
         return cache.get((key, None), detect)
 
@@ -99,7 +100,7 @@ class PartSegmenter(Segmenter):
             except Unavailable as error:
                 logger.warning("People who touch are only roughly told apart, as %s", error.cause)
                 return first
-            picture, backbone = np.array(on_white(load())), self._backbone.get()
+            picture, backbone = as_array(on_white(load())), self._backbone.get()
             with reading_turns:
                 people = outline_people(detector, sam, picture)
                 return _Detected(self._model.among(backbone, picture, first.detection, people, MOST_PEOPLE), first.size)
@@ -112,7 +113,7 @@ class PartSegmenter(Segmenter):
         key = f"{key}-{digest(Image.fromarray(people))}-{person}"
 
         def search() -> _Detected:
-            picture, backbone = np.array(on_white(image)), self._backbone.get()
+            picture, backbone = as_array(on_white(image)), self._backbone.get()
             with reading_turns:
                 return _Detected(self._model.among(backbone, picture, first.detection, people, person), first.size)
 
@@ -153,7 +154,7 @@ class PartSegmenter(Segmenter):
         def encode() -> SubjectReading:
             picture, backbone = load(), self._backbone.get()
             with reading_turns:
-                subject = self._model.encode(backbone, np.array(on_white(picture)), detection, number)
+                subject = self._model.encode(backbone, as_array(on_white(picture)), detection, number)
             return SubjectReading(key, number, detection.subject_crops, subject)
 
         return cache.get((key, number), encode)
