@@ -93,7 +93,9 @@ def _run(args: argparse.Namespace) -> int:
             print(f"The report is {args.out / HTML}.")
         case name:
             home = "training.experiments.command" if name == "experiment" else "commands"
-            return int(getattr(import_module(f"slotpaint.{home}"), name)(args))
+            with long_lived():
+                command = getattr(import_module(f"slotpaint.{home}"), name)
+            return int(command(args))
     return 0
 
 
