@@ -64,6 +64,11 @@ def megabytes(process="self", kind="VmHWM"):
     return sum(map(int, re.findall(rf"{kind}:\s+(\d+)", statuses))) / 1024
 
 
+def reset_peak(process):
+    for member in family(process):
+        Path(f"/proc/{member.pid}/clear_refs").write_text("5")
+
+
 @contextmanager
 def editor(url):
     with sync_playwright() as playwright:

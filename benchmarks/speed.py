@@ -14,7 +14,6 @@ import os
 import random
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ import cv2
 import httpx
 import numpy as np
 from PIL import Image, ImageOps
-from serving import editor, family, megabytes, rendered, server, whole_avatar
+from serving import editor, megabytes, rendered, reset_peak, server, whole_avatar
 
 import slotpaint
 from slotpaint import Adjusted, Fill, FromConcept, FromPicture, Placed, Selector
@@ -39,10 +39,14 @@ from slotpaint.imaging.files import pictures_in
 
 SIZES = {"small": None, "12 MP": (4000, 3000)}
 LIBRARY_PICTURES = 8
+QUIET_SECONDS = 0.3
 PLACE = (0.35, 0.6)
 HAIR, SUBJECT, FIRST = {"concept": "hair"}, {"concept": "subject"}, {"index": 1}
-SETTLED = """(steps) => document.querySelectorAll("#history button").length == steps
-    && document.querySelector("#frame").ariaBusy == "false" && document.querySelector("#picture").complete"""
+SHOWS_ANOTHER = """(old) => {
+    const problem = document.querySelector("#errors").innerText.trim(), picture = document.querySelector("#picture");
+    if (problem) throw new Error(problem);
+    return picture.getAttribute("src") != old && picture.complete && document.querySelector("#frame").ariaBusy != "true";
+}"""
 
 
 class Case(NamedTuple):
@@ -67,27 +71,25 @@ class Feature(NamedTuple):
     """The feature that must have come before it."""
 
 
-def step(page, act):
-    """Return a function that acts, and waits until the page shows one more step."""
-    steps = page.locator("#history button").count() + 1
-    return lambda: (act(), page.wait_for_function(SETTLED, arg=steps))
+def settle(page):
+    """Wait until the page has asked the server for nothing for a while."""
+    while page.asking or time.monotonic() - page.asked_at < QUIET_SECONDS:
+        page.wait_for_timeout(100)
+
+
+def until_redrawn(page, act):
+    """Return a function that acts, and waits until the page shows another picture."""
+    settle(page)
+    shown = page.locator("#picture").get_attribute("src")
+    return lambda: (act(), page.wait_for_function(SHOWS_ANOTHER, arg=shown, polling=10))
 
 
 def choose_file(page, case):
-    """The page is at a sample. One step more tells that from the new picture, which has one."""
     page.goto(f"{page.url.partition('?')[0]}?model={case.model}")
     page.locator("#prompt .card").first.wait_for()
-    page.wait_for_load_state("networkidle")
-    shown = page.locator("#picture").get_attribute("src")
     with page.expect_file_chooser() as chooser:
         page.locator("#open").click()
-
-    def act():
-        chooser.value.set_files(case.file)
-        page.wait_for_function("(old) => document.querySelector('#picture').getAttribute('src') != old", arg=shown)
-        page.wait_for_function(SETTLED, arg=1)
-
-    return act
+    return until_redrawn(page, partial(chooser.value.set_files, case.file))
 
 
 def press_on_subject(key, page, case):
@@ -100,25 +102,19 @@ def press_on_subject(key, page, case):
     box = page.locator("#picture").bounding_box()
     page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
     page.locator("#outline").wait_for()
-    page.wait_for_load_state("networkidle")
-    shown = page.locator("#picture").get_attribute("src")
-
-    def act():
-        with page.expect_response("**/compose"):
-            page.keyboard.press(key)
-        page.wait_for_function("(old) => document.querySelector('#picture').getAttribute('src') != old", arg=shown)
-
-    return act
+    return until_redrawn(page, partial(page.keyboard.press, key))
 
 
-def click_hair(number, page, _):
+def click_hair(page, _):
+    """The pointer does not rest on the tile first, which would have the swap drawn ahead."""
     page.locator("#concepts [data-control=hair]").click()
-    (tile := page.locator("[data-slot-id][data-concept=hair]").nth(number)).wait_for()
-    page.wait_for_timeout(1000)
-    return step(page, partial(tile.dispatch_event, "click"))
+    tile = page.locator("[data-slot-id][data-concept=hair]").nth(1)
+    return until_redrawn(page, partial(tile.dispatch_event, "click"))
 
 
 def download(page, _):
+    settle(page)
+
     def act():
         with page.expect_download() as started:
             page.locator("#download").click()
@@ -168,7 +164,7 @@ def previews(studio, case):
 OPEN, REMOVE, SECOND = "Open it, with all its objects", "Remove the subject", "A second, from one that it has read"
 IN_THE_EDITOR = [
     Feature("Open it in the editor", browser=choose_file),
-    Feature("Click a hairstyle", browser=partial(click_hair, 1), after="Open it in the editor"),
+    Feature("Click a hairstyle", browser=click_hair, after="Open it in the editor"),
     Feature("Download the result", browser=download, after="Click a hairstyle"),
 ]
 # By the model, and the kind of picture.
@@ -226,8 +222,10 @@ class Pictures:
             shutil.copy(file, library)
         os.environ["SLOTPAINT_PORTRAITS"] = str(library)
 
-    def file(self, kind, size, number):
+    def file(self, kind, size, number, is_donor=False):
         """A small photograph is a JPEG of 1,024 px, and a small drawing a PNG of 512."""
+        if is_donor:
+            return self.file(kind, "small", number + (25 if SIZES[size] else 50))
         is_photograph = kind in ("scenes", "portraits")
         file = self.folder / f"{kind}-{bool(SIZES[size])}-{number}.{'jpg' if is_photograph or SIZES[size] else 'png'}"
         if file.exists():
@@ -273,7 +271,17 @@ def over_rest(_):
 @contextmanager
 def in_the_browser(_):
     with server("--device", "cpu") as (url, _, _), editor(url) as page:
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(120_000)
+        page.asking, page.asked_at = set(), 0
+
+        def note(change, request):
+            change(request)
+            page.asked_at = time.monotonic()
+
+        page.on("request", partial(note, page.asking.add))
+        page.on("requestfinished", partial(note, page.asking.discard))
+        page.on("requestfailed", partial(note, page.asking.discard))
+        page.on("load", lambda _: page.asking.clear())
         yield lambda feature, case: feature.browser(page, case), None
 
 
@@ -289,13 +297,13 @@ def as_a_command(folder):
     yield prepare, None
 
 
-WAYS = {"python": in_python, "rest": over_rest, "browser": in_the_browser, "command": as_a_command}
+WAYS = {"python": in_python, "rest": over_rest, "command": as_a_command, "browser": in_the_browser}
 TITLES = {"python": "Python", "rest": "REST", "browser": "Browser", "command": "Command"}
 
 
-def wanted(flow, way, matches):
+def wanted(flow, way, title, only):
     """Return a flow's features that match and have this way, with those that must come before them."""
-    names = {feature.name for feature in flow if getattr(feature, way) and matches(feature.name)}
+    names = {feature.name for feature in flow if getattr(feature, way) and only.search(f"{title}: {feature.name}")}
     for feature in reversed(flow * (way != "command")):
         names |= {feature.after} if feature.name in names else set()
     return [feature for feature in flow if feature.name in names and getattr(feature, way)]
@@ -307,32 +315,51 @@ def seconds(work):
     return time.perf_counter() - start
 
 
+def cases(pictures, place, size, count):
+    """Yield the pictures of a flow. The first is small, and is not counted, as it loads the networks."""
+    model, kind = list(FLOWS)[place]
+    first = 10 * place
+    known = pictures.file(kind, "small", first + 1)
+    yield Case(model, pictures.file(kind, "small", first), known, known)
+    for number in range(first + 2, first + 2 + count):
+        yield Case(model, pictures.file(kind, size, number), pictures.file(kind, size, number, is_donor=True), known)
+
+
 def measure(way, pictures, options, rows):
+    count = {"command": 1, "browser": max(options.count - 1, 1)}.get(way, options.count)
     with WAYS[way](pictures.folder) as (prepare, process):
-        for place, ((model, kind), flow) in enumerate(FLOWS.items()):
-            is_warm = way == "command"
-            for size in SIZES:
-                title = f"`{model}`, {size}"
-                features = wanted(flow, way, lambda name, title=title: options.only.search(f"{title}: {name}"))
-                count = 1 if way == "command" else options.count if way != "browser" else options.count - 1 or 1
-                # The picture numbered 0 loads the networks, and is not counted.
-                for number in range(is_warm, 1 + count) if features else ():
-                    file = pictures.file(kind, size if number else "small", number + 10 * place)
-                    donor = pictures.file(kind, "small", 100 + number + 10 * place + 5 * (size != "small"))
-                    for feature in features:
-                        work = prepare(
-                            feature, Case(model, file, donor, pictures.file(kind, "small", 100 + 10 * place))
-                        )
-                        for member in family(process.pid) if process else ():
-                            Path(f"/proc/{member.pid}/clear_refs").write_text("5")
-                        took, row = seconds(work), rows[place, size, feature.name] if number else defaultdict(list)
-                        row[way].append(took)
-                        row["memory"] += [megabytes(process.pid)] if process else []
-                    if number:
-                        baseline = min(seconds(partial(with_pillow, file)) for _ in range(2))
-                        for feature in features:
-                            rows[place, size, feature.name][f"{way} baseline"].append(baseline)
-                    is_warm = True
+        for (place, ((model, _), flow)), size in product(enumerate(FLOWS.items()), SIZES):
+            if not (features := wanted(flow, way, f"`{model}`, {size}", options.only)):
+                continue
+            warm_up, *timed = cases(pictures, place, size, count)
+            if way != "command" and not any(row[way] for (at, *_), row in rows.items() if at == place):
+                for feature in features:
+                    prepare(feature, warm_up)()
+            for case in timed:
+                baseline = min(seconds(partial(with_pillow, case.file)) for _ in range(3))
+                for feature in features:
+                    work, row = prepare(feature, case), rows[place, size, feature.name]
+                    if process:
+                        reset_peak(process.pid)
+                    row[way].append((seconds(work), baseline))
+                    row["memory"] += [megabytes(process.pid)] if process else []
+
+
+def table(rows, ways):
+    yield ["Feature", "Pillow", *(TITLES[way] for way in ways), "The server's peak"]
+    yield ["---", *["--:"] * (len(ways) + 2)]
+    for (place, ((model, _), flow)), size in product(enumerate(FLOWS.items()), SIZES):
+        for feature in flow:
+            row = rows[place, size, feature.name]
+            if baselines := [baseline for way in ways for _, baseline in row[way]]:
+                times = (
+                    f"{np.median(row[way], 0)[0]:.2f} s, {np.median(np.divide(*np.transpose(row[way]))):.1f}x"
+                    if row[way]
+                    else ""
+                    for way in ways
+                )
+                peak = f"{max(row['memory']):,.0f} MB" if row["memory"] else ""
+                yield [f"`{model}`, {size}: {feature.name}", f"{1000 * np.median(baselines):.0f} ms", *times, peak]
 
 
 def main():
@@ -348,21 +375,12 @@ def main():
     rows = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder:
         pictures = Pictures(options, Path(folder))
-        for way in options.ways:
-            print(
-                f"{TITLES[way]} took {seconds(partial(measure, way, pictures, options, rows)):.0f} s", file=sys.stderr
-            )
-    print("| Feature | Pillow |", *(f"{TITLES[way]} |" for way in options.ways), "The server's peak |")
-    print("|---|" + "--:|" * (len(options.ways) + 2))
-    for place, ((model, _), flow) in enumerate(FLOWS.items()):
-        for size, name in ((size, feature.name) for size in SIZES for feature in flow):
-            if row := rows.get((place, size, name)):
-                baseline = statistics.median(each for way in WAYS for each in row[f"{way} baseline"])
-                cells = [f"`{model}`, {size}: {name}", f"{baseline:.3f} s"]
-                for way in options.ways:
-                    multiples = np.divide(row[way], row[f"{way} baseline"])
-                    cells.append(f"{np.median(row[way]):.2f} s, {np.median(multiples):.1f}x" if row[way] else "")
-                cells.append(f"{max(row['memory']):,.0f} MB" if row["memory"] else "")
+        try:
+            for way in options.ways:
+                took = seconds(partial(measure, way, pictures, options, rows))
+                print(f"{TITLES[way]} took {took:.0f} s", file=sys.stderr)
+        finally:
+            for cells in table(rows, options.ways):
                 print("|", " | ".join(cells), "|")
 
 
