@@ -45,7 +45,7 @@ HAIR, SUBJECT, FIRST = {"concept": "hair"}, {"concept": "subject"}, {"index": 1}
 SHOWS_ANOTHER = """(old) => {
     const problem = document.querySelector("#errors").innerText.trim(), picture = document.querySelector("#picture");
     if (problem) throw new Error(problem);
-    return picture.getAttribute("src") != old && picture.complete && document.querySelector("#frame").ariaBusy != "true";
+    return picture.getAttribute("src") != old && picture.complete && !document.querySelector("#frame[aria-busy=true]");
 }"""
 
 

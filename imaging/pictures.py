@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image, UnidentifiedImageError
@@ -42,6 +43,9 @@ DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error
 """What Pillow's decoders raise for a damaged file."""
 HASHED_PIXELS = 2**18
 """This many at a time stay in a core's cache."""
+LARGE_PNG = 2**19
+PNG_HEADER = 33
+"""The bytes of the signature and of the first chunk."""
 LOSSES = "slotpaint-losses"
 DAMAGED = "the file is truncated or damaged"
 WHITE_IS_ZERO = 0
@@ -243,8 +247,15 @@ def png_bytes(image: Image.Image, text: dict[str, str] | None = None, **options:
     for key, value in (text or {}).items():
         chunks.add_text(key, value, zip=True)
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE, **options)
-    return buffer.getvalue()
+    if image.mode not in ("RGB", "RGBA") or image.width * image.height < LARGE_PNG:
+        image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE, **options)
+        return buffer.getvalue()
+    # Pillow tries every filter on each row, which takes over twice as long. So it writes only the metadata.
+    Image.new(image.mode, (1, 1)).save(buffer, "PNG", pnginfo=chunks, **options)
+    metadata = (blank := buffer.getvalue())[PNG_HEADER : blank.rindex(b"IDAT") - 4]
+    pixels = np.frombuffer(image.tobytes("raw", "BGR" + image.mode[3:]), np.uint8).reshape(*image.size[::-1], -1)
+    file = cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[1].ravel().data
+    return b"".join([file[:PNG_HEADER], metadata, file[PNG_HEADER:]])
 
 
 def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:

@@ -52,11 +52,16 @@ export async function readFile(wanted, file, signal, onProgress) {
   if (!keepsPixels(model)) return openedStep(newId(), file, reply);
   // A photograph's recipe only names the model and the person: its parts are read afresh.
   const step = openedStep(newId(), file, { ...reply, restored: false });
-  if (outlines(model)) return withOutlines(step, reply);
   // A slot's id is valid only for the pixels that it was read from, so a reduced copy is read too.
   const { people, width, height, picture } = reply;
+  const isReduced = Math.max(width, height) > PHOTO_SIDE;
+  if (outlines(model)) {
+    // The server does that while the user looks at the picture. If it fails, the first edit asks again.
+    if (isReduced) api.open({ model, image: picture, max_size: PHOTO_SIDE }).catch(() => {});
+    return withOutlines(step, reply);
+  }
   const at = people.find(({ chosen }) => chosen)?.centre;
-  const working = Math.max(width, height) > PHOTO_SIDE ? await open(model, picture, at) : reply;
+  const working = isReduced ? await open(model, picture, at) : reply;
   const ids = { original: idsOf(reply), picture: idsOf(working, idsOf(reply)) };
   return withPixels(step, { at, people, ids }, modelNamed(model).featured_concept);
 }
