@@ -123,7 +123,7 @@ def main():
         pieces += 1
     if report.is_done("Training"):
         options = ["--model", MODEL, "--data-dir", home, "--device", device.type, "--sheets", home / "sheets"]
-        report.step("Swaps", run, "benchmarks/objects.py", "rooms", "--cases", 200 if full else 1, *options)
+        report.step("Swaps", run, "benchmarks/drawn.py", "worlds", "rooms", "--cases", 200 if full else 1, *options)
 
     print(f"The report is {report.file.with_suffix('.md')}.")
     if failed := [title for title in report.steps if title != "Training" and not report.is_done(title)]:

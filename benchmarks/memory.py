@@ -1,24 +1,24 @@
-"""A server's peak memory under crowds of large requests: python benchmarks/memory.py PHOTOGRAPH [MIX ...]
+"""A server's memory, and a library of a million slots: python benchmarks/memory.py COMMAND --help. Linux only."""
 
-PHOTOGRAPH shows a person. The last line is the first crowd again, with no limit on memory. Linux only.
-"""
-
-import base64
-import io
 import json
 import os
-import sys
+import shutil
+import statistics
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
+import torch
 from PIL import Image, ImageCms, ImageOps
-from serving import family, megabytes, server
+from serving import encoded, megabytes, reset_peak, server, subcommands
 
 from slotpaint.folders import SHIPPED
+from slotpaint.library.file import LibraryFile
+from slotpaint.library.index import appearance
 
 UNLIMITED = """
 from slotpaint.cli import main
@@ -27,11 +27,8 @@ budget.BUDGET = budget.LARGEST = 10**12
 main()
 """
 LARGEST_SIDE = 7200
-
-
-def encoded(picture, format="JPEG", **options):
-    picture.save(file := io.BytesIO(), format, **options)
-    return base64.b64encode(file.getvalue()).decode()
+MIXES = ("flat", "largest", "transparent", "mixed", "strokes", "bodies", "unlimited")
+COUNT, WIDTH = 1_000_000, 96
 
 
 def wide_profile():
@@ -131,8 +128,7 @@ def crowd(client, process, requests, at_once=64):
         reply = client.post(path, content=content, headers={"Content-Type": "application/json"})
         return reply.status_code, time.monotonic() - start
 
-    for member in family(process.pid):
-        Path(f"/proc/{member.pid}/clear_refs").write_text("5")
+    reset_peak(process.pid)
     with ThreadPoolExecutor(at_once) as pool:
         replies = list(pool.map(send, requests))
     slowest = max((seconds for status, seconds in replies if status in (413, 503)), default=None)
@@ -141,9 +137,12 @@ def crowd(client, process, requests, at_once=64):
     return f"peak {peak:.0f} MB, then {after:.0f} MB; {dict(Counter(status for status, _ in replies))}{refusals}"
 
 
-def main():
-    requests = Requests(sys.argv[1])
-    mixes = sys.argv[2:] or ["flat", "largest", "transparent", "mixed", "strokes", "bodies", "unlimited"]
+def crowds(photograph: Path, *, mixes=MIXES):
+    """Give the peak under crowds of large requests. The photograph shows a person.
+
+    The mix `unlimited` is the first crowd again, with no limit on memory, and takes about 15 GB.
+    """
+    requests = Requests(photograph)
     with tempfile.TemporaryDirectory() as no_portraits:
         env = os.environ | {"SLOTPAINT_PORTRAITS": no_portraits}
         with server(env=env) as (url, process, _), httpx.Client(base_url=url, timeout=600) as client:
@@ -156,5 +155,39 @@ def main():
             print(f"{requests.flat.__doc__}, with no limit: {crowd(client, process, requests.flat())}")
 
 
+def blends(library, count):
+    concepts = torch.tensor([library.concepts.index(entry.concept) for entry in library.entries])
+    order = concepts.argsort()
+    sizes = concepts.bincount()
+    first = torch.randint(len(concepts), (count,))
+    second = order[(sizes.cumsum(0) - sizes)[concepts[first]] + (torch.rand(count) * sizes[concepts[first]]).long()]
+    vectors = library.vectors[first].lerp(library.vectors[second], torch.rand(count, 1) / 2)
+    return first, (vectors + 0.1 * torch.randn_like(vectors)).half().float()
+
+
+def library():
+    """Time `/similar` beside exact search, in a million slots that are blends of two shipped ones, plus noise."""
+    torch.manual_seed(0)
+    shipped = LibraryFile.load(SHIPPED / "avatars")
+    (rows, vectors) = blends(shipped, COUNT)
+    (_, queries) = blends(shipped, 200)
+    entries = [replace(shipped.entries[row], id=str(n), listed=True) for n, row in enumerate(rows.tolist())]
+    with tempfile.TemporaryDirectory() as data_dir:
+        folder = shutil.copytree(SHIPPED / "avatars", Path(data_dir) / "models" / "large")
+        replace(shipped, entries=entries, vectors=vectors).save(folder)
+        with server("--data-dir", data_dir) as (url, *_), httpx.Client(base_url=url, timeout=600) as client:
+            bodies = [{"model": "large", "slot": {"vector": query}, "k": 10} for query in queries.tolist()]
+            first, *replies = (client.post("/similar", json=body).raise_for_status() for body in (bodies[0], *bodies))
+    torch.set_num_threads(1)
+    directions = appearance(vectors, WIDTH)
+    start = time.perf_counter()
+    exact = [set((directions @ query).topk(10).indices.tolist()) for query in appearance(queries, WIDTH)]
+    print(f"exact search, with no HTTP: {1000 * (time.perf_counter() - start) / len(queries):.1f} ms")
+    found = [{int(slot["id"]) for slot in reply.json()["slots"]} for reply in replies]
+    print(f"/similar: {1000 * statistics.median(reply.elapsed.total_seconds() for reply in replies):.1f} ms,", end=" ")
+    print(f"recall@10 {statistics.mean(len(a & b) / 10 for a, b in zip(found, exact, strict=True)):.3f},", end=" ")
+    print(f"{first.elapsed.total_seconds():.0f} s to load and index")
+
+
 if __name__ == "__main__":
-    main()
+    subcommands(__doc__, crowds, library)

@@ -1,5 +1,9 @@
-"""What the scripts share: avatars that no model has seen, a real server and a real browser."""
+"""What the scripts share: subcommands, avatars that no model has seen, a real server and a real browser."""
 
+import argparse
+import base64
+import inspect
+import io
 import os
 import re
 import shutil
@@ -10,12 +14,55 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import get_args
 
 import httpx
 import psutil
 from playwright.sync_api import sync_playwright
 
 from slotpaint.training.synthetic import avatars
+
+
+def _argument(parameter):
+    """Return argparse's options for a parameter. Its annotation is a type, or a collection of choices."""
+    kind, default = next(iter(get_args(parameter.annotation)), parameter.annotation), parameter.default
+    if kind is parameter.empty:
+        options = {"type": int if isinstance(default, int) else str}
+    else:
+        options = {"type": kind} if isinstance(kind, type) else {"help": f"one of {', '.join(kind)}"}
+    if parameter.kind == parameter.VAR_POSITIONAL:
+        return options | {"nargs": "+" if kind is Path else "*"}
+    if default is parameter.empty:
+        return options | ({} if "type" in options else {"choices": kind})
+    if default is False:
+        return {"action": "store_true"}
+    return options | {
+        "default": default,
+        "help": "default: %(default)s",
+        "nargs": "+" if type(default) is tuple else None,
+    }
+
+
+def subcommands(description, *functions):
+    """Run the function that the command line names. Its keyword-only parameters are flags."""
+    parser = argparse.ArgumentParser(description=description)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for function in functions:
+        about = inspect.getdoc(function)
+        command = commands.add_parser(function.__name__, help=about.partition("\n")[0], description=about)
+        command.set_defaults(function=function)
+        for name, parameter in inspect.signature(function).parameters.items():
+            is_flag = parameter.kind == parameter.KEYWORD_ONLY
+            command.add_argument(f"--{name.replace('_', '-')}" if is_flag else name, **_argument(parameter))
+    given = vars(parser.parse_args())
+    call = inspect.signature(function := given["function"]).bind_partial()
+    call.arguments.update({name: given[name] for name in call.signature.parameters})
+    function(*call.args, **call.kwargs)
+
+
+def encoded(picture, format="JPEG", **options):
+    picture.save(file := io.BytesIO(), format, **options)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def whole_avatar(rng):

@@ -1,6 +1,6 @@
 """Estimate a request's memory from its pictures' headers, and wait for that before any of them is decoded.
 
-`benchmarks/memory.py` checks that the estimates hold.
+`benchmarks/memory.py crowds` checks that the estimates hold.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
