@@ -121,11 +121,15 @@ class Requests:
 
 
 def crowd(client, process, requests, at_once=64):
+    causes = set()
+
     def send(request):
         path, body = request
         start = time.monotonic()
         content = body if isinstance(body, bytes) else json.dumps(body)
         reply = client.post(path, content=content, headers={"Content-Type": "application/json"})
+        if reply.is_error:
+            causes.add(reply.json()["detail"])
         return reply.status_code, time.monotonic() - start
 
     reset_peak(process.pid)
@@ -133,7 +137,7 @@ def crowd(client, process, requests, at_once=64):
         replies = list(pool.map(send, requests))
     slowest = max((seconds for status, seconds in replies if status in (413, 503)), default=None)
     peak, after = (megabytes(process.pid, kind) * 2**20 / 10**6 for kind in ("VmHWM", "VmRSS"))
-    refusals = "" if slowest is None else f", the slowest refusal in {slowest:.1f} s"
+    refusals = "" if slowest is None else f", the slowest refusal in {slowest:.1f} s {sorted(causes)}"
     return f"peak {peak:.0f} MB, then {after:.0f} MB; {dict(Counter(status for status, _ in replies))}{refusals}"
 
 
