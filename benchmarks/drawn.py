@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw
-from serving import encoded, rendered, subcommands, whole_avatar
+from serving import encoded, subcommands
 
 import slotpaint
 from slotpaint import FromConcept, FromPicture
@@ -444,15 +444,6 @@ def ablation(*models, cases=100, images: Path | None = None, data_dir=None):
         ablate(name, cases, images, data_dir)
 
 
-def shown_swap(studio, rng, size, preserve):
-    picture, donor = (rendered(whole_avatar(rng), size) for _ in range(2))
-    return (
-        picture,
-        donor,
-        studio.replace(picture, "hair", slotpaint.FromPicture(donor, "hair"), preserve=preserve).image,
-    )
-
-
 def unusual(world, *kinds):
     """For each kind of prompt, the first four replies above the renderer's truth."""
     with tempfile.TemporaryDirectory() as home:
@@ -461,14 +452,7 @@ def unusual(world, *kinds):
 
 
 def figures():
-    """Redraw the pictures of swaps and of unusual prompts in docs/images."""
-    IMAGES.mkdir(exist_ok=True)
-    studio = slotpaint.load()
-    rng = random.Random("figures")
-    sheet = Image.fromarray(np.hstack([np.vstack(shown_swap(studio, rng, 288, False)) for _ in range(12)]))
-    sheet.reduce(2).save(IMAGES / "swaps.png", optimize=True)
-    before, _, after = shown_swap(studio, random.Random("before and after"), 512, True)
-    Image.fromarray(np.hstack([before, after])).save(IMAGES / "before-after.png", optimize=True)
+    """Redraw the picture of unusual prompts in docs/images."""
     blocks = unusual("scenes", "the empty scene", "1 to 2 objects", "7 to 8 objects") + unusual("stacks", "two towers")
     spaced = [np.pad(block, ((8, 8), (8, 8), (0, 0)), constant_values=255) for block in blocks]
     Image.fromarray(np.vstack([np.hstack(spaced[:2]), np.hstack(spaced[2:])])).save(IMAGES / "unusual.webp", quality=90)

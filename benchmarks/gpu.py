@@ -110,6 +110,8 @@ def main():
     report.step("Device", check_device, device)
     tests = ["tests/model/test_decoding.py", "tests/training/test_paper.py"]
     report.step("Tests", run, "-m", "pytest", "-q", "-k", "cuda" if full else "graphs_and_bfloat16 and cpu", *tests)
+    if full:
+        report.step("Families", run, "-m", "pytest", "-q", "tests/gpu")
     report.step("Decoding", run, "benchmarks/decoding.py", "--device", device.type, *(() if full else ["--quick"]))
 
     plan = (FULL if full else MINIATURE) | ({"minutes": args.minutes} if args.minutes else {})

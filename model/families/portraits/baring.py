@@ -1,9 +1,13 @@
 """Take the hair off a head: find the hole that it leaves, and what of the face must stay as it is."""
 
+import threading
+from copy import copy
 from dataclasses import dataclass
+from weakref import ref
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 
 from slotpaint.model.families.portraits.alignment import Alignment, align, shape_of
 from slotpaint.model.families.portraits.anatomy import FAINT, HALF, SURE, Anatomy, X, Y
@@ -58,6 +62,7 @@ class BaringSettings:
 
 
 SETTINGS = BaringSettings()
+REMEMBERED_HEADS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,3 +191,18 @@ class BareHead:
         self.fills = part_colours(colours, masks, erode(self.known, 1), anatomy.face)
         self.mirror = align(subject, subject, template, flip=True)
         """Lays each side of the face over the other."""
+
+
+@cached(LRUCache(REMEMBERED_HEADS), lambda subject, _: ref(subject), threading.Lock())
+def _maps(subject: Subject, template: Floats) -> BareHead:
+    """Return a bare head that lets go of its subject, which may be very large."""
+    head = BareHead(subject, template)
+    del head.subject
+    return head
+
+
+def bare_head(subject: Subject, template: Floats) -> BareHead:
+    """One style after another is tried on a head, so the latest are not bared again."""
+    head = copy(_maps(subject, template))
+    head.subject = subject
+    return head

@@ -27,29 +27,32 @@ EDGE_FADE = ramp(np.minimum(GRID, SIDE - 1 - GRID).min(-1), 0, 8)
 _BLOCKS = ragged_blocks(SIDE)
 
 
-def _detail(swap: Swap, region: Region, painted: Floats) -> Floats:
+def _detail(swap: Swap, painted: Floats) -> Callable[[Region], Floats]:
     """Return the grain and fine pattern that the painted colours lack, copied from elsewhere in the picture."""
     offsets, strength, limit = detail_offsets(painted, swap.shares, swap.known, swap.hole * (swap.hair < 0.99))
-    places = region(GRID) + pixel_offsets(offsets, region(_BLOCKS))
-    sharp = remap(swap.head.subject.pixels, np.asarray(cv2.transform(places, swap.head.to_picture[:2])))
-    smooth = remap(levels(blur(painted, COARSE)), places)
-    detail = np.subtract(sharp, smooth, dtype=np.float32)
+    coarse, strength = levels(blur(painted, COARSE)), resize(strength / 255, SHAPE)
     # Skin takes only grain, or lips and lashes would be copied onto the neck.
     limit = np.minimum(resize(limit, SHAPE), GRAIN + 1 - dilate(swap.shares[..., FACE] > 0.3, 1))
-    return limited(detail, region(resize(strength / 255, SHAPE)), cv2.merge([region(limit)] * 3))
+
+    def within(region: Region) -> Floats:
+        places = region(GRID) + pixel_offsets(offsets, region(_BLOCKS))
+        sharp = remap(swap.head.subject.pixels, np.asarray(cv2.transform(places, swap.head.to_picture[:2])))
+        detail = np.subtract(sharp, remap(coarse, places), dtype=np.float32)
+        return limited(detail, region(strength), cv2.merge([region(limit)] * 3))
+
+    return within
 
 
-def _crisp_outline(swap: Swap, region: Region) -> Floats | float:
+def _crisp_outline(swap: Swap, unit: float) -> Callable[[Region], Floats | float]:
     """Return a correction that sharpens the body's painted outline, which is soft once the canvas is enlarged."""
     background = swap.fills[BACKGROUND]
-    if background is None or region.unit < 1.5 * UNIT:
-        return 0.0
+    if background is None or unit < 1.5 * UNIT:
+        return lambda _: 0.0
     body = swap.shares.copy()
     body[..., BACKGROUND] = 0
     contrast = draft(background, np.zeros(SHAPE, np.float32), body, swap.fills) - background
-    soft = region(1 - swap.shares[..., BACKGROUND])
-    width = 0.8 * UNIT / region.unit
-    return scaled(region(contrast), ramp(soft, 0.5 - width, 0.5 + width) - soft)
+    outline, width = 1 - swap.shares[..., BACKGROUND], 0.8 * UNIT / unit
+    return lambda region: scaled(region(contrast), ramp(soft := region(outline), 0.5 - width, 0.5 + width) - soft)
 
 
 def _clear_of_features(swap: Swap) -> Floats:
@@ -62,11 +65,10 @@ def _add_painting(swap: Swap, painted: Floats, pixels: Pixels, masks: Pixels) ->
     """Composite the painted area in place. Where the new hair is opaque, the old is left for it to cover."""
     hole = ramp(blur(swap.hole, 1), 0, HALF) * EDGE_FADE
     if region := Region(swap.head, hole * (erode(swap.hair * _clear_of_features(swap), 2) < 1 - 4 / 255)):
-        beneath = region(painted)
-        beneath += _detail(swap, region, painted)
-        beneath += _crisp_outline(swap, region)
-        region.blend(pixels, levels(beneath), region(hole))
-        masks[region.box] = whole_levels(region(swap.shares))
+        detail, crisp = _detail(swap, painted), _crisp_outline(swap, region.unit)
+        for strip in region.strips():
+            strip.blend(pixels, levels(strip(painted) + detail(strip) + crisp(strip)), strip(hole))
+            masks[strip.box] = whole_levels(strip(swap.shares))
 
 
 def _restore(swap: Swap, where: Floats, pixels: Pixels, masks: Pixels) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from slotpaint.model.devices import mixed_precision
 from slotpaint.model.families.portraits import keeping
-from slotpaint.model.families.portraits.baring import BareHead
+from slotpaint.model.families.portraits.baring import bare_head
 from slotpaint.model.families.portraits.compositing import composite, hair_patch
 from slotpaint.model.families.portraits.hairstyles import JudgesHair
 from slotpaint.model.families.portraits.layout import Sketcher, to_cells
@@ -102,9 +101,8 @@ class PortraitModel(Autoregressive, JudgesHair):
             Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape, prompt.transforms))
             for prompt in prompts
         ]
-        bare = cache(lambda subject: BareHead(subject, self.mean_shape))
         swaps = {
-            row: Swap(bare(drafts[row].edited), prompt.donors[HAIR], prompt.transforms.get(HAIR))
+            row: Swap(bare_head(drafts[row].edited, self.mean_shape), prompt.donors[HAIR], prompt.transforms.get(HAIR))
             for row, prompt in enumerate(prompts)
             if prompt.donors[HAIR] is not prompt.base or HAIR in prompt.transforms
         }

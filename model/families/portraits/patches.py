@@ -1,15 +1,20 @@
 """The boxes of a picture that maps on the canvas cover, and the pixels that are laid into them."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from slotpaint.memory import strips
 from slotpaint.model.families.portraits.baring import BareHead
 from slotpaint.model.families.portraits.painter import UNIT
 from slotpaint.model.filters import levels, mix
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import apply, inverse, scale_of, similarity, warp
+
+CACHED_PIXELS = 2**16
 
 
 class Region:
@@ -30,6 +35,16 @@ class Region:
 
     def __bool__(self) -> bool:
         return not self._empty
+
+    def strips(self) -> Iterator["Region"]:
+        """Split it into strips whose maps fit in a core's cache."""
+        top, bottom = self.box[0].start, self.box[0].stop
+        for rows in strips(self.shape, CACHED_PIXELS):
+            strip = copy(self)
+            strip.box = slice(top + rows.start, min(top + rows.stop, bottom)), self.box[1]
+            strip.shape = strip.box[0].stop - strip.box[0].start, self.shape[1]
+            strip.to_canvas = self.to_canvas @ similarity(1, 0, 0, rows.start)
+            yield strip
 
     def blend(self, pixels: Pixels, over: Pixels, alpha: Floats) -> None:
         """Blend the colours `over` into the box of `pixels`, in place."""
