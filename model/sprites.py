@@ -35,7 +35,7 @@ def as_array(image: Image.Image) -> Pixels:
     """Return a copy of an RGB or RGBA picture's pixels. In strips that fit a core's cache, it is thrice as fast."""
     pixels = np.empty((image.height, image.width, len(image.mode)), np.uint8)
     for rows in strips(pixels.shape, CACHED_PIXELS):
-        pixels[rows] = image.crop((0, rows.start, image.width, min(rows.stop, image.height)))
+        pixels[rows] = np.asarray(image.crop((0, rows.start, image.width, min(rows.stop, image.height))))
     return pixels
 
 

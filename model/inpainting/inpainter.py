@@ -49,7 +49,7 @@ def _matched(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
 
 
 def patch_match(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-    zoom = math.sqrt(min(HOLE_PIXELS / max(np.count_nonzero(hole), 1), PICTURE_PIXELS / hole.size))
+    zoom = math.sqrt(min(HOLE_PIXELS / max(int(np.count_nonzero(hole)), 1), PICTURE_PIXELS / hole.size))
     return at_full_size(_matched, picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)
 
 

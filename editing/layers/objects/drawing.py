@@ -187,7 +187,8 @@ class Drawing:
                 behind = Image.fromarray(self._model.without(as_array(plate), staying, [], background.seed))
             yield NamedSprite(background.concept, Sprite(_coloured(behind, background), (0, 0)))
             if staying:
-                changed = 255 - cv2.inRange(cv2.absdiff(as_array(plate), as_array(behind)), (0,) * 4, (0,) * 4)
+                same = cv2.inRange(cv2.absdiff(as_array(plate), as_array(behind)), (0,) * 4, (0,) * 4)
+                changed = 255 - np.asarray(same, np.uint8)
                 shadows = self._own_shadows(_coloured(plate, background), changed, staying)
                 for layer, shadow in zip(self._staying, shadows, strict=True):
                     yield NamedSprite(f"{self.visibility.name_of(layer)} shadow", shadow)
