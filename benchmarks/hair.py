@@ -308,7 +308,7 @@ def ablation(*paths: Path):
     def swap(base, donor, decoder=decode):
         prompt = [donor if part == HAIR else base for part in range(model.settings.slots)]
         [code] = model.generate([PartsPrompt(base, prompt)], decoder)
-        return model.render(code, base.pixels)
+        return model.render(code)
 
     people = [read(np.array(Image.open(path).convert("RGB").resize((SIDE, SIDE)))) for path in sorted(paths)]
     people.sort(key=lambda person: person.masks[..., HAIR].sum() / person.subject_crop.size**2)

@@ -99,6 +99,8 @@ class Composite:
     """(height, width, 3), at the size of the picture that was edited. What the edit left alone is exact."""
     masks: Pixels
     """(height, width, parts) at the size of the base portrait's masks, summing to exactly 255."""
+    before: Pixels | None = None
+    """The copy of the picture that it was drawn into, unless that is its base's `pixels`."""
 
 
 @dataclass(frozen=True)
@@ -220,5 +222,5 @@ class KeepsPixels(SlotModel):
         """Return a code for each prompt, which only `render` needs to understand. They are decoded as one batch."""
 
     @abstractmethod
-    def render(self, code: Any, picture: Pixels) -> Composite:
-        """Draw a code into `picture`, which its prompt's base was encoded from."""
+    def render(self, code: Any) -> Composite:
+        """Draw a code into the pixels of its prompt's base, which may be a reduced copy of their picture."""

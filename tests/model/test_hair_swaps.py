@@ -33,7 +33,7 @@ def person(photo_model, portraits):
 def swapped(photo_model):
     def swap(base, donor):
         [code] = photo_model[0].generate([PartsPrompt(base, [base, base, donor, base])], decode)
-        return photo_model[0].render(code, base.pixels)
+        return photo_model[0].render(code)
 
     return swap
 

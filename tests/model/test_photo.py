@@ -47,7 +47,7 @@ def person(read, picture):
 
 def swapped(model, base, donor):
     [code] = model.generate([PartsPrompt(base, [base, base, donor, base])], decode)
-    return model.render(code, base.pixels)
+    return model.render(code)
 
 
 def at(portrait, maps, x, y):

@@ -92,7 +92,7 @@ class PartCompositor(Compositor):
         codes = self._model.generate(edits, self._decoder)
         for (canvas, parts), edit in zip(subjects, edits, strict=True):
             # A code holds several maps of the picture's size, so each is freed once it is rendered.
-            composite = self._model.render(codes.pop(0), edit.base.pixels)
+            composite = self._model.render(codes.pop(0))
             background = edit.donors[BACKGROUND]
             if background is not edit.base and len(canvas.reading.subject_crops) > 1:
                 resolver.warn("The other people in the picture are part of its background, so they went with it.")

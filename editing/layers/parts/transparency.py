@@ -38,7 +38,8 @@ def _alpha_behind(picture: Image.Image, masks: Pixels) -> np.ndarray:
 
 def finished(composite: Composite, picture: Image.Image, base: Subject, same_background: bool) -> Image.Image:
     """Return a composite at its picture's size. It was made on white, so restore any transparency that still shows."""
-    drawn = with_changes(on_white(picture), base.pixels, composite.pixels)
+    unedited = base.pixels if composite.before is None else composite.before
+    drawn = with_changes(on_white(picture), unedited, composite.pixels)
     if picture.mode != "RGBA":
         return drawn
     result = as_array(picture)

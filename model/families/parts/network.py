@@ -19,7 +19,7 @@ from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
 from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection, frame_of
-from slotpaint.model.filters import Box, floats, levels, resize, whole_levels, with_enlarged_changes
+from slotpaint.model.filters import Box, floats, levels, resize, whole_levels
 from slotpaint.model.inpainting.inpainter import load_inpainter
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
@@ -229,10 +229,10 @@ class PartsModel(KeepsPixels):
         drafts = iter(self._portraits.generate(list(filter(None, of_heads)), decoder) if any(of_heads) else [])
         return [Code(prompt, head, head and next(drafts)) for prompt, head in zip(prompts, of_heads, strict=True)]
 
-    def render(self, code: Code, picture: Pixels) -> Composite:
+    def render(self, code: Code) -> Composite:
         prompt, of_head, draft = code
-        base, inpaint = (of_head or prompt).base, load_inpainter(self.device)
-        drawn = self._portraits.render(draft, base.pixels) if of_head else compose(prompt, self.groups, inpaint)
-        if of_head:
-            drawn = heads.as_subject(inked(of_head, drawn, inpaint), prompt.base)
-        return replace(drawn, pixels=with_enlarged_changes(picture, base.pixels, drawn.pixels))
+        inpaint = load_inpainter(self.device)
+        if of_head is None:
+            return compose(prompt, self.groups, inpaint)
+        drawn = heads.as_subject(inked(of_head, self._portraits.render(draft), inpaint), prompt.base)
+        return replace(drawn, before=of_head.base.pixels)

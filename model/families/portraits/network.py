@@ -24,7 +24,7 @@ from slotpaint.model.families.portraits.plates import with_parts
 from slotpaint.model.families.portraits.settings import PortraitSettings
 from slotpaint.model.families.portraits.skin import skin_patches
 from slotpaint.model.families.portraits.swapping import Swap
-from slotpaint.model.filters import dilate, levels, resize, with_enlarged_changes
+from slotpaint.model.filters import dilate, levels, resize
 from slotpaint.model.interface import Autoregressive, Decoder, Prompt
 from slotpaint.model.nn.transformer import Condition, Layout, Transformer
 from slotpaint.model.people import sparing_others
@@ -53,7 +53,6 @@ class HairSwap(NamedTuple):
 class Draft:
     """The code of one edit, which `generate` returns and `render` draws."""
 
-    base: Subject
     edited: Subject
     """The base with every new part but the hair."""
     hair: HairSwap | None = None
@@ -98,8 +97,7 @@ class PortraitModel(Autoregressive, JudgesHair):
     @torch.inference_mode()
     def generate(self, prompts: Sequence[PartsPrompt], decoder: Decoder) -> list[Draft]:
         drafts = [
-            Draft(prompt.base, with_parts(prompt.base, prompt.donors, self.mean_shape, prompt.transforms))
-            for prompt in prompts
+            Draft(with_parts(prompt.base, prompt.donors, self.mean_shape, prompt.transforms)) for prompt in prompts
         ]
         swaps = {
             row: Swap(bare_head(drafts[row].edited, self.mean_shape), prompt.donors[HAIR], prompt.transforms.get(HAIR))
@@ -119,7 +117,7 @@ class PortraitModel(Autoregressive, JudgesHair):
         return drafts
 
     @torch.inference_mode()
-    def render(self, code: Draft, picture: Pixels) -> Composite:
+    def render(self, code: Draft) -> Composite:
         result: Subject | Composite = code.edited
         if code.hair:
             swap, skin, cells = code.hair
@@ -127,8 +125,7 @@ class PortraitModel(Autoregressive, JudgesHair):
             with ThreadPoolExecutor(1) as worker:
                 hair = worker.submit(hair_patch, swap)
                 result = composite(swap, self.paint(swap), skin.result, hair.result)
-        result = sparing_others(code.edited, result.pixels, result.masks)
-        return Composite(with_enlarged_changes(picture, code.base.pixels, result.pixels), result.masks)
+        return sparing_others(code.edited, result.pixels, result.masks)
 
     def paint(self, swap: Swap) -> Floats:
         """Return the swap's draft (SIDE, SIDE, 3), corrected by the painter. It runs only around what will show."""
