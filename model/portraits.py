@@ -96,7 +96,7 @@ class Composite:
     """An edited picture, with the masks of its parts."""
 
     pixels: Pixels
-    """(height, width, 3), at the size of the picture that was edited. What the edit left alone is exact."""
+    """(height, width, 3), at the size of the copy that was edited. What the edit left alone is exact."""
     masks: Pixels
     """(height, width, parts) at the size of the base portrait's masks, summing to exactly 255."""
     before: Pixels | None = None
