@@ -39,7 +39,7 @@ from slotpaint.imaging.files import pictures_in
 
 SIZES = {"small": None, "12 MP": (4000, 3000)}
 LIBRARY_PICTURES = 8
-QUIET_SECONDS = 0.3
+QUIET_SECONDS, WAIT_SECONDS = 0.3, 60
 PLACE = (0.35, 0.6)
 HAIR, SUBJECT, FIRST = {"concept": "hair"}, {"concept": "subject"}, {"index": 1}
 SHOWS_ANOTHER = """(old) => {
@@ -73,7 +73,10 @@ class Feature(NamedTuple):
 
 def settle(page):
     """Wait until the page has asked the server for nothing for a while."""
+    deadline = time.monotonic() + WAIT_SECONDS
     while page.asking or time.monotonic() - page.asked_at < QUIET_SECONDS:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"The page is still asking for {[request.url[:80] for request in page.asking]}")
         page.wait_for_timeout(100)
 
 
@@ -271,7 +274,7 @@ def over_rest(_):
 @contextmanager
 def in_the_browser(_):
     with server("--device", "cpu") as (url, _, _), editor(url) as page:
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(1000 * WAIT_SECONDS)
         page.asking, page.asked_at = set(), 0
 
         def note(change, request):
