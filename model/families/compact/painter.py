@@ -41,19 +41,20 @@ def mix(palette: Tensor, logits: Tensor, size: int, box: Box) -> Tensor:
     """Paint a box (3, rows, columns) of a picture at `size`, from its palette (colours, 3) and their logits."""
     colours, side, _ = logits.shape
     height, width = (len(range(size)[span]) for span in box)
-    cells = (logits / math.log(2)).transpose(0, 1).flatten(0, 1)
+    # No pixel's logit is then above 0, and its largest is not far below.
+    cells = (logits - logits.amax(0)).div_(math.log(2)).transpose(0, 1).flatten(0, 1)
     wide = logits.new_empty(side * colours, width)
     for columns, near, weights in _strips(box[1], side, size, logits.device):
         wide[:, columns].addmm_(cells[:, near], weights, beta=0)
     wide = wide.view(side, -1)
     # A fourth band of ones adds up the softmax's denominator.
-    inks = F.pad(palette, (0, 1), value=1.0).T
+    inks = F.pad(palette, (0, 1), value=1.0).T.expand(STRIP, -1, -1)
     sums = logits.new_empty(height, 4, width)
     # Whole enlarged maps would fall out of the processor's cache.
     for rows, near, weights in _strips(box[0], side, size, logits.device):
         strip = (weights.T @ wide[near]).view(-1, colours, width)
         # The floor keeps out denormal numbers.
-        sums[rows] = inks @ strip.sub_(strip.amax(1, keepdim=True)).clamp_min_(-40).exp2_()
+        torch.bmm(inks[: len(strip)], strip.clamp_min_(-100).exp2_(), out=sums[rows])
     bands = sums.transpose(0, 1)
     return bands[:3].contiguous().div_(bands[3]).clamp_(0, 1)
 
