@@ -4,7 +4,10 @@ import pytest
 import torch
 
 import slotpaint
-from slotpaint.training.recipes.paper.staged import TOKENIZER_SHARE
+from slotpaint.model.families.paper.network import PaperSlate
+from slotpaint.training.data.dataset import Dataset
+from slotpaint.training.recipes.paper.schedule import Stages, small_settings
+from slotpaint.training.recipes.paper.staged import TOKENIZER_SHARE, StagedSlateTrainer
 from slotpaint.training.synthetic.worlds import WORLDS
 
 TINY = {"image_size": 16}
@@ -14,7 +17,8 @@ TINY = {"image_size": 16}
 def trained(request, tmp_path_factory):
     """The data folder of a model that has taken a few steps."""
     home = tmp_path_factory.mktemp("data")
-    slotpaint.train("rooms", preset=request.param, pictures=40, minutes=0.01, settings=TINY, data_dir=home)
+    stages = {"encoder_steps": 4321, "position_scale": 1} if request.param == "slate" else {}
+    slotpaint.train("rooms", preset=request.param, pictures=40, minutes=0.01, settings=TINY | stages, data_dir=home)
     return home
 
 
@@ -23,6 +27,7 @@ def test_a_staged_run_gives_a_model_that_edits_and_a_card_that_lists_its_departu
     assert studio.shuffle().image.size == (16, 16)
     card = (trained / "models" / "my-rooms" / "README.md").read_text()
     assert "no stand-ins for masks" in card and f"first {TOKENIZER_SHARE:.0%} of the time" in card
+    assert ("after 4,321 steps" in card) == (studio.checkpoint.settings.family == "paper")
 
 
 def test_each_stage_lowers_its_loss_and_the_tokens_then_keep_their_meaning(trained, kit):
@@ -48,6 +53,14 @@ def test_each_stage_lowers_its_loss_and_the_tokens_then_keep_their_meaning(train
     trainer.advance(0.5, 0)
     changed = [name for name, weight in trainer.model.state_dict().items() if not weight.equal(before[name])]
     assert changed and not any(name.startswith(("encoder", "transformer.embed", "dvae")) for name in changed)
+
+
+@pytest.mark.parametrize("settled", [True, False])
+def test_slots_keep_their_random_start_only_if_asked(trained, settled):
+    model = PaperSlate(small_settings(TINY))
+    drawn = model.noise.clone()
+    StagedSlateTrainer(model, Dataset(trained / "runs" / "my-rooms" / "data"), Stages(settled_start=settled)).finish()
+    assert model.noise.equal(drawn) != settled
 
 
 @pytest.mark.parametrize("name", ["rooms", "scaled-rooms"])

@@ -7,10 +7,10 @@ from slotpaint.model.families.paper.settings import SMALL_PRESET, PaperSettings
 from slotpaint.training.card import UNGUIDED, Design
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.recipes.drawing import DrawingRecipe
-from slotpaint.training.recipes.paper.schedule import paper_plan, small_settings
-from slotpaint.training.recipes.paper.staged import ENCODER_STEPS, STAGED_DEPARTURES, StagedSlateTrainer
+from slotpaint.training.recipes.paper.schedule import Stages, paper_plan, small_settings
+from slotpaint.training.recipes.paper.staged import STAGED_DEPARTURES, StagedSlateTrainer
 from slotpaint.training.recipes.paper.trainer import PaperTrainer
-from slotpaint.training.spec import TrainingSpec
+from slotpaint.training.spec import TrainingSpec, with_changes
 from slotpaint.training.trainer import Trainer
 
 PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fixed draw, so that they are repeatable."
@@ -21,8 +21,9 @@ The networks and the two losses are the paper's. These are the differences from 
 - Its transformer has {{settings.depth}} layers and {{settings.heads}} heads, not 4 and 4.
 - The transformer has width {{settings.width}} and the slots {{settings.slot_width}}, not 192.
 {STAGED_DEPARTURES}
-- Slot attention and the embeddings are frozen after {ENCODER_STEPS:,} steps, and the transformer goes on alone.
-- The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training.
+- Slot attention and embeddings are frozen after {{stages.encoder_steps:,}} steps, and the transformer goes on alone.
+- The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training."""
+SETTLED = """\
 - Outside training, every picture's slots start from the k-means centres of the training pictures' slots, and not from
   a random draw. So they are repeatable, and seldom share a part."""
 AS_OFFICIAL = {
@@ -51,15 +52,20 @@ class PaperRecipe(DrawingRecipe[PaperSettings]):
     def settings(self) -> PaperSettings:
         return small_settings(self.spec.changes) if self.small else paper_plan(self.spec.preset, self.spec.changes)[0]
 
+    def _stages(self) -> Stages:
+        return with_changes(Stages, {}, self.spec.changes, PaperSettings)
+
     def trainer(self, settings: PaperSettings, data: Dataset) -> Trainer:
         model = PaperSlate(settings).to(self.device).eval()
         if self.small:
-            return StagedSlateTrainer(model, data)
+            return StagedSlateTrainer(model, data, self._stages())
         return PaperTrainer(model, data, paper_plan(self.spec.preset, self.spec.changes)[1], self.processes)
 
     def design(self, settings: PaperSettings, data: Dataset) -> Design:
         design = paper_design(settings, UNGUIDED)
         if not self.small:
             return design
-        small = SMALL_DEPARTURES.format(settings=settings)
+        stages = self._stages()
+        start = SETTLED if stages.settled_start else PAPER_DEPARTURES
+        small = f"{SMALL_DEPARTURES.format(settings=settings, stages=stages)}\n{start}"
         return replace(design, departures=design.departures.replace(PAPER_DEPARTURES, small))

@@ -37,6 +37,18 @@ class Schedule:
         return self.tau_end + (self.tau_start - self.tau_end) * fall
 
 
+@dataclass(frozen=True, config=STRICT)
+class Stages:
+    """What can be changed in the small preset's schedule, which follows the clock. The defaults suit rooms."""
+
+    encoder_steps: PositiveInt = 1200
+    """The steps after which slot attention is frozen. On rooms, more only speckle its masks."""
+    position_scale: PositiveFloat = 0.3
+    """The size that position embeddings start at. Small ones make slots attend by what a token shows."""
+    settled_start: bool = True
+    """Whether the finished model's slots start from k-means centres. They mislead an encoder that trained long."""
+
+
 def _usual(column: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     return {**column, "output_size": changes.get("image_size", column["image_size"]), "forced_misfit": False}
 
@@ -48,5 +60,5 @@ def paper_plan(preset: str, changes: Mapping[str, Any]) -> tuple[PaperSettings, 
 
 
 def small_settings(changes: Mapping[str, Any]) -> PaperSettings:
-    """Return the small preset's settings, with the user's changes. Its schedule follows the clock, and has none."""
-    return with_changes(PaperSettings, _usual(SMALL, changes), changes)
+    """Return the small preset's settings, with the user's changes."""
+    return with_changes(PaperSettings, _usual(SMALL, changes), changes, Stages)

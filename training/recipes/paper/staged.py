@@ -17,6 +17,7 @@ from slotpaint.model.nn.slot_attention import TokenSlotEncoder
 from slotpaint.training.data.dataset import Dataset
 from slotpaint.training.learner import Learner, SoapTrainer
 from slotpaint.training.losses import Losses
+from slotpaint.training.recipes.paper.schedule import Stages
 from slotpaint.training.recipes.paper.tokenizer import TokenizerLearner
 
 TOKENIZER_SHARE = 0.35
@@ -26,11 +27,8 @@ RATE = 3e-3
 TABLE_SHARE = 10
 WARM_UP_STEPS = 200
 DECAY_SHARE = 0.3
-# Once the transformer can read the slots, nothing keeps their attention clean, and further steps only speckle it.
-ENCODER_STEPS = 1200
 WEIGHT_DECAY = 0.1
-# These three make slots attend by what a token shows, more than by where it is.
-POSITION_SCALE = 0.3
+# These two make slots attend by what a token shows, more than by where it is.
 ENCODER_DROPOUT = 0.2
 FEWEST_READ = 0.5
 # Slots that start close together need more rounds than these to part, and get them outside training.
@@ -48,7 +46,7 @@ STAGED_DEPARTURES = """\
 - The optimiser is SOAP, not Adam, with weight decay after the dVAE. Batches have 4 or 6 pictures, not 50. Learning
   rates are 0.0004 to 0.03, not 0.0001 to 0.0003, and fall to zero as the time runs out.
 - In training, slot attention reads a random half or more of the tokens, under dropout of 0.2. Position embeddings
-  start at 0.3 of their usual size.
+  start at 0.3 of their usual size, unless the command sets `position_scale`.
 - Slot attention has the paper's 3 iterations in training, and by default 7 afterwards."""
 
 
@@ -58,6 +56,7 @@ class StagedTrainer(SoapTrainer):
     model: DrawingModel
     encoder_steps: float = math.inf
     """The steps after which the slot encoder and its tables are frozen."""
+    position_scale = Stages().position_scale
 
     def __init__(
         self,
@@ -71,7 +70,7 @@ class StagedTrainer(SoapTrainer):
         self.model = model
         self.encoder = encoder
         self.data = data
-        position.data *= POSITION_SCALE
+        position.data *= self.position_scale
         tables = [embed, position]
         self.encoding = [*encoder.parameters(), *tables]
         self.tokenizer = TokenizerLearner(dvae, data)
@@ -143,9 +142,10 @@ def settle_start(model: PaperSlate, tokens: Tensor) -> None:
 
 class StagedSlateTrainer(StagedTrainer):
     model: PaperSlate
-    encoder_steps = ENCODER_STEPS
 
-    def __init__(self, model: PaperSlate, data: Dataset) -> None:
+    def __init__(self, model: PaperSlate, data: Dataset, stages: Stages) -> None:
+        self.encoder_steps, self.position_scale = stages.encoder_steps, stages.position_scale
+        self.settles = stages.settled_start
         super().__init__(model, model.dvae, model.encoder, model.transformer.embed, model.transformer.position, data)
 
     def losses(self, rows: Tensor, tokens: Tensor) -> Losses:
@@ -158,4 +158,5 @@ class StagedSlateTrainer(StagedTrainer):
         return {"tokens": F.cross_entropy(logits.flatten(0, 2), tokens.flatten(), reduction="sum") / len(rows)}
 
     def finish(self) -> None:
-        settle_start(self.model, self._tokens[:SETTLED_ON])
+        if self.settles:
+            settle_start(self.model, self._tokens[:SETTLED_ON])
