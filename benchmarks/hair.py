@@ -37,6 +37,8 @@ RESNET = "microsoft/resnet-50"
 LABELS = {"wall": (0,), "hair": (13, 14), "eyes": (4, 5), "nose": (2,), "mouth": (10, 11, 12)}
 WALL, SKIN, GLASSES, HAIR_LABEL, HAT = 0, 1, 3, 13, 14
 KEPT_DECIBELS = 35
+# The labels of the glasses, and of each eye, brow and ear. One is judged if it has so many pixels.
+FEATURES, FEATURE_PIXELS, FEATURE_DECIBELS = range(3, 10), 60, 30
 # A region with less of the picture than this is not judged.
 LEAST_AREA = 0.01
 ABLATION_CASES, LEAST_PIXELS = 96, 2000
@@ -67,6 +69,13 @@ def face_kept(result, before, own, new_hair):
     uncovered = core(~own["hair"], 8) & core(~new_hair, 24)
     features = [own[part] & uncovered for part in ("eyes", "nose", "mouth")]
     return all(np.square(result - before)[at].mean() < 10 ** (-KEPT_DECIBELS / 10) for at in features if at.any())
+
+
+def features_kept(result, before, file, new_hair):
+    """Whether each feature that shows is the picture's own, right up to the old hair."""
+    labels, errors = np.asarray(Image.open(file.parents[1] / "masks" / f"{file.stem}.png")), np.square(result - before)
+    shown = [core(labels == label, 2) & core(~new_hair, 24) for label in FEATURES]
+    return all(errors[at].mean() < 10 ** (-FEATURE_DECIBELS / 10) for at in shown if at.sum() > FEATURE_PIXELS)
 
 
 def hair_taken(result, before, donor, new_hair):
@@ -155,6 +164,7 @@ def judge(studio, file, donor_file, rng=None):
     found = sum(masks, np.zeros((SIDE, SIDE))) > 0.5
     iou = (found & own["hair"]).sum() / (found | own["hair"]).sum() if own["hair"].mean() >= LEAST_AREA else np.nan
     scores |= {"right": all(scores.values()), "hair IoU": iou}
+    scores["features kept"] = features_kept(result, before, file, new_hair)
     return scores, Image.fromarray((255 * result).round().astype(np.uint8))
 
 
