@@ -2,14 +2,16 @@
 
 import hashlib
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import slotpaint
-from slotpaint import Placed, Selector, Stroke
+from slotpaint import FromPicture, Placed, Selector, Stroke
 from slotpaint.editing import decoded
+from slotpaint.editing.references import UploadId
 from slotpaint.imaging.pictures import digest, png_bytes
 from slotpaint.imaging.profiles import DISPLAY_P3
 from slotpaint.model.families.cutouts.network import CutoutModel
@@ -79,3 +81,14 @@ def test_a_change_to_a_reduced_copy_is_enlarged_and_the_rest_is_exact():
     assert (result[100:160, 230:] == (250, 0, 0)).all()
     result[70:190, 200:] = np.array(picture)[70:190, 200:]
     assert np.array_equal(result, picture)
+
+
+def test_a_part_goes_on_a_person_who_was_found_in_a_larger_copy(tmp_path, portraits):
+    studio = slotpaint.load("photos", data_dir=tmp_path, device="cpu")
+    small = Image.open(portraits / "male-12.jpg")
+    person = (opened := studio.open(small.resize((1300, 1300))).slots)[1]
+    slots = [replace(slot, image=small) for slot in opened]
+    hair = Placed(FromPicture(portraits / "female-12.jpg", "hair"), parent=person.id)
+    result = studio.compose([*slots, hair], base=small, base_slots=slots)
+    assert UploadId.of(result.slots[1].id).locator != UploadId.of(person.id).locator
+    assert result.slots[-1].concept == "hair" and result.slots[-1].parent == result.slots[1].id

@@ -125,7 +125,11 @@ class Stacking(Arrangement):
         given = {}
         for part in of_kind(PartLayer, layers):
             person = people.get(without_carried(part.parent))
-            if person is None and getattr(UploadId.of(part.parent), "digest", None) == source:
+            named = UploadId.of(part.parent)
+            if person is None and named and named.digest in resolver.uploads:
+                # The clicks were made in a copy at another size, and this one may list that person under others.
+                person = people.get(without_carried(resolver.by_id(str(named)).id))
+            if person is None and named and named.digest == source:
                 resolver.warn(f"A slot of {part.concept} was left out, as its person is not in the prompt.")
                 continue
             with within("slots"):
