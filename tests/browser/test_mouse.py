@@ -197,3 +197,14 @@ def test_hair_is_dragged_straight_across_from_a_donor(editor):
     expect(page.locator("#donor-picture")).to_have_attribute("alt", "The donor: donor.png")
     editor.button("Put the donor away").click()
     expect(page.locator("#donor-picture")).to_be_hidden()
+
+
+def test_an_edit_whose_replies_always_lack_a_slot_is_given_up(editor):
+    def short(route):
+        reply = route.fetch().json()
+        route.fulfill(json=reply | {"slots": reply["slots"][:-1]})
+
+    editor.page.route("**/compose", short)
+    editor.tiles().nth(2).drag_to(editor.picture)
+    expect(editor.page.locator("body")).to_contain_text("was not changed")
+    editor.expect_steps(1)

@@ -30,6 +30,8 @@ export class Picture extends Emitter {
   #unread = null;
   /** The id of a step whose slots the server no longer has. */
   #outdated = null;
+  /** The requests for which a step has been read again. That is done once, as it may not help. */
+  #retried = new WeakSet();
   /** The step to show once the edits have arrived. */
   #wanted = null;
   /** The arguments of `report`. A failure is reported after the edits that follow it, whose steps would clear the message. */
@@ -69,7 +71,7 @@ export class Picture extends Emitter {
     try {
       return await use(step);
     } catch (error) {
-      if (!this.#noticeOutdated(step, error)) throw error;
+      if (!this.#noticeOutdated(step, error, use)) throw error;
       return this.withResult(use);
     }
   }
@@ -141,11 +143,12 @@ export class Picture extends Emitter {
     this.#wanted = null;
   }
 
-  /** Whether an error is the first to show that a step must be read again. */
-  #noticeOutdated(step, error) {
-    const isNews = this.#outdated !== step.id && isOutdatedBy(step, error);
-    if (isNews) this.#outdated = step.id;
-    return isNews;
+  /** Whether a request's error is the first to show that a step must be read again. */
+  #noticeOutdated(step, error, request) {
+    if (this.#outdated === step.id || this.#retried.has(request) || !isOutdatedBy(step, error)) return false;
+    this.#outdated = step.id;
+    this.#retried.add(request);
+    return true;
   }
 
   #advance() {
@@ -188,7 +191,7 @@ export class Picture extends Emitter {
     const isOvertaken = now?.name !== model.name || now.revision !== model.revision;
     // An edit that is overtaken is made again, with the model as it is now.
     if (!isOvertaken && !error) this.#land(edit, next);
-    else if (!isOvertaken && !(edit && this.#noticeOutdated(step, error))) this.#fail(edit, error);
+    else if (!isOvertaken && !(edit && this.#noticeOutdated(step, error, edit))) this.#fail(edit, error);
     else if (!now) this.#unread = step.id;
     this.#advance();
   }
