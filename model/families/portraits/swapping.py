@@ -148,7 +148,7 @@ class Swap:
                 colour = np.median(theirs.colours[shown], 0) * (1 if part < HAIR else SETTINGS.unseen_shade)
                 self.fills[part] = np.full_like(ours.colours, colour)
         self.drafted = draft(ours.colours, self.known, self.shares, self.fills)
-        self.gap = self._gap(layout[..., HAIR])
+        self.gap = np.maximum(self._gap(layout[..., HAIR]), self._slit())
 
     def _gap(self, decoded_hair: Floats) -> Floats:
         """Return where the layout has hair that the donor's picture could not show."""
@@ -158,6 +158,12 @@ class Swap:
         free = np.maximum(1 - body, 1 - self.theirs.inside) * (1 - self.head.anatomy.face)
         near = ramp(distance_to(self.hair > HALF) / UNIT, *SETTINGS.longest_gap)
         return blur((blur(decoded_hair, 2) > HALF) * near * hidden * free * (self.hair.max() > SURE), 1)
+
+    def _slit(self) -> Floats:
+        """Return any narrow view of the wall between the far cheek and the new hair, which that hair should close."""
+        anatomy, reach = self.head.anatomy, SETTINGS.ear_overlap * UNIT
+        closed = erode(dilate(self.hair + anatomy.face > HALF, reach), reach)
+        return blur(dilate(closed * anatomy.past_cheek * self.hole, 1) * (1 - anatomy.face), 1)
 
     def strand_field(self, field: Floats) -> Floats:
         """Return the sampling `field` (SIDE, SIDE, 2), changed so that the gap mirrors the hair beside it."""
