@@ -91,6 +91,15 @@ def test_two_hidden_brows_are_drawn_in_the_colour_of_the_old_hair(person, swappe
     assert dark + 25 < fair < skin - 15
 
 
+def test_a_faint_brow_just_under_dark_hair_is_kept(person, swapped):
+    base = person(LONG)
+    x, y = places(base)
+    faint = covered(base, (abs(x) < 0.9) & (y > -0.4) & (y < -0.05), FACE, (215, 170, 150))
+    faint = covered(faint, (base.masks[..., HAIR] > 0) | (abs(x) < 1.1) & (y > -1.5) & (y < -0.33), HAIR, (20, 15, 10))
+    shown = brow(base, 1) & (y > -0.24)
+    assert np.median(np.abs(swapped(faint, None).pixels.astype(int) - faint.pixels)[shown]) < 1
+
+
 def test_a_loose_strand_on_a_plain_wall_goes_with_the_hair(person, swapped):
     base = person(SHORT)
     base = covered(base, base.masks[..., BACKGROUND] > 100, BACKGROUND, 230)

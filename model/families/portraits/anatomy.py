@@ -9,7 +9,7 @@ import numpy as np
 from slotpaint.model.families.portraits.alignment import bent_places, turn_of
 from slotpaint.model.families.portraits.geometry import CANVAS
 from slotpaint.model.families.portraits.painter import SHAPE, SIDE, UNIT
-from slotpaint.model.filters import distance_to, floats, hull, ramp
+from slotpaint.model.filters import blur, dilate, distance_to, floats, hull, ramp
 from slotpaint.model.portraits import Floats
 from slotpaint.model.transforms import apply, inverse, pixel_places
 
@@ -97,5 +97,5 @@ class Anatomy:
         """Where ears may be."""
         is_far = np.sign(X) * self.turn < -FACE_PLAN.profile
         self.ears *= ~is_far
-        self.past_cheek = is_far * (1 - self.face) * ramp(y, 0, FACE_PLAN.eye[2]) * ABOVE_JAW
+        self.past_cheek = is_far * (1 - blur(dilate(self.face, 1), 1)) * ramp(y, 0, FACE_PLAN.eye[2]) * ABOVE_JAW
         """Beyond the far cheek of a turned face, there is no skin."""

@@ -52,6 +52,8 @@ class BaringSettings:
     ear_rim: float = 0.07
     sliver: float = 0.25
     """Less of a brow than this counts for nothing."""
+    dark_hair: float = 0.7
+    """Hair that is darker than the skin by this logarithm does not pass for it."""
     thickest_brow: float = 0.28
     brow_contrast: float = 0.21
     """A brow is darker than the skin above and below it by this logarithm."""
@@ -129,14 +131,17 @@ def _ears(skin: Floats, anatomy: Anatomy) -> Floats:
     return np.asarray(dilate(ears, SETTINGS.ear_root * UNIT) * beside)
 
 
-def _shows(brow: Floats, lines: Floats, hair: Floats) -> bool:
-    """Whether some of a brow shows. A fair fringe may pass for skin, but it has no dark `lines` along the brow."""
+def _shows(brow: Floats, grey: Floats, hair: Floats) -> bool:
+    """Whether some of a brow shows. A fair fringe may pass for skin, but it has no dark line along the brow."""
     bare = brow * (hair < HALF)
     if bare.sum() <= SETTINGS.sliver * brow.sum():
         return False
     clear = np.median(distance_to(hair > FAINT)[bare > 0]) > SETTINGS.fringe * UNIT
+    is_dark = np.median(grey[hair >= min(HALF, hair.max())]) < np.median(grey[bare > 0]) - SETTINGS.dark_hair
+    thickest = np.ones((round(SETTINGS.thickest_brow * UNIT), 1))
+    lines = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, thickest))
     strongest = (lines * (hair < HALF) * dilate(brow, 2)).max(0)[bare.any(0)]
-    return bool(clear or np.median(strongest) > SETTINGS.brow_contrast)
+    return bool(clear or (is_dark and bare.sum() > HALF * brow.sum()) or np.median(strongest) > SETTINGS.brow_contrast)
 
 
 class BareHead:
@@ -166,12 +171,10 @@ class BareHead:
         """The head from ear to ear."""
         halves = anatomy.places[..., 0] < 0, anatomy.places[..., 0] > 0
         grey = np.log(band_sum(colours) + FAINT)
-        thickest = np.ones((round(SETTINGS.thickest_brow * UNIT), 1))
-        lines = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, thickest), np.float32)
         hidden, self.lost_brows = np.zeros((2, *SHAPE), np.float32)
         """The brows that are too much hidden to do without a new one."""
         for half in halves:
-            shows = _shows(brow := anatomy.brow_lines * half, lines, hair)
+            shows = _shows(brow := anatomy.brow_lines * half, grey, hair)
             hidden += anatomy.brows * half * (not shows)
             self.lost_brows += anatomy.brows * half * (not shows or (brow * hair).sum() > SETTINGS.sliver * brow.sum())
         # What lies above a brow, near hair, is that hair's wisps and shadow.
