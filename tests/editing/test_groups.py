@@ -1,5 +1,6 @@
 """An edit belongs to one person, and everyone whose face shows can be chosen."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -142,5 +143,7 @@ def test_a_point_on_somebody_with_no_face_never_means_their_neighbour(studio):
     crop, people = SubjectCrop(0.25, 0.4, 0.3, 0), np.repeat(np.array([[1, 0, 2]], np.uint8), 4, 1)
     detected = _Detected(Detection([crop], np.zeros((1, 1, 4), np.float32), people=people, owners=[1]), SIZE)
     assert studio.family.segmenter._chosen(detected, (0.5, 0.5)) == 0
+    on_their_hair = replace(detected.detection, people=np.full((1, 12), 2, np.uint8))
+    assert studio.family.segmenter._chosen(_Detected(on_their_hair, SIZE), (0.25, 0.3)) == 0
     with pytest.raises(InputError, match="no face was found on the person there"):
         studio.family.segmenter._chosen(detected, (0.9, 0.5))

@@ -132,14 +132,19 @@ class PartSegmenter(Segmenter):
                 raise InputError("id", f"it names person {who + 1}, and its picture shows {len(subject_crops)}")
             return who
         people, owners = detected.detection.people, detected.detection.owners
-        if people is not None and (owner := int(people[cell_at(who, people.shape)])):
-            # A point on somebody whose face does not show never means their neighbour.
-            if owner not in owners:
-                raise InputError("at", f"no {self._model.subject} was found on the person there")
-            if owners.count(owner) == 1:
-                return owners.index(owner)
-        centres = [person.centre for person in self.people(subject_crops, detected.size)]
-        return int(np.argmin([math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in centres]))
+        owner = 0 if people is None else int(people[cell_at(who, people.shape)])
+        if owner and owners.count(owner) == 1:
+            return owners.index(owner)
+        heads = self.people(subject_crops, detected.size)
+        distances = [
+            math.hypot((x - who[0]) * width, (y - who[1]) * height) for x, y in (head.centre for head in heads)
+        ]
+        nearest = int(np.argmin(distances))
+        left, _, right, _ = self._model.subject_box(subject_crops[nearest], width, height)
+        # A point on somebody whose face does not show never means their neighbour. But hair may be outlined apart.
+        if owner and owner not in owners and distances[nearest] > (right - left) / 2:
+            raise InputError("at", f"no {self._model.subject} was found on the person there")
+        return nearest
 
     def read(self, key: str, load: Load, who: int | Point = 0, cache: ReadingCache | None = None) -> SubjectReading:
         """Encode a subject, chosen by number (the largest is 0) or as the one that is at or nearest to a point."""
