@@ -118,11 +118,11 @@ def align(
     if (np.linalg.norm(flipped - base_shape) < MIRROR_GAIN * np.linalg.norm(donor_shape - base_shape)) != flip:
         donor_shape = flipped
         head = head @ MIRROR
-    # Away from the face, hair follows the skull.
     ours, theirs = (turn_of(shape, template)[0] for shape in (base_shape, donor_shape))
     stiffness = (
         STIFFNESS if donor is base else float(np.interp(abs(ours - theirs), ALIKE, (DONOR_STIFFNESS, STIFFNESS)))
     )
+    # Away from the face, hair follows the skull.
     turning = _skull(donor_shape, template) @ inverse(_skull(base_shape, template))
     moving = turning if unmoving is None else turning @ unmoving
     places = bent_places(apply(turning, base_shape), donor_shape, REACH, stiffness, moving)

@@ -54,7 +54,7 @@ class Light(NamedTuple):
     white: float
     saturation: float
     side: float
-    """How much lighter the right of the face is than its middle, as a logarithm."""
+    """How much lighter the right of the face is than its left, as a logarithm."""
     blur: float
     """The standard deviation of the sharpest edges, in head units."""
     grain: float
