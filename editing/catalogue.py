@@ -13,7 +13,8 @@ from PIL import Image
 
 from slotpaint.coordinates import Bounds, Point
 from slotpaint.editing.damage import LIBRARIES, Stamp, damage_of, stamp
-from slotpaint.editing.drawn.studio import DrawnStudio
+from slotpaint.editing.drawn.finding import searched_copy
+from slotpaint.editing.drawn.studio import DrawnStudio, best_fitting
 from slotpaint.editing.layers.objects.family import ObjectFamily
 from slotpaint.editing.layers.parts.family import PartFamily
 from slotpaint.editing.layers.studio import LayerStudio
@@ -270,7 +271,7 @@ class Catalogue:
         """Return whether a model that a user has in hand is for pictures like this one."""
         studio = self.studio(name)
         if isinstance(studio, DrawnStudio):
-            return studio.finder.read(picture).misfit <= studio.checkpoint.misfit_limit
+            return studio.finder.read(searched_copy(picture)).misfit <= studio.checkpoint.misfit_limit
         if model_folder(self.data_dir, name).parent == SHIPPED:
             return False
         if isinstance(studio, LayerStudio) and isinstance(studio.family, PartFamily):
@@ -288,9 +289,7 @@ class Catalogue:
                 return self.maker_of(recipe, preferred)
         if self._knows(preferred, picture):
             return find_model(self.data_dir, preferred)[0]
-        others = (studio for studio in self._small_drawn_studios() if studio.model.quick_misfit)
-        fitting = {each.name: misfit for each in others if (misfit := each.finder.recognised(picture)) is not None}
-        return min(fitting, key=fitting.__getitem__) if fitting else listed_name(self.data_dir, PHOTOS)
+        return best_fitting(self._small_drawn_studios(), picture) or listed_name(self.data_dir, PHOTOS)
 
     def open(
         self,

@@ -67,6 +67,11 @@ def _is_grey(images: Tensor) -> bool:
     return bool((images.amax(-3) - images.amin(-3)).max() <= GREY)
 
 
+def searched_copy(picture: Image.Image) -> Image.Image:
+    """Return a copy that is large enough to find a subject in, and to tell which model knows it."""
+    return shrink(picture, SEARCHED_SIDE, Image.Resampling.BOX)
+
+
 class Finder:
     """Reads pictures for one model, whose misfit passes `limit` on those that are unlike its training pictures."""
 
@@ -127,9 +132,13 @@ class Finder:
             latest = reading_of(reading.picture, reading.frame, reading.view, encoded, 0)
         return replace(reading, vectors=latest.vectors, masks=latest.masks, is_tinted=True)
 
-    def recognised(self, picture: Image.Image) -> float | None:
-        """Return a picture's misfit if it is clearly of this model's kind, and otherwise None."""
-        found = self.read(picture)
+    def recognised(self, picture: Image.Image, search: bool = True) -> float | None:
+        """Return a picture's misfit if it is clearly of this model's kind, and otherwise None.
+
+        Unless told to `search`, it tries only the usual frames and the picture's windows, which is far quicker.
+        """
+        is_searched = search or isinstance(self._model, Movable)
+        found = self.read(picture) if is_searched else self.finished(read_all(self._model, [picture])[0])
         return found.misfit if found.misfit <= self._limit and _unexplained(found) < UNEXPLAINED_IF_SUGGESTED else None
 
     def _shows_subject(self, reading: Reading) -> bool:
@@ -173,7 +182,7 @@ class Finder:
         # Objects stand anywhere, so their pictures share no edges.
         if isinstance(self._model, Movable):
             return
-        small = on_white(shrink(picture, SEARCHED_SIDE, Image.Resampling.BOX))
+        small = on_white(searched_copy(picture))
         zoom = max(small.size) / max(picture.size)
         known = np.ones(small.size[::-1], np.float32)
         if window:

@@ -15,7 +15,7 @@ from slotpaint.editing.drawn.adjusting import Adjuster, Base
 from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.completing import Completion
 from slotpaint.editing.drawn.drawing import Renderer
-from slotpaint.editing.drawn.finding import Finder
+from slotpaint.editing.drawn.finding import Finder, searched_copy
 from slotpaint.editing.drawn.library_view import DrawnLibraryView
 from slotpaint.editing.drawn.prompts import DrawnResolver
 from slotpaint.editing.drawn.reading import Reading, read_all, reframed
@@ -40,6 +40,14 @@ from slotpaint.model.interface import Completable, Decoder, Prompt
 
 READ_AT_ONCE = 16
 ONE_SPOT = "Two objects stand on one spot, so one hides the other. Move one of them, or remove it."
+
+
+def best_fitting(studios: Iterable["DrawnStudio"], picture: Image.Image) -> str | None:
+    """Return the model that explains a picture best, if any does. A photograph is not searched for a drawing."""
+    small, search = searched_copy(picture), not is_photograph(picture)
+    misfits = {each.name: each.finder.recognised(small, search) for each in studios if each.model.quick_misfit}
+    fitting = {name: misfit for name, misfit in misfits.items() if misfit is not None}
+    return min(fitting, key=fitting.__getitem__, default=None)
 
 
 class DrawnStudio(Studio):
@@ -75,10 +83,8 @@ class DrawnStudio(Studio):
 
     def _suggested(self, picture: Image.Image, try_others: bool) -> str | None:
         """Return the drawn model that explains a picture best, or else for a photograph the model of those."""
-        others = [other for other in (self._others() if try_others else ()) if other.name != self.name]
-        misfits = {other.name: other.finder.recognised(picture) for other in others if other.model.quick_misfit}
-        if fitting := {name: misfit for name, misfit in misfits.items() if misfit is not None}:
-            return min(fitting, key=fitting.__getitem__)
+        if try_others and (name := best_fitting((each for each in self._others() if each.name != self.name), picture)):
+            return name
         return listed_name(self._data_dir, PHOTOS) if is_photograph(picture) else None
 
     def _result(self, image: Image.Image, slots: list[Slot], resolver: DrawnResolver, base: Reading | None) -> Result:
