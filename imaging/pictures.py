@@ -43,7 +43,6 @@ DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error
 """What Pillow's decoders raise for a damaged file."""
 HASHED_PIXELS = 2**18
 """This many at a time stay in a core's cache."""
-LARGE_PNG = 2**19
 PNG_HEADER = 33
 """The bytes of the signature and of the first chunk."""
 LOSSES = "slotpaint-losses"
@@ -247,7 +246,7 @@ def png_bytes(image: Image.Image, text: dict[str, str] | None = None, **options:
     for key, value in (text or {}).items():
         chunks.add_text(key, value, zip=True)
     buffer = io.BytesIO()
-    if image.mode not in ("RGB", "RGBA") or image.width * image.height < LARGE_PNG:
+    if image.mode not in ("RGB", "RGBA"):
         image.save(buffer, "PNG", pnginfo=chunks, compress_level=1, compress_type=zlib.Z_RLE, **options)
         return buffer.getvalue()
     # Pillow tries every filter on each row, which takes over twice as long. So it writes only the metadata.
