@@ -4,6 +4,8 @@ The pass of `transformers` multiplies the padding of each window, computes atten
 the two finest maps only to narrow them again. This one gives the same maps without that work.
 """
 
+from functools import lru_cache, partial
+
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -16,8 +18,9 @@ EPSILON = 1e-6
 
 
 def _halved(maps: Tensor) -> Tensor:
-    """Max-pool maps (rows, columns, width)."""
-    return F.max_pool2d(maps[None].permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)[0]
+    """Max-pool maps (rows, columns, width). `max_pool2d` also finds indices, which takes ten times as long."""
+    rows = torch.maximum(maps[::2], maps[1::2])
+    return torch.maximum(rows[:, ::2], rows[:, 1::2])
 
 
 def _windows(maps: Tensor, side: int, heads: int) -> Tensor:
@@ -75,12 +78,18 @@ def _pointwise(weights: Weights, *names: str) -> Linear:
     return Linear(weight, bias, weights.dtype)
 
 
+def _positions(whole: Tensor, window: Tensor, side: int) -> Tensor:
+    """Return the embedding (side, side, width) of each cell's place in the picture and in its window."""
+    summed = F.interpolate(whole, (side, side), mode="bicubic") + window.tile([side // window.shape[-1]] * 2)
+    return summed[0].permute(1, 2, 0).contiguous()
+
+
 class Hiera:
     def __init__(self, weights: Weights) -> None:
         config = weights.config["vision_config"]["backbone_config"]
         trunk = weights.under("vision_encoder.backbone")
         self._embed = Convolution(*trunk.layer("patch_embed.projection"), torch.float32, config["patch_stride"][0])
-        self._positions, self._window_positions = trunk["pos_embed"], trunk["pos_embed_window"]
+        self._positions = lru_cache(2)(partial(_positions, trunk["pos_embed"], trunk["pos_embed_window"]))
         self._stages: list[list[_Block]] = []
         for stage, count in enumerate(config["blocks_per_stage"]):
             first = sum(map(len, self._stages))
@@ -98,10 +107,8 @@ class Hiera:
 
     def __call__(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Map a normalised image (3, side, side) to three maps (rows, columns, width), the finest first."""
-        maps = self._embed(image[None])
-        maps += F.interpolate(self._positions, maps.shape[2:], mode="bicubic")
-        maps += self._window_positions.tile([maps.shape[-1] // self._window_positions.shape[-1]] * 2)
-        maps = maps[0].permute(1, 2, 0)
+        maps = self._embed(image[None])[0].permute(1, 2, 0)
+        maps += self._positions(len(maps))
         results = []
         for blocks, neck in zip(self._stages, self._necks, strict=True):
             for block in blocks:

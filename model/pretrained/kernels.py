@@ -8,8 +8,8 @@ from slotpaint.model.devices import has_bfloat16, has_onednn
 
 # oneDNN lays a matrix out for about this many rows of inputs. Any number works.
 USUAL_ROWS = 576
-# Heads attend in groups with about this many scores, which fit in a core's cache.
-MOST_SCORES = 2**18
+# Heads attend in groups with about this many scores, which fit in the processor's cache.
+MOST_SCORES = 2**22
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
