@@ -82,14 +82,13 @@ def at_full_size(fill: Fill, picture: Pixels, hole: Mask, avoided: Mask, zoom: f
     small_avoided = _reduced(avoided, shape)
     guide = blur(_filled(fill, resize(picture, shape), small_hole, small_avoided, seed), SMOOTHING) / np.float32(255)
     coarse = resize(levels(guide), hole.shape)
-    result = picture.copy()
+    result, inside = picture.copy(), np.ascontiguousarray(hole).view(np.uint8)
+    cv2.copyTo(coarse[box], inside[box], result[box])
     rng = np.random.default_rng(seed)
     if (offsets := _offsets(guide, small_hole, small_hole | small_avoided, rng)) is None:
-        np.copyto(result, coarse, where=hole[..., None])
         return result
     # Detail is held about MIDDLE. A wandering edge may reach back into the hole, where the old object's is not taken.
-    detail, inside = cv2.addWeighted(picture, 1, coarse, -1, MIDDLE), np.ascontiguousarray(hole).view(np.uint8)
-    cv2.copyTo(np.full_like(detail[box], MIDDLE), inside[box], detail[box])
+    detail = cv2.addWeighted(result, 1, coarse, -1, MIDDLE)
     ways = (offsets * np.divide(hole.shape, shape)[::-1]).round().astype(np.float32)
     strays = blur(rng.standard_normal((*shape, 2)), 1)
     blocks = (pixel_places(shape) + 0.5 + 2 * WANDER * strays) / BLOCK - 0.5

@@ -20,11 +20,10 @@ VARIABLE = "SLOTPAINT_LAMA"
 LAMA_SIDE, LAMA_STRIDE = 640, 8
 WIDENINGS = 4
 PATCH_RADIUS = 3
-HOLE_PIXELS = 14_000
-"""A larger hole is filled in a reduced copy, and so is one in a picture of more than PICTURE_PIXELS."""
-PICTURE_PIXELS = 200_000
-NEARLY = 0.8
-"""A copy that would be nearly as large as the picture is not worth its loss of detail."""
+MOST_PIXELS = 22_000, 310_000
+"""A hole with more pixels than the first, or in a picture with more than the second, is filled in a reduced copy."""
+REDUCED_PIXELS = 9_000, 100_000
+"""The most that they have there. The detail is copied at full size, so a larger copy is only slower."""
 # The library keeps one seed for the whole process.
 _seeded = threading.Lock()
 
@@ -49,8 +48,9 @@ def _matched(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
 
 
 def patch_match(picture: Pixels, hole: Mask, avoided: Mask, seed: int) -> Pixels:
-    zoom = math.sqrt(min(HOLE_PIXELS / max(int(np.count_nonzero(hole)), 1), PICTURE_PIXELS / hole.size))
-    return at_full_size(_matched, picture, hole, avoided, 1 if zoom > NEARLY else zoom, seed)
+    pixels = np.array([max(np.count_nonzero(hole), 1), hole.size])
+    zoom = math.sqrt((REDUCED_PIXELS / pixels).min()) if (pixels > MOST_PIXELS).any() else 1
+    return at_full_size(_matched, picture, hole, avoided, zoom, seed)
 
 
 class Lama:
