@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slotpaint.memory import strips
 from slotpaint.model.portraits import Floats, Pixels
 
 Mask = NDArray[np.bool_]
@@ -197,31 +196,3 @@ def enlarged_box(box: Box, small: tuple[int, ...], large: tuple[int, ...]) -> Bo
         for each, before, after in zip(box, small, large, strict=False)
     )
     return rows, columns
-
-
-def with_enlarged_changes(picture: Pixels, before: Pixels, after: Pixels) -> Pixels:
-    """Return `picture` with the changes, from `before` to `after`, that were made to a reduced copy of it."""
-    if picture.shape == before.shape:
-        return after
-    result = picture.copy()
-    difference = cv2.absdiff(before, after)
-    if (near := box_around(difference, 3)) is None:
-        return result
-    weight = levels(dilate(np.maximum.reduce(cv2.split(difference[near])), 1) / 6)
-    down, across = np.divide(before.shape[:2], picture.shape[:2])
-    left, right = round(near[1].start / across), round(near[1].stop / across)
-    top, bottom = round(near[0].start / down), round(near[0].stop / down)
-    changed = result[top:bottom, left:right]
-    for rows in strips(changed.shape):
-        strip = changed[rows]
-        x, y = (left + 0.5) * across - 0.5, (top + rows.start + 0.5) * down - 0.5
-        to_small = np.array([[across, 0, x], [0, down, y]])
-        to_near = to_small - [[0, 0, near[1].start], [0, 0, near[0].start]]
-        large, opacity = (
-            cv2.warpAffine(
-                small, to, strip.shape[1::-1], flags=method | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
-            )
-            for small, to, method in ((after, to_small, cv2.INTER_CUBIC), (weight, to_near, cv2.INTER_LINEAR))
-        )
-        strip[:] = mix(strip, large, floats(opacity))
-    return result

@@ -1,6 +1,7 @@
 """Cut an object out as RGBA, and draw it for a new place: at its new size, in that light, and with a shadow."""
 
 import math
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -40,17 +41,19 @@ def as_array(image: Image.Image) -> Pixels:
 
 
 def with_changes(picture: Image.Image, before: Pixels, after: Pixels) -> Image.Image:
-    """Return a copy of an RGB picture with the changes, from `before` to `after`, of a copy that may be reduced."""
+    """Return a copy of an RGB or RGBA picture with the changes, from `before` to `after`, of a reduced copy."""
     if picture.size == before.shape[1::-1]:
         return Image.fromarray(after)
     result, difference = picture.copy(), cv2.absdiff(before, after)
     if near := filters.box_around(difference, 3):
-        change = cv2.dilate(np.maximum.reduce(cv2.split(difference[near])), CROSS)
-        patch = cv2.merge([after[near], cv2.convertScaleAbs(change, alpha=255 / CLEAR_CHANGE)])
+        change = cv2.dilate(reduce(cv2.max, cv2.split(difference[near])), CROSS)
         rows, columns = enlarged_box(near, before.shape, picture.size[::-1])
         size = columns.stop - columns.start, rows.stop - rows.start
-        large = Image.fromarray(cv2.resize(patch, size, interpolation=cv2.INTER_CUBIC))
-        result.paste(large, (columns.start, rows.start), large)
+        # Pillow copies an array of three bands, but not one of four.
+        colours = after[near] if picture.mode == "RGBA" else cv2.cvtColor(after[near], cv2.COLOR_RGB2RGBA)
+        large = cv2.resize(colours, size, interpolation=cv2.INTER_CUBIC)
+        opacity = cv2.resize(cv2.convertScaleAbs(change, alpha=255 / CLEAR_CHANGE), size)
+        result.paste(Image.fromarray(large), (columns.start, rows.start), Image.fromarray(opacity))
     return result
 
 

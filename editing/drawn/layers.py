@@ -14,9 +14,9 @@ from slotpaint.editing.drawn.reading import CERTAIN
 from slotpaint.editing.drawn.returning import LARGEST, from_premultiplied, premultiplied
 from slotpaint.editing.recolouring import separated
 from slotpaint.imaging.pictures import shrink
-from slotpaint.model import filters
 from slotpaint.model.filters import Mask, blur, dilate, erode, fill, hull, mix, ramp, resize, scaled, touching
 from slotpaint.model.portraits import Floats
+from slotpaint.model.sprites import with_changes
 from slotpaint.model.transforms import MIRROR, apply, inverse, scaled_shape, similarity, warp
 
 # Shares of the picture's side: how far a model's outline may be off, and how far a short shadow reaches.
@@ -39,11 +39,10 @@ def _premultiplied(image: Image.Image) -> Floats:
 
 def _into(image: Image.Image, before: Floats, after: Floats) -> Image.Image:
     """Return `image` with the changes from `before` to `after`, which are premultiplied. The rest is exact."""
-    pixels = np.asarray(image)
     old, new = (np.array(from_premultiplied(maps, image.mode)) for maps in (before, after))
-    if pixels.shape == old.shape:
-        return Image.fromarray(np.where((old != new).any(-1, keepdims=True), new, pixels))
-    return Image.fromarray(filters.with_enlarged_changes(pixels, old, new))
+    if image.size == old.shape[1::-1]:
+        return Image.fromarray(np.where((old != new).any(-1, keepdims=True), new, np.asarray(image)))
+    return with_changes(image, old, new)
 
 
 @dataclass(frozen=True, eq=False)

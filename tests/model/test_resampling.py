@@ -4,24 +4,26 @@ import cv2
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from slotpaint.model.families.portraits.fine_masks import fine_masks
-from slotpaint.model.filters import blur, dilate, floats, levels, mix, resize, with_enlarged_changes
+from slotpaint.model.filters import blur, dilate, floats, levels, mix, resize
 from slotpaint.model.portraits import HAIR
+from slotpaint.model.sprites import with_changes
 from slotpaint.model.transforms import apply, pixel_places, similarity, warp
 
 
 @settings(max_examples=20, deadline=None)
-@given(st.integers(0, 1000), st.integers(0, 39), st.integers(0, 29), st.floats(1.1, 4))
-def test_changes_are_enlarged_within_their_box_as_they_would_be_whole(seed, row, column, zoom):
+@given(st.integers(0, 1000), st.integers(0, 39), st.integers(0, 29), st.integers(2, 5), st.sampled_from([3, 4]))
+def test_changes_are_enlarged_within_their_box_as_they_would_be_whole(seed, row, column, zoom, bands):
     rng = np.random.default_rng(seed)
-    picture = rng.integers(0, 256, (round(40 * zoom), round(30 * zoom), 3), np.uint8)
+    picture = rng.integers(0, 256, (40 * zoom, 30 * zoom, bands), np.uint8)
     before = resize(picture, (40, 30))
     after = before.copy()
-    after[row : row + 9, column : column + 6, rng.integers(3)] ^= 64
+    after[row : row + 9, column : column + 6, rng.integers(bands)] ^= 64
     weight = resize(levels(dilate(cv2.absdiff(before, after).max(-1), 1) / 6), picture.shape)
     expected = mix(picture, cv2.resize(after, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC), floats(weight))
-    result = with_enlarged_changes(picture, before, after)
+    result = np.asarray(with_changes(Image.fromarray(picture), before, after))
     assert cv2.absdiff(result, expected).max() <= 3
     assert (result == picture)[dilate(weight > 0, 1) == 0].all()
 
