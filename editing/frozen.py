@@ -55,16 +55,18 @@ class Frozen(Generic[Network]):
     def ready(self) -> bool:
         return self._loaded is not None
 
+    def load_if_local(self) -> None:
+        if self._loaded is None and (folder := local_backbone(self._source)):
+            self._load(folder)
+
     def get(self, wait_for_download: bool = False) -> Network:
         """Return the network. A slow download raises `NotReady` once the timeout runs out, unless told to wait."""
+        self.load_if_local()
         if self._loaded is None:
-            if folder := local_backbone(self._source):
-                self._load(folder)
-            else:
-                if wait_for_download:
-                    self.task.start()
-                    self.task.wait(None)
-                self.task.finish()
+            if wait_for_download:
+                self.task.start()
+                self.task.wait(None)
+            self.task.finish()
         assert self._loaded is not None
         return self._loaded
 

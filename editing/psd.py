@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -89,12 +90,13 @@ def psd_bytes(image: Image.Image, layers: Iterable[NamedSprite]) -> bytes:
     if max(image.size) > LONGEST_SIDE:
         raise InputError("format", f"a PSD's sides are at most {LONGEST_SIDE:,} pixels; choose PNG")
     need(WRITING_BYTES * image.width * image.height)
-    with room_to_edit(image.width * image.height):
-        document = PSDImage.frompil(image.convert("RGBA"))
+    with room_to_edit(image.width * image.height), ThreadPoolExecutor(1) as worker:
+        # The flat picture is packed while the background is filled.
+        flat = worker.submit(lambda: PSDImage.frompil(image.convert("RGBA")))
         for name, sprite in layers:
             if sprite:
                 left, top = sprite.corner
-                document.create_pixel_layer(sprite.image.convert("RGBA"), name[:LONGEST_NAME], top, left)
+                flat.result().create_pixel_layer(sprite.image.convert("RGBA"), name[:LONGEST_NAME], top, left)
         # Its `save` would composite the layers again, in floats.
-        document.low_level.write(buffer := io.BytesIO())
+        flat.result().low_level.write(buffer := io.BytesIO())
     return buffer.getvalue()

@@ -19,6 +19,7 @@ from slotpaint.model.filters import (
 )
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.transforms import resizing, scaled_shape, similarity, warp
+from slotpaint.threads import side_by_side
 
 INWARDS = 0.07
 """How far inside the coarse outline colours may change the matte, in head units."""
@@ -26,63 +27,84 @@ OUTWARDS = 0.14
 """How far outside it they may."""
 COLOUR_SCALE = 40
 """Colours are estimated at this many pixels to a head unit."""
-CACHED_PIXELS = 2**15
+CACHED_PIXELS = 2**16
 """The maps of this many pixels fit in a core's cache."""
 RIM_SHARE = 1 / 700
 """A cut-out's rim is a pixel wide, and this share of its picture's longer side more."""
 
 
-def matte(picture: Floats, coarse: Floats, unit: float) -> tuple[Floats, Floats]:
-    """Return a part's opacity (height, width) and its own colour (height, width, 3). A head unit is `unit` pixels.
+class Matte:
+    """Refines the `coarse` mask of a part of a picture. A head unit is `unit` pixels.
 
     Near the outline, a pixel is a mix of the colours just inside and just outside. Where those two differ by more
     than each varies, the mix gives the opacity. Elsewhere, as with dark hair on a dark wall, `coarse` is kept.
     """
-    shrink = min(COLOUR_SCALE / unit, 1)
-    shape = scaled_shape(coarse.shape, shrink)
-    small = resize(picture, shape)
-    mask = resize(coarse, shape)
-    step = unit * shrink
-    depth = distance_to(mask < 0.5) / step
-    distance = distance_to(mask >= 0.5) / step
-    inside = ramp(depth, 0.5 * INWARDS, INWARDS)
-    outside = ramp(distance, 0.5 * OUTWARDS, OUTWARDS) * (mask < 0.2)
-    if not inside.any() or not outside.any():
-        return coarse, picture
-    moments = np.dstack([small, band_sum(small * small)])
-    front, front_square = np.split(blur(fill(moments, inside), 0.04 * step), [3], -1)
-    back, back_square = np.split(blur(fill(moments, outside), 0.04 * step), [3], -1)
-    contrast = band_sum((front - back) ** 2)
-    # Streaks in the hair mislead less than a busy wall does.
-    spread = 0.25 * (front_square[..., 0] - band_sum(front**2)).clip(0)
-    spread += 5 * (back_square[..., 0] - band_sum(back**2)).clip(0)
-    trust = ramp(contrast / (spread + 0.004), 1.0, 4.0) * (1 - ramp(depth, INWARDS, 2 * INWARDS))
-    trust *= 1 - ramp(distance, OUTWARDS, 1.6 * OUTWARDS) * (1 - ramp(mask, 0.02, 0.2))
-    axis = scaled(front - back, 1 / (contrast + 1e-4))
-    # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
-    core = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
-    hue = blur(fill(small, core), 0.1 * step) + np.float32(0.02)
-    guides = [np.ascontiguousarray(maps) for maps in (front, back, axis, trust, scaled(hue, 1 / band_sum(hue)), core)]
 
-    alpha, colours = np.empty_like(coarse), np.empty_like(picture)
-    for rows in strips(coarse.shape, CACHED_PIXELS):
-        to_guides = resizing(coarse.shape, shape) @ similarity(1, 0, 0, rows.start)
-        enlarged = (warp(guide, to_guides, coarse[rows].shape, None) for guide in guides)
-        alpha[rows], colours[rows] = _unmixed(picture[rows], coarse[rows], *enlarged)
-    return alpha, colours
+    def __init__(self, picture: Pixels, coarse: Floats, unit: float) -> None:
+        self._picture, self._coarse = picture, coarse
+        shrink = min(COLOUR_SCALE / unit, 1)
+        shape = scaled_shape(coarse.shape, shrink)
+        self._small = small = floats(resize(picture, shape))
+        mask = resize(coarse, shape)
+        self._step = step = unit * shrink
+        depth, distance = (distance_to(side) / step for side in (mask < 0.5, mask >= 0.5))
+        self._depth = depth
+        inside = ramp(depth, 0.5 * INWARDS, INWARDS)
+        outside = ramp(distance, 0.5 * OUTWARDS, OUTWARDS) * (mask < 0.2)
+        self._guides: list[Floats] = []
+        if not inside.any() or not outside.any():
+            return
+        moments = np.asarray(cv2.merge([small, band_sum(small * small)]), np.float32)
 
+        def spread_from(known: Floats) -> tuple[Floats, Floats]:
+            filled = blur(fill(moments, known), 0.04 * step)
+            mean = np.asarray(cv2.cvtColor(filled, cv2.COLOR_RGBA2RGB), np.float32)
+            return mean, np.subtract(filled[..., 3], band_sum(mean * mean)).clip(0)
 
-def _unmixed(
-    picture: Floats, coarse: Floats, front: Floats, back: Floats, axis: Floats, trust: Floats, hue: Floats, core: Floats
-) -> tuple[Floats, Floats]:
-    """Return the opacity and colour of each pixel, from what `matte` estimated around it."""
-    # The coarse mask biases the estimate: highlights inside stay opaque, and stains outside stay clear.
-    by_colour = ramp(band_sum((picture - back) * axis) + 0.3 * (coarse - 0.5), -0.02, 0.95)
-    alpha = ramp(coarse, 0.15, 0.85) * (1 - trust) + by_colour * trust
-    unmixed = back + scaled(picture - back, 1 / alpha.clip(0.3))
-    # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
-    own = mix(front, unmixed, ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
-    return alpha, mix(scaled(hue, band_sum(own)), own, core).clip(0, 1)
+        (front, streaks), (back, clutter) = side_by_side(spread_from, (inside, outside))
+        contrast = band_sum((front - back) ** 2)
+        # Streaks in the hair mislead less than a busy wall does.
+        trust = ramp(contrast / (0.25 * streaks + 5 * clutter + 0.004), 1.0, 4.0)
+        trust *= 1 - ramp(depth, INWARDS, 2 * INWARDS)
+        trust *= 1 - ramp(distance, OUTWARDS, 1.6 * OUTWARDS) * (1 - ramp(mask, 0.02, 0.2))
+        self._front, self._guides = front, [back, scaled(front - back, 1 / (contrast + 1e-4)), trust]
+
+    def _enlarged(self, rows: slice, *guides: Floats) -> list[Floats]:
+        to_guides = resizing(self._coarse.shape, self._small.shape) @ similarity(1, 0, 0, rows.start)
+        return [warp(guide, to_guides, self._coarse[rows].shape, None) for guide in guides]
+
+    def _mixture(self, rows: slice) -> tuple[Floats, Floats, Floats]:
+        """Return the opacity in some rows, the background's colours there, and the picture's less those."""
+        back, axis, trust = self._enlarged(rows, *self._guides)
+        coarse, change = self._coarse[rows], floats(self._picture[rows]) - back
+        # The coarse mask biases the estimate: highlights inside stay opaque, and stains outside stay clear.
+        by_colour = ramp(band_sum(change * axis) + 0.3 * (coarse - 0.5), -0.02, 0.95)
+        return ramp(coarse, 0.15, 0.85) * (1 - trust) + by_colour * trust, back, change
+
+    def opacity(self) -> Floats:
+        if not self._guides:
+            return self._coarse
+        return np.vstack(side_by_side(lambda rows: self._mixture(rows)[0], strips(self._coarse.shape, CACHED_PIXELS)))
+
+    def with_colours(self) -> tuple[Floats, Pixels]:
+        """Return the opacity, and the part's own colours (height, width, 3)."""
+        if not self._guides:
+            return self._coarse, self._picture
+        # Near the outline the part takes the hue from further in, so that leaves or sky seen through it leave no stain.
+        depth = self._depth
+        cores = ramp(depth, min(2 * INWARDS, 0.4 * depth.max()), min(3 * INWARDS, 0.7 * depth.max()))
+        hues = blur(fill(self._small, cores), 0.1 * self._step) + np.float32(0.02)
+        hues = scaled(hues, 1 / band_sum(hues))
+
+        def unmixed(rows: slice) -> tuple[Floats, Pixels]:
+            alpha, back, change = self._mixture(rows)
+            front, hue, core = self._enlarged(rows, self._front, hues, cores)
+            # At the faint rim, unmixing would magnify whatever the estimate of the background missed.
+            own = mix(front, back + scaled(change, 1 / alpha.clip(0.3)), ramp(alpha, 0.25, 0.9) ** 2).clip(0, 1)
+            return alpha, levels(mix(scaled(hue, band_sum(own)), own, core))
+
+        alphas, colours = zip(*side_by_side(unmixed, strips(self._coarse.shape, CACHED_PIXELS)), strict=True)
+        return np.vstack(alphas), np.vstack(colours)
 
 
 def clean_edge(picture: Pixels, mask: Pixels, cell: float) -> Pixels:
@@ -90,11 +112,13 @@ def clean_edge(picture: Pixels, mask: Pixels, cell: float) -> Pixels:
 
     It has no specks and no pinholes, and is partly clear only along its outline.
     """
-    alpha, _ = matte(floats(picture), blur(floats(mask), cell / 3), cell / (INWARDS + OUTWARDS) * 2)
+    alpha = Matte(picture, blur(floats(mask), cell / 3), cell / (INWARDS + OUTWARDS) * 2).opacity()
     solid = despeckled(alpha > 0.5)
     outline = cv2.morphologyEx(solid.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
-    soft = ramp(alpha, 0.15, 0.85) * (solid == (alpha > 0.5)) + solid * (alpha <= 0.5)
-    return levels(np.where(distance_to(outline) < cell / 2, soft, solid).astype(np.float32))
+    is_soft = (distance_to(outline) < cell / 2) & (solid == (alpha > 0.5))
+    opacity = solid * np.uint8(255)
+    opacity[is_soft] = (255 * ramp(alpha[is_soft], 0.15, 0.85)).round()
+    return opacity
 
 
 def own_colours(picture: Pixels, opacity: Pixels, side: int) -> Pixels:
@@ -106,7 +130,8 @@ def own_colours(picture: Pixels, opacity: Pixels, side: int) -> Pixels:
     known = ramp(depth - np.minimum(rim, deepest - 1), 0, 1) * (depth > 0)
     if not known.any():
         return picture
-    return np.where(((known < 1) & (opacity > 0))[..., None], levels(fill(floats(picture), known)), picture)
+    is_rim = (known < 1) & (opacity > 0)
+    return np.asarray(cv2.copyTo(levels(fill(floats(picture), known)), is_rim.view(np.uint8), picture.copy()))
 
 
 def with_matte(masks: Floats, part: int, alpha: Floats) -> Floats:

@@ -41,8 +41,6 @@ class Segmenter(ABC):
     """Finds a family's layers. Wherever there is a point `at`, it chooses among a picture's people."""
 
     networks: Sequence[Frozen[Any]]
-    side_by_side = False
-    """Whether a picture and its donor are read at the same time, as that keeps a server's second core busy."""
 
     @abstractmethod
     def layers(self, upload: Upload, at: Point | None = None) -> Sequence[Layer]:
@@ -63,6 +61,9 @@ class Segmenter(ABC):
     @abstractmethod
     def subject(self, upload: Upload, at: Point | None) -> Subject:
         """Return the subject that a part is to suit."""
+
+    def read_ahead(self, upload: Upload, at: Point | None) -> None:  # noqa: B027
+        """Fill the cache from a second thread, if one reading leaves a core idle. It never waits for a download."""
 
     def children(self, layer: Layer) -> Sequence[Layer]:
         """Return the parts that a layer opens into, present or not."""

@@ -137,12 +137,16 @@ class LayerStudio(Studio):
     def _read_beside(
         self, resolver: LayerResolver, upload: Upload, at: Point | None, references: Iterable[Reference | None]
     ) -> None:
-        """Read a picture, while a server's second core reads the first donor."""
+        """Read a picture, while a second core reads the first donor."""
+
+        def read_ahead(donor: FromPicture) -> None:
+            self._segmenter.read_ahead(resolver.receive(donor.image), as_selector(donor.selector).at)
+
         donor = next((each for each in map(innermost, references) if isinstance(each, FromPicture)), None)
         with ThreadPoolExecutor(1) as worker:
-            if donor and self._segmenter.side_by_side:
+            if donor:
                 # Its reading is cached, and any error is raised again, under its field's name, when it is resolved.
-                worker.submit(self._segmenter.layers, resolver.receive(donor.image), as_selector(donor.selector).at)
+                worker.submit(read_ahead, donor)
             self._segmenter.layers(upload, at)
 
     def _edit(self, edit: EditRequest) -> list[Result]:

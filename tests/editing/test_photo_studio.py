@@ -97,9 +97,8 @@ def test_hair_that_a_person_lacks_is_not_listed_and_as_a_donor_it_removes(studio
         studio.keep(bald, "hair")
 
 
-def test_a_server_reads_a_picture_beside_its_donor_and_neither_again(studio, me, friend, reads, monkeypatch):
+def test_a_picture_is_read_beside_its_donor_and_neither_again(studio, me, friend, reads, monkeypatch):
     detect, together = PortraitModel.detect, threading.Barrier(2, timeout=60)
-    monkeypatch.setattr(studio.family.segmenter, "side_by_side", True)
     monkeypatch.setattr(PortraitModel, "detect", lambda *given: (together.wait(), detect(*given))[1])
     picture, donor = me.resize((300, 300)), FromPicture(friend.resize((310, 310)), "hair")
     first = studio.replace(picture, "hair", donor)

@@ -15,9 +15,9 @@ from slotpaint.model.families.portraits import reading
 from slotpaint.model.families.portraits.baring import BareHead
 from slotpaint.model.families.portraits.geometry import crop_of, head_of
 from slotpaint.model.families.portraits.swapping import Swap
-from slotpaint.model.filters import erode, fill, whole_levels
+from slotpaint.model.filters import erode, fill, levels, whole_levels
 from slotpaint.model.interface import Prompt
-from slotpaint.model.matting import matte
+from slotpaint.model.matting import Matte
 from slotpaint.model.portraits import BACKGROUND, CLOTHES, FACE, HAIR, PartsPrompt
 from slotpaint.model.transforms import apply, fit_similarity, similarity
 
@@ -162,7 +162,7 @@ def test_a_matte_follows_the_colours_and_drops_the_walls_stain():
     truth = np.broadcast_to(np.clip((104 - np.arange(200)) / 4, 0, 1), (200, 200))[..., None]
     brown, green = np.array([0.3, 0.2, 0.1]), np.array([0.3, 0.8, 0.3])
     coarse = np.broadcast_to(np.arange(200) < 105, (200, 200)).astype(np.float32)
-    alpha, colours = matte((truth * brown + (1 - truth) * green).astype(np.float32), coarse, 80)
+    alpha, colours = Matte(levels(truth * brown + (1 - truth) * green), coarse, 80).with_colours()
     assert np.abs(alpha - truth[..., 0]).sum() < 0.5 * np.abs(coarse - truth[..., 0]).sum()
     rim = colours[alpha > 0.2]
     assert np.abs(rim / rim.sum(1, keepdims=True) - brown / brown.sum()).max() < 0.03

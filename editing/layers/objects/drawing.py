@@ -88,10 +88,10 @@ class Drawing:
         self._outlines = self.visibility.outlines
         self._outlines |= {layer: layer.cutout for layer in self._staying if layer.cutout}
 
-    def _retouched(self, person: ObjectLayer, cutout: Cutout, picture: Image.Image, is_changed: bool) -> Cutout:
+    def _retouched(self, person: ObjectLayer, cutout: Cutout, picture: Image.Image, is_changed: bool = False) -> Cutout:
         """Draw the prompt's parts of a person into their `picture`, and return their new outline."""
-        parts = self._parts(person)
-        cutout, masks = self._people.retouch(self._resolver, person, cutout, picture, parts, self._shown, is_changed)
+        parts, how = self._parts(person), {"is_changed": is_changed, "is_moved": person not in self._staying}
+        cutout, masks = self._people.retouch(self._resolver, person, cutout, picture, parts, self._shown, **how)
         self.visibility.set_parts(person, masks)
         return cutout
 
@@ -140,7 +140,7 @@ class Drawing:
         background, picture = self._background, self.canvas.picture
         cutout, original = self._finely(layer), layer.upload
         if self._parts(layer):
-            cutout = self._retouched(layer, cutout, original := layer.full_picture().copy(), False)
+            cutout = self._retouched(layer, cutout, original := layer.full_picture().copy())
         # A colour has no light to take on, and the picture's own objects keep their pixels.
         is_relit = background and not background.is_fill and layer.picture is not picture
         light = light_of(background.picture) if background and is_relit else None

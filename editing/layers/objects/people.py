@@ -23,6 +23,7 @@ from slotpaint.model.filters import Box, blur, distance_to, enlarged_box, floats
 from slotpaint.model.people import by_size
 from slotpaint.model.portraits import BACKGROUND, Pixels
 from slotpaint.model.sprites import as_array
+from slotpaint.model.transforms import scaled_shape
 
 PERSON = "person"
 NO_HEAD = "no person's head was found there, so there is no face, hair or clothes to change"
@@ -36,6 +37,8 @@ class PeopleSettings:
     """A person's outline is taken from the new parts where their opacity changes by more levels than this."""
     reach: float = 0.015
     """And within this share of the crop's side from there, as the old hair's wisps end anywhere."""
+    side: int = 512
+    """That is worked out at up to this size."""
 
 
 SETTINGS = PeopleSettings()
@@ -116,6 +119,7 @@ class People:
         parts: Sequence[PartLayer],
         shown: Sequence[Layer],
         is_changed: bool,
+        is_moved: bool,
     ) -> Retouched:
         """Draw parts on a person, in place. `picture` is theirs, and `is_changed` if other things in it are."""
         around, *own = self.parts(person)
@@ -132,9 +136,12 @@ class People:
         picture.paste(drawn.image, crop.box)
 
         old, new = (255 - masks[..., BACKGROUND] for masks in (before.masks, drawn.masks))
-        reach = SETTINGS.reach * max(new.shape)
-        changed = levels(blur(distance_to(cv2.absdiff(old, new) > SETTINGS.least_change) <= reach, reach / 4))
+        small = scaled_shape(new.shape, min(SETTINGS.side / max(new.shape), 1))
+        differs = resize((cv2.absdiff(old, new) > SETTINGS.least_change) * np.uint8(255), small) > 0
+        reach = SETTINGS.reach * max(small)
+        changed = levels(blur(distance_to(differs) <= reach, reach / 4))
         mask = mix(cutout.whole_mask(), crop.pasted(new), floats(crop.pasted(changed)))
-        reduced = crop.pasted(as_array(on_white(drawn.image)), person.picture)
+        # Only a person who is moved is cut out of their reduced picture.
+        reduced = crop.pasted(as_array(on_white(drawn.image)), person.picture) if is_moved else person.picture
         masks = {part.concept: crop.pasted(drawn.masks[..., part.number]) for part in own}
         return Retouched(Cutout.of(reduced, mask).with_rim() if mask.any() else cutout, masks)

@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,6 +30,7 @@ from slotpaint.model.pretrained.dinov2 import Backbone
 from slotpaint.model.pretrained.sam2 import Sam
 from slotpaint.model.sprites import as_array
 from slotpaint.model.transforms import scaled_shape
+from slotpaint.threads import side_by_side
 
 # A scene keeps its objects' masks up to this many times the size of its picture.
 MASK_PICTURES = 2
@@ -52,6 +54,7 @@ class Scene:
         once = cached(masks, lambda found, close: (found.clicks, close), condition=threading.Condition())
         self.refined = once(reading.refined)
         self.describe = cached(WeakKeyDictionary(), lambda cutout: cutout)(reading.describe)
+        self.describe_background = cache(partial(reading.describe, None))
 
     def select(self, text: str) -> Instance | None:
         """Return the object that the text of some clicks points at, or None for the background."""
@@ -104,6 +107,8 @@ class Scenes:
         scene: Scene | None = upload.readings.get(Scene) or self._cache.peek(key)
         if scene is None:
             image = upload.load()
+            # Checking the networks' files takes longer than loading them.
+            side_by_side(lambda network: network.load_if_local(), [each for each in self.networks if not each.ready])
             networks = Segmenters(self.networks[0].get(), self.networks[1].get(), self.networks[2].get(), self._beside)
             with Meter("Finding objects", 100, "%") as meter, self._in_queue():
                 scene = self._cache.get(key, lambda: self._read(image, networks, meter))

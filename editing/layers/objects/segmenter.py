@@ -71,7 +71,7 @@ class ObjectSegmenter(Segmenter):
         return ObjectLayer(
             id=str(UploadId(upload.key, 0, locator)),
             concept=BACKGROUND_CONCEPT,
-            vector=scene.reading.describe(None),
+            vector=scene.describe_background(),
             upload=upload.image,
             picture=scene.picture,
             objects=tuple if kind == WHOLE_PICTURE else objects,

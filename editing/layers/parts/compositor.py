@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -27,8 +26,7 @@ from slotpaint.editing.results import Result
 from slotpaint.model.hairstyles import KnowsHair
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import BACKGROUND, HAIR, KeepsPixels, PartsPrompt, PartTransform, Pixels, Subject
-
-PREVIEW_THREADS = 2
+from slotpaint.threads import side_by_side
 
 
 class Drawn(NamedTuple):
@@ -113,7 +111,7 @@ class PartCompositor(Compositor):
             resolver.offer_alternative(head, hair)
 
     def previews(self, resolver: LayerResolver, prompts: Sequence[Prompt], side: int) -> list[Result] | None:
-        """Each thread draws its share as one batch, in which the head is bared once."""
+        """Each of two threads draws its share as one batch, in which the head is bared once."""
         if not isinstance(self._model, KnowsHair):
             return None
 
@@ -121,9 +119,8 @@ class PartCompositor(Compositor):
             drawings = self.composites(resolver, share)
             return [close_up(drawn.image, drawn.canvas.reading.subject.subject_crop, side) for drawn in drawings]
 
-        small, count = reduced_prompts(prompts, side), math.ceil(len(prompts) / PREVIEW_THREADS)
-        with ThreadPoolExecutor(PREVIEW_THREADS) as pool:
-            shares = pool.map(close_ups, (small[start : start + count] for start in range(0, len(small), count)))
+        small, count = reduced_prompts(prompts, side), math.ceil(len(prompts) / 2)
+        shares = side_by_side(close_ups, (small[start : start + count] for start in range(0, len(small), count)))
         pairs = zip(prompts, chain.from_iterable(shares), strict=True)
         return [resolver.reply(image, [part.slot() for part in prompt.layers]) for prompt, image in pairs]
 

@@ -53,7 +53,6 @@ class PartSegmenter(Segmenter):
         self.networks = [self._backbone]
         # Only a picture of several people needs these, so nothing waits for them until one comes.
         self._outliners = Frozen(DETR, Detector, device, timeout), Frozen(SAM2, Sam, device, timeout)
-        self.side_by_side = timeout is not None
         self.cache = ReadingCache()
 
     def sketch(self, picture: Pixels) -> Subject | None:
@@ -176,6 +175,13 @@ class PartSegmenter(Segmenter):
 
     def layers(self, upload: Upload, at: Point | None = None) -> list[PartLayer]:
         return [part for part in self.parts(upload, at) if part.is_present]
+
+    def read_ahead(self, upload: Upload, at: Point | None) -> None:
+        self._backbone.load_if_local()
+        if self._backbone.ready:
+            is_crowded = self._detected(upload.key, upload.load, self.cache).detection.crowded
+            if not is_crowded or all(network.ready for network in self._outliners):
+                self.parts(upload, at)
 
     def select(self, upload: Upload, selector: Selector, at: Point | None = None) -> list[PartLayer]:
         plain_selector(selector, of_people=True)

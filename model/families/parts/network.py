@@ -19,7 +19,7 @@ from slotpaint.model.families.parts.looking import Look, look
 from slotpaint.model.families.parts.settings import PartsSettings
 from slotpaint.model.families.parts.sharpening import matted, voted
 from slotpaint.model.families.parts.subjects import AnchoredSubject, Anchors, PartsDetection, frame_of
-from slotpaint.model.filters import Box, floats, levels, resize, whole_levels
+from slotpaint.model.filters import Box, floats, resize, whole_levels
 from slotpaint.model.inpainting.inpainter import load_inpainter
 from slotpaint.model.interface import Decoder
 from slotpaint.model.portraits import (
@@ -190,7 +190,7 @@ class PartsModel(KeepsPixels):
         masks[..., BACKGROUND] = 255
         masks[box] = whole_levels(fine)
         strands = pixels.copy()
-        strands[box] = levels(colours)
+        strands[box] = colours
 
         head = self._portraits.sketch(backbone, pixels) if self.settings.of_heads else None
         vectors = pooled_vectors(found.vectors, found.masks.mean((0, 1)), self.groups)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from slotpaint.model.families.parts.looking import bilateral_points, nearness
-from slotpaint.model.filters import band_sum, floats, mix, ramp, resize, scaled
-from slotpaint.model.matting import matte, with_matte
+from slotpaint.model.filters import band_sum, mix, ramp, resize, scaled
+from slotpaint.model.matting import Matte, with_matte
 from slotpaint.model.portraits import BACKGROUND, Floats, Pixels
 from slotpaint.model.transforms import scaled_shape
 
@@ -40,7 +40,7 @@ def voted(picture: Pixels, masks: Floats) -> Floats:
     return belief.view(*shape, -1).numpy()
 
 
-def matted(picture: Pixels, coarse: Floats, unit: float, part: int = BACKGROUND) -> tuple[Floats, Floats]:
+def matted(picture: Pixels, coarse: Floats, unit: float, part: int = BACKGROUND) -> tuple[Floats, Pixels]:
     """Return masks at the picture's size, with a matte along the outline of `part`, and the colours inside it.
 
     For the background, those are the subject's colours. `unit` pixels are about a sixth of the subject's size.
@@ -49,8 +49,8 @@ def matted(picture: Pixels, coarse: Floats, unit: float, part: int = BACKGROUND)
     crisp = np.square(np.square(masks))
     crisp = scaled(crisp, 1 / band_sum(crisp))
     outline = np.ascontiguousarray(masks[..., part])
-    alpha, colours = matte(floats(picture), 1 - outline if part == BACKGROUND else outline, unit)
+    alpha, colours = Matte(picture, 1 - outline if part == BACKGROUND else outline, unit).with_colours()
     if part != BACKGROUND:
         return with_matte(crisp, part, alpha), colours
     # A subject has colours of many kinds, so only the pixels that are mixed with the background are changed.
-    return with_matte(crisp, part, 1 - alpha), mix(colours, floats(picture), ramp(alpha, 0.7, 0.98))
+    return with_matte(crisp, part, 1 - alpha), mix(colours, picture, ramp(alpha, 0.7, 0.98))

@@ -8,12 +8,11 @@ import numpy as np
 from slotpaint.model.filters import (
     band_sum,
     box_around,
-    floats,
     levels,
     resize,
     scaled,
 )
-from slotpaint.model.matting import matte
+from slotpaint.model.matting import Matte
 from slotpaint.model.portraits import HAIR, Floats, Pixels
 from slotpaint.model.transforms import (
     scaled_shape,
@@ -42,8 +41,8 @@ def fine_masks(picture: Pixels, coarse: Floats, unit: float) -> tuple[Pixels, Pi
     strands = picture.copy()
     opacity = np.zeros(hair.shape, np.uint8)
     if box := box_around(hair > 0.1, round(0.5 * unit)):
-        alpha, colours = matte(floats(picture[box]), np.ascontiguousarray(hair[box]), unit)
-        opacity[box], strands[box] = levels(alpha), levels(colours)
+        alpha, strands[box] = Matte(picture[box], np.ascontiguousarray(hair[box]), unit).with_colours()
+        opacity[box] = levels(alpha)
     left = 255 - opacity
     # Rounding and enlarging keep running totals in order, so their differences sum to exactly 255.
     totals = [cv2.multiply(total, left, scale=1 / 255) for total in _under_hair(coarse, picture.shape, unit)]

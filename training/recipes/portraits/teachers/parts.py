@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from slotpaint.events import track
 from slotpaint.imaging.files import read_file, training_pictures_in
 from slotpaint.model.filters import blur, dilate, erode, floats, hull, levels, ramp, resize, touching
-from slotpaint.model.matting import matte
+from slotpaint.model.matting import Matte
 from slotpaint.model.portraits import Floats, Pixels
 from slotpaint.model.pretrained.sam2 import Embedding
 from slotpaint.model.transforms import apply, fit_similarity, inverse, pixel_places, resizing, scale_of
@@ -86,7 +86,7 @@ def whole_masks(
     if worn.sum() > 0.25 * unit**2:
         hat = _outline(sam, embedding, worn, cheeks | (body < 0.1), 3)
         hair = np.maximum(hair, np.maximum(hat, ramp(y, 0.6, 0.4) * (np.abs(x) < 2.5)) * body * (1 - skin))
-    alpha = matte(floats(picture), hair.astype(np.float32), unit)[0]
+    alpha = Matte(picture, hair.astype(np.float32), unit).opacity()
     # Around the head, what no network has claimed is left unknown.
     remainder = (body - skin).clip(0)
     clothes = remainder * np.maximum(ramp(y, 1.3, 1.5), ramp(np.abs(x), 2.5, 3))
