@@ -20,9 +20,11 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +38,7 @@ import slotpaint
 from slotpaint import Adjusted, Fill, FromConcept, FromPicture, Placed, Selector
 from slotpaint.folders import SHIPPED
 from slotpaint.imaging.files import pictures_in
+from slotpaint.memory import keep_freed_memory
 
 SIZES = {"small": None, "12 MP": (4000, 3000)}
 LIBRARY_PICTURES = 8
@@ -212,6 +215,12 @@ def with_pillow(file):
     picture.save(io.BytesIO(), picture.format, quality=92)
 
 
+@cache
+def pillows_process():
+    """It keeps its freed memory, so Pillow is at its best. Where it gets fresh pages, it takes half as long again."""
+    return ProcessPoolExecutor(1, get_context("spawn"), keep_freed_memory)
+
+
 class Pictures:
     """Makes each case's files when they are first needed."""
 
@@ -339,7 +348,7 @@ def measure(way, pictures, options, rows):
                 for feature in features:
                     prepare(feature, warm_up)()
             for case in timed:
-                baseline = min(seconds(partial(with_pillow, case.file)) for _ in range(3))
+                baseline = min(pillows_process().map(seconds, [partial(with_pillow, case.file)] * 4))
                 for feature in features:
                     work, row = prepare(feature, case), rows[place, size, feature.name]
                     if process:
