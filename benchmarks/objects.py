@@ -17,6 +17,7 @@ from transformers import ResNetModel
 
 import slotpaint
 from slotpaint import InputError, Selector
+from slotpaint.evaluation.cutouts.scores import iou
 from slotpaint.imaging.files import pictures_in, read_file
 from slotpaint.model.families.cutouts.relations import WORN_OR_RIDDEN
 from slotpaint.model.filters import box_around
@@ -147,6 +148,23 @@ def scores(panoptic: Path, pictures: Path, *, count=64):
         print(f"{name}: {np.mean(values):.3f}, of {len(values)}")
 
 
+def heads(folder: Path, *, count=100, sheet: Path | None = None):
+    """Score the largest person's slot in the first close portraits of a folder with `images/` and `masks/`."""
+    studio, ious, overlays = slotpaint.load("photos"), [], []
+    for file in pictures_in(folder / "images")[:count]:
+        truth = np.asarray(Image.open(folder / "masks" / f"{file.stem}.png")) > 0
+        opened = studio.open(file)
+        people = [slot for slot in opened.slots if slot.category == "person"]
+        found = mask_of(max(people, key=lambda slot: slot.area), opened.image) if people else np.zeros_like(truth)
+        ious.append(iou(found, truth))
+        overlays.append(opened.overlay())
+    print(
+        f"The person's IoU is {np.mean(ious):.3f}, and is above {WHOLE} in {np.greater(ious, WHOLE).sum()} of {count}."
+    )
+    if sheet:
+        slotpaint.grid([overlays[number] for number in np.argsort(ious)[:CASES]], COLUMNS, TILE).save(sheet)
+
+
 def removal(studio, picture):
     slots = studio.open(picture).slots
     people = [slot for slot in slots if slot.category == "person" and 0.01 < slot.area < 0.25]
@@ -185,4 +203,4 @@ def sheet(kind: EDITS, seed: int, out: Path, *folders: Path):
 
 
 if __name__ == "__main__":
-    subcommands(__doc__, scores, sheet)
+    subcommands(__doc__, scores, heads, sheet)

@@ -3,24 +3,25 @@
 A map of people (height, width) holds 0 where there is nobody, and elsewhere a person's number. The largest is 1.
 """
 
-import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
+from slotpaint.model.embedding import detect, embed
 from slotpaint.model.filters import floats, mix, ramp, resize
 from slotpaint.model.portraits import BACKGROUND, HAIR, Composite, Pixels, Subject
-from slotpaint.model.pretrained.detr import CATEGORIES, STRIDE, Detector
+from slotpaint.model.pretrained.detr import CATEGORIES, Detector
 from slotpaint.model.pretrained.sam2 import Sam
 from slotpaint.model.transforms import scaled_shape
 
 
 @dataclass(frozen=True)
 class OutlineSettings:
-    detector_cells: int = 576
     side: int = 768
     """SAM reads the picture as a square of this side, and the map is no larger."""
     sure: float = 0.7
@@ -35,15 +36,11 @@ class OutlineSettings:
 SETTINGS = OutlineSettings()
 
 
-def _as_tensor(picture: Pixels, shape: tuple[int, ...]) -> Tensor:
-    return torch.from_numpy(floats(resize(picture, shape))).permute(2, 0, 1)
-
-
 def by_size(people: NDArray[np.integer]) -> Pixels:
     """Return a map of people whose numbers may be in any order, with the largest as 1."""
-    areas = np.bincount(people.ravel())[1:]
-    ranks = np.argsort(np.argsort(-areas, kind="stable"))
-    return np.asarray(np.concatenate([[0], 1 + ranks]).astype(np.uint8)[people])
+    people = people.astype(np.uint8, copy=False)
+    ranks = np.argsort(np.argsort(-np.array(Image.fromarray(people).histogram()[1:]), kind="stable"))
+    return np.asarray(cv2.LUT(people, np.concatenate([[0], 1 + ranks]).astype(np.uint8)), np.uint8)
 
 
 def _distinct(masks: Tensor) -> list[int]:
@@ -63,13 +60,12 @@ def _distinct(masks: Tensor) -> list[int]:
 
 def outline_people(detector: Detector, sam: Sam, picture: Pixels) -> Pixels:
     """Return the map of a picture's people. DETR finds them, and SAM outlines them."""
-    density = min(math.sqrt(3 * SETTINGS.detector_cells / picture.size), SETTINGS.detector_cells / max(picture.shape))
-    found = detector(_as_tensor(picture, tuple(STRIDE * side for side in scaled_shape(picture.shape, density))))
+    found = detect(detector, picture)
     sureness, queries = found.probabilities[:, CATEGORIES.index("person")].topk(SETTINGS.most)
     shape = scaled_shape(picture.shape, SETTINGS.side / max(picture.shape[:2]))
     if not len(boxes := found.boxes[queries[sureness > SETTINGS.sure]]):
         return np.zeros(shape, np.uint8)
-    embedding = sam.embed(_as_tensor(picture, (SETTINGS.side,) * 2))
+    embedding = embed(sam, picture, SETTINGS.side)
     corners = torch.tensor([[2, 3]])
     logits = torch.stack([sam.outline(embedding, box.view(1, 2, 2), corners).logits[0, -1].float() for box in boxes])
     each = [resize(logits[number].numpy(), shape) for number in _distinct(logits.flatten(1) > 0)]

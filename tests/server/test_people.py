@@ -161,3 +161,22 @@ def test_new_hair_stays_behind_a_person_who_stands_in_front(post, portraits, kit
         changed.mean() > 0.01
         and changed[ndimage.binary_erosion(np.asarray(in_front) > 250, iterations=5)].mean() < 0.005
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "box"),
+    [("female-44", (56, 4, 392, 298)), ("female-82", (52, 2, 346, 254))],
+)
+def test_a_person_who_fills_the_picture_is_neither_its_ground_nor_its_wall(post, portraits, kit, name, box):
+    image = kit.base64(Image.open(portraits / f"{name}.jpg").crop(box).resize((512, 512)))
+    [chosen] = post("/select", model="photos", image=image, target={"at": [0.55, 0.5]})["slots"]
+    assert chosen["category"] == "person" and 0.5 < chosen["area"] < 0.85
+    assert post("/select", model="photos", image=image, target={"concept": "face"})["slots"][0]["area"] > 0.1
+
+
+def test_a_photograph_is_not_searched_for_drawings_but_an_avatar_on_a_page_is_found(post, picture, kit, monkeypatch):
+    page = Image.new("RGB", (2400, 1500), "#b6e3f4")
+    page.paste(kit.avatar(900), (1100, 600))
+    assert post("/choose_model", model="photos", image=kit.base64(page)) == {"model": "avatars"}
+    monkeypatch.setattr("slotpaint.editing.drawn.finding.matches", lambda *_: pytest.fail("It was searched."))
+    assert post("/choose_model", model="photos", image=kit.base64(picture.rotate(1))) == {"model": "photos"}

@@ -12,8 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from slotpaint.model.embedding import describe
 from slotpaint.model.filters import Mask, blur, floats, resize
 from slotpaint.model.portraits import Floats, Pixels
+from slotpaint.model.pretrained.dinov2 import Backbone
 
 SIDE = 672
 """Of the square that SAM reads. Its windows need no padding at this size, which outlines better than 512."""
@@ -52,6 +54,11 @@ class Cues:
         self.colour_novelty = _on_cells(_novelty(torch.from_numpy(self.chroma[::2, ::2]).permute(2, 0, 1), 8))
         self.attention = _on_cells(torch.log1p(attention.mean(0) * attention[0].numel()))
         """It is log 2 where DINOv2 pays an average attention."""
+        plain = [self.salience, self.attention, self.colour_novelty, self.edges, self.brightness]
+        self.stacked = torch.from_numpy(np.concatenate([plain, self.chroma.transpose(2, 0, 1)]))
+        """Those five maps, and then the chroma's three."""
+        self.peaks = self.stacked[:2].flatten(1).quantile(0.98, 1).clamp(1e-3)
+        """Nearly the highest salience and attention."""
 
     @cached_property
     def interest(self) -> Floats:
@@ -79,3 +86,7 @@ class Cues:
         directions = self._directions.flatten(1)
         weights = F.adaptive_avg_pool2d(masks, self._directions.shape[1:]) ** 2  # type: ignore[arg-type]
         return (F.normalize(weights.flatten(1) @ directions.T) @ directions).view_as(weights)
+
+
+def read_cues(backbone: Backbone, picture: Pixels) -> Cues:
+    return Cues(picture, *describe(backbone, picture))

@@ -59,6 +59,8 @@ class Thresholds:
     """As the subject, it is this many times as prominent as any other, and has this wholeness or else this solidity."""
     surrounding: float = 0.45
     """Scenery that holds this share of the picture's border is its background."""
+    close: float = 0.25
+    """An object whose box is nearly the picture covers at least this share of it."""
     detail: int = 200
     """A detection with fewer cells is left as a part of the object that encloses it, as a driver is of a bus."""
     hollow: float = 0.2

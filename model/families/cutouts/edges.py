@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Cutout, box_on_grid, union
+from slotpaint.model.embedding import embed
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, bounds_of
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.detections import THRESHOLDS, Proposal
-from slotpaint.model.families.cutouts.embedding import embed
 from slotpaint.model.filters import blur, box_around, despeckled, distance_to, floats, levels, resize, touching
 from slotpaint.model.matting import clean_edge
 from slotpaint.model.portraits import Floats, Pixels

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from slotpaint.model.cutouts import Clicks, Segmenters
+from slotpaint.model.embedding import detect, embed
 from slotpaint.model.families.cutouts.candidates import Candidate, ask, bounds_of, outline
-from slotpaint.model.families.cutouts.cues import CELLS, SIDE, Cues
+from slotpaint.model.families.cutouts.cues import CELLS, SIDE, Cues, read_cues
 from slotpaint.model.families.cutouts.detections import THRESHOLDS, detections_of
-from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
 from slotpaint.model.families.cutouts.wholeness import WholenessNetwork
 from slotpaint.model.filters import resize, touching
 from slotpaint.model.portraits import Pixels

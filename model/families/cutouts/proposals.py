@@ -6,11 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from slotpaint.coordinates import cell_at
+from slotpaint.coordinates import Point, cell_at
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, on_grid
 from slotpaint.model.families.cutouts.candidates import Candidate, bounds_of, covered_by
 from slotpaint.model.families.cutouts.cues import CELLS, Cues
-from slotpaint.model.families.cutouts.detections import PERSON, THRESHOLDS, Proposal
+from slotpaint.model.families.cutouts.detections import PERSON, SCENERY, THRESHOLDS, Proposal
 from slotpaint.model.families.cutouts.outliner import Outliner, completion
 from slotpaint.model.filters import Mask, blur, distance_to
 
@@ -21,6 +21,10 @@ CLICK_SPREAD = 5
 GROUND_DISCOUNT = 0.5
 """The ground's mask can swallow a small object, so what stands out in it may still be clicked."""
 Y, X = np.indices((CELLS, CELLS), np.float32)
+
+
+def _click_at(row: int, column: int) -> Point:
+    return on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)
 
 
 def _by_clicks(outliner: Outliner, covered: Mask, report: Callable[[float], None]) -> list[Candidate]:
@@ -35,7 +39,7 @@ def _by_clicks(outliner: Outliner, covered: Mask, report: Callable[[float], None
         clicks: list[Clicks] = []
         while len(clicks) < THRESHOLDS.clicks and priority.max() > THRESHOLDS.interest:
             row, column = divmod(int(priority.argmax()), CELLS)
-            clicks.append(Clicks(((on_grid((column + 0.5) / CELLS), on_grid((row + 0.5) / CELLS)),)))
+            clicks.append(Clicks((_click_at(row, column),)))
             priority *= np.hypot(Y - row, X - column) > 3 * CLICK_SPREAD
         found += (new := outliner.ask(clicks))
         for click in clicks:
@@ -75,14 +79,36 @@ def _is_twin(new: Proposal, old: Proposal) -> bool:
     return (one.shared(other) / min(one.area, other.area) if is_of_a_kind else one.iou(other)) > THRESHOLDS.same
 
 
+def _is_dull(cues: Cues, candidate: Candidate) -> bool:
+    return bool(cues.interest[candidate.mask].mean() < cues.interest.mean())
+
+
+def _close_by(outliner: Outliner, boxed: Candidate) -> Candidate:
+    """For a box that is nearly the picture, SAM may outline the wall, or everything. Ask again, with a click too."""
+    is_clear = boxed.opinion > THRESHOLDS.very_clear and not _is_dull(outliner.cues, boxed)
+    if boxed.border < THRESHOLDS.surrounding or is_clear:
+        return boxed
+    cell = divmod(int(blur(outliner.cues.interest, CELLS / 8).argmax()), CELLS)
+    click, box = (_click_at(*cell),), boxed.clicks.box
+    asked = (outliner.ask([clicks]) for clicks in (Clicks(box=box), Clicks(click, box=box), Clicks(click)))
+    offered = [boxed, *(each for some in asked for each in some if each.clicks.choice != SINGLE_ANSWER)]
+    fitting = (each for each in offered if each.mask[cell] and each.area > THRESHOLDS.close * CELLS**2)
+    return max(fitting, key=lambda each: each.area * (1 - each.border) * each.quality, default=boxed)
+
+
 def _detected(outliner: Outliner, most: int) -> list[Proposal]:
     by_clicks = {Clicks(box=each.box, choice=SINGLE_ANSWER): each for each in reversed(outliner.detections[:most])}
     kept: list[Proposal] = []
     for candidate in outliner.outline(list(by_clicks)[::-1]):
-        new = Proposal(candidate, by_clicks[candidate.clicks])
-        is_ground = candidate.is_ground and not candidate.is_whole and not new.is_sure
+        detection = by_clicks[candidate.clicks]
+        is_likely = detection.sureness > THRESHOLDS.sure and detection.category not in SCENERY
+        candidate = _close_by(outliner, candidate) if is_likely else candidate
+        new = Proposal(candidate, detection)
+        # Shoulders alone hold a third of a portrait's border.
+        is_portrait = is_likely and detection.category == PERSON and not _is_dull(outliner.cues, candidate)
+        is_ground = candidate.is_ground and not (candidate.is_whole or new.is_sure or is_portrait)
         is_ground |= new.is_scenery and candidate.border > THRESHOLDS.surrounding
-        is_guess = by_clicks[candidate.clicks].sureness < THRESHOLDS.detected and not candidate.is_whole
+        is_guess = detection.sureness < THRESHOLDS.detected and not candidate.is_whole
         is_guess &= not _stands_out(outliner.cues, candidate)
         is_too_small = candidate.area < THRESHOLDS.fewest_cells
         if not (is_too_small or is_ground or is_guess or any(_is_twin(new, old) for old in kept)):

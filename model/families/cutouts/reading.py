@@ -11,11 +11,11 @@ from torch import Tensor
 
 from slotpaint.coordinates import Point
 from slotpaint.model.cutouts import Clicks, Cutout, Instance, Reading, together
+from slotpaint.model.embedding import embed
 from slotpaint.model.families.cutouts import edges, pointing, relations
 from slotpaint.model.families.cutouts.candidates import INSIDE, Candidate, ask, covered_by
 from slotpaint.model.families.cutouts.cues import CELLS
 from slotpaint.model.families.cutouts.detections import PERSON, Proposal
-from slotpaint.model.families.cutouts.embedding import embed
 from slotpaint.model.families.cutouts.outliner import Outliner
 from slotpaint.model.families.cutouts.sticks import with_sticks
 from slotpaint.model.filters import Mask, despeckled, dilate, floats, ramp, resize

@@ -28,8 +28,7 @@ def wholeness_inputs(candidates: Sequence[Candidate], cues: Cues) -> tuple[Tenso
     """Return views (candidates, MAPS, SIDE, SIDE) and facts (candidates, FACTS) of masks that are not empty."""
     own = torch.from_numpy(np.stack([(each.logits, each.rivals) for each in candidates]))
     masks = (own[:, 0] > 0).float()
-    plain = [cues.salience, cues.attention, cues.colour_novelty, cues.edges, cues.brightness]
-    shared = torch.from_numpy(np.concatenate([plain, cues.chroma.transpose(2, 0, 1)]))
+    shared = cues.stacked
     totals = masks.flatten(1) @ shared.flatten(1).T
     means = totals / masks.sum((1, 2))[:, None]
 
@@ -61,7 +60,7 @@ def wholeness_inputs(candidates: Sequence[Candidate], cues: Cues) -> tuple[Tenso
         torch.tensor([[4 * each.quality - 3, 4 * each.stability - 3, 3 * each.border] for each in candidates]),
         torch.tensor([[math.log(each.area / CELLS**2) / 2 + 2] for each in candidates]),
         (last - first).log() + 2,
-        2 * means[:, :2] / shared[:2].flatten(1).quantile(0.98, 1).clamp(1e-3) - 1,
+        2 * means[:, :2] / cues.peaks - 1,
         (totals[:, :2] / shared[:2].sum((1, 2)).clamp(1e-3)).clamp(1e-4).log() / 2 + 2,
     ]
     return torch.stack([*views, torch.ones_like(logits)], 1) * in_picture[:, None], torch.cat(facts, 1).float()

@@ -17,9 +17,9 @@ from tqdm import tqdm, trange
 from slotpaint.imaging.files import shuffled_pictures_in
 from slotpaint.model.cutouts import SINGLE_ANSWER, Clicks, Segmenters, load_segmenters
 from slotpaint.model.devices import mixed_precision
+from slotpaint.model.embedding import detect, embed
 from slotpaint.model.families.cutouts.candidates import ask, bounds_of, outline
-from slotpaint.model.families.cutouts.cues import CELLS, SIDE
-from slotpaint.model.families.cutouts.embedding import detect, embed, read_cues
+from slotpaint.model.families.cutouts.cues import CELLS, SIDE, read_cues
 from slotpaint.model.families.cutouts.network import CutoutModel
 from slotpaint.model.families.cutouts.outliner import completion
 from slotpaint.model.families.cutouts.settings import CutoutSettings

@@ -1,4 +1,4 @@
-"""Run the frozen networks on a picture."""
+"""Run the frozen networks on a picture of any size and shape."""
 
 import math
 
@@ -6,7 +6,6 @@ import cv2
 import torch
 from torch import Tensor
 
-from slotpaint.model.families.cutouts.cues import Cues
 from slotpaint.model.filters import floats, resize
 from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained import detr, dinov2
@@ -34,9 +33,10 @@ def embed(sam: Sam, picture: Pixels, side: int) -> Embedding:
     return sam.embed(_as_tensor(picture, side, side))
 
 
-def read_cues(backbone: dinov2.Backbone, picture: Pixels) -> Cues:
+def describe(backbone: dinov2.Backbone, picture: Pixels) -> tuple[Tensor, Tensor]:
+    """Return DINOv2's features (width, rows, columns), and its attention (heads, rows, columns)."""
     features, attention = backbone.with_attention(_in_cells(picture, dinov2.PATCH)[None])
-    return Cues(picture, features[0].cpu(), attention[0].cpu())
+    return features[0].cpu(), attention[0].cpu()
 
 
 def detect(detector: detr.Detector, picture: Pixels) -> detr.Detections:
