@@ -13,6 +13,8 @@ from slotpaint.model.transforms import apply, inverse, warp
 
 # No landmark is further than this from between the eyes, in head units.
 FURTHEST = 4
+# Other weights' landmarks pull on ours from this far, as ours may lie where they have none.
+REACH = 1.5
 
 
 def ears_and_hairline(portrait: Subject) -> NDArray[np.bool_]:
@@ -29,5 +31,5 @@ def landmarks_by(template: Floats, portrait: Subject, theirs: Floats) -> Floats:
     """Return a portrait's landmarks as those of `template`. They were found by weights whose template is `theirs`."""
     shape = shape_of(portrait).clip(-FURTHEST, FURTHEST)
     if not np.array_equal(template, theirs):
-        shape = bend(theirs.clip(-FURTHEST, FURTHEST), shape, template)
+        shape = bend(theirs.clip(-FURTHEST, FURTHEST), shape, template, REACH)
     return apply(head_of(portrait.subject_crop, portrait.pixels.shape), shape.reshape(template.shape))
