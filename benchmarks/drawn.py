@@ -1,30 +1,22 @@
-"""Measure the models that draw: python benchmarks/drawn.py COMMAND --help"""
+"""Score the edits of the models that draw: python benchmarks/drawn.py COMMAND --help"""
 
 import io
-import math
 import random
 import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from einops import rearrange
 from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw
 from serving import encoded, subcommands
 
 import slotpaint
-from slotpaint import FromConcept, FromPicture
-from slotpaint.editing.catalogue import Catalogue
-from slotpaint.evaluation.figures import Cell, Row, drawn_figure
-from slotpaint.evaluation.judging import LEAST_PSNR_IN_EDIT, Attempt, judge
-from slotpaint.evaluation.models import EvaluatedModel
-from slotpaint.evaluation.pictures import at_side
+from slotpaint import FromPicture
+from slotpaint.evaluation.judging import Attempt, judge
 from slotpaint.evaluation.synthetic.avatar_edits import (
     DONOR,
     OPTIONS,
@@ -39,20 +31,10 @@ from slotpaint.evaluation.synthetic.library_prompts import PARTS, ROOMS, score_l
 from slotpaint.evaluation.synthetic.object_cases import SIZE
 from slotpaint.evaluation.synthetic.object_edits import EDITS, score_edits
 from slotpaint.evaluation.synthetic.unusual_prompts import score_unusual
-from slotpaint.folders import SHIPPED, data_folder
-from slotpaint.imaging.files import pictures_in, read_file
-from slotpaint.imaging.pictures import on_white, to_image
-from slotpaint.model.decoding.batch import condition_on, decode
-from slotpaint.model.interface import Prompt, visible_slots
-from slotpaint.model.nn.layers import from_patches
+from slotpaint.folders import data_folder
+from slotpaint.imaging.pictures import on_white
 from slotpaint.server.app import create_app
-from slotpaint.training.data.dataset import held_out_keys
-from slotpaint.training.data.folder import Folder
-from slotpaint.training.data.sources import Wanted
-from slotpaint.training.recipes.compact.parts import find_parts, label, steadiness
-from slotpaint.training.recipes.compact.regions import find_regions
 from slotpaint.training.synthetic import avatars
-from slotpaint.training.synthetic.worlds import WORLDS
 
 FRAMINGS = ("tight", "shifted", "half", "margins", "border", "circle", "circle-margins", "jpeg", "grey")
 CLEAR = (0, 0, 0, 0)
@@ -60,15 +42,6 @@ CLEAR = (0, 0, 0, 0)
 SPILT = 0.001
 SPILL_LEVELS = 40
 SHOWN = 12
-JUDGED_SIDE = 128
-PAIRS = [(7, 1), (8, 4), (2, 8), (4, 7), (5, 2), (1, 3)]
-# Objects of `scenes` are taken to be of the mean size, so two collide when their centres are nearer than a width.
-MEAN_HALF_HEIGHT = 0.42
-MEAN_WIDTH = 0.94
-# A block is supported within a third of its height of where it should be, and with its centre over the one below.
-LEEWAY = 0.27
-OVERHANG = 0.5
-SOURCES = {name: name for name in ("avatars", "scenes", "stacks", "shapes", "digits")} | {"slate": "rooms"}
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
@@ -237,213 +210,6 @@ def framing(*framings: FRAMINGS, cases=100, seed=0, sheets: Path | None = None):
             )
 
 
-def follows(result, right, wrong, where):
-    near, far = ((result - other)[where].square().mean().nan_to_num() for other in (right, wrong))
-    return near <= 10 ** (-LEAST_PSNR_IN_EDIT / 10) and near <= far
-
-
-def heads(model, folder: Path, *, data_dir=None, pictures=1200, swaps=240, sheet: Path | None = None):
-    """Score a model of drawn heads: its summed error, and its hair swaps. Of a folder that has the model's held-out
-    pictures, only those are used.
-
-    The swaps are judged by regions of flat colour, which no model of line drawings is trained on. A swap is right if it
-    is within 20 dB of the donor wherever either picture has hair, and of the source where both have face, and if in
-    each it is nearer to that picture than to the other. Below the middle of the face, hair may be a beard, and is left
-    out.
-
-    A beard or a brow that takes the new hair's colour counts against the face. So the share is given a second time,
-    without the pixels of the face that are nearer to the old hair's colour than to the skin's.
-    """
-    evaluated = EvaluatedModel(Catalogue(data_folder(data_dir), "cpu"), model)
-    examples = list(Folder(folder).examples(Wanted(3 * JUDGED_SIDE, pictures, Path())))
-    held_out = held_out_keys(evaluated.folder)
-    chosen = [each.picture for each in [each for each in examples if each.key in held_out] or examples]
-    real = at_side(chosen, JUDGED_SIDE) / 255
-    splits = evaluated.encode(at_side(chosen, evaluated.image_size))
-    errors = (evaluated.draw([split.vectors for split in splits], JUDGED_SIDE) / 255 - real).square().sum((1, 2, 3))
-    print(f"Summed error from slots alone, at {JUDGED_SIDE} px: {errors.mean():.1f} on {len(errors)} pictures")
-
-    regions = find_regions(real.permute(0, 3, 1, 2))
-    parts = find_parts(regions, 3, 3)
-    labels = label(regions, parts)
-    hair_part = 1 + int(steadiness(parts.places[1:]).argmin())
-    hair, face = labels == hair_part, labels == 3 - hair_part
-    usual_face = face.float().mean(0)
-    middle = (usual_face.sum(1) * torch.arange(JUDGED_SIDE)).sum() / usual_face.sum()
-    jaw = (
-        F.max_pool2d((usual_face > 0.3).float()[None], 13, 1, 6)[0].bool()
-        & (torch.arange(JUDGED_SIDE) > middle)[:, None]
-    )
-    usual_hair = hair.float().mean(0) > 0.3
-
-    def is_hair(row):
-        """Pick a picture's hair by its concept or, if the model has none, by the usual place of hair."""
-        if "hair" in evaluated.library.concepts:
-            return torch.tensor([evaluated.library.concept_of(vector) == "hair" for vector in splits[row].vectors])
-        return splits[row].covering(usual_hair)
-
-    pairs = [(n % len(real), (n + 1 + n // len(real)) % len(real)) for n in range(swaps)]
-    prompts = [torch.cat([splits[a].vectors[~is_hair(a)], splits[b].vectors[is_hair(b)]]) for a, b in pairs]
-    results = evaluated.draw(prompts, 2 * JUDGED_SIDE)
-    takes, keeps, keeps_rest = torch.zeros(3, len(pairs), dtype=torch.bool)
-    for n, (a, b) in enumerate(pairs):
-        result = F.avg_pool2d(results[n].permute(2, 0, 1) / 255, 2).permute(1, 2, 0)
-        takes[n] = follows(result, real[b], real[a], (hair[a] | hair[b]) & ~face[b] & ~jaw)
-        keeps[n] = follows(result, real[a], real[b], face[a] & face[b])
-        to_hair, to_skin = (
-            (real[a] - real[a][part[a]].nanquantile(0.5, 0)).norm(dim=-1) if part[a].any() else 2
-            for part in (hair, face)
-        )
-        keeps_rest[n] = follows(result, real[a], real[b], face[a] & face[b] & (to_skin <= to_hair))
-    print(f"Of {len(pairs)} hair swaps, {takes.float().mean():.1%} take the hair.")
-    for kept, what in ((keeps, "the face"), (keeps_rest, "the face but for its beard and brows")):
-        print(f"{(takes & kept).float().mean():.1%} do so and keep {what}.")
-    if sheet:
-        large = at_side(chosen, 2 * JUDGED_SIDE)
-        shown = torch.stack([large[list(rows)] for rows in zip(*pairs[:48], strict=True)] + [results[:48]])
-        to_image(rearrange(shown / 255, "three (row n) y x c -> c (row three y) (n x)", n=12)).save(sheet)
-
-
-def following(mixture, out: Path, *, data_dir=None):
-    """Draw what follows a hair swap in `cartoons`, beside a plain paste and a model of the preset mixture."""
-    cartoons = slotpaint.load("cartoons", data_dir=data_dir)
-    baseline = EvaluatedModel(Catalogue(data_folder(data_dir), "cpu"), mixture)
-
-    def column(numbers):
-        own, donor = pictures = [Image.open(SHIPPED / "cartoons" / "samples" / f"{n}.png") for n in numbers]
-        hairs = [cartoons.select(each, "hair").slots[0].mask.resize(each.size) for each in pictures]
-        pasted = Image.composite(donor, Image.composite(Image.new("RGB", own.size, "white"), own, hairs[0]), hairs[1])
-        splits = baseline.encode(at_side(pictures, baseline.image_size))
-        is_hair = [
-            split.covering(torch.from_numpy(np.array(hair) > 127)) for split, hair in zip(splits, hairs, strict=True)
-        ]
-        [mixed] = baseline.draw([torch.cat([splits[0].vectors[~is_hair[0]], splits[1].vectors[is_hair[1]]])], 384)
-        drawn = cartoons.replace(own, "hair", FromPicture(donor, "hair"), preserve=False).image
-        return [
-            Cell(each.crop((42, 42, 342, 342))) for each in (own, donor, pasted, Image.fromarray(mixed.numpy()), drawn)
-        ]
-
-    labels = ("Picture", "Donor of hair", "Plain paste", "Mixture", "cartoons")
-    rows = [Row(cells, label) for label, *cells in zip(labels, *map(column, PAIRS), strict=True)]
-    figure = Image.open(io.BytesIO(drawn_figure(rows, "png"))).convert("RGB")
-    figure.thumbnail((1300, 1300), Image.Resampling.LANCZOS)
-    figure.save(out, quality=85)
-
-
-def faults_of_scene(centres):
-    """For each object, whether it collides with another, or stands off the floor."""
-    world = WORLDS["scenes"]
-    spots = [world.tracer.behind(centre, MEAN_HALF_HEIGHT)[:2] for centre in centres]
-    hit = {n for (a, p), (b, q) in combinations(enumerate(spots), 2) if math.dist(p, q) < MEAN_WIDTH for n in (a, b)}
-    return [n in hit or y > world.tracer.wall - MEAN_HALF_HEIGHT for n, (_, y) in enumerate(spots)]
-
-
-def faults_of_tower(centres):
-    """For each block, whether it floats, or is sunk into the one below. Towers stand in the plane y = 0."""
-    world = WORLDS["stacks"]
-    blocks = []
-    for centre in centres:
-        (x0, y0, z0), (x1, y1, z1) = (world.tracer.behind(centre, height) for height in (0, 1))
-        share = y0 / (y0 - y1)
-        blocks.append((z0 + share * (z1 - z0), x0 + share * (x1 - x0)))
-    blocks.sort()
-    floor = [(-world.HALF_HEIGHT, x) for _, x in blocks[:1]]
-    return [
-        abs(z - under_z - 2 * world.HALF_HEIGHT) > LEEWAY or abs(x - under_x) > OVERHANG
-        for (under_z, under_x), (z, x) in pairwise(floor + blocks)
-    ]
-
-
-FAULTS = {"scenes": faults_of_scene, "stacks": faults_of_tower}
-
-
-def report_layouts(name, world, layouts):
-    faults = [fault for layout in layouts for fault in FAULTS[world](layout)]
-    (least, most) = WORLDS[world].counts
-    counts = Counter(map(len, layouts))
-    wanted = dict.fromkeys(range(least, most + 1), 1 / (most - least + 1))
-    distance = sum(abs(counts[n] / len(layouts) - wanted.get(n, 0)) for n in {*counts, *wanted}) / 2
-    print(f"{name}: {np.mean(faults):.1%} of objects collide or float; counts are {distance:.3f} from the data's")
-
-
-def completions(world: FAULTS, *, model=None, data_dir=None, cases=400, seed=2026):
-    """Score a model's completions, beside random library slots and the paper's rules."""
-    studio = slotpaint.load(model or world, data_dir=data_dir)
-
-    def layout(result):
-        return [slot.centre for slot in result.slots if slot.centre]
-
-    rng = random.Random(seed)
-    seeds = range(seed, seed + cases)
-    any_object = FromConcept("object")
-    tracer = WORLDS[world].tracer
-    report_layouts("Completed from nothing", world, [layout(studio.complete(seed=s)) for s in seeds])
-    report_layouts("Completed from one object", world, [layout(studio.complete([any_object], seed=s)) for s in seeds])
-    counts = [rng.randint(*WORLDS[world].counts) for _ in seeds]
-    drawn = (studio.compose([any_object] * count, seed=s) for count, s in zip(counts, seeds, strict=True))
-    report_layouts("Random library slots", world, [layout(result) for result in drawn])
-    report_layouts("The paper's rules", world, [layout(studio.shuffle(seed=s)) for s in seeds])
-    real = [WORLDS[world].scene(rng).objects for _ in seeds]
-    report_layouts("Real scenes", world, [[tracer.project(solid.centre) for solid in objects] for objects in real])
-
-
-def fresh_picture(source, rng, number, size):
-    if source == "avatars":
-        return avatars.render(draw_options(rng), size)
-    return WORLDS[source].render(WORLDS[source].scene(rng, -1 - number), size)[0]
-
-
-def without_transformer(model, prompt):
-    """The tokens of the sketch that the slots draw by themselves. The paper's architecture has no sketch."""
-    if (bias := condition_on(model, [prompt]).bias) is not None:
-        return model.transformer.choose(bias)
-    if hasattr(model, "field"):
-        return model.tokenize(from_patches(model.field(prompt.slots[None]).sketch, model.settings.patch) + 0.5)
-    return None
-
-
-def without_history(model, prompt):
-    """The transformer's tokens when every earlier token is hidden from it, as many were in training."""
-    settings = model.settings
-    hidden = torch.full((1, settings.tokens, settings.digits), settings.levels)
-    return model.transformer.choose(model.transformer(condition_on(model, [prompt]), hidden))
-
-
-WAYS = {
-    "autoregressive": lambda model, prompt: decode(model, [prompt]),
-    "no earlier tokens": without_history,
-    "no transformer": without_transformer,
-}
-
-
-@torch.inference_mode()
-def ablate(name, cases, folder, data_dir):
-    model = slotpaint.load(name, data_dir=data_dir, device="cpu").model
-    side = model.settings.image_size
-    rng = random.Random("scored ablations")
-    scores = {way: [] for way in WAYS}
-    fresh = (fresh_picture(SOURCES[name], rng, number, model.settings.output_size) for number in range(cases))
-    for picture in (on_white(read_file(file)) for file in pictures_in(folder)[:cases]) if folder else fresh:
-        image = torch.tensor(np.asarray(picture.resize((side, side), Image.Resampling.BOX))).permute(2, 0, 1) / 255
-        [slots], [masks] = model.segment(image[None])
-        prompt = Prompt(slots[visible_slots(masks.argmax(0), len(slots))])
-        for way, draw in WAYS.items():
-            if (tokens := draw(model, prompt)) is not None:
-                drawn = torch.nn.functional.adaptive_avg_pool2d(model.paint(tokens, model.settings.output_size), side)
-                scores[way].append(-10 * float((drawn - image).square().mean().log10()))
-    print(name, *(f"{way}: {np.mean(psnrs):.2f} dB" for way, psnrs in scores.items() if psnrs), sep=", ")
-
-
-def ablation(*models, cases=100, images: Path | None = None, data_dir=None):
-    """Measure what the autoregressive decoder adds to each model, by default the shipped ones of built-in worlds.
-
-    Fresh pictures, or square --images that the model never saw, are redrawn from their slots in up to three ways. Each
-    way's tokens go through the model's own painter, and PSNR is at the size that the model reads.
-    """
-    for name in models or SOURCES:
-        ablate(name, cases, images, data_dir)
-
-
 def unusual(world, *kinds):
     """For each kind of prompt, the first four replies above the renderer's truth."""
     with tempfile.TemporaryDirectory() as home:
@@ -459,4 +225,4 @@ def figures():
 
 
 if __name__ == "__main__":
-    subcommands(__doc__, swaps, worlds, framing, heads, following, completions, ablation, figures)
+    subcommands(__doc__, swaps, worlds, framing, figures)
