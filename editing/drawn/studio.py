@@ -39,12 +39,14 @@ from slotpaint.model.decoding.batch import decode
 from slotpaint.model.interface import Completable, Decoder, Prompt
 
 READ_AT_ONCE = 16
+# In a picture of fewer pixels across than this, the noise of a JPEG can make a drawing pass for a photograph.
+LEAST_PHOTOGRAPH = 320
 ONE_SPOT = "Two objects stand on one spot, so one hides the other. Move one of them, or remove it."
 
 
 def best_fitting(studios: Iterable["DrawnStudio"], picture: Image.Image) -> str | None:
     """Return the model that explains a picture best, if any does. A photograph is not searched for a drawing."""
-    small, search = searched_copy(picture), not is_photograph(picture)
+    small, search = searched_copy(picture), max(picture.size) < LEAST_PHOTOGRAPH or not is_photograph(picture)
     misfits = {each.name: each.finder.recognised(small, search) for each in studios if each.model.quick_misfit}
     fitting = {name: misfit for name, misfit in misfits.items() if misfit is not None}
     return min(fitting, key=fitting.__getitem__, default=None)
