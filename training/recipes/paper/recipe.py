@@ -17,9 +17,9 @@ PAPER_DEPARTURES = "- Outside training, every picture's slots start from one fix
 SMALL_DEPARTURES = f"""\
 The networks and the two losses are the paper's. These are the differences from its model for 3D Shapes:
 
-- Pictures are {{settings.image_size}} px, not 64. The vocabulary is {{settings.levels}}, not 1,024.
-- Its transformer has {{settings.depth}} layers and {{settings.heads}} heads, not 4 and 4.
-- The transformer has width {{settings.width}} and the slots {{settings.slot_width}}, not 192.
+- Pictures are {{settings.image_size}} px and the vocabulary is {{settings.levels}}. The paper has 64 and 1,024.
+- Its transformer has {{settings.depth}} layers and {{settings.heads}} heads. The paper has 4 and 4.
+- The transformer has width {{settings.width}} and the slots {{settings.slot_width}}. The paper has 192.
 {STAGED_DEPARTURES}
 - Slot attention and embeddings are frozen after {{stages.encoder_steps:,}} steps, and the transformer goes on alone.
 - The transformer has no dropout. Instead, up to 95% of its input tokens are hidden in training."""
