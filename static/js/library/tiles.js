@@ -73,7 +73,8 @@ library.on("change", () => {
       load(start, end, () => listing.known(start, end).length > before && grid.update());
     },
   };
-  grid.reset(0, source);
+  // The user may be reaching for a tile, so the old ones stay until a refresh has arrived.
+  if (!listing?.isRefresh) grid.reset(0, source);
   setShown("no-tiles", false);
   setShown("empty-library", false);
   if (!listing) return;

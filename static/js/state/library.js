@@ -218,7 +218,8 @@ class Library extends Emitter {
   /** Lists the slots again, without a colour or a tag that none of them has any more. */
   relist() {
     const among = (options) => (chosen) => options.some(({ name }) => name === chosen);
-    this.filter({ colour: among(this.colours)(this.colour) ? this.colour : null, tagged: this.tagged.filter(among(this.tags)) });
+    const colour = among(this.colours)(this.colour) ? this.colour : null;
+    this.filter({ colour, tagged: this.tagged.filter(among(this.tags)) }, { isRefresh: true });
   }
 
   /** Reads the concepts again, after the library has changed. */
@@ -268,15 +269,15 @@ class Library extends Emitter {
     this.filter({ cell, colour: hasColour ? this.colour : null });
   }
 
-  /** Lists the slots again, with any of {concept, cell, colour, tagged, similarTo} changed. */
-  filter(filters) {
+  /** Lists the slots again, with any of {concept, cell, colour, tagged, similarTo} changed. A refresh is nobody's request. */
+  filter(filters, { isRefresh = false } = {}) {
     Object.assign(this, filters);
     this.head = this.#headMeant;
     if (this.provider !== this.model) {
       if (!setup.isFinished(this.provider.name)) setup.watch(this.provider.name);
       keepTrying(LOAD_FAILED, () => this.#borrowFilters());
     }
-    this.listing = listingOf(this);
+    this.listing = Object.assign(listingOf(this), { isRefresh });
     this.emit("change");
   }
 }
