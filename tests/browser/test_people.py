@@ -58,12 +58,15 @@ def test_each_person_gets_new_hair_and_keeps_it_when_moved_or_on_another_backgro
 
 def test_the_tiles_stay_while_a_growing_library_is_ranked_again(pair):
     pair.browse("hair")
-    held = pair.hold("/suggest")
+    # Every ranking is held, as the portraits that are still being read ask for more.
+    held = []
+    pair.page.route("**/suggest", lambda route: held.append(route))
     pair.page.evaluate("async () => (await import('/static/js/state/setup.js')).setup.emit('pictures', 'portraits')")
     pair.until(lambda: held)
     expect(pair.tiles().first).to_be_visible()
     pair.drop_tile(0, RIGHT)
-    held[0].continue_()
+    for route in held:
+        route.continue_()
 
 
 def test_a_person_opens_into_parts_that_take_every_tool_and_a_donors_hair(pair, photo):
