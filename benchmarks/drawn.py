@@ -140,7 +140,8 @@ class Layout:
         ImageDraw.Draw(mask).ellipse((0, 0, mask.width - 1, mask.height - 1), 255)
         canvas = Image.new("RGBA", self.canvas, self.matte or options["backgroundColor"])
         avatar.putalpha(mask.reduce(4))
-        canvas.alpha_composite(avatar.crop((-self.corner[0], -self.corner[1], *np.subtract(self.canvas, self.corner))))
+        left, top = self.corner
+        canvas.alpha_composite(avatar.crop((-left, -top, canvas.width - left, canvas.height - top)))
         return canvas if self.matte == CLEAR else canvas.convert("RGB")
 
 

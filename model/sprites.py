@@ -96,7 +96,8 @@ def _stretched(image: Image.Image, box: list[int], size: tuple[int, int]) -> Spr
     zoom = np.divide(image.size, np.subtract(box[2:], box[:2]))
     part = (np.subtract([left, top, right, bottom], box[:2] * 2) * np.tile(zoom, 2)).clip(0, image.size * 2)
     if (zoom == 1).all():
-        return Sprite(image.crop(tuple(part.astype(int))), (left, top))
+        # Pillow 13.1 cannot crop at NumPy's integers.
+        return Sprite(image.crop(tuple(part.astype(int).tolist())), (left, top))
     return Sprite(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(part)), (left, top))
 
 
