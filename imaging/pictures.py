@@ -264,7 +264,6 @@ def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:
 
 
 def shrink(image: Image.Image, longest: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
-    """Return a copy whose longer side is at most `longest`."""
-    small = image.copy()
-    small.thumbnail((longest, longest), resample, reducing_gap=1.5)
-    return small
+    """Return a copy whose longer side is at most `longest`. Pillow's `thumbnail` can leave a thin one no pixels."""
+    zoom = min(longest / max(image.size), 1)
+    return image.resize([max(round(side * zoom), 1) for side in image.size], resample, reducing_gap=1.5)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from slotpaint import FromPicture, InputError, TooLarge
-from slotpaint.imaging.pictures import on_white, png_bytes, read_picture
+from slotpaint.imaging.pictures import on_white, png_bytes, read_picture, shrink
 
 LONG_HAIR = {"topVariant": "straight02", "hairColor": "#c93305"}
 
@@ -143,3 +143,10 @@ def test_a_written_png_has_the_same_pixels_and_text(mode, size):
     Image.open(io.BytesIO(data)).verify()
     read = Image.open(io.BytesIO(data))
     assert (read.info, read.mode, read.size, read.tobytes()) == (text, mode, size, noise)
+
+
+@pytest.mark.parametrize(
+    "size, reduced", [((3000, 1), (100, 1)), ((1, 3000), (1, 100)), ((400, 300), (100, 75)), ((40, 30), (40, 30))]
+)
+def test_a_reduced_copy_has_pixels_however_thin_it_is(size, reduced):
+    assert shrink(Image.new("RGB", size), 100).size == reduced
