@@ -74,6 +74,8 @@ class LayerResolver(Resolver[Layer]):
         """By the digest in an id, the copy of its picture that came with it. Decoders and sizes differ."""
         self.shown: dict[str, Layer] = {}
         """Layers of the base, by ids that they had before they were drawn into it."""
+        self.edited: Upload | None = None
+        """The picture of a replacement, in which any other is only a donor."""
         self.suiting: Callable[[], Subject | None] = lambda: None
         """Gives the subject that a random part should suit."""
         self.preview: int | None = None
@@ -130,7 +132,9 @@ class LayerResolver(Resolver[Layer]):
         """Return the layers that a selector picks. A part that is not present is left out, unless strokes paint it."""
         selector = as_selector(selector)
         is_painted = not all(stroke.erase for stroke in selector.strokes)
-        picked = (layer for layer in self._segmenter.select(upload, selector, at) if is_painted or layer.is_present)
+        is_donor = self.edited not in (None, upload)
+        found = self._segmenter.donated(upload, selector) if is_donor else self._segmenter.select(upload, selector, at)
+        picked = (layer for layer in found if is_painted or layer.is_present)
         return self._adjusted([self.shown.get(each.id, each) for each in picked], Adjustment(strokes=selector.strokes))
 
     def draw(self, concept: str, suiting: Callable[[], Subject | None] | None = None) -> Layer:

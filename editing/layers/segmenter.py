@@ -62,8 +62,13 @@ class Segmenter(ABC):
     def subject(self, upload: Upload, at: Point | None) -> Subject:
         """Return the subject that a part is to suit."""
 
-    def read_ahead(self, upload: Upload, at: Point | None) -> None:  # noqa: B027
-        """Fill the cache from a second thread, if one reading leaves a core idle. It never waits for a download."""
+    def donated(self, donor: Upload, selector: Selector) -> Sequence[Layer]:
+        """Select from a picture that gives nothing else to the result, and so need not be read whole."""
+        return self.select(donor, selector)
+
+    @abstractmethod
+    def read_ahead(self, donor: Upload, selector: Selector) -> None:
+        """Prepare `donated` from a second thread, where that uses an idle core. It never waits for a download."""
 
     def children(self, layer: Layer) -> Sequence[Layer]:
         """Return the parts that a layer opens into, present or not."""

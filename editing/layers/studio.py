@@ -140,7 +140,8 @@ class LayerStudio(Studio):
         """Read a picture, while a second core reads the first donor."""
 
         def read_ahead(donor: FromPicture) -> None:
-            self._segmenter.read_ahead(resolver.receive(donor.image), as_selector(donor.selector).at)
+            if (other := resolver.receive(donor.image)) is not upload:
+                self._segmenter.read_ahead(other, as_selector(donor.selector))
 
         donor = next((each for each in map(innermost, references) if isinstance(each, FromPicture)), None)
         with ThreadPoolExecutor(1) as worker:
@@ -152,7 +153,7 @@ class LayerStudio(Studio):
     def _edit(self, edit: EditRequest) -> list[Result]:
         resolver = self._resolver(edit.seed, edit.temperature, edit.preserve)
         resolver.preview = edit.preview
-        upload = resolver.receive(edit.image)
+        upload = resolver.edited = resolver.receive(edit.image)
         resolver.receive_all(edit.replacements.values())
         target = None if edit.target is None else as_selector(edit.target)
         at = target.at if target else None

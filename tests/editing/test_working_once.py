@@ -92,3 +92,21 @@ def test_a_part_goes_on_a_person_who_was_found_in_a_larger_copy(tmp_path, portra
     result = studio.compose([*slots, hair], base=small, base_slots=slots)
     assert UploadId.of(result.slots[1].id).locator != UploadId.of(person.id).locator
     assert result.slots[-1].concept == "hair" and result.slots[-1].parent == result.slots[1].id
+
+
+def test_a_lone_donor_is_not_searched_for_objects_and_a_group_is(tmp_path, portraits, monkeypatch):
+    studio, readings = (
+        slotpaint.load("photos", data_dir=tmp_path, device="cpu"),
+        counted(monkeypatch, CutoutModel, "read"),
+    )
+    me, friend, other = (Image.open(portraits / f"{name}.jpg") for name in ("male-12", "female-12", "female-21"))
+    swapped = studio.replace(me, "hair", FromPicture(friend, "hair"))
+    elsewhere = slotpaint.load("photos", data_dir=tmp_path, device="cpu")
+    assert elsewhere.compose(swapped.slots).image == swapped.image != me
+    assert len(readings) == 2
+
+    pair = Image.new("RGB", (900, 448), "grey")
+    pair.paste(friend)
+    pair.paste(other.resize((330, 330)), (560, 118))
+    [hair] = [slot for slot in studio.replace(me, "hair", FromPicture(pair, "hair")).slots if slot.concept == "hair"]
+    assert hair.id == studio.select(pair, "hair").slots[0].id and len(readings) == 3

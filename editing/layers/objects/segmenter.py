@@ -103,6 +103,8 @@ class ObjectSegmenter(Segmenter):
         return self._object(upload, found) if found else self.background(upload)
 
     def named(self, upload: Upload, id: UploadId) -> Layer:
+        if self._library.borrows(id.locator):
+            return self._people.portraits().segmenter.named(upload, id)
         return self._located(upload, id.locator)
 
     def concept_in(self, id: UploadId) -> str:
@@ -115,6 +117,19 @@ class ObjectSegmenter(Segmenter):
 
     def subject(self, upload: Upload, at: Point | None) -> Subject:
         return self.children(self._people.nearest(self.layers(upload), at))[0].reading.subject
+
+    def _names_a_part(self, selector: Selector) -> bool:
+        return selector.at is None and self._library.borrows(selector.concept or "")
+
+    def donated(self, donor: Upload, selector: Selector) -> Sequence[Layer]:
+        """The part of somebody who is alone is read as a portrait's, with no search for objects."""
+        if self._names_a_part(selector) and (portraits := self._people.portraits().segmenter).shows_one(donor):
+            return portraits.select(donor, Selector(concept=selector.concept))
+        return self.select(donor, selector)
+
+    def read_ahead(self, donor: Upload, selector: Selector) -> None:
+        if self._names_a_part(selector):
+            self._people.portraits().segmenter.read_ahead(donor, selector)
 
     def select(self, upload: Upload, selector: Selector, at: Point | None = None) -> Sequence[Layer]:
         concept = selector.concept

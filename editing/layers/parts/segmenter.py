@@ -176,12 +176,15 @@ class PartSegmenter(Segmenter):
     def layers(self, upload: Upload, at: Point | None = None) -> list[PartLayer]:
         return [part for part in self.parts(upload, at) if part.is_present]
 
-    def read_ahead(self, upload: Upload, at: Point | None) -> None:
+    def shows_one(self, upload: Upload) -> bool:
+        """Return whether a first look at a picture finds one subject, and no sign of another."""
+        detection = self._detected(upload.key, upload.load, self.cache).detection
+        return len(detection.subject_crops) == 1 and not detection.crowded
+
+    def read_ahead(self, donor: Upload, selector: Selector) -> None:
         self._backbone.load_if_local()
-        if self._backbone.ready:
-            is_crowded = self._detected(upload.key, upload.load, self.cache).detection.crowded
-            if not is_crowded or all(network.ready for network in self._outliners):
-                self.parts(upload, at)
+        if self._backbone.ready and (self.shows_one(donor) or all(network.ready for network in self._outliners)):
+            self.parts(donor, selector.at)
 
     def select(self, upload: Upload, selector: Selector, at: Point | None = None) -> list[PartLayer]:
         plain_selector(selector, of_people=True)
