@@ -58,10 +58,11 @@ def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
 
 def _hull(cutout: Cutout) -> Pixels:
     """Return an object's convex hull as an opacity over the whole picture."""
-    points = cv2.findNonZero((cutout.mask > 127).astype(np.uint8))
-    if points is None:
+    contours, _ = cv2.findContours((cutout.mask > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not contours:
         return np.zeros(cutout.picture.shape[:2], np.uint8)
-    return replace(cutout, mask=levels(hull(points.astype(np.float32), cutout.mask.shape))).whole_mask()
+    points = np.concatenate(contours, dtype=np.float32)
+    return replace(cutout, mask=levels(hull(points, cutout.mask.shape))).whole_mask()
 
 
 @dataclass(frozen=True)
