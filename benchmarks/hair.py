@@ -253,7 +253,7 @@ def masks(folder: Path):
 
 
 def sheet(out: Path, *pictures: Path, model="portraits", any_donor=False):
-    """Draw 48 swaps in seed order: the picture, the donor and the result.
+    """Draw 48 swaps in seed order: the picture, the donor and the result. Print the seeds that are warned of.
 
     The donor is one of the library's first suggestions, or with --any-donor any of the other pictures.
     """
@@ -268,11 +268,14 @@ def sheet(out: Path, *pictures: Path, model="portraits", any_donor=False):
             else:
                 new = FromLibrary(rng.choice(studio.suggest(path, "hair", FIRST_SUGGESTIONS)).id)
                 donor = studio.library.thumbnail(new.id)
-            result = studio.replace(path, "hair", new).image
+            result = studio.replace(path, "hair", new)
         except slotpaint.InputError as error:
             print(f"Seed {seed} is left black: {error}")
             continue
-        for image, side, corner in ((Image.open(path), 128, (0, 0)), (donor, 128, (0, 128)), (result, 256, (128, 0))):
+        if result.warnings:
+            print(seed, *result.warnings)
+        shown = (Image.open(path), 128, (0, 0)), (donor, 128, (0, 128)), (result.image, 256, (128, 0))
+        for image, side, corner in shown:
             cell.paste(ImageOps.pad(image.convert("RGB"), (side, side)), corner)
     Image.fromarray(np.vstack([np.hstack(cells[start : start + 4]) for start in range(0, 48, 4)])).save(out)
 
