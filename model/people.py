@@ -31,6 +31,8 @@ class OutlineSettings:
     """A mask that lies this much within another is of the same person, unless that other is of two."""
     covering: float = 0.2
     """New hair of this opacity lies over whoever is behind it."""
+    portrait: float = 0.25
+    """The box of a portrait's person covers at least this share of it."""
 
 
 SETTINGS = OutlineSettings()
@@ -58,12 +60,23 @@ def _distinct(masks: Tensor) -> list[int]:
     return kept
 
 
-def outline_people(detector: Detector, sam: Sam, picture: Pixels) -> Pixels:
-    """Return the map of a picture's people. DETR finds them, and SAM outlines them."""
+def _boxes(detector: Detector, picture: Pixels) -> Tensor:
+    """Return the boxes (people, 4) of a picture's people, the surest first."""
     found = detect(detector, picture)
     sureness, queries = found.probabilities[:, CATEGORIES.index("person")].topk(SETTINGS.most)
+    return found.boxes[queries[sureness > SETTINGS.sure]]
+
+
+def is_portrait(detector: Detector, picture: Pixels) -> bool:
+    """Return whether a picture shows one person, from near by."""
+    boxes = _boxes(detector, picture)
+    return len(boxes) == 1 and bool((boxes[0, 2:] - boxes[0, :2]).prod() >= SETTINGS.portrait)
+
+
+def outline_people(detector: Detector, sam: Sam, picture: Pixels) -> Pixels:
+    """Return the map of a picture's people. DETR finds them, and SAM outlines them."""
     shape = scaled_shape(picture.shape, SETTINGS.side / max(picture.shape[:2]))
-    if not len(boxes := found.boxes[queries[sureness > SETTINGS.sure]]):
+    if not len(boxes := _boxes(detector, picture)):
         return np.zeros(shape, np.uint8)
     embedding = embed(sam, picture, SETTINGS.side)
     corners = torch.tensor([[2, 3]])

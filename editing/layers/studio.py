@@ -140,8 +140,9 @@ class LayerStudio(Studio):
         """Read a picture, while a second core reads the first donor."""
 
         def read_ahead(donor: FromPicture) -> None:
-            if (other := resolver.receive(donor.image)) is not upload:
-                self._segmenter.read_ahead(other, as_selector(donor.selector))
+            other, selector = resolver.receive(donor.image), as_selector(donor.selector)
+            if other is not upload or selector.at:
+                self._segmenter.read_ahead(other, selector)
 
         donor = next((each for each in map(innermost, references) if isinstance(each, FromPicture)), None)
         with ThreadPoolExecutor(1) as worker:

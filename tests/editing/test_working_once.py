@@ -12,6 +12,7 @@ import slotpaint
 from slotpaint import FromPicture, Placed, Selector, Stroke
 from slotpaint.editing import decoded
 from slotpaint.editing.references import UploadId
+from slotpaint.folders import SHIPPED
 from slotpaint.imaging.pictures import digest, png_bytes
 from slotpaint.imaging.profiles import DISPLAY_P3
 from slotpaint.model.families.cutouts.network import CutoutModel
@@ -95,10 +96,8 @@ def test_a_part_goes_on_a_person_who_was_found_in_a_larger_copy(tmp_path, portra
 
 
 def test_a_lone_donor_is_not_searched_for_objects_and_a_group_is(tmp_path, portraits, monkeypatch):
-    studio, readings = (
-        slotpaint.load("photos", data_dir=tmp_path, device="cpu"),
-        counted(monkeypatch, CutoutModel, "read"),
-    )
+    studio = slotpaint.load("photos", data_dir=tmp_path, device="cpu")
+    readings = counted(monkeypatch, CutoutModel, "read")
     me, friend, other = (Image.open(portraits / f"{name}.jpg") for name in ("male-12", "female-12", "female-21"))
     swapped = studio.replace(me, "hair", FromPicture(friend, "hair"))
     elsewhere = slotpaint.load("photos", data_dir=tmp_path, device="cpu")
@@ -110,3 +109,8 @@ def test_a_lone_donor_is_not_searched_for_objects_and_a_group_is(tmp_path, portr
     pair.paste(other.resize((330, 330)), (560, 118))
     [hair] = [slot for slot in studio.replace(me, "hair", FromPicture(pair, "hair")).slots if slot.concept == "hair"]
     assert hair.id == studio.select(pair, "hair").slots[0].id and len(readings) == 3
+
+
+def test_a_cat_is_no_donor_of_hair(photos, portraits):
+    with pytest.raises(slotpaint.InputError, match="no person's head was found"):
+        photos.replace(portraits / "male-12.jpg", "hair", FromPicture(SHIPPED / "photos/samples/4.webp", "hair"))

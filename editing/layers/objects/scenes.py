@@ -24,6 +24,7 @@ from slotpaint.events import Meter
 from slotpaint.imaging.pictures import on_white
 from slotpaint.model.cutouts import Clicks, Cutout, CutsOut, Instance, Reading, Segmenters
 from slotpaint.model.filters import resize
+from slotpaint.model.people import is_portrait
 from slotpaint.model.portraits import Pixels
 from slotpaint.model.pretrained.detr import Detector
 from slotpaint.model.pretrained.dinov2 import Backbone
@@ -101,6 +102,16 @@ class Scenes:
             if outlines := read_outlines(image):
                 reading = RestoredReading(reading, picture, outlines)
         return Scene(picture, reading)
+
+    def is_portrait(self, upload: Upload) -> bool:
+        """Ask the detector alone. The finder of heads also takes a cat's or a printed one for a person's."""
+
+        def look() -> np.bool_:
+            detector = self.networks[2].get()
+            with reading_turns:
+                return np.bool_(is_portrait(detector, as_array(on_white(upload.load()))))
+
+        return bool(self._cache.get((upload.key, is_portrait), look))
 
     def of(self, upload: Upload) -> Scene:
         key = upload.key, outlines_key(upload.image)

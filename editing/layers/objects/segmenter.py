@@ -123,12 +123,14 @@ class ObjectSegmenter(Segmenter):
 
     def donated(self, donor: Upload, selector: Selector) -> Sequence[Layer]:
         """The part of somebody who is alone is read as a portrait's, with no search for objects."""
-        if self._names_a_part(selector) and (portraits := self._people.portraits().segmenter).shows_one(donor):
+        is_portrait = self._names_a_part(selector) and self._scenes.is_portrait(donor)
+        if is_portrait and (portraits := self._people.portraits().segmenter).shows_one(donor):
             return portraits.select(donor, Selector(concept=selector.concept))
         return self.select(donor, selector)
 
     def read_ahead(self, donor: Upload, selector: Selector) -> None:
-        if self._names_a_part(selector):
+        is_loaded = all(network.ready for network in self.networks)
+        if self._names_a_part(selector) and is_loaded and self._scenes.is_portrait(donor):
             self._people.portraits().segmenter.read_ahead(donor, selector)
 
     def select(self, upload: Upload, selector: Selector, at: Point | None = None) -> Sequence[Layer]:
