@@ -6,7 +6,7 @@ painted on. Brightness is in tones, as in `recolouring`, and lengths are shares 
 
 import numpy as np
 
-from slotpaint.model.filters import blur, erode, hull
+from slotpaint.model.filters import blur, enclosed, erode
 from slotpaint.model.portraits import Floats
 from slotpaint.model.transforms import pixel_places, remap
 
@@ -34,8 +34,7 @@ def _combed(tones: Floats, lock: float) -> Floats:
 def fair_tones(tones: Floats, mask: Floats) -> Floats:
     """Return the tones (height, width) that the hair in `mask` would have, relative to those of its well-lit parts."""
     inner = mask >= mask.max() / 2
-    points = np.argwhere(inner)[:, ::-1].astype(np.float32)
-    width = float(np.ptp(points[:, 0])) + 1
+    width = float(np.ptp(np.flatnonzero(inner.any(0)))) + 1
     core = blur(erode(inner, RIM * width), RIM * width / 2)
 
     def smooth(maps: Floats) -> Floats:
@@ -47,4 +46,4 @@ def fair_tones(tones: Floats, mask: Floats) -> Floats:
     strands /= np.sqrt(smooth(strands**2) + np.mean(strands[inner] ** 2) / 2 + 1e-6)
     shaded = STRANDS * strands + broad / (broad[inner].std() + 1e-6)
     fair = np.interp(shaded, np.quantile(shaded[inner], list(FAIR_TONES)), list(FAIR_TONES.values()))
-    return np.asarray(fair - RECESS_DEPTH * blur(hull(points, mask.shape) * ~inner, RECESS * width), np.float32)
+    return np.asarray(fair - RECESS_DEPTH * blur(enclosed(inner) * ~inner, RECESS * width), np.float32)

@@ -263,7 +263,12 @@ def jpeg_bytes(image: Image.Image, quality: int = 95) -> bytes:
     return buffer.getvalue()
 
 
+def size_within(image: Image.Image, longest: int) -> tuple[int, int]:
+    """Return the size of a copy whose longer side is at most `longest`, and whose shorter is at least a pixel."""
+    zoom = min(longest / max(image.size), 1)
+    return max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)
+
+
 def shrink(image: Image.Image, longest: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
     """Return a copy whose longer side is at most `longest`. Pillow's `thumbnail` can leave a thin one no pixels."""
-    zoom = min(longest / max(image.size), 1)
-    return image.resize([max(round(side * zoom), 1) for side in image.size], resample, reducing_gap=1.5)
+    return image.resize(size_within(image, longest), resample, reducing_gap=1.5)

@@ -11,6 +11,7 @@ from PIL import Image, ImageChops
 
 from slotpaint.coordinates import Bounds
 from slotpaint.imaging.framing import Frame
+from slotpaint.imaging.pictures import size_within
 
 Colour = tuple[int, int, int, int]
 CLEAR: Colour = (255, 255, 255, 0)
@@ -92,9 +93,7 @@ def _mask(shares: NDArray[np.float32] | NDArray[np.bool_]) -> Image.Image:
 
 
 def _reduced(picture: Image.Image, longest: int, resample: Image.Resampling) -> NDArray[np.uint8]:
-    zoom = min(longest / max(picture.size), 1)
-    size = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
-    return np.asarray(picture.resize(size, resample).convert("RGBA"))
+    return np.asarray(picture.resize(size_within(picture, longest), resample).convert("RGBA"))
 
 
 def _mattes(pixels: NDArray[np.uint8]) -> list[Colour]:

@@ -129,6 +129,12 @@ def hull(points: Floats, shape: tuple[int, ...]) -> Floats:
     return floats(cv2.fillConvexPoly(np.zeros(shape[:2], np.uint8), corners, (255,), cv2.LINE_AA, 4))
 
 
+def enclosed(mask: Mask) -> Floats:
+    """Return the convex hull of a mask."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return hull(np.concatenate(contours, dtype=np.float32), mask.shape) if contours else np.zeros_like(mask, np.float32)
+
+
 def touching(mask: NDArray[np.bool_], seed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return the connected components of `mask` that overlap `seed`."""
     count, pieces = cv2.connectedComponents(mask.astype(np.uint8))

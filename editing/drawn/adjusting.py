@@ -16,7 +16,7 @@ from slotpaint.editing.adjustments import UNADJUSTED, Adjustment
 from slotpaint.editing.brush import Marks, marks_of, reassigned
 from slotpaint.editing.drawn.arranging import Arranger
 from slotpaint.editing.drawn.drawing import Renderer, Vector
-from slotpaint.editing.drawn.layers import FAINT, Move, enclosed, reshaped, with_object, with_part
+from slotpaint.editing.drawn.layers import FAINT, Move, reshaped, with_object, with_part
 from slotpaint.editing.drawn.prompts import DrawnResolver
 from slotpaint.editing.drawn.reading import Reading, reframed
 from slotpaint.editing.prompts import stack, with_masks
@@ -26,7 +26,7 @@ from slotpaint.imaging.framing import SQUARE, Frame
 from slotpaint.imaging.masks import mask_images
 from slotpaint.imaging.pictures import on_white, to_image, to_tensor
 from slotpaint.memory import need, room_to_edit
-from slotpaint.model.filters import dilate, floats, levels, ramp, resize
+from slotpaint.model.filters import dilate, enclosed, floats, levels, ramp, resize
 from slotpaint.model.interface import Movable, Prompt
 from slotpaint.model.portraits import Floats, Pixels
 

@@ -14,7 +14,7 @@ from slotpaint.editing.drawn.reading import CERTAIN
 from slotpaint.editing.drawn.returning import LARGEST, from_premultiplied, premultiplied
 from slotpaint.editing.recolouring import separated
 from slotpaint.imaging.pictures import shrink
-from slotpaint.model.filters import Mask, blur, dilate, erode, fill, hull, mix, ramp, resize, scaled, touching
+from slotpaint.model.filters import blur, dilate, enclosed, erode, fill, mix, ramp, resize, scaled, touching
 from slotpaint.model.portraits import Floats
 from slotpaint.model.sprites import with_changes
 from slotpaint.model.transforms import MIRROR, apply, inverse, scaled_shape, similarity, warp
@@ -119,12 +119,6 @@ def with_object(
             effects = scaled(effects, 1 - near)
     moved = (move(layer) for move, layer in zip(moves, layers, strict=True))
     return _into(image, before, reduce(_over, moved, after + effects))
-
-
-def enclosed(mask: Mask) -> Floats:
-    """Return the convex hull of a mask."""
-    points = np.argwhere(mask)[:, ::-1].astype(np.float32)
-    return hull(points, mask.shape) if len(points) else np.zeros(mask.shape, np.float32)
 
 
 def with_part(image: Image.Image, source: Image.Image, move: Move, subject: Floats, subject_now: Floats) -> Image.Image:

@@ -290,10 +290,10 @@ class Editor:
             dialog.get_by_label("Name").fill(name)
         dialog.get_by_role("button", name=action).click()
 
-    def hold(self, path):
-        """Hold back the page's next request to a path. Its route will appear in the list."""
+    def hold(self, path, times=1):
+        """Hold back the page's next requests to a path, or with None all. Their routes will appear in the list."""
         held = []
-        self.page.route(f"**{path}", lambda route: held.append(route), times=1)
+        self.page.route(f"**{path}", lambda route: held.append(route), times=times)
         return held
 
     def hold_edit(self, index=0, concept="hair"):

@@ -59,8 +59,7 @@ def test_each_person_gets_new_hair_and_keeps_it_when_moved_or_on_another_backgro
 def test_the_tiles_stay_while_a_growing_library_is_ranked_again(pair):
     pair.browse("hair")
     # Every ranking is held, as the portraits that are still being read ask for more.
-    held = []
-    pair.page.route("**/suggest", lambda route: held.append(route))
+    held = pair.hold("/suggest", times=None)
     pair.page.evaluate("async () => (await import('/static/js/state/setup.js')).setup.emit('pictures', 'portraits')")
     pair.until(lambda: held)
     expect(pair.tiles().first).to_be_visible()

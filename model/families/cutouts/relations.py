@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from slotpaint.model.families.cutouts.candidates import Candidate
 from slotpaint.model.families.cutouts.cues import Cues
 from slotpaint.model.families.cutouts.detections import PERSON, WORN, Proposal
 from slotpaint.model.families.cutouts.proposals import encloses
-from slotpaint.model.filters import dilate, hull
+from slotpaint.model.filters import dilate, enclosed
 
 WORN_OR_RIDDEN = WORN | {"frisbee", "skis", "snowboard", "sports ball", "kite", "baseball bat", "baseball glove"}
 WORN_OR_RIDDEN |= {"skateboard", "surfboard", "tennis racket"}
@@ -45,10 +44,7 @@ def _grip(carrier: Proposal, thing: Proposal) -> int:
         return 0
     if not (contact := np.count_nonzero((dilate(other.mask, REACH) > 0) & own.mask)) or is_gear:
         return int(contact)
-    if is_person:
-        outer = hull(cv2.findNonZero(own.mask.view(np.uint8)).astype(np.float32), own.mask.shape) > 0
-    else:
-        outer = own.filled
+    outer = enclosed(own.mask) > 0 if is_person else own.filled
     return int(contact) if outer[other.mask].mean() > ENCLOSED else 0
 
 

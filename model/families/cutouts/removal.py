@@ -15,9 +15,9 @@ from slotpaint.model.filters import (
     Mask,
     despeckled,
     distance_to,
+    enclosed,
     enlarged_box,
     floats,
-    hull,
     levels,
     resize,
 )
@@ -58,11 +58,7 @@ def _pieces(picture: Pixels, opacity: Pixels) -> list[Cutout]:
 
 def _hull(cutout: Cutout) -> Pixels:
     """Return an object's convex hull as an opacity over the whole picture."""
-    contours, _ = cv2.findContours((cutout.mask > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
-        return np.zeros(cutout.picture.shape[:2], np.uint8)
-    points = np.concatenate(contours, dtype=np.float32)
-    return replace(cutout, mask=levels(hull(points, cutout.mask.shape))).whole_mask()
+    return replace(cutout, mask=levels(enclosed(cutout.mask > 127))).whole_mask()
 
 
 @dataclass(frozen=True)
